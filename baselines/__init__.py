@@ -1,0 +1,28 @@
+"""Reinforcement learning on TensorFlow 2, MPI and Gymnasium."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from baselines._errors import UsageError
+
+if TYPE_CHECKING:
+    from baselines._training.evaluation import Evaluation, evaluate
+    from baselines._training.loading import load
+    from baselines._training.options import RunOptions
+
+__version__ = "1.0.0"
+__all__ = ["Evaluation", "RunOptions", "UsageError", "evaluate", "load"]
+
+# Imported on first use, so that `from baselines import logger` stays light.
+_HOMES = {
+    "Evaluation": "baselines._training.evaluation",
+    "RunOptions": "baselines._training.options",
+    "evaluate": "baselines._training.evaluation",
+    "load": "baselines._training.loading",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'baselines' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

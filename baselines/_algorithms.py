@@ -1,0 +1,21 @@
+"""The algorithms that `--alg` and `baselines.load` know.
+
+Each is a package `baselines.<name>` with `<name>.learn`, `model.Model` and `defaults`.
+"""
+
+import importlib
+from types import ModuleType
+
+from baselines._errors import UsageError, suggest
+
+ALGORITHMS = ("ppo2",)
+
+
+def check_algorithm(name: str) -> None:
+    if name not in ALGORITHMS:
+        raise UsageError(f"There is no algorithm {name!r}. {suggest(name, ALGORITHMS)}")
+
+
+def algorithm_module(name: str, submodule: str) -> ModuleType:
+    check_algorithm(name)
+    return importlib.import_module(f"baselines.{name}.{submodule}")

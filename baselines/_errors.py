@@ -1,0 +1,34 @@
+"""The error for bad input, and the wording that its messages share."""
+
+import difflib
+import importlib
+from collections.abc import Iterable
+from types import ModuleType
+
+
+class UsageError(ValueError):
+    """Input that can't be used. The message names the cause and the fix."""
+
+
+def suggest(word: str, choices: Iterable[str], otherwise: str | None = None) -> str:
+    """A sentence that offers the choice closest to `word`, or else lists them all."""
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    closest = difflib.get_close_matches(word.lower(), by_lower_case, n=1, cutoff=0.7)
+    if closest:
+        return f"Did you mean {by_lower_case[closest[0]]}?"
+    return otherwise or f"Choose from: {', '.join(sorted(by_lower_case.values()))}."
+
+
+def install_hint(extra: str) -> str:
+    # The package named `baselines` on PyPI is another one, so the command has to use a path.
+    return f'Run pip install ".[{extra}]" in your clone of baselines.'
+
+
+def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
+    """Import an optional dependency, or say which extra brings it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise UsageError(
+            f"{purpose} needs {module}, which could not be imported ({error}). {install_hint(extra)}"
+        ) from error
