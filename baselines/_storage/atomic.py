@@ -1,0 +1,55 @@
+"""Writes that leave either the whole new file or the old one."""
+
+import os
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from baselines._arguments import PathLike
+from baselines._errors import UsageError
+
+PARTIAL_SUFFIX = ".partial"
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Give a scratch path to write; it takes the place of `path` once it is on the disk."""
+    target = Path(path).expanduser().resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    scratch = target.with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
+    try:
+        yield scratch
+        with open(scratch, "rb+") as file:
+            os.fsync(file.fileno())
+        os.replace(scratch, target)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: PathLike, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
+
+
+def check_writable_folder(path: PathLike, option: str) -> None:
+    """Refuse a folder that can't be made or written to, without making it."""
+    folder = Path(path).expanduser().absolute()
+    try:
+        nearest = next(place for place in (folder, *folder.parents) if place.exists())
+        with tempfile.TemporaryFile(dir=nearest):
+            pass
+    except OSError as error:
+        raise UsageError(
+            f"Can't write in {folder} ({error.strerror}). Give {option} a place that you can write to."
+        ) from error
+
+
+def check_writable_file(path: PathLike, option: str) -> None:
+    target = Path(path).expanduser()
+    if os.path.isdir(target) or os.fspath(path).endswith(("/", os.sep)):
+        raise UsageError(f"{option} names the folder {target}. Name a file, such as {target / 'model'}.")
+    if len(os.fsencode(target.name)) > 255:
+        raise UsageError(f"The file name in {option} is too long. Use at most 255 bytes.")
+    check_writable_folder(target.parent, option)

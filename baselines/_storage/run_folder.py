@@ -1,0 +1,49 @@
+"""Which files in a run's folder are ours, and how old ones make way without being lost."""
+
+import contextlib
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from baselines._storage.locks import is_in_use
+
+MODEL_FILE = "model.safetensors"
+BEST_MODEL_FILE = "best.safetensors"
+METADATA_FILE = "metadata.json"
+CHECKPOINTS = "checkpoints"
+PREVIOUS = ".previous"
+
+_OUR_FILES = re.compile(
+    r"(log(-rank\d+)?\.txt|progress(-rank\d+)?\.(csv|json)|(\d+\.){0,2}monitor\.csv|(model|best)\.safetensors"
+    r"|checkpoints/(\d{5,}|step-\d+\.safetensors)"
+    r"|tb(-rank\d+)?/events\.out\.tfevents\..*|videos/vecenv\.video\..*\.mp4)"
+)
+
+
+def set_aside(folder: Path, files: Sequence[Path]) -> Path | None:
+    """Move `files` into `folder/.previous/<n>/`, and return that place.
+
+    Log writers set their own file aside one at a time, so the newest n is used again unless a name is taken.
+    """
+    if not files:
+        return None
+    names = [file.relative_to(folder) for file in files]
+    shelf = folder / PREVIOUS
+    number = max((int(entry.name) for entry in shelf.glob("*") if entry.name.isdecimal()), default=1)
+    if any((shelf / str(number) / name).exists() for name in names):
+        number += 1
+    for name in names:
+        target = shelf / str(number) / name
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with contextlib.suppress(FileNotFoundError):  # its writer, in another process, was quicker
+            (folder / name).rename(target)
+    return shelf / str(number)
+
+
+def set_aside_earlier_run(folder: Path) -> Path | None:
+    """Clear the folder of what earlier runs wrote. Files that a live writer holds belong to this run."""
+    candidates = [*folder.glob("*"), *folder.glob("[ctv]*/*")]
+    ours = [file for file in candidates if _OUR_FILES.fullmatch(file.relative_to(folder).as_posix())]
+    if (folder / METADATA_FILE).exists():
+        ours.append(folder / METADATA_FILE)
+    return set_aside(folder, [file for file in ours if file.is_file() and not is_in_use(file)])
