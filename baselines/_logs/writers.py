@@ -1,0 +1,115 @@
+"""The logger's output formats."""
+
+import csv
+import io
+import sys
+from collections.abc import Iterable, Mapping
+from typing import Any, TextIO
+
+from baselines._arguments import PathLike
+from baselines._logs.cells import mark_text, plain_value, to_cell, to_json, to_line
+from baselines._storage.log_file import LogFile
+
+
+class KVWriter:
+    """An output for rows of keys and values."""
+
+    def writekvs(self, kvs: Mapping[str, Any]) -> None:
+        raise NotImplementedError
+
+    def close(self) -> None:
+        """Release what the output holds."""
+
+
+class SeqWriter:
+    """An output for lines of text."""
+
+    def writeseq(self, seq: Iterable[str]) -> None:
+        raise NotImplementedError
+
+    def close(self) -> None:
+        """Release what the output holds."""
+
+
+class HumanOutputFormat(KVWriter, SeqWriter):
+    """Two-column tables and messages, to a path or an open file. None follows `sys.stdout`."""
+
+    def __init__(self, filename_or_file: PathLike | TextIO | None) -> None:
+        self._stream: Any = filename_or_file if hasattr(filename_or_file, "write") else None
+        self._log: LogFile | None = None
+        self._shows_tables = True
+        if self._stream is None and filename_or_file is not None:
+            self._log = LogFile(filename_or_file)  # type: ignore[arg-type]
+
+    def writekvs(self, kvs: Mapping[str, Any]) -> None:
+        if not (kvs and self._shows_tables):
+            return
+        rows = [(_shorten(str(key)), _shorten(_show(value))) for key, value in kvs.items()]
+        rows.sort(key=lambda row: row[0].lower())
+        key_width, value_width = (max(map(len, column)) for column in zip(*rows, strict=True))
+        rule = "-" * (key_width + value_width + 7)
+        lines = [f"| {key:<{key_width}} | {value:<{value_width}} |" for key, value in rows]
+        self._write("\n".join([rule, *lines, rule, ""]))
+
+    def writeseq(self, seq: Iterable[str]) -> None:
+        self._write(" ".join(seq) + "\n")
+
+    def close(self) -> None:
+        if self._log:
+            self._log.close()
+
+    @property
+    def _is_console(self) -> bool:
+        return self._log is None and self._stream in (None, sys.stdout)
+
+    def _write(self, text: str) -> None:
+        if self._log:
+            self._log.write(text)
+        else:
+            print(text, end="", file=self._stream or sys.stdout, flush=True)
+
+
+class JSONOutputFormat(KVWriter):
+    """One JSON object a line."""
+
+    def __init__(self, filename: PathLike) -> None:
+        self._log = LogFile(filename)
+
+    def writekvs(self, kvs: Mapping[str, Any]) -> None:
+        self._log.write(to_json({str(key): value for key, value in kvs.items()}) + "\n")
+
+    def close(self) -> None:
+        self._log.close()
+
+
+class CSVOutputFormat(KVWriter):
+    """One row a dump. New keys become new columns, which are empty in the earlier rows."""
+
+    def __init__(self, filename: PathLike) -> None:
+        self._log = LogFile(filename)
+        self.keys: list[str] = []
+
+    def writekvs(self, kvs: Mapping[str, Any]) -> None:
+        if not kvs:
+            return
+        cells = {str(key): to_cell(value) for key, value in kvs.items()}
+        new_keys = sorted(cells.keys() - self.keys)
+        if new_keys:
+            _, *rows = list(csv.reader(io.StringIO(self._log.read(), newline=""))) or [[]]
+            header = [mark_text(key) for key in self.keys + new_keys]
+            padded = (row + [""] * len(new_keys) for row in rows)
+            self._log.rewrite("".join(map(to_line, [header, *padded])))
+            self.keys += new_keys
+        self._log.write(to_line(cells.get(key, "") for key in self.keys))
+
+    def close(self) -> None:
+        self._log.close()
+
+
+def _show(value: Any) -> str:
+    value = plain_value(value)
+    return f"{value:<8.3g}" if isinstance(value, int | float) else str(value)
+
+
+def _shorten(cell: str) -> str:
+    return cell if len(cell) <= 30 else cell[:27] + "..."

@@ -1,0 +1,1 @@
+"""Finding the MPI launcher, and collectives that also work without one."""

@@ -1,0 +1,60 @@
+"""Collectives that cost nothing, and need no MPI, when there is one process."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+
+from baselines._errors import UsageError
+from baselines._mpi.launcher import world
+
+T = TypeVar("T")
+
+
+class Team:
+    """The ranks of `comm`; by default all that the launcher started, or this process alone."""
+
+    def __init__(self, comm: Any = None) -> None:
+        if comm is not None and not hasattr(comm, "Allreduce"):
+            raise UsageError(f"comm must be an mpi4py communicator, such as MPI.COMM_WORLD, not {comm!r}.")
+        self.comm = world() if comm is None else comm
+        self.rank: int = 0 if self.comm is None else self.comm.Get_rank()
+        self.size: int = 1 if self.comm is None else self.comm.Get_size()
+
+    @property
+    def is_root(self) -> bool:
+        return self.rank == 0
+
+    def sum(self, array: np.ndarray) -> np.ndarray:
+        if self.size == 1:
+            return array
+        total = np.empty(array.shape, array.dtype)
+        self.comm.Allreduce(np.ascontiguousarray(array), total)
+        return total
+
+    def broadcast(self, value: T) -> T:
+        """Rank 0's value."""
+        return value if self.size == 1 else self.comm.bcast(value, root=0)
+
+    def gather(self, value: T) -> list[T]:
+        """Every rank's value, on every rank."""
+        return [value] if self.size == 1 else self.comm.allgather(value)
+
+    def barrier(self) -> None:
+        if self.size > 1:
+            self.comm.Barrier()
+
+
+class _OwnProcess:
+    """Stands for a communicator of one rank without importing MPI."""
+
+    Allreduce = None
+
+    def Get_rank(self) -> int:
+        return 0
+
+    def Get_size(self) -> int:
+        return 1
+
+
+ALONE = _OwnProcess()
+"""A `comm` for objects that must not wait for other ranks, even under a launcher."""

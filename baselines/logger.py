@@ -1,0 +1,283 @@
+"""Log messages and rows of key-value pairs to the terminal and to files.
+
+logger.configure("runs/demo")
+logger.logkv("return", 12.5)
+logger.dumpkvs()
+"""
+
+import functools
+import os
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Any, ClassVar, ParamSpec, TypeVar
+
+from baselines._arguments import PathLike
+from baselines._errors import UsageError, suggest
+from baselines._logs.writers import CSVOutputFormat, HumanOutputFormat, JSONOutputFormat, KVWriter, SeqWriter
+from baselines._mpi.launcher import launcher_rank
+from baselines.common.mpi_util import mpi_weighted_mean
+
+__all__ = [
+    "DEBUG",
+    "DISABLED",
+    "ERROR",
+    "INFO",
+    "WARN",
+    "CSVOutputFormat",
+    "HumanOutputFormat",
+    "JSONOutputFormat",
+    "KVWriter",
+    "Logger",
+    "SeqWriter",
+    "configure",
+    "debug",
+    "dump_tabular",
+    "dumpkvs",
+    "error",
+    "get_current",
+    "get_dir",
+    "getkvs",
+    "info",
+    "log",
+    "logkv",
+    "logkv_mean",
+    "logkvs",
+    "make_output_format",
+    "profile",
+    "profile_kv",
+    "record_tabular",
+    "reset",
+    "scoped_configure",
+    "set_comm",
+    "set_level",
+    "warn",
+]
+
+DEBUG, INFO, WARN, ERROR, DISABLED = 10, 20, 30, 40, 50
+
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
+
+_FORMATS: dict[str, Callable[[str, str], KVWriter]] = {
+    "stdout": lambda folder, suffix: HumanOutputFormat(None),
+    "log": lambda folder, suffix: HumanOutputFormat(os.path.join(folder, f"log{suffix}.txt")),
+    "json": lambda folder, suffix: JSONOutputFormat(os.path.join(folder, f"progress{suffix}.json")),
+    "csv": lambda folder, suffix: CSVOutputFormat(os.path.join(folder, f"progress{suffix}.csv")),
+}
+
+
+def make_output_format(format: str, ev_dir: PathLike, log_suffix: str = "") -> KVWriter:
+    if format not in _FORMATS:
+        raise UsageError(f"There is no log format {format!r}. {suggest(format, _FORMATS)}")
+    os.makedirs(ev_dir, exist_ok=True)
+    return _FORMATS[format](os.fspath(ev_dir), log_suffix)
+
+
+class Logger:
+    """Collects a row of values and hands it, and messages, to its outputs."""
+
+    DEFAULT: ClassVar["Logger | None"] = None
+    CURRENT: ClassVar["Logger | None"] = None
+
+    def __init__(self, dir: str | None, output_formats: Sequence[Any], comm: Any = None) -> None:
+        self.dir = dir
+        self.output_formats = list(output_formats)
+        self.comm = comm
+        self.level = INFO
+        self.name2val: dict[str, Any] = defaultdict(float)
+        self.name2cnt: dict[str, int] = defaultdict(int)
+
+    def logkv(self, key: str, val: Any) -> None:
+        self.name2val[key] = val
+
+    def logkv_mean(self, key: str, val: Any) -> None:
+        count = self.name2cnt[key]
+        self.name2val[key] = (self.name2val[key] * count + val) / (count + 1)
+        self.name2cnt[key] = count + 1
+
+    def dumpkvs(self) -> dict[str, Any]:
+        row = dict(self.name2val)
+        if self.comm is not None:
+            counted = {key: (value, self.name2cnt.get(key, 1)) for key, value in row.items()}
+            text = {key: value for key, value in row.items() if isinstance(value, str)}
+            means = mpi_weighted_mean(self.comm, {key: counted[key] for key in row if key not in text})
+            row = {**text, **means} if self.comm.Get_rank() == 0 else {}
+        self.name2val.clear()
+        self.name2cnt.clear()
+        if row and self.level < DISABLED:
+            for output in self.output_formats:
+                if isinstance(output, KVWriter):
+                    output.writekvs(row)
+        return row
+
+    def log(self, *args: Any, level: int = INFO) -> None:
+        if level >= self.level:
+            for output in self.output_formats:
+                if isinstance(output, SeqWriter):
+                    output.writeseq([str(arg) for arg in args])
+
+    def set_level(self, level: int) -> None:
+        self.level = level
+
+    def set_comm(self, comm: Any) -> None:
+        self.comm = comm
+
+    def get_dir(self) -> str | None:
+        return self.dir
+
+    def close(self) -> None:
+        for output in self.output_formats:
+            output.close()
+
+
+def _open_logger(
+    dir: PathLike | None, format_strs: Sequence[str] | None, comm: Any, log_suffix: str, rank: int
+) -> Logger:
+    stamp = datetime.now().strftime("openai-%Y-%m-%d-%H-%M-%S-%f")
+    folder = os.path.expanduser(dir or os.getenv("OPENAI_LOGDIR") or os.path.join(tempfile.gettempdir(), stamp))
+    if format_strs is None:
+        on_root = os.getenv("OPENAI_LOG_FORMAT", "stdout,log,csv")
+        format_strs = (os.getenv("OPENAI_LOG_FORMAT_MPI", "log") if rank else on_root).split(",")
+    suffix = f"{log_suffix}-rank{rank:03d}" if rank else log_suffix
+    os.makedirs(folder, exist_ok=True)
+    outputs = [make_output_format(name.strip(), folder, suffix) for name in format_strs if name.strip()]
+    for output in outputs:
+        # Not to log.txt: a first write would set aside the log that a resume goes on with.
+        if isinstance(output, HumanOutputFormat) and output._is_console:
+            output.writeseq(["Logging to", folder])
+    return Logger(folder, outputs, comm)
+
+
+@contextmanager
+def _using(temporary: Logger) -> Iterator[None]:
+    previous, Logger.CURRENT = Logger.CURRENT, temporary
+    try:
+        yield
+    finally:
+        temporary.close()
+        Logger.CURRENT = previous
+
+
+def configure(
+    dir: PathLike | None = None, format_strs: Sequence[str] | None = None, comm: Any = None, log_suffix: str = ""
+) -> None:
+    """Send what is logged from now on to a folder.
+
+    Args:
+        dir: The folder. By default OPENAI_LOGDIR, or else a new temporary one.
+        format_strs: Any of stdout, log, csv and json. By default OPENAI_LOG_FORMAT (stdout,log,csv), and
+            OPENAI_LOG_FORMAT_MPI (log) on ranks above 0.
+        comm: An MPI communicator over which `dumpkvs` averages. All its ranks must then dump together.
+        log_suffix: Goes before each file's extension.
+    """
+    Logger.CURRENT = _open_logger(dir, format_strs, comm, log_suffix, launcher_rank())
+
+
+@contextmanager
+def scoped_configure(
+    dir: PathLike | None = None, format_strs: Sequence[str] | None = None, comm: Any = None
+) -> Iterator[None]:
+    """`configure` for the length of a `with` block."""
+    with _using(_open_logger(dir, format_strs, comm, "", launcher_rank())):
+        yield
+
+
+def reset() -> None:
+    """Close the configured logger and go back to the default one."""
+    if Logger.CURRENT is not None and Logger.CURRENT is not Logger.DEFAULT:
+        Logger.CURRENT.close()
+        Logger.CURRENT = Logger.DEFAULT
+
+
+def get_current() -> Logger:
+    if Logger.CURRENT is None:
+        Logger.CURRENT = Logger.DEFAULT = Logger.DEFAULT or _open_logger(None, None, None, "", launcher_rank())
+    return Logger.CURRENT
+
+
+def get_dir() -> str | None:
+    return get_current().get_dir()
+
+
+def set_level(level: int) -> None:
+    get_current().set_level(level)
+
+
+def set_comm(comm: Any) -> None:
+    get_current().set_comm(comm)
+
+
+def logkv(key: str, val: Any) -> None:
+    """Set a value in the current row."""
+    get_current().logkv(key, val)
+
+
+def logkv_mean(key: str, val: Any) -> None:
+    """Like `logkv`, but the row gets the mean of all values given since the last dump."""
+    get_current().logkv_mean(key, val)
+
+
+def logkvs(d: Mapping[str, Any]) -> None:
+    for key, value in d.items():
+        logkv(key, value)
+
+
+def getkvs() -> dict[str, Any]:
+    return get_current().name2val
+
+
+def dumpkvs() -> dict[str, Any]:
+    """Write the current row, start a new one, and return what was written."""
+    return get_current().dumpkvs()
+
+
+record_tabular = logkv
+dump_tabular = dumpkvs
+
+
+def log(*args: Any, level: int = INFO) -> None:
+    get_current().log(*args, level=level)
+
+
+def debug(*args: Any) -> None:
+    log(*args, level=DEBUG)
+
+
+def info(*args: Any) -> None:
+    log(*args, level=INFO)
+
+
+def warn(*args: Any) -> None:
+    log(*args, level=WARN)
+
+
+def error(*args: Any) -> None:
+    log(*args, level=ERROR)
+
+
+@contextmanager
+def profile_kv(scopename: str) -> Iterator[None]:
+    """Add the seconds that the block takes to the key `wait_<scopename>`."""
+    start = time.perf_counter()
+    try:
+        yield
+    finally:
+        getkvs()[f"wait_{scopename}"] += time.perf_counter() - start
+
+
+def profile(n: str) -> Callable[[Callable[_P, _R]], Callable[_P, _R]]:
+    """`profile_kv` as a decorator."""
+
+    def decorate(function: Callable[_P, _R]) -> Callable[_P, _R]:
+        @functools.wraps(function)
+        def timed(*args: _P.args, **kwargs: _P.kwargs) -> _R:
+            with profile_kv(n):
+                return function(*args, **kwargs)
+
+        return timed
+
+    return decorate
