@@ -1,0 +1,155 @@
+"""Record the return, length and time of each episode."""
+
+import os
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import gymnasium
+
+from baselines._arguments import PathLike
+from baselines._envs.old_protocol import as_gymnasium_env
+from baselines._logs.cells import mark_text, to_cell, to_json, to_line
+from baselines._storage.log_file import LogFile
+
+__all__ = ["Monitor", "ResultsWriter"]
+
+_FORMAT_VERSION = 1
+
+
+class Monitor(gymnasium.Wrapper):
+    """At each episode's end, sets `info["episode"]` to its return `r`, length `l` and time `t`, and writes a row.
+
+    Args:
+        env: A Gymnasium env, or one in the old `gym` protocol.
+        filename: None for no file, a folder (for monitor.csv in it), or a prefix (for <prefix>.monitor.csv).
+        allow_early_resets: Whether `reset` may cut an episode short. Such an episode is not recorded.
+        reset_keywords: Keys of `reset`'s options (or its keywords) to record with the episode.
+        info_keywords: Keys of the episode's last info to record.
+    """
+
+    EXT = "monitor.csv"
+
+    def __init__(
+        self,
+        env: Any,
+        filename: PathLike | None,
+        allow_early_resets: bool = False,
+        reset_keywords: Sequence[str] = (),
+        info_keywords: Sequence[str] = (),
+    ) -> None:
+        super().__init__(as_gymnasium_env(env))
+        self.tstart = time.time()
+        self.allow_early_resets = allow_early_resets
+        self.reset_keywords = tuple(reset_keywords)
+        self.info_keywords = tuple(info_keywords)
+        self.results_writer = None
+        if filename:
+            spec = getattr(getattr(env, "unwrapped", env), "spec", None)
+            header = {"t_start": self.tstart, "env_id": getattr(spec, "id", None)}
+            self.results_writer = ResultsWriter(filename, header, self.reset_keywords + self.info_keywords)
+        self.needs_reset = True
+        self.episode_rewards: list[float] = []
+        self.episode_lengths: list[int] = []
+        self.episode_times: list[float] = []
+        self.total_steps = 0
+        self._reset_values: dict[str, Any] = {}
+        self._return = 0.0
+        self._length = 0
+
+    def reset(self, *, seed: int | None = None, options: Any = None, **keywords: Any) -> tuple[Any, Any]:
+        if self._length and not (self.needs_reset or self.allow_early_resets):
+            raise RuntimeError(
+                "reset() was called before the episode ended. To allow that, pass allow_early_resets=True to Monitor."
+            )
+        if keywords:
+            options = {**(options or {}), **keywords}
+        for key in self.reset_keywords:
+            if key not in (options or {}):
+                raise ValueError(f"Monitor records {key!r} at each reset. Call reset(options={{{key!r}: ...}}).")
+            self._reset_values[key] = options[key]
+        self._return, self._length, self.needs_reset = 0.0, 0, False
+        return self.env.reset(seed=seed, options=options)
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        if self.needs_reset:
+            raise RuntimeError("step() was called with no episode under way. Call reset() first.")
+        obs, reward, terminated, truncated, info = self.env.step(action)
+        self._return += float(reward)
+        self._length += 1
+        self.total_steps += 1
+        if terminated or truncated:
+            info = {**info, "episode": self._finish_episode(info)}
+        return obs, reward, terminated, truncated, info
+
+    def close(self) -> None:
+        if self.results_writer:
+            self.results_writer.close()
+        super().close()
+
+    def get_total_steps(self) -> int:
+        return self.total_steps
+
+    def get_episode_rewards(self) -> list[float]:
+        return self.episode_rewards
+
+    def get_episode_lengths(self) -> list[int]:
+        return self.episode_lengths
+
+    def get_episode_times(self) -> list[float]:
+        return self.episode_times
+
+    def _finish_episode(self, info: Mapping[str, Any]) -> dict[str, Any]:
+        self.needs_reset = True
+        episode = _episode(self._return, self._length, self.tstart, info, self.info_keywords) | self._reset_values
+        self.episode_rewards.append(self._return)
+        self.episode_lengths.append(self._length)
+        self.episode_times.append(episode["t"])
+        if self.results_writer:
+            self.results_writer.write_row(episode)
+        return episode
+
+
+class ResultsWriter:
+    """Writes a monitor file: a comment line with `header`, the column names, and a row for each episode."""
+
+    def __init__(
+        self, filename: PathLike, header: str | Mapping[str, Any] = "", extra_keys: Sequence[str] = ()
+    ) -> None:
+        path = os.path.expanduser(filename)
+        if not path.endswith(Monitor.EXT):
+            is_folder = os.path.isdir(path) or path.endswith(("/", os.sep))
+            path = os.path.join(path, Monitor.EXT) if is_folder else f"{path}.{Monitor.EXT}"
+        if isinstance(header, Mapping):
+            header = "# " + to_json({**header, "format_version": _FORMAT_VERSION})
+        comment = header.rstrip("\n") + "\n" if header else ""
+        self._keys = ("r", "l", "t", *extra_keys)
+        self._log = LogFile(path, comment + to_line(map(mark_text, self._keys)))
+        self.path = str(self._log.path)
+
+    def write_row(self, epinfo: Mapping[str, Any]) -> None:
+        self._log.write(to_line(to_cell(epinfo.get(key)) for key in self._keys))
+
+    def close(self) -> None:
+        self._log.close()
+
+
+def _episode(
+    total_reward: float, length: int, start_time: float, info: Mapping[str, Any], keywords: Sequence[str]
+) -> dict[str, Any]:
+    episode = {"r": round(float(total_reward), 6), "l": int(length), "t": round(time.time() - start_time, 6)}
+    for key in keywords:
+        if key not in info:
+            raise KeyError(f"The episode's last info has no {key!r}. Set it in the env, or drop it from info_keywords.")
+        episode[key] = info[key]
+    return episode
+
+
+def _monitor_files(env: Any) -> list[str | None]:
+    """For each `Monitor` around `env`, the file that it writes, or None."""
+    files = []
+    while isinstance(env, gymnasium.Wrapper):
+        if isinstance(env, Monitor):
+            files.append(env.results_writer.path if env.results_writer else None)
+        env = env.env
+    return files
