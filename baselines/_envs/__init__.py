@@ -1,0 +1,1 @@
+"""What stands between an env and a network: ids, adapters, spaces and normalisation."""

@@ -1,0 +1,102 @@
+"""Observations to network inputs, and a policy's samples to actions."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from gymnasium import Space, spaces
+
+from baselines._envs.spaces import ARRAY_SPACES, leaves
+from baselines._errors import UsageError
+
+
+class ObservationEncoder:
+    """Makes one array of a batch of observations.
+
+    A Box keeps its shape, and pixels stay bytes. Discrete values become one-hot, and the parts of a Dict or
+    Tuple are flattened and joined.
+    """
+
+    def __init__(self, space: Space) -> None:
+        parts = [leaf for (leaf,) in leaves(space)]
+        for part in parts or [space]:
+            if not isinstance(part, ARRAY_SPACES):
+                raise UsageError(
+                    f"{type(part).__name__} observations are not supported. Wrap the env so that it gives Box, "
+                    "Discrete, MultiDiscrete or MultiBinary ones, or a Dict or Tuple of those."
+                )
+        self.space = space
+        self.dtype: Any = np.float32
+        self.shape: tuple[int, ...] = (sum(spaces.flatdim(part) for part in parts),)
+        self.encode: Callable[[Any], np.ndarray] = self._encode_parts
+        if isinstance(space, spaces.Box):
+            self.dtype = np.uint8 if space.dtype == np.uint8 else np.float32
+            self.shape = space.shape or (1,)
+            self.encode = self._encode_box
+
+    def _encode_box(self, batch: Any) -> np.ndarray:
+        inputs = np.asarray(batch, self.dtype)
+        return inputs if inputs.shape[1:] == self.shape else inputs.reshape(-1, *self.shape)
+
+    def _encode_parts(self, batch: Any) -> np.ndarray:
+        rows = [_as_rows(leaf, values) for leaf, values in leaves(self.space, batch)]
+        return rows[0] if len(rows) == 1 else np.concatenate(rows, axis=1)
+
+
+def _as_rows(space: Any, batch: Any) -> np.ndarray:
+    width = math.prod(space.shape)
+    if isinstance(space, spaces.Box | spaces.MultiBinary):
+        return np.asarray(batch, np.float32).reshape(-1, width)
+    sizes = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec).astype(np.int64)
+    choices = np.asarray(batch, np.int64).reshape(-1, width) - np.ravel(space.start)
+    if ((choices < 0) | (choices >= sizes)).any():
+        raise UsageError(f"An observation in {batch} is outside {space}. Correct the env's observation_space.")
+    rows = np.zeros((len(choices), sizes.sum()), np.float32)
+    rows[np.arange(len(choices))[:, None], choices + (sizes.cumsum() - sizes)] = 1
+    return rows
+
+
+class ActionCoder:
+    """Policies draw flat samples that count from 0; envs want their own shape, offset, dtype and bounds."""
+
+    def __init__(self, space: Any) -> None:
+        if not isinstance(space, ARRAY_SPACES):
+            raise UsageError(
+                f"{type(space).__name__} actions are not supported. Wrap the env so that it takes Box, Discrete, "
+                "MultiDiscrete or MultiBinary ones."
+            )
+        if isinstance(space, spaces.Box) and not np.issubdtype(space.dtype, np.floating):
+            raise UsageError(f"Box actions of dtype {space.dtype} are not supported. Use MultiDiscrete or floats.")
+        self.space: Any = space
+        self._batch_shape = (-1, *(space.shape or ()))
+        self._start = getattr(space, "start", 0)
+        # This runs at every step, so the two usual spaces get the least work that is right.
+        self.to_env: Callable[[np.ndarray], np.ndarray] = self.unclipped
+        if isinstance(space, spaces.Box):
+            self.to_env = self._clipped
+        elif isinstance(space, spaces.Discrete) and space.start == 0:
+            self.to_env = np.asarray
+
+    def unclipped(self, samples: np.ndarray) -> np.ndarray:
+        return (samples.reshape(self._batch_shape) + self._start).astype(self.space.dtype, copy=False)
+
+    def to_samples(self, actions: Any) -> np.ndarray:
+        """The inverse of `unclipped`."""
+        samples = np.reshape(actions, self._batch_shape) - self._start
+        return samples if isinstance(self.space, spaces.Discrete) else samples.reshape(len(samples), -1)
+
+    def allowed(self, action_mask: Any, rows: int) -> np.ndarray:
+        """A checked boolean mask with one row for each observation."""
+        if not isinstance(self.space, spaces.Discrete):
+            raise UsageError(f"action_mask needs Discrete actions, not {self.space}. Leave it out.")
+        mask = np.asarray(action_mask, bool)
+        if mask.shape not in ((self.space.n,), (rows, self.space.n)):
+            raise UsageError(f"action_mask has shape {mask.shape}. Give {self.space.n} entries an observation.")
+        if not mask.any(-1).all():
+            raise UsageError("action_mask allows no action. Leave at least one entry non-zero.")
+        return mask
+
+    def _clipped(self, samples: np.ndarray) -> np.ndarray:
+        above_low = np.maximum(samples.reshape(self._batch_shape), self.space.low, dtype=self.space.dtype)
+        return np.minimum(above_low, self.space.high, out=above_low)

@@ -1,0 +1,126 @@
+"""From the id that a user types to a registered env and its family."""
+
+import importlib
+import re
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+import gymnasium
+from gymnasium.envs.registration import get_env_id, parse_env_id
+
+from baselines._errors import UsageError, import_extra, install_hint, suggest
+
+FAMILIES = ("classic_control", "toy_text", "box2d", "mujoco", "robotics", "atari", "retro")
+
+_FAMILY_BY_MODULE = {
+    "gymnasium.envs.classic_control": "classic_control",
+    "gymnasium.envs.toy_text": "toy_text",
+    "gymnasium.envs.box2d": "box2d",
+    "gymnasium.envs.mujoco": "mujoco",
+    "gymnasium_robotics.envs.mujoco": "mujoco",
+    "gymnasium_robotics": "robotics",
+    "ale_py": "atari",
+}
+# Ids that only exist once an extra's package is imported: (pattern, package, extra).
+_PROVIDERS = (
+    (r"ALE/.*|.*(NoFrameskip|Deterministic)-v\d+", "ale_py", "atari"),
+    (r"(Fetch|Hand(Reach|Manipulate)|Adroit|(Ant|Point)Maze|FrankaKitchen).*", "gymnasium_robotics", "robotics"),
+)
+_MUJOCO_PY_VERSIONS = range(4)
+
+
+def resolve_id(env_id: str) -> str:
+    """The registered id for `env_id`: imports the module of `module:Env-v0`, and replaces a retired version."""
+    module, _, name = env_id.rpartition(":")
+    if module:
+        _import_env_module(module)
+    return find_registered(name)
+
+
+def find_registered(env_id: str) -> str:
+    """Like `resolve_id`, but never imports a module that the id names."""
+    if env_id not in gymnasium.registry:
+        for pattern, package, extra in _PROVIDERS:
+            if re.fullmatch(pattern, env_id):
+                import_extra(package, extra, env_id)
+    try:
+        namespace, name, version = parse_env_id(env_id)
+    except gymnasium.error.Error:
+        raise _unknown(env_id) from None
+    versions = [
+        spec.version
+        for spec in gymnasium.registry.values()
+        if (spec.namespace, spec.name) == (namespace, name) and spec.version is not None and not _is_retired(spec)
+    ]
+    if env_id in gymnasium.registry and not _is_retired(gymnasium.registry[env_id]):
+        return env_id
+    later = [candidate for candidate in versions if version is None or candidate > version]
+    if not later:
+        raise _unknown(env_id)
+    return get_env_id(namespace, name, max(later) if version is None else min(later))
+
+
+def family_of(env_id: str) -> str:
+    """One of FAMILIES, or else the module that the id names or that defines the env."""
+    entry_point = gymnasium.registry[resolve_id(env_id)].entry_point
+    module = entry_point.partition(":")[0] if isinstance(entry_point, str) else entry_point.__module__
+    for prefix, family in _FAMILY_BY_MODULE.items():
+        if f"{module}.".startswith(f"{prefix}."):
+            return family
+    return env_id.rpartition(":")[0] or module.rpartition(".")[2]
+
+
+def ids_in_family(family: str) -> list[str]:
+    usable = (spec.id for spec in list(gymnasium.registry.values()) if not _is_retired(spec))
+    return [env_id for env_id in usable if family_of(env_id) == family]
+
+
+def make_registered(env_id: str, env_kwargs: dict[str, Any]) -> gymnasium.Env:
+    """`gymnasium.make`, with a missing simulator or a wrong keyword explained."""
+    family = family_of(env_id)
+    options = {"disable_env_checker": family in FAMILIES, **env_kwargs}
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*is out of date")
+            return gymnasium.make(env_id, **options)
+    except (gymnasium.error.DependencyNotInstalled, ImportError) as error:
+        if family not in FAMILIES:
+            raise
+        raise UsageError(f"{env_id} needs a simulator that is not installed. {install_hint(family)}") from error
+    except (TypeError, ValueError, KeyError, OSError) as error:
+        if not env_kwargs:
+            raise
+        cause = str(error).partition(" was raised from the environment creator")[0]
+        raise UsageError(
+            f"{env_id} can't be made with env_kwargs {env_kwargs}: {cause}. Check them against the env's own options."
+        ) from error
+
+
+def _is_retired(spec: Any) -> bool:
+    """Gymnasium keeps the mujoco-py ids registered, to a function that only raises."""
+    is_stub = getattr(spec.entry_point, "__name__", "").startswith("_raise_")
+    needs_mujoco_py = str(spec.entry_point).startswith("gymnasium_robotics") and (
+        "MujocoPy" in str(spec.entry_point)
+        or (".envs.mujoco." in str(spec.entry_point) and spec.version in _MUJOCO_PY_VERSIONS)
+    )
+    return is_stub or needs_mujoco_py
+
+
+def _import_env_module(module: str) -> None:
+    if not all(part.isidentifier() for part in module.split(".")):
+        raise UsageError(f"{module!r} is not a module name. Write the env as package.module:Env-v0.")
+    try:
+        importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        if not f"{module}.".startswith(f"{error.name}."):
+            raise
+        raise UsageError(
+            f"The env's module {module!r} was not found. Install it, or run from the folder that holds it."
+        ) from error
+
+
+def _unknown(env_id: str) -> UsageError:
+    usable: Iterable[str] = (spec.id for spec in gymnasium.registry.values() if not _is_retired(spec))
+    advice = "For an env of your own, name the module that registers it: my_module:MyEnv-v0."
+    return UsageError(f"There is no env {env_id!r}. {suggest(env_id, usable, advice)}")

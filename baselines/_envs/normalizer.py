@@ -1,0 +1,110 @@
+"""The statistics and settings by which observations and rewards are normalised."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import Space, spaces
+
+from baselines._envs.spaces import is_image, leaves, map_leaves, map_space
+from baselines._mpi.team import Team
+from baselines._storage.state_file import State
+from baselines.common.running_mean_std import RunningMeanStd
+
+
+def _is_normalized(leaf: Space) -> bool:
+    """Categories have no scale, and the convolutional networks scale pixels themselves."""
+    return isinstance(leaf, spaces.Box) and not is_image(leaf)
+
+
+class Normalizer:
+    """`ob_rms` is nested as the space is, with None for each part that is left as it is."""
+
+    def __init__(
+        self, raw_space: Space, ob: bool, ret: bool, clipob: float, cliprew: float, gamma: float, epsilon: float
+    ) -> None:
+        self._raw_space = raw_space
+        self._is_nested = isinstance(raw_space, spaces.Dict | spaces.Tuple)
+        self.ob_rms: Any = None
+        if ob:
+            self.ob_rms = map_leaves(
+                lambda leaf: RunningMeanStd(shape=leaf.shape) if _is_normalized(leaf) else None, raw_space
+            )
+        self.ret_rms: Any = RunningMeanStd() if ret else None
+        self.clipob = clipob
+        self.cliprew = cliprew
+        self.gamma = gamma
+        self.epsilon = epsilon
+
+    def normalize_obs(self, obs: Any) -> Any:
+        """Normalise one observation or a batch, leaving the statistics as they are."""
+        if self.ob_rms is None:
+            return obs
+        if self._is_nested:
+            return map_leaves(lambda _, *leaf: self._standardize(*leaf), self._raw_space, obs, self.ob_rms)
+        return self._standardize(obs, self.ob_rms)
+
+    def _standardize(self, obs: Any, rms: RunningMeanStd | None) -> Any:
+        if rms is None:
+            return obs
+        standard = (obs - rms.mean) / np.sqrt(rms.var + self.epsilon)
+        return np.minimum(np.maximum(standard, -self.clipob), self.clipob).astype(np.float32)
+
+    def _observe(self, batch: Any) -> None:
+        if self.ob_rms is None:
+            return
+        if not self._is_nested:
+            self.ob_rms.update(batch)
+            return
+        for _, values, rms in leaves(self._raw_space, batch, self.ob_rms):
+            if rms is not None:
+                rms.update(values)
+
+    def _normalized_space(self) -> Space:
+        def bounded(leaf: Any) -> Space:
+            return spaces.Box(-self.clipob, self.clipob, leaf.shape) if _is_normalized(leaf) else leaf
+
+        return self._raw_space if self.ob_rms is None else map_space(bounded, self._raw_space)
+
+    def _observation_statistics(self) -> list[RunningMeanStd]:
+        if self.ob_rms is None:
+            return []
+        return [rms for _, rms in leaves(self._raw_space, self.ob_rms) if rms is not None]
+
+    def _get_statistics(self) -> State:
+        return {
+            "clipob": self.clipob,
+            "cliprew": self.cliprew,
+            "gamma": self.gamma,
+            "epsilon": self.epsilon,
+            "observations": [rms.get_state() for rms in self._observation_statistics()],
+            "returns": self.ret_rms and self.ret_rms.get_state(),
+        }
+
+    def _set_statistics(self, state: State) -> None:
+        Normalizer.__init__(self, self._raw_space, **settings_in(state))
+        for rms, saved in zip(self._observation_statistics(), state["observations"], strict=True):
+            rms.set_state(saved)
+        if self.ret_rms is not None:
+            self.ret_rms.set_state(state["returns"])
+
+    def _merge_ranks(self, team: Team, shared: State) -> None:
+        """Pool what each rank has seen since all of them had the statistics `shared`."""
+        for rms, saved in zip(self._observation_statistics(), shared["observations"], strict=True):
+            rms._merge_ranks(team, saved)
+        if self.ret_rms is not None:
+            self.ret_rms._merge_ranks(team, shared["returns"])
+
+
+def settings_in(statistics: State) -> dict[str, Any]:
+    """The constructor's keywords for a normaliser like the one that gave `statistics`."""
+    return {
+        "ob": bool(statistics["observations"]),
+        "ret": statistics["returns"] is not None,
+        **{name: statistics[name] for name in ("clipob", "cliprew", "gamma", "epsilon")},
+    }
+
+
+def restore_normalizer(raw_space: Space, statistics: State) -> Normalizer:
+    normalizer = Normalizer(raw_space, **settings_in(statistics))
+    normalizer._set_statistics(statistics)
+    return normalizer

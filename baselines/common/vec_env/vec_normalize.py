@@ -1,0 +1,74 @@
+"""Normalise observations and rewards by running statistics."""
+
+from typing import Any
+
+import numpy as np
+
+from baselines._envs.normalizer import Normalizer
+from baselines._envs.recipe import EnvRecipe
+from baselines.common.vec_env.vec_env import Step, VecEnv, VecEnvWrapper
+
+__all__ = ["VecNormalize"]
+
+
+class VecNormalize(Normalizer, VecEnvWrapper):
+    """Standardises observations, and divides rewards by the deviation of the discounted return.
+
+    Box observations are normalised, also inside a Dict or Tuple; images and discrete values pass unchanged.
+    A model that is trained on this env saves the statistics. Set `training` to False to freeze them.
+
+    Args:
+        venv: The env to wrap.
+        ob: Whether to normalise observations.
+        ret: Whether to scale rewards.
+        clipob: The bound on a normalised observation's size.
+        cliprew: The bound on a scaled reward's size.
+        gamma: The discount of the return.
+        epsilon: Added to each variance.
+        use_tf: Has no effect.
+    """
+
+    def __init__(
+        self,
+        venv: VecEnv,
+        ob: bool = True,
+        ret: bool = True,
+        clipob: float = 10.0,
+        cliprew: float = 10.0,
+        gamma: float = 0.99,
+        epsilon: float = 1e-8,
+        use_tf: bool = False,
+    ) -> None:
+        Normalizer.__init__(self, venv.observation_space, ob, ret, clipob, cliprew, gamma, epsilon)
+        VecEnvWrapper.__init__(self, venv, self._normalized_space())
+        self.training = True
+        self.ret = np.zeros(self.num_envs)
+        self._raw_rewards = np.zeros(self.num_envs)
+
+    def reset(self, seed: int | None = None) -> Any:
+        self.ret = np.zeros(self.num_envs)
+        return self._obfilt(super().reset(seed))
+
+    def step_wait(self) -> Step:
+        obs, rewards, dones, infos = self.venv.step_wait()
+        obs = self._obfilt(obs)
+        self._raw_rewards = rewards
+        self.ret = self.ret * self.gamma + rewards
+        if self.ret_rms is not None:
+            if self.training:
+                self.ret_rms.update(self.ret)
+            scaled = rewards * (float(self.ret_rms.var) + self.epsilon) ** -0.5
+            rewards = np.minimum(np.maximum(scaled, -self.cliprew), self.cliprew)
+        for index in np.asarray(dones).nonzero()[0]:
+            self.ret[index] = 0
+            if "terminal_observation" in infos[index]:
+                infos[index]["terminal_observation"] = self.normalize_obs(infos[index]["terminal_observation"])
+        return obs, rewards, dones, infos
+
+    def _obfilt(self, obs: Any) -> Any:
+        if self.training:
+            self._observe(obs)
+        return self.normalize_obs(obs)
+
+    def _recipe(self) -> EnvRecipe | None:
+        return self.venv._recipe()

@@ -1,0 +1,68 @@
+"""Wrappers for single envs of any family."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+__all__ = ["ClipActionsWrapper", "TimeLimit"]
+
+_Step = tuple[Any, Any, bool, bool, dict[str, Any]]
+
+
+class TimeLimit(gymnasium.Wrapper):
+    """Truncates episodes after `max_episode_steps` steps. None sets no limit."""
+
+    def __init__(self, env: gymnasium.Env, max_episode_steps: int | None = None) -> None:
+        super().__init__(env)
+        self._max_episode_steps = max_episode_steps
+        self._elapsed_steps = 0
+
+    def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
+        self._elapsed_steps = 0
+        return self.env.reset(**kwargs)
+
+    def step(self, action: Any) -> _Step:
+        obs, reward, terminated, truncated, info = self.env.step(action)
+        self._elapsed_steps += 1
+        if self._max_episode_steps is not None and self._elapsed_steps >= self._max_episode_steps:
+            truncated, info = True, {**info, "TimeLimit.truncated": not terminated}
+        return obs, reward, terminated, truncated, info
+
+
+class ClipActionsWrapper(gymnasium.Wrapper):
+    """Replaces NaN by 0 in a Box action, and clips it to the space's bounds."""
+
+    def __init__(self, env: gymnasium.Env) -> None:
+        super().__init__(env)
+        space: Any = env.action_space
+        self._low, self._high = space.low, space.high
+
+    def step(self, action: Any) -> _Step:
+        action = np.asarray(action)
+        squares = np.vdot(action, action)
+        if squares != squares:  # a sum of squares is NaN only if a term is
+            action = np.nan_to_num(action)
+        return self.env.step(np.minimum(np.maximum(action, self._low), self._high))
+
+
+class _ScaledRewards(gymnasium.RewardWrapper):
+    def __init__(self, env: gymnasium.Env, scale: float) -> None:
+        super().__init__(env)
+        self.scale = scale
+
+    def reward(self, reward: Any) -> Any:
+        return reward * self.scale
+
+
+class _SeededOnce(gymnasium.Wrapper):
+    """Gives the first reset a seed, unless its caller does."""
+
+    def __init__(self, env: gymnasium.Env, seed: int) -> None:
+        super().__init__(env)
+        self._first_seed: int | None = seed
+        self.action_space.seed(seed)
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        first_seed, self._first_seed = self._first_seed, None
+        return self.env.reset(seed=first_seed if seed is None else seed, options=options)
