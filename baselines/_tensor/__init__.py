@@ -1,0 +1,1 @@
+"""TensorFlow set-up, compilation, the optimiser and fast acting."""

@@ -1,0 +1,45 @@
+"""The few Keras layers that Keras lacks."""
+
+from typing import Any
+
+from baselines._tensor.backend import keras, tf
+
+
+def orthogonal_dense(units: int, gain: float, *, bias: float = 0.0, activation: Any = None) -> Any:
+    return keras.layers.Dense(
+        units,
+        activation,
+        kernel_initializer=keras.initializers.Orthogonal(gain),
+        bias_initializer=keras.initializers.Constant(bias),
+    )
+
+
+class ChannelBias(keras.layers.Layer):
+    """A convolution's bias, stored with the shape (channels,) or (1, channels, 1, 1)."""
+
+    def __init__(self, one_dim: bool, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.one_dim = one_dim
+
+    def build(self, input_shape: tuple[int, ...]) -> None:
+        shape = (input_shape[-1],) if self.one_dim else (1, input_shape[-1], 1, 1)
+        self.bias = self.add_weight(shape=shape, initializer="zeros", name="bias")
+
+    def call(self, images: tf.Tensor) -> tf.Tensor:
+        return tf.nn.bias_add(images, tf.reshape(self.bias, [-1]))
+
+    def compute_output_shape(self, input_shape: tuple[int, ...]) -> tuple[int, ...]:
+        return input_shape
+
+
+class Standardize(keras.layers.Layer):
+    """Standardises by a mean and a deviation that are set from outside, and clips."""
+
+    limit = 5.0
+
+    def build(self, input_shape: tuple[int, ...]) -> None:
+        self.mean = self.add_weight(shape=input_shape[1:], initializer="zeros", trainable=False, name="mean")
+        self.std = self.add_weight(shape=input_shape[1:], initializer="ones", trainable=False, name="std")
+
+    def call(self, inputs: tf.Tensor) -> tf.Tensor:
+        return tf.clip_by_value((inputs - self.mean) / self.std, -self.limit, self.limit)

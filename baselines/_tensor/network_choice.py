@@ -1,0 +1,126 @@
+"""From whatever a user gave as `network` to a Keras model, and to a description that a file can hold."""
+
+import inspect
+import json
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from baselines._arguments import is_plain, options_of, takes_any_keyword
+from baselines._errors import UsageError, suggest
+from baselines._storage.state_file import State
+from baselines._tensor import activations
+from baselines._tensor.backend import keras
+from baselines.common.models import get_network_builder
+
+_WIDE_LAYER = 256
+
+
+def check_network_options(network: Any, options: Iterable[str], other_names: Iterable[str] = ()) -> None:
+    """Refuse an option that `network` doesn't take. `other_names` are what else it may be a misspelling of."""
+    factory = get_network_builder(network) if isinstance(network, str) else None
+    if factory and takes_any_keyword(factory):
+        return
+    own = list(options_of(factory)) if factory else []
+    for name in options:
+        if name not in own:
+            takes = f"The network {network} takes {', '.join(own) or 'none'}."
+            advice = takes if factory else "A network that is given as an object takes none."
+            raise UsageError(f"Nothing uses the option {name!r}. {suggest(name, [*own, *other_names], advice)}")
+
+
+class NetworkChoice:
+    """A registered name with its options, a Keras layer or model, or a function of a `keras.Input`."""
+
+    def __init__(self, network: Any, options: dict[str, Any] | None = None) -> None:
+        self._network, self._options = network, options or {}
+        if not (isinstance(network, str) or callable(network)) or isinstance(network, type):
+            raise UsageError(
+                f"{network!r} is not a network. Give a name such as 'mlp', a Keras layer or model, or a function."
+            )
+        check_network_options(network, self._options)
+        origin = (network, self._options) if isinstance(network, str) else getattr(network, "_origin", None)
+        self.description: Any = origin and _describe(*origin)
+
+    @property
+    def is_wide(self) -> bool:
+        return bool(self.description) and self.description["options"].get("num_hidden", 0) >= _WIDE_LAYER
+
+    def build(self, input_shape: tuple[int, ...], *, as_copy: bool = False) -> Any:
+        """A Keras model from float inputs to flat features. A copy shares no weights with the original."""
+        network = self._network
+        if isinstance(network, str):
+            network = get_network_builder(network)(**self._options)
+        elif as_copy and isinstance(network, keras.Layer):
+            network = _clone(network)
+        inputs = keras.Input(input_shape)
+        features = _call(network, inputs)
+        if len(features.shape) != 2 or features is inputs:
+            features = keras.layers.Flatten("channels_last")(features)
+        return keras.Model(inputs, features)
+
+
+def _describe(name: str, given: dict[str, Any]) -> State | None:
+    """The name and all options, or None if an option is an object."""
+    defaults = {
+        option.name: option.default
+        for option in options_of(get_network_builder(name)).values()
+        if option.default is not inspect.Parameter.empty and is_plain(option.default)
+    }
+    options = {**defaults, **given}
+    if name == "mlp":
+        options["activation"] = activations.by_name(options["activation"] or "linear")
+    options = {key: _storable(value) for key, value in options.items()}
+    return json.loads(json.dumps({"name": name, "options": options})) if is_plain(options) else None
+
+
+def _storable(value: Any) -> Any:
+    if callable(value) and isinstance(name := activations.by_name(value), str):
+        return {"activation_function": name}
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def options_in(description: State) -> dict[str, Any]:
+    """The keywords for the factory that a description names."""
+    return {
+        key: activations.function_named(value["activation_function"])
+        if isinstance(value, dict) and "activation_function" in value
+        else value
+        for key, value in description["options"].items()
+    }
+
+
+def _clone(layer: Any) -> Any:
+    try:
+        return type(layer).from_config(layer.get_config())
+    except (NotImplementedError, TypeError, ValueError):
+        pass
+    try:
+        return keras.models.clone_model(layer)
+    except (NotImplementedError, TypeError, ValueError) as error:
+        raise UsageError(
+            f"Keras can't copy the network {layer.name} for value_network='copy'. Give it a get_config method, "
+            "or pass a second network as value_network."
+        ) from error
+
+
+def _call(network: Any, inputs: Any) -> Any:
+    try:
+        features = network(inputs)
+    except UsageError:
+        raise
+    except (ValueError, TypeError) as error:
+        if "KerasTensor" in str(error) and "TensorFlow function" in str(error):
+            raise UsageError(
+                "The network function applied a raw tf.* function to its input, which is a keras.Input. Use "
+                "Keras layers and keras.ops there, or move the tf.* code into the call method of a layer."
+            ) from error
+        raise UsageError(
+            f"The network can't be applied to observations of shape {tuple(inputs.shape[1:])}: {error}"
+        ) from error
+    if not isinstance(features, keras.KerasTensor):
+        raise UsageError(
+            f"The network gave a {type(features).__name__}, not one tensor of features. Return its last layer's output."
+        )
+    return features

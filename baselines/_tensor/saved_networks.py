@@ -1,0 +1,63 @@
+"""Matching the networks of a model file with those in memory."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from baselines._errors import UsageError
+from baselines._storage.state_file import State
+from baselines._tensor.backend import tf
+from baselines._tensor.network_choice import options_in
+from baselines.common import models
+
+
+def network_arguments(description: State) -> dict[str, Any]:
+    """The keywords of `learn` that give this policy. A network that can't be named is left out."""
+    arguments = {"normalize_observations": description["normalize_observations"]}
+    if description["policy"] is not None:
+        arguments |= {"network": description["policy"]["name"], **options_in(description["policy"])}
+    if description["value"] is not None:
+        value = description["value"]
+        arguments["value_network"] = value if isinstance(value, str) else value["name"]
+    return arguments
+
+
+def check_same_network(own: State, saved: State, model_name: str) -> None:
+    """Equal shapes aren't enough: with another activation the weights would load and mean something else."""
+    built, wanted = network_arguments(own), network_arguments(saved)
+    differing = [key for key in wanted if key in built and built[key] != wanted[key]]
+    if not differing and None not in (own["value"], saved["value"]) and own["value"] != saved["value"]:
+        raise UsageError(f"{model_name} has the value network {saved['value']}. Pass that, or use baselines.load.")
+    if differing:
+        settings = ", ".join(f"{key}={wanted[key]!r}" for key in differing)
+        raise UsageError(f"{model_name} has another network than this one. Set {settings}, or use baselines.load.")
+
+
+def saved_network(description: Any, given: Any, keyword: str, model_name: str) -> Any:
+    """The network to build for a saved one: the caller's if there is one, or else the registered one."""
+    if given is not None or isinstance(description, str):
+        return description if given is None else given
+    if description is None or description["name"] not in models._factories:
+        what = f"the network {description['name']!r}, which is not registered" if description else "a custom network"
+        raise UsageError(f"{model_name} uses {what}. In Python, pass it: baselines.load(path, {keyword}=...).")
+    name, options = description["name"], options_in(description)
+
+    def network(inputs: Any) -> Any:
+        return models.get_network_builder(name)(**options)(inputs)
+
+    vars(network)["_origin"] = (name, options)
+    return network
+
+
+def restore_weights(variables: Mapping[str, tf.Variable], arrays: Mapping[str, np.ndarray], model_name: str) -> None:
+    own = {name: tuple(variable.shape) for name, variable in variables.items()}
+    saved = {name: array.shape for name, array in arrays.items()}
+    for name in (*own, *saved):
+        if own.get(name) != saved.get(name):
+            raise UsageError(
+                f"{model_name} doesn't fit this network: the weight {name} is {saved.get(name, 'absent')} there and "
+                f"{own.get(name, 'absent')} here. Use the network that it was trained with."
+            )
+    for name, variable in variables.items():
+        variable.assign(arrays[name])

@@ -1,0 +1,334 @@
+"""Action distributions. A `PdType` stands for a family and an action space, a `Pd` for one batch of members.
+
+Every figure is summed over the action's dimensions, so it has one value for each row of the batch.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from gymnasium import spaces
+
+from baselines._envs.spaces import as_gymnasium_space
+from baselines._errors import UsageError
+from baselines._tensor.backend import tf
+from baselines._tensor.layers import orthogonal_dense
+
+__all__ = [
+    "BernoulliPd",
+    "BernoulliPdType",
+    "CategoricalPd",
+    "CategoricalPdType",
+    "DiagGaussianPd",
+    "DiagGaussianPdType",
+    "MultiCategoricalPd",
+    "MultiCategoricalPdType",
+    "Pd",
+    "PdType",
+    "make_pdtype",
+]
+
+_HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
+
+
+class Pd(ABC):
+    @abstractmethod
+    def flatparam(self) -> tf.Tensor: ...
+
+    @abstractmethod
+    def mode(self) -> tf.Tensor: ...
+
+    @abstractmethod
+    def sample(self) -> tf.Tensor: ...
+
+    @abstractmethod
+    def neglogp(self, x: Any) -> tf.Tensor: ...
+
+    @abstractmethod
+    def entropy(self) -> tf.Tensor: ...
+
+    @abstractmethod
+    def kl(self, other: Self) -> tf.Tensor:
+        """KL(self || other)."""
+
+    def logp(self, x: Any) -> tf.Tensor:
+        return -self.neglogp(x)
+
+
+class CategoricalPd(Pd):
+    def __init__(self, logits: Any) -> None:
+        self.logits = tf.cast(logits, tf.float32)
+
+    def flatparam(self) -> tf.Tensor:
+        return self.logits
+
+    def mode(self) -> tf.Tensor:
+        return tf.argmax(self.logits, axis=-1)
+
+    def sample(self) -> tf.Tensor:
+        rows = tf.reshape(self.logits, [-1, self.logits.shape[-1]])
+        return tf.reshape(tf.random.categorical(rows, 1), tf.shape(self.logits)[:-1])
+
+    def neglogp(self, x: Any) -> tf.Tensor:
+        chosen = tf.one_hot(tf.cast(x, tf.int32), self.logits.shape[-1], True, False)
+        return -tf.reduce_sum(tf.where(chosen, tf.nn.log_softmax(self.logits), 0.0), axis=-1)
+
+    def entropy(self) -> tf.Tensor:
+        log_p = tf.nn.log_softmax(self.logits)
+        return -tf.reduce_sum(tf.exp(log_p) * log_p, axis=-1)
+
+    def kl(self, other: Self) -> tf.Tensor:
+        log_p, log_q = tf.nn.log_softmax(self.logits), tf.nn.log_softmax(other.logits)
+        return tf.reduce_sum(tf.exp(log_p) * (log_p - log_q), axis=-1)
+
+
+class MultiCategoricalPd(Pd):
+    """Independent choices, with `nvec[i]` options in choice i."""
+
+    def __init__(self, nvec: Sequence[int], flat: Any) -> None:
+        self.flat = tf.cast(flat, tf.float32)
+        self.categoricals = [CategoricalPd(part) for part in tf.split(self.flat, [int(n) for n in nvec], axis=-1)]
+
+    def flatparam(self) -> tf.Tensor:
+        return self.flat
+
+    def mode(self) -> tf.Tensor:
+        return tf.cast(tf.stack([part.mode() for part in self.categoricals], axis=-1), tf.int32)
+
+    def sample(self) -> tf.Tensor:
+        return tf.cast(tf.stack([part.sample() for part in self.categoricals], axis=-1), tf.int32)
+
+    def neglogp(self, x: Any) -> tf.Tensor:
+        choices = tf.convert_to_tensor(x)
+        return tf.add_n([part.neglogp(choices[..., index]) for index, part in enumerate(self.categoricals)])
+
+    def entropy(self) -> tf.Tensor:
+        return tf.add_n([part.entropy() for part in self.categoricals])
+
+    def kl(self, other: Self) -> tf.Tensor:
+        return tf.add_n([p.kl(q) for p, q in zip(self.categoricals, other.categoricals, strict=True)])
+
+
+class DiagGaussianPd(Pd):
+    """`flat` holds the means, then the logarithms of the standard deviations."""
+
+    def __init__(self, flat: Any) -> None:
+        self.mean, self.logstd = tf.split(tf.cast(flat, tf.float32), 2, axis=-1)
+
+    @classmethod
+    def _with_shared_logstd(cls, mean: tf.Tensor, logstd: tf.Tensor) -> Self:
+        """One row of `logstd` for the whole batch, which spares each update a copy for every sample."""
+        pd = cls.__new__(cls)
+        pd.mean, pd.logstd = mean, logstd
+        return pd
+
+    @property
+    def std(self) -> tf.Tensor:
+        return tf.exp(self.logstd)
+
+    def flatparam(self) -> tf.Tensor:
+        return tf.concat([self.mean, tf.broadcast_to(self.logstd, tf.shape(self.mean))], axis=-1)
+
+    def mode(self) -> tf.Tensor:
+        return self.mean
+
+    def sample(self) -> tf.Tensor:
+        return self.mean + self.std * tf.random.normal(tf.shape(self.mean))
+
+    def neglogp(self, x: Any) -> tf.Tensor:
+        standard = (tf.cast(x, tf.float32) - self.mean) * tf.exp(-self.logstd)
+        return 0.5 * tf.reduce_sum(tf.square(standard), -1) + tf.reduce_sum(self.logstd + _HALF_LOG_2PI, -1)
+
+    def entropy(self) -> tf.Tensor:
+        entropy = tf.reduce_sum(self.logstd + (_HALF_LOG_2PI + 0.5), axis=-1)
+        return tf.broadcast_to(entropy, tf.shape(self.mean)[:-1])
+
+    def kl(self, other: Self) -> tf.Tensor:
+        spread = (tf.square(self.std) + tf.square(self.mean - other.mean)) / (2 * tf.square(other.std))
+        return tf.reduce_sum(other.logstd - self.logstd + spread - 0.5, axis=-1)
+
+
+class BernoulliPd(Pd):
+    def __init__(self, logits: Any) -> None:
+        self.logits = tf.cast(logits, tf.float32)
+
+    @property
+    def ps(self) -> tf.Tensor:
+        return tf.sigmoid(self.logits)
+
+    def flatparam(self) -> tf.Tensor:
+        return self.logits
+
+    def mode(self) -> tf.Tensor:
+        return tf.cast(self.logits > 0, tf.int32)
+
+    def sample(self) -> tf.Tensor:
+        return tf.cast(tf.random.uniform(tf.shape(self.logits)) < self.ps, tf.int32)
+
+    def neglogp(self, x: Any) -> tf.Tensor:
+        return self._cross_entropy(tf.cast(x, tf.float32))
+
+    def entropy(self) -> tf.Tensor:
+        return self._cross_entropy(self.ps)
+
+    def kl(self, other: Self) -> tf.Tensor:
+        return other._cross_entropy(self.ps) - self.entropy()
+
+    def _cross_entropy(self, targets: tf.Tensor) -> tf.Tensor:
+        return tf.reduce_sum(tf.nn.softplus(self.logits) - targets * self.logits, axis=-1)
+
+
+class PdType(ABC):
+    """A family of distributions, with the output layer that `pdfromlatent` makes at its first call.
+
+    Each family can also sample in NumPy, as the mode of (outputs + noise), so that a rollout's noise can be
+    drawn in one block.
+    """
+
+    def __init__(self, width: int) -> None:
+        self._width = int(width)
+        self._head: Any = None
+
+    @abstractmethod
+    def pdfromflat(self, flat: Any) -> Pd: ...
+
+    @abstractmethod
+    def sample_shape(self) -> list[int]: ...
+
+    def param_shape(self) -> list[int]:
+        return [self._width]
+
+    def sample_dtype(self) -> tf.DType:
+        return tf.int32
+
+    def pdfromlatent(self, latent: Any, init_scale: float = 1.0, init_bias: float = 0.0) -> tuple[Pd, tf.Tensor]:
+        """The distribution for a batch of features, and its logits or mean."""
+        if self._head is None:
+            self._build(latent.shape[-1], init_scale, init_bias)
+        outputs = self._head(latent)
+        return self._from_outputs(outputs), outputs
+
+    @property
+    def trainable_variables(self) -> list[tf.Variable]:
+        return [] if self._head is None else [weight.value for weight in self._head.weights]
+
+    def _build(self, features: int, gain: float, bias: float) -> None:
+        self._head = orthogonal_dense(self._width, gain, bias=bias)
+        self._head.build((None, features))
+
+    def _from_outputs(self, outputs: tf.Tensor) -> Pd:
+        return self.pdfromflat(outputs)
+
+    @abstractmethod
+    def _draw_noise(self, rng: np.random.Generator, batch_shape: tuple[int, ...]) -> np.ndarray: ...
+
+    @abstractmethod
+    def _mode(self, outputs: np.ndarray) -> np.ndarray: ...
+
+
+class CategoricalPdType(PdType):
+    def __init__(self, ncat: int) -> None:
+        super().__init__(ncat)
+        self.ncat = int(ncat)
+
+    def pdfromflat(self, flat: Any) -> Pd:
+        return CategoricalPd(flat)
+
+    def sample_shape(self) -> list[int]:
+        return []
+
+    def _draw_noise(self, rng: np.random.Generator, batch_shape: tuple[int, ...]) -> np.ndarray:
+        return rng.gumbel(size=(*batch_shape, self._width)).astype(np.float32)
+
+    def _mode(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs.argmax(-1)
+
+
+class MultiCategoricalPdType(PdType):
+    def __init__(self, nvec: Any) -> None:
+        self.ncats = [int(n) for n in np.ravel(nvec)]
+        super().__init__(sum(self.ncats))
+        self._parts = [slice(end - n, end) for n, end in zip(self.ncats, np.cumsum(self.ncats), strict=True)]
+
+    def pdfromflat(self, flat: Any) -> Pd:
+        return MultiCategoricalPd(self.ncats, flat)
+
+    def sample_shape(self) -> list[int]:
+        return [len(self.ncats)]
+
+    _draw_noise = CategoricalPdType._draw_noise
+
+    def _mode(self, outputs: np.ndarray) -> np.ndarray:
+        return np.stack([outputs[..., part].argmax(-1) for part in self._parts], axis=-1)
+
+
+class DiagGaussianPdType(PdType):
+    """The logarithm of the standard deviation is a free vector, which starts at 0."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__(size)
+        self.size = int(size)
+        self.logstd: Any = None
+
+    def pdfromflat(self, flat: Any) -> Pd:
+        return DiagGaussianPd(flat)
+
+    def sample_shape(self) -> list[int]:
+        return [self.size]
+
+    def param_shape(self) -> list[int]:
+        return [2 * self.size]
+
+    def sample_dtype(self) -> tf.DType:
+        return tf.float32
+
+    @property
+    def trainable_variables(self) -> list[tf.Variable]:
+        return [] if self.logstd is None else [*super().trainable_variables, self.logstd]
+
+    def _build(self, features: int, gain: float, bias: float) -> None:
+        super()._build(features, gain, bias)
+        self.logstd = tf.Variable(lambda: tf.zeros((1, self.size)), name="logstd")
+
+    def _from_outputs(self, outputs: tf.Tensor) -> Pd:
+        return DiagGaussianPd._with_shared_logstd(outputs, tf.convert_to_tensor(self.logstd))
+
+    def _draw_noise(self, rng: np.random.Generator, batch_shape: tuple[int, ...]) -> np.ndarray:
+        return rng.standard_normal((*batch_shape, self.size), np.float32) * np.exp(self.logstd.numpy()[0])
+
+    def _mode(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs
+
+
+class BernoulliPdType(PdType):
+    def __init__(self, size: int) -> None:
+        super().__init__(size)
+        self.size = int(size)
+
+    def pdfromflat(self, flat: Any) -> Pd:
+        return BernoulliPd(flat)
+
+    def sample_shape(self) -> list[int]:
+        return [self.size]
+
+    def _draw_noise(self, rng: np.random.Generator, batch_shape: tuple[int, ...]) -> np.ndarray:
+        return rng.logistic(size=(*batch_shape, self.size)).astype(np.float32)
+
+    def _mode(self, outputs: np.ndarray) -> np.ndarray:
+        return (outputs > 0).astype(np.int32)
+
+
+def make_pdtype(ac_space: Any) -> PdType:
+    """The family for an action space. Samples are flat, and discrete ones count from 0."""
+    space = as_gymnasium_space(ac_space)
+    if isinstance(space, spaces.Box):
+        return DiagGaussianPdType(math.prod(space.shape))
+    if isinstance(space, spaces.Discrete):
+        return CategoricalPdType(int(space.n))
+    if isinstance(space, spaces.MultiDiscrete):
+        return MultiCategoricalPdType(space.nvec)
+    if isinstance(space, spaces.MultiBinary):
+        return BernoulliPdType(math.prod(space.shape))
+    raise UsageError(f"There is no distribution for {space}. Use Box, Discrete, MultiDiscrete or MultiBinary.")

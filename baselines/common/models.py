@@ -1,0 +1,196 @@
+"""The stock networks, and the registry that gives networks a name.
+
+A factory takes options and returns a function from observations to features. That function is called once on
+a `keras.Input` for each copy of the network, and makes new layers each time.
+"""
+
+import functools
+import inspect
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, TypeAlias, TypeVar, cast
+
+from baselines._arguments import Count, Natural, checked
+from baselines._errors import UsageError, suggest
+from baselines._tensor import activations
+from baselines._tensor.backend import keras
+from baselines._tensor.layers import ChannelBias, orthogonal_dense
+
+__all__ = [
+    "build_impala_cnn",
+    "cnn",
+    "cnn_small",
+    "conv_only",
+    "get_network_builder",
+    "impala_cnn",
+    "mlp",
+    "nature_cnn",
+    "register",
+]
+
+_Network: TypeAlias = Callable[[Any], Any]
+_Factory = TypeVar("_Factory", bound=Callable[..., Any])
+_Padding: TypeAlias = Literal["VALID", "SAME"]
+_Layout: TypeAlias = Literal["NHWC", "NCHW"]
+
+_NATURE_CONVS = ((32, 8, 4), (64, 4, 2), (64, 3, 1))
+_HIDDEN_GAIN = math.sqrt(2)
+_factories: dict[str, Callable[..., Any]] = {}
+
+
+def register(name: str) -> Callable[[_Factory], _Factory]:
+    """A decorator that makes a factory available as `network=name`, with its options as keywords or flags."""
+
+    def add(factory: _Factory) -> _Factory:
+        @functools.wraps(factory)
+        def traceable(*args: Any, **kwargs: Any) -> Any:
+            network = factory(*args, **kwargs)
+            if inspect.isfunction(network):  # so that a model saves `mlp(num_hidden=32)` by name too
+                positional = dict(zip(inspect.signature(factory).parameters, args, strict=False))
+                vars(network).setdefault("_origin", (name, {**positional, **kwargs}))
+            return network
+
+        _factories[name] = traceable
+        return cast(_Factory, traceable)
+
+    return add
+
+
+def get_network_builder(name: str | Callable[..., Any]) -> Callable[..., Any]:
+    """The factory that is registered under `name`. A callable is returned as it is."""
+    if callable(name):
+        return name
+    if name not in _factories:
+        raise UsageError(f"There is no network {name!r}. {suggest(name, _factories)}")
+    return _factories[name]
+
+
+@register("mlp")
+@checked
+def mlp(
+    num_layers: Natural = 2,
+    num_hidden: Count = 64,
+    activation: str | Callable[[Any], Any] | None = "tanh",
+    layer_norm: bool = False,
+) -> _Network:
+    """Fully connected layers.
+
+    Args:
+        num_layers: Hidden layers.
+        num_hidden: Units in each.
+        activation: A name such as relu or tf.nn.relu, or in Python any function of tensors.
+        layer_norm: Whether to normalise each layer before its activation.
+    """
+    activation = activations.by_name(activation or "linear")
+
+    def network(observations: Any) -> Any:
+        hidden = keras.layers.Flatten()(observations)
+        for _ in range(num_layers):
+            hidden = orthogonal_dense(num_hidden, _HIDDEN_GAIN)(hidden)
+            if layer_norm:
+                hidden = keras.layers.LayerNormalization(epsilon=1e-12)(hidden)
+            hidden = keras.layers.Activation(activation)(hidden)
+        return hidden
+
+    return network
+
+
+def nature_cnn(
+    unscaled_images: Any, pad: _Padding = "VALID", data_format: _Layout = "NHWC", one_dim_bias: bool = False
+) -> Any:
+    """Features from the network of Mnih et al. (2015), for pixels from 0 to 255."""
+    return _conv_then_dense(unscaled_images, _NATURE_CONVS, 512, pad, data_format, one_dim_bias)
+
+
+@register("cnn")
+@checked
+def cnn(pad: _Padding = "VALID", data_format: _Layout = "NHWC", one_dim_bias: bool = False) -> _Network:
+    """Three convolutions and a dense layer of 512 units (Mnih et al., 2015).
+
+    Args:
+        pad: SAME pads the images, which those under 36 pixels a side need.
+        data_format: NCHW for observations with their channels first.
+        one_dim_bias: Whether a convolution's bias has the shape (n,) rather than (1, n, 1, 1).
+    """
+    return lambda images: nature_cnn(images, pad, data_format, one_dim_bias)
+
+
+@register("cnn_small")
+@checked
+def cnn_small(pad: _Padding = "VALID", data_format: _Layout = "NHWC", one_dim_bias: bool = False) -> _Network:
+    """Two narrow convolutions and a dense layer of 128 units. The options are those of `cnn`."""
+    return lambda images: _conv_then_dense(images, ((8, 8, 4), (16, 4, 2)), 128, pad, data_format, one_dim_bias)
+
+
+@register("conv_only")
+@checked
+def conv_only(convs: Sequence[Sequence[Count]] = _NATURE_CONVS) -> _Network:
+    """Padded convolutions with no dense layer.
+
+    Args:
+        convs: (filters, kernel size, stride) for each convolution.
+    """
+    if any(len(conv) != 3 for conv in convs):
+        raise UsageError(f"convs is {convs}. Give (filters, kernel size, stride) for each, as in [[32,8,4]].")
+
+    def network(images: Any) -> Any:
+        hidden = _scaled(images)
+        for filters, kernel, stride in convs:
+            hidden = keras.layers.Conv2D(filters, kernel, stride, "same", "channels_last", activation="relu")(hidden)
+        return hidden
+
+    return network
+
+
+def build_impala_cnn(unscaled_images: Any, depths: Sequence[int] = (16, 32, 32)) -> Any:
+    """Features from the residual network of Espeholt et al. (2018), for pixels from 0 to 255."""
+
+    def conv(images: Any, depth: int) -> Any:
+        return keras.layers.Conv2D(depth, 3, padding="same", data_format="channels_last")(images)
+
+    hidden = _scaled(unscaled_images)
+    for depth in depths:
+        hidden = keras.layers.MaxPooling2D(3, 2, "same", "channels_last")(conv(hidden, depth))
+        for _ in range(2):
+            hidden = hidden + conv(keras.ops.relu(conv(keras.ops.relu(hidden), depth)), depth)
+    return keras.layers.Dense(256, "relu")(keras.ops.relu(keras.layers.Flatten("channels_last")(hidden)))
+
+
+@register("impala_cnn")
+@checked
+def impala_cnn(depths: Sequence[Count] = (16, 32, 32)) -> _Network:
+    """A residual network and a dense layer of 256 units (Espeholt et al., 2018).
+
+    Args:
+        depths: Channels in each stage. A stage halves the image's height and width.
+    """
+    return lambda images: build_impala_cnn(images, depths)
+
+
+def _scaled(images: Any) -> Any:
+    if len(images.shape) != 4:
+        raise UsageError(
+            "A convolutional network needs images of height x width x channels, but the observations have shape "
+            f"{tuple(images.shape[1:])}. Use the network mlp, or give the images a channel axis."
+        )
+    return keras.layers.Rescaling(1 / 255)(images)
+
+
+def _conv_then_dense(
+    images: Any, convs: Sequence[Sequence[int]], units: int, pad: str, data_format: str, one_dim_bias: bool
+) -> Any:
+    hidden = _scaled(images)
+    if data_format == "NCHW":  # CPUs only convolve with the channels last
+        hidden = keras.layers.Permute((2, 3, 1))(hidden)
+    for filters, kernel, stride in convs:
+        if pad == "VALID" and min(hidden.shape[1:3]) < kernel:
+            raise UsageError(
+                f"Images of shape {tuple(images.shape[1:])} are too small for this network. Set pad to SAME, or "
+                "data_format to NCHW if their channels come first."
+            )
+        orthogonal = keras.initializers.Orthogonal(_HIDDEN_GAIN)
+        convolve = keras.layers.Conv2D(
+            filters, kernel, stride, pad.lower(), "channels_last", use_bias=False, kernel_initializer=orthogonal
+        )
+        hidden = keras.layers.Activation("relu")(ChannelBias(one_dim_bias)(convolve(hidden)))
+    return orthogonal_dense(units, _HIDDEN_GAIN, activation="relu")(keras.layers.Flatten("channels_last")(hidden))
