@@ -1,0 +1,62 @@
+"""The statistics of finished episodes over all ranks."""
+
+import time
+from collections import deque
+from pathlib import Path
+from typing import NamedTuple
+
+from baselines._mpi.team import Team
+from baselines._storage.locks import is_in_use
+from baselines.bench.monitor import ResultsWriter
+from baselines.common.vec_env import VecEnv
+
+
+class Episode(NamedTuple):
+    step: int
+    """When it ended within its rollout, which orders the episodes of different ranks."""
+    total_reward: float
+    length: int
+    end_time: float
+
+
+class EpisodeStatistics:
+    """Means over the last `window` episodes, which are NaN until there is one."""
+
+    def __init__(self, team: Team, window: int = 100) -> None:
+        self._team = team
+        self._returns: deque[float] = deque(maxlen=window)
+        self._lengths: deque[int] = deque(maxlen=window)
+        self._writer: ResultsWriter | None = None
+        self._start_time = time.time()
+        self.count = 0
+
+    def ensure_monitor_file(self, env: VecEnv, folder: Path) -> None:
+        """Write this rank's episodes to the run's folder, unless the env's own monitors do."""
+        path = folder / f"{self._team.rank}.0.monitor.csv"
+        files = [Path(file).resolve() for file in env._monitor_files() if file]
+        if not any(file.is_relative_to(folder.resolve()) for file in files) and not is_in_use(path):
+            env_id = getattr(getattr(env, "spec", None), "id", None)
+            self._writer = ResultsWriter(path, {"t_start": self._start_time, "env_id": env_id})
+
+    def add(self, episodes: list[Episode]) -> None:
+        """All ranks call this together, each with its own episodes."""
+        if self._writer is not None:
+            for _, total_reward, length, end_time in episodes:
+                self._writer.write_row({"r": total_reward, "l": length, "t": round(end_time - self._start_time, 6)})
+        everyone = [episode for of_rank in self._team.gather(episodes) for episode in of_rank]
+        for episode in sorted(everyone, key=lambda episode: episode.step):
+            self._returns.append(episode.total_reward)
+            self._lengths.append(episode.length)
+        self.count += len(everyone)
+
+    @property
+    def mean_return(self) -> float:
+        return sum(self._returns) / (len(self._returns) or float("nan"))
+
+    @property
+    def mean_length(self) -> float:
+        return sum(self._lengths) / (len(self._lengths) or float("nan"))
+
+    def close(self) -> None:
+        if self._writer is not None:
+            self._writer.close()

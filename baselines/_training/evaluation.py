@@ -1,0 +1,117 @@
+"""Scoring a policy on whole episodes."""
+
+import contextlib
+import dataclasses
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from baselines._arguments import Count, Seed, checked
+from baselines._envs.entrance import as_vec_env
+from baselines._envs.ids import family_of
+from baselines._envs.interface import EnvInterface, find_normalizer
+from baselines._envs.recipe import EnvRecipe
+from baselines._errors import UsageError
+from baselines.common.cmd_util import _current_id
+from baselines.common.vec_env import VecEnv, VecNormalize
+from baselines.common.vec_env.vec_env import _reset
+
+MAX_EPISODE_STEPS = 200_000
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """One entry for each episode. `successes` is None unless the env reports `is_success` in its infos."""
+
+    returns: np.ndarray
+    lengths: np.ndarray
+    successes: np.ndarray | None = None
+
+
+@checked
+def evaluate(
+    model: Any,
+    env: Any = None,
+    episodes: Count = 10,
+    *,
+    seed: Seed | None = None,
+    deterministic: bool = True,
+    max_episode_steps: Count = MAX_EPISODE_STEPS,
+) -> Evaluation:
+    """Play episodes with `model.predict`. Nothing in the model changes.
+
+    Args:
+        model: From `learn()` or `baselines.load`.
+        env: Any env or id that `learn()` takes. An id gets the wrappers that the model was trained with. By
+            default the model's own env.
+        episodes: How many to play. The envs of a vector env get equal shares, which keeps short episodes
+            from counting more often.
+        seed: For the env, and for the policy if it samples.
+        deterministic: Whether to take the likeliest action rather than sample.
+        max_episode_steps: An episode that lasts this long is ended with a warning.
+    """
+    with evaluation_env(model._interface, env) as venv:
+        act = model._actor(None if deterministic else np.random.default_rng(seed))
+        return play_episodes(act, venv, episodes, seed, max_episode_steps)
+
+
+@contextlib.contextmanager
+def evaluation_env(interface: EnvInterface, env: Any, render_mode: str | None = None) -> Iterator[VecEnv]:
+    """`env` as a monitored `VecEnv` of raw observations that fits the model. One that is made here is closed."""
+    is_ours = env is None or isinstance(env, str)
+    if env is None:
+        env = interface.make_env(render_mode)
+    elif isinstance(env, str):
+        env = _recipe_for(_current_id(env), interface.recipe).build(render_mode=render_mode)
+    elif isinstance(env, VecNormalize):
+        env = env.venv
+    if find_normalizer(env) is not None:
+        raise UsageError("The model normalises by its own statistics. Evaluate on an env without VecNormalize.")
+    venv = as_vec_env(env)
+    try:
+        interface.check_spaces(venv.observation_space, venv.action_space, "The model")
+        yield venv
+    finally:
+        if is_ours:
+            venv.close()
+
+
+def _recipe_for(env_id: str, trained_on: EnvRecipe | None) -> EnvRecipe:
+    if trained_on is not None and trained_on.env_id.rpartition(":")[2] == env_id.rpartition(":")[2]:
+        return trained_on
+    if trained_on is not None and trained_on.env_type == family_of(env_id):
+        return dataclasses.replace(trained_on, env_id=env_id, env_kwargs={})
+    flatten = trained_on is not None and trained_on.flatten_dict_observations
+    return EnvRecipe(env_id, family_of(env_id), flatten_dict_observations=flatten)
+
+
+def play_episodes(
+    act: Callable[[Any], Any], venv: VecEnv, episodes: int, seed: int | None, max_episode_steps: int
+) -> Evaluation:
+    owed = np.bincount(np.arange(episodes) % venv.num_envs, minlength=venv.num_envs)
+    finished: list[tuple[float, int, Any]] = []
+    returns, lengths = np.zeros(venv.num_envs), np.zeros(venv.num_envs, int)
+    obs = _reset(venv, seed)
+    while len(finished) < episodes:
+        obs, rewards, dones, infos = venv.step(act(obs))
+        returns += rewards
+        lengths += 1
+        for index in np.flatnonzero(dones):
+            episode = infos[index].get("episode")  # absent where only a life has ended
+            if episode is not None:
+                if owed[index]:
+                    finished.append((episode["r"], episode["l"], infos[index].get("is_success")))
+                    owed[index] -= 1
+                returns[index], lengths[index] = 0, 0
+        if lengths.max() >= max_episode_steps:
+            for index in np.flatnonzero((lengths >= max_episode_steps) & (owed > 0)):
+                warnings.warn(f"An episode was ended after {max_episode_steps} steps.", stacklevel=2)
+                finished.append((returns[index], lengths[index], infos[index].get("is_success")))
+                owed[index] -= 1
+            obs, returns[:], lengths[:] = venv.reset(), 0, 0
+    scores, steps, successes = zip(*finished, strict=True)
+    has_success = any(success is not None for success in successes)
+    return Evaluation(np.array(scores, float), np.array(steps), np.array(successes, bool) if has_success else None)

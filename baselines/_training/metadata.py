@@ -1,0 +1,44 @@
+"""metadata.json: what it takes to repeat a run."""
+
+import contextlib
+import functools
+import importlib.metadata
+import json
+import os
+import platform
+from pathlib import Path
+from typing import Any
+
+import baselines
+from baselines._logs.cells import plain_value
+from baselines._storage.atomic import write_text
+from baselines._storage.run_folder import METADATA_FILE
+
+FORMAT_VERSION = 1
+_PACKAGES = ("tensorflow", "keras", "gymnasium", "numpy", "mujoco", "ale-py", "stable-retro", "mpi4py")
+
+
+def describe(value: Any) -> Any:
+    """A value as JSON holds it. Objects and functions are named, without addresses that differ between runs."""
+    if isinstance(value, dict):
+        return {str(key): describe(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [describe(item) for item in value]
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if hasattr(value, "tolist"):
+        return plain_value(value)
+    if isinstance(value, functools.partial):
+        return {"function": describe(value.func), "keywords": describe(value.keywords)}
+    return getattr(value, "source", None) or f"<{getattr(value, '__name__', type(value).__name__)}>"
+
+
+def write_metadata(folder: Path, run: dict[str, Any]) -> None:
+    versions = {"baselines": baselines.__version__, "python": platform.python_version()}
+    for package in _PACKAGES:
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            versions[package] = importlib.metadata.version(package)
+    metadata = {"format_version": FORMAT_VERSION, **describe(run), "versions": versions}
+    write_text(folder / METADATA_FILE, json.dumps(metadata, indent=2) + "\n")

@@ -1,0 +1,35 @@
+"""The progress bar."""
+
+import contextlib
+import math
+from collections.abc import Callable, Iterator
+
+from baselines import logger
+
+
+@contextlib.contextmanager
+def progress_bar(title: str, done: int, total: int) -> Iterator[Callable[[int, float], None]]:
+    """Gives a function of (steps, mean return). Meanwhile the logger's tables go to its files alone."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, Task, TextColumn, TimeRemainingColumn
+    from rich.text import Text
+
+    class Figures(TextColumn):
+        def render(self, task: Task) -> Text:
+            mean_return, speed = task.fields["mean_return"], task.finished_speed or task.speed
+            shown_return = "-" if math.isnan(mean_return) else f"{mean_return:.4g}"
+            shown_speed = "-" if speed is None else f"{speed:,.0f}"
+            return Text(f"{task.completed:,.0f}/{total:,}  return {shown_return}  {shown_speed} steps/s")
+
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(None), Figures(""), TimeRemainingColumn())
+    consoles = [output for output in logger.get_current().output_formats if getattr(output, "_is_console", False)]
+    # A drawing holds the interpreter lock for about a millisecond, so the rate is kept low.
+    with Progress(*columns, console=Console(), refresh_per_second=4) as bar:
+        task = bar.add_task(title, total=total, completed=done, mean_return=math.nan)
+        try:
+            for console in consoles:
+                console._shows_tables = False
+            yield lambda steps, mean_return: bar.update(task, completed=steps, mean_return=mean_return)
+        finally:
+            for console in consoles:
+                console._shows_tables = True

@@ -1,0 +1,115 @@
+"""Collecting on-policy experience, and estimating advantages from it."""
+
+import time
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from baselines._envs.spaces import stacker
+from baselines._errors import UsageError
+from baselines._training.episodes import Episode
+from baselines.common.math_util import _backward_sums
+from baselines.common.vec_env import VecEnv
+
+if TYPE_CHECKING:
+    from baselines.common.policies import PolicyWithValue
+
+
+@dataclass(frozen=True)
+class Rollout:
+    """Arrays are [time, env, ...]. `inputs` and `samples` are overwritten by the next rollout."""
+
+    inputs: np.ndarray
+    samples: np.ndarray
+    """What the policy drew, before it was clipped for the env."""
+    neglogps: np.ndarray
+    rewards: np.ndarray
+    starts: np.ndarray
+    """Whether the step was the first of its episode."""
+    dones: np.ndarray
+    values: np.ndarray
+    next_values: np.ndarray
+    """The value of the state that the step led to: 0 where that was terminal."""
+    episodes: list[Episode]
+
+
+def estimate_advantages(rollout: Rollout, gamma: float, lam: float) -> np.ndarray:
+    """Generalised advantage estimation (Schulman et al., 2016). The sum stops at each episode's end."""
+    deltas = rollout.rewards + gamma * rollout.next_values.astype(np.float64) - rollout.values
+    return _backward_sums(deltas, gamma * lam * ~rollout.dones).astype(np.float32)
+
+
+def merge_time_and_env(array: np.ndarray) -> np.ndarray:
+    return array.reshape(-1, *array.shape[2:])
+
+
+class RolloutCollector:
+    """Steps `env` with `policy`, from the observations `obs` on."""
+
+    def __init__(
+        self, env: VecEnv, policy: "PolicyWithValue", nsteps: int, rng: np.random.Generator, bootstrap_time_limits: bool
+    ) -> None:
+        self._env, self._policy, self._rng = env, policy, rng
+        self._bootstrap_time_limits = bootstrap_time_limits
+        self._shape = (nsteps, env.num_envs)
+        self._encoder = policy._interface.observations
+        self._stack = stacker(env.observation_space)
+        self._inputs = np.empty((*self._shape, *self._encoder.shape), self._encoder.dtype)
+        sample_dtype = policy.pdtype.sample_dtype().as_numpy_dtype
+        self._samples = np.empty((*self._shape, *policy.pdtype.sample_shape()), sample_dtype)
+        self._current = np.empty_like(self._inputs[0])
+        self._was_done = np.ones(env.num_envs, bool)
+
+    def begin(self, obs: Any) -> None:
+        """Go on from the observations that a reset gave."""
+        self._current = self._encoder.encode(obs)
+        self._was_done[:] = True
+
+    def collect(self) -> Rollout:
+        policy, inputs, samples = self._policy, self._inputs, self._samples
+        rewards, dones = np.empty(self._shape, np.float32), np.empty(self._shape, bool)
+        episodes: list[Episode] = []
+        cut_short: dict[tuple[int, int], np.ndarray] = {}
+
+        noise = policy.pdtype._draw_noise(self._rng, self._shape)
+        forward, mode = policy._snapshot(), policy.pdtype._mode
+        step, encode, to_env = self._env.step, self._encoder.encode, policy._interface.actions.to_env
+        current = self._current
+        for t in range(len(inputs)):
+            inputs[t] = current
+            samples[t] = sample = mode(forward(current) + noise[t])
+            obs, rewards[t], done, infos = step(to_env(sample))
+            current = encode(obs)
+            dones[t] = done
+            if np.count_nonzero(done):
+                for index in np.flatnonzero(done).tolist():
+                    self._note_end(t, index, infos[index], episodes, cut_short)
+        self._current = current
+
+        values, neglogps = policy._evaluate(merge_time_and_env(inputs), merge_time_and_env(samples))
+        values, neglogps = values.reshape(self._shape), neglogps.reshape(self._shape)
+        beyond = policy._values(np.concatenate([current, *cut_short.values()]))
+        next_values = np.where(dones, 0, np.concatenate([values[1:], beyond[None, : len(current)]]))
+        for place, value in zip(cut_short, beyond[len(current) :], strict=True):
+            next_values[place] = value
+        starts = np.concatenate([self._was_done[None], dones[:-1]])
+        self._was_done = dones[-1].copy()
+        return Rollout(inputs, samples, neglogps, rewards, starts, dones, values, next_values, episodes)
+
+    def _note_end(
+        self, t: int, index: int, info: dict[str, Any], episodes: list[Episode], cut_short: dict[Any, np.ndarray]
+    ) -> None:
+        if "episode" in info:
+            episodes.append(Episode(t, float(info["episode"]["r"]), int(info["episode"]["l"]), time.time()))
+        if self._bootstrap_time_limits and info.get("TimeLimit.truncated"):
+            cut_short[t, index] = self._encode_last(info)
+
+    def _encode_last(self, info: dict[str, Any]) -> np.ndarray:
+        try:
+            return self._encoder.encode(self._stack([info["terminal_observation"]])).reshape(1, *self._encoder.shape)
+        except (LookupError, ValueError) as error:
+            raise UsageError(
+                "An episode was cut short, but its info has no terminal_observation that fits the observation "
+                "space. Let your vector env or its wrappers provide it, or set bootstrap_time_limits to False."
+            ) from error
