@@ -1,0 +1,51 @@
+"""PPO's loss, as pure functions of tensors."""
+
+from typing import Any, NamedTuple
+
+from baselines._tensor.backend import tf
+
+
+class Batch(NamedTuple):
+    """One row for each step of a rollout."""
+
+    inputs: Any
+    samples: Any
+    returns: Any
+    old_values: Any
+    old_neglogps: Any
+    starts: Any
+
+
+class LossTerms(NamedTuple):
+    policy_loss: Any
+    value_loss: Any
+    policy_entropy: Any
+    approxkl: Any
+    clipfrac: Any
+
+
+def standardize(advantages: tf.Tensor) -> tf.Tensor:
+    centred = advantages - tf.reduce_mean(advantages)
+    return centred / (tf.sqrt(tf.reduce_mean(tf.square(centred))) + 1e-8)
+
+
+def loss_terms(
+    pd: Any, values: tf.Tensor, batch: Batch, advantages: tf.Tensor, cliprange: Any, cliprange_vf: Any
+) -> LossTerms:
+    """Equation 7 of the paper and a value loss that is clipped alike, unless `cliprange_vf` is None."""
+    log_ratio = batch.old_neglogps - pd.neglogp(batch.samples)
+    ratio = tf.exp(log_ratio)
+    clipped_ratio = tf.clip_by_value(ratio, 1 - cliprange, 1 + cliprange)
+
+    value_errors = tf.square(values - batch.returns)
+    if cliprange_vf is not None:
+        clipped_values = batch.old_values + tf.clip_by_value(values - batch.old_values, -cliprange_vf, cliprange_vf)
+        value_errors = tf.maximum(value_errors, tf.square(clipped_values - batch.returns))
+
+    return LossTerms(
+        policy_loss=tf.reduce_mean(tf.maximum(-advantages * ratio, -advantages * clipped_ratio)),
+        value_loss=0.5 * tf.reduce_mean(value_errors),
+        policy_entropy=tf.reduce_mean(pd.entropy()),
+        approxkl=0.5 * tf.reduce_mean(tf.square(log_ratio)),
+        clipfrac=tf.reduce_mean(tf.cast(tf.abs(ratio - 1) > cliprange, tf.float32)),
+    )

@@ -1,0 +1,67 @@
+"""The command line's presets: for each family of envs, the keywords that it passes to `learn`."""
+
+from typing import Any
+
+from baselines._formulas import Formula
+
+__all__ = ["atari", "box2d", "classic_control", "mujoco", "other", "retro", "toy_text"]
+
+# How the envs are set up, unless a flag says otherwise.
+_ENV_PRESETS: dict[str, dict[str, Any]] = {
+    "mujoco": {"normalize": True},
+    "classic_control": {"num_env": 8, "normalize": True},
+    "toy_text": {"num_env": 8, "normalize": True},
+    "box2d": {"num_env": 8, "normalize": True},
+    "other": {"normalize": True},
+}
+
+
+def mujoco() -> dict[str, Any]:
+    return {
+        "nsteps": 2048,
+        "nminibatches": 32,
+        "noptepochs": 10,
+        "log_interval": 1,
+        "lr": Formula("lambda f: 3e-4 * f"),
+        "value_network": "copy",
+    }
+
+
+def atari() -> dict[str, Any]:
+    return {
+        "nsteps": 128,
+        "nminibatches": 4,
+        "noptepochs": 4,
+        "log_interval": 1,
+        "ent_coef": 0.01,
+        "lr": Formula("lambda f: 2.5e-4 * f"),
+        "cliprange": 0.1,
+    }
+
+
+def retro() -> dict[str, Any]:
+    return atari()
+
+
+def classic_control() -> dict[str, Any]:
+    return {
+        "nsteps": 128,
+        "nminibatches": 8,
+        "noptepochs": 10,
+        "lr": Formula("lambda f: 1e-3 * f"),
+        "cliprange_vf": False,
+        "value_network": "copy",
+    }
+
+
+def toy_text() -> dict[str, Any]:
+    return {**classic_control(), "ent_coef": 0.01}
+
+
+def box2d() -> dict[str, Any]:
+    return {**classic_control(), "nsteps": 512, "nminibatches": 32, "gamma": 0.995}
+
+
+def other() -> dict[str, Any]:
+    """For envs of no known family."""
+    return {**mujoco(), "cliprange_vf": False}

@@ -1,0 +1,163 @@
+"""Proximal Policy Optimization with a clipped objective (Schulman et al., 2017, arXiv:1707.06347)."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+import numpy as np
+
+from baselines._arguments import Count, Fraction, Natural, NonNegative, PathLike, Positive, Scheduled, Seed, checked
+from baselines._errors import UsageError
+from baselines._training.options import RunOptions
+from baselines._training.rollout import RolloutCollector, estimate_advantages, merge_time_and_env
+from baselines._training.run import Run
+from baselines.common.math_util import explained_variance
+from baselines.common.policies import _check_policy_options, build_policy
+from baselines.common.schedules import _of_remaining
+from baselines.ppo2._loss import Batch
+from baselines.ppo2.model import Model
+
+__all__ = ["learn"]
+
+
+@checked
+def learn(
+    *,
+    network: Any,
+    env: Any,
+    total_timesteps: Natural,
+    eval_env: Any = None,
+    seed: Seed | None = None,
+    nsteps: Count = 2048,
+    ent_coef: float = 0.0,
+    lr: Scheduled = 3e-4,
+    vf_coef: NonNegative = 0.5,
+    max_grad_norm: Positive | None = 0.5,
+    gamma: Fraction = 0.99,
+    lam: Fraction = 0.95,
+    log_interval: Count = 10,
+    nminibatches: Count = 4,
+    noptepochs: Count = 4,
+    cliprange: Scheduled = 0.2,
+    save_interval: Natural = 0,
+    load_path: PathLike | None = None,
+    model_fn: Callable[..., Model] | None = None,
+    update_fn: Callable[[int], Any] | None = None,
+    init_fn: Callable[[], Any] | None = None,
+    mpi_rank_weight: NonNegative = 1,
+    comm: Any = None,
+    cliprange_vf: Positive | Callable[[float], float] | Literal[False] | None = None,
+    target_kl: Positive | None = None,
+    microbatch_size: Count | None = None,
+    options: RunOptions | None = None,
+    **network_kwargs: Any,
+) -> Model:
+    """Train a policy with PPO, and return the model.
+
+    Args:
+        network: A registered name such as mlp or cnn, a Keras layer or model, or a function from
+            observations to features.
+        env: An id, a Gymnasium env or vector env, a VecEnv, or an env in the old gym protocol.
+        total_timesteps: Env steps over all envs and ranks, rounded down to whole updates. 0 only builds
+            the model and loads it.
+        eval_env: The same as eval_env in options.
+        seed: Seeds the weights, the actions and the envs. By default one is drawn and logged.
+        nsteps: Steps of each env between updates.
+        ent_coef: Weight of the entropy bonus.
+        lr: Adam's learning rate, or a function of f, which falls from 1 to 0 over the run.
+        vf_coef: Weight of the value loss.
+        max_grad_norm: The gradient is scaled down to this norm. None leaves it as it is.
+        gamma: Discount.
+        lam: Lambda of the advantage estimate. Lower values trade variance for bias.
+        log_interval: Updates between log rows.
+        nminibatches: Minibatches in an epoch. It must divide nsteps times the envs of a rank.
+        noptepochs: Passes over each rollout.
+        cliprange: How far the probability ratio may move from 1 and still be rewarded, or a function of f.
+        save_interval: Updates between the model files in checkpoints/. 0 writes none.
+        load_path: A saved model to start from.
+        model_fn: Makes the model, from the keywords of Model. It must return a Model.
+        update_fn: Called with the update's number after each update.
+        init_fn: Called once, before the first rollout.
+        mpi_rank_weight: This rank's weight in the mean gradient.
+        comm: The MPI communicator whose ranks train together. By default all ranks.
+        cliprange_vf: How far a value may move in an update, or a function of f. None uses cliprange, and
+            False turns value clipping off.
+        target_kl: Ends an update early, at the first minibatch whose approxkl exceeds 1.5 times this.
+        microbatch_size: Takes each minibatch's gradient in pieces of this size, which saves memory.
+        options: Logging, evaluation and the other settings that all algorithms share.
+        network_kwargs: For build_policy and the network, such as value_network or num_hidden.
+    """
+    arguments = dict(locals())
+    _check_policy_options(learn, network, network_kwargs)
+    lr_at, cliprange_at = _of_remaining("lr", lr), _of_remaining("cliprange", cliprange)
+    cliprange_vf_at = _of_remaining("cliprange_vf", cliprange_vf or cliprange)
+
+    with Run("ppo2", arguments) as run:
+        batch_size = run.env.num_envs * nsteps
+        _check_minibatches(run, nsteps, nminibatches, noptepochs)
+        model = (model_fn or Model)(
+            policy=build_policy(run.env, network, **network_kwargs),
+            ob_space=run.env.observation_space,
+            ac_space=run.env.action_space,
+            nbatch_act=run.env.num_envs,
+            nbatch_train=batch_size // nminibatches,
+            nsteps=nsteps,
+            ent_coef=ent_coef,
+            vf_coef=vf_coef,
+            max_grad_norm=max_grad_norm,
+            mpi_rank_weight=mpi_rank_weight,
+            comm=comm,
+            **({"microbatch_size": microbatch_size} if microbatch_size else {}),
+        )
+        if not isinstance(model, Model):
+            raise UsageError(f"model_fn gave a {type(model).__name__}. Derive your class from ppo2.model.Model.")
+        collector = RolloutCollector(run.env, model.act_model, nsteps, run.rng, run.bootstrap_time_limits)
+
+        for update in run.updates(model, collector, batch_size):
+            if init_fn is not None and update == 1:
+                init_fn()
+            rollout = collector.collect()
+            run.record(rollout.episodes)
+            returns = rollout.values + estimate_advantages(rollout, gamma, lam)
+            columns = (rollout.inputs, rollout.samples, returns, rollout.values, rollout.neglogps, rollout.starts)
+            batch = Batch(*map(merge_time_and_env, columns))
+
+            shuffles = [run.rng.permutation(batch_size) for _ in range(noptepochs)]
+            losses = model._update(
+                batch,
+                minibatches=np.reshape(shuffles, (noptepochs * nminibatches, -1)),
+                lr=lr_at(run.remaining),
+                cliprange=cliprange_at(run.remaining),
+                cliprange_vf=cliprange_vf and cliprange_vf_at(run.remaining),
+                target_kl=target_kl,
+            )
+            model.act_model._observe(batch.inputs, run.team)
+            if update_fn is not None:
+                update_fn(update)
+
+            metrics = {
+                "fps": run.steps_per_second,
+                "eprewmean": run.episodes.mean_return,
+                "eplenmean": run.episodes.mean_length,
+                "misc/serial_timesteps": update * nsteps,
+                "misc/nupdates": update,
+                "misc/total_timesteps": run.steps,
+                "misc/explained_variance": explained_variance(batch.old_values, batch.returns),
+                "misc/time_elapsed": run.elapsed,
+                **{f"loss/{name}": loss for name, loss in zip(model.loss_names, losses, strict=True)},
+            }
+            run.finish_update(metrics, log=update == 1 or update % log_interval == 0)
+    return model
+
+
+def _check_minibatches(run: Run, nsteps: int, nminibatches: int, noptepochs: int) -> None:
+    batch_size = run.env.num_envs * nsteps
+    if batch_size % nminibatches:
+        divisors = (n for n in range(1, batch_size + 1) if batch_size % n == 0)
+        raise UsageError(
+            f"nminibatches={nminibatches} doesn't divide the batch of {batch_size} steps (nsteps={nsteps} in each "
+            f"of {run.env.num_envs} envs). Try nminibatches={min(divisors, key=lambda n: abs(n - nminibatches))}."
+        )
+    if len(set(run.team.gather(nminibatches * noptepochs))) > 1:
+        raise UsageError(
+            "The ranks would wait for each other's gradients. Give all the same nminibatches and noptepochs."
+        )
