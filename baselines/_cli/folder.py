@@ -1,0 +1,44 @@
+"""Choosing a command's run folder."""
+
+import contextlib
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+
+from baselines._errors import UsageError
+from baselines._mpi.team import Team
+from baselines._storage.atomic import check_writable_folder
+from baselines._storage.run_folder import METADATA_FILE
+
+
+@contextlib.contextmanager
+def run_folder(log_path: str | None, alg: str, env_id: str) -> Iterator[Path]:
+    """The folder, on every rank. One that is made here is removed again if bad input stops the run's start."""
+    team, chosen = Team(), log_path or os.getenv("OPENAI_LOGDIR")
+    check_writable_folder(chosen or "runs", "--log_path")
+    is_ours, folder = False, Path(chosen or "").expanduser()
+    if team.is_root:
+        is_ours = not chosen or not folder.exists()
+        folder = folder if chosen else _new_folder(alg, env_id)
+    folder = team.broadcast(folder)
+    try:
+        yield folder
+    except UsageError:
+        if is_ours and not (folder / METADATA_FILE).exists():
+            shutil.rmtree(folder, ignore_errors=True)
+        raise
+
+
+def _new_folder(alg: str, env_id: str) -> Path:
+    # Plots group the runs whose names differ only in the final number.
+    name = re.sub(r"[^\w.-]", "_", f"{alg}-{env_id.rpartition(':')[2]}")
+    number = int(datetime.now().strftime("%Y%m%d%H%M%S"))
+    while True:
+        try:
+            (folder := Path("runs", f"{name}-{number}")).mkdir(parents=True)
+            return folder
+        except FileExistsError:
+            number += 1

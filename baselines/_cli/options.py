@@ -1,0 +1,105 @@
+"""The flags that are read from signatures: `RunOptions`, an algorithm's `learn`, the policy and the network."""
+
+import collections.abc
+import dataclasses
+import inspect
+import shutil
+import textwrap
+import typing
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from baselines._algorithms import algorithm_module
+from baselines._arguments import Option, alternatives, options_of, takes_any_keyword
+from baselines._errors import UsageError, suggest
+from baselines._flags import parse_value
+from baselines._training.options import RunOptions
+
+# These have flags of their own, or take objects that no text can describe.
+_NOT_FLAGS = {"env", "network", "total_timesteps", "seed", "options", "comm", "log_path", "callbacks"}
+
+
+def run_flags() -> dict[str, Option]:
+    flags = _usable(options_of(RunOptions))
+    flags["eval_env"] = dataclasses.replace(flags["eval_env"], annotation=str | None)
+    return flags
+
+
+def algorithm_flags(alg: str) -> dict[str, Option]:
+    from baselines.common.policies import _POLICY_OPTIONS, build_policy
+
+    policy = {name: option for name, option in options_of(build_policy).items() if name in _POLICY_OPTIONS}
+    own = _usable(options_of(algorithm_module(alg, alg).learn))
+    return {name: option for name, option in (own | policy).items() if name not in run_flags()}
+
+
+def network_flags(network: str) -> dict[str, Option]:
+    from baselines.common.models import get_network_builder
+
+    return options_of(get_network_builder(network))
+
+
+def _usable(options: Mapping[str, Option]) -> dict[str, Option]:
+    def takes_only_functions(option: Option) -> bool:
+        kinds = {typing.get_origin(kind) or kind for kind in alternatives(option.annotation)}
+        return kinds <= {collections.abc.Callable, type(None)}
+
+    return {name: o for name, o in options.items() if name not in _NOT_FLAGS and not takes_only_functions(o)}
+
+
+def parse_flags(texts: Mapping[str, str], alg: str, networks: Iterable[str], others: Iterable[str]) -> dict[str, Any]:
+    """Values for the flags in `texts`. `networks` are those that may be used, `others` the remaining flags."""
+    from baselines.common.models import get_network_builder
+
+    networks = list(networks)
+    known = {name: option for network in networks for name, option in network_flags(network).items()}
+    known |= algorithm_flags(alg) | run_flags()
+    is_open = any(takes_any_keyword(get_network_builder(network)) for network in networks)
+    values = {}
+    for name, text in texts.items():
+        if name == "total_timesteps":
+            raise UsageError("There is no option --total_timesteps. Did you mean --num_timesteps?")
+        if name not in known and not is_open:
+            advice = suggest(f"--{name}", [f"--{flag}" for flag in (*known, *others)], f"See --alg={alg} --help.")
+            raise UsageError(f"There is no option --{name}. {advice}")
+        values[name] = parse_flag(name, text, known.get(name))
+    return values
+
+
+def parse_flag(name: str, text: str, option: Option | None = None) -> Any:
+    annotation = option.annotation if option else Any
+    if annotation is Any:
+        if text.startswith(("tf.", "keras.")):
+            from baselines._tensor.activations import function_named
+
+            return function_named(text)
+        if name.endswith(("_path", "_file", "_dir")):
+            return text
+    value = parse_value(f"--{name}", text, annotation)
+    wants_int = annotation is Any and option is not None and type(option.default) is int
+    return int(value) if wants_int and isinstance(value, float) and value.is_integer() else value
+
+
+def describe_flags(title: str, flags: Mapping[str, Option]) -> str:
+    width = max(60, min(shutil.get_terminal_size().columns - 2, 110))
+    lines = [f"{title}:"]
+    for name, option in flags.items():
+        default = "" if option.default is inspect.Parameter.empty else f"={_as_text(option.default)}"
+        flag = f"  --{name}{default}"
+        if len(flag) >= 27:
+            lines.append(flag)
+        start = "" if len(flag) >= 27 else flag
+        lines += textwrap.wrap(option.meaning, width, initial_indent=f"{start:<28}", subsequent_indent=" " * 28)
+        if not option.meaning and start:
+            lines.append(start)
+    return "\n".join(lines)
+
+
+def describe_preset(values: Mapping[str, Any]) -> str:
+    flags = [f"--{name}={_as_text(value)}" for name, value in values.items()]
+    return " ".join(flags)
+
+
+def _as_text(value: Any) -> str:
+    text = str(value).lower() if isinstance(value, bool) else str(value)
+    return f'"{text}"' if " " in text else text

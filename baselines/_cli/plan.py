@@ -1,0 +1,103 @@
+"""What a training command will do: its flags, a loaded model and the presets, settled into one answer."""
+
+import argparse
+from dataclasses import dataclass
+from typing import Any
+
+from baselines._algorithms import algorithm_module, check_algorithm
+from baselines._envs.ids import FAMILIES, family_of, ids_in_family
+from baselines._envs.recipe import EnvRecipe
+from baselines._errors import UsageError, suggest
+from baselines._flags import DefaultEnv
+from baselines._storage.model_file import read_model
+from baselines._storage.state_file import State
+from baselines.common.cmd_util import _current_id
+
+
+def env_type_and_id(env: str, env_type: str | None) -> tuple[str, str]:
+    """The family and a current id. A family's name as `env` picks one of its envs."""
+    if env in FAMILIES and ids_in_family(env):
+        env = ids_in_family(env)[0]
+    env_id = _current_id(env)
+    detected = family_of(env_id)
+    if env_type not in (None, detected, "other", *FAMILIES):
+        raise UsageError(f"There is no env type {env_type!r}. {suggest(str(env_type), (*FAMILIES, 'other'))}")
+    return env_type or detected, env_id
+
+
+def learn_preset(alg: str, env_type: str) -> dict[str, Any]:
+    defaults = algorithm_module(alg, "defaults")
+    return getattr(defaults, env_type if env_type in defaults.__all__ else "other", dict)()
+
+
+def env_preset(alg: str, env_type: str) -> dict[str, Any]:
+    return algorithm_module(alg, "defaults")._ENV_PRESETS.get(env_type if env_type in FAMILIES else "other", {})
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Rising priority: the presets, what the model of --load_path was trained with, the flags."""
+
+    alg: str
+    env_id: str
+    env_type: str
+    env_kwargs: dict[str, Any]
+    reward_scale: float
+    num_env: int
+    normalize: bool
+    network: str | None
+    """None leaves the choice to the observation space."""
+    saved_network_arguments: dict[str, Any]
+
+
+def make_plan(args: argparse.Namespace, load_path: str | None) -> Plan:
+    check_algorithm(args.alg)
+    saved = None if load_path is None else read_model(load_path)
+    env, env_type, env_kwargs = args.env, args.env_type, getattr(args, "env_kwargs", None) or {}
+    reward_scale = args.reward_scale
+    trained_on = saved and saved["env"]["recipe"] and EnvRecipe(**saved["env"]["recipe"])
+    if saved and isinstance(env, DefaultEnv):
+        if not trained_on:
+            raise UsageError(f"{saved['path']} was trained on an env object that it can't make again. Give --env.")
+        env = trained_on.registered_id()
+    env_type, env_id = env_type_and_id(env, env_type)
+    if trained_on and trained_on.env_id.rpartition(":")[2] == env_id.rpartition(":")[2]:
+        env_type, env_kwargs = args.env_type or trained_on.env_type, trained_on.env_kwargs | env_kwargs
+        reward_scale = trained_on.reward_scale if reward_scale == 1 else reward_scale
+
+    preset = env_preset(args.alg, env_type)
+    network_arguments = _saved_network_arguments(saved, args.network)
+    return Plan(
+        alg=args.alg,
+        env_id=env_id,
+        env_type=env_type,
+        env_kwargs=env_kwargs,
+        reward_scale=reward_scale,
+        num_env=args.num_env or preset.get("num_env", 1),
+        normalize=_normalizes(getattr(args, "normalize", None), saved, preset),
+        network=args.network or network_arguments.get("network"),
+        saved_network_arguments={key: value for key, value in network_arguments.items() if key != "network"},
+    )
+
+
+def _normalizes(flag: bool | None, saved: State | None, preset: dict[str, Any]) -> bool:
+    if saved is None:
+        return preset.get("normalize", False) if flag is None else flag
+    has_statistics = saved["env"]["normalizer"] is not None
+    if has_statistics and flag is False:
+        raise UsageError(f"{saved['path']} was trained with normalisation and needs it. Leave out --normalize=false.")
+    return has_statistics or bool(flag)
+
+
+def _saved_network_arguments(saved: State | None, network_flag: str | None) -> dict[str, Any]:
+    if saved is None:
+        return {}
+    from baselines._tensor.saved_networks import network_arguments
+
+    arguments = network_arguments(saved["network"])
+    stored = arguments.get("network")
+    if network_flag is None and stored is None:
+        raise UsageError(f"{saved['path']} uses a custom network. Register it and name it with --network.")
+    if None not in (network_flag, stored) and network_flag != stored:
+        raise UsageError(f"{saved['path']} has the network {stored}, not {network_flag}. Leave out --network.")
+    return arguments

@@ -1,0 +1,190 @@
+"""Train from the command line: `python -m baselines.run --alg=ppo2 --env=CartPole-v1`."""
+
+import argparse
+import contextlib
+import os
+import secrets
+import shlex
+import sys
+from collections.abc import Callable, Sequence
+from types import ModuleType
+from typing import Any
+
+from baselines import logger
+from baselines._algorithms import algorithm_module
+from baselines._arguments import PathLike
+from baselines._cli import options, play
+from baselines._cli.exits import exiting_on_bad_input
+from baselines._cli.folder import run_folder
+from baselines._cli.parsing import Parser
+from baselines._cli.plan import Plan, env_preset, env_type_and_id, learn_preset, make_plan
+from baselines._envs.spaces import is_image
+from baselines._flags import add_common_flags, parse_unknown_args
+from baselines._mpi.launcher import launcher_rank
+from baselines._mpi.team import Team
+from baselines._storage.atomic import check_writable_file
+from baselines._storage.run_folder import MODEL_FILE
+from baselines._training.options import CommandOptions
+from baselines.common.cmd_util import make_vec_env
+from baselines.common.vec_env import VecEnv, VecNormalize
+
+__all__ = [
+    "build_env",
+    "configure_logger",
+    "get_alg_module",
+    "get_default_network",
+    "get_env_type",
+    "get_learn_function",
+    "get_learn_function_defaults",
+    "main",
+    "make_vec_env",
+    "parse_cmdline_kwargs",
+    "train",
+]
+
+
+def main(args: Sequence[str]) -> Any:
+    """Run the command with these arguments, with or without the program's name first, and return the model."""
+    arguments = list(args[1:] if args and args[0].endswith(".py") else args)
+    with exiting_on_bad_input():
+        parser = _parser()
+        flags, others = parser.split(arguments)
+        if flags.help:
+            _print_help(parser, flags, any(arg.partition("=")[0] == "--alg" for arg in arguments))
+            raise SystemExit(0)
+        texts = parse_unknown_args(others)
+        if flags.save_path is not None:
+            check_writable_file(flags.save_path, "--save_path")
+        plan = make_plan(flags, options.parse_flag("load_path", texts["load_path"]) if "load_path" in texts else None)
+        networks = [plan.network] if plan.network else ["mlp", "cnn"]
+        extra_args = options.parse_flags(texts, plan.alg, networks, parser.flag_names)
+        if flags.play and play.has_screen():
+            play.check_can_draw(plan.env_type)
+
+        with contextlib.ExitStack() as cleanup:
+            if flags.num_timesteps:
+                flags.log_path = cleanup.enter_context(run_folder(flags.log_path, plan.alg, plan.env_id))
+                cleanup.enter_context(logger.scoped_configure(flags.log_path, [] if launcher_rank() else None))
+            else:  # nothing will be logged, so no folder is made or disturbed
+                cleanup.enter_context(logger._using(logger.Logger(None, [logger.HumanOutputFormat(None)])))
+            model, env = _train(plan, flags, extra_args, arguments)
+            env.close()
+        if launcher_rank() == 0:
+            _finish(model, plan, flags)
+    return model
+
+
+def train(args: argparse.Namespace, extra_args: dict[str, Any]) -> tuple[Any, VecEnv]:
+    """(model, env) for the values of `common_arg_parser` and further keywords of `learn` or `RunOptions`."""
+    return _train(make_plan(args, extra_args.get("load_path")), args, extra_args, None)
+
+
+def build_env(args: argparse.Namespace) -> VecEnv:
+    """The vector env that the command would train on."""
+    return _build_env(make_plan(args, None), args.seed)
+
+
+def get_env_type(args: argparse.Namespace) -> tuple[str, str]:
+    """(family, id) for `args.env` and `args.env_type`."""
+    return env_type_and_id(args.env, args.env_type)
+
+
+def get_default_network(env_type: str) -> str:
+    return "cnn" if env_type in ("atari", "retro") else "mlp"
+
+
+def get_alg_module(alg: str, submodule: str | None = None) -> ModuleType:
+    return algorithm_module(alg, submodule or alg)
+
+
+def get_learn_function(alg: str) -> Callable[..., Any]:
+    return get_alg_module(alg).learn
+
+
+def get_learn_function_defaults(alg: str, env_type: str) -> dict[str, Any]:
+    return learn_preset(alg, env_type)
+
+
+def parse_cmdline_kwargs(args: Sequence[str]) -> dict[str, Any]:
+    """Flags as keywords. Literals, schedules and activations are parsed, and other text stays text."""
+    return {name: options.parse_flag(name, text) for name, text in parse_unknown_args(args).items()}
+
+
+def configure_logger(log_path: PathLike | None, **kwargs: Any) -> None:
+    logger.configure(log_path, **kwargs)
+
+
+def _build_env(plan: Plan, seed: int | None, gamma: float = 0.99) -> VecEnv:
+    env = make_vec_env(
+        plan.env_id, plan.env_type, plan.num_env, seed, env_kwargs=plan.env_kwargs, reward_scale=plan.reward_scale
+    )
+    return VecNormalize(env, gamma=gamma) if plan.normalize else env
+
+
+def _train(
+    plan: Plan, args: argparse.Namespace, extra_args: dict[str, Any], command: list[str] | None
+) -> tuple[Any, VecEnv]:
+    keywords = learn_preset(plan.alg, plan.env_type) | plan.saved_network_arguments | extra_args
+    run_options = {name: keywords.pop(name) for name in options.run_flags() if name in keywords}
+    if run_options.keys() & {"eval_interval", "eval_episodes"}:
+        run_options.setdefault("eval_env", plan.env_id)
+    keywords.setdefault("options", CommandOptions(command=command, **run_options))
+    # A seed of our own, because `learn` leaves an env object unseeded when it is given none.
+    seed = Team().broadcast(secrets.randbelow(2**31)) if args.seed is None else args.seed
+
+    env = _build_env(plan, seed, keywords.get("gamma", 0.99))
+    try:
+        default_network = "cnn" if is_image(env.observation_space) else "mlp"
+        keywords["network"] = plan.network or keywords.get("network", default_network)
+        model = get_learn_function(plan.alg)(env=env, seed=seed, total_timesteps=int(args.num_timesteps), **keywords)
+    except BaseException:
+        env.close()
+        raise
+    return model, env
+
+
+def _finish(model: Any, plan: Plan, flags: argparse.Namespace) -> None:
+    path = os.path.join(flags.log_path, MODEL_FILE) if flags.num_timesteps else None
+    if flags.save_path is not None:
+        model.save(flags.save_path)
+        path = os.path.expanduser(flags.save_path)
+    if path is not None:
+        print(f"Model: {path}")
+    if flags.num_timesteps:
+        env_flag = [f"--env={plan.env_id}"] if ":" in plan.env_id else []
+        watch = shlex.join([f"--load_path={path}", *env_flag, "--num_timesteps=0", "--play"])
+        print(f"Logs:  {flags.log_path}\nNext:  python -m baselines.run {watch}", flush=True)
+    if flags.play:
+        play.play(model, play.open_window(model), seed=flags.seed)
+
+
+def _parser() -> Parser:
+    parser = Parser(
+        prog="python -m baselines.run",
+        usage="%(prog)s --alg=ALG --env=ENV [options]",
+        description="Train a policy. Put --alg=ALG before --help to see that algorithm's options.",
+        add_help=False,
+    )
+    parser.add_argument("-h", "--help", action="store_true", help="Shows this help.")
+    add_common_flags(parser)
+    return parser
+
+
+def _print_help(parser: Parser, flags: argparse.Namespace, for_algorithm: bool) -> None:
+    sections = [parser.format_help().rstrip(), options.describe_flags("options of the run", options.run_flags())]
+    if for_algorithm:
+        network = flags.network or "mlp"
+        presets = [
+            f"  {family}: {options.describe_preset(env_preset(flags.alg, family) | learn_preset(flags.alg, family))}"
+            for family in get_alg_module(flags.alg, "defaults").__all__
+        ]
+        sections += [
+            options.describe_flags(f"options of {flags.alg}, with their defaults", options.algorithm_flags(flags.alg)),
+            options.describe_flags(f"options of the network {network}", options.network_flags(network)),
+            "\n".join(["presets, which replace those defaults for each family of envs:", *presets]),
+        ]
+    print("\n\n".join(sections))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
