@@ -1,5 +1,6 @@
 """From the id that a user types to a registered env and its family."""
 
+import contextlib
 import importlib
 import re
 import warnings
@@ -9,6 +10,7 @@ from typing import Any
 import gymnasium
 from gymnasium.envs.registration import get_env_id, parse_env_id
 
+from baselines._envs.retro_games import find_game, is_retro_id, make_game, playable_games
 from baselines._errors import UsageError, import_extra, install_hint, suggest
 
 FAMILIES = ("classic_control", "toy_text", "box2d", "mujoco", "robotics", "atari", "retro")
@@ -21,6 +23,7 @@ _FAMILY_BY_MODULE = {
     "gymnasium_robotics.envs.mujoco": "mujoco",
     "gymnasium_robotics": "robotics",
     "ale_py": "atari",
+    "stable_retro": "retro",
 }
 # Ids that only exist once an extra's package is imported: (pattern, package, extra).
 _PROVIDERS = (
@@ -44,26 +47,24 @@ def find_registered(env_id: str) -> str:
         for pattern, package, extra in _PROVIDERS:
             if re.fullmatch(pattern, env_id):
                 import_extra(package, extra, env_id)
-    try:
-        namespace, name, version = parse_env_id(env_id)
-    except gymnasium.error.Error:
-        raise _unknown(env_id) from None
-    versions = [
-        spec.version
-        for spec in gymnasium.registry.values()
-        if (spec.namespace, spec.name) == (namespace, name) and spec.version is not None and not _is_retired(spec)
-    ]
-    if env_id in gymnasium.registry and not _is_retired(gymnasium.registry[env_id]):
-        return env_id
-    later = [candidate for candidate in versions if version is None or candidate > version]
-    if not later:
-        raise _unknown(env_id)
-    return get_env_id(namespace, name, max(later) if version is None else min(later))
+    if found := _closest_version(env_id):
+        return found
+    if is_retro_id(env_id):
+        return find_game(env_id)
+    with contextlib.suppress(ImportError):  # nothing in an id such as Pong-v4 says that it is Atari's
+        importlib.import_module("ale_py")
+    # Deterministic meant 4 frames a step, which is what the Atari wrappers make of NoFrameskip.
+    if found := _closest_version(re.sub(r"Deterministic(?=-v\d+$)", "NoFrameskip", env_id)):
+        return found
+    raise _unknown(env_id)
 
 
 def family_of(env_id: str) -> str:
     """One of FAMILIES, or else the module that the id names or that defines the env."""
-    entry_point = gymnasium.registry[resolve_id(env_id)].entry_point
+    registered = resolve_id(env_id)
+    if is_retro_id(registered):
+        return "retro"
+    entry_point = gymnasium.registry[registered].entry_point
     module = entry_point.partition(":")[0] if isinstance(entry_point, str) else entry_point.__module__
     for prefix, family in _FAMILY_BY_MODULE.items():
         if f"{module}.".startswith(f"{prefix}."):
@@ -71,7 +72,17 @@ def family_of(env_id: str) -> str:
     return env_id.rpartition(":")[0] or module.rpartition(".")[2]
 
 
+def needs_own_process(env_id: str) -> bool:
+    """Whether a process can hold only one open env of this id, as with stable-retro's emulator."""
+    return family_of(env_id) == "retro"
+
+
 def ids_in_family(family: str) -> list[str]:
+    if family == "retro":
+        return playable_games()
+    for _, package, extra in _PROVIDERS:
+        if extra == family:
+            import_extra(package, extra, f"The family {family}")
     usable = (spec.id for spec in list(gymnasium.registry.values()) if not _is_retired(spec))
     return [env_id for env_id in usable if family_of(env_id) == family]
 
@@ -80,7 +91,12 @@ def make_registered(env_id: str, env_kwargs: dict[str, Any]) -> gymnasium.Env:
     """`gymnasium.make`, with a missing simulator or a wrong keyword explained."""
     family = family_of(env_id)
     options = {"disable_env_checker": family in FAMILIES, **env_kwargs}
+    if family == "atari":
+        ale_py = import_extra("ale_py", "atari", env_id)
+        ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)  # or each emulator prints a banner
     try:
+        if is_retro_id(env_id):
+            return make_game(env_id, env_kwargs)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*is out of date")
             return gymnasium.make(env_id, **options)
@@ -88,13 +104,39 @@ def make_registered(env_id: str, env_kwargs: dict[str, Any]) -> gymnasium.Env:
         if family not in FAMILIES:
             raise
         raise UsageError(f"{env_id} needs a simulator that is not installed. {install_hint(family)}") from error
-    except (TypeError, ValueError, KeyError, OSError) as error:
+    except UsageError:
+        raise
+    except (TypeError, ValueError, KeyError, OSError, RuntimeError, gymnasium.error.Error) as error:
+        if family == "atari" and isinstance(error, OSError):
+            raise UsageError(
+                f"The ROM of {env_id} can't be read: {error}. ale-py comes with its ROMs, so unset ALE_ROMS_DIR or "
+                "install ale-py again."
+            ) from error
         if not env_kwargs:
             raise
         cause = str(error).partition(" was raised from the environment creator")[0]
         raise UsageError(
             f"{env_id} can't be made with env_kwargs {env_kwargs}: {cause}. Check them against the env's own options."
         ) from error
+
+
+def _closest_version(env_id: str) -> str | None:
+    """`env_id` if it is usable, else the next version that is; the newest, if it names none."""
+    if env_id in gymnasium.registry and not _is_retired(gymnasium.registry[env_id]):
+        return env_id
+    try:
+        namespace, name, version = parse_env_id(env_id)
+    except gymnasium.error.Error:
+        return None
+    versions = [
+        spec.version
+        for spec in gymnasium.registry.values()
+        if (spec.namespace, spec.name) == (namespace, name) and spec.version is not None and not _is_retired(spec)
+    ]
+    later = [candidate for candidate in versions if version is None or candidate > version]
+    if not later:
+        return None
+    return get_env_id(namespace, name, max(later) if version is None else min(later))
 
 
 def _is_retired(spec: Any) -> bool:
@@ -121,6 +163,12 @@ def _import_env_module(module: str) -> None:
 
 
 def _unknown(env_id: str) -> UsageError:
+    ram = re.fullmatch(r"(?:ALE/)?(\w+)-ram\w*-v\d+", env_id)
+    if ram and f"ALE/{ram[1]}-v5" in gymnasium.registry:
+        return UsageError(f"ale-py has no id {env_id!r}. Use ALE/{ram[1]}-v5 with env_kwargs {{'obs_type': 'ram'}}.")
     usable: Iterable[str] = (spec.id for spec in gymnasium.registry.values() if not _is_retired(spec))
     advice = "For an env of your own, name the module that registers it: my_module:MyEnv-v0."
-    return UsageError(f"There is no env {env_id!r}. {suggest(env_id, usable, advice)}")
+    message = f"There is no env {env_id!r}. {suggest(env_id, usable, advice)}"
+    if re.fullmatch(r"[\w-]+-v[04]", env_id) and "ALE/Pong-v5" not in gymnasium.registry:
+        message += f" If it is an Atari game, ale-py is missing. {install_hint('atari')}"
+    return UsageError(message)

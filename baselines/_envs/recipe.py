@@ -1,14 +1,16 @@
 """How an env was made, as plain values that a model file can store."""
 
 import dataclasses
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import gymnasium
 
-from baselines._arguments import is_plain
+from baselines._arguments import Count, conform, is_plain, options_of
 from baselines._envs.ids import family_of, find_registered, make_registered
-from baselines._errors import UsageError
+from baselines._errors import UsageError, suggest
 from baselines.bench.monitor import Monitor
 from baselines.common.wrappers import ClipActionsWrapper, _ScaledRewards, _SeededOnce
 
@@ -29,19 +31,38 @@ class EnvRecipe:
     def build(
         self, *, seed: int | None = None, monitor_path: str | None = None, render_mode: str | None = None
     ) -> gymnasium.Env:
-        if self.wrapper_kwargs:
-            raise UsageError(f"{self.env_type} envs have no wrappers with options. Leave out wrapper_kwargs.")
-        rendering = {"render_mode": render_mode} if render_mode else {}
-        env = make_registered(self.registered_id(), {**self.env_kwargs, **rendering})
-        if self.flatten_dict_observations and isinstance(env.observation_space, gymnasium.spaces.Dict):
-            env = gymnasium.wrappers.FlattenObservation(env) if env.observation_space.is_np_flattenable else env
-        env = Monitor(env, monitor_path, allow_early_resets=True)
-        if isinstance(env.action_space, gymnasium.spaces.Box):
-            env = ClipActionsWrapper(env)
-        if self.reward_scale != 1:
-            env = _ScaledRewards(env, self.reward_scale)
-        if seed is not None:
-            env = _SeededOnce(env, seed)
+        """From the inside out: the env, Dict flattening, `Monitor`, the family's wrappers, clipping and scaling."""
+        env_id = self.registered_id()
+        frame_stack = conform("frame_stack", self.frame_stack, Count)
+        options = {**self.env_kwargs, **({"render_mode": render_mode} if render_mode else {})}
+        if self.gamestate is not None:
+            if self.env_type != "retro":
+                raise UsageError(
+                    f"gamestate is for Retro games, and {env_id} is of type {self.env_type}. Leave it out."
+                )
+            options["state"] = conform("gamestate", self.gamestate, str)
+        make, preprocess = _family_steps(self.env_type)
+        wrapper_options = self._wrapper_options(preprocess)
+
+        env = make(env_id, options)
+        try:
+            if self.flatten_dict_observations and isinstance(env.observation_space, gymnasium.spaces.Dict):
+                env = gymnasium.wrappers.FlattenObservation(env) if env.observation_space.is_np_flattenable else env
+            env = Monitor(env, monitor_path, allow_early_resets=True)
+            env = preprocess(env, **wrapper_options)
+            if isinstance(env.action_space, gymnasium.spaces.Box):
+                env = ClipActionsWrapper(env)
+            if self.reward_scale != 1:
+                env = _ScaledRewards(env, self.reward_scale)
+            if frame_stack > 1:
+                from baselines._envs.stacked_env import StackedEnv  # the vector envs import this module
+
+                env = StackedEnv(env, frame_stack)
+            if seed is not None:
+                env = _SeededOnce(env, seed)
+        except BaseException:
+            env.close()  # an open Retro emulator would block the next attempt
+            raise
         vars(env)["_recipe"] = self
         return env
 
@@ -62,6 +83,29 @@ class EnvRecipe:
         state = {item.name: getattr(self, item.name) for item in dataclasses.fields(self)}
         return state if is_plain(state) else None
 
+    def _wrapper_options(self, preprocess: Callable[..., gymnasium.Env]) -> dict[str, Any]:
+        known = {name: option for name, option in options_of(preprocess).items() if name != "env"}
+        if self.wrapper_kwargs and not known:
+            raise UsageError(f"{self.env_type} envs have no wrappers with options. Leave out wrapper_kwargs.")
+        for name in self.wrapper_kwargs:
+            if name not in known:
+                raise UsageError(f"The {self.env_type} wrappers have no option {name!r}. {suggest(name, known)}")
+        return {name: conform(name, value, known[name].annotation) for name, value in self.wrapper_kwargs.items()}
+
+
+def _family_steps(env_type: str) -> tuple[Callable[..., gymnasium.Env], Callable[..., gymnasium.Env]]:
+    """What makes the env inside the monitor, and what wraps it outside. Only games pay for importing OpenCV."""
+    if env_type == "atari":
+        from baselines.common.atari_wrappers import _make_atari, wrap_deepmind
+
+        return functools.partial(_make_atari, warp_early=True), wrap_deepmind
+    if env_type == "retro":
+        from baselines.common.retro_wrappers import _make_for_training, wrap_deepmind_retro
+
+        # Pixels stay bytes, because the networks divide them by 255.
+        return _make_for_training, functools.partial(wrap_deepmind_retro, scale=False, frame_stack=1)
+    return make_registered, lambda env: env
+
 
 def recipe_of(env: Any) -> EnvRecipe | None:
     """The recipe of an env that `EnvRecipe.build` or a plain `gymnasium.make` gave, or else None."""
@@ -80,4 +124,6 @@ def recipe_of(env: Any) -> EnvRecipe | None:
     }
     if spec.max_episode_steps != registered.max_episode_steps:
         kwargs["max_episode_steps"] = spec.max_episode_steps or -1
-    return EnvRecipe(spec.id, family_of(spec.id), kwargs, flatten_dict_observations=False)
+    family = family_of(spec.id)
+    env_type = "other" if family in ("atari", "retro") else family  # a bare game has to come back bare
+    return EnvRecipe(spec.id, env_type, kwargs, flatten_dict_observations=False)

@@ -5,8 +5,12 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from baselines._arguments import Count, conform
+from baselines._errors import UsageError
+
 __all__ = ["ClipActionsWrapper", "TimeLimit"]
 
+_Reset = tuple[Any, dict[str, Any]]
 _Step = tuple[Any, Any, bool, bool, dict[str, Any]]
 
 
@@ -15,10 +19,10 @@ class TimeLimit(gymnasium.Wrapper):
 
     def __init__(self, env: gymnasium.Env, max_episode_steps: int | None = None) -> None:
         super().__init__(env)
-        self._max_episode_steps = max_episode_steps
+        self._max_episode_steps = conform("max_episode_steps", max_episode_steps, Count | None)
         self._elapsed_steps = 0
 
-    def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
+    def reset(self, **kwargs: Any) -> _Reset:
         self._elapsed_steps = 0
         return self.env.reset(**kwargs)
 
@@ -36,6 +40,8 @@ class ClipActionsWrapper(gymnasium.Wrapper):
     def __init__(self, env: gymnasium.Env) -> None:
         super().__init__(env)
         space: Any = env.action_space
+        if not isinstance(space, gymnasium.spaces.Box):
+            raise UsageError(f"ClipActionsWrapper needs Box actions, not {space}. Leave it out.")
         self._low, self._high = space.low, space.high
 
     def step(self, action: Any) -> _Step:
@@ -63,6 +69,12 @@ class _SeededOnce(gymnasium.Wrapper):
         self._first_seed: int | None = seed
         self.action_space.seed(seed)
 
-    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: Any = None) -> _Reset:
         first_seed, self._first_seed = self._first_seed, None
         return self.env.reset(seed=first_seed if seed is None else seed, options=options)
+
+
+def _pop_step_limit(env_kwargs: dict[str, Any]) -> int | None:
+    """Take out `max_episode_steps`, which an emulator would count in frames. As in Gymnasium, -1 means no limit."""
+    limit = env_kwargs.pop("max_episode_steps", None)
+    return None if limit == -1 else conform("max_episode_steps", limit, Count | None)
