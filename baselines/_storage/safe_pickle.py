@@ -1,0 +1,149 @@
+"""Reads pickles of arrays and plain containers, without running anything that they name."""
+
+import collections
+import math
+import pickle
+from dataclasses import dataclass
+from typing import IO, Any, ClassVar, NoReturn
+
+import numpy as np
+
+from baselines._arguments import PathLike
+from baselines._errors import UsageError
+
+_ALIGNED_STRUCT = 0x80
+# NumPy's own helpers are private and have moved between releases, so ask it for them.
+_numpy_scalar: Any = np.float64().__reduce__()[0]
+_numpy_frombuffer: Any = np.zeros(1).__reduce_ex__(5)[0]
+
+
+@dataclass
+class _DtypeDraft:
+    """A dtype whose details are still to come."""
+
+    code: str
+    align: bool = False
+    copy: bool = True
+
+    def finish(self, state: tuple[Any, ...]) -> np.dtype:
+        # Only the constructor checks a layout; `dtype.__setstate__` would let a file pass bytes off as pointers.
+        _, byte_order, subarray, names, fields, size, _, flags, *extra = state
+        if subarray is not None:
+            return np.dtype(subarray)
+        if names is not None:
+            formats, offsets, titles = ([(*fields[name], None)[i] for name in names] for i in range(3))
+            layout: Any = {"names": names, "formats": formats, "offsets": offsets, "titles": titles, "itemsize": size}
+            return np.dtype(layout, align=bool(flags & _ALIGNED_STRUCT))
+        code = self.code
+        if code in ("M8", "m8"):
+            unit, count = extra[0][1][:2]
+            code += f"[{count}{_bytes(unit).decode()}]"
+        dtype = np.dtype(code)
+        return dtype if dtype.str[0] == byte_order else dtype.newbyteorder(byte_order)
+
+
+def _bytes(data: str | bytes = b"", encoding: str = "latin1") -> bytes:
+    """Protocols up to 2 store bytes as Latin-1 text."""
+    if encoding not in ("latin1", "latin-1") or not isinstance(data, str | bytes):
+        raise ValueError("it holds malformed bytes")
+    return data.encode("latin1") if isinstance(data, str) else data
+
+
+def _scalar(dtype: np.dtype, data: Any) -> Any:
+    return data[()] if dtype.hasobject else _numpy_scalar(dtype, data)
+
+
+def _frombuffer(data: bytes | bytearray, *layout: Any) -> np.ndarray:
+    if not isinstance(data, bytes | bytearray):  # a view of an object array would lay its pointers open
+        raise ValueError("an array's data is not bytes")
+    return _numpy_frombuffer(data, *layout)
+
+
+def _string_dtype(coerce: bool, *missing: Any) -> np.dtype:
+    return np.dtypes.StringDType(coerce=bool(coerce), **({"na_object": missing[0]} if missing else {}))
+
+
+def _never_called(*args: Any) -> NoReturn:
+    raise ValueError("it builds an object in a way that NumPy doesn't")
+
+
+class SafeUnpickler(pickle._Unpickler):
+    """`SafeUnpickler(file, source).load()` raises a `UsageError` that names `source` for all that it can't admit.
+
+    It builds on the Python unpickler because the C one has no hook for an object's state. To read more, a
+    subclass extends `admitted` and `set_state`.
+    """
+
+    admitted: ClassVar[dict[str, Any]] = {
+        "_codecs.encode": _bytes,
+        "builtins.bytearray": lambda *args: bytearray(_bytes(*args)),
+        "builtins.bytes": _bytes,
+        "builtins.complex": complex,
+        "builtins.frozenset": frozenset,
+        "builtins.set": set,
+        "collections.OrderedDict": collections.OrderedDict,
+        "collections.deque": collections.deque,
+        "copy_reg._reconstructor": _never_called,  # comes before an object's class, which is the better name to refuse
+        "numpy._core._internal._convert_to_stringdtype_kwargs": _string_dtype,
+        "numpy._core.multiarray._reconstruct": lambda kind, shape, code: np.empty(0),
+        "numpy._core.multiarray.scalar": _scalar,
+        "numpy._core.numeric._frombuffer": _frombuffer,
+        "numpy.dtype": _DtypeDraft,
+        "numpy.ndarray": _never_called,  # only ever an argument of _reconstruct
+    }
+    stack: list[Any]
+    memo: dict[int, Any]
+
+    def __init__(self, file: IO[bytes], source: PathLike) -> None:
+        super().__init__(file, encoding="latin1")  # which Python 2's arrays need
+        self._source = source
+
+    def load(self) -> Any:
+        try:
+            return super().load()
+        except UsageError:
+            raise
+        except Exception as error:  # a damaged pickle can raise nearly anything
+            raise UsageError(
+                f"{self._source} is cut short, damaged or not a pickle ({error!r}). Use another copy."
+            ) from error
+
+    def find_class(self, module: str, name: str) -> Any:
+        current = "builtins" if module == "__builtin__" else module.replace("numpy.core.", "numpy._core.")
+        if f"{current}.{name}" not in self.admitted:
+            self._refuse(f"{module}.{name}")
+        return self.admitted[f"{current}.{name}"]
+
+    def get_extension(self, code: int) -> NoReturn:
+        self._refuse(f"pickle extension {code}")  # these come from a cache, without find_class
+
+    def set_state(self, target: Any, state: Any) -> Any:
+        """Give `target` its pickled state. Returns it, or the object that takes its place."""
+        if isinstance(target, _DtypeDraft):
+            return target.finish(state)
+        if type(target) is not np.ndarray or target.size:
+            self._refuse(f"attributes for an object of type {type(target).__name__}")
+        shape, dtype, _, data = state[-4:]
+        if dtype.hasobject and len(data) != math.prod(shape):  # NumPy would read past the list's end
+            raise ValueError(f"an array of shape {shape} has {len(data)} items")
+        target.__setstate__(state)
+        return target
+
+    def _refuse(self, what: str) -> NoReturn:
+        raise UsageError(
+            f"{self._source} holds {what!r}, which was not loaded because that could run code. Only NumPy arrays, "
+            "NumPy scalars and plain containers are read. Save the data as those, or use Python's pickle.load if "
+            "you trust the file."
+        )
+
+    def _build(self) -> None:
+        state, target = self.stack.pop(), self.stack.pop()
+        built = self.set_state(target, state)
+        self.stack.append(built)
+        if built is not target:  # later references must find it too
+            for key in reversed(self.memo):
+                if self.memo[key] is target:
+                    self.memo[key] = built
+                    break
+
+    dispatch: ClassVar[dict[int, Any]] = {**pickle._Unpickler.dispatch, pickle.BUILD[0]: _build}
