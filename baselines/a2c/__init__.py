@@ -1,0 +1,1 @@
+"""Advantage actor-critic. Its `utils` holds helpers that other algorithms and scripts share."""
