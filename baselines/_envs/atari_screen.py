@@ -65,7 +65,7 @@ class _GrayScreen:
         self._ale = ale
         self._palette = np.zeros((256, 3), np.uint8)
         self._gray = np.full(256, _UNSEEN, np.uint8)
-        self._pooled_gray = np.zeros((256, 256), np.uint8)
+        self._pooled_gray: np.ndarray = np.zeros((256, 256), np.uint8)
 
     def read(self) -> tuple[np.ndarray, np.ndarray]:
         """The screen as indices and as grey."""

@@ -267,14 +267,14 @@ def _make_atari(env_id: str, env_kwargs: dict[str, Any], warp_early: bool = Fals
     settings = registered | options
     if settings.get("continuous") or settings.get("sound_obs"):
         raise UsageError("The Atari wrappers take neither continuous actions nor sound. Use the env type 'other'.")
-    skip = settings.get("frameskip", 1)
+    skip: Any = settings.get("frameskip", 1)
     if skip == 1 and "frameskip" not in options:
         skip = 4
-    is_random = isinstance(skip, Sequence) and not isinstance(skip, str)
-    skip = tuple(skip) if is_random else conform("frameskip", skip, Count)
+    skip = conform("frameskip", skip, Count | Sequence[Count])
+    is_random = isinstance(skip, list)
     pools = not is_random and settings.get("obs_type") != "ram"
     if "frameskip" in settings:
-        options["frameskip"] = 1 if pools else skip
+        options["frameskip"] = 1 if pools else tuple(skip) if is_random else skip
 
     env = make_registered(env_id, options)
     warp_early = warp_early and WarpedSkip.fits(env)

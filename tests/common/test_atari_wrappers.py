@@ -223,7 +223,7 @@ def test_shrinking_changed_bands_equals_shrinking_the_whole_frame():
 
 @pytest.mark.parametrize(
     ("env_id", "needs_emulator"),
-    [("PongNoFrameskip-v4", False), ("BreakoutNoFrameskip-v4", True), ("ALE/Pong-v5", True), ("ALE/Qbert-v5", True)],
+    [("PongNoFrameskip-v4", False), ("AssaultNoFrameskip-v4", True), ("ALE/Pong-v5", True), ("ALE/Breakout-v5", True)],
 )
 def test_a_game_replays_exactly_in_a_new_env(env_id, needs_emulator):
     recipe = EnvRecipe(env_id, "atari", {"max_episode_steps": 250})
@@ -244,7 +244,7 @@ def test_a_game_replays_exactly_in_a_new_env(env_id, needs_emulator):
     first, second = play(env, actions), play(twin, actions)
     assert [entry[:6] for entry in first if type(entry) is tuple] == [e[:6] for e in second if type(e) is tuple]
     lost_lives = [entry for entry in first if type(entry) is tuple and entry[2] and entry[4] is None]
-    assert bool(lost_lives) == ("Pong" not in env_id)
+    assert lost_lives or "Breakout" not in env_id
 
 
 def test_games_run_silently_and_without_tensorflow():

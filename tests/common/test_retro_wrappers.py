@@ -1,4 +1,5 @@
 import contextlib
+import gzip
 
 import gymnasium
 import numpy as np
@@ -149,6 +150,16 @@ def test_the_recipe_gives_bytes_discrete_actions_a_picture_and_a_monitor_file(tm
         assert isinstance(env.action_space, spaces.Discrete) and env.render().shape == (224, 320, 3)
         assert env.step(0)[4]["episode"]["l"] == 1
     assert GAME in (tmp_path / "monitor.csv").read_text()
+
+
+def test_the_gamestate_is_where_episodes_start(tmp_path):
+    with contextlib.closing(EnvRecipe(GAME, "retro").build()) as env:
+        env.reset()
+        env.unwrapped.set_value("score", 4200)
+        (tmp_path / "rich.state").write_bytes(gzip.compress(env.unwrapped.em.get_state()))
+    with contextlib.closing(EnvRecipe(GAME, "retro", gamestate=str(tmp_path / "rich.state")).build()) as env:
+        env.reset()
+        assert env.step(0)[4]["score"] == 4200
 
 
 def test_the_recipe_passes_on_options():
