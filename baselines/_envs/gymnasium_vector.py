@@ -1,14 +1,17 @@
 """Gymnasium's vector envs behind the `VecEnv` protocol."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 
+from baselines._envs.drawing import draw
 from baselines._envs.recipe import EnvRecipe, recipe_of
 from baselines._envs.spaces import map_leaves, pick
 from baselines._errors import UsageError
-from baselines.common.vec_env.vec_env import Step, VecEnv
+from baselines.common.vec_env._attributes import missing_attribute
+from baselines.common.vec_env.vec_env import Indices, Step, VecEnv
 
 
 class GymnasiumVecEnv(VecEnv):
@@ -55,16 +58,57 @@ class GymnasiumVecEnv(VecEnv):
         return self._copy(obs), rewards, dones, infos
 
     def get_images(self) -> Any:
-        return self.vector_env.render()
+        if isinstance(self.vector_env, SyncVectorEnv):
+            return [draw(env) for env in self.vector_env.envs]
+        return self.vector_env.render() or [None]
+
+    def get_attr(self, attr_name: str, indices: Indices = None) -> list[Any]:
+        if (workers := self._workers()) is None:
+            return super().get_attr(attr_name, indices)
+        _check_has(workers, attr_name)
+        values = workers.call("get_wrapper_attr", attr_name)
+        return [values[index] for index in self._chosen(indices)]
+
+    def set_attr(self, attr_name: str, value: Any, indices: Indices = None) -> None:
+        if (workers := self._workers(indices)) is None:
+            super().set_attr(attr_name, value, indices)
+        else:
+            workers.set_attr(attr_name, [value] * self.num_envs)
+
+    def env_method(self, method_name: str, *args: Any, indices: Indices = None, **kwargs: Any) -> list[Any]:
+        if (workers := self._workers(indices)) is None:
+            return super().env_method(method_name, *args, indices=indices, **kwargs)
+        _check_has(workers, method_name)
+        return list(workers.call(method_name, *args, **kwargs))
 
     def close_extras(self) -> None:
         self.vector_env.close()
+
+    def _workers(self, indices: Indices = None) -> AsyncVectorEnv | None:
+        inner = self.vector_env.unwrapped
+        if not isinstance(inner, AsyncVectorEnv):
+            return None
+        if self._chosen(indices) != self._chosen(None):
+            raise UsageError("AsyncVectorEnv can only address all its envs. Leave out indices, or use SubprocVecEnv.")
+        return inner
+
+    def _apply(self, function: Callable[[Any], Any], indices: list[int]) -> list[Any]:
+        inner = self.vector_env.unwrapped
+        if not isinstance(inner, SyncVectorEnv):
+            return super()._apply(function, indices)
+        return [function(inner.envs[index]) for index in indices]
 
     def _recipe(self) -> EnvRecipe | None:
         return recipe_of(self.vector_env.envs[0]) if isinstance(self.vector_env, SyncVectorEnv) else None
 
     def _copy(self, obs: Any) -> Any:
         return map_leaves(lambda _, leaf: np.array(leaf), self.observation_space, obs)
+
+
+def _check_has(workers: AsyncVectorEnv, name: str) -> None:
+    """Asked for a name that its envs lack, an `AsyncVectorEnv` would shut their workers down."""
+    if not all(workers.call("has_wrapper_attr", name)):
+        raise missing_attribute(name)
 
 
 def _info_of(info: dict[str, Any], index: int) -> dict[str, Any]:

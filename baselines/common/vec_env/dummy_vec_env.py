@@ -1,11 +1,14 @@
 """Envs that take turns in this process."""
 
+import contextlib
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from gymnasium import Space
 
+from baselines._envs.drawing import draw
 from baselines._envs.old_protocol import as_gymnasium_env
 from baselines._envs.recipe import EnvRecipe, recipe_of
 from baselines._envs.spaces import ARRAY_SPACES, layout, stacker
@@ -20,19 +23,22 @@ class DummyVecEnv(VecEnv):
     """Steps its envs one after another: the fastest way for cheap envs, and the easiest to debug."""
 
     def __init__(self, env_fns: Sequence[Callable[[], Any]]) -> None:
-        if not env_fns or not all(map(callable, env_fns)):
-            raise UsageError("DummyVecEnv needs a list of functions that each make an env: [lambda: env].")
-        self.envs: list[Any] = [as_gymnasium_env(make()) for make in env_fns]
+        self.envs: list[Any] = []
+        try:
+            for make in _checked_env_fns(env_fns, "DummyVecEnv"):
+                env = as_gymnasium_env(make())
+                if any(env.unwrapped is other.unwrapped for other in self.envs):
+                    raise UsageError("Several of the functions gave the same env object. Let each make a new one.")
+                self.envs.append(env)
+            _check_same_spaces([(env.observation_space, env.action_space) for env in self.envs])
+        except BaseException:
+            DummyVecEnv.close_extras(self)
+            raise
         first = self.envs[0]
-        if len({id(env.unwrapped) for env in self.envs}) < len(self.envs):
-            raise UsageError("Several of the functions gave the same env object. Let each make a new one.")
-        if len({(layout(env.observation_space), layout(env.action_space)) for env in self.envs}) > 1:
-            raise UsageError("The envs have different spaces. Put only envs of one kind in a vector env.")
         super().__init__(len(self.envs), first.observation_space, first.action_space)
         self.spec = first.unwrapped.spec
         self._stack = stacker(self.observation_space)
-        is_array = isinstance(first.action_space, ARRAY_SPACES)
-        self._action_rank = len(self.action_space.shape) if is_array else None
+        self._action_rank = _action_rank(self.action_space)
         self._actions: Any = None
 
     def reset(self, seed: int | None = None) -> Any:
@@ -46,11 +52,7 @@ class DummyVecEnv(VecEnv):
     def step_async(self, actions: Any) -> None:
         if self._actions is not None:
             raise AlreadySteppingError
-        if self.num_envs == 1 and self._is_unbatched(actions):
-            actions = [actions]
-        if len(actions) != self.num_envs:
-            raise ValueError(f"Got {len(actions)} actions for {self.num_envs} envs. Pass one for each.")
-        self._actions = actions
+        self._actions = _batched(actions, self.num_envs, self._action_rank)
 
     def step_wait(self) -> Step:
         actions, self._actions = self._actions, None
@@ -71,19 +73,49 @@ class DummyVecEnv(VecEnv):
         return self._stack(observations), np.array(rewards, np.float32), np.array(dones, bool), infos
 
     def get_images(self) -> Sequence[np.ndarray]:
-        return [env.render() for env in self.envs]
+        return [draw(env) for env in self.envs]
 
     def close_extras(self) -> None:
-        for env in self.envs:
-            env.close()
+        with contextlib.ExitStack() as closing:  # an env that fails to close doesn't keep the others open
+            for env in reversed(self.envs):
+                closing.callback(env.close)
 
-    def _is_unbatched(self, actions: Any) -> bool:
-        if self._action_rank is None:
-            return not isinstance(actions, list)
-        return (actions.ndim if isinstance(actions, np.ndarray) else np.ndim(actions)) == self._action_rank
+    def _apply(self, function: Callable[[Any], Any], indices: list[int]) -> list[Any]:
+        return [function(self.envs[index]) for index in indices]
 
     def _recipe(self) -> EnvRecipe | None:
         return recipe_of(self.envs[0])
 
     def _monitor_files(self) -> list[str | None]:
         return [file for env in self.envs for file in _monitor_files(env)]
+
+
+def _checked_env_fns(env_fns: Any, class_name: str) -> list[Callable[[], Any]]:
+    functions = list(env_fns) if isinstance(env_fns, Iterable) else []
+    if not functions or not all(map(callable, functions)):
+        raise UsageError(f"{class_name} needs a list of functions that each make an env: [lambda: env].")
+    return functions
+
+
+def _check_same_spaces(pairs: Sequence[tuple[Space, Space]]) -> None:
+    if len({(layout(observation_space), layout(action_space)) for observation_space, action_space in pairs}) > 1:
+        raise UsageError("The envs have different spaces. Put only envs of one kind in a vector env.")
+
+
+def _action_rank(space: Any) -> int | None:
+    """The number of axes of one action, or None where an action is no array."""
+    return len(space.shape or ()) if isinstance(space, ARRAY_SPACES) else None
+
+
+def _batched(actions: Any, num_envs: int, rank: int | None) -> Any:
+    """One action for each env. A single env also takes its action bare."""
+    if num_envs == 1:
+        if rank is None:
+            is_bare = not isinstance(actions, list)
+        else:
+            is_bare = (actions.ndim if isinstance(actions, np.ndarray) else np.ndim(actions)) == rank
+        if is_bare:
+            return [actions]
+    if len(actions) != num_envs:
+        raise ValueError(f"Got {len(actions)} actions for {num_envs} envs. Pass one for each.")
+    return actions

@@ -1,20 +1,39 @@
 """The vector env protocol, and the bases of its wrappers."""
 
+import contextlib
+import functools
+import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
+import cloudpickle
 import numpy as np
 
+from baselines._envs.drawing import HOW_TO_DRAW, Window
 from baselines._envs.old_protocol import accepts
 from baselines._envs.spaces import as_gymnasium_space, pick, stacker
+from baselines._errors import UsageError
+from baselines.common.tile_images import tile_images
+from baselines.common.vec_env import _attributes
 
 if TYPE_CHECKING:
     from baselines._envs.recipe import EnvRecipe
 
-__all__ = ["AlreadySteppingError", "NotSteppingError", "VecEnv", "VecEnvObservationWrapper", "VecEnvWrapper"]
+__all__ = [
+    "AlreadySteppingError",
+    "CloudpickleWrapper",
+    "NotSteppingError",
+    "VecEnv",
+    "VecEnvObservationWrapper",
+    "VecEnvWrapper",
+    "clear_mpi_env_vars",
+]
 
 Step: TypeAlias = tuple[Any, np.ndarray, np.ndarray, list[dict[str, Any]]]
+Indices: TypeAlias = int | Iterable[int] | None
+
+_MPI_PREFIXES = ("OMPI_", "PMI_", "PMIX_", "MPI_LOCAL")
 
 
 class AlreadySteppingError(Exception):
@@ -36,6 +55,7 @@ class VecEnv(ABC):
     """
 
     closed = False
+    _window: Window | None = None
 
     def __init__(self, num_envs: int, observation_space: Any, action_space: Any) -> None:
         self.num_envs = num_envs
@@ -63,6 +83,8 @@ class VecEnv(ABC):
     def close(self) -> None:
         if not self.closed:
             self.closed = True
+            if self._window is not None:
+                self._window.close()
             self.close_extras()
 
     def close_extras(self) -> None:  # noqa: B027
@@ -71,6 +93,34 @@ class VecEnv(ABC):
     def get_images(self) -> Sequence[np.ndarray]:
         """Each env's picture."""
         raise NotImplementedError(f"{type(self).__name__} can't render.")
+
+    def render(self, mode: str = "human") -> np.ndarray | None:
+        """Tile the envs' pictures, and show the result in a window ("human") or return it ("rgb_array")."""
+        if mode not in ("human", "rgb_array"):
+            raise UsageError(f"mode must be 'human' or 'rgb_array', not {mode!r}.")
+        images = self.get_images()
+        if any(image is None for image in images):
+            if mode == "human":  # the envs have windows of their own
+                return None
+            raise UsageError(f"The envs give no pictures. {HOW_TO_DRAW}")
+        picture = tile_images(images)
+        if mode == "rgb_array":
+            return picture
+        self._window = self._window or Window()
+        self._window.show(picture)
+        return None
+
+    def get_attr(self, attr_name: str, indices: Indices = None) -> list[Any]:
+        """An attribute of each env, or of those in `indices`. It may belong to any of an env's wrappers."""
+        return self._apply(functools.partial(_attributes.read, attr_name), self._chosen(indices))
+
+    def set_attr(self, attr_name: str, value: Any, indices: Indices = None) -> None:
+        """Set an attribute to one value in each env, on the wrapper that has it, or else on the env itself."""
+        self._apply(functools.partial(_attributes.write, attr_name, value), self._chosen(indices))
+
+    def env_method(self, method_name: str, *args: Any, indices: Indices = None, **kwargs: Any) -> list[Any]:
+        """Call a method of each env, or of those in `indices`, and return the results."""
+        return self._apply(functools.partial(_attributes.call, method_name, args, kwargs), self._chosen(indices))
 
     @property
     def unwrapped(self) -> "VecEnv":
@@ -81,6 +131,19 @@ class VecEnv(ABC):
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _chosen(self, indices: Indices) -> list[int]:
+        every = range(self.num_envs)
+        if indices is None:
+            return list(every)
+        try:
+            return [every[index] for index in (indices if isinstance(indices, Iterable) else [indices])]
+        except (IndexError, TypeError):
+            raise UsageError(f"indices must be whole numbers from 0 to {every[-1]}, not {indices!r}.") from None
+
+    def _apply(self, function: Callable[[Any], Any], indices: list[int]) -> list[Any]:
+        """`function(env)` for each of these envs, run wherever the env lives."""
+        raise NotImplementedError(f"{type(self).__name__} gives no access to its envs.")
 
     def _recipe(self) -> "EnvRecipe | None":
         """How to make one env that gives these observations (before normalisation), if that is known."""
@@ -112,11 +175,26 @@ class VecEnvWrapper(VecEnv):
         return self.venv.step_wait()
 
     def close(self) -> None:
-        super().close()
-        self.venv.close()
+        try:
+            super().close()
+        finally:
+            self.venv.close()
 
     def get_images(self) -> Sequence[np.ndarray]:
         return self.venv.get_images()
+
+    def render(self, mode: str = "human") -> np.ndarray | None:
+        has_own_images = type(self).get_images is not VecEnvWrapper.get_images
+        return super().render(mode) if has_own_images else self.venv.render(mode)
+
+    def get_attr(self, attr_name: str, indices: Indices = None) -> list[Any]:
+        return self.venv.get_attr(attr_name, indices)
+
+    def set_attr(self, attr_name: str, value: Any, indices: Indices = None) -> None:
+        self.venv.set_attr(attr_name, value, indices)
+
+    def env_method(self, method_name: str, *args: Any, indices: Indices = None, **kwargs: Any) -> list[Any]:
+        return self.venv.env_method(method_name, *args, indices=indices, **kwargs)
 
     @property
     def unwrapped(self) -> VecEnv:
@@ -156,6 +234,29 @@ class VecEnvObservationWrapper(VecEnvWrapper):
 
     def _alters_observations(self) -> bool:
         return True
+
+
+class CloudpickleWrapper:
+    """Lets `x`, which may be a lambda or a closure, pass through plain pickle."""
+
+    def __init__(self, x: Any) -> None:
+        self.x = x
+
+    def __getstate__(self) -> bytes:
+        return cloudpickle.dumps(self.x)
+
+    def __setstate__(self, state: bytes) -> None:
+        self.x = cloudpickle.loads(state)
+
+
+@contextlib.contextmanager
+def clear_mpi_env_vars() -> Iterator[None]:
+    """Hide the MPI launcher's variables, so that processes started in the block don't take themselves for ranks."""
+    hidden = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith(_MPI_PREFIXES)}
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)
 
 
 def _layers(venv: Any) -> Iterator[Any]:

@@ -1,0 +1,79 @@
+"""Whether worker processes would step a batch of envs faster than this process does."""
+
+import contextlib
+import math
+import random
+import statistics
+import time
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from baselines._envs.ids import family_of, needs_own_process
+from baselines._mpi.launcher import usable_cores
+
+_CHEAP_FAMILIES = ("classic_control", "toy_text")
+_COSTLY_FAMILIES = ("atari",)
+
+# A step through workers costs this much more: waking them, and pickling. The second is for each env's info.
+_SECONDS_PER_ROUND = 300e-6
+_SECONDS_PER_ENV = 25e-6
+_TRIAL_STEPS = 30
+_TRIAL_SECONDS = 0.2
+
+
+def envs_per_worker(env_id: str, num_env: int, make_spare: Callable[[], gymnasium.Env] | None) -> int:
+    """How many envs each worker should hold. `num_env` means no workers."""
+    if needs_own_process(env_id):
+        return 1
+    family, cores = family_of(env_id), usable_cores()
+    pays = family in _COSTLY_FAMILIES
+    if not pays and family not in _CHEAP_FAMILIES and cores > 1 and make_spare is not None:
+        seconds = _time_step(make_spare)
+        pays = seconds is not None and _workers_pay(seconds, num_env, cores)
+    return math.ceil(num_env / cores) if pays else num_env
+
+
+def _workers_pay(step_seconds: float, num_env: int, cores: int) -> bool:
+    saved = step_seconds * (num_env - math.ceil(num_env / cores))
+    return saved > _SECONDS_PER_ROUND + _SECONDS_PER_ENV * num_env
+
+
+def _time_step(make: Callable[[], gymnasium.Env]) -> float | None:
+    """The usual time of one step, from a short trial of a spare env.
+
+    None if the env draws from the global generators: in a worker it would get other numbers than here.
+    """
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    untouched = _next_global_numbers()
+    _restore(python_state, numpy_state)
+    try:
+        with contextlib.closing(make()) as env:
+            times = _trial(env)
+        return statistics.median(times) if _next_global_numbers() == untouched else None
+    finally:
+        _restore(python_state, numpy_state)
+
+
+def _trial(env: gymnasium.Env) -> list[float]:
+    times: list[float] = []
+    done = True
+    while len(times) < _TRIAL_STEPS and sum(times) < _TRIAL_SECONDS:
+        if done:
+            env.reset()
+        action, start = env.action_space.sample(), time.perf_counter()
+        _, _, terminated, truncated, _ = env.step(action)
+        times.append(time.perf_counter() - start)
+        done = terminated or truncated
+    return times
+
+
+def _next_global_numbers() -> tuple[float, float]:
+    return random.random(), np.random.random()
+
+
+def _restore(python_state: Any, numpy_state: Any) -> None:
+    random.setstate(python_state)
+    np.random.set_state(numpy_state)

@@ -1,0 +1,92 @@
+"""Join each env's latest observations."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+from gymnasium import Space, spaces
+
+from baselines._arguments import Count, conform
+from baselines._envs.recipe import EnvRecipe
+from baselines._envs.spaces import map_leaves, map_space
+from baselines._errors import UsageError
+from baselines.common.vec_env.vec_env import Step, VecEnv, VecEnvWrapper
+
+__all__ = ["VecFrameStack"]
+
+
+class VecFrameStack(VecEnvWrapper):
+    """Joins the last `nstack` observations along their last axis, the newest last. An episode starts with zeros.
+
+    Each part of a Dict or Tuple is stacked by itself. `stackedobs` holds the current stacks.
+    """
+
+    def __init__(self, venv: VecEnv, nstack: int) -> None:
+        self.nstack = conform("nstack", nstack, Count)
+        super().__init__(venv, map_space(lambda leaf: _stacked_space(leaf, self.nstack), venv.observation_space))
+        self.stackedobs = map_leaves(
+            lambda leaf: np.full((self.num_envs, *leaf.shape), _blank(leaf), leaf.dtype), self.observation_space
+        )
+
+    def reset(self, seed: int | None = None) -> Any:
+        return self._push(super().reset(seed), list(range(self.num_envs)))
+
+    def step_wait(self) -> Step:
+        obs, rewards, dones, infos = self.venv.step_wait()
+        finished = np.asarray(dones).nonzero()[0].tolist()
+        for index in finished:
+            if "terminal_observation" in infos[index]:
+                infos[index]["terminal_observation"] = self._last_stack(index, infos[index]["terminal_observation"])
+        return self._push(obs, finished), rewards, dones, infos
+
+    def _push(self, obs: Any, restarted: list[int]) -> Any:
+        def push(leaf: Space, stacks: np.ndarray, frames: Any) -> np.ndarray:
+            if restarted:
+                stacks[restarted] = _blank(leaf)
+            return self._shift_in(stacks, frames).copy()
+
+        return map_leaves(push, self.observation_space, self.stackedobs, obs)
+
+    def _last_stack(self, index: int, obs: Any) -> Any:
+        return map_leaves(
+            lambda _, stacks, frame: self._shift_in(stacks[index].copy(), frame),
+            self.observation_space,
+            self.stackedobs,
+            obs,
+        )
+
+    def _shift_in(self, stacks: np.ndarray, frames: Any) -> np.ndarray:
+        width = stacks.shape[-1] // self.nstack
+        # One move of all the memory is far faster than one for each pixel. What spills over is overwritten next.
+        flat = stacks.reshape(-1)
+        flat[:-width] = flat[width:]
+        stacks[..., -width:] = np.asarray(frames).reshape(*stacks.shape[:-1], width)
+        return stacks
+
+    def _alters_observations(self) -> bool:
+        return self.nstack > 1 or super()._alters_observations()
+
+    def _recipe(self) -> EnvRecipe | None:
+        recipe = self.venv._recipe()
+        if recipe is None or recipe.frame_stack > 1:  # a stack of stacks is not one longer stack
+            return None
+        return dataclasses.replace(recipe, frame_stack=self.nstack)
+
+
+def _stacked_space(leaf: Any, nstack: int) -> Space:
+    if isinstance(leaf, spaces.Box):
+        return spaces.Box(np.tile(leaf.low, nstack), np.tile(leaf.high, nstack), dtype=leaf.dtype.type)
+    if isinstance(leaf, spaces.Discrete | spaces.MultiDiscrete):
+        sizes = leaf.n if isinstance(leaf, spaces.Discrete) else leaf.nvec
+        return spaces.MultiDiscrete(
+            np.tile(sizes, nstack), np.dtype(leaf.dtype).type, start=np.tile(leaf.start, nstack)
+        )
+    if isinstance(leaf, spaces.MultiBinary):
+        shape = [*leaf.shape[:-1], leaf.shape[-1] * nstack]
+        return spaces.MultiBinary(shape if len(shape) > 1 else shape[0])
+    raise UsageError(f"Observations of {leaf} are no arrays, so they can't be stacked. Convert or drop that part.")
+
+
+def _blank(leaf: Any) -> Any:
+    """Zero, or the first category where they don't count from zero."""
+    return getattr(leaf, "start", 0)
