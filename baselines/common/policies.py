@@ -88,7 +88,7 @@ class PolicyWithValue:
         normalize_observations: bool,
         estimate_q: bool,
     ) -> None:
-        shape: Any = interface.observations.shape
+        shape = interface.observations.shape
         prepare_runtime(is_large_network=len(shape) >= 3 or network.is_wide)
         self._interface = interface
         self._estimate_q = estimate_q
@@ -102,7 +102,7 @@ class PolicyWithValue:
 
         self.ob_rms = RunningMeanStd(shape=shape) if normalize_observations else None
         self._standardize: Any = Standardize() if normalize_observations else keras.layers.Identity()
-        self._standardize.build((None, *shape))
+        self._standardize.build(tf.TensorShape([None, *shape]))
         self.policy_network = self.value_network = network.build(shape)
         if value_network == "copy":
             self.value_network = network.build(shape, as_copy=True)

@@ -1,0 +1,20 @@
+import tempfile
+
+import pytest
+
+from baselines import logger
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, tmp_path_factory, monkeypatch):
+    """Each test has its own working folder, its own temporary folder and no logger yet."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path_factory.mktemp("temp")))
+    for name in ("OPENAI_LOGDIR", "OPENAI_LOG_FORMAT", "OPENAI_LOG_FORMAT_MPI", "BASELINES_XLA"):
+        monkeypatch.delenv(name, raising=False)
+    logger.Logger.CURRENT = logger.Logger.DEFAULT = None
+    yield
+    for used in (logger.Logger.CURRENT, logger.Logger.DEFAULT):
+        if used is not None:
+            used.close()
+    logger.Logger.CURRENT = logger.Logger.DEFAULT = None

@@ -1,0 +1,117 @@
+"""Small envs whose right answers are known. `tests.envs:<Name>-v0` names them on the command line."""
+
+import os
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+
+class Counter(gymnasium.Env):
+    """Shows 0, 1, 2, ... and pays 1 a step. It ends on showing `length`, with the given flags."""
+
+    def __init__(self, length=3, terminated=True, truncated=False, offset=0.0, action_space=None):
+        self.observation_space = spaces.Box(-np.inf, np.inf, (1,))
+        self.action_space = action_space or spaces.Discrete(2)
+        self.length, self.flags, self.offset = length, (terminated, truncated), offset
+        self.actions = []
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.count = 0
+        return self.observe(), {}
+
+    def step(self, action):
+        assert self.action_space.contains(action), action
+        self.actions.append(action)
+        self.count += 1
+        flags = self.flags if self.count == self.length else (False, False)
+        return self.observe(), 1.0, *flags, {}
+
+    def observe(self):
+        return np.array([self.count + self.offset], np.float32)
+
+
+class Endless(Counter):
+    """One state that pays 1 for ever, cut off by a time limit. Its value is 1 / (1 - gamma)."""
+
+    def __init__(self, length=4):
+        super().__init__(length, terminated=False, truncated=True)
+
+    def observe(self):
+        return np.ones(1, np.float32)
+
+
+class Identity(gymnasium.Env):
+    """Pays for repeating the observation, which is drawn afresh at each step."""
+
+    def __init__(self, space, length=100):
+        self.observation_space = self.action_space = space
+        self.length = length
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.observation_space.seed(int(self.np_random.integers(2**31)))
+        self.count, self.shown = 0, self.observation_space.sample()
+        return self.shown, {}
+
+    def step(self, action):
+        assert self.action_space.contains(action), action
+        if isinstance(self.action_space, spaces.Box):
+            reward = -0.5 * float(np.sum((action - self.shown) ** 2))
+        else:
+            reward = float(np.array_equal(action, self.shown))
+        self.count, self.shown = self.count + 1, self.observation_space.sample()
+        return self.shown, reward, self.count == self.length, False, {}
+
+
+class Noise(gymnasium.Env):
+    """Random observations of any space, for checking shapes."""
+
+    def __init__(self, observation_space=None, action_space=None, length=10):
+        self.observation_space = observation_space or spaces.Box(0, 255, (36, 36, 1), np.uint8)
+        self.action_space = action_space or spaces.Discrete(3)
+        self.length = length
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.observation_space.seed(int(self.np_random.integers(2**31)))
+        self.count = 0
+        return self.observation_space.sample(), {}
+
+    def step(self, action):
+        assert self.action_space.contains(action), action
+        self.count += 1
+        return self.observation_space.sample(), self.np_random.normal(), False, self.count == self.length, {}
+
+
+class OldCounter:
+    """`Counter` in the protocol of the old gym package, with a time limit."""
+
+    observation_space = spaces.Box(-np.inf, np.inf, (1,))
+    action_space = spaces.Discrete(2)
+    seeded_with = None
+
+    def seed(self, seed):
+        self.seeded_with = seed
+
+    def reset(self):
+        self.count = 0
+        return np.zeros(1)
+
+    def step(self, action):
+        self.count += 1
+        return np.full(1, self.count), 1.0, self.count == 3, {"TimeLimit.truncated": True} if self.count == 3 else {}
+
+
+class FailsOnRankOne(Counter):
+    def step(self, action):
+        if os.environ.get("PMI_RANK", os.environ.get("OMPI_COMM_WORLD_RANK")) == "1" and len(self.actions) == 9:
+            raise RuntimeError("the simulator broke")
+        return super().step(action)
+
+
+gymnasium.register("Counter-v0", Counter)
+gymnasium.register("Pixels-v0", Noise)
+gymnasium.register("FailsOnRankOne-v0", FailsOnRankOne)
+gymnasium.register("Words-v0", lambda: Noise(spaces.Text(5)))

@@ -1,0 +1,201 @@
+import json
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium import spaces
+
+import baselines
+from baselines import RunOptions, UsageError, logger, ppo2
+from baselines.common.cmd_util import make_vec_env
+from baselines.common.vec_env import DummyVecEnv, VecNormalize
+from baselines.ppo2.model import Model
+from tests.envs import Counter, Endless, Identity, Noise
+from tests.support import TINY, episodes_in, flat_weights, read_rows
+
+
+def learn(folder="run", env="CartPole-v1", total_timesteps=128, **arguments):
+    options = RunOptions(log_path=folder)
+    return ppo2.learn(env=env, total_timesteps=total_timesteps, **{**TINY, "seed": 0, "options": options, **arguments})
+
+
+def recording(calls):
+    """A model class that notes what each update is given."""
+
+    class Recording(Model):
+        def _update(self, batch, **settings):
+            calls.append({"batch": type(batch)(*map(np.copy, batch)), **settings})
+            return super()._update(batch, **settings)
+
+    return Recording
+
+
+@pytest.mark.parametrize(
+    ("space", "threshold"),
+    [
+        (spaces.Discrete(10, start=-3), 0.9),
+        (spaces.MultiDiscrete([3, 3]), 0.9),
+        (spaces.MultiBinary(3), 0.9),
+        (spaces.Box(-1, 1, (1,)), -0.1),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_learns_to_repeat_its_observation(space, threshold):
+    settings = {"num_hidden": 64, "nsteps": 256, "nminibatches": 4, "noptepochs": 4, "lr": 3e-3, "gamma": 0.5}
+    model = learn(env=Identity(space), total_timesteps=10_000, **settings)
+    result = baselines.evaluate(model, Identity(space), episodes=5, seed=1, deterministic=False)
+    assert result.returns.mean() / 100 > threshold
+
+
+@pytest.mark.parametrize(("bootstrap", "value"), [(None, 5.0), (False, np.mean([1, 1.8, 2.44, 2.952]))])
+def test_the_learned_value_looks_past_a_time_limit(bootstrap, value):
+    options = RunOptions(bootstrap_time_limits=bootstrap)
+    settings = {"gamma": 0.8, "lam": 1, "lr": lambda f: 0.05 * f, "cliprange_vf": False, "value_network": "copy"}
+    model = learn(env=Endless(), total_timesteps=3200, options=options, **settings)
+    assert model.value(np.ones(1))[0] == pytest.approx(value, abs=0.05)
+
+
+def test_a_gamma_of_one_does_not_bootstrap():
+    calls = []
+    learn(env=Endless(), total_timesteps=32, gamma=1, lam=1, model_fn=recording(calls))
+    np.testing.assert_allclose(calls[0]["batch"].returns, np.tile([4, 3, 2, 1], 8), atol=1e-5)
+
+
+def test_one_seed_gives_the_same_bits_and_another_does_not():
+    first, second, other = learn("a"), learn("b"), learn("c", seed=1)
+    assert np.array_equal(flat_weights(first), flat_weights(second))
+    assert episodes_in("a") == episodes_in("b") != episodes_in("c")
+    assert len(episodes_in("a")["0.0.monitor.csv"]) > 2
+    assert not np.allclose(flat_weights(first), flat_weights(other))
+
+
+def test_a_run_without_a_seed_records_one_that_repeats_it():
+    first = learn("a", seed=None)
+    seed = json.loads(Path("a/metadata.json").read_text())["seed"]
+    assert np.array_equal(flat_weights(first), flat_weights(learn("b", seed=seed)))
+
+
+def test_logs_schedules_and_hooks():
+    calls, events = [], []
+    model = learn(
+        env=DummyVecEnv([Counter] * 2),
+        total_timesteps=5 * 64 + 10,
+        lr=lambda f: 0.01 * f,
+        cliprange=lambda f: 0.2 * f,
+        cliprange_vf=lambda f: f,
+        log_interval=2,
+        save_interval=3,
+        model_fn=recording(calls),
+        init_fn=lambda: events.append("init"),
+        update_fn=events.append,
+    )
+
+    assert events == ["init", 1, 2, 3, 4, 5]
+    settings = [[call["lr"], call["cliprange"], call["cliprange_vf"]] for call in calls]
+    np.testing.assert_allclose(settings, np.outer([1, 0.8, 0.6, 0.4, 0.2], [0.01, 0.2, 1]))
+    epochs = calls[0]["minibatches"].reshape(2, 64)
+    assert (np.sort(epochs) == np.arange(64)).all() and (epochs[0] != epochs[1]).any()
+    assert model._compiled_steps.experimental_get_tracing_count() == 1
+
+    rows = read_rows("run/progress.csv")
+    misc = "serial_timesteps", "nupdates", "total_timesteps", "explained_variance", "time_elapsed"
+    losses = "policy_loss", "value_loss", "policy_entropy", "approxkl", "clipfrac"
+    assert set(rows[0]) == {
+        "fps",
+        "eprewmean",
+        "eplenmean",
+        *(f"misc/{k}" for k in misc),
+        *(f"loss/{k}" for k in losses),
+    }
+    assert [int(row["misc/total_timesteps"]) for row in rows] == [64, 128, 256, 320]
+    assert (rows[-1]["misc/serial_timesteps"], rows[-1]["eprewmean"], rows[-1]["eplenmean"]) == ("160", "3.0", "3.0")
+    assert sorted(path.name for path in Path("run/checkpoints").glob("0*")) == ["00001", "00003"]
+    assert np.array_equal(flat_weights(baselines.load("run")), flat_weights(model))
+
+
+def test_a_budget_below_one_rollout_trains_once_and_warns(capsys):
+    env = Counter()
+    learn(env=env, total_timesteps=10)
+    assert len(env.actions) == 32
+    assert "10 steps are less than one update, so this run takes 32" in capsys.readouterr().out
+
+
+def test_actions_are_clipped_for_the_env_but_not_for_learning():
+    env, calls = Counter(action_space=spaces.Box(-1, 1, (1,))), []
+    learn(env=env, total_timesteps=32, nminibatches=1, noptepochs=1, model_fn=recording(calls))
+
+    samples = calls[0]["batch"].samples
+    assert np.abs(samples).max() > 1.5
+    np.testing.assert_array_equal(env.actions, samples.clip(-1, 1))
+    (row,) = read_rows("run/progress.csv")
+    assert float(row["loss/approxkl"]) < 1e-12  # the first ratios are 1
+
+
+def test_a_model_that_overrides_train_is_called_for_each_minibatch():
+    sizes = []
+
+    class Counting(Model):
+        def train(self, lr, cliprange, obs, returns, masks, actions, values, neglogpacs, states=None):
+            sizes.append(len(obs))
+            return super().train(lr, cliprange, obs, returns, masks, actions, values, neglogpacs, states)
+
+    def env():
+        return Noise(spaces.Discrete(4), spaces.Discrete(3, start=5))
+
+    counted = learn("a", env(), model_fn=Counting)
+    assert sizes == [16] * 16
+    np.testing.assert_allclose(flat_weights(counted), flat_weights(learn("b", env())), atol=1e-6)
+
+
+def test_evaluation_is_logged_and_changes_nothing_that_is_learned():
+    def train(folder, **arguments):
+        return learn(folder, VecNormalize(make_vec_env("CartPole-v1", None, 2, 0)), **arguments)
+
+    evaluated = train("a", eval_env=VecNormalize(DummyVecEnv([lambda: gymnasium.make("CartPole-v1")])))
+    assert all(float(row["eval_eprewmean"]) == float(row["eval_eplenmean"]) > 0 for row in read_rows("a/progress.csv"))
+    assert np.array_equal(flat_weights(evaluated), flat_weights(train("b")))
+
+
+def test_normalize_observations_learns_its_statistics():
+    model = learn(env=Counter(offset=100), total_timesteps=96, normalize_observations=True)
+    for copy in (model, baselines.load("run")):
+        assert copy.act_model._standardize.mean.numpy() == pytest.approx([101], abs=0.02)
+        assert copy.act_model.ob_rms.count == pytest.approx(96.01)
+
+
+def test_the_configured_logger_gives_the_folder():
+    logger.configure("configured", ["csv"])
+    learn(env=make_vec_env("CartPole-v1", None, 2, 0), options=None)
+    assert {"0.0.monitor.csv", "0.1.monitor.csv", "metadata.json", "model.safetensors", "progress.csv"} <= {
+        path.name for path in Path("configured").iterdir()
+    }
+    assert not Path("configured/.previous").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"gama": 0.9}, "Nothing uses the option 'gama'. Did you mean gamma?"),
+        ({"pad": "SAME"}, "The network mlp takes num_layers"),
+        ({"network": lambda x: x}, "'num_hidden'. A network that is given as an object takes none"),
+        ({"network": "mpl"}, "There is no network 'mpl'"),
+        ({"gamma": 1.5}, "gamma must be a number from 0 to 1, not 1.5"),
+        ({"nsteps": "32"}, "nsteps must be a whole number of at least 1"),
+        ({"num_hidden": 0.5}, "num_hidden must be a whole number"),
+        ({"lr": lambda f: -f}, "lr gives -1.0 at f=1"),
+        ({"cliprange_vf": 0}, "cliprange_vf must be .* or False or None"),
+        ({"nminibatches": 5}, "nminibatches=5 doesn't divide the batch of 32 .* Try nminibatches=4"),
+        ({"env": Noise(action_space=spaces.Tuple([spaces.Discrete(2)]))}, "Tuple actions are not supported"),
+        ({"env": Noise(spaces.Dict(name=spaces.Text(3)))}, "Text observations are not supported"),
+        ({"env": Counter}, "is not an env"),
+        ({"load_path": "absent"}, "There is no model file at absent"),
+        ({"options": {"log_path": "x"}}, "options must be a RunOptions"),
+        ({"model_fn": lambda **_: 3}, "Derive your class from"),
+        ({"eval_env": "Pendulum-v1"}, "doesn't fit this env"),
+    ],
+)
+def test_bad_input_is_refused_before_any_file_is_written(arguments, message):
+    with pytest.raises(UsageError, match=message):
+        learn(**arguments)
+    assert not Path("run").exists()

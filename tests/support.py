@@ -1,0 +1,50 @@
+"""What many test files share."""
+
+import csv
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+REFERENCE = ROOT.parent / "shared" / "reference"
+needs_reference = pytest.mark.skipif(not REFERENCE.is_dir(), reason="the files of OpenAI Baselines are absent")
+
+TINY = {"network": "mlp", "num_hidden": 8, "nsteps": 32, "nminibatches": 2, "noptepochs": 2}
+
+
+def python_command(*args, ranks=1):
+    mpiexec = shutil.which("mpiexec", path=sysconfig.get_path("scripts")) or "mpiexec"
+    return [*([mpiexec, "-n", str(ranks)] if ranks > 1 else []), sys.executable, *map(str, args)]
+
+
+def environment(**extra):
+    return {**os.environ, "PYTHONPATH": str(ROOT), **extra}
+
+
+def run_python(*args, ranks=1, status=0, cwd=None, **variables):
+    """A real process, or real MPI ranks. `status=None` accepts any exit status."""
+    command = python_command(*args, ranks=ranks)
+    result = subprocess.run(command, env=environment(**variables), cwd=cwd, capture_output=True, text=True, timeout=300)
+    assert status in (None, result.returncode), result.stdout + result.stderr
+    return result
+
+
+def flat_weights(model):
+    return np.concatenate([np.ravel(array) for array in model._get_state()["weights"].values()])
+
+
+def read_rows(path):
+    with open(path, newline="") as file:
+        return list(csv.DictReader(line for line in file if not line.startswith("#")))
+
+
+def episodes_in(folder):
+    """The r and l columns of each monitor file."""
+    files = sorted(Path(folder).glob("*monitor.csv"))
+    return {file.name: [(float(row["r"]), int(row["l"])) for row in read_rows(file)] for file in files}

@@ -1,0 +1,114 @@
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from baselines import UsageError
+from baselines._envs.entrance import as_vec_env
+from baselines._training.rollout import Rollout, RolloutCollector, estimate_advantages
+from baselines.common.policies import build_policy
+from baselines.common.vec_env import DummyVecEnv, VecEnvWrapper, VecNormalize
+from baselines.common.vec_env.vec_env import _reset
+from tests.envs import Counter, OldCounter
+
+
+def collect(env, nsteps, slope=1.0, bootstrap=True, rollouts=1):
+    """The last rollout of a policy whose value is `slope` times the observation."""
+    venv = as_vec_env(env)
+    policy = build_policy(venv, "mlp", num_layers=0)()
+    policy._value_head.kernel.assign([[slope]])
+    collector = RolloutCollector(venv, policy, nsteps, np.random.default_rng(0), bootstrap)
+    collector.begin(_reset(venv, 7))
+    return [collector.collect() for _ in range(rollouts)][-1]
+
+
+@pytest.mark.parametrize(
+    ("terminated", "truncated", "bootstrap", "target"),
+    [(False, True, True, 10.9), (True, False, True, 1), (True, True, True, 1), (False, True, False, 1)],
+)
+def test_the_target_at_an_episodes_end(terminated, truncated, bootstrap, target):
+    rollout = collect(Counter(1, terminated, truncated), nsteps=3, slope=10, bootstrap=bootstrap)
+    returns = rollout.values + estimate_advantages(rollout, gamma=0.99, lam=0.95)
+    np.testing.assert_allclose(returns, np.full((3, 1), target), rtol=1e-6)  # and nothing leaks across ends
+
+
+def truncated_counter():
+    return Counter(terminated=False, truncated=True)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        truncated_counter,
+        OldCounter,
+        lambda: DummyVecEnv([truncated_counter] * 2),
+        lambda: DummyVecEnv([OldCounter] * 2),
+        *(lambda mode=mode: SyncVectorEnv([truncated_counter] * 2, autoreset_mode=mode) for mode in AutoresetMode),
+        lambda: SyncVectorEnv([truncated_counter] * 2, copy=False),
+        lambda: gymnasium.wrappers.vector.RecordEpisodeStatistics(
+            SyncVectorEnv([truncated_counter] * 2, autoreset_mode=AutoresetMode.SAME_STEP)
+        ),
+        lambda: AsyncVectorEnv([truncated_counter] * 2, context="spawn"),
+    ],
+)
+def test_every_kind_of_env_gives_only_true_transitions(make):
+    env = make()
+    rollout = collect(env, nsteps=4, rollouts=2)
+    if hasattr(env, "close"):
+        env.close()
+    for column in range(rollout.values.shape[1]):
+        assert rollout.inputs[:, column, 0].tolist() == [1, 2, 0, 1]
+        assert rollout.next_values[:, column].tolist() == [2, 3, 1, 2]
+        assert rollout.starts[:, column].tolist() == [False, False, True, False]
+    assert {(episode.total_reward, episode.length) for episode in rollout.episodes} == {(3, 3)}
+
+
+def test_a_native_vector_env_that_cannot_reset_one_env_is_refused_by_name():
+    with pytest.raises(UsageError, match="CartPoleVectorEnv uses the auto-reset mode NEXT_STEP"):
+        as_vec_env(gymnasium.make_vec("CartPole-v1", 2))
+
+
+def test_the_last_observation_is_normalised_and_the_returns_are_not():
+    env = VecNormalize(DummyVecEnv([truncated_counter]))
+    env.training, env.ob_rms.mean, env.ob_rms.var, env.ret_rms.var = False, np.ones(1), np.full(1, 4.0), 100.0
+    rollout = collect(env, nsteps=3)
+    np.testing.assert_allclose(rollout.next_values[:, 0], [0, 0.5, 1], atol=1e-6)
+    np.testing.assert_allclose(rollout.rewards, 0.1, rtol=1e-6)
+    assert rollout.episodes[0].total_reward == 3
+
+
+def test_a_seed_passes_through_a_wrapper_whose_reset_takes_none():
+    class Old(VecEnvWrapper):
+        def reset(self):
+            return self.venv.reset()
+
+    inner = OldCounter()
+    collect(VecNormalize(Old(DummyVecEnv([lambda: inner]))), nsteps=1)
+    assert inner.seeded_with == 7
+
+
+def test_a_time_limit_without_its_last_observation_is_explained():
+    class Forgetful(VecEnvWrapper):
+        def step_wait(self):
+            obs, rewards, dones, infos = self.venv.step_wait()
+            infos[0].pop("terminal_observation", None)
+            return obs, rewards, dones, infos
+
+    with pytest.raises(UsageError, match="no terminal_observation"):
+        collect(Forgetful(DummyVecEnv([truncated_counter])), nsteps=3)
+
+
+@settings(derandomize=True, deadline=None, max_examples=50)
+@given(st.integers(1, 40), st.integers(1, 3), st.floats(0, 1), st.floats(0, 1), st.integers(0, 1000))
+def test_advantages_equal_the_plain_recursion(steps, envs, gamma, lam, seed):
+    rng = np.random.default_rng(seed)
+    rewards, values, next_values = rng.standard_normal((3, steps, envs), np.float32)
+    dones = rng.random((steps, envs)) < 0.1
+    expected, following = np.zeros((steps, envs)), 0
+    for t in reversed(range(steps)):
+        following = rewards[t] + gamma * next_values[t] - values[t] + gamma * lam * np.where(dones[t], 0, following)
+        expected[t] = following
+    rollout = Rollout(None, None, None, rewards, None, dones, values, next_values, [])
+    np.testing.assert_allclose(estimate_advantages(rollout, gamma, lam), expected, atol=1e-5)
