@@ -13,13 +13,18 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
-from typing import Any, ClassVar, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, ParamSpec, TypeVar
 
 from baselines._arguments import PathLike
 from baselines._errors import UsageError, suggest
+from baselines._logs.events import TensorBoardOutputFormat, import_tensorboard, read_steps
 from baselines._logs.writers import CSVOutputFormat, HumanOutputFormat, JSONOutputFormat, KVWriter, SeqWriter
 from baselines._mpi.launcher import launcher_rank
+from baselines._storage.atomic import check_writable_folder
 from baselines.common.mpi_util import mpi_weighted_mean
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 __all__ = [
     "DEBUG",
@@ -33,6 +38,7 @@ __all__ = [
     "KVWriter",
     "Logger",
     "SeqWriter",
+    "TensorBoardOutputFormat",
     "configure",
     "debug",
     "dump_tabular",
@@ -49,6 +55,9 @@ __all__ = [
     "make_output_format",
     "profile",
     "profile_kv",
+    "read_csv",
+    "read_json",
+    "read_tb",
     "record_tabular",
     "reset",
     "scoped_configure",
@@ -67,13 +76,20 @@ _FORMATS: dict[str, Callable[[str, str], KVWriter]] = {
     "log": lambda folder, suffix: HumanOutputFormat(os.path.join(folder, f"log{suffix}.txt")),
     "json": lambda folder, suffix: JSONOutputFormat(os.path.join(folder, f"progress{suffix}.json")),
     "csv": lambda folder, suffix: CSVOutputFormat(os.path.join(folder, f"progress{suffix}.csv")),
+    "tensorboard": lambda folder, suffix: TensorBoardOutputFormat(os.path.join(folder, f"tb{suffix}")),
 }
 
 
+def _check_format(name: str) -> None:
+    if name not in _FORMATS:
+        raise UsageError(f"There is no log format {name!r}. {suggest(name, _FORMATS)}")
+    if name == "tensorboard":
+        import_tensorboard()
+
+
 def make_output_format(format: str, ev_dir: PathLike, log_suffix: str = "") -> KVWriter:
-    if format not in _FORMATS:
-        raise UsageError(f"There is no log format {format!r}. {suggest(format, _FORMATS)}")
-    os.makedirs(ev_dir, exist_ok=True)
+    _check_format(format)
+    os.makedirs(os.path.expanduser(ev_dir), exist_ok=True)
     return _FORMATS[format](os.fspath(ev_dir), log_suffix)
 
 
@@ -93,10 +109,11 @@ class Logger:
 
     def logkv(self, key: str, val: Any) -> None:
         self.name2val[key] = val
+        self.name2cnt.pop(key, None)
 
     def logkv_mean(self, key: str, val: Any) -> None:
         count = self.name2cnt[key]
-        self.name2val[key] = (self.name2val[key] * count + val) / (count + 1)
+        self.name2val[key] = ((self.name2val[key] * count if count else 0.0) + val) / (count + 1)
         self.name2cnt[key] = count + 1
 
     def dumpkvs(self) -> dict[str, Any]:
@@ -141,10 +158,16 @@ def _open_logger(
     folder = os.path.expanduser(dir or os.getenv("OPENAI_LOGDIR") or os.path.join(tempfile.gettempdir(), stamp))
     if format_strs is None:
         on_root = os.getenv("OPENAI_LOG_FORMAT", "stdout,log,csv")
-        format_strs = (os.getenv("OPENAI_LOG_FORMAT_MPI", "log") if rank else on_root).split(",")
+        format_strs = os.getenv("OPENAI_LOG_FORMAT_MPI", "log") if rank else on_root
+    listed = format_strs.split(",") if isinstance(format_strs, str) else format_strs
+    names = dict.fromkeys(name.strip() for name in listed if name.strip())
+    for name in names:
+        _check_format(name)
     suffix = f"{log_suffix}-rank{rank:03d}" if rank else log_suffix
+    if names:
+        check_writable_folder(folder, "the logger")
     os.makedirs(folder, exist_ok=True)
-    outputs = [make_output_format(name.strip(), folder, suffix) for name in format_strs if name.strip()]
+    outputs = [make_output_format(name, folder, suffix) for name in names]
     for output in outputs:
         # Not to log.txt: a first write would set aside the log that a resume goes on with.
         if isinstance(output, HumanOutputFormat) and output._is_console:
@@ -169,8 +192,8 @@ def configure(
 
     Args:
         dir: The folder. By default OPENAI_LOGDIR, or else a new temporary one.
-        format_strs: Any of stdout, log, csv and json. By default OPENAI_LOG_FORMAT (stdout,log,csv), and
-            OPENAI_LOG_FORMAT_MPI (log) on ranks above 0.
+        format_strs: Any of stdout, log, csv, json and tensorboard. By default OPENAI_LOG_FORMAT (stdout,log,csv),
+            and OPENAI_LOG_FORMAT_MPI (log) on ranks above 0.
         comm: An MPI communicator over which `dumpkvs` averages. All its ranks must then dump together.
         log_suffix: Goes before each file's extension.
     """
@@ -281,3 +304,25 @@ def profile(n: str) -> Callable[[Callable[_P, _R]], Callable[_P, _R]]:
         return timed
 
     return decorate
+
+
+def read_csv(fname: PathLike) -> "pd.DataFrame":
+    """A progress.csv, with a row for each dump. Values that a dump lacks are NaN."""
+    from baselines._logs.tables import read_csv_table
+
+    return read_csv_table(fname).frame.reset_index(drop=True)
+
+
+def read_json(fname: PathLike) -> "pd.DataFrame":
+    """Like `read_csv`, for a progress.json."""
+    from baselines._logs.tables import frame_of, read_json_lines
+
+    return frame_of(read_json_lines(fname))
+
+
+def read_tb(path: PathLike) -> "pd.DataFrame":
+    """Like `read_csv`, for an event file or a folder of them. A row's index is its step less 1."""
+    from baselines._logs.tables import frame_of
+
+    steps = read_steps(path)
+    return frame_of(list(steps.values())).set_axis([step - 1 for step in steps]).sort_index(axis="columns")

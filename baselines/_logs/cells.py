@@ -1,15 +1,23 @@
 """Values as CSV cells that read back as they were, and that a spreadsheet never runs as a formula."""
 
+import contextlib
 import csv
-import io
 import json
-from collections.abc import Iterable
+import math
+import re
+import sys
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 TEXT_MARK = "'"
-_WORDS_WITH_A_TYPE = {"", "true", "false", "nan", "na", "n/a", "none", "null", "inf", "infinity"}
+_TRUTHS = {"true": True, "false": False}
+_MISSING = {"", "na", "n/a", "#n/a", "none", "null"}
+_WORDS_WITH_A_TYPE = {*_TRUTHS, *_MISSING, "nan", "inf", "infinity"}
+_DATE = re.compile(r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W*\d[\W\d]*", re.IGNORECASE)
+_UNWRITABLE = re.compile("[\0\ud800-\udfff]")
+_NEEDS_QUOTES = re.compile('[",;\t\r\n]')
 
 
 def plain_value(value: Any) -> Any:
@@ -23,29 +31,68 @@ def plain_value(value: Any) -> Any:
 
 def to_json(value: Any) -> str:
     def simplify(item: Any) -> Any:
-        plain = plain_value(item)
-        return str(item) if plain is item else plain
+        item = plain_value(item)
+        if isinstance(item, Mapping):
+            return {str(key): simplify(part) for key, part in item.items()}
+        return [simplify(part) for part in item] if isinstance(item, list | tuple) else item
 
-    return json.dumps(value, default=simplify)
+    return json.dumps(simplify(value), default=str)
 
 
 def mark_text(text: str) -> str:
-    """Put a quote mark before text that would be taken for a formula, a number or an empty cell."""
-    first = text[:1]
-    is_risky = first in "=+-@.'#" or first.isdigit() or text != text.strip()
-    return TEXT_MARK + text if is_risky or text.lower() in _WORDS_WITH_A_TYPE else text
+    """Put a quote mark before text that could be taken for a formula, a number, a date or an empty cell."""
+    if _UNWRITABLE.search(text):
+        return json.dumps(text)
+    starts_as_a_word = text.removeprefix("% ").lstrip("_/")[:1].isalpha()
+    has_a_type = text.lower() in _WORDS_WITH_A_TYPE or _DATE.fullmatch(text)
+    return text if starts_as_a_word and text == text.strip() and not has_a_type else TEXT_MARK + text
+
+
+def unmark_text(cell: str) -> str:
+    if cell.startswith(TEXT_MARK):
+        return cell[1:]
+    if cell.startswith('"'):
+        with contextlib.suppress(ValueError):
+            return str(json.loads(cell))
+    return cell.strip()
 
 
 def to_cell(value: Any) -> str:
     value = plain_value(value)
     if value is None:
         return ""
-    if isinstance(value, int | float):
+    if isinstance(value, bool):
         return repr(value)
-    return to_json(value) if isinstance(value, list | tuple | dict) else mark_text(str(value))
+    if isinstance(value, int | float):
+        return repr(int(value) if isinstance(value, int) else float(value))  # an enum's own repr is no number
+    return to_json(value) if isinstance(value, list | tuple | Mapping) else mark_text(str(value))
+
+
+def from_cell(cell: str) -> Any:
+    """The value that `to_cell` was given. A missing one is NaN."""
+    word = cell.strip().lower()
+    if word in _MISSING:
+        return math.nan
+    if word in _TRUTHS:
+        return _TRUTHS[word]
+    for parse in (json.loads,) if cell.startswith(("[", "{")) else (int, float):
+        with contextlib.suppress(ValueError, RecursionError):
+            return parse(cell.replace("\N{MINUS SIGN}", "-"))
+    return unmark_text(cell)
 
 
 def to_line(cells: Iterable[str]) -> str:
-    line = io.StringIO()
-    csv.writer(line).writerow(cells)  # the default line end makes it quote both CR and LF
-    return line.getvalue().removesuffix("\r\n") + "\n"
+    # The csv module would leave semicolons and tabs bare, and readers could take those for the separator.
+    return (
+        ",".join('"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell for cell in cells) + "\n"
+    )
+
+
+@contextlib.contextmanager
+def cells_of_any_length() -> Iterator[None]:
+    """Lift the csv module's limit, which one logged array can exceed."""
+    previous = csv.field_size_limit(min(sys.maxsize, 2**31 - 1))
+    try:
+        yield
+    finally:
+        csv.field_size_limit(previous)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, TextIO
 
 from baselines._arguments import PathLike
-from baselines._logs.cells import mark_text, plain_value, to_cell, to_json, to_line
+from baselines._logs.cells import cells_of_any_length, mark_text, plain_value, to_cell, to_json, to_line
 from baselines._storage.log_file import LogFile
 
 
@@ -76,7 +76,7 @@ class JSONOutputFormat(KVWriter):
         self._log = LogFile(filename)
 
     def writekvs(self, kvs: Mapping[str, Any]) -> None:
-        self._log.write(to_json({str(key): value for key, value in kvs.items()}) + "\n")
+        self._log.write(to_json(kvs) + "\n")
 
     def close(self) -> None:
         self._log.close()
@@ -93,9 +93,12 @@ class CSVOutputFormat(KVWriter):
         if not kvs:
             return
         cells = {str(key): to_cell(value) for key, value in kvs.items()}
+        if not any(cells.values()):  # readers skip blank rows
+            cells = dict.fromkeys(cells, "nan")
         new_keys = sorted(cells.keys() - self.keys)
         if new_keys:
-            _, *rows = list(csv.reader(io.StringIO(self._log.read(), newline=""))) or [[]]
+            with cells_of_any_length():
+                _, *rows = list(csv.reader(io.StringIO(self._log.read(), newline=""))) or [[]]
             header = [mark_text(key) for key in self.keys + new_keys]
             padded = (row + [""] * len(new_keys) for row in rows)
             self._log.rewrite("".join(map(to_line, [header, *padded])))

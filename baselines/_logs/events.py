@@ -1,0 +1,112 @@
+"""TensorBoard's event files, through the parts of `tensorboard` that don't import TensorFlow."""
+
+import os
+import time
+import uuid
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from baselines._arguments import PathLike
+from baselines._errors import UsageError, import_extra
+from baselines._logs.cells import plain_value, to_json
+from baselines._logs.files import files_in, warn
+from baselines._logs.writers import KVWriter
+from baselines._storage.locks import is_in_use, try_lock
+from baselines._storage.run_folder import set_aside
+
+_PREFIX, _SUFFIX = "events.out.tfevents.", ".baselines"
+
+
+def import_tensorboard(module: str = "compat.proto.event_pb2") -> Any:
+    import_extra("tensorboard", "tensorboard", "The tensorboard log format")
+    return import_extra(f"tensorboard.{module}", "tensorboard", "The tensorboard log format")
+
+
+class TensorBoardOutputFormat(KVWriter):
+    """Numbers become scalars and all else text. `step` counts the dumps from 1."""
+
+    def __init__(self, dir: PathLike) -> None:
+        self._make_event = import_tensorboard().Event
+        self._string_type = import_tensorboard("compat.proto.types_pb2").DT_STRING
+        self._folder = Path(dir).expanduser().absolute()
+        self._folder.mkdir(parents=True, exist_ok=True)
+        self._records: Any = None
+        self.step = 1
+
+    def writekvs(self, kvs: Mapping[str, Any]) -> None:
+        event = self._make_event(wall_time=time.time(), step=self.step)
+        for key, given in kvs.items():
+            value = plain_value(given)
+            if value is None:
+                continue
+            entry = event.summary.value.add(tag=_encode(str(key)))
+            if isinstance(value, int | float):
+                entry.simple_value = float(value)
+            else:
+                entry.metadata.plugin_data.plugin_name = "text"
+                entry.tensor.dtype = self._string_type
+                text = to_json(value) if isinstance(value, list | tuple | Mapping) else str(value)
+                entry.tensor.string_val.append(_encode(text))
+        self._write(event)
+        self.step += 1
+
+    def close(self) -> None:
+        if self._records is not None:
+            self._records.close()
+
+    def _write(self, event: Any) -> None:
+        if self._records is None:
+            self._open()
+        self._records.write(event.SerializeToString())
+        self._records.flush()
+
+    def _open(self) -> None:
+        # TensorBoard would draw an earlier run's steps and this one's as one curve.
+        earlier = [file for file in self._folder.glob(f"{_PREFIX}*{_SUFFIX}") if not is_in_use(file)]
+        set_aside(self._folder.parent if self._folder.name.startswith("tb") else self._folder, earlier)
+        file = open(self._folder / f"{_PREFIX}{int(time.time())}.{uuid.uuid4().hex[:8]}{_SUFFIX}", "xb")  # noqa: SIM115
+        try_lock(file)
+        self._records = import_tensorboard("summary.writer.record_writer").RecordWriter(file)
+        self._write(self._make_event(wall_time=time.time(), file_version="brain.Event:2"))
+
+
+def read_steps(path: PathLike) -> dict[int, dict[str, Any]]:
+    """The scalars and texts of each step, from an event file, a folder of them, or a run's folder."""
+    place = Path(path).expanduser()
+    candidates = [place] if place.is_file() else [*files_in(place), *files_in(place / "tb")]
+    files = [file for file in candidates if "tfevents" in file.name or file.name.startswith("events.")]
+    if not files:
+        raise UsageError(f"There is no event file at {path}. Name one, or the folder that holds it.")
+    to_array = import_tensorboard("util.tensor_util").make_ndarray
+    steps: dict[int, dict[str, Any]] = defaultdict(dict)
+    for event in (event for file in files for event in _events_in(file)):
+        for entry in event.summary.value:
+            if entry.HasField("simple_value"):
+                steps[event.step][entry.tag] = entry.simple_value
+            elif entry.HasField("tensor") and not entry.tensor.tensor_shape.dim:
+                value = np.asarray(to_array(entry.tensor), object).item()
+                steps[event.step][entry.tag] = value.decode(errors="replace") if isinstance(value, bytes) else value
+    return dict(sorted(steps.items()))
+
+
+def _events_in(file: Path) -> Iterator[Any]:
+    errors = import_tensorboard("compat.tensorflow_stub.errors")
+    reader = import_tensorboard("compat.tensorflow_stub.pywrap_tensorflow").PyRecordReader_New(os.fspath(file))
+    parse = import_tensorboard().Event.FromString
+    while True:
+        try:
+            reader.GetNext()
+        except errors.OutOfRangeError:
+            return
+        except errors.DataLossError:
+            warn(f"{file} has a half-written or damaged record, which is left out with all that follows.")
+            return
+        yield parse(reader.record())
+
+
+def _encode(text: str) -> bytes:
+    return text.encode(errors="backslashreplace")
