@@ -1,18 +1,24 @@
 """Record the return, length and time of each episode."""
 
 import os
+import re
 import time
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import gymnasium
 
 from baselines._arguments import PathLike
 from baselines._envs.old_protocol import as_gymnasium_env
+from baselines._errors import UsageError
 from baselines._logs.cells import mark_text, to_cell, to_json, to_line
+from baselines._logs.files import files_in, warn
 from baselines._storage.log_file import LogFile
 
-__all__ = ["Monitor", "ResultsWriter"]
+if TYPE_CHECKING:
+    import pandas as pd
+
+__all__ = ["LoadMonitorResultsError", "Monitor", "ResultsWriter", "get_monitor_files", "load_results"]
 
 _FORMAT_VERSION = 1
 
@@ -41,8 +47,8 @@ class Monitor(gymnasium.Wrapper):
         super().__init__(as_gymnasium_env(env))
         self.tstart = time.time()
         self.allow_early_resets = allow_early_resets
-        self.reset_keywords = tuple(reset_keywords)
-        self.info_keywords = tuple(info_keywords)
+        self.reset_keywords = _extra_columns("reset_keywords", reset_keywords)
+        self.info_keywords = _extra_columns("info_keywords", info_keywords)
         self.results_writer = None
         if filename:
             spec = getattr(getattr(env, "unwrapped", env), "spec", None)
@@ -121,10 +127,12 @@ class ResultsWriter:
             is_folder = os.path.isdir(path) or path.endswith(("/", os.sep))
             path = os.path.join(path, Monitor.EXT) if is_folder else f"{path}.{Monitor.EXT}"
         if isinstance(header, Mapping):
-            header = "# " + to_json({**header, "format_version": _FORMAT_VERSION})
-        comment = header.rstrip("\n") + "\n" if header else ""
-        self._keys = ("r", "l", "t", *extra_keys)
-        self._log = LogFile(path, comment + to_line(map(mark_text, self._keys)))
+            # Escape the separators inside strings, after which a spreadsheet would start a cell with the user's text.
+            text = to_json({**header, "format_version": _FORMAT_VERSION})
+            header = re.sub(r",(?! )|;", lambda separator: f"\\u{ord(separator[0]):04x}", text)
+        comment = "".join(f"{line}\n" if line.startswith("#") else f"# {line}\n" for line in header.splitlines())
+        self._keys = ("r", "l", "t", *_extra_columns("extra_keys", extra_keys))
+        self._log = LogFile(path, comment + to_line(mark_text(str(key)) for key in self._keys))
         self.path = str(self._log.path)
 
     def write_row(self, epinfo: Mapping[str, Any]) -> None:
@@ -132,6 +140,51 @@ class ResultsWriter:
 
     def close(self) -> None:
         self._log.close()
+
+
+class LoadMonitorResultsError(UsageError):
+    """A folder has no monitor file that can be read."""
+
+
+def get_monitor_files(dir: PathLike) -> list[str]:
+    """The paths of the `*monitor.csv` files in a folder."""
+    return [str(file) for file in files_in(dir) if file.name.lower().endswith(Monitor.EXT)]
+
+
+def load_results(dir: PathLike) -> "pd.DataFrame":
+    """The episodes of a folder's `*monitor.csv` and `*monitor.json` files, in the order in which they ended.
+
+    `t` counts from the earliest file's start, `index` is an episode's place in its own file, and the table's
+    attribute `headers` lists the files' headers. A file that can't be read is left out with a warning.
+    """
+    from baselines._logs.episodes import merge_episodes, read_episodes
+
+    files, faults = {}, []
+    for path in filter(_is_monitor_file, files_in(dir)):
+        try:
+            files[path] = read_episodes(path, _FORMAT_VERSION)
+        except UsageError as error:
+            faults.append(str(error))
+    if not files:
+        advice = f"There is no *{Monitor.EXT} file in {dir}. Name the folder that Monitor wrote to."
+        raise LoadMonitorResultsError(" ".join(faults) or advice)
+    for fault in faults:
+        warn(f"{fault} The file is left out.")
+    return merge_episodes(files)
+
+
+def _is_monitor_file(path: PathLike) -> bool:
+    return os.fspath(path).lower().endswith((Monitor.EXT, "monitor.json"))
+
+
+def _extra_columns(option: str, keys: Sequence[str]) -> tuple[str, ...]:
+    if isinstance(keys, str):
+        raise UsageError(f"{option} must be a list of keys. Write [{keys!r}].")
+    unique = tuple(dict.fromkeys(keys))
+    for key in unique:
+        if key in ("r", "l", "t"):
+            raise UsageError(f"{option} has {key!r}, which is one of a monitor's own columns. Rename that key.")
+    return unique
 
 
 def _episode(
