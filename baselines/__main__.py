@@ -10,7 +10,10 @@ from baselines._cli.exits import exiting_on_bad_input
 from baselines._errors import UsageError, suggest
 
 # Each module has `main(args)`.
-_COMMANDS = {"train": ("baselines.run", "Train a policy. The same as python -m baselines.run.")}
+_COMMANDS = {
+    "train": ("baselines.run", "Train a policy. The same as python -m baselines.run."),
+    "plot": ("baselines._cli.plot", "Draw the learning curves of runs."),
+}
 
 
 def main(args: Sequence[str] | None = None) -> None:

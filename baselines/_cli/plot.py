@@ -1,0 +1,48 @@
+"""`baselines plot`: draw the learning curves of runs."""
+
+from collections.abc import Sequence
+
+from baselines._arguments import Count, conform
+from baselines._cli.exits import exiting_on_bad_input
+from baselines._cli.parsing import Parser
+from baselines._errors import UsageError
+from baselines._logs.chart import BANDS, draw_chart
+from baselines._logs.curves import group_runs, load_curves
+from baselines._logs.figures import check_picture_path, printable, save_picture
+from baselines._logs.files import printing_warnings
+from baselines._logs.runs import find_runs
+
+
+def main(args: Sequence[str]) -> None:
+    with exiting_on_bad_input(), printing_warnings():
+        options = _parser().parse(args)
+        window = conform("--window", options.window, Count | None)
+        check_picture_path(options.output)
+        folders = list(find_runs(options.dirs))
+        if not folders:
+            raise UsageError(
+                f"There is no monitor.csv or progress.csv in or below {', '.join(options.dirs)}. "
+                "Name the folder that training logged to."
+            )
+        runs = load_curves(folders, options.x_key, list(dict.fromkeys(options.key or ["return"])))
+        save_picture(
+            draw_chart(group_runs(runs, options.separate), window, options.band, options.title), options.output
+        )
+        print(f"Plotted {len(runs):,} run{'s' * (len(runs) > 1)} in {printable(options.output)}")
+
+
+def _parser() -> Parser:
+    parser = Parser(
+        prog="baselines plot",
+        description="Draw the runs in and below the folders: a panel for each env, and a line for each group of seeds.",
+    )
+    add = parser.add_argument
+    add("dirs", nargs="+", metavar="DIR", help="a run's folder, or one with runs below it")
+    add("-o", "--output", default="curves.png", metavar="FILE", help="a .png, .svg or .pdf file (default: curves.png)")
+    add("-y", "--key", action="append", help="return (default), length, or any logged key; repeat it for more panels")
+    add("-x", "--x_key", default="timesteps", metavar="KEY", help="timesteps (default), episodes, hours, or a key")
+    add("--window", type=float, metavar="N", help="draw the mean of the last N values (default: up to 100 episodes)")
+    add("--band", choices=list(BANDS), default="std", help="what to shade around the mean of seeds (default: std)")
+    add("--separate", action="store_true", help="draw each run by itself")
+    add("--title", default="", help="a heading for the picture")
+    return parser

@@ -1,0 +1,187 @@
+"""From run folders to the curves of `baselines plot`, grouped so that only seeds are averaged."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from baselines._errors import UsageError, suggest
+from baselines._logs.files import warn
+from baselines._logs.runs import read_metadata, read_monitor, read_progress
+from baselines._logs.tables import as_numbers, find_column
+
+_LABELS = {
+    "return": "Episode return",
+    "length": "Episode length",
+    "timesteps": "Timesteps",
+    "episodes": "Episodes",
+    "hours": "Hours",
+}
+_MONITOR_COLUMNS = {"return": "r", "length": "l"}
+# What the algorithms, and Stable-Baselines3, call these in their progress files.
+_PROGRESS_KEYS = {
+    "return": (
+        *("eprewmean", "EpRewMean", "mean 100 episode reward", "mean_episode_reward"),
+        *("rollout/return_history", "rollout/ep_rew_mean"),
+    ),
+    "length": ("eplenmean", "EpLenMean", "mean_episode_length", "rollout/episode_steps", "rollout/ep_len_mean"),
+    "timesteps": (
+        *("misc/total_timesteps", "total_timesteps", "TimestepsSoFar"),
+        *("total/steps", "steps", "time/total_timesteps"),
+    ),
+    "episodes": ("episodes", "EpisodesSoFar", "total/episodes", "time/episodes"),
+    "hours": ("misc/time_elapsed", "TimeElapsed", "total/duration", "time/time_elapsed"),
+}
+_SEED_IN_NAME = re.compile(r"(^|[-_. /])(seed[-_= ]?\d+|s\d+$)|(^|[_/]|(?<!\de)-)\d+$", re.IGNORECASE)
+# Runs that differ only in these are repeats of one experiment.
+_NOT_SETTINGS = {"seed", "total_timesteps", "log_interval", "save_interval", "print_freq", "eval_env", "comm"}
+
+
+@dataclass
+class Curve:
+    x: np.ndarray
+    y: np.ndarray
+    xlabel: str
+    ylabel: str
+    has_episodes: bool
+    """Whether each point is one episode, which is too noisy to draw as it is."""
+
+
+@dataclass
+class RunCurves:
+    folder: str
+    env: str
+    settings: dict[str, Any]
+    curves: dict[str, Curve] = field(default_factory=dict)
+
+
+class _Logs:
+    """One run's tables, each read on first use."""
+
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+
+    @cached_property
+    def monitor(self) -> pd.DataFrame:
+        return _or_empty(read_monitor(self.folder))
+
+    @cached_property
+    def progress(self) -> pd.DataFrame:
+        return _or_empty(read_progress(self.folder))
+
+    def curve(self, x_key: str, y_key: str) -> Curve | None:
+        if y_key in _MONITOR_COLUMNS:
+            return self._of_episodes(x_key, y_key) or self._of_progress(x_key, y_key)
+        return self._of_progress(x_key, y_key) or self._of_episodes(x_key, y_key)
+
+    def keys(self) -> set[str]:
+        tables = (self.progress, self.monitor.drop(columns=["index", "r", "l", "t"], errors="ignore"))
+        return {key for table in tables for key in table if np.isfinite(as_numbers(table[key])).any()}
+
+    def _of_episodes(self, x_key: str, y_key: str) -> Curve | None:
+        column = find_column(self.monitor, _MONITOR_COLUMNS.get(y_key, y_key))
+        if column is None or x_key not in ("timesteps", "episodes", "hours"):
+            return None
+        lengths, seconds = as_numbers(self.monitor["l"]), as_numbers(self.monitor["t"])
+        x = {"timesteps": lengths.cumsum(), "episodes": np.arange(1.0, len(lengths) + 1), "hours": seconds / 3600}
+        return _finite(x[x_key], as_numbers(self.monitor[column]), _LABELS[x_key], _LABELS.get(y_key, y_key), True)
+
+    def _of_progress(self, x_key: str, y_key: str) -> Curve | None:
+        x, y = self._progress_column(x_key), self._progress_column(y_key)
+        xlabel = _LABELS.get(x_key, x_key)
+        if y is not None and x is None and x_key == "timesteps":
+            x, xlabel = np.arange(1.0, len(y) + 1), "Rows logged"
+        return None if x is None or y is None else _finite(x, y, xlabel, _LABELS.get(y_key, y_key), False)
+
+    def _progress_column(self, key: str) -> np.ndarray | None:
+        for name in (key, *_PROGRESS_KEYS.get(key, ())):
+            if (column := find_column(self.progress, name)) is not None:
+                return as_numbers(self.progress[column]) / (3600 if key == "hours" and name != key else 1)
+        return None
+
+
+def load_curves(folders: Sequence[str], x_key: str, y_keys: Sequence[str]) -> list[RunCurves]:
+    """The runs that have something to draw. Only one run's tables are in memory at a time."""
+    runs, other_keys = [], set()
+    for folder in folders:
+        logs = _Logs(folder)
+        curves = {key: curve for key in y_keys if (curve := logs.curve(x_key, key))}
+        if len(curves) < len(y_keys):
+            other_keys |= logs.keys() | (set(_LABELS) if len(logs.monitor) else set())
+        runs.append(RunCurves(folder, *_describe(logs), curves))
+    for key in y_keys:
+        lacking = [run.folder for run in runs if key not in run.curves]
+        if len(lacking) == len(runs):
+            raise UsageError(_explain_absence(x_key, key, other_keys))
+        for folder in lacking:
+            warn(f"{folder} has no {key!r} against {x_key!r} yet, so it is left out.")
+    return [run for run in runs if run.curves]
+
+
+def group_runs(runs: Sequence[RunCurves], separate: bool) -> list[tuple[str, list[RunCurves]]]:
+    """Labelled groups of the runs that share an env, all settings, and a name but for its seed."""
+    paths = [os.path.abspath(run.folder) for run in runs]
+    top = os.path.commonpath([os.path.dirname(path) for path in paths])
+    namesakes: dict[tuple[str, str], list[RunCurves]] = defaultdict(list)
+    for run, path in zip(runs, paths, strict=True):
+        name = os.path.relpath(path, top).replace(os.sep, "/")
+        if not separate:
+            name = _SEED_IN_NAME.sub("", name).strip("/") or os.path.basename(top)
+        namesakes[name.replace(f"-{run.env}", "") if run.env and not separate else name, run.env].append(run)
+    groups = []
+    for (name, _), members in sorted(namesakes.items()):
+        keys = dict.fromkeys(key for run in members for key in run.settings)
+        varied = [key for key in keys if len({repr(run.settings.get(key)) for run in members}) > 1]
+        algorithms = {repr(run.settings.get("algorithm")) for run in members}
+        variants: dict[str, list[RunCurves]] = defaultdict(list)
+        for run in members:
+            variants[repr([run.settings.get(key) for key in varied])].append(run)
+        # Different algorithms differ in most settings, and their names say enough.
+        shown = ["algorithm"] if 1 < len(algorithms) == len(variants) else varied
+        for alike in variants.values():
+            settings = alike[0].settings
+            groups.append((", ".join([name, *(f"{key}={settings[key]}" for key in shown if key in settings)]), alike))
+    return groups
+
+
+def _describe(logs: _Logs) -> tuple[str, dict[str, Any]]:
+    """A run's env, and the settings that it has in common with its other seeds."""
+    metadata = _as_mapping(read_metadata(logs.folder))
+    recipe = _as_mapping(metadata.get("env"))
+    env = recipe.get("env_id") or next((of.get("env_id") for of in getattr(logs.monitor, "headers", [])), None)
+    settings = {key: metadata[key] for key in ("algorithm", "num_envs", "normalize", "ranks") if key in metadata}
+    settings |= {**recipe, **_as_mapping(metadata.get("arguments"))}
+    if "bootstrap_time_limits" in _as_mapping(metadata.get("options")):
+        settings["bootstrap_time_limits"] = metadata["options"]["bootstrap_time_limits"]
+    kept = {key: value for key, value in settings.items() if key not in _NOT_SETTINGS and not key.endswith("_path")}
+    return str(env or "").rpartition(":")[2], kept
+
+
+def _explain_absence(x_key: str, y_key: str, known: set[str]) -> str:
+    if not known:
+        return "No run has finished an episode or logged a number yet. Try again when one has."
+    lower_case = {key.lower() for key in known}
+    for key in (y_key, x_key):
+        if key.lower() not in lower_case and key not in ("timesteps", "episodes", "hours"):
+            return f"No run has numbers for {key!r}. {suggest(key, known)}"
+    return f"No run logs {y_key!r} together with {x_key!r}. Choose another -x, such as timesteps."
+
+
+def _finite(x: np.ndarray, y: np.ndarray, xlabel: str, ylabel: str, has_episodes: bool) -> Curve | None:
+    kept = np.flatnonzero(np.isfinite(x) & np.isfinite(y))
+    kept = kept[np.argsort(x[kept], kind="stable")]
+    return Curve(x[kept], y[kept], xlabel, ylabel, has_episodes) if len(kept) else None
+
+
+def _or_empty(table: pd.DataFrame | None) -> pd.DataFrame:
+    return pd.DataFrame() if table is None else table
+
+
+def _as_mapping(value: Any) -> Mapping[str, Any]:
+    return value if isinstance(value, dict) else {}
