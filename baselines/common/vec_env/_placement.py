@@ -18,7 +18,7 @@ _CHEAP_FAMILIES = ("classic_control", "toy_text")
 _COSTLY_FAMILIES = ("atari",)
 
 # A step through workers costs this much more: waking them, and pickling. The second is for each env's info.
-_SECONDS_PER_ROUND = 300e-6
+_SECONDS_PER_ROUND = 400e-6
 _SECONDS_PER_ENV = 25e-6
 _TRIAL_STEPS = 30
 _TRIAL_SECONDS = 0.2

@@ -4,6 +4,7 @@ import contextlib
 import multiprocessing
 import multiprocessing.util
 import os
+import select
 import signal
 import socket
 import subprocess
@@ -77,13 +78,13 @@ class Pool:
         return [results[index] for index in range(len(results))]
 
     def _ready(self) -> list["_Worker"]:
-        busy = {worker.connection: worker for worker in self._workers if worker.is_busy}
-        while not (ready := wait(busy, _SECONDS_BETWEEN_CHECKS)):
+        busy = [worker for worker in self._workers if worker.is_busy]
+        while not (ready := _readable(busy)):
             # A process that an env forked can keep a dead worker's connection open.
-            for worker in busy.values():
+            for worker in busy:
                 if worker.exit_code(0) is not None:
                     raise worker.failure()
-        return [busy[connection] for connection in ready]
+        return ready
 
 
 class _Worker:
@@ -143,6 +144,18 @@ class _Worker:
         self.exit_code(None)
         if not isinstance(self.process, subprocess.Popen):
             self.process.close()
+
+
+def _readable(workers: list[_Worker]) -> list[_Worker]:
+    """Those that have replied or hung up, after a short wait for the first."""
+    if not hasattr(select, "poll"):
+        ready = wait([worker.connection for worker in workers], _SECONDS_BETWEEN_CHECKS)
+        return [worker for worker in workers if worker.connection in ready]
+    # `wait` builds a selector on each call, which is too slow for every step.
+    poller, by_descriptor = select.poll(), {worker.connection.fileno(): worker for worker in workers}
+    for descriptor in by_descriptor:
+        poller.register(descriptor, select.POLLIN)
+    return [by_descriptor[descriptor] for descriptor, _ in poller.poll(1000 * _SECONDS_BETWEEN_CHECKS)]
 
 
 def _start(connection: Any, context: str) -> Any:
