@@ -117,6 +117,15 @@ def add_common_flags(parser: argparse.ArgumentParser) -> argparse.ArgumentParser
         help="Normalise observations and rewards by running statistics. Default: from the preset.",
     )
     add("--reward_scale", type=typed(float), default=1.0, metavar="X", help="Multiplies the rewards for learning.")
+    add("--gamestate", help="The saved state from which a Retro game starts. Default: the game's own.")
+    add(
+        "--save_video_interval",
+        type=typed(Natural),
+        default=0,
+        metavar="N",
+        help="Steps between videos of training, which go to videos/ in the run's folder. Default: 0, for none.",
+    )
+    add("--save_video_length", type=typed(Count), default=200, metavar="N", help="Frames in a video. Default: 200.")
     add("--log_path", metavar="DIR", help="The run's folder. Default: OPENAI_LOGDIR, or else a new folder under runs/.")
     add("--save_path", metavar="FILE", help="Saves the final model here, as well as in the run's folder.")
     add(

@@ -20,13 +20,14 @@ from baselines._cli.parsing import Parser
 from baselines._cli.plan import Plan, env_preset, env_type_and_id, learn_preset, make_plan
 from baselines._envs.spaces import is_image
 from baselines._flags import add_common_flags, parse_unknown_args
-from baselines._mpi.launcher import launcher_rank
+from baselines._mpi.launcher import launcher_rank, launcher_size
 from baselines._mpi.team import Team
 from baselines._storage.atomic import check_writable_file
 from baselines._storage.run_folder import MODEL_FILE
 from baselines._training.options import CommandOptions
 from baselines.common.cmd_util import make_vec_env
-from baselines.common.vec_env import VecEnv, VecNormalize
+from baselines.common.vec_env import VecEnv, VecFrameStack, VecNormalize
+from baselines.common.vec_env.vec_video_recorder import VecVideoRecorder
 
 __all__ = [
     "build_env",
@@ -59,11 +60,11 @@ def main(args: Sequence[str]) -> Any:
         networks = [plan.network] if plan.network else ["mlp", "cnn"]
         extra_args = options.parse_flags(texts, plan.alg, networks, parser.flag_names)
         if flags.play and play.has_screen():
-            play.check_can_draw(plan.env_type)
+            play.check_can_draw(plan.env.env_type)
 
         with contextlib.ExitStack() as cleanup:
             if flags.num_timesteps:
-                flags.log_path = cleanup.enter_context(run_folder(flags.log_path, plan.alg, plan.env_id))
+                flags.log_path = cleanup.enter_context(run_folder(flags.log_path, plan.alg, plan.env.env_id))
                 cleanup.enter_context(logger.scoped_configure(flags.log_path, [] if launcher_rank() else None))
             else:  # nothing will be logged, so no folder is made or disturbed
                 cleanup.enter_context(logger._using(logger.Logger(None, [logger.HumanOutputFormat(None)])))
@@ -81,7 +82,7 @@ def train(args: argparse.Namespace, extra_args: dict[str, Any]) -> tuple[Any, Ve
 
 def build_env(args: argparse.Namespace) -> VecEnv:
     """The vector env that the command would train on."""
-    return _build_env(make_plan(args, None), args.seed)
+    return _build_env(make_plan(args, None), args, args.seed)
 
 
 def get_env_type(args: argparse.Namespace) -> tuple[str, str]:
@@ -114,25 +115,43 @@ def configure_logger(log_path: PathLike | None, **kwargs: Any) -> None:
     logger.configure(log_path, **kwargs)
 
 
-def _build_env(plan: Plan, seed: int | None, gamma: float = 0.99) -> VecEnv:
+def _build_env(plan: Plan, args: argparse.Namespace, seed: int | None, gamma: float = 0.99) -> VecEnv:
+    recipe, video_interval = plan.env, getattr(args, "save_video_interval", 0)
+    records = video_interval > 0 and launcher_rank() == 0 and logger.get_dir() is not None
     env = make_vec_env(
-        plan.env_id, plan.env_type, plan.num_env, seed, env_kwargs=plan.env_kwargs, reward_scale=plan.reward_scale
+        recipe.env_id,
+        recipe.env_type,
+        plan.num_env,
+        seed,
+        wrapper_kwargs=recipe.wrapper_kwargs,
+        env_kwargs=recipe.env_kwargs | ({"render_mode": "rgb_array"} if records else {}),
+        reward_scale=recipe.reward_scale,
+        flatten_dict_observations=recipe.flatten_dict_observations,
+        gamestate=recipe.gamestate,
     )
+    if records:
+        stride = plan.num_env * launcher_size()  # the run's steps in one step of this env
+        folder = os.path.join(str(logger.get_dir()), "videos")
+        env = VecVideoRecorder(
+            env, folder, lambda step: step * stride % video_interval < stride, args.save_video_length
+        )
+    if recipe.frame_stack > 1:
+        env = VecFrameStack(env, recipe.frame_stack)
     return VecNormalize(env, gamma=gamma) if plan.normalize else env
 
 
 def _train(
     plan: Plan, args: argparse.Namespace, extra_args: dict[str, Any], command: list[str] | None
 ) -> tuple[Any, VecEnv]:
-    keywords = learn_preset(plan.alg, plan.env_type) | plan.saved_network_arguments | extra_args
+    keywords = learn_preset(plan.alg, plan.env.env_type) | plan.saved_network_arguments | extra_args
     run_options = {name: keywords.pop(name) for name in options.run_flags() if name in keywords}
     if run_options.keys() & {"eval_interval", "eval_episodes"}:
-        run_options.setdefault("eval_env", plan.env_id)
+        run_options.setdefault("eval_env", plan.env.env_id)
     keywords.setdefault("options", CommandOptions(command=command, **run_options))
     # A seed of our own, because `learn` leaves an env object unseeded when it is given none.
     seed = Team().broadcast(secrets.randbelow(2**31)) if args.seed is None else args.seed
 
-    env = _build_env(plan, seed, keywords.get("gamma", 0.99))
+    env = _build_env(plan, args, seed, keywords.get("gamma", 0.99))
     try:
         default_network = "cnn" if is_image(env.observation_space) else "mlp"
         keywords["network"] = plan.network or keywords.get("network", default_network)
@@ -151,7 +170,7 @@ def _finish(model: Any, plan: Plan, flags: argparse.Namespace) -> None:
     if path is not None:
         print(f"Model: {path}")
     if flags.num_timesteps:
-        env_flag = [f"--env={plan.env_id}"] if ":" in plan.env_id else []
+        env_flag = [f"--env={plan.env.env_id}"] if ":" in plan.env.env_id else []
         watch = shlex.join([f"--load_path={path}", *env_flag, "--num_timesteps=0", "--play"])
         print(f"Logs:  {flags.log_path}\nNext:  python -m baselines.run {watch}", flush=True)
     if flags.play:

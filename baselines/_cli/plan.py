@@ -1,6 +1,7 @@
 """What a training command will do: its flags, a loaded model and the presets, settled into one answer."""
 
 import argparse
+import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,8 @@ from baselines._flags import DefaultEnv
 from baselines._storage.model_file import read_model
 from baselines._storage.state_file import State
 from baselines.common.cmd_util import _current_id
+
+_GAME_FRAMES = 4
 
 
 def env_type_and_id(env: str, env_type: str | None) -> tuple[str, str]:
@@ -39,10 +42,7 @@ class Plan:
     """Rising priority: the presets, what the model of --load_path was trained with, the flags."""
 
     alg: str
-    env_id: str
-    env_type: str
-    env_kwargs: dict[str, Any]
-    reward_scale: float
+    env: EnvRecipe
     num_env: int
     normalize: bool
     network: str | None
@@ -53,30 +53,33 @@ class Plan:
 def make_plan(args: argparse.Namespace, load_path: str | None) -> Plan:
     check_algorithm(args.alg)
     saved = None if load_path is None else read_model(load_path)
-    env, env_type, env_kwargs = args.env, args.env_type, getattr(args, "env_kwargs", None) or {}
-    reward_scale = args.reward_scale
     trained_on = saved and saved["env"]["recipe"] and EnvRecipe(**saved["env"]["recipe"])
-    if saved and isinstance(env, DefaultEnv):
-        if not trained_on:
-            raise UsageError(f"{saved['path']} was trained on an env object that it can't make again. Give --env.")
-        env = trained_on.registered_id()
-    env_type, env_id = env_type_and_id(env, env_type)
-    if trained_on and trained_on.env_id.rpartition(":")[2] == env_id.rpartition(":")[2]:
-        env_type, env_kwargs = args.env_type or trained_on.env_type, trained_on.env_kwargs | env_kwargs
-        reward_scale = trained_on.reward_scale if reward_scale == 1 else reward_scale
-
-    preset = env_preset(args.alg, env_type)
+    if saved and not trained_on and isinstance(args.env, DefaultEnv):
+        raise UsageError(f"{saved['path']} was trained on an env object that it can't make again. Give --env.")
+    env = _recipe(args, trained_on or None)
+    preset = env_preset(args.alg, env.env_type)
     network_arguments = _saved_network_arguments(saved, args.network)
     return Plan(
         alg=args.alg,
-        env_id=env_id,
-        env_type=env_type,
-        env_kwargs=env_kwargs,
-        reward_scale=reward_scale,
+        env=env,
         num_env=args.num_env or preset.get("num_env", 1),
         normalize=_normalizes(getattr(args, "normalize", None), saved, preset),
         network=args.network or network_arguments.get("network"),
         saved_network_arguments={key: value for key, value in network_arguments.items() if key != "network"},
+    )
+
+
+def _recipe(args: argparse.Namespace, trained_on: EnvRecipe | None) -> EnvRecipe:
+    env = trained_on.registered_id() if trained_on and isinstance(args.env, DefaultEnv) else args.env
+    env_type, env_id = env_type_and_id(env, args.env_type)
+    base = trained_on and trained_on.adapted_to(env_id)
+    if base is None or args.env_type not in (None, base.env_type):
+        base = EnvRecipe(env_id, env_type, frame_stack=_GAME_FRAMES if env_type in ("atari", "retro") else 1)
+    return dataclasses.replace(
+        base,
+        env_kwargs=base.env_kwargs | (getattr(args, "env_kwargs", None) or {}),
+        reward_scale=base.reward_scale if args.reward_scale == 1 else args.reward_scale,
+        gamestate=getattr(args, "gamestate", None) or base.gamestate,
     )
 
 

@@ -78,6 +78,15 @@ class EnvRecipe:
                 f"first, or on the command line give --env={self.env_id}."
             ) from error
 
+    def adapted_to(self, env_id: str) -> "EnvRecipe | None":
+        """This recipe for the same env, its wrappers for another of the family, or None for any other."""
+        name = env_id.rpartition(":")[2]
+        if name == self.env_id.rpartition(":")[2]:
+            return self if name == env_id else dataclasses.replace(self, env_id=env_id)
+        if family_of(env_id) == self.env_type:
+            return dataclasses.replace(self, env_id=env_id, env_kwargs={}, gamestate=None)
+        return None
+
     def get_state(self) -> dict[str, Any] | None:
         """None where an argument is an object that a file can't hold."""
         state = {item.name: getattr(self, item.name) for item in dataclasses.fields(self)}

@@ -1,7 +1,6 @@
 """Scoring a policy on whole episodes."""
 
 import contextlib
-import dataclasses
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -80,12 +79,9 @@ def evaluation_env(interface: EnvInterface, env: Any, render_mode: str | None = 
 
 
 def _recipe_for(env_id: str, trained_on: EnvRecipe | None) -> EnvRecipe:
-    if trained_on is not None and trained_on.env_id.rpartition(":")[2] == env_id.rpartition(":")[2]:
-        return trained_on
-    if trained_on is not None and trained_on.env_type == family_of(env_id):
-        return dataclasses.replace(trained_on, env_id=env_id, env_kwargs={})
     flatten = trained_on is not None and trained_on.flatten_dict_observations
-    return EnvRecipe(env_id, family_of(env_id), flatten_dict_observations=flatten)
+    adapted = trained_on and trained_on.adapted_to(env_id)
+    return adapted or EnvRecipe(env_id, family_of(env_id), flatten_dict_observations=flatten)
 
 
 def play_episodes(

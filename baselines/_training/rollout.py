@@ -100,8 +100,10 @@ class RolloutCollector:
     def _note_end(
         self, t: int, index: int, info: dict[str, Any], episodes: list[Episode], cut_short: dict[Any, np.ndarray]
     ) -> None:
-        if "episode" in info:
-            episodes.append(Episode(t, float(info["episode"]["r"]), int(info["episode"]["l"]), time.time()))
+        # An Atari game can also end during the steps that its reset takes.
+        for episode in (info.get("episode"), self._env.reset_infos[index].get("episode")):
+            if episode is not None:
+                episodes.append(Episode(t, float(episode["r"]), int(episode["l"]), time.time()))
         if self._bootstrap_time_limits and info.get("TimeLimit.truncated"):
             cut_short[t, index] = self._encode_last(info)
 

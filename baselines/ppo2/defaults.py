@@ -3,6 +3,7 @@
 from typing import Any
 
 from baselines._formulas import Formula
+from baselines._mpi.launcher import usable_cores
 
 __all__ = ["atari", "box2d", "classic_control", "mujoco", "other", "retro", "toy_text"]
 
@@ -12,6 +13,8 @@ _ENV_PRESETS: dict[str, dict[str, Any]] = {
     "classic_control": {"num_env": 8, "normalize": True},
     "toy_text": {"num_env": 8, "normalize": True},
     "box2d": {"num_env": 8, "normalize": True},
+    "atari": {"num_env": 8},
+    "retro": {"num_env": usable_cores()},  # each emulator needs a process of its own
     "other": {"normalize": True},
 }
 
