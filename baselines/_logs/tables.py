@@ -42,6 +42,8 @@ def read_csv_table(path: PathLike, any_comment: bool = False) -> Table:
     comment = next((line for line in preamble[0].splitlines() if "{" in line), "")
     delimiter = _find_delimiter(body)
     header_row = len(preamble[0].splitlines()) + 1
+    if delimiter == "," and (frame := _read_plain_numbers(path, body, header_row)) is not None:
+        return Table(frame, comment)
     records, is_ended = _split(path, body, delimiter, header_row)
     header, *rows = records or [[]]
     names = _column_names(path, header, header_row)
@@ -102,6 +104,25 @@ def _find_delimiter(body: str) -> str:
     header = _FIRST_RECORD.match(body)
     assert header is not None
     return max(_DELIMITERS, key=re.sub(r'"[^"]*"', "", header[0]).count)
+
+
+def _read_plain_numbers(path: PathLike, body: str, header_row: int) -> pd.DataFrame | None:
+    """The quick way, for whole rows that hold nothing but numbers. None for any other table."""
+    header, *lines = body.split("\n")
+    if '"' in body or "\r" in header[:-1] or len(lines) < 2 or lines.pop() or not lines[0].strip():
+        return None
+    try:
+        numbers = np.loadtxt(lines, delimiter=",", comments=None, ndmin=2)
+    except ValueError:
+        return None
+    names = _column_names(path, [cell.lstrip(" ") for cell in header.removesuffix("\r").split(",")], header_row)
+    if numbers.shape != (len(lines), len(names)) or (np.abs(numbers) >= 2**53).any():
+        return None
+    columns = {
+        name: column.astype(np.int64) if type(from_cell(first)) is int and (column % 1 == 0).all() else column
+        for name, first, column in zip(names, lines[0].split(","), numbers.T, strict=True)
+    }
+    return _frame(columns, pd.RangeIndex(header_row + 1, header_row + 1 + len(lines)))
 
 
 def _split(path: PathLike, body: str, delimiter: str, header_row: int) -> tuple[list[list[str]], bool]:

@@ -1,6 +1,7 @@
 import csv
 import io
 
+import pandas as pd
 import pytest
 
 from baselines import UsageError, bench, logger
@@ -64,6 +65,14 @@ def test_resaved_files_read_as_the_clean_ones(tmp_path, change):
 def test_a_monitor_needs_no_comment_and_may_be_in_capitals(tmp_path):
     save(tmp_path / "MONITOR.CSV", TABLE.upper())
     assert bench.load_results(tmp_path)[["r", "l", "t"]].to_dict("list") == EXPECTED
+
+
+def test_a_file_of_plain_numbers_reads_as_it_does_with_quotes(tmp_path):
+    plain = "whole,mixed,float\n1,2,3.0\n-4,0.30000000000000004,nan\n"
+    table = logger.read_csv(save(tmp_path / "a.csv", plain))
+    quoted = logger.read_csv(save(tmp_path / "b.csv", plain.replace("whole", '"whole"')))
+    pd.testing.assert_frame_equal(table, quoted, check_exact=True)
+    assert table.dtypes.tolist() == ["int64", "float64", "float64"]
 
 
 def test_windows_code_page(tmp_path):
