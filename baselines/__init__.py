@@ -3,18 +3,32 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from baselines._errors import UsageError
+from baselines._errors import NonFiniteError, UsageError
 
 if TYPE_CHECKING:
+    from baselines._training.callbacks import Callback, RunStatus, StopAtReturn
     from baselines._training.evaluation import Evaluation, evaluate
     from baselines._training.loading import load
     from baselines._training.options import RunOptions
 
 __version__ = "1.0.0"
-__all__ = ["Evaluation", "RunOptions", "UsageError", "evaluate", "load"]
+__all__ = [
+    "Callback",
+    "Evaluation",
+    "NonFiniteError",
+    "RunOptions",
+    "RunStatus",
+    "StopAtReturn",
+    "UsageError",
+    "evaluate",
+    "load",
+]
 
 # Imported on first use, so that `from baselines import logger` stays light.
 _HOMES = {
+    "Callback": "baselines._training.callbacks",
+    "RunStatus": "baselines._training.callbacks",
+    "StopAtReturn": "baselines._training.callbacks",
     "Evaluation": "baselines._training.evaluation",
     "RunOptions": "baselines._training.options",
     "evaluate": "baselines._training.evaluation",

@@ -12,6 +12,8 @@ from baselines._errors import UsageError, suggest
 # Each module has `main(args)`.
 _COMMANDS = {
     "train": ("baselines.run", "Train a policy. The same as python -m baselines.run."),
+    "evaluate": ("baselines._cli.evaluate", "Report a saved model's score."),
+    "play": ("baselines._cli.play", "Show a saved model in a window, or film it."),
     "plot": ("baselines._cli.plot", "Draw the learning curves of runs."),
 }
 

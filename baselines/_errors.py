@@ -1,4 +1,4 @@
-"""The error for bad input, and the wording that its messages share."""
+"""The errors that users may want to catch, and the wording that their messages share."""
 
 import difflib
 import importlib
@@ -8,6 +8,10 @@ from types import ModuleType
 
 class UsageError(ValueError):
     """Input that can't be used. The message names the cause and the fix."""
+
+
+class NonFiniteError(FloatingPointError):
+    """An observation, a reward, a loss or a weight was NaN or infinite. The message says which, and where."""
 
 
 def suggest(word: str, choices: Iterable[str], otherwise: str | None = None) -> str:

@@ -12,6 +12,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, ClassVar, ParamSpec, TypeVar
 
@@ -104,6 +105,7 @@ class Logger:
         self.output_formats = list(output_formats)
         self.comm = comm
         self.level = INFO
+        self._is_temporary = False
         self.name2val: dict[str, Any] = defaultdict(float)
         self.name2cnt: dict[str, int] = defaultdict(int)
 
@@ -151,6 +153,9 @@ class Logger:
             output.close()
 
 
+_of_this_thread: ContextVar[Logger | None] = ContextVar("logger", default=None)
+
+
 def _open_logger(
     dir: PathLike | None, format_strs: Sequence[str] | None, comm: Any, log_suffix: str, rank: int
 ) -> Logger:
@@ -172,7 +177,9 @@ def _open_logger(
         # Not to log.txt: a first write would set aside the log that a resume goes on with.
         if isinstance(output, HumanOutputFormat) and output._is_console:
             output.writeseq(["Logging to", folder])
-    return Logger(folder, outputs, comm)
+    opened = Logger(folder, outputs, comm)
+    opened._is_temporary = not (dir or os.getenv("OPENAI_LOGDIR"))
+    return opened
 
 
 @contextmanager
@@ -183,6 +190,29 @@ def _using(temporary: Logger) -> Iterator[None]:
     finally:
         temporary.close()
         Logger.CURRENT = previous
+
+
+@contextmanager
+def _in_this_thread(temporary: Logger) -> Iterator[None]:
+    """Like `_using`, but runs in other threads keep their own loggers."""
+    token = _of_this_thread.set(temporary)
+    try:
+        yield
+    finally:
+        temporary.close()
+        _of_this_thread.reset(token)
+
+
+def _current_if_any() -> Logger | None:
+    return _of_this_thread.get() or Logger.CURRENT
+
+
+def _chosen_dir() -> str | None:
+    """The folder that logs will go to, unless it is a temporary one that nobody asked for."""
+    current = _current_if_any()
+    if current is None:
+        return os.getenv("OPENAI_LOGDIR") or None
+    return None if current._is_temporary else current.dir
 
 
 def configure(
@@ -217,9 +247,11 @@ def reset() -> None:
 
 
 def get_current() -> Logger:
-    if Logger.CURRENT is None:
-        Logger.CURRENT = Logger.DEFAULT = Logger.DEFAULT or _open_logger(None, None, None, "", launcher_rank())
-    return Logger.CURRENT
+    current = _current_if_any()
+    if current is None:
+        current = Logger.DEFAULT or _open_logger(None, None, None, "", launcher_rank())
+        Logger.CURRENT = Logger.DEFAULT = current
+    return current
 
 
 def get_dir() -> str | None:

@@ -7,23 +7,26 @@ import secrets
 import shlex
 import sys
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from baselines import logger
 from baselines._algorithms import algorithm_module
 from baselines._arguments import PathLike
-from baselines._cli import options, play
+from baselines._cli import options, play, resuming
 from baselines._cli.exits import exiting_on_bad_input
 from baselines._cli.folder import run_folder
-from baselines._cli.parsing import Parser
+from baselines._cli.parsing import Parser, with_underscores
 from baselines._cli.plan import Plan, env_preset, env_type_and_id, learn_preset, make_plan
 from baselines._envs.spaces import is_image
 from baselines._flags import add_common_flags, parse_unknown_args
 from baselines._mpi.launcher import launcher_rank, launcher_size
 from baselines._mpi.team import Team
 from baselines._storage.atomic import check_writable_file
+from baselines._storage.model_file import read_model
 from baselines._storage.run_folder import MODEL_FILE
+from baselines._storage.state_file import State
 from baselines._training.options import CommandOptions
 from baselines.common.cmd_util import make_vec_env
 from baselines.common.vec_env import VecEnv, VecFrameStack, VecNormalize
@@ -53,22 +56,31 @@ def main(args: Sequence[str]) -> Any:
         if flags.help:
             _print_help(parser, flags, any(arg.partition("=")[0] == "--alg" for arg in arguments))
             raise SystemExit(0)
-        texts = parse_unknown_args(others)
+        given, texts = parse_unknown_args(with_underscores(arguments)), parse_unknown_args(others)
+        resumed_model = None
+        if "resume" in texts and options.parse_flag("resume", texts["resume"], options.run_flags()["resume"]):
+            folder = resuming.resume_folder(flags.log_path)
+            arguments = [*resuming.stored_flags(folder, given), *arguments]
+            flags, others = parser.split(arguments)
+            given, texts = parse_unknown_args(with_underscores(arguments)), parse_unknown_args(others)
+            resumed_model = resuming.checkpoint_model(folder) if "load_path" in texts else None
         if flags.save_path is not None:
             check_writable_file(flags.save_path, "--save_path")
-        plan = make_plan(flags, options.parse_flag("load_path", texts["load_path"]) if "load_path" in texts else None)
+        load_path = None if texts.get("load_path") == "None" else texts.get("load_path")
+        plan = make_plan(flags, resumed_model or _read_if_given(load_path))
         networks = [plan.network] if plan.network else ["mlp", "cnn"]
         extra_args = options.parse_flags(texts, plan.alg, networks, parser.flag_names)
-        if flags.play and play.has_screen():
-            play.check_can_draw(plan.env.env_type)
+        if flags.play:
+            play.check_can_show(plan.env.env_type)
 
         with contextlib.ExitStack() as cleanup:
             if flags.num_timesteps:
                 flags.log_path = cleanup.enter_context(run_folder(flags.log_path, plan.alg, plan.env.env_id))
                 cleanup.enter_context(logger.scoped_configure(flags.log_path, [] if launcher_rank() else None))
             else:  # nothing will be logged, so no folder is made or disturbed
+                extra_args |= {"log_path": folder} if extra_args.get("resume") else {}
                 cleanup.enter_context(logger._using(logger.Logger(None, [logger.HumanOutputFormat(None)])))
-            model, env = _train(plan, flags, extra_args, arguments)
+            model, env = _train(plan, flags, extra_args, given)
             env.close()
         if launcher_rank() == 0:
             _finish(model, plan, flags)
@@ -77,7 +89,7 @@ def main(args: Sequence[str]) -> Any:
 
 def train(args: argparse.Namespace, extra_args: dict[str, Any]) -> tuple[Any, VecEnv]:
     """(model, env) for the values of `common_arg_parser` and further keywords of `learn` or `RunOptions`."""
-    return _train(make_plan(args, extra_args.get("load_path")), args, extra_args, None)
+    return _train(make_plan(args, _read_if_given(extra_args.get("load_path"))), args, extra_args, None)
 
 
 def build_env(args: argparse.Namespace) -> VecEnv:
@@ -141,15 +153,19 @@ def _build_env(plan: Plan, args: argparse.Namespace, seed: int | None, gamma: fl
 
 
 def _train(
-    plan: Plan, args: argparse.Namespace, extra_args: dict[str, Any], command: list[str] | None
+    plan: Plan, args: argparse.Namespace, extra_args: dict[str, Any], given: dict[str, str] | None
 ) -> tuple[Any, VecEnv]:
     keywords = learn_preset(plan.alg, plan.env.env_type) | plan.saved_network_arguments | extra_args
-    run_options = {name: keywords.pop(name) for name in options.run_flags() if name in keywords}
+    run_options = {name: keywords.pop(name) for name in (*options.run_flags(), "log_path") if name in keywords}
     if run_options.keys() & {"eval_interval", "eval_episodes"}:
         run_options.setdefault("eval_env", plan.env.env_id)
-    keywords.setdefault("options", CommandOptions(command=command, **run_options))
     # A seed of our own, because `learn` leaves an env object unseeded when it is given none.
-    seed = Team().broadcast(secrets.randbelow(2**31)) if args.seed is None else args.seed
+    seed = args.seed
+    if seed is None and not (run_options.get("resume") and _has_checkpoint(run_options.get("log_path"))):
+        seed = Team().broadcast(secrets.randbelow(2**31))
+    seed_flag = {} if seed is None else {"seed": str(seed)}
+    command = None if given is None else resuming.lasting_flags(given | seed_flag)
+    keywords.setdefault("options", CommandOptions(command=command, **run_options))
 
     env = _build_env(plan, args, seed, keywords.get("gamma", 0.99))
     try:
@@ -162,6 +178,15 @@ def _train(
     return model, env
 
 
+def _read_if_given(load_path: str | None) -> State | None:
+    return None if load_path is None else read_model(load_path)
+
+
+def _has_checkpoint(log_path: Path | None) -> bool:
+    folder = log_path or logger.get_dir()
+    return folder is not None and resuming.has_checkpoint(Path(folder))
+
+
 def _finish(model: Any, plan: Plan, flags: argparse.Namespace) -> None:
     path = os.path.join(flags.log_path, MODEL_FILE) if flags.num_timesteps else None
     if flags.save_path is not None:
@@ -171,10 +196,15 @@ def _finish(model: Any, plan: Plan, flags: argparse.Namespace) -> None:
         print(f"Model: {path}")
     if flags.num_timesteps:
         env_flag = [f"--env={plan.env.env_id}"] if ":" in plan.env.env_id else []
-        watch = shlex.join([f"--load_path={path}", *env_flag, "--num_timesteps=0", "--play"])
-        print(f"Logs:  {flags.log_path}\nNext:  python -m baselines.run {watch}", flush=True)
+        commands = [
+            ["evaluate", path, *env_flag],
+            ["play", path, *env_flag],
+            ["plot", flags.log_path, "-o", "curve.png"],
+        ]
+        lines = "\n       ".join(shlex.join(["baselines", *map(str, command)]) for command in commands)
+        print(f"Logs:  {flags.log_path}\nNext:  {lines}", flush=True)
     if flags.play:
-        play.play(model, play.open_window(model), seed=flags.seed)
+        play.show(model, seed=flags.seed)
 
 
 def _parser() -> Parser:

@@ -23,7 +23,7 @@ class Parser(argparse.ArgumentParser):
 
     def split(self, args: Sequence[str]) -> tuple[argparse.Namespace, list[str]]:
         """This parser's values, and the other flags with theirs."""
-        known, others = self.parse_known_args(_with_underscores(args))
+        known, others = self.parse_known_args(with_underscores(args))
         for before, arg in itertools.pairwise(["", *others]):
             is_value = before.startswith("--") and "=" not in before
             if not arg.startswith("--") and not is_value:
@@ -31,14 +31,14 @@ class Parser(argparse.ArgumentParser):
         return known, others
 
     def parse(self, args: Sequence[str]) -> argparse.Namespace:
-        known, others = self.split(args)
+        known, others = self.parse_known_args(with_underscores(args))
         if others:
             flag = others[0].partition("=")[0]
             raise UsageError(f"There is no option {flag}. {suggest(flag, [f'--{name}' for name in self.flag_names])}")
         return known
 
 
-def _with_underscores(args: Sequence[str]) -> list[str]:
+def with_underscores(args: Sequence[str]) -> list[str]:
     def respell(arg: str) -> str:
         name, equals, value = arg[2:].partition("=")
         return f"--{name.replace('-', '_')}{equals}{value}"

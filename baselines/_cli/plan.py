@@ -10,7 +10,6 @@ from baselines._envs.ids import FAMILIES, family_of, ids_in_family
 from baselines._envs.recipe import EnvRecipe
 from baselines._errors import UsageError, suggest
 from baselines._flags import DefaultEnv
-from baselines._storage.model_file import read_model
 from baselines._storage.state_file import State
 from baselines.common.cmd_util import _current_id
 
@@ -50,9 +49,8 @@ class Plan:
     saved_network_arguments: dict[str, Any]
 
 
-def make_plan(args: argparse.Namespace, load_path: str | None) -> Plan:
+def make_plan(args: argparse.Namespace, saved: State | None) -> Plan:
     check_algorithm(args.alg)
-    saved = None if load_path is None else read_model(load_path)
     trained_on = saved and saved["env"]["recipe"] and EnvRecipe(**saved["env"]["recipe"])
     if saved and not trained_on and isinstance(args.env, DefaultEnv):
         raise UsageError(f"{saved['path']} was trained on an env object that it can't make again. Give --env.")

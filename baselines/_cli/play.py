@@ -1,51 +1,96 @@
-"""Watching a policy."""
+"""`baselines play`, and the --play flag: watching a policy."""
 
 import contextlib
 import itertools
 import os
-import sys
+from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
+from baselines._arguments import Count
+from baselines._cli.exits import exiting_on_bad_input
+from baselines._cli.saved_model import model_parser, open_model
+from baselines._envs.drawing import draw, has_window_system
+from baselines._envs.video import VideoWriter, find_ffmpeg
 from baselines._errors import import_extra
+from baselines._flags import typed
+from baselines._storage.atomic import check_writable_file, replacing
+from baselines._training.evaluation import env_for_model
 
 _DRAWN_BY_PYGAME = ("classic_control", "toy_text", "box2d")
+_LONGEST_FILMED_EPISODE = 30_000
 
 
-def has_screen() -> bool:
-    variables = ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER")
-    return sys.platform != "linux" or any(os.environ.get(name) for name in variables)
+def main(args: Sequence[str]) -> None:
+    with exiting_on_bad_input():
+        parser = model_parser("play", "Show a saved model in a window, or film it.")
+        parser.add_argument(
+            "--episodes", type=typed(Count), metavar="N", help="Default: until Ctrl-C, or one for a video."
+        )
+        parser.add_argument("--video", metavar="FILE", help="Writes an mp4 file instead of opening a window.")
+        flags = parser.parse(args)
+        if flags.video is not None:
+            check_writable_file(flags.video, "--video")
+            find_ffmpeg()
+        model = open_model(flags)
+        settings = {"env_id": flags.env, "seed": flags.seed, "stochastic": flags.stochastic}
+        if flags.video is None:
+            show(model, episodes=flags.episodes, **settings)
+        else:
+            film(model, flags.video, episodes=flags.episodes or 1, **settings)
 
 
-def check_can_draw(env_type: str) -> None:
-    if env_type in _DRAWN_BY_PYGAME:
+def check_can_show(env_type: str) -> None:
+    if env_type in _DRAWN_BY_PYGAME and has_window_system():
         os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
-        import_extra("pygame", "video", "Drawing this env")
+        import_extra("pygame", "video", "Showing this env")
 
 
-def play(
-    model: Any, env: Any, episodes: int | None = None, seed: int | None = None, deterministic: bool = True
-) -> None:
-    """Print each episode's return, for ever by default. Ctrl-C is the normal way to end it."""
-    with contextlib.suppress(KeyboardInterrupt), contextlib.closing(env):
-        (obs, _), state, done = env.reset(seed=seed), None, True
-        for _ in itertools.count() if episodes is None else range(episodes):
-            info: dict[str, Any] = {}
-            while "episode" not in info:
-                action, state = model.predict(obs, state=state, done=done, deterministic=deterministic)
-                obs, _, terminated, truncated, info = env.step(action)
-                if done := terminated or truncated:
-                    obs, _ = env.reset()
-            print(f"episode_rew={info['episode']['r']}", flush=True)
-
-
-def open_window(model: Any) -> Any:
-    """The model's env, drawing itself in a window where that is possible."""
-    if not has_screen():
-        print("There is no display, so only the returns are shown.")
-        return model.make_env()
-    env = model.make_env()
-    if "human" not in env.metadata.get("render_modes", ()) and "rgb_array" not in env.metadata.get("render_modes", ()):
+def show(model: Any, env_id: str | None = None, **settings: Any) -> None:
+    """Play in a window, where there can be one."""
+    env = env_for_model(model._interface, env_id)
+    if not has_window_system():
+        print("There is no display, so only the returns are shown. baselines play --video makes a film.")
+    elif {"human", "rgb_array"} & set(env.metadata.get("render_modes", ())):
+        env.close()
+        check_can_show(model._interface.recipe.env_type if model._interface.recipe else "other")
+        env = env_for_model(model._interface, env_id, "human")
+    else:
         print("This env can't draw itself, so only the returns are shown.")
-        return env
-    env.close()
-    return model.make_env(render_mode="human")
+    _play(model, env, lambda: None, None, **settings)
+
+
+def film(model: Any, path: str, env_id: str | None, **settings: Any) -> None:
+    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    env = env_for_model(model._interface, env_id, "rgb_array")
+    with replacing(path) as scratch, VideoWriter(scratch, env.metadata.get("render_fps")) as video:
+        _play(model, env, lambda: video.write(draw(env)), _LONGEST_FILMED_EPISODE, **settings)
+    print(f"Video: {path}")
+
+
+def _play(
+    model: Any,
+    env: Any,
+    take_picture: Callable[[], None],
+    max_steps: int | None,
+    episodes: int | None = None,
+    seed: int | None = None,
+    stochastic: bool = False,
+) -> None:
+    """Print each episode's return, for ever by default. Ctrl-C is a normal way to end it."""
+    act = model._actor(np.random.default_rng(seed) if stochastic else None)
+    with contextlib.suppress(KeyboardInterrupt), contextlib.closing(env):
+        for episode in itertools.islice(itertools.count(), episodes):
+            obs, _ = env.reset(seed=None if episode else seed)
+            take_picture()
+            for _ in itertools.islice(itertools.count(), max_steps):
+                obs, _, terminated, truncated, info = env.step(act(obs))
+                take_picture()
+                if "episode" in info:
+                    print(f"episode_rew={info['episode']['r']}", flush=True)
+                    break
+                if terminated or truncated:  # only a life has ended
+                    obs, _ = env.reset()
+            else:
+                print(f"The episode was ended after {max_steps:,} steps.")

@@ -36,6 +36,10 @@ def _has_display() -> bool:
     return sys.platform != "linux" or any(os.environ.get(name) for name in ("DISPLAY", "WAYLAND_DISPLAY"))
 
 
+def has_window_system() -> bool:
+    return _has_display() or bool(os.environ.get("SDL_VIDEODRIVER"))
+
+
 @functools.cache
 def _choose_mujoco_backend() -> None:
     """Left alone, Gymnasium picks GLFW, which needs a screen."""
@@ -55,7 +59,7 @@ class Window:
     """Shows RGB pictures, one after another."""
 
     def __init__(self) -> None:
-        if not _has_display() and not os.environ.get("SDL_VIDEODRIVER"):
+        if not has_window_system():
             raise UsageError("There is no display to draw on. Use render('rgb_array') or VecVideoRecorder.")
         os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
         self._pygame = import_extra("pygame", "video", "Showing a window")

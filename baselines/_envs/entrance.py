@@ -1,9 +1,11 @@
 """The one adapter through which every kind of env becomes a `VecEnv` that reports its episodes."""
 
+import functools
 from typing import Any
 
+import gymnasium
 import numpy as np
-from gymnasium.vector import VectorEnv
+from gymnasium.vector import SyncVectorEnv, VectorEnv
 
 from baselines._envs.gymnasium_vector import GymnasiumVecEnv
 from baselines._envs.interface import find_normalizer
@@ -17,13 +19,18 @@ def as_vec_env(env: Any) -> VecEnv:
     """Adapt an id, a Gymnasium env or vector env, an old `gym` env or a `VecEnv`."""
     if isinstance(env, str):
         return DummyVecEnv([lambda: make_env(env, None)])
+    if type(env) is SyncVectorEnv:  # stepping its envs ourselves gives the same, and can be resumed exactly
+        return DummyVecEnv([functools.partial(_monitored, single) for single in env.envs])
     if isinstance(env, VectorEnv):
         env = GymnasiumVecEnv(env)
     if isinstance(env, VecEnv):
         return env if env._monitor_files() else AddedVecMonitor(env)
+    return DummyVecEnv([lambda: _monitored(env)])
+
+
+def _monitored(env: Any) -> gymnasium.Env:
     single = as_gymnasium_env(env)
-    monitored = single if _monitor_files(single) else Monitor(single, None, allow_early_resets=True)
-    return DummyVecEnv([lambda: monitored])
+    return single if _monitor_files(single) else Monitor(single, None, allow_early_resets=True)
 
 
 class AddedVecMonitor(VecMonitor):

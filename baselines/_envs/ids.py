@@ -114,6 +114,8 @@ def make_registered(env_id: str, env_kwargs: dict[str, Any]) -> gymnasium.Env:
             ) from error
         if not env_kwargs:
             raise
+        if "unexpected keyword argument 'render_mode'" in str(error):
+            raise UsageError(f"{env_id} gives no picture: it takes no render_mode. Add that to the env.") from error
         cause = str(error).partition(" was raised from the environment creator")[0]
         raise UsageError(
             f"{env_id} can't be made with env_kwargs {env_kwargs}: {cause}. Check them against the env's own options."

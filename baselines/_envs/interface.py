@@ -148,7 +148,7 @@ class EnvInterface:
         if self.recipe is None:
             raise UsageError(
                 "This model was trained on an env object, or with wrappers, that it can't make again. "
-                "Make the env yourself and pass it."
+                "Pass the env, or on the command line give --env."
             )
         return self.recipe.build(render_mode=render_mode)
 

@@ -15,7 +15,7 @@ from baselines._errors import UsageError, import_extra
 from baselines._logs.cells import plain_value, to_json
 from baselines._logs.files import files_in, warn
 from baselines._logs.writers import KVWriter
-from baselines._storage.locks import is_in_use, try_lock
+from baselines._storage.locks import has_live_run, is_in_use, try_lock
 from baselines._storage.run_folder import set_aside
 
 _PREFIX, _SUFFIX = "events.out.tfevents.", ".baselines"
@@ -58,6 +58,13 @@ class TensorBoardOutputFormat(KVWriter):
         if self._records is not None:
             self._records.close()
 
+    def _go_back_to(self, step: int) -> None:
+        """Go on from `step`. TensorBoard drops what was logged from there on when it meets a session's start."""
+        self.step = step
+        event = self._make_event(wall_time=time.time(), step=step)
+        event.session_log.status = event.session_log.START
+        self._write(event)
+
     def _write(self, event: Any) -> None:
         if self._records is None:
             self._open()
@@ -67,8 +74,10 @@ class TensorBoardOutputFormat(KVWriter):
     def _open(self) -> None:
         # TensorBoard would draw an earlier run's steps and this one's as one curve.
         earlier = [file for file in self._folder.glob(f"{_PREFIX}*{_SUFFIX}") if not is_in_use(file)]
-        set_aside(self._folder.parent if self._folder.name.startswith("tb") else self._folder, earlier)
-        file = open(self._folder / f"{_PREFIX}{int(time.time())}.{uuid.uuid4().hex[:8]}{_SUFFIX}", "xb")  # noqa: SIM115
+        run_folder = self._folder.parent if self._folder.name.startswith("tb") else self._folder
+        if not has_live_run(run_folder):
+            set_aside(run_folder, earlier)
+        file = open(self._folder / f"{_PREFIX}{time.time():.6f}.{uuid.uuid4().hex[:8]}{_SUFFIX}", "xb")  # noqa: SIM115
         try_lock(file)
         self._records = import_tensorboard("summary.writer.record_writer").RecordWriter(file)
         self._write(self._make_event(wall_time=time.time(), file_version="brain.Event:2"))
@@ -84,6 +93,8 @@ def read_steps(path: PathLike) -> dict[int, dict[str, Any]]:
     to_array = import_tensorboard("util.tensor_util").make_ndarray
     steps: dict[int, dict[str, Any]] = defaultdict(dict)
     for event in (event for file in files for event in _events_in(file)):
+        if event.HasField("session_log") and event.session_log.status == event.session_log.START:
+            steps = defaultdict(dict, {step: row for step, row in steps.items() if step < event.step})
         for entry in event.summary.value:
             if entry.HasField("simple_value"):
                 steps[event.step][entry.tag] = entry.simple_value

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, TextIO
 
 from baselines._arguments import PathLike
-from baselines._logs.cells import cells_of_any_length, mark_text, plain_value, to_cell, to_json, to_line
+from baselines._logs.cells import cells_of_any_length, mark_text, plain_value, to_cell, to_json, to_line, unmark_text
 from baselines._storage.log_file import LogFile
 
 
@@ -95,10 +95,11 @@ class CSVOutputFormat(KVWriter):
         cells = {str(key): to_cell(value) for key, value in kvs.items()}
         if not any(cells.values()):  # readers skip blank rows
             cells = dict.fromkeys(cells, "nan")
+        if not self.keys:  # a resumed run goes on with the file's columns
+            self.keys = [unmark_text(name) for name in self._lines()[0]]
         new_keys = sorted(cells.keys() - self.keys)
         if new_keys:
-            with cells_of_any_length():
-                _, *rows = list(csv.reader(io.StringIO(self._log.read(), newline=""))) or [[]]
+            rows = self._lines()[1:]
             header = [mark_text(key) for key in self.keys + new_keys]
             padded = (row + [""] * len(new_keys) for row in rows)
             self._log.rewrite("".join(map(to_line, [header, *padded])))
@@ -107,6 +108,10 @@ class CSVOutputFormat(KVWriter):
 
     def close(self) -> None:
         self._log.close()
+
+    def _lines(self) -> list[list[str]]:
+        with cells_of_any_length():
+            return list(csv.reader(io.StringIO(self._log.read(), newline=""))) or [[]]
 
 
 def _show(value: Any) -> str:

@@ -79,3 +79,10 @@ def abort(status: int) -> None:
     sys.stderr.flush()
     time.sleep(0.2)  # the launcher drops output that it has not yet forwarded
     world().Abort(status)
+
+
+def abort_at_exit() -> None:
+    """When this process ends, end the other ranks too, instead of waiting for them."""
+    from mpi4py.run import set_abort_status
+
+    set_abort_status(1)

@@ -1,31 +1,48 @@
 """Writes that leave either the whole new file or the old one."""
 
+import contextlib
 import os
 import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from baselines._arguments import PathLike
 from baselines._errors import UsageError
 
-PARTIAL_SUFFIX = ".partial"
+_SCRATCH_SUFFIX = ".partial"
 
 
-@contextmanager
+@contextlib.contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Give a scratch path to write; it takes the place of `path` once it is on the disk."""
     target = Path(path).expanduser().resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = target.with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
+    scratch = target.with_name(f".{uuid.uuid4().hex}{_SCRATCH_SUFFIX}")
     try:
         yield scratch
         with open(scratch, "rb+") as file:
             os.fsync(file.fileno())
         os.replace(scratch, target)
+        _sync_folder(target.parent)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def remove_scraps(folder: Path) -> None:
+    """Delete the scratch files of writers that were killed."""
+    for scratch in folder.glob(f".{'[0-9a-f]' * 32}{_SCRATCH_SUFFIX}"):
+        scratch.unlink(missing_ok=True)
+
+
+def _sync_folder(folder: Path) -> None:
+    """So that after a power cut, no later file is there without the earlier ones."""
+    with contextlib.suppress(OSError):  # not every system can
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def write_text(path: PathLike, text: str) -> None:

@@ -5,7 +5,7 @@ from typing import TextIO
 
 from baselines._arguments import PathLike
 from baselines._storage.atomic import write_text
-from baselines._storage.locks import try_lock
+from baselines._storage.locks import has_live_run, try_lock
 from baselines._storage.run_folder import set_aside
 
 
@@ -13,7 +13,8 @@ class LogFile:
     """Appends to `path`, flushing each write.
 
     Loggers and monitors are made before `learn()` knows whether it resumes. So a file that is already there
-    is left alone until the first write, and is then set aside rather than overwritten.
+    is left alone until the first write. If a run is live in the folder by then, it has moved the file or cut it
+    back to its checkpoint, and the file is continued. Otherwise it is set aside rather than overwritten.
     """
 
     def __init__(self, path: PathLike, header: str = "") -> None:
@@ -33,6 +34,11 @@ class LogFile:
         self._claim()
         return self.path.read_bytes().decode(errors="replace")
 
+    def first_line(self) -> str:
+        self._claim()
+        with open(self.path, encoding="utf-8", errors="replace") as file:
+            return file.readline()
+
     def rewrite(self, text: str) -> None:
         self._claim().close()
         try:
@@ -50,7 +56,7 @@ class LogFile:
     def _claim(self) -> TextIO:
         if self._file is not None:
             return self._file
-        if self._has_content():
+        if self._has_content() and not has_live_run(self.path.parent):
             set_aside(self.path.parent, [self.path])
         return self._open()
 

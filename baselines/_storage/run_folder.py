@@ -14,8 +14,8 @@ CHECKPOINTS = "checkpoints"
 PREVIOUS = ".previous"
 
 _OUR_FILES = re.compile(
-    r"(log(-rank\d+)?\.txt|progress(-rank\d+)?\.(csv|json)|(\d+\.){0,2}monitor\.csv|(model|best)\.safetensors"
-    r"|checkpoints/(\d{5,}|step-\d+\.safetensors)"
+    r"(log(-rank\d+)?\.txt|progress(-rank\d+)?\.(csv|json)|[^/]*monitor\.csv|(model|best)\.safetensors"
+    r"|checkpoints/(\d{5,}|step-\d+)"
     r"|tb(-rank\d+)?/events\.out\.tfevents\..*|videos/vecenv\.video\..*\.mp4)"
 )
 
@@ -46,4 +46,4 @@ def set_aside_earlier_run(folder: Path) -> Path | None:
     ours = [file for file in candidates if _OUR_FILES.fullmatch(file.relative_to(folder).as_posix())]
     if (folder / METADATA_FILE).exists():
         ours.append(folder / METADATA_FILE)
-    return set_aside(folder, [file for file in ours if file.is_file() and not is_in_use(file)])
+    return set_aside(folder, [file for file in ours if file.is_dir() or not is_in_use(file)])

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -53,7 +54,9 @@ class StateFormat:
             try:
                 safetensors.numpy.save_file(arrays, scratch, metadata)
             except safetensors.SafetensorError as error:
-                raise OSError(f"Could not write {path}: {error}") from error
+                code = re.search(r"os error (\d+)", str(error))
+                message = f"Could not write {path}: {error}"
+                raise OSError(int(code[1]), message) if code else OSError(message) from error
             scratch.chmod(mode)  # safetensors ignores the umask and hides its files from the group
 
     def read(self, path: PathLike) -> State:

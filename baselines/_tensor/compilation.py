@@ -11,6 +11,7 @@ from baselines._tensor import xla_callback
 from baselines._tensor.backend import keras, tf
 
 tracing_for_xla = contextvars.ContextVar("tracing_for_xla", default=False)
+_traces = 0
 
 # On a CPU, plain graphs run convolutions twice as fast as XLA; a Lambda may hold ops that XLA lacks.
 _SLOW_OR_UNKNOWN = ("Conv", "Pooling", "Lambda")
@@ -36,10 +37,17 @@ def _suits_xla(layer: Any) -> bool:
     return not any(word in type(layer).__name__ for word in _SLOW_OR_UNKNOWN)
 
 
+def trace_count() -> int:
+    """How often any function has been traced in this process. After warm-up it should stand still."""
+    return _traces
+
+
 def compile_function(function: Callable[..., Any], *, xla: bool) -> Any:
     """Traces once for each set of shapes. Pass numbers that change, such as learning rates, as arrays."""
 
     def traced(*args: Any) -> Any:
+        global _traces
+        _traces += 1
         token = tracing_for_xla.set(xla)
         try:
             return function(*args)

@@ -1,5 +1,6 @@
 """The statistics of finished episodes over all ranks."""
 
+import contextlib
 import time
 from collections import deque
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import NamedTuple
 
 from baselines._mpi.team import Team
 from baselines._storage.locks import is_in_use
+from baselines._storage.state_file import State
 from baselines.bench.monitor import ResultsWriter
 from baselines.common.vec_env import VecEnv
 
@@ -30,13 +32,14 @@ class EpisodeStatistics:
         self._start_time = time.time()
         self.count = 0
 
-    def ensure_monitor_file(self, env: VecEnv, folder: Path) -> None:
+    def ensure_monitor_file(self, env: VecEnv, folder: Path, cleanup: contextlib.ExitStack) -> None:
         """Write this rank's episodes to the run's folder, unless the env's own monitors do."""
         path = folder / f"{self._team.rank}.0.monitor.csv"
         files = [Path(file).resolve() for file in env._monitor_files() if file]
-        if not any(file.is_relative_to(folder.resolve()) for file in files) and not is_in_use(path):
+        if not any(file.parent == folder.resolve() for file in files) and not is_in_use(path):
             env_id = getattr(getattr(env, "spec", None), "id", None)
             self._writer = ResultsWriter(path, {"t_start": self._start_time, "env_id": env_id})
+            cleanup.callback(self._writer.close)
 
     def add(self, episodes: list[Episode]) -> None:
         """All ranks call this together, each with its own episodes."""
@@ -57,6 +60,10 @@ class EpisodeStatistics:
     def mean_length(self) -> float:
         return sum(self._lengths) / (len(self._lengths) or float("nan"))
 
-    def close(self) -> None:
-        if self._writer is not None:
-            self._writer.close()
+    def get_state(self) -> State:
+        return {"returns": list(self._returns), "lengths": list(self._lengths), "count": self.count}
+
+    def set_state(self, state: State) -> None:
+        self._returns.extend(state["returns"])
+        self._lengths.extend(state["lengths"])
+        self.count = state["count"]

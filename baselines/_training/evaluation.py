@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import gymnasium
 import numpy as np
 
 from baselines._arguments import Count, Seed, checked
@@ -58,13 +59,11 @@ def evaluate(
 
 
 @contextlib.contextmanager
-def evaluation_env(interface: EnvInterface, env: Any, render_mode: str | None = None) -> Iterator[VecEnv]:
+def evaluation_env(interface: EnvInterface, env: Any) -> Iterator[VecEnv]:
     """`env` as a monitored `VecEnv` of raw observations that fits the model. One that is made here is closed."""
     is_ours = env is None or isinstance(env, str)
-    if env is None:
-        env = interface.make_env(render_mode)
-    elif isinstance(env, str):
-        env = _recipe_for(_current_id(env), interface.recipe).build(render_mode=render_mode)
+    if is_ours:
+        env = env_for_model(interface, env)
     elif isinstance(env, VecNormalize):
         env = env.venv
     if find_normalizer(env) is not None:
@@ -78,10 +77,18 @@ def evaluation_env(interface: EnvInterface, env: Any, render_mode: str | None = 
             venv.close()
 
 
-def _recipe_for(env_id: str, trained_on: EnvRecipe | None) -> EnvRecipe:
+def env_for_model(interface: EnvInterface, env_id: str | None, render_mode: str | None = None) -> gymnasium.Env:
+    """The model's own env, or another with the wrappers that the model was trained with."""
+    if env_id is None:
+        return interface.make_env(render_mode)
+    env_id, trained_on = _current_id(env_id), interface.recipe
     flatten = trained_on is not None and trained_on.flatten_dict_observations
-    adapted = trained_on and trained_on.adapted_to(env_id)
-    return adapted or EnvRecipe(env_id, family_of(env_id), flatten_dict_observations=flatten)
+    recipe = trained_on and trained_on.adapted_to(env_id)
+    env = (recipe or EnvRecipe(env_id, family_of(env_id), flatten_dict_observations=flatten)).build(
+        render_mode=render_mode
+    )
+    interface.check_spaces(env.observation_space, env.action_space, "The model")
+    return env
 
 
 def play_episodes(

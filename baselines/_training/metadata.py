@@ -6,13 +6,17 @@ import importlib.metadata
 import json
 import os
 import platform
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import baselines
+from baselines._envs.normalizer import settings_in
 from baselines._logs.cells import plain_value
 from baselines._storage.atomic import write_text
 from baselines._storage.run_folder import METADATA_FILE
+from baselines._training.options import RunOptions
+from baselines._training.training_env import TrainingEnv
 
 FORMAT_VERSION = 1
 _PACKAGES = ("tensorflow", "keras", "gymnasium", "numpy", "mujoco", "ale-py", "stable-retro", "mpi4py")
@@ -33,6 +37,24 @@ def describe(value: Any) -> Any:
     if isinstance(value, functools.partial):
         return {"function": describe(value.func), "keywords": describe(value.keywords)}
     return getattr(value, "source", None) or f"<{getattr(value, '__name__', type(value).__name__)}>"
+
+
+def describe_run(
+    algorithm: str, arguments: Mapping[str, Any], options: RunOptions, seed: int, env: TrainingEnv, model: Any
+) -> dict[str, Any]:
+    recipe, run_options = model._interface.recipe, dict(vars(options))
+    return {
+        "algorithm": algorithm,
+        "env": recipe and recipe.get_state(),
+        "num_envs": env.venv.num_envs,
+        "normalize": env.normalizer and settings_in(env.normalizer._get_statistics()),
+        "ranks": env.team.size,
+        "seed": seed,
+        "command": run_options.pop("command", None),
+        "arguments": {name: value for name, value in arguments.items() if name not in ("env", "options")},
+        "network": model._network_description,
+        "options": run_options,
+    }
 
 
 def write_metadata(folder: Path, run: dict[str, Any]) -> None:

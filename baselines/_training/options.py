@@ -1,10 +1,12 @@
 """The settings of a run that don't belong to its algorithm."""
 
 import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from baselines._arguments import Count, PathLike, conform
+from baselines._arguments import Count, Natural, PathLike, conform
+from baselines._training.callbacks import Callback
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -12,29 +14,44 @@ class RunOptions:
     """What every `learn()` takes as `options`. Intervals count env steps over all envs and ranks.
 
     Args:
-        log_path: The run's folder, for its logs and models. By default the logger's folder.
-        eval_env: A separate env, or an id, on which the policy is evaluated with frozen statistics.
+        log_path: The run's folder, for its logs, models and checkpoints. By default the logger's folder.
+        resume: Whether to go on from the newest checkpoint in the run's folder. With none, the run starts afresh.
+        checkpoint_interval: Steps between checkpoints. By default there is one every three minutes, or less
+            often where writing is slow, and one at the end. With 0, only a signal causes one.
+        keep_checkpoints: How many of the newest checkpoints are kept.
+        eval_env: A separate env, or an id, on which the policy is evaluated with frozen statistics. The best
+            model is kept as best.safetensors.
         eval_interval: Steps between evaluations. By default there is one at each logged update.
         eval_episodes: Episodes in an evaluation.
+        target_return: Stops the run once an evaluation reaches this, or without eval_env, the mean of the last
+            100 training episodes.
+        callbacks: Functions that get a RunStatus after each update, and stop the run by returning True.
         progress: Whether to show a progress bar instead of tables. By default a terminal gets one.
         bootstrap_time_limits: Whether an episode that is cut short still counts the value of its last state.
             By default it does, unless gamma is 1. Set it to false for tasks with a real deadline.
     """
 
     log_path: PathLike | None = None
+    resume: bool = False
+    checkpoint_interval: Natural | None = None
+    keep_checkpoints: Count = 3
     eval_env: Any = None
     eval_interval: Count | None = None
     eval_episodes: Count = 10
+    target_return: float | None = None
+    callbacks: Sequence[Callback] = ()
     progress: bool | None = None
     bootstrap_time_limits: bool | None = None
 
     def __post_init__(self) -> None:
+        if callable(self.callbacks):
+            object.__setattr__(self, "callbacks", [self.callbacks])
         for field in dataclasses.fields(self):
             object.__setattr__(self, field.name, conform(field.name, getattr(self, field.name), field.type))
 
 
 @dataclass(frozen=True, kw_only=True)
 class CommandOptions(RunOptions):
-    """Options from the command line, with the arguments that repeat the run."""
+    """Options from the command line, with the flags that repeat the run."""
 
     command: list[str] | None

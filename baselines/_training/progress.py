@@ -1,10 +1,29 @@
-"""The progress bar."""
+"""How far a run has come, and how fast: its clock and its progress bar."""
 
 import contextlib
 import math
+import time
 from collections.abc import Callable, Iterator
 
 from baselines import logger
+
+
+class Clock:
+    def start(self, steps: int, elapsed: float) -> None:
+        self._origin = time.perf_counter() - elapsed
+        self.note_log(steps)
+
+    @property
+    def elapsed(self) -> float:
+        """Seconds of training, without those between a stop and its resume."""
+        return time.perf_counter() - self._origin
+
+    def note_log(self, steps: int) -> None:
+        self._logged_steps, self._logged_time = steps, self.elapsed
+
+    def speed(self, steps: int) -> int:
+        """Steps a second since the last log row."""
+        return int((steps - self._logged_steps) / max(self.elapsed - self._logged_time, 1e-9))
 
 
 @contextlib.contextmanager

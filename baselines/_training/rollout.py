@@ -1,5 +1,6 @@
 """Collecting on-policy experience, and estimating advantages from it."""
 
+import math
 import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -8,7 +9,9 @@ import numpy as np
 
 from baselines._envs.spaces import stacker
 from baselines._errors import UsageError
+from baselines._storage.state_file import State
 from baselines._training.episodes import Episode
+from baselines._training.finite import check_step, non_finite
 from baselines.common.math_util import _backward_sums
 from baselines.common.vec_env import VecEnv
 
@@ -45,7 +48,7 @@ def merge_time_and_env(array: np.ndarray) -> np.ndarray:
 
 
 class RolloutCollector:
-    """Steps `env` with `policy`, from the observations `obs` on."""
+    """Steps `env` with `policy`, going on where the last rollout ended."""
 
     def __init__(
         self, env: VecEnv, policy: "PolicyWithValue", nsteps: int, rng: np.random.Generator, bootstrap_time_limits: bool
@@ -60,11 +63,19 @@ class RolloutCollector:
         self._samples = np.empty((*self._shape, *policy.pdtype.sample_shape()), sample_dtype)
         self._current = np.empty_like(self._inputs[0])
         self._was_done = np.ones(env.num_envs, bool)
+        self._steps = 0
 
     def begin(self, obs: Any) -> None:
         """Go on from the observations that a reset gave."""
+        check_step(self._env, obs, np.zeros(self._env.num_envs), self._steps)
         self._current = self._encoder.encode(obs)
         self._was_done[:] = True
+
+    def get_state(self) -> State:
+        return {"current": self._current, "was_done": self._was_done, "steps": self._steps}
+
+    def set_state(self, state: State) -> None:
+        self._current, self._was_done, self._steps = state["current"], state["was_done"].copy(), state["steps"]
 
     def collect(self) -> Rollout:
         policy, inputs, samples = self._policy, self._inputs, self._samples
@@ -75,17 +86,22 @@ class RolloutCollector:
         noise = policy.pdtype._draw_noise(self._rng, self._shape)
         forward, mode = policy._snapshot(), policy.pdtype._mode
         step, encode, to_env = self._env.step, self._encoder.encode, policy._interface.actions.to_env
-        current = self._current
+        current, has_floats = self._current, self._encoder.dtype == np.float32
         for t in range(len(inputs)):
             inputs[t] = current
             samples[t] = sample = mode(forward(current) + noise[t])
-            obs, rewards[t], done, infos = step(to_env(sample))
-            current = encode(obs)
-            dones[t] = done
+            obs, reward, done, infos = step(to_env(sample))
+            current, rewards[t], dones[t] = encode(obs), reward, done
+            # A sum of squares is the quickest way to notice a NaN or an infinity.
+            if not (
+                math.isfinite(np.vdot(reward, reward)) and (not has_floats or math.isfinite(np.vdot(current, current)))
+            ):
+                check_step(self._env, obs, reward, self._steps + t + 1)
             if np.count_nonzero(done):
                 for index in np.flatnonzero(done).tolist():
                     self._note_end(t, index, infos[index], episodes, cut_short)
         self._current = current
+        self._steps += len(inputs)
 
         values, neglogps = policy._evaluate(merge_time_and_env(inputs), merge_time_and_env(samples))
         values, neglogps = values.reshape(self._shape), neglogps.reshape(self._shape)
@@ -105,7 +121,9 @@ class RolloutCollector:
             if episode is not None:
                 episodes.append(Episode(t, float(episode["r"]), int(episode["l"]), time.time()))
         if self._bootstrap_time_limits and info.get("TimeLimit.truncated"):
-            cut_short[t, index] = self._encode_last(info)
+            cut_short[t, index] = last = self._encode_last(info)
+            for value in last[~np.isfinite(last)][:1]:
+                raise non_finite("last observation", value, index, self._steps + t + 1)
 
     def _encode_last(self, info: dict[str, Any]) -> np.ndarray:
         try:

@@ -3,39 +3,37 @@
 import contextlib
 import dataclasses
 import sys
-import time
 from collections.abc import Callable, Iterator, Mapping
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import threadpoolctl
 
 from baselines import logger
-from baselines._envs.entrance import as_vec_env
-from baselines._envs.interface import find_normalizer
-from baselines._envs.normalizer import settings_in
-from baselines._errors import UsageError
-from baselines._mpi.launcher import launcher_rank
+from baselines._envs.global_random import get_global_random_state, set_global_random_state
+from baselines._errors import NonFiniteError, UsageError
+from baselines._mpi.launcher import abort_at_exit, launcher_rank
 from baselines._mpi.team import Team
-from baselines._storage.atomic import check_writable_folder
-from baselines._storage.model_file import read_model
-from baselines._storage.run_folder import CHECKPOINTS, MODEL_FILE, set_aside_earlier_run
+from baselines._storage.model_file import MODEL_FORMAT, read_model
+from baselines._storage.run_folder import CHECKPOINTS, MODEL_FILE
+from baselines._storage.state_file import State
+from baselines._training import notices, settings, signals
+from baselines._training.callbacks import RunStatus, StopAtReturn
+from baselines._training.checkpointing import CheckpointWriter, Restored, read_newest
 from baselines._training.episodes import Episode, EpisodeStatistics
-from baselines._training.evaluation import MAX_EPISODE_STEPS, evaluation_env, play_episodes
-from baselines._training.metadata import write_metadata
-from baselines._training.options import RunOptions
-from baselines._training.progress import progress_bar
-from baselines.common.cmd_util import _SEEDS_PER_RANK
+from baselines._training.finite import check_update
+from baselines._training.metadata import describe_run
+from baselines._training.options import CommandOptions, RunOptions
+from baselines._training.periodic_evaluation import PeriodicEvaluation
+from baselines._training.progress import Clock, progress_bar
+from baselines._training.run_files import RunFiles
+from baselines._training.training_env import TrainingEnv
 from baselines.common.misc_util import set_global_seeds
-from baselines.common.vec_env import VecEnv, VecNormalize
-from baselines.common.vec_env.vec_env import _reset
-
-_EVALUATION_SEED_OFFSET = 5_000
+from baselines.common.schedules import _of_remaining
 
 
 class Run:
-    """Seeds, the env, the run's folder, logs, progress and evaluation, on every rank.
+    """Seeds, the env, logs, evaluation, callbacks, checkpoints and signals, on every rank.
 
         with Run("name", arguments) as run:
             model, collector = ...                  # from run.env and run.rng
@@ -44,187 +42,269 @@ class Run:
                 run.record(episodes)
                 run.finish_update(metrics, log=True)
 
-    `arguments` are all those of `learn()`. No file is touched until `updates` has checked everything.
+    `arguments` are all those of `learn()`. Whatever lasts from one update to the next has to be in `run.rng` or
+    in one of the objects that `updates` gets. No file is touched until `updates` has checked everything.
     """
 
     def __init__(self, algorithm: str, arguments: Mapping[str, Any]) -> None:
-        self._algorithm = algorithm
-        self._arguments = dict(arguments)
-        self.options: RunOptions = arguments["options"] or RunOptions()
-        if arguments.get("eval_env") is not None:
-            if self.options.eval_env is not None:
-                raise UsageError("eval_env is given both as an argument and in options. Leave one out.")
-            self.options = dataclasses.replace(self.options, eval_env=arguments["eval_env"])
-        if self.options.log_path is not None:
-            check_writable_folder(self.options.log_path, "log_path")
+        self._algorithm, self._arguments = algorithm, dict(arguments)
+        self.options = _with_eval_env(arguments["options"] or RunOptions(), arguments.get("eval_env"))
         bootstrap = self.options.bootstrap_time_limits
         self.bootstrap_time_limits = arguments["gamma"] < 1 if bootstrap is None else bootstrap
         self.team = Team(arguments.get("comm"))
-        self._saved_model = None if arguments["load_path"] is None else read_model(arguments["load_path"])
+        self._files = RunFiles(self.options, self.team)
 
-        drawn = int(np.random.randint(2**31)) if arguments["seed"] is None else None
-        self.seed: int = arguments["seed"] if drawn is None else self.team.broadcast(drawn)
+        self._restored = read_newest(self._files.folder, self.team) if self.options.resume else None
+        self._saved_model = self._restored.model if self._restored else None
+        if self._restored is None and arguments["load_path"] is not None:
+            self._saved_model = read_model(arguments["load_path"])
+        self.seed: int = arguments["seed"]
+        if self.seed is None:
+            self.seed = self._restored.run["seed"] if self._restored else self.team.broadcast(np.random.randint(2**31))
         set_global_seeds(self.seed)
         self.rng = np.random.default_rng([self.seed, launcher_rank()])
 
         self.episodes = EpisodeStatistics(self.team)
-        self.update = self.total_updates = self.steps = 0
-        self._show_progress: Callable[[int, float], None] = lambda steps, mean_return: None
-        self._shared_statistics: dict[str, Any] = {}
+        self.clock = Clock()
+        self.update = self.steps = self.total_steps = 0
+        self._settings = settings.learning_arguments(arguments)
+        self._stop_requests = signals.StopRequests()
+        self._signal: int | None = None
+        self._is_stopped = self._is_training = False
         self._cleanup = contextlib.ExitStack()
 
     def __enter__(self) -> Self:
-        given = self._arguments["env"]
-        self.env: VecEnv = as_vec_env(given)
-        if isinstance(given, str):
-            self._cleanup.callback(self.env.close)
-        saved_statistics = self._saved_model and self._saved_model["env"]["normalizer"]
-        if saved_statistics and find_normalizer(self.env) is None:
-            self.env = VecNormalize(self.env, **settings_in(saved_statistics))
-        self._normalizer = find_normalizer(self.env)
+        self._env = TrainingEnv(self._arguments["env"], self._saved_model, self.team, self._cleanup)
+        self.env = self._env.venv
         return self
 
-    def __exit__(self, *exception: Any) -> None:
-        self._cleanup.__exit__(*exception)
+    def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> None:
+        self._cleanup.close()
+        if isinstance(error, NonFiniteError) and self._is_training:
+            error.args = (f"{error} {notices.last_good_checkpoint(self._checkpoints.newest)}",)
+        elif error is not None and self._is_training and self.team.size > 1:
+            abort_at_exit()  # even if the caller catches it, the other ranks would wait for ever
+        elif error is None and self._signal is not None:
+            signals.pass_on(self._signal)
 
-    @property
-    def remaining(self) -> float:
-        """What schedules are given: 1 at the first update, falling towards 0."""
-        return 1 - (self.update - 1) / self.total_updates
+    def schedule(self, name: str, setting: float | Callable[[float], float]) -> Callable[[], float]:
+        """The current value of a constant, or of a function of f, which is 1 at the first update and falls to 0."""
+        value_at = _of_remaining(name, setting)
+        if callable(self._arguments[name]):  # functions can only be compared by what they give
+            self._settings[name] = "a schedule through " + ", ".join(f"{value_at(f):.9g}" for f in (1, 0.6, 0.3, 0.01))
+        return lambda: value_at(1 - (self.steps - self._steps_per_update) / self.total_steps)
 
-    @property
-    def elapsed(self) -> float:
-        return time.perf_counter() - self._start_time
+    def updates(
+        self,
+        model: Any,
+        collector: Any,
+        steps_on_this_rank: int,
+        *,
+        replay: Any = None,
+        before_first: Callable[[], Any] | None = None,
+    ) -> Iterator[int]:
+        """Start or resume the run, count its updates from 1, and save the model at the end.
 
-    @property
-    def steps_per_second(self) -> int:
-        """Over all ranks, since the last logged update."""
-        return int((self.steps - self._logged_steps) / max(self.elapsed - self._logged_time, 1e-9))
-
-    def updates(self, model: Any, collector: Any, steps_on_this_rank: int) -> Iterator[int]:
-        """Start the run, count its updates from 1, and save the model at the end."""
-        self._model = model
+        `collector` and `replay` have `get_state` and `set_state`; the first also `begin`, for a reset's observations.
+        """
+        self._model, self._collector, self._replay = model, collector, replay
         self._cleanup.callback(model._interface.freeze)
-        if self._saved_model is not None:
+        description = describe_run(self._algorithm, self._arguments, self.options, self.seed, self._env, model)
+        self._settings = settings.to_compare(description, self._settings, self.bootstrap_time_limits)
+        if self._restored:
+            settings.check_same_settings(self._restored.run["settings"], self._settings, self._files.folder)
+        if self._saved_model:
             model._set_state(self._saved_model)
         if self._arguments["total_timesteps"] == 0:
             return
-        shares = self.team.gather(steps_on_this_rank)
-        self.total_updates = max(1, self._arguments["total_timesteps"] // sum(shares))
-        self._open_evaluation()
-        self._open_folder()
-        self._announce(shares)
-        self._start(collector, self.total_updates * sum(shares))
-        while self.update < self.total_updates:
+        self._evaluation = PeriodicEvaluation(self.options, model, self.team, self.seed)
+        self._evaluation.open(self.env, self._cleanup)
+
+        self._files.open(self._cleanup, self._restored, description)
+        self.episodes.ensure_monitor_file(self.env, self._files.folder, self._cleanup)
+        self._start(self.team.gather(steps_on_this_rank))
+        if before_first is not None:
+            before_first()
+        while self.steps < self.total_steps and not self._is_stopped:
             self.update += 1
-            self.steps += sum(shares)
+            self.steps += self._steps_per_update
             yield self.update
-        if self.team.is_root:
-            model.save(self.folder / MODEL_FILE)
+        self._finish()
 
     def record(self, episodes: list[Episode]) -> None:
         """Share what this rank has seen with the others: its episodes and its normaliser's statistics."""
         self.episodes.add(episodes)
-        if self._normalizer is not None and self.team.size > 1:
-            self._normalizer._merge_ranks(self.team, self._shared_statistics)
-            self._shared_statistics = self._normalizer._get_statistics()
+        self._env.merge_statistics()
 
     def finish_update(self, metrics: Mapping[str, Any], *, log: bool) -> None:
-        """Do what is due after an update. The last update is always logged."""
-        log = log or self.update == self.total_updates
-        scores = self._evaluate_if_due(log)
-        if log or scores:
-            logger.logkvs({**metrics, **scores})
+        """Do what is due after an update. Metrics with "loss" in their name must be finite."""
+        check_update({name: value for name, value in metrics.items() if "loss" in name}, self.update, self.steps)
+        is_last = self.steps >= self.total_steps
+        scores = self._evaluation.run_if_due(self.steps, self._files.folder, is_logged=log or is_last, is_last=is_last)
+        status = self._status({**metrics, **scores})
+        wants_stop = any([callback(status) for callback in self.options.callbacks]) or self._has_reached_target(status)  # noqa: C419
+
+        wishes = self.team.gather((wants_stop, self._stop_requests.received, self._checkpoints.is_due(self.steps)))
+        stops, received, dues = zip(*wishes, strict=True)
+        self._signal = next(filter(None, received), None)
+        self._is_stopped = any(stops) or self._signal is not None
+        if log or scores or is_last or any(stops):
+            logger.logkvs(status.metrics)
             logger.dumpkvs()
-            self._logged_steps, self._logged_time = self.steps, self.elapsed
+            self.clock.note_log(self.steps)
+        if any(stops) and not is_last:
+            self._say(notices.stopped_early(self.steps, self._has_reached_target(status)))
         save_interval = self._arguments.get("save_interval")
         if save_interval and self.team.is_root and (self.update == 1 or self.update % save_interval == 0):
-            self._model.save(self.folder / CHECKPOINTS / f"{self.update:05d}")
+            MODEL_FORMAT.write(self._files.folder / CHECKPOINTS / f"{self.update:05d}", self._sound_model_state())
+        if dues[0] and not (is_last or self._is_stopped):
+            self._try_checkpoint()
         self._show_progress(self.steps, self.episodes.mean_return)
 
-    def _open_folder(self) -> None:
-        path, current = self.options.log_path, logger.Logger.CURRENT
-        if path is not None and not (current and current.dir and _is_same_folder(current.dir, path)):
-            formats: list[str] | None = None if self.team.is_root else []
-            self._cleanup.enter_context(logger._using(logger._open_logger(path, formats, None, "", rank=0)))
-        folder = logger.get_dir()
-        if folder is None:
-            raise UsageError("The logger has no folder for this run's files. Set log_path in RunOptions.")
-        self.folder = Path(self.team.broadcast(folder)).absolute()
-        self.team.barrier()  # every rank has read load_path, and has opened its own files
-        if self.team.is_root:
-            shelf = set_aside_earlier_run(self.folder)
-            if shelf is not None:
-                logger.info(f"The earlier run in this folder is now in {shelf}")
-            write_metadata(self.folder, self._metadata())
-        self.team.barrier()
-        self.episodes.ensure_monitor_file(self.env, self.folder)
-        self._cleanup.callback(self.episodes.close)
+    def _start(self, shares: list[int]) -> None:
+        options, restored = self.options, self._restored
+        self._restored = self._saved_model = None  # a replay's copy mustn't stay in memory
+        self._checkpoints = CheckpointWriter(
+            self._files.folder,
+            self.team,
+            options.checkpoint_interval,
+            options.keep_checkpoints,
+            restored.checkpoint if restored else None,
+        )
+        self._env.share_statistics()
+        if restored:
+            self._resume(restored)
+        else:
+            # An env object keeps the seed that its owner gave it, unless `learn` was given one.
+            seeds_env = self._arguments["seed"] is not None or isinstance(self._arguments["env"], str)
+            self._collector.begin(self._env.start(self.seed if seeds_env else None))
 
-    def _metadata(self) -> dict[str, Any]:
-        recipe = self._model._interface.recipe
-        options = {field.name: getattr(self.options, field.name) for field in dataclasses.fields(self.options)}
-        return {
-            "algorithm": self._algorithm,
-            "env": recipe and recipe.get_state(),
-            "num_envs": self.env.num_envs,
-            "normalize": self._normalizer and settings_in(self._normalizer._get_statistics()),
-            "ranks": self.team.size,
-            "seed": self.seed,
-            "command": options.pop("command", None),
-            "arguments": {key: value for key, value in self._arguments.items() if key not in ("env", "options")},
-            "network": self._model._network_description,
-            "options": options | {"bootstrap_time_limits": self.bootstrap_time_limits},
-        }
+        asked, self._steps_per_update = self._arguments["total_timesteps"], sum(shares)
+        updates_left = max((asked - self.steps) // self._steps_per_update, 0 if restored else 1)
+        self.total_steps = self.steps + updates_left * self._steps_per_update
+        self._is_stopped = self._has_reached_target(self._status({}))
+        if restored and (self._is_stopped or not updates_left):
+            self._say(notices.nothing_left(self.steps, self._is_stopped))
+        else:
+            earlier_total = restored.run["total_steps"] if restored else None
+            self._say(
+                *notices.plan(self._algorithm, self.seed, asked, self.total_steps, shares, updates_left, earlier_total)
+            )
 
-    def _announce(self, shares: list[int]) -> None:
-        if not self.team.is_root:
-            return
-        asked, batch = self._arguments["total_timesteps"], sum(shares)
-        if asked < batch:
-            logger.warn(f"Warning: {asked:,} steps are less than one update, so this run takes {batch:,}.")
-        updates = f"{self.total_updates:,} update{'s' * (self.total_updates > 1)} of {batch:,}"
-        logger.info(f"{self._algorithm}, seed {self.seed}: {self.total_updates * batch:,} steps in {updates}.")
-        if len(shares) > 1:
-            each = " or ".join(f"{share * self.total_updates:,}" for share in sorted(set(shares)))
-            logger.info(f"Each of the {len(shares)} ranks takes {each} of those steps.")
-
-    def _start(self, collector: Any, total_steps: int) -> None:
-        if self._normalizer is not None and self.team.size > 1:
-            self._shared_statistics = self.team.broadcast(self._normalizer._get_statistics())
-            self._normalizer._set_statistics(self._shared_statistics)
-        # An env object keeps the seed that its owner gave it, unless `learn` was given one.
-        seeds_env = self._arguments["seed"] is not None or isinstance(self._arguments["env"], str)
-        collector.begin(_reset(self.env, self.seed + _SEEDS_PER_RANK * launcher_rank() if seeds_env else None))
         # NumPy's products here are small, and idle BLAS threads spin on the cores that TensorFlow needs.
         self._cleanup.enter_context(threadpoolctl.threadpool_limits(1, user_api="blas"))
-        wants_bar = sys.stdout.isatty() if self.options.progress is None else self.options.progress
+        self._cleanup.enter_context(self._stop_requests.listening(owns_process=self._command is not None))
+        wants_bar = sys.stdout.isatty() if options.progress is None else options.progress
+        self._show_progress: Callable[[int, float], None] = lambda steps, mean_return: None
         if wants_bar and self.team.is_root:
-            self._show_progress = self._cleanup.enter_context(progress_bar(self._algorithm, self.steps, total_steps))
-        self._start_time, self._logged_time, self._logged_steps = time.perf_counter(), 0.0, self.steps
-        self._evaluated_steps = self.steps
+            bar = progress_bar(self._algorithm, self.steps, self.total_steps)
+            self._show_progress = self._cleanup.enter_context(bar)
+        self.clock.start(self.steps, restored.run["elapsed"] if restored else 0.0)
+        self._is_training = True
 
-    def _open_evaluation(self) -> None:
-        if self.options.eval_env is None:
-            if self.options.eval_interval is not None:
-                raise UsageError("eval_interval needs an env to evaluate on. Set eval_env.")
-            return
-        self._eval_env = self._cleanup.enter_context(evaluation_env(self._model._interface, self.options.eval_env))
-        is_same_object = self.options.eval_env is self._arguments["env"] and not isinstance(self._arguments["env"], str)
-        if is_same_object or self._eval_env.unwrapped is self.env.unwrapped:
-            raise UsageError("eval_env is the training env, whose episodes it would break. Make a second env.")
+    def _resume(self, restored: Restored) -> None:
+        run, own = restored.run, restored.rank
+        self.update, self.steps = run["update"], run["steps"]
+        self.episodes.set_state(run["episodes"])
+        self._evaluation.set_state(run["evaluation"])
+        if restored.replay is not None:
+            self._replay.set_state(restored.replay)
+        if own is not None:
+            self._collector.set_state(own["collector"])
+        replayed = own is not None and self._env.set_state(own["env"])
+        if not replayed:  # new episodes, from a seed that no other rank, env or resume uses
+            self._collector.begin(self._env.start(int(np.random.default_rng([self.seed, self.steps]).integers(2**30))))
+        if own is None:
+            self.rng.bit_generator.state = np.random.PCG64([self.seed, launcher_rank(), self.steps]).state
+        else:
+            self.rng.bit_generator.state = own["rng"]
+            set_global_random_state(own["global_random"])
+        lost_replay = self._replay is not None and restored.replay is None
+        envs_differ, replay_is_lost = map(any, zip(*self.team.gather((not replayed, lost_replay)), strict=True))
+        self._say(*notices.resumed(restored, self.team.size, envs_differ, replay_is_lost))
 
-    def _evaluate_if_due(self, is_logged: bool) -> dict[str, float]:
-        interval = self.options.eval_interval
-        is_due = is_logged if interval is None else self.steps // interval > self._evaluated_steps // interval
-        if self.options.eval_env is None or not is_due or not self.team.is_root:
-            return {}
-        self._evaluated_steps = self.steps
-        seed = self.seed + _EVALUATION_SEED_OFFSET
-        act = self._model._actor(None)
-        result = play_episodes(act, self._eval_env, self.options.eval_episodes, seed, MAX_EPISODE_STEPS)
-        return {"eval_eprewmean": float(result.returns.mean()), "eval_eplenmean": float(result.lengths.mean())}
+    def _finish(self) -> None:
+        newest = self._checkpoints.newest
+        keeps_checkpoints = self._files.is_chosen and self.options.checkpoint_interval != 0
+        model_state = self._sound_model_state()
+        if newest is None or newest.steps < self.steps:
+            if self._signal is not None:
+                self._write_checkpoint()
+            elif keeps_checkpoints:
+                self._try_checkpoint()
+        if self.team.is_root:
+            MODEL_FORMAT.write(self._files.folder / MODEL_FILE, model_state)
+        if self.steps < self.total_steps and self._signal is not None:
+            self._say(notices.how_to_resume(self.steps, self._files.folder, self._command, self.team.size))
+        else:  # a command only has its results left to save, but a script may have more runs to do
+            self._signal = None if self._command else self._signal or self._stop_requests.received
+        self.team.barrier()  # a rank that ends now must not take the others with it in mid-write
+
+    def _try_checkpoint(self) -> None:
+        try:
+            self._write_checkpoint()
+        except OSError as error:
+            self._say(notices.checkpoint_failed(error, self._checkpoints.newest))
+
+    def _write_checkpoint(self) -> None:
+        model_state = self._sound_model_state()
+        own = {
+            "rng": self.rng.bit_generator.state,
+            "global_random": get_global_random_state(),
+            "collector": self._collector.get_state(),
+            "env": self._env.get_state(),
+        }
+
+        def root_states() -> tuple[State, State]:
+            return model_state, {
+                "settings": self._settings,
+                "seed": self.seed,
+                "ranks": self.team.size,
+                "update": self.update,
+                "steps": self.steps,
+                "total_steps": self.total_steps,
+                "elapsed": self.clock.elapsed,
+                "episodes": self.episodes.get_state(),
+                "evaluation": self._evaluation.get_state(),
+                "logs": self._files.mark_logs(),
+            }
+
+        self._checkpoints.write(
+            self.steps, own, None if self._replay is None else self._replay.get_state(), root_states
+        )
+
+    def _sound_model_state(self) -> State:
+        """The last step of an update can ruin the weights while its loss is still finite."""
+        state = self._model._get_state()
+        check_update({f"The weight {name}": array for name, array in state["weights"].items()}, self.update, self.steps)
+        return state
+
+    def _status(self, metrics: Mapping[str, Any]) -> RunStatus:
+        return RunStatus(
+            steps=self.steps,
+            total_steps=self.total_steps,
+            update=self.update,
+            metrics=metrics,
+            model=self._model,
+            episodes=self.episodes.count,
+            mean_return=self.episodes.mean_return,
+            eval_return=self._evaluation.latest,
+            rank=self.team.rank,
+        )
+
+    def _has_reached_target(self, status: RunStatus) -> bool:
+        return self.options.target_return is not None and StopAtReturn(self.options.target_return)(status)
+
+    @property
+    def _command(self) -> list[str] | None:
+        return self.options.command if isinstance(self.options, CommandOptions) else None
+
+    def _say(self, *lines: str) -> None:
+        for line in lines if self.team.is_root else ():
+            logger.log(line, level=logger.WARN if line.startswith("Warning") else logger.INFO)
 
 
-def _is_same_folder(first: Any, second: Any) -> bool:
-    return Path(first).expanduser().resolve() == Path(second).expanduser().resolve()
+def _with_eval_env(options: RunOptions, eval_env: Any) -> RunOptions:
+    if eval_env is not None and options.eval_env is not None:
+        raise UsageError("eval_env is given both as an argument and in options. Leave one out.")
+    return options if eval_env is None else dataclasses.replace(options, eval_env=eval_env)

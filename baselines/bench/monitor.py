@@ -1,12 +1,16 @@
 """Record the return, length and time of each episode."""
 
+import contextlib
+import functools
+import json
 import os
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
+import numpy as np
 
 from baselines._arguments import PathLike
 from baselines._envs.old_protocol import as_gymnasium_env
@@ -21,6 +25,7 @@ if TYPE_CHECKING:
 __all__ = ["LoadMonitorResultsError", "Monitor", "ResultsWriter", "get_monitor_files", "load_results"]
 
 _FORMAT_VERSION = 1
+_EPISODE_LISTS = ("episode_rewards", "episode_lengths", "episode_times")
 
 
 class Monitor(gymnasium.Wrapper):
@@ -105,6 +110,24 @@ class Monitor(gymnasium.Wrapper):
     def get_episode_times(self) -> list[float]:
         return self.episode_times
 
+    @contextlib.contextmanager
+    def _muted(self) -> Iterator[None]:
+        """For steps that only repeat earlier ones, and must not be written twice."""
+        writer, self.results_writer = self.results_writer, None
+        try:
+            yield
+        finally:
+            self.results_writer = writer
+
+    def _get_totals(self) -> dict[str, Any]:
+        lists = {name: np.array(getattr(self, name)) for name in _EPISODE_LISTS}
+        return {"total_steps": self.total_steps, **lists}
+
+    def _set_totals(self, totals: Mapping[str, Any]) -> None:
+        self.total_steps = totals["total_steps"]
+        for name in _EPISODE_LISTS:
+            setattr(self, name, totals[name].tolist())
+
     def _finish_episode(self, info: Mapping[str, Any]) -> dict[str, Any]:
         self.needs_reset = True
         episode = _episode(self._return, self._length, self.tstart, info, self.info_keywords) | self._reset_values
@@ -126,6 +149,7 @@ class ResultsWriter:
         if not path.endswith(Monitor.EXT):
             is_folder = os.path.isdir(path) or path.endswith(("/", os.sep))
             path = os.path.join(path, Monitor.EXT) if is_folder else f"{path}.{Monitor.EXT}"
+        self._start_time = header.get("t_start") if isinstance(header, Mapping) else None
         if isinstance(header, Mapping):
             # Escape the separators inside strings, after which a spreadsheet would start a cell with the user's text.
             text = to_json({**header, "format_version": _FORMAT_VERSION})
@@ -136,10 +160,20 @@ class ResultsWriter:
         self.path = str(self._log.path)
 
     def write_row(self, epinfo: Mapping[str, Any]) -> None:
+        if self._head_start and "t" in epinfo:
+            epinfo = {**epinfo, "t": round(epinfo["t"] + self._head_start, 6)}
         self._log.write(to_line(to_cell(epinfo.get(key)) for key in self._keys))
 
     def close(self) -> None:
         self._log.close()
+
+    @functools.cached_property
+    def _head_start(self) -> float:
+        """How much earlier the file's clock started than this writer's: not 0 only in a resumed run."""
+        try:
+            return self._start_time - json.loads(self._log.first_line()[1:])["t_start"]
+        except (ValueError, LookupError, TypeError):
+            return 0.0
 
 
 class LoadMonitorResultsError(UsageError):

@@ -82,16 +82,17 @@ def make_vec_env(
     )
     subranks = range(start_index, start_index + num_env)
     set_global_seeds(seed)
-    if num_env > 1 and not force_dummy:
+    is_exclusive = needs_own_process(env_id)  # even one such env would leave no room here for an evaluation env
+    if (num_env > 1 or is_exclusive) and not force_dummy:
         # An initializer expects one call for each env, so with one there can be no spare.
         make_spare = None if initializer else functools.partial(make, start_index, logger_dir=None)
         in_series = envs_per_worker(env_id, num_env, make_spare)
-        if in_series < num_env:
+        if in_series < num_env or is_exclusive:
             env_fns = [functools.partial(_make_in_worker, make, subrank, rank_seed) for subrank in subranks]
             try:
                 return SubprocVecEnv(env_fns, in_series=in_series)
             except (UnpicklableError, WorkerError) as error:
-                if needs_own_process(env_id):
+                if is_exclusive:
                     raise
                 cause = str(error).splitlines()[-1]
                 warnings.warn(f"{env_id} runs in this process, because workers can't make it: {cause}", stacklevel=2)

@@ -58,7 +58,8 @@ def classic_control() -> dict[str, Any]:
 
 
 def toy_text() -> dict[str, Any]:
-    return {**classic_control(), "ent_coef": 0.01}
+    # With less entropy, the policy learns to avoid penalties before it has ever met the goal.
+    return {**classic_control(), "noptepochs": 4, "lam": 0.5, "ent_coef": 0.3}
 
 
 def box2d() -> dict[str, Any]:

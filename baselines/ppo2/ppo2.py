@@ -12,7 +12,6 @@ from baselines._training.rollout import RolloutCollector, estimate_advantages, m
 from baselines._training.run import Run
 from baselines.common.math_util import explained_variance
 from baselines.common.policies import _check_policy_options, build_policy
-from baselines.common.schedules import _of_remaining
 from baselines.ppo2._loss import Batch
 from baselines.ppo2.model import Model
 
@@ -88,10 +87,10 @@ def learn(
     """
     arguments = dict(locals())
     _check_policy_options(learn, network, network_kwargs)
-    lr_at, cliprange_at = _of_remaining("lr", lr), _of_remaining("cliprange", cliprange)
-    cliprange_vf_at = _of_remaining("cliprange_vf", cliprange_vf or cliprange)
 
     with Run("ppo2", arguments) as run:
+        current_lr, current_cliprange = run.schedule("lr", lr), run.schedule("cliprange", cliprange)
+        current_cliprange_vf = run.schedule("cliprange_vf", cliprange_vf or cliprange)
         batch_size = run.env.num_envs * nsteps
         _check_minibatches(run, nsteps, nminibatches, noptepochs)
         model = (model_fn or Model)(
@@ -112,9 +111,7 @@ def learn(
             raise UsageError(f"model_fn gave a {type(model).__name__}. Derive your class from ppo2.model.Model.")
         collector = RolloutCollector(run.env, model.act_model, nsteps, run.rng, run.bootstrap_time_limits)
 
-        for update in run.updates(model, collector, batch_size):
-            if init_fn is not None and update == 1:
-                init_fn()
+        for update in run.updates(model, collector, batch_size, before_first=init_fn):
             rollout = collector.collect()
             run.record(rollout.episodes)
             returns = rollout.values + estimate_advantages(rollout, gamma, lam)
@@ -125,9 +122,9 @@ def learn(
             losses = model._update(
                 batch,
                 minibatches=np.reshape(shuffles, (noptepochs * nminibatches, -1)),
-                lr=lr_at(run.remaining),
-                cliprange=cliprange_at(run.remaining),
-                cliprange_vf=cliprange_vf and cliprange_vf_at(run.remaining),
+                lr=current_lr(),
+                cliprange=current_cliprange(),
+                cliprange_vf=cliprange_vf and current_cliprange_vf(),
                 target_kl=target_kl,
             )
             model.act_model._observe(batch.inputs, run.team)
@@ -135,14 +132,14 @@ def learn(
                 update_fn(update)
 
             metrics = {
-                "fps": run.steps_per_second,
+                "fps": run.clock.speed(run.steps),
                 "eprewmean": run.episodes.mean_return,
                 "eplenmean": run.episodes.mean_length,
                 "misc/serial_timesteps": update * nsteps,
                 "misc/nupdates": update,
                 "misc/total_timesteps": run.steps,
                 "misc/explained_variance": explained_variance(batch.old_values, batch.returns),
-                "misc/time_elapsed": run.elapsed,
+                "misc/time_elapsed": run.clock.elapsed,
                 **{f"loss/{name}": loss for name, loss in zip(model.loss_names, losses, strict=True)},
             }
             run.finish_update(metrics, log=update == 1 or update % log_interval == 0)

@@ -9,10 +9,12 @@ import numpy as np
 from gymnasium import Space
 
 from baselines._envs.drawing import draw
+from baselines._envs.episode_record import MAX_ACTIONS, EpisodeRecord
 from baselines._envs.old_protocol import as_gymnasium_env
 from baselines._envs.recipe import EnvRecipe, recipe_of
 from baselines._envs.spaces import ARRAY_SPACES, layout, stacker
 from baselines._errors import UsageError
+from baselines._storage.state_file import State
 from baselines.bench.monitor import _monitor_files
 from baselines.common.vec_env.vec_env import AlreadySteppingError, NotSteppingError, Step, VecEnv
 
@@ -40,14 +42,13 @@ class DummyVecEnv(VecEnv):
         self._stack = stacker(self.observation_space)
         self._action_rank = _action_rank(self.action_space)
         self._actions: Any = None
+        self._records: list[EpisodeRecord] = []
+        self._latest: Any = None
 
     def reset(self, seed: int | None = None) -> Any:
         self._actions = None
-        observations = []
-        for index, env in enumerate(self.envs):
-            obs, self.reset_infos[index] = env.reset(seed=None if seed is None else seed + index)
-            observations.append(obs)
-        return self._stack(observations)
+        self._latest = [self._reset_env(i, None if seed is None else seed + i) for i in range(self.num_envs)]
+        return self._stack(self._latest)
 
     def step_async(self, actions: Any) -> None:
         if self._actions is not None:
@@ -59,17 +60,22 @@ class DummyVecEnv(VecEnv):
         if actions is None:
             raise NotSteppingError
         observations, rewards, dones, infos = [], [], [], []
+        records = self._records
+        kept = np.array(actions) if records else actions  # an env may change its action in place
         for index, env in enumerate(self.envs):
+            if records and len(records[index].actions) < MAX_ACTIONS:
+                records[index].actions.append(kept[index])
             obs, reward, terminated, truncated, info = env.step(actions[index])
             done = terminated or truncated
             if done:
                 # Copies, because an env may write its next observation and info into the same objects.
                 info = {**info, "terminal_observation": copy.deepcopy(obs), "TimeLimit.truncated": not terminated}
-                obs, self.reset_infos[index] = env.reset()
+                obs = self._reset_env(index, None)
             observations.append(obs)
             rewards.append(reward)
             dones.append(done)
             infos.append(info)
+        self._latest = observations
         return self._stack(observations), np.array(rewards, np.float32), np.array(dones, bool), infos
 
     def get_images(self) -> Sequence[np.ndarray]:
@@ -79,6 +85,27 @@ class DummyVecEnv(VecEnv):
         with contextlib.ExitStack() as closing:  # an env that fails to close doesn't keep the others open
             for env in reversed(self.envs):
                 closing.callback(env.close)
+
+    def _reset_env(self, index: int, seed: int | None) -> Any:
+        if self._records:
+            self._records[index].note_reset(seed)
+        obs, self.reset_infos[index] = self.envs[index].reset(seed=seed)
+        return obs
+
+    def _record_episodes(self) -> None:
+        self._records = [EpisodeRecord(env) for env in self.envs]
+
+    def _get_env_states(self) -> list[State] | None:
+        if self._latest is None:  # a subclass does its own stepping
+            return None
+        return [record.get_state(obs) for record, obs in zip(self._records, self._latest, strict=True)]
+
+    def _set_env_states(self, states: list[State]) -> bool:
+        replays = [record.set_state(state) for record, state in zip(self._records, states, strict=True)]
+        results = [result for result in replays if result is not None]
+        if len(results) == self.num_envs:
+            self._latest, self.reset_infos[:] = zip(*results, strict=True)
+        return len(results) == self.num_envs
 
     def _apply(self, function: Callable[[Any], Any], indices: list[int]) -> list[Any]:
         return [function(self.envs[index]) for index in indices]

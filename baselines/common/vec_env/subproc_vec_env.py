@@ -13,6 +13,7 @@ from baselines._arguments import Count, conform
 from baselines._envs.recipe import EnvRecipe
 from baselines._envs.spaces import ARRAY_SPACES, as_gymnasium_space, layout, map_leaves
 from baselines._errors import UsageError
+from baselines._storage.state_file import State
 from baselines.common.vec_env._pool import Pool
 from baselines.common.vec_env._shared_batch import SharedBatch, allocate, can_share
 from baselines.common.vec_env._shipping import pack_registry, pack_request
@@ -131,6 +132,15 @@ class SubprocVecEnv(VecEnv):
 
     def _monitor_files(self) -> list[str | None]:
         return [file for files in self._call_workers("_monitor_files") for file in files]
+
+    def _record_episodes(self) -> None:
+        self._call_workers("_record_episodes")
+
+    def _get_env_states(self) -> list[State] | None:
+        return [state for states in self._call_workers("_get_env_states") for state in states]
+
+    def _set_env_states(self, states: list[State]) -> bool:
+        return all(self._call_workers("_set_env_states", [(states[share],) for share in self._shares]))
 
     def _share_memory(self) -> None:
         space = self.observation_space

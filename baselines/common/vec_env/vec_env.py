@@ -14,6 +14,7 @@ from baselines._envs.drawing import HOW_TO_DRAW, Window
 from baselines._envs.old_protocol import accepts
 from baselines._envs.spaces import as_gymnasium_space, pick, stacker
 from baselines._errors import UsageError
+from baselines._storage.state_file import State
 from baselines.common.tile_images import tile_images
 from baselines.common.vec_env import _attributes
 
@@ -153,6 +154,17 @@ class VecEnv(ABC):
         """For each monitor that is known to report episodes in the infos, the file that it writes, or None."""
         return []
 
+    def _record_episodes(self) -> None:  # noqa: B027
+        """From the next reset on, keep what `_get_env_states` needs. Episodes that are under way are given up."""
+
+    def _get_env_states(self) -> list[State] | None:
+        """One state for each env, or None if they can't be saved."""
+        return None
+
+    def _set_env_states(self, states: list[State]) -> bool:
+        """Whether every env is now exactly as it was."""
+        return False
+
 
 class VecEnvWrapper(VecEnv):
     """Changes what a `VecEnv` does. Public attributes that it lacks are looked up in `venv`."""
@@ -195,6 +207,13 @@ class VecEnvWrapper(VecEnv):
 
     def env_method(self, method_name: str, *args: Any, indices: Indices = None, **kwargs: Any) -> list[Any]:
         return self.venv.env_method(method_name, *args, indices=indices, **kwargs)
+
+    def get_state(self) -> State:
+        """What this wrapper itself has to remember for an exact resume, as arrays and plain values by name."""
+        return {}
+
+    def set_state(self, state: State) -> None:
+        """Take back what `get_state` gave."""
 
     @property
     def unwrapped(self) -> VecEnv:

@@ -8,8 +8,9 @@ from gymnasium import Space, spaces
 
 from baselines._arguments import Count, conform
 from baselines._envs.recipe import EnvRecipe
-from baselines._envs.spaces import map_leaves, map_space
+from baselines._envs.spaces import leaves, map_leaves, map_space
 from baselines._errors import UsageError
+from baselines._storage.state_file import State
 from baselines.common.vec_env.vec_env import Step, VecEnv, VecEnvWrapper
 
 __all__ = ["VecFrameStack"]
@@ -38,6 +39,13 @@ class VecFrameStack(VecEnvWrapper):
             if "terminal_observation" in infos[index]:
                 infos[index]["terminal_observation"] = self._last_stack(index, infos[index]["terminal_observation"])
         return self._push(obs, finished), rewards, dones, infos
+
+    def get_state(self) -> State:
+        return {"stacks": [stacks.copy() for _, stacks in leaves(self.observation_space, self.stackedobs)]}
+
+    def set_state(self, state: State) -> None:
+        for (_, stacks), saved in zip(leaves(self.observation_space, self.stackedobs), state["stacks"], strict=True):
+            stacks[...] = saved
 
     def _push(self, obs: Any, restarted: list[int]) -> Any:
         def push(leaf: Space, stacks: np.ndarray, frames: Any) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 
 from baselines._arguments import PathLike
 from baselines._envs.recipe import EnvRecipe
+from baselines._storage.state_file import State
 from baselines.bench.monitor import ResultsWriter, _episode
 from baselines.common.vec_env.vec_env import Step, VecEnv, VecEnvWrapper
 
@@ -49,6 +50,15 @@ class VecMonitor(VecEnvWrapper):
         for index in np.asarray(dones).nonzero()[0].tolist():
             infos[index] = self._report(index, infos[index])
         return obs, rewards, dones, infos
+
+    def get_state(self) -> State:
+        kept = {"last_returns": list(self.epret_buf), "last_lengths": list(self.eplen_buf)}
+        return {"returns": self.eprets.copy(), "lengths": self.eplens.copy(), "count": self.epcount, **kept}
+
+    def set_state(self, state: State) -> None:
+        self.eprets[:], self.eplens[:], self.epcount = state["returns"], state["lengths"], state["count"]
+        self.epret_buf = deque(state["last_returns"], self.epret_buf.maxlen)
+        self.eplen_buf = deque(state["last_lengths"], self.eplen_buf.maxlen)
 
     def close_extras(self) -> None:
         if self.results_writer:

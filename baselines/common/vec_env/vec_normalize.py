@@ -6,6 +6,7 @@ import numpy as np
 
 from baselines._envs.normalizer import Normalizer
 from baselines._envs.recipe import EnvRecipe
+from baselines._storage.state_file import State
 from baselines.common.vec_env.vec_env import Step, VecEnv, VecEnvWrapper
 
 __all__ = ["VecNormalize"]
@@ -43,16 +44,18 @@ class VecNormalize(Normalizer, VecEnvWrapper):
         VecEnvWrapper.__init__(self, venv, self._normalized_space())
         self.training = True
         self.ret = np.zeros(self.num_envs)
+        self._raw_obs: Any = None
         self._raw_rewards = np.zeros(self.num_envs)
 
     def reset(self, seed: int | None = None) -> Any:
         self.ret = np.zeros(self.num_envs)
-        return self._obfilt(super().reset(seed))
+        self._raw_obs, self._raw_rewards = super().reset(seed), np.zeros(self.num_envs)
+        return self._obfilt(self._raw_obs)
 
     def step_wait(self) -> Step:
         obs, rewards, dones, infos = self.venv.step_wait()
+        self._raw_obs, self._raw_rewards = obs, rewards
         obs = self._obfilt(obs)
-        self._raw_rewards = rewards
         self.ret = self.ret * self.gamma + rewards
         if self.ret_rms is not None:
             if self.training:
@@ -64,6 +67,13 @@ class VecNormalize(Normalizer, VecEnvWrapper):
             if "terminal_observation" in infos[index]:
                 infos[index]["terminal_observation"] = self.normalize_obs(infos[index]["terminal_observation"])
         return obs, rewards, dones, infos
+
+    def get_state(self) -> State:
+        return {"statistics": self._get_statistics(), "returns": self.ret.copy()}
+
+    def set_state(self, state: State) -> None:
+        self._set_statistics(state["statistics"])
+        self.ret = np.array(state["returns"])
 
     def _obfilt(self, obs: Any) -> Any:
         if self.training:

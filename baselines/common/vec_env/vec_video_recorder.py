@@ -11,6 +11,7 @@ from baselines._envs.video import VideoWriter, find_ffmpeg
 from baselines._errors import UsageError
 from baselines._storage.atomic import check_writable_folder
 from baselines._storage.run_folder import set_aside
+from baselines._storage.state_file import State
 from baselines.common.vec_env.vec_env import Step, VecEnv, VecEnvWrapper
 
 __all__ = ["VecVideoRecorder"]
@@ -60,6 +61,12 @@ class VecVideoRecorder(VecEnvWrapper):
         self.step_id += 1
         self._record()
         return step
+
+    def get_state(self) -> State:
+        return {"step": self.step_id}
+
+    def set_state(self, state: State) -> None:
+        self.step_id = state["step"]
 
     def close_extras(self) -> None:
         self._finish_video()

@@ -1,0 +1,51 @@
+"""`baselines evaluate`: a saved model's score."""
+
+import contextlib
+import json
+import sys
+from collections.abc import Sequence
+
+from baselines._arguments import Count
+from baselines._cli.exits import exiting_on_bad_input
+from baselines._cli.saved_model import model_parser, open_model
+from baselines._flags import typed
+from baselines._training.evaluation import MAX_EPISODE_STEPS, evaluate
+
+
+def main(args: Sequence[str]) -> None:
+    with exiting_on_bad_input():
+        parser = model_parser("evaluate", "Play episodes with a saved model, and report its score.")
+        parser.add_argument("--episodes", type=typed(Count), default=10, metavar="N", help="Default: 10.")
+        parser.add_argument(
+            "--max_episode_steps",
+            type=typed(Count),
+            default=MAX_EPISODE_STEPS,
+            metavar="N",
+            help="Ends an episode that lasts this long. Default: %(default)s.",
+        )
+        parser.add_argument("--json", action="store_true", help="Prints one JSON object, with each episode's figures.")
+        flags = parser.parse(args)
+        with contextlib.redirect_stdout(sys.stderr):  # nothing that an env prints may spoil the JSON
+            result = evaluate(
+                open_model(flags),
+                flags.env,
+                flags.episodes,
+                seed=flags.seed,
+                deterministic=not flags.stochastic,
+                max_episode_steps=flags.max_episode_steps,
+            )
+    summary = {
+        "episodes": flags.episodes,
+        "mean_return": result.returns.mean(),
+        "std_return": result.returns.std(),
+        "mean_length": result.lengths.mean(),
+        "success_rate": None if result.successes is None else result.successes.mean(),
+    }
+    if flags.json:
+        print(json.dumps({**summary, "returns": result.returns.tolist(), "lengths": result.lengths.tolist()}))
+        return
+    print(f"Episodes:     {flags.episodes}")
+    print(f"Return:       {summary['mean_return']:.6g} (standard deviation {summary['std_return']:.4g})")
+    print(f"Length:       {summary['mean_length']:.6g}")
+    if result.successes is not None:
+        print(f"Success rate: {summary['success_rate']:.1%}")

@@ -1,0 +1,90 @@
+"""When and how the ranks of a run write a checkpoint together, and which one they resume from."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from baselines._errors import UsageError
+from baselines._mpi.team import Team
+from baselines._storage.checkpoints import Checkpoint, checkpoints_in, prune
+from baselines._storage.state_file import DamagedFileError, State
+
+SECONDS_BETWEEN_CHECKPOINTS = 180
+_LARGEST_SHARE_OF_TIME = 0.01
+
+
+@dataclass(frozen=True)
+class Restored:
+    checkpoint: Checkpoint
+    run: State
+    model: State
+    rank: State | None
+    """None when the number of ranks has changed."""
+    replay: State | None
+    skipped: list[str]
+    """What was wrong with each newer checkpoint."""
+
+
+def read_newest(folder: Path, team: Team) -> Restored | None:
+    """The newest checkpoint that is whole on every rank. Nothing in the folder changes."""
+    candidates = team.broadcast([checkpoint for checkpoint in checkpoints_in(folder) if checkpoint.is_finished])
+    skipped: list[str] = []
+    for checkpoint in candidates:
+        fault = None
+        try:
+            run, model = checkpoint.read_run(), checkpoint.read_model()
+            rank = checkpoint.read_rank(team.rank) if run["ranks"] == team.size else None
+            replay = checkpoint.read_replay(team.rank % run["ranks"])
+        except DamagedFileError as error:
+            fault = str(error).removesuffix(" Use another copy.")
+        faults = [fault for fault in team.gather(fault) if fault]
+        if not faults:
+            return Restored(checkpoint, run, model, rank, replay, skipped)
+        skipped.append(faults[0])
+    if skipped:
+        raise UsageError(
+            f"No checkpoint in {folder} is whole: {skipped[0]} Restore it from a copy, or start afresh without resume."
+        )
+    return None
+
+
+class CheckpointWriter:
+    """`interval` is in steps; None goes by the clock, and 0 is never due."""
+
+    def __init__(self, folder: Path, team: Team, interval: int | None, keep: int, newest: Checkpoint | None) -> None:
+        self._folder, self._team, self._interval, self._keep = folder, team, interval, keep
+        self.newest = newest
+        self._tried_steps = newest.steps if newest else 0
+        self._due_time = time.monotonic() + SECONDS_BETWEEN_CHECKPOINTS
+
+    def is_due(self, steps: int) -> bool:
+        if self._interval is None:
+            return time.monotonic() >= self._due_time
+        return self._interval > 0 and steps // self._interval > self._tried_steps // self._interval
+
+    def write(
+        self, steps: int, rank_state: State, replay: State | None, root_states: Callable[[], tuple[State, State]]
+    ) -> None:
+        """All ranks call this together, and if any can't write, all raise OSError. Earlier checkpoints stay."""
+        start, checkpoint = time.monotonic(), Checkpoint.at(self._folder, steps)
+        self._tried_steps = steps
+        try:
+            self._together(lambda: checkpoint.write_rank(self._team.rank, rank_state, replay))
+            self._together(lambda: checkpoint.finish(*root_states()) if self._team.is_root else None)
+            self.newest = checkpoint
+        finally:
+            if self._team.is_root:
+                prune(self._folder, self._keep)
+            now = time.monotonic()
+            self._due_time = now + max(SECONDS_BETWEEN_CHECKPOINTS, (now - start) / _LARGEST_SHARE_OF_TIME)
+
+    def _together(self, write: Callable[[], None]) -> None:
+        fault = None
+        try:
+            write()
+        except OSError as error:
+            fault = error
+        for error_of_rank in self._team.gather(fault):
+            if error_of_rank is not None:
+                raise error_of_rank

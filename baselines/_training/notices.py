@@ -1,0 +1,71 @@
+"""What a run tells its user."""
+
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+from baselines._storage.checkpoints import Checkpoint
+from baselines._training.checkpointing import Restored
+
+
+def plan(
+    algorithm: str, seed: int, asked: int, total: int, shares: list[int], updates: int, earlier_total: int | None
+) -> Iterator[str]:
+    batch = sum(shares)
+    if asked < batch:
+        yield f"Warning: {asked:,} steps are less than one update, so this run takes {batch:,}."
+    if earlier_total not in (None, total):
+        yield f"The run now ends at step {total:,} instead of {earlier_total:,}. Schedules follow the new total."
+    more = "" if earlier_total is None else " more"
+    counted = f"{updates:,} update{'s' * (updates > 1)}"
+    yield f"{algorithm}, seed {seed}: {updates * batch:,}{more} steps in {counted} of {batch:,}."
+    if len(shares) > 1:
+        each = " or ".join(f"{share * updates:,}" for share in sorted(set(shares)))
+        yield f"Each of the {len(shares)} ranks takes {each} of those steps."
+
+
+def resumed(restored: Restored, ranks: int, envs_differ: bool, replay_is_lost: bool) -> Iterator[str]:
+    for fault in restored.skipped:
+        yield f"Warning: {fault} Falling back to an earlier checkpoint."
+    yield f"Resuming at step {restored.checkpoint.steps:,} from {restored.checkpoint.path}"
+    if restored.run["ranks"] != ranks:
+        yield f"Warning: the resume is inexact, because the ranks were {restored.run['ranks']} and are now {ranks}."
+    elif envs_differ:
+        yield "Warning: the resume is inexact. An env could not be brought back to where it was, so new episodes start."
+    if replay_is_lost:
+        yield "Warning: the resume is inexact. Only the newest checkpoint holds the replay, so it starts empty."
+
+
+def nothing_left(steps: int, has_reached_target: bool) -> str:
+    if has_reached_target:
+        return f"The run reached its target return at step {steps:,}. Raise target_return to go on."
+    return f"The run is complete at step {steps:,}. Ask for more timesteps to extend it."
+
+
+def stopped_early(steps: int, has_reached_target: bool) -> str:
+    return (
+        f"Stopping at step {steps:,}: {'the target return is reached' if has_reached_target else 'a callback asked'}."
+    )
+
+
+def how_to_resume(steps: int, folder: Path, command: list[str] | None, ranks: int) -> str:
+    stopped = f"Stopped at step {steps:,}, with a checkpoint. To go on"
+    if command is None:
+        return f"{stopped}, make the same call with RunOptions(log_path={str(folder)!r}, resume=True)."
+    launcher = ["mpiexec", "-n", str(ranks)] if ranks > 1 else []
+    repeated = [flag for flag in command if names_a_module(flag)]
+    words = [*launcher, "python", "-m", "baselines.run", "--resume", f"--log_path={folder}", *repeated]
+    return f"{stopped}:\n  {shlex.join(words)}"
+
+
+def names_a_module(flag: str) -> bool:
+    """Such a flag has to be typed again, because nothing that a file names is imported."""
+    return flag.startswith(("--env=", "--eval_env=")) and ":" in flag
+
+
+def last_good_checkpoint(checkpoint: Checkpoint | None) -> str:
+    return "There is no checkpoint yet." if checkpoint is None else f"The last good checkpoint is {checkpoint.path}"
+
+
+def checkpoint_failed(error: OSError, newest: Checkpoint | None) -> str:
+    return f"Warning: a checkpoint could not be written ({error}). {last_good_checkpoint(newest)}"

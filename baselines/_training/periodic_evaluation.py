@@ -1,0 +1,72 @@
+"""Evaluating during a run, and keeping the best model."""
+
+import contextlib
+import math
+from pathlib import Path
+from typing import Any
+
+from baselines._envs.global_random import keeping_global_random_state
+from baselines._errors import UsageError
+from baselines._mpi.team import Team
+from baselines._storage.run_folder import BEST_MODEL_FILE
+from baselines._storage.state_file import State
+from baselines._training.evaluation import MAX_EPISODE_STEPS, evaluation_env, play_episodes
+from baselines._training.options import RunOptions
+from baselines.common.vec_env import VecEnv
+
+_SEED_OFFSET = 5_000  # half-way between the env seeds of two ranks
+
+
+class PeriodicEvaluation:
+    """Rank 0 plays the same seeded episodes each time, so that scores differ only by the policy."""
+
+    def __init__(self, options: RunOptions, model: Any, team: Team, seed: int) -> None:
+        if options.eval_env is None and options.eval_interval is not None:
+            raise UsageError("eval_interval needs an env to evaluate on. Set eval_env.")
+        self._options, self._model, self._team, self._seed = options, model, team, seed + _SEED_OFFSET
+        self._steps, self._latest, self._best = 0, math.nan, -math.inf
+
+    def open(self, training_env: VecEnv, cleanup: contextlib.ExitStack) -> None:
+        if self._options.eval_env is None:
+            return
+        with keeping_global_random_state():
+            self._env = cleanup.enter_context(evaluation_env(self._model._interface, self._options.eval_env))
+        if _simulators(self._env) & _simulators(training_env):
+            raise UsageError("eval_env is the training env, whose episodes it would break. Make a second env.")
+
+    @property
+    def latest(self) -> float | None:
+        return None if self._options.eval_env is None else self._latest
+
+    def run_if_due(self, steps: int, folder: Path, *, is_logged: bool, is_last: bool) -> dict[str, float]:
+        """The log keys of an evaluation, on every rank, or none."""
+        interval = self._options.eval_interval
+        is_due = is_logged if interval is None else is_last or steps // interval > self._steps // interval
+        if self._options.eval_env is None or not is_due:
+            return {}
+        scores = self._team.broadcast(self._play() if self._team.is_root else {})
+        self._steps, self._latest = steps, scores["eval_eprewmean"]
+        if self._latest >= self._best:
+            self._best = self._latest
+            if self._team.is_root:
+                self._model.save(folder / BEST_MODEL_FILE)
+        return scores
+
+    def get_state(self) -> State:
+        return {"steps": self._steps, "latest": self._latest, "best": self._best}
+
+    def set_state(self, state: State) -> None:
+        self._steps, self._latest, self._best = state["steps"], state["latest"], state["best"]
+
+    def _play(self) -> dict[str, float]:
+        with keeping_global_random_state():
+            act = self._model._actor(None)
+            result = play_episodes(act, self._env, self._options.eval_episodes, self._seed, MAX_EPISODE_STEPS)
+        scores = {"eval_eprewmean": float(result.returns.mean()), "eval_eplenmean": float(result.lengths.mean())}
+        return scores if result.successes is None else scores | {"eval_success_rate": float(result.successes.mean())}
+
+
+def _simulators(venv: VecEnv) -> set[int]:
+    inner = venv.unwrapped
+    envs = [getattr(env.unwrapped, "old_env", env.unwrapped) for env in getattr(inner, "envs", ())]
+    return {id(thing) for thing in (inner, getattr(inner, "vector_env", inner), *envs)}

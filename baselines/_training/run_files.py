@@ -1,0 +1,99 @@
+"""A run's hold on its folder and its logs."""
+
+import contextlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from baselines import logger
+from baselines._arguments import PathLike
+from baselines._errors import UsageError
+from baselines._logs.events import TensorBoardOutputFormat
+from baselines._mpi.team import Team
+from baselines._storage.atomic import check_writable_folder, remove_scraps
+from baselines._storage.checkpoints import checkpoints_in
+from baselines._storage.locks import check_no_live_run, holding_folder
+from baselines._storage.log_marks import cut_logs_back, mark_logs
+from baselines._storage.run_folder import set_aside_earlier_run
+from baselines._storage.state_file import State
+from baselines._training.checkpointing import Restored
+from baselines._training.metadata import write_metadata
+from baselines._training.options import RunOptions
+
+
+class RunFiles:
+    """`folder` is the same on every rank. Unless `is_chosen`, it is a temporary one, known only after `open`."""
+
+    folder: Path
+
+    def __init__(self, options: RunOptions, team: Team) -> None:
+        self._log_path, self._team = options.log_path, team
+        if options.log_path is not None:
+            check_writable_folder(options.log_path, "log_path")
+        path = team.broadcast(options.log_path or logger._chosen_dir())
+        self.is_chosen = path is not None
+        if path is not None:
+            self.folder = Path(path).expanduser().absolute()
+        if options.resume:
+            if path is None:
+                raise UsageError(
+                    "There is no folder to resume from. Set log_path in RunOptions, or configure the logger."
+                )
+            self._on_root(lambda: check_no_live_run(self.folder))
+
+    def open(self, cleanup: contextlib.ExitStack, restored: Restored | None, description: dict[str, Any]) -> None:
+        """Take the folder, and clear it of an earlier run or of all that came after the restored checkpoint."""
+        current = logger._current_if_any()
+        if self._log_path is not None and not (current and current.dir and _is_same(current.dir, self._log_path)):
+            formats: list[str] | None = None if self._team.is_root else []
+            cleanup.enter_context(logger._in_this_thread(logger._open_logger(self._log_path, formats, None, "", 0)))
+        folder = self._team.broadcast(logger.get_dir())
+        if folder is None:
+            raise UsageError("The logger has no folder for this run's files. Set log_path in RunOptions.")
+        self.folder = Path(folder).absolute()
+        self._team.barrier()  # every rank has read what it needs, and has opened its own files
+
+        def take() -> None:
+            cleanup.enter_context(holding_folder(self.folder))
+            remove_scraps(self.folder)
+            if restored:
+                self._go_back_to(restored)
+            elif shelf := set_aside_earlier_run(self.folder):
+                logger.info(f"The earlier run in this folder is now in {shelf}")
+            write_metadata(self.folder, description)
+
+        self._on_root(take)
+
+    def mark_logs(self) -> State:
+        return {"lines": mark_logs(self.folder), "tensorboard_step": next((w.step for w in _event_writers()), 1)}
+
+    def _go_back_to(self, restored: Restored) -> None:
+        for checkpoint in checkpoints_in(self.folder):
+            if not checkpoint.is_finished:
+                checkpoint.remove()
+            elif checkpoint.steps > restored.checkpoint.steps:
+                checkpoint.set_aside()
+        marks = restored.run["logs"]
+        for writer in _event_writers():
+            writer._go_back_to(marks["tensorboard_step"])
+        if shelf := cut_logs_back(self.folder, marks["lines"], restored.checkpoint.steps):
+            logger.info(f"The log rows after the checkpoint are now in {shelf}")
+
+    def _on_root(self, action: Callable[[], None]) -> None:
+        """The other ranks wait for it, and share its refusal."""
+        refusal = None
+        try:
+            if self._team.is_root:
+                action()
+        except UsageError as error:
+            refusal = str(error)
+        if refusal := self._team.broadcast(refusal):
+            raise UsageError(refusal)
+
+
+def _event_writers() -> list[TensorBoardOutputFormat]:
+    return [output for output in logger.get_current().output_formats if isinstance(output, TensorBoardOutputFormat)]
+
+
+def _is_same(first: PathLike, second: PathLike) -> bool:
+    return Path(first).expanduser().resolve() == Path(second).expanduser().resolve()
