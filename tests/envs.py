@@ -35,8 +35,8 @@ class Counter(gymnasium.Env):
 class Endless(Counter):
     """One state that pays 1 for ever, cut off by a time limit. Its value is 1 / (1 - gamma)."""
 
-    def __init__(self, length=4):
-        super().__init__(length, terminated=False, truncated=True)
+    def __init__(self, length=4, action_space=None):
+        super().__init__(length, terminated=False, truncated=True, action_space=action_space)
 
     def observe(self):
         return np.ones(1, np.float32)
@@ -111,7 +111,34 @@ class FailsOnRankOne(Counter):
         return super().step(action)
 
 
+class Reach(Counter):
+    """Reports success in every second episode."""
+
+    episodes = 0
+
+    def step(self, action):
+        obs, reward, terminated, truncated, _ = super().step(action)
+        self.episodes += terminated
+        return obs, reward, terminated, truncated, {"is_success": self.episodes % 2 == 0}
+
+
+class Spoiled(Counter):
+    """Gives `value` as its reward or observation at one step."""
+
+    def __init__(self, quantity, value, at_step):
+        super().__init__(length=1000)
+        self.quantity, self.value, self.at_step = quantity, value, at_step
+
+    def step(self, action):
+        obs, reward, *rest = super().step(action)
+        if len(self.actions) == self.at_step:
+            return (obs, self.value, *rest) if self.quantity == "reward" else (obs + self.value, reward, *rest)
+        return obs, reward, *rest
+
+
 gymnasium.register("Counter-v0", Counter)
 gymnasium.register("Pixels-v0", Noise)
 gymnasium.register("FailsOnRankOne-v0", FailsOnRankOne)
 gymnasium.register("Words-v0", lambda: Noise(spaces.Text(5)))
+gymnasium.register("Reach-v0", Reach)
+gymnasium.register("Spoiled-v0", Spoiled)

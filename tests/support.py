@@ -39,6 +39,10 @@ def flat_weights(model):
     return np.concatenate([np.ravel(array) for array in model._get_state()["weights"].values()])
 
 
+def stop_at(steps):
+    return lambda status: status.steps >= steps
+
+
 def read_rows(path):
     with open(path, newline="") as file:
         return list(csv.DictReader(line for line in file if not line.startswith("#")))

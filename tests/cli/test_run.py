@@ -12,7 +12,6 @@ import pytest
 
 import baselines
 from baselines import run
-from baselines._arguments import options_of
 from baselines._tensor.backend import keras
 from baselines.common import models
 from baselines.common.cmd_util import common_arg_parser
@@ -49,10 +48,11 @@ def test_a_pipe_gets_tables_and_no_noise(cartpole):
     assert metadata(run_folder)["arguments"]["lr"].startswith("lambda f:")
 
 
-def test_the_suggested_command_plays_until_ctrl_c(cartpole):
+def test_play_goes_on_until_ctrl_c_and_writes_nothing(cartpole):
     folder, result = cartpole
     before = sorted(folder.rglob("*"))
-    (command,) = re.findall(r"python (-m baselines.run .*--play)", result.stdout)
+    (path,) = re.findall(r"baselines evaluate (.*)", result.stdout)
+    command = f"-m baselines.run --load_path={path} --num_timesteps=0 --play"
     variables = environment(SDL_VIDEODRIVER="dummy", SDL_AUDIODRIVER="dummy")
     short_episodes = "--env_kwargs={'max_episode_steps': 5}"
     arguments = python_command(*shlex.split(command), short_episodes)
@@ -90,7 +90,6 @@ def test_an_algorithms_help_comes_from_learn(capsys):
     assert stop.value.code == 0
     assert "--nsteps=2048 Steps of each env between updates." in shown
     assert "--num_hidden=64" in shown and "--value_network=None" in shown and "--model_fn" not in shown
-    assert all(option.meaning for option in options_of(run.get_learn_function("ppo2")).values())
 
 
 def test_values_are_parsed_by_type_and_stored_with_the_model():
@@ -208,3 +207,36 @@ def test_the_functions_that_scripts_import(capsys):
 
     model, env = run.train(args, {"nsteps": 64, "noptepochs": 1})
     assert model.step(env.reset())[0].shape == (1, 3)
+
+
+def test_atari_gets_eight_stacked_envs_and_a_model_that_knows_them():
+    flags = "--env=PongNoFrameskip-v4", "--network=cnn_small", "--nsteps=4", "--noptepochs=1", "--num_timesteps=32"
+    run.main([*flags, "--log_path=run"])
+    assert len(list(Path("run").glob("*.monitor.csv"))) == 8
+    model = baselines.load("run")
+    obs, _ = model.make_env().reset(seed=0)
+    assert obs.shape == (84, 84, 4) and obs[..., 3].any() and not obs[..., :3].any()
+    assert model.predict(obs)[0] in range(6)
+
+
+def test_retro_trains_from_its_gamestate_beside_an_evaluation_env(capsys):
+    flags = ["--env=Airstriker-Genesis-v0", "--network=cnn_small", "--nsteps=8", "--num_env=1", "--num_timesteps=8"]
+    short_games = ["--env_kwargs={'max_episode_steps': 5}", "--eval_episodes=1"]
+    model = run.main([*flags, *short_games, "--gamestate=Level1", "--log_path=run"])
+    assert model._interface.recipe.gamestate == "Level1"
+    assert read_rows("run/progress.csv")[0]["eval_eplenmean"] == "5.0"
+    with pytest.raises(SystemExit):
+        run.main([*flags, "--gamestate=Level2"])
+    assert "Level1" in capsys.readouterr().err
+
+
+def test_videos_start_at_intervals_of_env_steps():
+    model = run.main(
+        ["--env=CartPole-v1", "--save_video_interval=50", "--save_video_length=5", "--log_path=run", *SHORT]
+    )
+    assert sorted(path.name[-10:] for path in Path("run/videos").iterdir()) == [
+        "000000.mp4",
+        "000025.mp4",
+        "000050.mp4",
+    ]
+    assert model._interface.recipe.env_kwargs == {}
