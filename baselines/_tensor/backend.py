@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import platform
 import re
 import sys
 import tempfile
@@ -38,6 +39,9 @@ def _without_start_up_noise() -> Iterator[None]:
 
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "1")
+if sys.platform == "linux" and platform.machine() == "x86_64":
+    # TensorFlow uses oneDNN only on some processors by itself, but it speeds up convolutions on the others too.
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 if "keras" not in sys.modules:
     os.environ["KERAS_BACKEND"] = "tensorflow"
 
