@@ -42,6 +42,8 @@ def test_a_signal_stops_the_command_with_a_checkpoint_and_the_way_to_resume(numb
     assert "inexact" not in resumed.stdout
     steps = [int(row["misc/total_timesteps"]) for row in read_rows("my run/progress.csv")]
     assert steps == list(range(64 * ranks, total + 1, 64 * ranks))
+    monitors = {f"{rank}.{env}.monitor.csv" for rank in range(ranks) for env in range(2)}
+    assert {path.name for path in Path("my run").glob("*.[ct][sx][vt]")} == {"log.txt", "progress.csv", *monitors}
 
 
 def test_a_second_ctrl_c_ends_the_command_inside_an_update():
