@@ -22,6 +22,10 @@ class DefaultEnv(str):
     """The default of --env, which gives way to the env of a loaded model."""
 
 
+class DefaultScale(float):
+    """Likewise for --reward_scale."""
+
+
 def guess_value(text: str) -> Any:
     """A literal or a schedule. Any other text stays as it is."""
     if text.lower() in _WORDS:
@@ -116,7 +120,13 @@ def add_common_flags(parser: argparse.ArgumentParser) -> argparse.ArgumentParser
         metavar="BOOL",
         help="Normalise observations and rewards by running statistics. Default: from the preset.",
     )
-    add("--reward_scale", type=typed(float), default=1.0, metavar="X", help="Multiplies the rewards for learning.")
+    add(
+        "--reward_scale",
+        type=typed(float),
+        default=DefaultScale(1),
+        metavar="X",
+        help="Multiplies the rewards for learning.",
+    )
     add("--gamestate", help="The saved state from which a Retro game starts. Default: the game's own.")
     add(
         "--save_video_interval",

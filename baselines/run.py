@@ -20,12 +20,13 @@ from baselines._cli.folder import run_folder
 from baselines._cli.parsing import Parser, with_underscores
 from baselines._cli.plan import Plan, env_preset, env_type_and_id, learn_preset, make_plan
 from baselines._envs.spaces import is_image
+from baselines._errors import UsageError
 from baselines._flags import add_common_flags, parse_unknown_args
 from baselines._mpi.launcher import launcher_rank, launcher_size
 from baselines._mpi.team import Team
 from baselines._storage.atomic import check_writable_file
 from baselines._storage.model_file import read_model
-from baselines._storage.run_folder import MODEL_FILE
+from baselines._storage.run_folder import MODEL_FILE, has_checkpoint
 from baselines._storage.state_file import State
 from baselines._training.options import CommandOptions
 from baselines.common.cmd_util import make_vec_env
@@ -64,8 +65,8 @@ def main(args: Sequence[str]) -> Any:
             flags, others = parser.split(arguments)
             given, texts = parse_unknown_args(with_underscores(arguments)), parse_unknown_args(others)
             resumed_model = resuming.checkpoint_model(folder) if "load_path" in texts else None
-        if flags.save_path is not None:
-            check_writable_file(flags.save_path, "--save_path")
+        if flags.save_video_interval and not flags.num_timesteps and "resume" not in texts:
+            raise UsageError("--save_video_interval films training, and there is none. Use baselines play --video.")
         load_path = None if texts.get("load_path") == "None" else texts.get("load_path")
         plan = make_plan(flags, resumed_model or _read_if_given(load_path))
         networks = [plan.network] if plan.network else ["mlp", "cnn"]
@@ -80,6 +81,8 @@ def main(args: Sequence[str]) -> Any:
             else:  # nothing will be logged, so no folder is made or disturbed
                 extra_args |= {"log_path": folder} if extra_args.get("resume") else {}
                 cleanup.enter_context(logger._using(logger.Logger(None, [logger.HumanOutputFormat(None)])))
+            if flags.save_path is not None:  # only now, because it may name the folder that was just made
+                check_writable_file(flags.save_path, "--save_path")
             model, env = _train(plan, flags, extra_args, given)
             env.close()
         if launcher_rank() == 0:
@@ -163,8 +166,8 @@ def _train(
     seed = args.seed
     if seed is None and not (run_options.get("resume") and _has_checkpoint(run_options.get("log_path"))):
         seed = Team().broadcast(secrets.randbelow(2**31))
-    seed_flag = {} if seed is None else {"seed": str(seed)}
-    command = None if given is None else resuming.lasting_flags(given | seed_flag)
+    resolved = {"num_env": str(plan.num_env)} | ({} if seed is None else {"seed": str(seed)})
+    command = None if given is None else resuming.lasting_flags(given | resolved)
     keywords.setdefault("options", CommandOptions(command=command, **run_options))
 
     env = _build_env(plan, args, seed, keywords.get("gamma", 0.99))
@@ -184,7 +187,7 @@ def _read_if_given(load_path: str | None) -> State | None:
 
 def _has_checkpoint(log_path: Path | None) -> bool:
     folder = log_path or logger.get_dir()
-    return folder is not None and resuming.has_checkpoint(Path(folder))
+    return folder is not None and has_checkpoint(Path(folder))
 
 
 def _finish(model: Any, plan: Plan, flags: argparse.Namespace) -> None:

@@ -21,7 +21,7 @@ TASKS = {
     "Pendulum-v1": (300_000, 3),
     "FrozenLake-v1": (300_000, 3),
     "Taxi-v4": (500_000, 3),
-    "LunarLander-v3": (1_000_000, 3),
+    "LunarLander-v3": (500_000, 3),
     "HalfCheetah-v4": (1_000_000, 3),
 }
 EVALUATE = """

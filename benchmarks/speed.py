@@ -44,8 +44,8 @@ class Row:
 
 
 ROWS = {
-    "cartpole": Row("CartPole-v1", updates=100, peer_updates=7),
-    "cheetah": Row("HalfCheetah-v5", updates=40, peer_updates=7, also_two_ranks=True),
+    "cartpole": Row("CartPole-v1", updates=100, peer_updates=6),
+    "cheetah": Row("HalfCheetah-v5", updates=30, peer_updates=6, also_two_ranks=True),
     "pong": Row("PongNoFrameskip-v4", 8, 5, num_env=8, nsteps=128, nminibatches=4, noptepochs=4, is_atari=True),
 }
 

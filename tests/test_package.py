@@ -18,7 +18,9 @@ def test_a_wheel_trains_from_another_folder():
 
     site = str(Path("site").absolute())
     assert run_python("-c", "import baselines; print(baselines.__file__)", PYTHONPATH=site).stdout.startswith(site)
-    run_python("site/bin/baselines", "train", "--env=CartPole-v1", "--num_timesteps=1024", "--log_path=run", PYTHONPATH=site)
+    run_python(
+        "site/bin/baselines", "train", "--env=CartPole-v1", "--num_timesteps=1024", "--log_path=run", PYTHONPATH=site
+    )
     assert read_rows("run/progress.csv")[0]["misc/total_timesteps"] == "1024"
 
 

@@ -9,7 +9,7 @@ from baselines._algorithms import algorithm_module, check_algorithm
 from baselines._envs.ids import FAMILIES, family_of, ids_in_family
 from baselines._envs.recipe import EnvRecipe
 from baselines._errors import UsageError, suggest
-from baselines._flags import DefaultEnv
+from baselines._flags import DefaultEnv, DefaultScale
 from baselines._storage.state_file import State
 from baselines.common.cmd_util import _current_id
 
@@ -76,7 +76,7 @@ def _recipe(args: argparse.Namespace, trained_on: EnvRecipe | None) -> EnvRecipe
     return dataclasses.replace(
         base,
         env_kwargs=base.env_kwargs | (getattr(args, "env_kwargs", None) or {}),
-        reward_scale=base.reward_scale if args.reward_scale == 1 else args.reward_scale,
+        reward_scale=base.reward_scale if isinstance(args.reward_scale, DefaultScale) else args.reward_scale,
         gamestate=getattr(args, "gamestate", None) or base.gamestate,
     )
 

@@ -17,6 +17,7 @@ from baselines._errors import import_extra
 from baselines._flags import typed
 from baselines._storage.atomic import check_writable_file, replacing
 from baselines._training.evaluation import env_for_model
+from baselines.bench.monitor import _episode_in
 
 _DRAWN_BY_PYGAME = ("classic_control", "toy_text", "box2d")
 _LONGEST_FILMED_EPISODE = 30_000
@@ -87,8 +88,8 @@ def _play(
             for _ in itertools.islice(itertools.count(), max_steps):
                 obs, _, terminated, truncated, info = env.step(act(obs))
                 take_picture()
-                if "episode" in info:
-                    print(f"episode_rew={info['episode']['r']}", flush=True)
+                if report := _episode_in(info):
+                    print(f"episode_rew={report['r']}", flush=True)
                     break
                 if terminated or truncated:  # only a life has ended
                     obs, _ = env.reset()

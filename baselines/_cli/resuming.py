@@ -9,7 +9,7 @@ from baselines._errors import UsageError
 from baselines._flags import parse_unknown_args
 from baselines._mpi.launcher import launcher_rank
 from baselines._storage.checkpoints import checkpoints_in
-from baselines._storage.run_folder import METADATA_FILE
+from baselines._storage.run_folder import METADATA_FILE, has_checkpoint
 from baselines._storage.state_file import DamagedFileError, State
 from baselines._training.notices import names_a_module
 
@@ -26,10 +26,6 @@ def resume_folder(log_path: str | None) -> Path:
     if not chosen:
         raise UsageError("--resume needs the run's folder. Give --log_path.")
     return Path(chosen).expanduser()
-
-
-def has_checkpoint(folder: Path) -> bool:
-    return any(checkpoint.is_finished for checkpoint in checkpoints_in(folder))
 
 
 def stored_flags(folder: Path, given: dict[str, str]) -> list[str]:

@@ -13,6 +13,7 @@ from baselines._envs.old_protocol import as_gymnasium_env
 from baselines.bench.monitor import Monitor, _monitor_files
 from baselines.common.cmd_util import make_env
 from baselines.common.vec_env import DummyVecEnv, VecEnv, VecMonitor
+from baselines.common.vec_env.vec_env import _LookAlike
 
 
 def as_vec_env(env: Any) -> VecEnv:
@@ -23,6 +24,8 @@ def as_vec_env(env: Any) -> VecEnv:
         return DummyVecEnv([functools.partial(_monitored, single) for single in env.envs])
     if isinstance(env, VectorEnv):
         env = GymnasiumVecEnv(env)
+    elif hasattr(env, "step_wait") and not isinstance(env, VecEnv):
+        env = _LookAlike(env)
     if isinstance(env, VecEnv):
         return env if env._monitor_files() else AddedVecMonitor(env)
     return DummyVecEnv([lambda: _monitored(env)])

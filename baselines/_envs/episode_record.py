@@ -9,7 +9,7 @@ import numpy as np
 
 from baselines._envs.spaces import leaves
 from baselines._storage.state_file import State
-from baselines.bench.monitor import Monitor
+from baselines.bench.monitor import _give_up_episode, _monitors
 
 MAX_ACTIONS = 200_000
 """Bounds the memory, and the time of a replay, where episodes never end."""
@@ -20,14 +20,13 @@ class EpisodeRecord:
 
     def __init__(self, env: gymnasium.Env) -> None:
         self._env = env
-        self._wrappers = list(_wrappers(env))
-        self._counts_lives = [wrapper for wrapper in self._wrappers if hasattr(wrapper, "_keeps_game_at_reset")]
+        self._monitors = _monitors(env)
+        self._counts_lives = [wrapper for wrapper in _wrappers(env) if hasattr(wrapper, "_keeps_game_at_reset")]
         self._first_seed: int | None = None
         self._start: State | None = None
         self._starts = 0
         self.actions: list[Any] = []
-        for monitor in self._monitors():
-            monitor.needs_reset = True  # a strict one would refuse to give up an episode that is under way
+        _give_up_episode(env)
 
     def note_reset(self, seed: int | None) -> None:
         """Call it just before the reset."""
@@ -47,7 +46,7 @@ class EpisodeRecord:
             "start": self._start if len(self.actions) < MAX_ACTIONS else None,
             "actions": np.array(self.actions),
             "check": self._check(obs),
-            "monitors": [wrapper._get_totals() for wrapper in self._monitors()],
+            "monitors": [wrapper._get_totals() for wrapper in self._monitors],
         }
 
     def set_state(self, state: State) -> tuple[Any, dict[str, Any]] | None:
@@ -55,10 +54,10 @@ class EpisodeRecord:
         self._first_seed, self._start, self._starts = state["first_seed"], state["start"], state["starts"]
         self.actions = list(state["actions"])
         with contextlib.ExitStack() as muting:
-            for monitor in self._monitors():
+            for monitor in self._monitors:
                 muting.enter_context(monitor._muted())
             result = None if self._start is None else self._replay(self._start)
-        for monitor, totals in zip(self._monitors(), state["monitors"], strict=False):
+        for monitor, totals in zip(self._monitors, state["monitors"], strict=False):
             monitor._set_totals(totals)
         if result is None:
             return None
@@ -82,10 +81,7 @@ class EpisodeRecord:
     def _check(self, obs: Any) -> list[np.ndarray]:
         """The observation, and the return and length so far, which show a difference that it hides."""
         arrays = [np.asarray(value, leaf.dtype) for leaf, value in leaves(self._env.observation_space, obs)]
-        return [*arrays, np.array([(monitor._return, monitor._length) for monitor in self._monitors()], float)]
-
-    def _monitors(self) -> list[Monitor]:
-        return [wrapper for wrapper in self._wrappers if isinstance(wrapper, Monitor)]
+        return [*arrays, np.array([(monitor._return, monitor._length) for monitor in self._monitors], float)]
 
 
 def _wrappers(env: Any) -> Iterator[Any]:

@@ -1,5 +1,7 @@
 """What a model knows of its env, so that it can act without one."""
 
+import warnings
+import weakref
 from typing import Any
 
 import gymnasium
@@ -7,7 +9,7 @@ import numpy as np
 from gymnasium import Space
 
 from baselines._envs.coding import ActionCoder, ObservationEncoder
-from baselines._envs.normalizer import Normalizer, restore_normalizer
+from baselines._envs.normalizer import Normalizer, restore_normalizer, settings_in
 from baselines._envs.recipe import EnvRecipe, recipe_of
 from baselines._envs.spaces import as_gymnasium_space, layout, leaves, map_leaves, space_from_state, space_to_state
 from baselines._errors import UsageError
@@ -43,7 +45,7 @@ class EnvInterface:
         self.actions = ActionCoder(action_space)
         self.recipe = recipe
         self.normalizer = normalizer
-        self._normalizer_of_env = normalizer
+        self._normalizer_of_env = weakref.ref(normalizer) if normalizer else lambda: None  # the env may go first
         self._normalizer_is_last = normalizer_is_last
 
     @classmethod
@@ -83,9 +85,14 @@ class EnvInterface:
         saved = state["normalizer"]
         if saved is None:
             return
-        if self._normalizer_of_env is not None:
-            self._normalizer_of_env._set_statistics(saved)
-        if self.normalizer is None or self.normalizer is not self._normalizer_of_env:
+        of_env = self._normalizer_of_env()
+        if of_env is not None:
+            saved = saved | {"gamma": of_env.gamma}  # it belongs to the training to come, not to the policy
+            own, wanted = settings_in(of_env._get_statistics()), settings_in(saved)
+            if changed := [f"{name}={value}" for name, value in wanted.items() if own[name] != value]:
+                warnings.warn(f"VecNormalize takes the loaded model's {', '.join(changed)}.", stacklevel=2)
+            of_env._set_statistics(saved)
+        if of_env is None or self.normalizer is not of_env:
             self.normalizer = restore_normalizer(space_from_state(saved["space"]), saved)
             self._normalizer_is_last = saved["is_last"]
 

@@ -95,7 +95,7 @@ class CSVOutputFormat(KVWriter):
         cells = {str(key): to_cell(value) for key, value in kvs.items()}
         if not any(cells.values()):  # readers skip blank rows
             cells = dict.fromkeys(cells, "nan")
-        if not self.keys:  # a resumed run goes on with the file's columns
+        if not self.keys or self._log.is_empty():  # the file may be a resumed run's, or may have been moved
             self.keys = [unmark_text(name) for name in self._lines()[0]]
         new_keys = sorted(cells.keys() - self.keys)
         if new_keys:

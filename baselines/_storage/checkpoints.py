@@ -10,11 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from baselines._storage.model_file import MODEL_FORMAT, read_model
-from baselines._storage.run_folder import CHECKPOINTS, MODEL_FILE, set_aside
+from baselines._storage.run_folder import CHECKPOINT_RUN_FILE, CHECKPOINTS, MODEL_FILE, set_aside
 from baselines._storage.state_file import DamagedFileError, State, StateFormat
 
 CHECKPOINT_FORMAT = StateFormat("checkpoint", version=1)
-_RUN_FILE = "run.safetensors"
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ class Checkpoint:
 
     @property
     def is_finished(self) -> bool:
-        return (self.path / _RUN_FILE).exists()
+        return (self.path / CHECKPOINT_RUN_FILE).exists()
 
     def write_rank(self, rank: int, state: State, replay: State | None) -> None:
         CHECKPOINT_FORMAT.write(self._rank_file(rank), state)
@@ -41,10 +40,10 @@ class Checkpoint:
     def finish(self, model: State, run: State) -> None:
         """Call it once every rank has written its part."""
         MODEL_FORMAT.write(self.path / MODEL_FILE, model)
-        CHECKPOINT_FORMAT.write(self.path / _RUN_FILE, run)
+        CHECKPOINT_FORMAT.write(self.path / CHECKPOINT_RUN_FILE, run)
 
     def read_run(self) -> State:
-        return CHECKPOINT_FORMAT.read(self.path / _RUN_FILE)
+        return CHECKPOINT_FORMAT.read(self.path / CHECKPOINT_RUN_FILE)
 
     def read_model(self) -> State:
         return read_model(self._existing(self.path / MODEL_FILE))
@@ -61,7 +60,7 @@ class Checkpoint:
             file.unlink()
 
     def remove(self) -> None:
-        (self.path / _RUN_FILE).unlink(missing_ok=True)
+        (self.path / CHECKPOINT_RUN_FILE).unlink(missing_ok=True)
         shutil.rmtree(self.path, ignore_errors=True)
 
     def set_aside(self) -> None:

@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from baselines._storage.locks import is_in_use
@@ -12,12 +12,17 @@ BEST_MODEL_FILE = "best.safetensors"
 METADATA_FILE = "metadata.json"
 CHECKPOINTS = "checkpoints"
 PREVIOUS = ".previous"
+CHECKPOINT_RUN_FILE = "run.safetensors"
 
 _OUR_FILES = re.compile(
     r"(log(-rank\d+)?\.txt|progress(-rank\d+)?\.(csv|json)|[^/]*monitor\.csv|(model|best)\.safetensors"
     r"|checkpoints/(\d{5,}|step-\d+)"
     r"|tb(-rank\d+)?/events\.out\.tfevents\..*|videos/vecenv\.video\..*\.mp4)"
 )
+
+
+def has_checkpoint(folder: Path) -> bool:
+    return any((folder / CHECKPOINTS).glob(f"step-*/{CHECKPOINT_RUN_FILE}"))
 
 
 def set_aside(folder: Path, files: Sequence[Path]) -> Path | None:
@@ -40,10 +45,10 @@ def set_aside(folder: Path, files: Sequence[Path]) -> Path | None:
     return shelf / str(number)
 
 
-def set_aside_earlier_run(folder: Path) -> Path | None:
+def set_aside_earlier_run(folder: Path, other_names: Collection[str] = ()) -> Path | None:
     """Clear the folder of what earlier runs wrote. Files that a live writer holds belong to this run."""
     candidates = [*folder.glob("*"), *folder.glob("[ctv]*/*")]
-    ours = [file for file in candidates if _OUR_FILES.fullmatch(file.relative_to(folder).as_posix())]
-    if (folder / METADATA_FILE).exists():
-        ours.append(folder / METADATA_FILE)
+    named = {METADATA_FILE, *other_names}
+    relative = {file: file.relative_to(folder).as_posix() for file in candidates}
+    ours = [file for file, name in relative.items() if name in named or _OUR_FILES.fullmatch(name)]
     return set_aside(folder, [file for file in ours if file.is_dir() or not is_in_use(file)])

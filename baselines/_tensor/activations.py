@@ -1,5 +1,6 @@
 """Activation functions by name, so that a flag or a model file can hold them."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -41,10 +42,14 @@ def by_name(activation: Any) -> Any:
         if name not in NAMES:
             raise UsageError(f"There is no activation {activation!r}. {suggest(name, NAMES)}")
         return name
-    for name in (*NAMES, *_SYNONYMS):
-        if any(activation is getattr(home, name, by_name) for home in (keras.activations, keras.ops, tf.nn, tf)):
-            return _SYNONYMS.get(name, name)
-    return activation
+    return _names_by_identity().get(id(activation), activation)
+
+
+@functools.cache
+def _names_by_identity() -> dict[int, str]:
+    homes = keras.activations, keras.ops, tf.nn, tf
+    pairs = ((home, name) for home in homes for name in (*NAMES, *_SYNONYMS) if hasattr(home, name))
+    return {id(getattr(home, name)): _SYNONYMS.get(name, name) for home, name in pairs}
 
 
 def function_named(text: str) -> Callable[..., Any]:

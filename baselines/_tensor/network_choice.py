@@ -54,6 +54,8 @@ class NetworkChoice:
             network = get_network_builder(network)(**self._options)
         elif as_copy and isinstance(network, keras.Layer):
             network = _clone(network)
+        if isinstance(network, keras.Layer):
+            _reseed_initializers(network)
         inputs = keras.Input(input_shape)
         features = _call(network, inputs)
         if len(features.shape) != 2 or features is inputs:
@@ -89,6 +91,15 @@ def options_in(description: State) -> dict[str, Any]:
         else value
         for key, value in description["options"].items()
     }
+
+
+def _reseed_initializers(network: Any) -> None:
+    """Keras draws a layer's seeds when it is made, which is before `learn` can seed anything."""
+    for layer in network._flatten_layers():
+        for name, value in list(vars(layer).items()):
+            is_random = isinstance(value, keras.initializers.Initializer) and hasattr(value, "seed")
+            if is_random and not layer.built and value.get_config().get("seed", 0) is None:
+                setattr(layer, name, type(value).from_config(value.get_config()))
 
 
 def _clone(layer: Any) -> Any:

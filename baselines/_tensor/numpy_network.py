@@ -37,13 +37,18 @@ def snapshot(layers: Sequence[Any], input_shape: tuple[int, ...]) -> ArrayFuncti
 
     def forward(x: np.ndarray) -> np.ndarray:
         for step in steps:
-            x = step(x)
+            if type(step) is tuple:  # a dense layer, which is too quick to pay for a call of its own
+                x = x.dot(step[0])
+                x += step[1]
+            else:
+                x = step(x)
         return x
 
     return forward
 
 
-def _steps(layer: Any) -> Iterator[ArrayFunction]:
+def _steps(layer: Any) -> Iterator[Any]:
+    """Functions of an array, and a (kernel, bias) pair for each dense layer."""
     kind = type(layer)
     if kind is keras.Sequential or kind.__name__ == "Functional":
         for inner in layer.layers if kind is keras.Sequential else layer.operations:
@@ -51,10 +56,8 @@ def _steps(layer: Any) -> Iterator[ArrayFunction]:
     elif kind is keras.layers.Flatten:
         yield _flatten
     elif kind is keras.layers.Dense:
-        kernel = np.array(layer.kernel)
-        bias = np.array(layer.bias) if layer.use_bias else np.zeros(layer.units, np.float32)
-        row = bias[None]  # adding arrays of one rank skips NumPy's broadcasting set-up
-        yield lambda x: x.dot(kernel) + row
+        bias = layer.bias.numpy() if layer.use_bias else np.zeros(layer.units, np.float32)
+        yield np.asarray(layer.kernel), bias[None]  # adding arrays of one rank skips NumPy's broadcasting set-up
         yield from _activation(layer.activation)
     elif kind is keras.layers.Activation:
         yield from _activation(layer.activation)

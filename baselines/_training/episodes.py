@@ -53,6 +53,10 @@ class EpisodeStatistics:
         self.count += len(everyone)
 
     @property
+    def monitor_file(self) -> str | None:
+        return self._writer.path if self._writer else None
+
+    @property
     def mean_return(self) -> float:
         return sum(self._returns) / (len(self._returns) or float("nan"))
 

@@ -15,6 +15,7 @@ from baselines._envs.ids import family_of
 from baselines._envs.interface import EnvInterface, find_normalizer
 from baselines._envs.recipe import EnvRecipe
 from baselines._errors import UsageError
+from baselines.bench.monitor import _episode_in, _give_up_episode
 from baselines.common.cmd_util import _current_id
 from baselines.common.vec_env import VecEnv, VecNormalize
 from baselines.common.vec_env.vec_env import _reset
@@ -91,19 +92,25 @@ def env_for_model(interface: EnvInterface, env_id: str | None, render_mode: str 
     return env
 
 
+def for_each_monitored_env(venv: VecEnv, function: Callable[[Any], None]) -> None:
+    if venv.unwrapped._monitor_files():
+        venv.unwrapped._apply(function, list(range(venv.num_envs)))
+
+
 def play_episodes(
     act: Callable[[Any], Any], venv: VecEnv, episodes: int, seed: int | None, max_episode_steps: int
 ) -> Evaluation:
     owed = np.bincount(np.arange(episodes) % venv.num_envs, minlength=venv.num_envs)
     finished: list[tuple[float, int, Any]] = []
     returns, lengths = np.zeros(venv.num_envs), np.zeros(venv.num_envs, int)
+    for_each_monitored_env(venv, _give_up_episode)
     obs = _reset(venv, seed)
     while len(finished) < episodes:
         obs, rewards, dones, infos = venv.step(act(obs))
         returns += rewards
         lengths += 1
         for index in np.flatnonzero(dones):
-            episode = infos[index].get("episode")  # absent where only a life has ended
+            episode = _episode_in(infos[index])  # absent where only a life has ended
             if episode is not None:
                 if owed[index]:
                     finished.append((episode["r"], episode["l"], infos[index].get("is_success")))
@@ -114,6 +121,7 @@ def play_episodes(
                 warnings.warn(f"An episode was ended after {max_episode_steps} steps.", stacklevel=2)
                 finished.append((returns[index], lengths[index], infos[index].get("is_success")))
                 owed[index] -= 1
+            for_each_monitored_env(venv, _give_up_episode)
             obs, returns[:], lengths[:] = venv.reset(), 0, 0
     scores, steps, successes = zip(*finished, strict=True)
     has_success = any(success is not None for success in successes)

@@ -13,6 +13,10 @@ from baselines._mpi.launcher import is_launched, launcher_rank
 from baselines.common.vec_env import VecEnv
 
 
+class NonFiniteUpdateError(NonFiniteError):
+    """Ranks share their losses and weights, so all of them raise this together."""
+
+
 def check_step(env: VecEnv, obs: Any, rewards: Any, step: int) -> None:
     """Raise for the env that gave a non-finite value. `step` counts that env's steps, 0 being its first reset."""
     sources = [(env.observation_space, obs, rewards)]
@@ -26,6 +30,21 @@ def check_step(env: VecEnv, obs: Any, rewards: Any, step: int) -> None:
                 raise non_finite(quantity, rows[index, column], index, step)
 
 
+def check_rollout(inputs: np.ndarray, last_inputs: np.ndarray, rewards: np.ndarray, steps_before: int) -> None:
+    """`check_step` for all steps at once. `inputs` and `rewards` are [time, env, ...]."""
+    after_steps = {"reward": rewards}
+    if inputs.dtype.kind == "f":
+        after_steps["observation"] = np.concatenate([inputs[1:], last_inputs[None]])
+    faults = [
+        (tuple(np.argwhere(~np.isfinite(values))[0]), quantity)
+        for quantity, values in after_steps.items()
+        if not np.isfinite(values).all()
+    ]
+    if faults:
+        place, quantity = min(faults)
+        raise non_finite(quantity, after_steps[quantity][place], place[1], steps_before + place[0] + 1)
+
+
 def non_finite(quantity: str, value: Any, env_index: int, step: int) -> NonFiniteError:
     rank = f" on rank {launcher_rank()}" if is_launched() else ""
     return NonFiniteError(f"The {quantity} of env {env_index}{rank} is {value} at its step {step:,}. Check the env.")
@@ -35,7 +54,7 @@ def check_update(figures: Mapping[str, Any], update: int, steps: int) -> None:
     """`figures` are losses or weights by name."""
     for name, value in figures.items():
         if not (math.isfinite(value) if isinstance(value, float) else np.isfinite(value).all()):
-            raise NonFiniteError(
+            raise NonFiniteUpdateError(
                 f"{name} is not finite at update {update:,} (step {steps:,}). Lower the learning rate, or normalise "
                 "the env."
             )

@@ -24,7 +24,9 @@ def plan(
         yield f"Each of the {len(shares)} ranks takes {each} of those steps."
 
 
-def resumed(restored: Restored, ranks: int, envs_differ: bool, replay_is_lost: bool) -> Iterator[str]:
+def resumed(
+    restored: Restored, ranks: int, envs_differ: bool, replay_is_lost: bool, silent_wrappers: list[str]
+) -> Iterator[str]:
     for fault in restored.skipped:
         yield f"Warning: {fault} Falling back to an earlier checkpoint."
     yield f"Resuming at step {restored.checkpoint.steps:,} from {restored.checkpoint.path}"
@@ -32,13 +34,15 @@ def resumed(restored: Restored, ranks: int, envs_differ: bool, replay_is_lost: b
         yield f"Warning: the resume is inexact, because the ranks were {restored.run['ranks']} and are now {ranks}."
     elif envs_differ:
         yield "Warning: the resume is inexact. An env could not be brought back to where it was, so new episodes start."
+    for name in silent_wrappers:
+        yield f"Warning: the resume is inexact if {name} keeps state between steps. Give it get_state and set_state."
     if replay_is_lost:
         yield "Warning: the resume is inexact. Only the newest checkpoint holds the replay, so it starts empty."
 
 
 def nothing_left(steps: int, has_reached_target: bool) -> str:
     if has_reached_target:
-        return f"The run reached its target return at step {steps:,}. Raise target_return to go on."
+        return f"The run reached its target return at step {steps:,}. Raise the target to go on."
     return f"The run is complete at step {steps:,}. Ask for more timesteps to extend it."
 
 

@@ -1,6 +1,7 @@
 """Evaluating during a run, and keeping the best model."""
 
 import contextlib
+import functools
 import math
 from pathlib import Path
 from typing import Any
@@ -10,8 +11,9 @@ from baselines._errors import UsageError
 from baselines._mpi.team import Team
 from baselines._storage.run_folder import BEST_MODEL_FILE
 from baselines._storage.state_file import State
-from baselines._training.evaluation import MAX_EPISODE_STEPS, evaluation_env, play_episodes
+from baselines._training.evaluation import MAX_EPISODE_STEPS, evaluation_env, for_each_monitored_env, play_episodes
 from baselines._training.options import RunOptions
+from baselines.bench.monitor import _stop_writing_to
 from baselines.common.vec_env import VecEnv
 
 _SEED_OFFSET = 5_000  # half-way between the env seeds of two ranks
@@ -21,28 +23,32 @@ class PeriodicEvaluation:
     """Rank 0 plays the same seeded episodes each time, so that scores differ only by the policy."""
 
     def __init__(self, options: RunOptions, model: Any, team: Team, seed: int) -> None:
-        if options.eval_env is None and options.eval_interval is not None:
+        # Rank 0 decides, so that the other ranks needn't be given an env.
+        self._is_on, self._interval = team.broadcast((options.eval_env is not None, options.eval_interval))
+        if not self._is_on and self._interval is not None:
             raise UsageError("eval_interval needs an env to evaluate on. Set eval_env.")
         self._options, self._model, self._team, self._seed = options, model, team, seed + _SEED_OFFSET
         self._steps, self._latest, self._best = 0, math.nan, -math.inf
 
     def open(self, training_env: VecEnv, cleanup: contextlib.ExitStack) -> None:
-        if self._options.eval_env is None:
+        if not (self._is_on and self._team.is_root):
             return
         with keeping_global_random_state():
             self._env = cleanup.enter_context(evaluation_env(self._model._interface, self._options.eval_env))
         if _simulators(self._env) & _simulators(training_env):
             raise UsageError("eval_env is the training env, whose episodes it would break. Make a second env.")
+        # Two envs from `make_vec_env` name their monitor files alike, and only training belongs in those.
+        for_each_monitored_env(self._env, functools.partial(_stop_writing_to, training_env._monitor_files()))
 
     @property
     def latest(self) -> float | None:
-        return None if self._options.eval_env is None else self._latest
+        return self._latest if self._is_on else None
 
     def run_if_due(self, steps: int, folder: Path, *, is_logged: bool, is_last: bool) -> dict[str, float]:
         """The log keys of an evaluation, on every rank, or none."""
-        interval = self._options.eval_interval
+        interval = self._interval
         is_due = is_logged if interval is None else is_last or steps // interval > self._steps // interval
-        if self._options.eval_env is None or not is_due:
+        if not (self._is_on and is_due):
             return {}
         scores = self._team.broadcast(self._play() if self._team.is_root else {})
         self._steps, self._latest = steps, scores["eval_eprewmean"]

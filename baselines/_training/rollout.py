@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from baselines._envs.interface import find_normalizer
 from baselines._envs.spaces import stacker
 from baselines._errors import UsageError
 from baselines._storage.state_file import State
 from baselines._training.episodes import Episode
-from baselines._training.finite import check_step, non_finite
+from baselines._training.finite import check_rollout, check_step, non_finite
+from baselines.bench.monitor import _episode_in
 from baselines.common.math_util import _backward_sums
 from baselines.common.vec_env import VecEnv
 
@@ -64,6 +66,9 @@ class RolloutCollector:
         self._current = np.empty_like(self._inputs[0])
         self._was_done = np.ones(env.num_envs, bool)
         self._steps = 0
+        # Otherwise a check after the rollout does. But a normaliser spreads one env's NaN over all of them, and a
+        # continuous policy would hand it on to the simulator.
+        self._checks_each_step = find_normalizer(env) is not None or (sample_dtype == self._encoder.dtype == np.float32)
 
     def begin(self, obs: Any) -> None:
         """Go on from the observations that a reset gave."""
@@ -86,20 +91,19 @@ class RolloutCollector:
         noise = policy.pdtype._draw_noise(self._rng, self._shape)
         forward, mode = policy._snapshot(), policy.pdtype._mode
         step, encode, to_env = self._env.step, self._encoder.encode, policy._interface.actions.to_env
-        current, has_floats = self._current, self._encoder.dtype == np.float32
+        current, checks_each_step = self._current, self._checks_each_step
         for t in range(len(inputs)):
             inputs[t] = current
             samples[t] = sample = mode(forward(current) + noise[t])
             obs, reward, done, infos = step(to_env(sample))
             current, rewards[t], dones[t] = encode(obs), reward, done
             # A sum of squares is the quickest way to notice a NaN or an infinity.
-            if not (
-                math.isfinite(np.vdot(reward, reward)) and (not has_floats or math.isfinite(np.vdot(current, current)))
-            ):
+            if checks_each_step and not math.isfinite(np.vdot(reward, reward) + np.vdot(current, current)):
                 check_step(self._env, obs, reward, self._steps + t + 1)
-            if np.count_nonzero(done):
+            if any(done.tolist() if type(done) is np.ndarray else done):
                 for index in np.flatnonzero(done).tolist():
                     self._note_end(t, index, infos[index], episodes, cut_short)
+        check_rollout(inputs, current, rewards, self._steps)
         self._current = current
         self._steps += len(inputs)
 
@@ -117,7 +121,7 @@ class RolloutCollector:
         self, t: int, index: int, info: dict[str, Any], episodes: list[Episode], cut_short: dict[Any, np.ndarray]
     ) -> None:
         # An Atari game can also end during the steps that its reset takes.
-        for episode in (info.get("episode"), self._env.reset_infos[index].get("episode")):
+        for episode in map(_episode_in, (info, self._env.reset_infos[index])):
             if episode is not None:
                 episodes.append(Episode(t, float(episode["r"]), int(episode["l"]), time.time()))
         if self._bootstrap_time_limits and info.get("TimeLimit.truncated"):

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self
@@ -14,6 +15,7 @@ from baselines._envs.global_random import get_global_random_state, set_global_ra
 from baselines._errors import NonFiniteError, UsageError
 from baselines._mpi.launcher import abort_at_exit, launcher_rank
 from baselines._mpi.team import Team
+from baselines._storage.log_marks import sync_files
 from baselines._storage.model_file import MODEL_FORMAT, read_model
 from baselines._storage.run_folder import CHECKPOINTS, MODEL_FILE
 from baselines._storage.state_file import State
@@ -21,7 +23,7 @@ from baselines._training import notices, settings, signals
 from baselines._training.callbacks import RunStatus, StopAtReturn
 from baselines._training.checkpointing import CheckpointWriter, Restored, read_newest
 from baselines._training.episodes import Episode, EpisodeStatistics
-from baselines._training.finite import check_update
+from baselines._training.finite import NonFiniteUpdateError, check_update
 from baselines._training.metadata import describe_run
 from baselines._training.options import CommandOptions, RunOptions
 from baselines._training.periodic_evaluation import PeriodicEvaluation
@@ -82,9 +84,10 @@ class Run:
         self._cleanup.close()
         if isinstance(error, NonFiniteError) and self._is_training:
             error.args = (f"{error} {notices.last_good_checkpoint(self._checkpoints.newest)}",)
-        elif error is not None and self._is_training and self.team.size > 1:
+        is_refusal = isinstance(error, UsageError) and not self._is_training
+        if error is not None and self.team.size > 1 and not (is_refusal or isinstance(error, NonFiniteUpdateError)):
             abort_at_exit()  # even if the caller catches it, the other ranks would wait for ever
-        elif error is None and self._signal is not None:
+        if error is None and self._signal is not None:
             signals.pass_on(self._signal)
 
     def schedule(self, name: str, setting: float | Callable[[float], float]) -> Callable[[], float]:
@@ -122,7 +125,11 @@ class Run:
 
         self._files.open(self._cleanup, self._restored, description)
         self.episodes.ensure_monitor_file(self.env, self._files.folder, self._cleanup)
+        start_file = None if self._restored or not self._saved_model else self._saved_model["path"]
+        moves_its_start = self.team.broadcast(start_file is not None and not os.path.exists(start_file))
         self._start(self.team.gather(steps_on_this_rank))
+        if moves_its_start and self.options.checkpoint_interval != 0:
+            self._try_checkpoint()  # the same command could no longer find its load_path
         if before_first is not None:
             before_first()
         while self.steps < self.total_steps and not self._is_stopped:
@@ -178,11 +185,12 @@ class Run:
             # An env object keeps the seed that its owner gave it, unless `learn` was given one.
             seeds_env = self._arguments["seed"] is not None or isinstance(self._arguments["env"], str)
             self._collector.begin(self._env.start(self.seed if seeds_env else None))
+            self._env.merge_statistics()
 
         asked, self._steps_per_update = self._arguments["total_timesteps"], sum(shares)
         updates_left = max((asked - self.steps) // self._steps_per_update, 0 if restored else 1)
         self.total_steps = self.steps + updates_left * self._steps_per_update
-        self._is_stopped = self._has_reached_target(self._status({}))
+        self._is_stopped = any(self.team.gather(self._has_reached_target(self._status({}))))
         if restored and (self._is_stopped or not updates_left):
             self._say(notices.nothing_left(self.steps, self._is_stopped))
         else:
@@ -221,7 +229,7 @@ class Run:
             set_global_random_state(own["global_random"])
         lost_replay = self._replay is not None and restored.replay is None
         envs_differ, replay_is_lost = map(any, zip(*self.team.gather((not replayed, lost_replay)), strict=True))
-        self._say(*notices.resumed(restored, self.team.size, envs_differ, replay_is_lost))
+        self._say(*notices.resumed(restored, self.team.size, envs_differ, replay_is_lost, self._env.silent_wrappers()))
 
     def _finish(self) -> None:
         newest = self._checkpoints.newest
@@ -248,6 +256,7 @@ class Run:
 
     def _write_checkpoint(self) -> None:
         model_state = self._sound_model_state()
+        sync_files(filter(None, [*self.env._monitor_files(), self.episodes.monitor_file]))
         own = {
             "rng": self.rng.bit_generator.state,
             "global_random": get_global_random_state(),
@@ -293,7 +302,10 @@ class Run:
         )
 
     def _has_reached_target(self, status: RunStatus) -> bool:
-        return self.options.target_return is not None and StopAtReturn(self.options.target_return)(status)
+        targets = [callback for callback in self.options.callbacks if isinstance(callback, StopAtReturn)]
+        if self.options.target_return is not None:
+            targets.append(StopAtReturn(self.options.target_return))
+        return any(target(status) for target in targets)
 
     @property
     def _command(self) -> list[str] | None:

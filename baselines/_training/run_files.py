@@ -1,6 +1,7 @@
 """A run's hold on its folder and its logs."""
 
 import contextlib
+import shutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,12 @@ from baselines._arguments import PathLike
 from baselines._errors import UsageError
 from baselines._logs.events import TensorBoardOutputFormat
 from baselines._mpi.team import Team
-from baselines._storage.atomic import check_writable_folder, remove_scraps
+from baselines._storage.atomic import check_writable_folder, remove_scraps, replacing
 from baselines._storage.checkpoints import checkpoints_in
 from baselines._storage.locks import check_no_live_run, holding_folder
-from baselines._storage.log_marks import cut_logs_back, mark_logs
-from baselines._storage.run_folder import set_aside_earlier_run
+from baselines._storage.log_file import release_inherited
+from baselines._storage.log_marks import cut_logs_back, mark_logs, new_shelf
+from baselines._storage.run_folder import BEST_MODEL_FILE, set_aside_earlier_run
 from baselines._storage.state_file import State
 from baselines._training.checkpointing import Restored
 from baselines._training.metadata import write_metadata
@@ -51,14 +53,15 @@ class RunFiles:
         if folder is None:
             raise UsageError("The logger has no folder for this run's files. Set log_path in RunOptions.")
         self.folder = Path(folder).absolute()
-        self._team.barrier()  # every rank has read what it needs, and has opened its own files
+        # Also the point by which every rank has read what it needs, and has opened its own files.
+        released = self._team.gather([] if restored else release_inherited(self.folder))
 
         def take() -> None:
             cleanup.enter_context(holding_folder(self.folder))
             remove_scraps(self.folder)
             if restored:
                 self._go_back_to(restored)
-            elif shelf := set_aside_earlier_run(self.folder):
+            elif shelf := set_aside_earlier_run(self.folder, [name for names in released for name in names]):
                 logger.info(f"The earlier run in this folder is now in {shelf}")
             write_metadata(self.folder, description)
 
@@ -76,8 +79,15 @@ class RunFiles:
         marks = restored.run["logs"]
         for writer in _event_writers():
             writer._go_back_to(marks["tensorboard_step"])
-        if shelf := cut_logs_back(self.folder, marks["lines"], restored.checkpoint.steps):
-            logger.info(f"The log rows after the checkpoint are now in {shelf}")
+        shelf, best = new_shelf(self.folder, restored.checkpoint.steps), self.folder / BEST_MODEL_FILE
+        for name in cut_logs_back(self.folder, marks["lines"], shelf):
+            logger.warn(f"Warning: {self.folder / name} has lost rows since the checkpoint.")
+        # The run now goes by the checkpoint's best score, and may replace a better model from after it.
+        if best.exists() and best.stat().st_mtime > restored.checkpoint.path.stat().st_mtime:
+            with replacing(shelf / BEST_MODEL_FILE) as scratch:
+                shutil.copyfile(best, scratch)
+        if shelf.exists():
+            logger.info(f"What came after the checkpoint is now in {shelf}")
 
     def _on_root(self, action: Callable[[], None]) -> None:
         """The other ranks wait for it, and share its refusal."""

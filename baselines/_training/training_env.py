@@ -10,7 +10,7 @@ from baselines._mpi.launcher import launcher_rank
 from baselines._mpi.team import Team
 from baselines._storage.state_file import State
 from baselines.common.cmd_util import _SEEDS_PER_RANK
-from baselines.common.vec_env import VecEnv, VecEnvWrapper, VecNormalize
+from baselines.common.vec_env import VecEnv, VecEnvObservationWrapper, VecEnvWrapper, VecNormalize
 from baselines.common.vec_env.vec_env import _layers, _reset
 
 
@@ -45,6 +45,16 @@ class TrainingEnv:
             self.normalizer._merge_ranks(self.team, self._shared_statistics)
             self._shared_statistics = self.normalizer._get_statistics()
 
+    def silent_wrappers(self) -> list[str]:
+        """The user's wrappers that could have state, but hand none out."""
+        kinds = [
+            type(wrapper) for wrapper in self._users_wrappers() if not isinstance(wrapper, VecEnvObservationWrapper)
+        ]
+        return [kind.__name__ for kind in kinds if kind.get_state is VecEnvWrapper.get_state]
+
+    def _users_wrappers(self) -> list[VecEnvWrapper]:
+        return [wrapper for wrapper in self._wrappers if not type(wrapper).__module__.startswith("baselines.")]
+
     def get_state(self) -> State:
         return {
             "envs": self.venv.unwrapped._get_env_states(),
@@ -56,6 +66,8 @@ class TrainingEnv:
     def set_state(self, state: State) -> bool:
         """Whether the env is now exactly as it was. If not, it needs `start`."""
         saved = list(state["wrappers"])
+        if self._users_wrappers():  # they may only make their arrays at a reset
+            self.start(None)
         for wrapper in self._wrappers:  # by name, so that one may come or go, such as the video recorder
             own = next((entry for entry in saved if entry[0] == type(wrapper).__name__), None)
             if own is not None:

@@ -6,7 +6,7 @@ import json
 import os
 import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
@@ -160,20 +160,17 @@ class ResultsWriter:
         self.path = str(self._log.path)
 
     def write_row(self, epinfo: Mapping[str, Any]) -> None:
-        if self._head_start and "t" in epinfo:
-            epinfo = {**epinfo, "t": round(epinfo["t"] + self._head_start, 6)}
+        if (head_start := self._head_start()) and "t" in epinfo:
+            epinfo = {**epinfo, "t": round(epinfo["t"] + head_start, 6)}
         self._log.write(to_line(to_cell(epinfo.get(key)) for key in self._keys))
 
     def close(self) -> None:
         self._log.close()
 
-    @functools.cached_property
     def _head_start(self) -> float:
         """How much earlier the file's clock started than this writer's: not 0 only in a resumed run."""
-        try:
-            return self._start_time - json.loads(self._log.first_line()[1:])["t_start"]
-        except (ValueError, LookupError, TypeError):
-            return 0.0
+        self._log.claim()
+        return _seconds_since_start(self._log.first_line, self._start_time)
 
 
 class LoadMonitorResultsError(UsageError):
@@ -232,11 +229,42 @@ def _episode(
     return episode
 
 
-def _monitor_files(env: Any) -> list[str | None]:
-    """For each `Monitor` around `env`, the file that it writes, or None."""
-    files = []
+@functools.lru_cache(maxsize=256)
+def _seconds_since_start(comment: str, moment: float | None) -> float:
+    try:
+        return moment - json.loads(comment[1:])["t_start"]
+    except (ValueError, LookupError, TypeError):
+        return 0.0
+
+
+def _episode_in(info: Mapping[str, Any]) -> Mapping[str, Any] | None:
+    """What a monitor reported, if anything. An env may use the same key for something else."""
+    episode = info.get("episode")
+    return episode if isinstance(episode, Mapping) and "r" in episode and "l" in episode else None
+
+
+def _monitors(env: Any) -> list[Monitor]:
+    found = []
     while isinstance(env, gymnasium.Wrapper):
         if isinstance(env, Monitor):
-            files.append(env.results_writer.path if env.results_writer else None)
+            found.append(env)
         env = env.env
-    return files
+    return found
+
+
+def _give_up_episode(env: Any) -> None:
+    """Let the next reset cut the current episode short, which a strict monitor would refuse."""
+    for monitor in _monitors(env):
+        monitor.needs_reset = True
+
+
+def _stop_writing_to(files: Collection[str | None], env: Any) -> None:
+    for monitor in _monitors(env):
+        if monitor.results_writer and monitor.results_writer.path in files:
+            monitor.results_writer.close()
+            monitor.results_writer = None
+
+
+def _monitor_files(env: Any) -> list[str | None]:
+    """For each `Monitor` around `env`, the file that it writes, or None."""
+    return [monitor.results_writer.path if monitor.results_writer else None for monitor in _monitors(env)]

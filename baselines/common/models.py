@@ -142,7 +142,7 @@ def conv_only(convs: Sequence[Sequence[Count]] = _NATURE_CONVS) -> _Network:
     return network
 
 
-def build_impala_cnn(unscaled_images: Any, depths: Sequence[int] = (16, 32, 32)) -> Any:
+def build_impala_cnn(unscaled_images: Any, depths: Sequence[int] = (16, 32, 32), emb_size: int = 256) -> Any:
     """Features from the residual network of Espeholt et al. (2018), for pixels from 0 to 255."""
 
     def conv(images: Any, depth: int) -> Any:
@@ -153,7 +153,7 @@ def build_impala_cnn(unscaled_images: Any, depths: Sequence[int] = (16, 32, 32))
         hidden = keras.layers.MaxPooling2D(3, 2, "same", "channels_last")(conv(hidden, depth))
         for _ in range(2):
             hidden = hidden + conv(keras.ops.relu(conv(keras.ops.relu(hidden), depth)), depth)
-    return keras.layers.Dense(256, "relu")(keras.ops.relu(keras.layers.Flatten("channels_last")(hidden)))
+    return keras.layers.Dense(emb_size, "relu")(keras.ops.relu(keras.layers.Flatten("channels_last")(hidden)))
 
 
 @register("impala_cnn")

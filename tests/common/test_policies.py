@@ -109,11 +109,8 @@ def test_networks_without_a_numpy_twin_train_every_weight_repeatably(network, sp
     def train(steps):
         return ppo2.learn(network=network(), env=Noise(space), total_timesteps=steps, nsteps=16, seed=0)
 
-    keras.utils.set_random_seed(0)
-    before = train(0)._get_state()["weights"]
-    keras.utils.set_random_seed(0)
-    model = train(32)
-    keras.utils.set_random_seed(0)
+    before, model = train(0)._get_state()["weights"], train(32)
+    keras.utils.set_random_seed(1)
     assert np.array_equal(flat_weights(model), flat_weights(train(32)))
     assert not model._uses_xla
     assert all(0 < np.abs(array - before[name]).max() < 0.02 for name, array in model._get_state()["weights"].items())

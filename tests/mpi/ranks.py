@@ -43,7 +43,8 @@ def seeded_run(folder):
 def uneven_run():
     env = Counter(length=7) if RANK == 0 else Counter(length=1000, offset=50)
     normalized = VecNormalize(DummyVecEnv([lambda: env]))
-    ppo2.learn(env=normalized, total_timesteps=128, seed=0, options=RunOptions(log_path="uneven"), **TINY)
+    options = RunOptions(log_path="uneven", eval_env=Counter() if RANK == 0 else None)
+    ppo2.learn(env=normalized, total_timesteps=128, seed=0, options=options, **TINY)
     return {"actions": env.actions, "statistics": normalized._get_statistics()["observations"][0]}
 
 

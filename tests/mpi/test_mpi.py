@@ -117,6 +117,17 @@ def test_an_exception_on_one_rank_ends_the_job():
     assert "Each of the 2 ranks takes 5,000,000 of those steps" in result.stdout
 
 
+def test_the_job_ends_even_if_the_failing_rank_catches_its_error():
+    Path("script.py").write_text(
+        "import baselines.ppo2\nfrom mpi4py import MPI\nfrom tests.envs import Spoiled\n"
+        "env = Spoiled('reward', float('nan'), at_step=7 * MPI.COMM_WORLD.rank)\n"
+        "try:\n    baselines.ppo2.learn(network='mlp', env=env, total_timesteps=10**6)\n"
+        "except baselines.NonFiniteError as error:\n    open('caught', 'w').write(str(error))"
+    )
+    assert run_python("script.py", ranks=2, status=None).returncode != 0
+    assert "The reward of env 0 on rank 1 is nan at its step 7" in Path("caught").read_text()
+
+
 def test_bad_input_gives_one_message_for_all_ranks():
     result = run_python("-m", "baselines.run", "--env=CartPol-v1", ranks=2, status=2)
     assert result.stderr == "error: There is no env 'CartPol-v1'. Did you mean CartPole-v1?\n"

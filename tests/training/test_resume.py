@@ -354,3 +354,74 @@ def test_runs_in_threads_keep_their_own_logs():
         ["5.0"] * 3,
     ]
     assert json.loads(Path("a/metadata.json").read_text())["options"]["log_path"] == "a"
+
+
+@pytest.mark.parametrize("suffix", ["", "-a"])
+def test_a_script_that_logs_around_learn_keeps_its_history_and_starts_afresh_cleanly(suffix):
+    def script(steps, **options):
+        logger.configure("run", log_suffix=suffix)
+        logger.logkv("before", 1)
+        logger.dumpkvs()
+        learn(None, steps=steps, **options)
+        logger.logkv("after", 1)
+        logger.dumpkvs()
+        logger.reset()
+        return [row["misc/total_timesteps"] for row in read_rows(f"run/progress{suffix}.csv")]
+
+    assert script(64) == ["", "32", "64", ""]
+    Path("run/progress_backup.csv").write_text("a\n1\n2")
+    assert script(64) == ["", "32", "64", ""]
+    assert script(96) == ["", "32", "64", "96", ""]
+    assert script(32, resume=False) == ["32", ""]
+    assert Path("run/progress_backup.csv").read_text() == "a\n1\n2"
+
+
+def test_lost_rows_are_reported_and_a_later_best_model_is_kept(capsys):
+    with pytest.raises(Crash):
+        learn(checkpoint_interval=96, eval_env="CartPole-v1", callbacks=[crash_at(128)])
+    os.utime("run/best.safetensors", (2**33, 2**33))
+    best = Path("run/best.safetensors").read_bytes()
+    os.remove("run/0.0.monitor.csv")
+    learn(steps=128)
+    assert "0.0.monitor.csv has lost rows" in capsys.readouterr().out
+    assert Path("run/.previous/after-step-96/best.safetensors").read_bytes() == best
+
+
+def test_a_wrapper_that_hands_out_no_state_is_reset_and_named(capsys):
+    class Summing(VecEnvWrapper):
+        def reset(self):
+            self.total = self.venv.reset()
+            return self.total
+
+        def step_wait(self):
+            obs, *rest = self.venv.step_wait()
+            self.total = self.total + obs
+            return self.total, *rest
+
+    for steps in (32, 64):
+        learn(env=Summing(DummyVecEnv([Counter])), steps=steps)
+    assert "inexact if Summing keeps state between steps" in capsys.readouterr().out
+    assert logged_steps() == [32, 64]
+
+
+def test_the_global_generators_of_workers_resume():
+    def make():
+        np.random.seed(0)
+        return gymnasium.wrappers.TransformReward(Counter(length=4), lambda reward: np.random.normal())
+
+    def train(folder, **options):
+        with SubprocVecEnv([make] * 2) as env:
+            return flat_weights(learn(folder, env, **options))
+
+    train("run", callbacks=[stop_at(128)])
+    assert np.array_equal(train("run"), train("unbroken"))
+
+
+def test_training_on_from_the_folders_own_model_can_be_resumed_at_once():
+    learn(steps=32)
+    with pytest.raises(Crash):
+        learn(keywords={"load_path": "run"}, resume=False, callbacks=[crash_at(32)])
+    resumed = learn(keywords={"load_path": "run"})
+    assert np.array_equal(
+        flat_weights(resumed), flat_weights(learn("other", keywords={"load_path": "run/.previous/1"}))
+    )

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import gymnasium
 import numpy as np
 import pytest
@@ -38,11 +40,19 @@ def truncated_counter():
     return Counter(terminated=False, truncated=True)
 
 
+def look_alike():
+    real = DummyVecEnv([truncated_counter] * 2)
+    names = "num_envs", "observation_space", "action_space", "reset", "step_async", "step_wait", "close"
+    return SimpleNamespace(**{name: getattr(real, name) for name in names})
+
+
 @pytest.mark.parametrize(
     "make",
     [
         truncated_counter,
         OldCounter,
+        look_alike,
+        lambda: VecNormalize(look_alike(), ob=False, ret=False),
         lambda: DummyVecEnv([truncated_counter] * 2),
         lambda: DummyVecEnv([OldCounter] * 2),
         *(lambda mode=mode: SyncVectorEnv([truncated_counter] * 2, autoreset_mode=mode) for mode in AutoresetMode),
@@ -50,7 +60,7 @@ def truncated_counter():
         lambda: gymnasium.wrappers.vector.RecordEpisodeStatistics(
             SyncVectorEnv([truncated_counter] * 2, autoreset_mode=AutoresetMode.SAME_STEP)
         ),
-        lambda: AsyncVectorEnv([truncated_counter] * 2, context="spawn"),
+        lambda: AsyncVectorEnv([truncated_counter] * 2, context="fork"),
     ],
 )
 def test_every_kind_of_env_gives_only_true_transitions(make):

@@ -63,6 +63,7 @@ def test_predict_normalises_as_training_did_and_moves_nothing(trained):
         np.testing.assert_equal(copy._interface.normalizer._get_statistics(), before)
 
 
+@pytest.mark.filterwarnings("ignore:VecNormalize takes")
 def test_loaded_statistics_survive_the_first_reset(trained):
     _, _, path = trained
     for load_later in (False, True):
@@ -72,6 +73,13 @@ def test_loaded_statistics_survive_the_first_reset(trained):
             model.load(path)
         assert env.reset()[0, 0] == pytest.approx(-1.2, abs=0.1)
         assert env.ob_rms.count == pytest.approx(259.0001)
+
+
+def test_an_env_keeps_its_gamma_and_hears_of_other_settings_that_a_model_changes(trained):
+    env = VecNormalize(DummyVecEnv([counter]), gamma=0.5)
+    with pytest.warns(UserWarning, match="VecNormalize takes the loaded model's clipob=3.0"):
+        untrained(env, num_hidden=8, load_path=trained[2])
+    assert (env.gamma, env.clipob) == (0.5, 3)
 
 
 def test_training_on_from_a_normalised_model_normalises_a_plain_env(trained):

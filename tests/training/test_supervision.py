@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import baselines
-from baselines import NonFiniteError, RunOptions, StopAtReturn, UsageError, ppo2
+from baselines import NonFiniteError, RunOptions, StopAtReturn, UsageError, bench, ppo2
 from baselines.common.vec_env import DummyVecEnv, VecNormalize
 from tests.envs import Counter, Reach, Spoiled
-from tests.support import TINY, flat_weights, read_rows
+from tests.support import TINY, episodes_in, flat_weights, read_rows
 
 
 @pytest.fixture(autouse=True)
@@ -73,6 +73,24 @@ def test_evaluation_logs_successes_and_needs_an_env_of_its_own():
         learn(eval_interval=5)
 
 
+def test_an_evaluation_env_may_have_strict_monitors_that_name_the_training_file():
+    Path("run").mkdir()
+    env = DummyVecEnv([lambda: bench.Monitor(Counter(), "run/0.0")])
+    eval_env = DummyVecEnv([lambda: bench.Monitor(Counter(5), "run/0.0"), lambda: bench.Monitor(Counter(7), None)])
+    learn(env, steps=64, eval_env=eval_env, eval_episodes=2)
+    assert [row["eval_eprewmean"] for row in read_rows("run/progress.csv")] == ["6.0", "6.0"]
+    assert episodes_in("run") == {"0.0.monitor.csv": [(3, 3)] * 21}
+
+
+def test_an_env_may_use_the_info_key_episode_for_itself():
+    class Numbered(Counter):
+        def reset(self, **keywords):
+            return super().reset(**keywords)[0], {"episode": 1}
+
+    learn(Numbered(), steps=32)
+    assert episodes_in("run") == {"0.0.monitor.csv": [(3, 3)] * 10}
+
+
 def test_callbacks_see_each_update_and_can_stop_the_run():
     seen = []
     model = learn(callbacks=[lambda status: status.update == 3, seen.append])
@@ -97,8 +115,9 @@ def test_a_target_return_goes_by_evaluation_and_holds_at_a_resume(capsys):
 def test_without_evaluation_a_target_waits_for_enough_episodes():
     learn(steps=640, target_return=3)
     assert last_logged_step() == 320
-    learn(callbacks=StopAtReturn(3, min_episodes=15))
-    assert last_logged_step() == 64
+    for resume in (False, True):
+        learn(callbacks=StopAtReturn(3, min_episodes=15), resume=resume)
+        assert last_logged_step() == 64
 
 
 def signal_at(steps, *numbers):

@@ -61,11 +61,11 @@ class DummyVecEnv(VecEnv):
             raise NotSteppingError
         observations, rewards, dones, infos = [], [], [], []
         records = self._records
-        kept = np.array(actions) if records else actions  # an env may change its action in place
         for index, env in enumerate(self.envs):
-            if records and len(records[index].actions) < MAX_ACTIONS:
-                records[index].actions.append(kept[index])
-            obs, reward, terminated, truncated, info = env.step(actions[index])
+            action = actions[index]
+            if records and len(kept := records[index].actions) < MAX_ACTIONS:
+                kept.append(np.array(action) if self._action_rank else action)  # an env may change an array in place
+            obs, reward, terminated, truncated, info = env.step(action)
             done = terminated or truncated
             if done:
                 # Copies, because an env may write its next observation and info into the same objects.

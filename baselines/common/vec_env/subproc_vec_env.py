@@ -10,6 +10,7 @@ import numpy as np
 from gymnasium import Space
 
 from baselines._arguments import Count, conform
+from baselines._envs.global_random import get_global_random_state, set_global_random_state
 from baselines._envs.recipe import EnvRecipe
 from baselines._envs.spaces import ARRAY_SPACES, as_gymnasium_space, layout, map_leaves
 from baselines._errors import UsageError
@@ -137,10 +138,18 @@ class SubprocVecEnv(VecEnv):
         self._call_workers("_record_episodes")
 
     def _get_env_states(self) -> list[State] | None:
-        return [state for states in self._call_workers("_get_env_states") for state in states]
+        states = [state for of_worker in self._call_workers("_get_env_states") for state in of_worker]
+        firsts = [share.start for share in self._shares]
+        for index, generators in zip(firsts, self._apply(_global_generators, firsts), strict=True):
+            states[index]["worker_random"] = generators
+        return states
 
     def _set_env_states(self, states: list[State]) -> bool:
-        return all(self._call_workers("_set_env_states", [(states[share],) for share in self._shares]))
+        is_exact = all(self._call_workers("_set_env_states", [(states[share],) for share in self._shares]))
+        for index, state in enumerate(states):
+            if "worker_random" in state:
+                self._apply(functools.partial(_restore_global_generators, state["worker_random"]), [index])
+        return is_exact
 
     def _share_memory(self) -> None:
         space = self.observation_space
@@ -158,6 +167,14 @@ class SubprocVecEnv(VecEnv):
             return sum(parts, ())
 
         return map_leaves(join_leaf, self.observation_space, *batches)
+
+
+def _global_generators(_env: Any) -> State:
+    return get_global_random_state()
+
+
+def _restore_global_generators(state: State, _env: Any) -> None:
+    set_global_random_state(state)
 
 
 def _spec_of(env: Any) -> Any:

@@ -170,7 +170,7 @@ class VecEnvWrapper(VecEnv):
     """Changes what a `VecEnv` does. Public attributes that it lacks are looked up in `venv`."""
 
     def __init__(self, venv: VecEnv, observation_space: Any = None, action_space: Any = None) -> None:
-        self.venv = venv
+        self.venv = venv = venv if isinstance(venv, VecEnv) else _LookAlike(venv)
         super().__init__(
             venv.num_envs,
             venv.observation_space if observation_space is None else observation_space,
@@ -253,6 +253,36 @@ class VecEnvObservationWrapper(VecEnvWrapper):
 
     def _alters_observations(self) -> bool:
         return True
+
+
+class _LookAlike(VecEnv):
+    """Another package's vector env, which speaks this protocol without deriving from `VecEnv`."""
+
+    def __init__(self, original: Any) -> None:
+        if not hasattr(original, "step_wait"):
+            raise UsageError(f"{type(original).__name__} is not a VecEnv. Put single envs in DummyVecEnv first.")
+        self.original = original
+        super().__init__(original.num_envs, original.observation_space, original.action_space)
+
+    def reset(self, seed: int | None = None) -> Any:
+        return _reset(self.original, seed)
+
+    def step_async(self, actions: Any) -> None:
+        self.original.step_async(actions)
+
+    def step_wait(self) -> Step:
+        return self.original.step_wait()
+
+    def get_images(self) -> Sequence[np.ndarray]:
+        return self.original.get_images()
+
+    def close_extras(self) -> None:
+        self.original.close()
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name == "original":
+            raise AttributeError(name)
+        return getattr(self.original, name)
 
 
 class CloudpickleWrapper:
