@@ -1,8 +1,12 @@
+import signal
 import tempfile
 
 import pytest
 
 from baselines import logger
+
+# A shell starts background jobs with Ctrl-C ignored, which the processes under test would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

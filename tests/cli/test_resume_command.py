@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import re
@@ -16,13 +17,18 @@ from tests.support import ROOT, environment, episodes_in, flat_weights, python_c
 SMALL = ["--nsteps=32", "--num_env=2", "--nminibatches=2", "--noptepochs=1", "--num_hidden=8", "--log_interval=1"]
 
 
+@contextlib.contextmanager
 def start(*flags, ranks=1):
     """A run in a process group of its own, once it has logged a row."""
     command = python_command("-m", "baselines.run", *flags, ranks=ranks)
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    process = subprocess.Popen(command, env=environment(), text=True, start_new_session=True, **pipes)
-    assert any("misc/nupdates" in line for line in process.stdout)
-    return process
+    with subprocess.Popen(command, env=environment(), text=True, start_new_session=True, **pipes) as process:
+        try:
+            assert any("misc/nupdates" in line for line in process.stdout)
+            yield process
+            process.wait(60)
+        finally:
+            process.kill()
 
 
 @pytest.mark.parametrize(("number", "ranks"), [(signal.SIGINT, 1), (signal.SIGTERM, 2)])
@@ -60,15 +66,12 @@ def test_a_second_ctrl_c_ends_the_command_inside_an_update():
         "gymnasium.register('Stuck-v0', Stuck)"
     )
     with start("--env=stuck:Stuck-v0", *SMALL) as process:
-        try:
-            assert "stuck\n" in process.stdout
-            process.send_signal(signal.SIGINT)
-            with pytest.raises(subprocess.TimeoutExpired):
-                process.wait(0.5)
-            process.send_signal(signal.SIGINT)
-            assert process.wait(30) == 130
-        finally:
-            process.kill()
+        assert "stuck\n" in process.stdout
+        process.send_signal(signal.SIGINT)
+        with pytest.raises(subprocess.TimeoutExpired):
+            process.wait(0.5)
+        process.send_signal(signal.SIGINT)
+    assert process.returncode == 130
 
 
 def test_a_run_that_is_killed_at_random_moments_ends_as_the_unbroken_one():
