@@ -1,13 +1,13 @@
 """Small run folders for the tests of reading and plotting."""
 
 import json
-from pathlib import Path
 
 import pytest
 
 from baselines.bench import ResultsWriter
+from tests import support
 
-REFERENCE = Path(__file__).parents[3] / "shared/reference/logs"
+REFERENCE = support.REFERENCE / "logs"
 needs_reference = pytest.mark.skipif(not REFERENCE.is_dir(), reason="needs logs written by OpenAI Baselines")
 
 

@@ -1,0 +1,46 @@
+"""The manual's commands and programs run, with their step counts cut down."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from baselines.__main__ import main
+from baselines.common import models
+from tests.support import ROOT, read_rows, run_python
+
+
+def blocks(page, language):
+    return re.findall(f"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def test_the_readmes_commands(capsys):
+    lines = [line.partition("#")[0] for block in blocks("README.md", "sh") for line in block.splitlines()]
+    for line in lines:
+        shortened = re.sub(r"--num_timesteps=(\d)e\d", lambda match: f"--num_timesteps={int(match[1]) * 4096}", line)
+        match shlex.split(shortened):
+            case ["python", "-m", "baselines.run", *flags]:
+                main(["train", *flags])
+            case ["baselines", *arguments]:
+                main(arguments)
+            case ["mpiexec", "-n", ranks, "python", *arguments]:
+                assert "Model: runs/ppo2-HalfCheetah-v5-" in run_python(*arguments, ranks=int(ranks)).stdout
+            case [program, *_]:
+                assert program in ("make", "pip")
+    assert read_rows("runs/pole/progress.csv")[-1]["misc/total_timesteps"] == "8192"
+    assert "Return: " in capsys.readouterr().out and Path("curve.png").stat().st_size > 5000
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/runs.md"])
+def test_the_programs(page, capsys, monkeypatch):
+    monkeypatch.setattr(models, "_factories", dict(models._factories))
+    for program in blocks(page, "python"):
+        exec(program.replace("100_000", "2048"), {})  # noqa: S102
+        assert "| misc/total_timesteps    | 2.05e+03" in capsys.readouterr().out
+
+
+def test_links_lead_to_files():
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
