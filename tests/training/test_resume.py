@@ -73,8 +73,8 @@ def atari(env_id, frames):
 @pytest.mark.parametrize(
     ("make", "nsteps"),
     [
-        (lambda: VecNormalize(make_vec_env("HalfCheetah-v5", None, 1, 0, env_kwargs={"max_episode_steps": 50})), 32),
-        (lambda: VecNormalize(in_workers("Pendulum-v1", max_episode_steps=25)), 16),
+        (lambda: VecNormalize(make_vec_env("HalfCheetah-v5", None, 1, 0, env_kwargs={"max_episode_steps": 25})), 32),
+        (lambda: VecNormalize(in_workers("Pendulum-v1", max_episode_steps=13)), 16),
         (lambda: atari("PongNoFrameskip-v4", 200), 32),
         (lambda: atari("ALE/Pong-v5", 200), 32),
         (lambda: atari("BreakoutNoFrameskip-v4", 280), 32),  # lives end before games do
