@@ -1,7 +1,6 @@
 """Saving an env without pickling it: note how its episode began and what was done since, and play that again."""
 
 import contextlib
-from collections.abc import Iterator
 from typing import Any
 
 import gymnasium
@@ -9,7 +8,7 @@ import numpy as np
 
 from baselines._envs.spaces import leaves
 from baselines._storage.state_file import State
-from baselines.bench.monitor import _give_up_episode, _monitors
+from baselines.bench.monitor import _give_up_episode, _monitors, _wrappers
 
 MAX_ACTIONS = 200_000
 """Bounds the memory, and the time of a replay, where episodes never end."""
@@ -82,12 +81,6 @@ class EpisodeRecord:
         """The observation, and the return and length so far, which show a difference that it hides."""
         arrays = [np.asarray(value, leaf.dtype) for leaf, value in leaves(self._env.observation_space, obs)]
         return [*arrays, np.array([(monitor._return, monitor._length) for monitor in self._monitors], float)]
-
-
-def _wrappers(env: Any) -> Iterator[Any]:
-    while isinstance(env, gymnasium.Wrapper):
-        yield env
-        env = env.env
 
 
 def _generator(env: gymnasium.Env) -> Any:

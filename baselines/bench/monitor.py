@@ -243,13 +243,15 @@ def _episode_in(info: Mapping[str, Any]) -> Mapping[str, Any] | None:
     return episode if isinstance(episode, Mapping) and "r" in episode and "l" in episode else None
 
 
-def _monitors(env: Any) -> list[Monitor]:
-    found = []
+def _wrappers(env: Any) -> Iterator[Any]:
+    """From the outside in."""
     while isinstance(env, gymnasium.Wrapper):
-        if isinstance(env, Monitor):
-            found.append(env)
+        yield env
         env = env.env
-    return found
+
+
+def _monitors(env: Any) -> list[Monitor]:
+    return [wrapper for wrapper in _wrappers(env) if isinstance(wrapper, Monitor)]
 
 
 def _give_up_episode(env: Any) -> None:
