@@ -10,7 +10,7 @@ demo: $(VENV)/core
 	$(BIN)/baselines plot runs/demo -o runs/demo/curve.png
 
 test: $(VENV)/dev
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses=2 --dist=loadfile
 
 lint: $(VENV)/dev
 	$(BIN)/ruff check .

@@ -1,6 +1,6 @@
 """The algorithms that `--alg` and `baselines.load` know.
 
-Each is a package `baselines.<name>` with `<name>.learn`, `model.Model` and `defaults`.
+Each is a package `baselines.<name>` with `<name>.learn`, `<name>.Model` and `defaults`.
 """
 
 import importlib
@@ -8,7 +8,7 @@ from types import ModuleType
 
 from baselines._errors import UsageError, suggest
 
-ALGORITHMS = ("ppo2",)
+ALGORITHMS = ("a2c", "acer", "acktr", "ppo1", "ppo2", "trpo_mpi")
 
 
 def check_algorithm(name: str) -> None:

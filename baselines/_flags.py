@@ -22,6 +22,10 @@ class DefaultEnv(str):
     """The default of --env, which gives way to the env of a loaded model."""
 
 
+class DefaultAlgorithm(str):
+    """Likewise for --alg."""
+
+
 class DefaultScale(float):
     """Likewise for --reward_scale."""
 
@@ -48,7 +52,8 @@ def parse_value(flag: str, text: str, annotation: Any) -> Any:
         typing.get_args(kind)[0] if typing.get_origin(kind) is Annotated else typing.get_origin(kind) or kind
         for kind in alternatives(annotation)
     }
-    if kinds & {str, os.PathLike}:
+    is_formula = collections.abc.Callable in kinds and text.lstrip().startswith("lambda ")
+    if kinds & {str, os.PathLike} and not is_formula:
         return None if type(None) in kinds and text == "None" else text
     value = guess_value(text)
     if isinstance(value, str) and kinds & {bool, typing.Literal}:
@@ -93,7 +98,11 @@ def common_arg_parser() -> argparse.ArgumentParser:
 
 def add_common_flags(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
     add = parser.add_argument
-    add("--alg", default="ppo2", help=f"The algorithm: {', '.join(ALGORITHMS)}. Default: ppo2.")
+    add(
+        "--alg",
+        default=DefaultAlgorithm("ppo2"),
+        help=f"The algorithm: {', '.join(ALGORITHMS)}. Default: that of --load_path, or else ppo2.",
+    )
     add(
         "--env",
         default=DefaultEnv("Reacher-v2"),

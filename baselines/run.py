@@ -19,7 +19,7 @@ from baselines._cli.exits import exiting_on_bad_input
 from baselines._cli.folder import run_folder
 from baselines._cli.parsing import Parser, with_underscores
 from baselines._cli.plan import Plan, env_preset, env_type_and_id, learn_preset, make_plan
-from baselines._envs.spaces import is_image
+from baselines._envs.spaces import is_image, leaves
 from baselines._errors import UsageError
 from baselines._flags import add_common_flags, parse_unknown_args
 from baselines._mpi.launcher import launcher_rank, launcher_size
@@ -172,7 +172,7 @@ def _train(
 
     env = _build_env(plan, args, seed, keywords.get("gamma", 0.99))
     try:
-        default_network = "cnn" if is_image(env.observation_space) else "mlp"
+        default_network = "cnn" if any(is_image(leaf) for (leaf,) in leaves(env.observation_space)) else "mlp"
         keywords["network"] = plan.network or keywords.get("network", default_network)
         model = get_learn_function(plan.alg)(env=env, seed=seed, total_timesteps=int(args.num_timesteps), **keywords)
     except BaseException:

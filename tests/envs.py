@@ -136,9 +136,81 @@ class Spoiled(Counter):
         return obs, reward, *rest
 
 
+class FixedSequence(gymnasium.Env):
+    """Shows nothing, and pays for each action of a fixed sequence. Only a policy that counts can follow it."""
+
+    observation_space, action_space = spaces.Discrete(1), spaces.Discrete(10)
+    sequence = (5, 0, 3, 3, 7)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.count = 0
+        return 0, {}
+
+    def step(self, action):
+        reward = float(action == self.sequence[self.count])
+        self.count += 1
+        return 0, reward, self.count == len(self.sequence), False, {}
+
+
+class LampAndSwitch(gymnasium.Env):
+    """Pays for telling whether the lit half of an image agrees with a number's sign. Neither part says it alone."""
+
+    observation_space = spaces.Dict(
+        camera=spaces.Dict(image=spaces.Box(0, 255, (8, 8, 1), np.uint8)), switch=spaces.Box(-1, 1, (1,))
+    )
+    action_space = spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.count = 0
+        return self.observe(), {}
+
+    def step(self, action):
+        reward = float(action == self.answer)
+        self.count += 1
+        return self.observe(), reward, self.count == 10, False, {}
+
+    def observe(self):
+        half, sign = self.np_random.integers(2, size=2)
+        image, self.answer = np.zeros((8, 8, 1), np.uint8), int(half == sign)
+        image[4 * half : 4 * half + 4] = 255
+        return {"camera": {"image": image}, "switch": np.float32([2 * sign - 1])}
+
+
+class Masked(Counter):
+    """Allows a random set of actions at each step, and fails on any other. The first action pays best."""
+
+    def __init__(self, action_space=None, terminated=True):
+        super().__init__(7, terminated, not terminated, action_space=action_space or spaces.Discrete(5, start=-1))
+
+    def reset(self, *, seed=None, options=None):
+        return super().reset(seed=seed)[0], self.new_mask()
+
+    def step(self, action):
+        choices = np.ravel(action - self.action_space.start)
+        assert all(mask[choice] for mask, choice in zip(self.masks, choices, strict=True)), (action, self.masks)
+        obs, _, terminated, truncated, _ = super().step(action)
+        return obs, -float(choices.sum()), terminated, truncated, self.new_mask()
+
+    def new_mask(self):
+        is_single = isinstance(self.action_space, spaces.Discrete)
+        sizes = [self.action_space.n] if is_single else self.action_space.nvec
+        self.masks = tuple((self.np_random.permutation(n) <= self.np_random.integers(n)).astype(np.int8) for n in sizes)
+        return {"action_mask": self.masks[0] if is_single else self.masks}
+
+
+def cartpole_without_velocities(**kwargs):
+    env = gymnasium.make("CartPole-v1", **kwargs)
+    return gymnasium.wrappers.TransformObservation(env, lambda obs: obs[::2], spaces.Box(-5, 5, (2,)))
+
+
 gymnasium.register("Counter-v0", Counter)
 gymnasium.register("Pixels-v0", Noise)
 gymnasium.register("FailsOnRankOne-v0", FailsOnRankOne)
 gymnasium.register("Words-v0", lambda: Noise(spaces.Text(5)))
 gymnasium.register("Reach-v0", Reach)
 gymnasium.register("Spoiled-v0", Spoiled)
+gymnasium.register("LampAndSwitch-v0", LampAndSwitch)
+gymnasium.register("Masked-v0", Masked)
+gymnasium.register("BlindCartPole-v0", cartpole_without_velocities)

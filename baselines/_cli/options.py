@@ -26,17 +26,15 @@ def run_flags() -> dict[str, Option]:
 
 
 def algorithm_flags(alg: str) -> dict[str, Option]:
-    from baselines.common.policies import _POLICY_OPTIONS, build_policy
-
-    policy = {name: option for name, option in options_of(build_policy).items() if name in _POLICY_OPTIONS}
-    own = _usable(options_of(algorithm_module(alg, alg).learn))
+    module = algorithm_module(alg, alg)
+    own, policy = _usable(options_of(module.learn)), getattr(module.Model, "_policy_options", {})
     return {name: option for name, option in (own | policy).items() if name not in run_flags()}
 
 
 def network_flags(network: str) -> dict[str, Option]:
     from baselines.common.models import get_network_builder
 
-    return options_of(get_network_builder(network))
+    return _usable(options_of(get_network_builder(network)))
 
 
 def _usable(options: Mapping[str, Option]) -> dict[str, Option]:

@@ -9,7 +9,7 @@ from baselines._algorithms import algorithm_module, check_algorithm
 from baselines._envs.ids import FAMILIES, family_of, ids_in_family
 from baselines._envs.recipe import EnvRecipe
 from baselines._errors import UsageError, suggest
-from baselines._flags import DefaultEnv, DefaultScale
+from baselines._flags import DefaultAlgorithm, DefaultEnv, DefaultScale
 from baselines._storage.state_file import State
 from baselines.common.cmd_util import _current_id
 
@@ -33,7 +33,8 @@ def learn_preset(alg: str, env_type: str) -> dict[str, Any]:
 
 
 def env_preset(alg: str, env_type: str) -> dict[str, Any]:
-    return algorithm_module(alg, "defaults")._ENV_PRESETS.get(env_type if env_type in FAMILIES else "other", {})
+    presets = algorithm_module(alg, "defaults")._ENV_PRESETS
+    return presets.get(env_type, presets.get("other", {}))
 
 
 @dataclass(frozen=True)
@@ -50,15 +51,20 @@ class Plan:
 
 
 def make_plan(args: argparse.Namespace, saved: State | None) -> Plan:
-    check_algorithm(args.alg)
+    alg = (
+        saved["algorithm"]
+        if saved and isinstance(args.alg, DefaultAlgorithm) and saved["algorithm"] != "policy"
+        else str(args.alg)
+    )
+    check_algorithm(alg)
     trained_on = saved and saved["env"]["recipe"] and EnvRecipe(**saved["env"]["recipe"])
     if saved and not trained_on and isinstance(args.env, DefaultEnv):
         raise UsageError(f"{saved['path']} was trained on an env object that it can't make again. Give --env.")
     env = _recipe(args, trained_on or None)
-    preset = env_preset(args.alg, env.env_type)
+    preset = env_preset(alg, env.env_type)
     network_arguments = _saved_network_arguments(saved, args.network)
     return Plan(
-        alg=args.alg,
+        alg=alg,
         env=env,
         num_env=args.num_env or preset.get("num_env", 1),
         normalize=_normalizes(getattr(args, "normalize", None), saved, preset),
@@ -101,4 +107,4 @@ def _saved_network_arguments(saved: State | None, network_flag: str | None) -> d
         raise UsageError(f"{saved['path']} uses a custom network. Register it and name it with --network.")
     if None not in (network_flag, stored) and network_flag != stored:
         raise UsageError(f"{saved['path']} has the network {stored}, not {network_flag}. Leave out --network.")
-    return arguments
+    return arguments | ({"mask_actions": True} if saved["env"]["masks_actions"] else {})

@@ -83,15 +83,16 @@ def _play(
     act = model._actor(np.random.default_rng(seed) if stochastic else None)
     with contextlib.suppress(KeyboardInterrupt), contextlib.closing(env):
         for episode in itertools.islice(itertools.count(), episodes):
-            obs, _ = env.reset(seed=None if episode else seed)
+            (obs, info), is_start = env.reset(seed=None if episode else seed), True
             take_picture()
             for _ in itertools.islice(itertools.count(), max_steps):
-                obs, _, terminated, truncated, info = env.step(act(obs))
+                obs, _, terminated, truncated, info = env.step(act(obs, is_start, [info]))
+                is_start = terminated or truncated
                 take_picture()
                 if report := _episode_in(info):
                     print(f"episode_rew={report['r']}", flush=True)
                     break
-                if terminated or truncated:  # only a life has ended
-                    obs, _ = env.reset()
+                if is_start:  # only a life has ended
+                    obs, info = env.reset()
             else:
                 print(f"The episode was ended after {max_steps:,} steps.")

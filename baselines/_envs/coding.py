@@ -1,13 +1,13 @@
 """Observations to network inputs, and a policy's samples to actions."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from gymnasium import Space, spaces
 
-from baselines._envs.spaces import ARRAY_SPACES, leaves
+from baselines._envs.spaces import ARRAY_SPACES, is_image, leaves
 from baselines._errors import UsageError
 
 
@@ -15,7 +15,7 @@ class ObservationEncoder:
     """Makes one array of a batch of observations.
 
     A Box keeps its shape, and pixels stay bytes. Discrete values become one-hot, and the parts of a Dict or
-    Tuple are flattened and joined.
+    Tuple are flattened and joined, the images first. `images` has the shapes of those.
     """
 
     def __init__(self, space: Space) -> None:
@@ -30,6 +30,9 @@ class ObservationEncoder:
         self.dtype: Any = np.float32
         self.shape: tuple[int, ...] = (sum(spaces.flatdim(part) for part in parts),)
         self.encode: Callable[[Any], np.ndarray] = self._encode_parts
+        self.images = [part.shape for part in parts if is_image(part) and part is not space]
+        self.has_pixels = any(map(is_image, parts))
+        self._order = sorted(range(len(parts)), key=lambda index: not is_image(parts[index]))
         if isinstance(space, spaces.Box):
             self.dtype = np.uint8 if space.dtype == np.uint8 else np.float32
             self.shape = space.shape or (1,)
@@ -41,7 +44,7 @@ class ObservationEncoder:
 
     def _encode_parts(self, batch: Any) -> np.ndarray:
         rows = [_as_rows(leaf, values) for leaf, values in leaves(self.space, batch)]
-        return rows[0] if len(rows) == 1 else np.concatenate(rows, axis=1)
+        return rows[0] if len(rows) == 1 else np.concatenate([rows[index] for index in self._order], axis=1)
 
 
 def _as_rows(space: Any, batch: Any) -> np.ndarray:
@@ -86,17 +89,36 @@ class ActionCoder:
         samples = np.reshape(actions, self._batch_shape) - self._start
         return samples if isinstance(self.space, spaces.Discrete) else samples.reshape(len(samples), -1)
 
+    def check_maskable(self, option: str) -> None:
+        if not isinstance(self.space, spaces.Discrete | spaces.MultiDiscrete):
+            raise UsageError(f"{option} needs Discrete or MultiDiscrete actions, not {self.space}. Leave it out.")
+
     def allowed(self, action_mask: Any, rows: int) -> np.ndarray:
-        """A checked boolean mask with one row for each observation."""
-        if not isinstance(self.space, spaces.Discrete):
-            raise UsageError(f"action_mask needs Discrete actions, not {self.space}. Leave it out.")
-        mask = np.asarray(action_mask, bool)
-        if mask.shape not in ((self.space.n,), (rows, self.space.n)):
-            raise UsageError(f"action_mask has shape {mask.shape}. Give {self.space.n} entries an observation.")
-        if not mask.any(-1).all():
+        """A checked boolean mask, with a row for each observation and an entry for each logit."""
+        self.check_maskable("action_mask")
+        sizes = np.ravel(self.space.n if isinstance(self.space, spaces.Discrete) else self.space.nvec)
+        is_nested = isinstance(self.space, spaces.MultiDiscrete) and isinstance(action_mask, tuple)
+        mask = np.asarray(_joined(action_mask) if is_nested else action_mask, bool)
+        if mask.shape not in ((sizes.sum(),), (rows, sizes.sum())):
+            raise UsageError(f"action_mask has shape {mask.shape}. Give {sizes.sum()} entries an observation.")
+        if not np.logical_or.reduceat(mask, sizes.cumsum() - sizes, axis=-1).all():
             raise UsageError("action_mask allows no action. Leave at least one entry non-zero.")
-        return mask
+        return np.broadcast_to(mask, (rows, sizes.sum()))
+
+    def allowed_in(self, infos: Sequence[dict[str, Any]]) -> np.ndarray:
+        """The masks in the infos that came with a batch of observations."""
+        if not all("action_mask" in info for info in infos):
+            raise UsageError(
+                'Action masks are on, but the env gave no info["action_mask"]. Give one from reset and from each '
+                "step, or train without mask_actions."
+            )
+        return self.allowed([_joined(info["action_mask"]) for info in infos], len(infos))
 
     def _clipped(self, samples: np.ndarray) -> np.ndarray:
         above_low = np.maximum(samples.reshape(self._batch_shape), self.space.low, dtype=self.space.dtype)
         return np.minimum(above_low, self.space.high, out=above_low)
+
+
+def _joined(mask: Any) -> Any:
+    """Gymnasium's mask for a MultiDiscrete space is a tuple, nested as its shape is, with an array for each choice."""
+    return np.hstack([_joined(part) for part in mask]) if isinstance(mask, tuple) else mask

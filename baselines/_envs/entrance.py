@@ -19,7 +19,7 @@ from baselines.common.vec_env.vec_env import _LookAlike
 def as_vec_env(env: Any) -> VecEnv:
     """Adapt an id, a Gymnasium env or vector env, an old `gym` env or a `VecEnv`."""
     if isinstance(env, str):
-        return DummyVecEnv([lambda: make_env(env, None)])
+        return DummyVecEnv([lambda: make_env(env, None, flatten_dict_observations=None)])
     if type(env) is SyncVectorEnv:  # stepping its envs ourselves gives the same, and can be resumed exactly
         return DummyVecEnv([functools.partial(_monitored, single) for single in env.envs])
     if isinstance(env, VectorEnv):

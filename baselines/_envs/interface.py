@@ -38,24 +38,29 @@ class EnvInterface:
         recipe: EnvRecipe | None = None,
         normalizer: Normalizer | None = None,
         normalizer_is_last: bool = True,
+        masks_actions: bool = False,
     ) -> None:
         self.observation_space = observation_space
         self.action_space = action_space
         self.observations = ObservationEncoder(observation_space)
         self.actions = ActionCoder(action_space)
+        self.masks_actions = masks_actions
+        if masks_actions:
+            self.actions.check_maskable("mask_actions")
         self.recipe = recipe
         self.normalizer = normalizer
         self._normalizer_of_env = weakref.ref(normalizer) if normalizer else lambda: None  # the env may go first
         self._normalizer_is_last = normalizer_is_last
 
     @classmethod
-    def of(cls, env: Any) -> "EnvInterface":
+    def of(cls, env: Any, masks_actions: bool = False) -> "EnvInterface":
         spaces = as_gymnasium_space(env.observation_space), as_gymnasium_space(env.action_space)
         if not isinstance(env, VecEnv):
-            return cls(*spaces, recipe_of(env) if isinstance(env, gymnasium.Env) else None)
+            return cls(*spaces, recipe_of(env) if isinstance(env, gymnasium.Env) else None, masks_actions=masks_actions)
         normalizer, layers = find_normalizer(env), list(_layers(env))
         outside = layers[: layers.index(normalizer)] if normalizer else []
-        return cls(*spaces, env._recipe(), normalizer, not any(layer._alters_observations() for layer in outside))
+        is_last = not any(layer._alters_observations() for layer in outside)
+        return cls(*spaces, env._recipe(), normalizer, is_last, masks_actions)
 
     def get_state(self) -> State:
         normalizer = self.normalizer and {
@@ -68,6 +73,7 @@ class EnvInterface:
             "action_space": space_to_state(self.action_space),
             "recipe": self.recipe and self.recipe.get_state(),
             "normalizer": normalizer,
+            "masks_actions": self.masks_actions,
         }
 
     @classmethod
@@ -76,6 +82,7 @@ class EnvInterface:
             space_from_state(state["observation_space"]),
             space_from_state(state["action_space"]),
             state["recipe"] and EnvRecipe(**state["recipe"]),
+            masks_actions=state["masks_actions"],
         )
         interface.adopt_normalizer(state)
         return interface
@@ -122,6 +129,10 @@ class EnvInterface:
             raise UsageError(
                 f"{model_name} was trained on raw observations, and this env normalises them. Leave out "
                 "VecNormalize, or on the command line --normalize."
+            )
+        if saved.masks_actions and not self.masks_actions:
+            raise UsageError(
+                f"{model_name} was trained with action masks. Set mask_actions, with an algorithm that has that option."
             )
 
     @property

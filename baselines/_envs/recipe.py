@@ -10,6 +10,7 @@ import gymnasium
 
 from baselines._arguments import Count, conform, is_plain, options_of
 from baselines._envs.ids import family_of, find_registered, make_registered
+from baselines._envs.spaces import is_image, leaves
 from baselines._errors import UsageError, suggest
 from baselines.bench.monitor import Monitor
 from baselines.common.wrappers import ClipActionsWrapper, _ScaledRewards, _SeededOnce
@@ -23,7 +24,8 @@ class EnvRecipe:
     env_kwargs: dict[str, Any] = field(default_factory=dict)
     wrapper_kwargs: dict[str, Any] = field(default_factory=dict)
     reward_scale: float = 1.0
-    flatten_dict_observations: bool = True
+    flatten_dict_observations: bool | None = None
+    """None flattens a Dict unless it holds an image."""
     gamestate: str | None = None
     frame_stack: int = 1
     """Frames that a `VecFrameStack` joined in training."""
@@ -46,8 +48,8 @@ class EnvRecipe:
 
         env = make(env_id, options)
         try:
-            if self.flatten_dict_observations and isinstance(env.observation_space, gymnasium.spaces.Dict):
-                env = gymnasium.wrappers.FlattenObservation(env) if env.observation_space.is_np_flattenable else env
+            if self._flattens(env.observation_space):
+                env = gymnasium.wrappers.FlattenObservation(env)
             env = Monitor(env, monitor_path, allow_early_resets=True)
             env = preprocess(env, **wrapper_options)
             if isinstance(env.action_space, gymnasium.spaces.Box):
@@ -91,6 +93,13 @@ class EnvRecipe:
         """None where an argument is an object that a file can't hold."""
         state = {item.name: getattr(self, item.name) for item in dataclasses.fields(self)}
         return state if is_plain(state) else None
+
+    def _flattens(self, space: gymnasium.Space) -> bool:
+        if not (isinstance(space, gymnasium.spaces.Dict) and space.is_np_flattenable):
+            return False
+        if self.flatten_dict_observations is None:
+            return not any(is_image(leaf) for (leaf,) in leaves(space))
+        return self.flatten_dict_observations
 
     def _wrapper_options(self, preprocess: Callable[..., gymnasium.Env]) -> dict[str, Any]:
         known = {name: option for name, option in options_of(preprocess).items() if name != "env"}

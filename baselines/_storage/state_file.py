@@ -123,3 +123,10 @@ def _checksum(metadata: dict[str, str], arrays: dict[str, np.ndarray]) -> str:
     for name in sorted(arrays):
         crc = zlib.crc32(arrays[name].reshape(-1).view(np.uint8).data, crc)
     return f"{crc:08x}"
+
+
+def shapes_in(node: Any) -> Any:
+    """The same tree with each array's shape in its place. Two states with equal shapes fit the same object."""
+    if isinstance(node, dict):
+        return {key: shapes_in(value) for key, value in node.items()}
+    return [shapes_in(value) for value in node] if isinstance(node, list | tuple) else np.shape(node)

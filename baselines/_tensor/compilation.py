@@ -2,13 +2,16 @@
 
 import contextvars
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
+
+import numpy as np
 
 from baselines._errors import UsageError
 from baselines._mpi.team import Team
 from baselines._tensor import xla_callback
-from baselines._tensor.backend import keras, tf
+from baselines._tensor.backend import tf
+from baselines._tensor.direct_call import direct_call
 
 tracing_for_xla = contextvars.ContextVar("tracing_for_xla", default=False)
 _traces = 0
@@ -32,7 +35,7 @@ def prefers_xla(networks: Iterable[Any], team: Team) -> bool:
 def _suits_xla(layer: Any) -> bool:
     if not type(layer).__module__.startswith(("keras.", "baselines.")):
         return False
-    if isinstance(layer, keras.Model):
+    if hasattr(layer, "layers"):
         return all(map(_suits_xla, layer.layers))
     return not any(word in type(layer).__name__ for word in _SLOW_OR_UNKNOWN)
 
@@ -42,31 +45,82 @@ def trace_count() -> int:
     return _traces
 
 
-def compile_function(function: Callable[..., Any], *, xla: bool) -> Any:
-    """Traces once for each set of shapes. Pass numbers that change, such as learning rates, as arrays."""
+def compile_function(function: Callable[..., Any], *, xla: bool) -> Callable[..., Any]:
+    """A function of tensors as a function of arrays, which is traced once for each set of shapes.
 
-    def traced(*args: Any) -> Any:
-        global _traces
-        _traces += 1
-        token = tracing_for_xla.set(xla)
-        try:
-            return function(*args)
-        finally:
-            tracing_for_xla.reset(token)
+    Arguments and results may be tuples, named or nested, and hold None. Python numbers arrive as 32-bit tensors, so
+    a learning rate may change without a new trace.
+    """
+    programs: dict[tuple[Any, ...], Callable[[list[np.ndarray]], Any]] = {}
 
-    return tf.function(traced, jit_compile=xla, autograph=False)
-
-
-def compile_for_any_batch(function: Callable[..., Any], *specs: Any) -> Callable[..., Any]:
-    """A plain graph from arrays to arrays, traced once, at its first call."""
-    graph = tf.function(function, input_signature=specs, autograph=False)
-    concrete = None
-
-    def call(*arrays: Any) -> Any:
-        nonlocal concrete
-        concrete = concrete or graph.get_concrete_function()
-        tensors = [tf.constant(array, spec.dtype) for array, spec in zip(arrays, specs, strict=True)]
-        results = concrete(*tensors)
-        return [result.numpy() for result in results] if isinstance(results, tuple) else results.numpy()
+    def call(*args: Any) -> Any:
+        arrays = [_as_array(leaf) for leaf in _leaves(args)]
+        key = tuple([None if array is None else (array.shape, array.dtype) for array in arrays])
+        if key not in programs:
+            specs = (None if array is None else tf.TensorSpec(array.shape, array.dtype) for array in arrays)
+            programs[key] = _trace(function, _nested_like(args, specs), xla)
+        return programs[key]([array for array in arrays if array is not None])
 
     return call
+
+
+def compile_for_any_batch(function: Callable[..., Any], *specs: tf.TensorSpec) -> Callable[..., Any]:
+    """A plain graph from arrays to arrays, traced once for each set of arguments that are None or left out."""
+    programs: dict[tuple[bool, ...], Callable[[list[np.ndarray]], Any]] = {}
+    dtypes = [spec.dtype.as_numpy_dtype for spec in specs]
+
+    def call(*arrays: Any) -> Any:
+        key = tuple([array is None for array in arrays])
+        if key not in programs:
+            given = tuple(None if is_absent else spec for is_absent, spec in zip(key, specs, strict=False))
+            programs[key] = _trace(function, given, xla=False)
+        return programs[key]([np.asarray(a, dtype) for a, dtype in zip(arrays, dtypes, strict=False) if a is not None])
+
+    return call
+
+
+def _trace(function: Callable[..., Any], specs: tuple[Any, ...], xla: bool) -> Callable[[list[np.ndarray]], Any]:
+    global _traces
+    _traces += 1
+    results: Any = None
+
+    def on_flat_tensors(*tensors: tf.Tensor) -> list[tf.Tensor]:
+        nonlocal results
+        results = function(*_filled(specs, tensors))
+        return [tf.convert_to_tensor(result) for result in _leaves(results) if result is not None]
+
+    token = tracing_for_xla.set(xla)
+    try:
+        graph = tf.function(on_flat_tensors, jit_compile=xla, autograph=False)
+        run = direct_call(graph.get_concrete_function(*(spec for spec in _leaves(specs) if spec is not None)))
+    finally:
+        tracing_for_xla.reset(token)
+    return lambda arrays: _filled(results, run(arrays))
+
+
+def _as_array(value: Any) -> Any:
+    kind = type(value)
+    if kind is np.ndarray or value is None:
+        return value
+    return np.asarray(value, np.float32 if isinstance(value, float) else np.int32 if kind is int else None)
+
+
+def _leaves(tree: Any) -> list[Any]:
+    if not isinstance(tree, tuple):
+        return [tree]
+    found: list[Any] = []
+    for part in tree:
+        found += _leaves(part) if isinstance(part, tuple) else (part,)
+    return found
+
+
+def _nested_like(tree: Any, leaves: Iterator[Any]) -> Any:
+    if not isinstance(tree, tuple):
+        return next(leaves)
+    return tuple.__new__(type(tree), [_nested_like(part, leaves) for part in tree])
+
+
+def _filled(tree: Any, values: Iterable[Any]) -> Any:
+    """`tree` with `values` in place of the leaves that are not None."""
+    remaining = iter(values)
+    return _nested_like(tree, iter([None if leaf is None else next(remaining) for leaf in _leaves(tree)]))

@@ -2,7 +2,8 @@
 
 import inspect
 import json
-from collections.abc import Iterable
+import math
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,13 @@ from baselines._errors import UsageError, suggest
 from baselines._storage.state_file import State
 from baselines._tensor import activations
 from baselines._tensor.backend import keras
-from baselines.common.models import get_network_builder
+from baselines._tensor.layers import orthogonal_dense
+from baselines._tensor.recurrent import Recurrent, as_cell
+from baselines.common.models import get_network_builder, nature_cnn
 
 _WIDE_LAYER = 256
+_JOINING_UNITS = 256
+_SMALLEST_UNPADDED_IMAGE = 36
 
 
 def check_network_options(network: Any, options: Iterable[str], other_names: Iterable[str] = ()) -> None:
@@ -31,13 +36,19 @@ def check_network_options(network: Any, options: Iterable[str], other_names: Ite
 
 
 class NetworkChoice:
-    """A registered name with its options, a Keras layer or model, or a function of a `keras.Input`."""
+    """A registered name with its options, a Keras layer or model, or a function of a `keras.Input`.
+
+    A recurrent network is a cell, a pair of a torso and a cell, or a function that returns features and a cell.
+    """
 
     def __init__(self, network: Any, options: dict[str, Any] | None = None) -> None:
         self._network, self._options = network, options or {}
-        if not (isinstance(network, str) or callable(network)) or isinstance(network, type):
+        has_torso = isinstance(network, list | tuple) and len(network) == 2 and as_cell(network[1]) is not None
+        torso = network[0] if has_torso else network
+        if not (isinstance(network, str) or callable(torso)) or isinstance(torso, type):
             raise UsageError(
-                f"{network!r} is not a network. Give a name such as 'mlp', a Keras layer or model, or a function."
+                f"{network!r} is not a network. Give a name such as 'mlp', a Keras layer or model, a function, "
+                "or a pair of one of the last two and an RNN cell."
             )
         check_network_options(network, self._options)
         origin = (network, self._options) if isinstance(network, str) else getattr(network, "_origin", None)
@@ -47,20 +58,64 @@ class NetworkChoice:
     def is_wide(self) -> bool:
         return bool(self.description) and self.description["options"].get("num_hidden", 0) >= _WIDE_LAYER
 
-    def build(self, input_shape: tuple[int, ...], *, as_copy: bool = False) -> Any:
-        """A Keras model from float inputs to flat features. A copy shares no weights with the original."""
-        network = self._network
+    def build(self, input_shape: tuple[int, ...], images: Sequence[tuple[int, ...]] = (), as_copy: bool = False) -> Any:
+        """A Keras model, or a `Recurrent`, from float inputs to flat features. A copy shares no weights.
+
+        With `images`, an input is a flat row that starts with images of these shapes.
+        """
+        inputs = keras.Input(input_shape)
+        if images:
+            features, cell = self._on_joined_images(inputs, images, as_copy)
+        else:
+            features, cell = self._apply(inputs, as_copy)
+        torso = keras.Model(inputs, features)
+        return torso if cell is None else Recurrent(torso, cell)
+
+    def _apply(self, inputs: Any, as_copy: bool) -> tuple[Any, Any]:
+        """Flat features, and the cell that follows them or None."""
+        network, cell = self._network, None
         if isinstance(network, str):
             network = get_network_builder(network)(**self._options)
-        elif as_copy and isinstance(network, keras.Layer):
-            network = _clone(network)
-        if isinstance(network, keras.Layer):
-            _reseed_initializers(network)
-        inputs = keras.Input(input_shape)
-        features = _call(network, inputs)
+        elif isinstance(network, list | tuple):
+            network, cell = network[0], _prepared(as_cell(network[1]), as_copy)
+        elif as_cell(network) is not None:
+            network, cell = keras.layers.Flatten("channels_last"), _prepared(as_cell(network), as_copy)
+        features, own_cell = _call(_prepared(network, as_copy), inputs)
         if len(features.shape) != 2 or features is inputs:
             features = keras.layers.Flatten("channels_last")(features)
-        return keras.Model(inputs, features)
+        return features, own_cell if cell is None else cell
+
+    def _on_joined_images(self, inputs: Any, shapes: Sequence[tuple[int, ...]], as_copy: bool) -> tuple[Any, Any]:
+        """A network that takes vectors follows a stock CNN. One that only takes images is that CNN itself."""
+        images, start = [], 0
+        for shape in shapes:
+            images.append(keras.ops.reshape(inputs[:, start : start + math.prod(shape)], (-1, *shape)))
+            start += math.prod(shape)
+        rest = [inputs[:, start:]] if start < inputs.shape[1] else []
+        try:
+            return self._apply(keras.ops.concatenate([*map(_stock_cnn, images), *rest], axis=1), as_copy)
+        except UsageError:
+            pass
+        features, cells = zip(*(self._apply(image, as_copy or i > 0) for i, image in enumerate(images)), strict=True)
+        joined = keras.ops.concatenate([*features, *rest], axis=1)
+        if cells[0] is not None:
+            return joined, cells[0]
+        # The heads are linear, so without this no answer could depend on two parts together.
+        return orthogonal_dense(_JOINING_UNITS, math.sqrt(2), activation="relu")(joined), None
+
+
+def _stock_cnn(images: Any) -> Any:
+    first, middle, last = images.shape[1:]
+    has_channels_first = first < min(middle, last)
+    is_small = min(middle, last if has_channels_first else first) < _SMALLEST_UNPADDED_IMAGE
+    return nature_cnn(images, "SAME" if is_small else "VALID", "NCHW" if has_channels_first else "NHWC")
+
+
+def _prepared(network: Any, as_copy: bool) -> Any:
+    if isinstance(network, keras.Layer):
+        network = _clone(network) if as_copy else network
+        _reseed_initializers(network)
+    return network
 
 
 def _describe(name: str, given: dict[str, Any]) -> State | None:
@@ -111,12 +166,12 @@ def _clone(layer: Any) -> Any:
         return keras.models.clone_model(layer)
     except (NotImplementedError, TypeError, ValueError) as error:
         raise UsageError(
-            f"Keras can't copy the network {layer.name} for value_network='copy'. Give it a get_config method, "
-            "or pass a second network as value_network."
+            f"Keras can't copy the network {layer.name} for a second use, such as value_network='copy'. Give it a "
+            "get_config method, or pass a function that makes its layers."
         ) from error
 
 
-def _call(network: Any, inputs: Any) -> Any:
+def _call(network: Callable[[Any], Any], inputs: Any) -> tuple[Any, Any]:
     try:
         features = network(inputs)
     except UsageError:
@@ -130,8 +185,10 @@ def _call(network: Any, inputs: Any) -> Any:
         raise UsageError(
             f"The network can't be applied to observations of shape {tuple(inputs.shape[1:])}: {error}"
         ) from error
+    cell = as_cell(features[1]) if isinstance(features, tuple) and len(features) == 2 else None
+    features = features if cell is None else features[0]
     if not isinstance(features, keras.KerasTensor):
         raise UsageError(
             f"The network gave a {type(features).__name__}, not one tensor of features. Return its last layer's output."
         )
-    return features
+    return features, cell

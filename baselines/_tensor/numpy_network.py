@@ -1,12 +1,17 @@
 """A chain of dense layers as NumPy calls, which for one observation is over ten times quicker than TensorFlow."""
 
+import functools
+import itertools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from baselines._tensor import activations
-from baselines._tensor.backend import keras
+from baselines._tensor.backend import keras, tf
+from baselines._tensor.compilation import compile_function
+from baselines._tensor.gradients import flatten
 from baselines._tensor.layers import Standardize
 
 ArrayFunction = Callable[[np.ndarray], np.ndarray]
@@ -16,22 +21,46 @@ class _NoTwinError(Exception):
     pass
 
 
-def has_numpy_twin(layers: Sequence[Any], input_shape: tuple[int, ...]) -> bool:
-    """Whether `snapshot` gives what `layers` give, applied in order. A trial shows a layer that is used twice."""
+class Mirror:
+    """NumPy copies of some layers' weights. They are views of one array, so one call renews them all."""
+
+    def __init__(self, layers: Sequence[Any]) -> None:
+        self._variables = list({id(w.value): w.value for layer in layers for w in layer.weights}.values())
+        sizes = [math.prod(variable.shape) for variable in self._variables]
+        self.flat = np.zeros(sum(sizes), np.float32)
+        self._views = {
+            id(variable): self.flat[end - size : end].reshape(variable.shape)
+            for variable, size, end in zip(self._variables, sizes, itertools.accumulate(sizes), strict=True)
+        }
+        self._read = compile_function(self.tensor, xla=False)
+
+    def __getitem__(self, weight: Any) -> np.ndarray:
+        return self._views[id(weight.value)]
+
+    def tensor(self) -> tf.Tensor:
+        """What belongs in `flat`. An update that returns this saves the call that `refresh` makes."""
+        return flatten([tf.cast(variable, tf.float32) for variable in self._variables])
+
+    def refresh(self) -> None:
+        self.flat[:] = self._read()
+
+
+def twin_of(layers: Sequence[Any], input_shape: tuple[int, ...], mirror: Mirror) -> ArrayFunction | None:
+    """`layers` applied in order to a batch, with the weights in `mirror`. None if NumPy can't do that."""
     try:
-        twin = snapshot(layers, input_shape)
+        twin = _chain([step for layer in layers for step in _steps(layer, mirror)], input_shape)
+        mirror.refresh()
+        # A trial shows a layer that is used twice.
         trial = expected = np.random.default_rng(0).standard_normal((2, *input_shape), np.float32)
         for layer in layers:
             expected = layer(expected)
         expected = np.asarray(expected)
-        return bool(np.abs(twin(trial) - expected).max() <= 1e-3 * np.abs(expected).max())
+        return twin if np.abs(twin(trial) - expected).max() <= 1e-3 * np.abs(expected).max() else None
     except (_NoTwinError, ValueError):
-        return False
+        return None
 
 
-def snapshot(layers: Sequence[Any], input_shape: tuple[int, ...]) -> ArrayFunction:
-    """`layers` as they are now, applied in order to a batch."""
-    steps = [step for layer in layers for step in _steps(layer)]
+def _chain(steps: list[Any], input_shape: tuple[int, ...]) -> ArrayFunction:
     if len(input_shape) == 1:
         steps = [step for step in steps if step is not _flatten]
 
@@ -47,25 +76,25 @@ def snapshot(layers: Sequence[Any], input_shape: tuple[int, ...]) -> ArrayFuncti
     return forward
 
 
-def _steps(layer: Any) -> Iterator[Any]:
+def _steps(layer: Any, mirror: Mirror) -> Iterator[Any]:
     """Functions of an array, and a (kernel, bias) pair for each dense layer."""
     kind = type(layer)
     if kind is keras.Sequential or kind.__name__ == "Functional":
         for inner in layer.layers if kind is keras.Sequential else layer.operations:
-            yield from _steps(inner)
+            yield from _steps(inner, mirror)
     elif kind is keras.layers.Flatten:
         yield _flatten
-    elif kind is keras.layers.Dense:
-        bias = layer.bias.numpy() if layer.use_bias else np.zeros(layer.units, np.float32)
-        yield np.asarray(layer.kernel), bias[None]  # adding arrays of one rank skips NumPy's broadcasting set-up
+    elif kind is keras.layers.Dense and isinstance(layer.kernel, keras.Variable):
+        bias = mirror[layer.bias] if layer.use_bias else np.zeros(layer.units, np.float32)
+        yield mirror[layer.kernel], bias[None]  # adding arrays of one rank skips NumPy's broadcasting set-up
         yield from _activation(layer.activation)
     elif kind is keras.layers.Activation:
         yield from _activation(layer.activation)
     elif kind is keras.layers.LayerNormalization and layer.scale and layer.center:
-        yield _layer_norm(np.array(layer.gamma), np.array(layer.beta), layer.epsilon)
+        yield functools.partial(layer_norm, gain=mirror[layer.gamma], bias=mirror[layer.beta], epsilon=layer.epsilon)
     elif kind is Standardize:
-        mean, std = np.array(layer.mean), np.array(layer.std)
-        yield lambda x: np.minimum(np.maximum((x - mean) / std, -Standardize.limit), Standardize.limit)
+        mean, std, limit = mirror[layer.mean], mirror[layer.std], layer.limit
+        yield lambda x: np.minimum(np.maximum((x - mean) / std, -limit), limit)
     elif kind not in (keras.layers.InputLayer, keras.layers.Dropout, keras.layers.Identity):
         raise _NoTwinError
 
@@ -82,10 +111,7 @@ def _activation(function: Any) -> Iterator[ArrayFunction]:
         yield activations.IN_NUMPY[name]
 
 
-def _layer_norm(gain: np.ndarray, bias: np.ndarray, epsilon: float) -> ArrayFunction:
-    def normalize(x: np.ndarray) -> np.ndarray:
-        centred = x - np.add.reduce(x, -1, keepdims=True) / x.shape[-1]
-        variance = np.add.reduce(centred * centred, -1, keepdims=True) / x.shape[-1]
-        return centred / np.sqrt(variance + epsilon) * gain + bias
-
-    return normalize
+def layer_norm(x: np.ndarray, gain: np.ndarray, bias: np.ndarray, epsilon: float) -> np.ndarray:
+    centred = x - np.add.reduce(x, -1, keepdims=True) / x.shape[-1]
+    variance = np.add.reduce(centred * centred, -1, keepdims=True) / x.shape[-1]
+    return centred / np.sqrt(variance + epsilon) * gain + bias

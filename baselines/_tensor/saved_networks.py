@@ -14,10 +14,10 @@ from baselines.common import models
 
 def network_arguments(description: State) -> dict[str, Any]:
     """The keywords of `learn` that give this policy. A network that can't be named is left out."""
-    arguments = {"normalize_observations": description["normalize_observations"]}
+    arguments = {key: value for key, value in description.items() if key not in ("policy", "value", "estimate_q")}
     if description["policy"] is not None:
         arguments |= {"network": description["policy"]["name"], **options_in(description["policy"])}
-    if description["value"] is not None:
+    if description.get("value") is not None:
         value = description["value"]
         arguments["value_network"] = value if isinstance(value, str) else value["name"]
     return arguments
@@ -27,7 +27,7 @@ def check_same_network(own: State, saved: State, model_name: str) -> None:
     """Equal shapes aren't enough: with another activation the weights would load and mean something else."""
     built, wanted = network_arguments(own), network_arguments(saved)
     differing = [key for key in wanted if key in built and built[key] != wanted[key]]
-    if not differing and None not in (own["value"], saved["value"]) and own["value"] != saved["value"]:
+    if not differing and None not in (own.get("value"), saved.get("value")) and own["value"] != saved["value"]:
         raise UsageError(f"{model_name} has the value network {saved['value']}. Pass that, or use baselines.load.")
     if differing:
         settings = ", ".join(f"{key}={wanted[key]!r}" for key in differing)

@@ -15,7 +15,7 @@ from baselines.common.vec_env import VecEnv
 
 class Episode(NamedTuple):
     step: int
-    """When it ended within its rollout, which orders the episodes of different ranks."""
+    """Its env's step count when it ended, which orders the episodes of different ranks."""
     total_reward: float
     length: int
     end_time: float

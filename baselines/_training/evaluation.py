@@ -10,6 +10,7 @@ import gymnasium
 import numpy as np
 
 from baselines._arguments import Count, Seed, checked
+from baselines._envs.acting import Actor
 from baselines._envs.entrance import as_vec_env
 from baselines._envs.ids import family_of
 from baselines._envs.interface import EnvInterface, find_normalizer
@@ -18,7 +19,7 @@ from baselines._errors import UsageError
 from baselines.bench.monitor import _episode_in, _give_up_episode
 from baselines.common.cmd_util import _current_id
 from baselines.common.vec_env import VecEnv, VecNormalize
-from baselines.common.vec_env.vec_env import _reset
+from baselines.common.vec_env.vec_env import _infos_of_observations, _reset
 
 MAX_EPISODE_STEPS = 200_000
 
@@ -83,7 +84,7 @@ def env_for_model(interface: EnvInterface, env_id: str | None, render_mode: str 
     if env_id is None:
         return interface.make_env(render_mode)
     env_id, trained_on = _current_id(env_id), interface.recipe
-    flatten = trained_on is not None and trained_on.flatten_dict_observations
+    flatten = False if trained_on is None else trained_on.flatten_dict_observations
     recipe = trained_on and trained_on.adapted_to(env_id)
     env = (recipe or EnvRecipe(env_id, family_of(env_id), flatten_dict_observations=flatten)).build(
         render_mode=render_mode
@@ -97,16 +98,14 @@ def for_each_monitored_env(venv: VecEnv, function: Callable[[Any], None]) -> Non
         venv.unwrapped._apply(function, list(range(venv.num_envs)))
 
 
-def play_episodes(
-    act: Callable[[Any], Any], venv: VecEnv, episodes: int, seed: int | None, max_episode_steps: int
-) -> Evaluation:
+def play_episodes(act: Actor, venv: VecEnv, episodes: int, seed: int | None, max_episode_steps: int) -> Evaluation:
     owed = np.bincount(np.arange(episodes) % venv.num_envs, minlength=venv.num_envs)
     finished: list[tuple[float, int, Any]] = []
     returns, lengths = np.zeros(venv.num_envs), np.zeros(venv.num_envs, int)
     for_each_monitored_env(venv, _give_up_episode)
-    obs = _reset(venv, seed)
+    obs, dones, infos = _reset(venv, seed), np.ones(venv.num_envs, bool), venv.reset_infos
     while len(finished) < episodes:
-        obs, rewards, dones, infos = venv.step(act(obs))
+        obs, rewards, dones, infos = venv.step(act(obs, dones, _infos_of_observations(venv, dones, infos)))
         returns += rewards
         lengths += 1
         for index in np.flatnonzero(dones):
@@ -122,7 +121,7 @@ def play_episodes(
                 finished.append((returns[index], lengths[index], infos[index].get("is_success")))
                 owed[index] -= 1
             for_each_monitored_env(venv, _give_up_episode)
-            obs, returns[:], lengths[:] = venv.reset(), 0, 0
+            obs, dones, returns[:], lengths[:] = venv.reset(), np.ones(venv.num_envs, bool), 0, 0
     scores, steps, successes = zip(*finished, strict=True)
     has_success = any(success is not None for success in successes)
     return Evaluation(np.array(scores, float), np.array(steps), np.array(successes, bool) if has_success else None)

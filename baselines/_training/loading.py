@@ -4,7 +4,6 @@ from typing import Any
 
 from baselines._algorithms import ALGORITHMS, algorithm_module
 from baselines._arguments import PathLike
-from baselines._envs.interface import EnvInterface
 from baselines._errors import UsageError
 from baselines._storage.model_file import read_model
 
@@ -18,24 +17,16 @@ def load(path: PathLike, *, network: Any = None, value_network: Any = None) -> A
         value_network: Likewise, for a value network of its own.
     """
     saved = read_model(path)
-    name, algorithm, networks = saved["path"], saved["algorithm"], saved["network"]
+    name, algorithm = saved["path"], saved["algorithm"]
     if algorithm not in (*ALGORITHMS, "policy"):
         raise UsageError(f"{name} is a model of {algorithm!r}, which this release lacks. Upgrade baselines.")
 
-    # Imported late, so that a wrong file is refused without the wait for TensorFlow.
-    from baselines._tensor.saved_networks import saved_network
-    from baselines.common.policies import build_policy
-
-    make_policy = build_policy(
-        EnvInterface.from_state(saved["env"]),
-        saved_network(networks["policy"], network, "network", name),
-        saved_network(networks["value"], value_network, "value_network", name),
-        networks["normalize_observations"],
-        networks["estimate_q"],
-    )
     if algorithm == "policy":
-        model = make_policy()
+        # Imported late, so that a wrong file is refused without the wait for TensorFlow.
+        from baselines._tensor.policy_model import saved_policy
+
+        model = saved_policy(saved, network, value_network)()
     else:
-        model = algorithm_module(algorithm, "model").Model._like(saved, make_policy)
+        model = algorithm_module(algorithm, algorithm).Model._like(saved, network, value_network)
     model._set_state(saved)
     return model

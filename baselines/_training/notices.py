@@ -6,12 +6,17 @@ from pathlib import Path
 
 from baselines._storage.checkpoints import Checkpoint
 from baselines._training.checkpointing import Restored
+from baselines._training.limits import OPEN_END
 
 
 def plan(
     algorithm: str, seed: int, asked: int, total: int, shares: list[int], updates: int, earlier_total: int | None
 ) -> Iterator[str]:
     batch = sum(shares)
+    if asked == OPEN_END:
+        each = f", of which each of the {len(shares)} ranks takes {shares[0]:,}" if len(shares) > 1 else ""
+        yield f"{algorithm}, seed {seed}: updates of {batch:,} steps{each}."
+        return
     if asked < batch:
         yield f"Warning: {asked:,} steps are less than one update, so this run takes {batch:,}."
     if earlier_total not in (None, total):

@@ -27,7 +27,7 @@ class Clock:
 
 
 @contextlib.contextmanager
-def progress_bar(title: str, done: int, total: int) -> Iterator[Callable[[int, float], None]]:
+def progress_bar(title: str, done: int, total: int | None) -> Iterator[Callable[[int, float], None]]:
     """Gives a function of (steps, mean return). Meanwhile the logger's tables go to its files alone."""
     from rich.console import Console
     from rich.progress import BarColumn, Progress, Task, TextColumn, TimeRemainingColumn
@@ -38,7 +38,8 @@ def progress_bar(title: str, done: int, total: int) -> Iterator[Callable[[int, f
             mean_return, speed = task.fields["mean_return"], task.finished_speed or task.speed
             shown_return = "-" if math.isnan(mean_return) else f"{mean_return:.4g}"
             shown_speed = "-" if speed is None else f"{speed:,.0f}"
-            return Text(f"{task.completed:,.0f}/{total:,}  return {shown_return}  {shown_speed} steps/s")
+            of_total = "" if total is None else f"/{total:,}"
+            return Text(f"{task.completed:,.0f}{of_total}  return {shown_return}  {shown_speed} steps/s")
 
     columns = (TextColumn("{task.description}", markup=False), BarColumn(None), Figures(""), TimeRemainingColumn())
     consoles = [output for output in logger.get_current().output_formats if getattr(output, "_is_console", False)]

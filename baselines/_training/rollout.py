@@ -1,19 +1,16 @@
 """Collecting on-policy experience, and estimating advantages from it."""
 
-import math
-import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from baselines._envs.acting import Remembering, cleared
 from baselines._envs.interface import find_normalizer
-from baselines._envs.spaces import stacker
-from baselines._errors import UsageError
 from baselines._storage.state_file import State
 from baselines._training.episodes import Episode
-from baselines._training.finite import check_rollout, check_step, non_finite
-from baselines.bench.monitor import _episode_in
+from baselines._training.finite import check_rollout
+from baselines._training.stepper import Stepper
 from baselines.common.math_util import _backward_sums
 from baselines.common.vec_env import VecEnv
 
@@ -21,22 +18,32 @@ if TYPE_CHECKING:
     from baselines.common.policies import PolicyWithValue
 
 
-@dataclass(frozen=True)
+@dataclass(kw_only=True)
 class Rollout:
     """Arrays are [time, env, ...]. `inputs` and `samples` are overwritten by the next rollout."""
 
     inputs: np.ndarray
     samples: np.ndarray
     """What the policy drew, before it was clipped for the env."""
-    neglogps: np.ndarray
     rewards: np.ndarray
     starts: np.ndarray
     """Whether the step was the first of its episode."""
     dones: np.ndarray
-    values: np.ndarray
-    next_values: np.ndarray
-    """The value of the state that the step led to: 0 where that was terminal."""
+    allowed: Any
+    """The action masks, or None."""
+    next_inputs: np.ndarray
+    """[env, ...]: where the next rollout starts."""
+    cut_short: dict[tuple[int, int], np.ndarray]
+    """By (time, env), the last input of each episode whose value goes on past its end."""
     episodes: list[Episode]
+    values: Any = None
+    next_values: Any = None
+    """The value of the state that the step led to: 0 where that was terminal."""
+    outputs: Any = None
+    """Logits or means. These and `neglogps` are None unless the collector is `with_likelihoods`."""
+    neglogps: Any = None
+    states: Any = None
+    """A recurrent policy's state before the step, not yet cleared by `starts`."""
 
 
 def estimate_advantages(rollout: Rollout, gamma: float, lam: float) -> np.ndarray:
@@ -45,95 +52,111 @@ def estimate_advantages(rollout: Rollout, gamma: float, lam: float) -> np.ndarra
     return _backward_sums(deltas, gamma * lam * ~rollout.dones).astype(np.float32)
 
 
-def merge_time_and_env(array: np.ndarray) -> np.ndarray:
-    return array.reshape(-1, *array.shape[2:])
+def merge_time_and_env(array: Any) -> Any:
+    """Rows in the order that a recurrent policy takes. None stays None."""
+    return None if array is None else array.reshape(-1, *array.shape[2:])
 
 
 class RolloutCollector:
-    """Steps `env` with `policy`, going on where the last rollout ended."""
+    """Steps `env` with `policy`, going on where the last rollout ended.
+
+    Without likelihoods, a small network's values come from NumPy, which short rollouts gain most from.
+    """
 
     def __init__(
-        self, env: VecEnv, policy: "PolicyWithValue", nsteps: int, rng: np.random.Generator, bootstrap_time_limits: bool
+        self,
+        env: VecEnv,
+        policy: "PolicyWithValue",
+        nsteps: int,
+        rng: np.random.Generator,
+        bootstrap_time_limits: bool,
+        with_likelihoods: bool = True,
     ) -> None:
-        self._env, self._policy, self._rng = env, policy, rng
-        self._bootstrap_time_limits = bootstrap_time_limits
+        self._policy, self._rng, self._with_likelihoods = policy, rng, with_likelihoods
         self._shape = (nsteps, env.num_envs)
-        self._encoder = policy._interface.observations
-        self._stack = stacker(env.observation_space)
-        self._inputs = np.empty((*self._shape, *self._encoder.shape), self._encoder.dtype)
-        sample_dtype = policy.pdtype.sample_dtype().as_numpy_dtype
+        encoder, sample_dtype = policy._interface.observations, policy.pdtype.sample_dtype().as_numpy_dtype
+        self._inputs = np.empty((*self._shape, *encoder.shape), encoder.dtype)
         self._samples = np.empty((*self._shape, *policy.pdtype.sample_shape()), sample_dtype)
-        self._current = np.empty_like(self._inputs[0])
-        self._was_done = np.ones(env.num_envs, bool)
-        self._steps = 0
+        self._state: Any = np.zeros((env.num_envs, policy._state_width), np.float32) if policy._state_width else None
         # Otherwise a check after the rollout does. But a normaliser spreads one env's NaN over all of them, and a
         # continuous policy would hand it on to the simulator.
-        self._checks_each_step = find_normalizer(env) is not None or (sample_dtype == self._encoder.dtype == np.float32)
-
-    def begin(self, obs: Any) -> None:
-        """Go on from the observations that a reset gave."""
-        check_step(self._env, obs, np.zeros(self._env.num_envs), self._steps)
-        self._current = self._encoder.encode(obs)
-        self._was_done[:] = True
+        checks_each_step = find_normalizer(env) is not None or (sample_dtype == encoder.dtype == np.float32)
+        self._stepper = Stepper(env, policy._interface, bootstrap_time_limits, checks_each_step)
+        self.begin = self._stepper.begin
 
     def get_state(self) -> State:
-        return {"current": self._current, "was_done": self._was_done, "steps": self._steps}
+        return {**self._stepper.get_state(), "memory": self._state}
 
     def set_state(self, state: State) -> None:
-        self._current, self._was_done, self._steps = state["current"], state["was_done"].copy(), state["steps"]
+        self._stepper.set_state(state)
+        self._state = state["memory"]
 
     def collect(self) -> Rollout:
-        policy, inputs, samples = self._policy, self._inputs, self._samples
-        rewards, dones = np.empty(self._shape, np.float32), np.empty(self._shape, bool)
-        episodes: list[Episode] = []
-        cut_short: dict[tuple[int, int], np.ndarray] = {}
+        rollout = self._act()
+        self._appraise(rollout)
+        return rollout
+
+    def _act(self) -> Rollout:
+        policy, stepper, inputs, samples = self._policy, self._stepper, self._inputs, self._samples
+        rewards, ended = np.empty(self._shape, np.float32), np.zeros((len(inputs) + 1, self._shape[1]), bool)
+        masks, cut_short = [], {}
+        ended[0] = stepper.starts
 
         noise = policy.pdtype._draw_noise(self._rng, self._shape)
         forward, mode = policy._snapshot(), policy.pdtype._mode
-        step, encode, to_env = self._env.step, self._encoder.encode, policy._interface.actions.to_env
-        current, checks_each_step = self._current, self._checks_each_step
+        if policy._acting_width:
+            forward = Remembering(forward, cleared(self._state[:, : policy._acting_width], stepper.starts))
+        step, to_env = stepper.step, policy._interface.actions.to_env
         for t in range(len(inputs)):
-            inputs[t] = current
-            samples[t] = sample = mode(forward(current) + noise[t])
-            obs, reward, done, infos = step(to_env(sample))
-            current, rewards[t], dones[t] = encode(obs), reward, done
-            # A sum of squares is the quickest way to notice a NaN or an infinity.
-            if checks_each_step and not math.isfinite(np.vdot(reward, reward) + np.vdot(current, current)):
-                check_step(self._env, obs, reward, self._steps + t + 1)
-            if any(done.tolist() if type(done) is np.ndarray else done):
-                for index in np.flatnonzero(done).tolist():
-                    self._note_end(t, index, infos[index], episodes, cut_short)
-        check_rollout(inputs, current, rewards, self._steps)
-        self._current = current
-        self._steps += len(inputs)
+            inputs[t] = current = stepper.inputs
+            outputs = forward(current) + noise[t]
+            if stepper.allowed is not None:
+                masks.append(stepper.allowed)
+                outputs[~stepper.allowed] = -np.inf
+            samples[t] = sample = mode(outputs)
+            rewards[t], endings = step(to_env(sample))
+            for ending in endings:
+                ended[t + 1, ending.env_index] = True
+                if ending.is_cut_short:
+                    cut_short[t, ending.env_index] = stepper.last_input(ending)
+            if endings and isinstance(forward, Remembering):
+                forward.forget(stepper.starts)
+        check_rollout(inputs, stepper.inputs, rewards, stepper.steps - len(inputs))
+        return Rollout(
+            inputs=inputs,
+            samples=samples,
+            rewards=rewards,
+            starts=ended[:-1],
+            dones=ended[1:],
+            allowed=np.array(masks) if masks else None,
+            next_inputs=stepper.inputs,
+            cut_short=cut_short,
+            episodes=stepper.take_episodes(),
+        )
 
-        values, neglogps = policy._evaluate(merge_time_and_env(inputs), merge_time_and_env(samples))
-        values, neglogps = values.reshape(self._shape), neglogps.reshape(self._shape)
-        beyond = policy._values(np.concatenate([current, *cut_short.values()]))
-        next_values = np.where(dones, 0, np.concatenate([values[1:], beyond[None, : len(current)]]))
-        for place, value in zip(cut_short, beyond[len(current) :], strict=True):
-            next_values[place] = value
-        starts = np.concatenate([self._was_done[None], dones[:-1]])
-        self._was_done = dones[-1].copy()
-        return Rollout(inputs, samples, neglogps, rewards, starts, dones, values, next_values, episodes)
+    def _appraise(self, rollout: Rollout) -> None:
+        """Fill in the values and likelihoods, once for the whole rollout."""
+        policy, envs = self._policy, self._shape[1]
+        inputs = merge_time_and_env(rollout.inputs)
+        beyond = np.concatenate([rollout.next_inputs, *(last[None] for last in rollout.cut_short.values())])
+        if policy._numpy_values is not None and not self._with_likelihoods:
+            values, later = (policy._numpy_values(rows)[:, 0] for rows in (inputs, beyond))
+        else:
+            samples = merge_time_and_env(rollout.samples) if self._with_likelihoods else None
+            starts, allowed = merge_time_and_env(rollout.starts), merge_time_and_env(rollout.allowed)
+            scores, last_states = policy._evaluate(inputs, samples, self._state, starts, allowed), None
+            if self._with_likelihoods:
+                rollout.outputs, rollout.neglogps = self._by_time(scores.outputs), self._by_time(scores.neglogps)
+            if self._state is not None:
+                after = self._by_time(scores.states)
+                rollout.states, self._state = np.concatenate([self._state[None], after[:-1]]), after[-1]
+                last_states = np.array([*after[-1], *(after[place] for place in rollout.cut_short)])
+            values, later = scores.values, policy._evaluate(beyond, state=last_states).values
+        rollout.values = self._by_time(values)
+        rollout.next_values = np.concatenate([rollout.values[1:], later[None, :envs]])
+        rollout.next_values[rollout.dones] = 0
+        for place, value in zip(rollout.cut_short, later[envs:], strict=True):
+            rollout.next_values[place] = value
 
-    def _note_end(
-        self, t: int, index: int, info: dict[str, Any], episodes: list[Episode], cut_short: dict[Any, np.ndarray]
-    ) -> None:
-        # An Atari game can also end during the steps that its reset takes.
-        for episode in map(_episode_in, (info, self._env.reset_infos[index])):
-            if episode is not None:
-                episodes.append(Episode(t, float(episode["r"]), int(episode["l"]), time.time()))
-        if self._bootstrap_time_limits and info.get("TimeLimit.truncated"):
-            cut_short[t, index] = last = self._encode_last(info)
-            for value in last[~np.isfinite(last)][:1]:
-                raise non_finite("last observation", value, index, self._steps + t + 1)
-
-    def _encode_last(self, info: dict[str, Any]) -> np.ndarray:
-        try:
-            return self._encoder.encode(self._stack([info["terminal_observation"]])).reshape(1, *self._encoder.shape)
-        except (LookupError, ValueError) as error:
-            raise UsageError(
-                "An episode was cut short, but its info has no terminal_observation that fits the observation "
-                "space. Let your vector env or its wrappers provide it, or set bootstrap_time_limits to False."
-            ) from error
+    def _by_time(self, rows: np.ndarray) -> np.ndarray:
+        return rows.reshape(*self._shape, *rows.shape[1:])

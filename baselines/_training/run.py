@@ -24,6 +24,7 @@ from baselines._training.callbacks import RunStatus, StopAtReturn
 from baselines._training.checkpointing import CheckpointWriter, Restored, read_newest
 from baselines._training.episodes import Episode, EpisodeStatistics
 from baselines._training.finite import NonFiniteUpdateError, check_update
+from baselines._training.limits import OPEN_END, Limits
 from baselines._training.metadata import describe_run
 from baselines._training.options import CommandOptions, RunOptions
 from baselines._training.periodic_evaluation import PeriodicEvaluation
@@ -48,7 +49,7 @@ class Run:
     in one of the objects that `updates` gets. No file is touched until `updates` has checked everything.
     """
 
-    def __init__(self, algorithm: str, arguments: Mapping[str, Any]) -> None:
+    def __init__(self, algorithm: str, arguments: Mapping[str, Any], episode_window: int = 100) -> None:
         self._algorithm, self._arguments = algorithm, dict(arguments)
         self.options = _with_eval_env(arguments["options"] or RunOptions(), arguments.get("eval_env"))
         bootstrap = self.options.bootstrap_time_limits
@@ -66,7 +67,7 @@ class Run:
         set_global_seeds(self.seed)
         self.rng = np.random.default_rng([self.seed, launcher_rank()])
 
-        self.episodes = EpisodeStatistics(self.team)
+        self.episodes = EpisodeStatistics(self.team, episode_window)
         self.clock = Clock()
         self.update = self.steps = self.total_steps = 0
         self._settings = settings.learning_arguments(arguments)
@@ -92,10 +93,19 @@ class Run:
 
     def schedule(self, name: str, setting: float | Callable[[float], float]) -> Callable[[], float]:
         """The current value of a constant, or of a function of f, which is 1 at the first update and falls to 0."""
+        value_at = self._checked_schedule(name, setting)
+        return lambda: value_at(1 - (self.steps - self._steps_per_update) / self.total_steps)
+
+    def progress_schedule(self, name: str, function: Callable[[float], float]) -> Callable[[], float]:
+        """The current value of a function of p, which rises from 0 to 1 and is read at the update's last step."""
+        value_at = self._checked_schedule(name, function)
+        return lambda: value_at((self.steps - 1) / self.total_steps)
+
+    def _checked_schedule(self, name: str, setting: float | Callable[[float], float]) -> Callable[[float], float]:
         value_at = _of_remaining(name, setting)
         if callable(self._arguments[name]):  # functions can only be compared by what they give
             self._settings[name] = "a schedule through " + ", ".join(f"{value_at(f):.9g}" for f in (1, 0.6, 0.3, 0.01))
-        return lambda: value_at(1 - (self.steps - self._steps_per_update) / self.total_steps)
+        return value_at
 
     def updates(
         self,
@@ -105,12 +115,14 @@ class Run:
         *,
         replay: Any = None,
         before_first: Callable[[], Any] | None = None,
+        limits: Limits | None = None,
     ) -> Iterator[int]:
         """Start or resume the run, count its updates from 1, and save the model at the end.
 
         `collector` and `replay` have `get_state` and `set_state`; the first also `begin`, for a reset's observations.
         """
         self._model, self._collector, self._replay = model, collector, replay
+        self._limits = limits or Limits()
         self._cleanup.callback(model._interface.freeze)
         description = describe_run(self._algorithm, self._arguments, self.options, self.seed, self._env, model)
         self._settings = settings.to_compare(description, self._settings, self.bootstrap_time_limits)
@@ -118,7 +130,7 @@ class Run:
             settings.check_same_settings(self._restored.run["settings"], self._settings, self._files.folder)
         if self._saved_model:
             model._set_state(self._saved_model)
-        if self._arguments["total_timesteps"] == 0:
+        if self._arguments["total_timesteps"] == 0 and not any(self._limits):
             return
         self._evaluation = PeriodicEvaluation(self.options, model, self.team, self.seed)
         self._evaluation.open(self.env, self._cleanup)
@@ -143,15 +155,19 @@ class Run:
         self.episodes.add(episodes)
         self._env.merge_statistics()
 
-    def finish_update(self, metrics: Mapping[str, Any], *, log: bool) -> None:
-        """Do what is due after an update. Metrics with "loss" in their name must be finite."""
+    def finish_update(self, metrics: Mapping[str, Any], *, log: bool, stop: bool = False) -> None:
+        """Do what is due after an update. Metrics with "loss" in their name must be finite. `stop` ends the run."""
         check_update({name: value for name, value in metrics.items() if "loss" in name}, self.update, self.steps)
+        if self._has_reached_limit():
+            self.total_steps = self.steps
         is_last = self.steps >= self.total_steps
         scores = self._evaluation.run_if_due(self.steps, self._files.folder, is_logged=log or is_last, is_last=is_last)
         status = self._status({**metrics, **scores})
         wants_stop = any([callback(status) for callback in self.options.callbacks]) or self._has_reached_target(status)  # noqa: C419
 
-        wishes = self.team.gather((wants_stop, self._stop_requests.received, self._checkpoints.is_due(self.steps)))
+        wishes = self.team.gather(
+            (stop or wants_stop, self._stop_requests.received, self._checkpoints.is_due(self.steps))
+        )
         stops, received, dues = zip(*wishes, strict=True)
         self._signal = next(filter(None, received), None)
         self._is_stopped = any(stops) or self._signal is not None
@@ -187,7 +203,11 @@ class Run:
             self._collector.begin(self._env.start(self.seed if seeds_env else None))
             self._env.merge_statistics()
 
-        asked, self._steps_per_update = self._arguments["total_timesteps"], sum(shares)
+        self._steps_per_update = sum(shares)
+        asked = self._limits.steps(self._arguments["total_timesteps"], self._steps_per_update)
+        self.clock.start(self.steps, restored.run["elapsed"] if restored else 0.0)
+        if self._has_reached_limit():
+            asked = self.steps
         updates_left = max((asked - self.steps) // self._steps_per_update, 0 if restored else 1)
         self.total_steps = self.steps + updates_left * self._steps_per_update
         self._is_stopped = any(self.team.gather(self._has_reached_target(self._status({}))))
@@ -205,9 +225,8 @@ class Run:
         wants_bar = sys.stdout.isatty() if options.progress is None else options.progress
         self._show_progress: Callable[[int, float], None] = lambda steps, mean_return: None
         if wants_bar and self.team.is_root:
-            bar = progress_bar(self._algorithm, self.steps, self.total_steps)
+            bar = progress_bar(self._algorithm, self.steps, None if asked == OPEN_END else self.total_steps)
             self._show_progress = self._cleanup.enter_context(bar)
-        self.clock.start(self.steps, restored.run["elapsed"] if restored else 0.0)
         self._is_training = True
 
     def _resume(self, restored: Restored) -> None:
@@ -299,6 +318,12 @@ class Run:
             mean_return=self.episodes.mean_return,
             eval_return=self._evaluation.latest,
             rank=self.team.rank,
+        )
+
+    def _has_reached_limit(self) -> bool:
+        episodes, seconds = self._limits.episodes, self._limits.seconds
+        return 0 < episodes <= self.episodes.count or (
+            seconds > 0 and self.team.broadcast(self.clock.elapsed >= seconds)
         )
 
     def _has_reached_target(self, status: RunStatus) -> bool:

@@ -12,6 +12,7 @@ from baselines._training.metadata import describe
 _FREE_ARGUMENTS = {
     *("env", "network", "network_kwargs", "options", "comm", "load_path", "total_timesteps", "seed"),
     *("eval_env", "log_interval", "save_interval", "init_fn", "update_fn", "callback", "mpi_rank_weight"),
+    *("max_iters", "max_episodes", "max_seconds"),
 }
 
 

@@ -3,7 +3,7 @@
 import collections
 import os
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -43,8 +43,8 @@ __all__ = [
 _GONE = {
     "conv": "Use keras.layers.Conv2D(nf, rf, stride, kernel_initializer=ortho_init(init_scale)).",
     "fc": "Use keras.layers.Dense(nh, kernel_initializer=ortho_init(init_scale)).",
-    "lstm": "Use keras.layers.LSTMCell.",
-    "lnlstm": "Write a Keras RNN cell that applies keras.layers.LayerNormalization.",
+    "lstm": "Use network='lstm', or let your network function return (features, keras.layers.LSTMCell(nh)).",
+    "lnlstm": "Use network='lnlstm', or network='cnn_lstm' with layer_norm=True and a conv_fn of your own.",
     "find_trainable_variables": "Use the trainable_variables of a policy, a Keras model or a layer.",
 }
 __getattr__ = explain_gone(__name__, _GONE)
@@ -75,6 +75,15 @@ def double_middle_drop(p: float) -> float:
 schedules: dict[str, Callable[[float], float]] = {
     shape.__name__: shape for shape in (constant, linear, double_linear_con, middle_drop, double_middle_drop)
 }
+_LrSchedule: TypeAlias = str | Callable[[float], float]
+
+
+def _schedule_function(schedule: _LrSchedule) -> Callable[[float], float]:
+    if callable(schedule):
+        return schedule
+    if not isinstance(schedule, str) or schedule not in schedules:
+        raise UsageError(f"There is no schedule {schedule!r}. {suggest(str(schedule), schedules)}")
+    return schedules[schedule]
 
 
 class Scheduler:
@@ -87,12 +96,7 @@ class Scheduler:
         self.n = 0
         self.v: float = conform("v", v, float)
         self.nvalues: float = conform("nvalues", nvalues, NonNegative)
-        if callable(schedule):
-            self.schedule = _of_remaining("The schedule", schedule)
-        elif isinstance(schedule, str) and schedule in schedules:
-            self.schedule = schedules[schedule]
-        else:
-            raise UsageError(f"There is no schedule {schedule!r}. {suggest(str(schedule), schedules)}")
+        self.schedule = _of_remaining("The schedule", schedule) if callable(schedule) else _schedule_function(schedule)
 
     def value(self) -> float:
         """The value at step `n`, which then moves on by one."""

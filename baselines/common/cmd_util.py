@@ -52,7 +52,7 @@ def make_vec_env(
     env_kwargs: dict[str, Any] | None = None,
     start_index: int = 0,
     reward_scale: float = 1.0,
-    flatten_dict_observations: bool = True,
+    flatten_dict_observations: bool | None = True,
     gamestate: str | None = None,
     initializer: Callable[..., None] | None = None,
     force_dummy: bool = False,
@@ -107,7 +107,7 @@ def make_env(
     seed: int | None = None,
     reward_scale: float = 1.0,
     gamestate: str | None = None,
-    flatten_dict_observations: bool = True,
+    flatten_dict_observations: bool | None = True,
     wrapper_kwargs: dict[str, Any] | None = None,
     env_kwargs: dict[str, Any] | None = None,
     logger_dir: PathLike | None = None,
@@ -116,6 +116,7 @@ def make_env(
     """One env with a `Monitor` and the wrappers of its family, which `env_type=None` detects.
 
     Its first reset uses `seed + subrank`. `initializer(mpi_rank=, subrank=)` is called before anything else.
+    `flatten_dict_observations=None` flattens a Dict unless it holds an image.
     A `render_mode` in `env_kwargs` applies to this env only: a model that is trained on it doesn't keep it.
     """
     if initializer is not None:

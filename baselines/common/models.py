@@ -1,7 +1,8 @@
 """The stock networks, and the registry that gives networks a name.
 
 A factory takes options and returns a function from observations to features. That function is called once on
-a `keras.Input` for each copy of the network, and makes new layers each time.
+a `keras.Input` for each copy of the network, and makes new layers each time. For a recurrent network it returns
+the features and the Keras RNN cell that follows them.
 """
 
 import functools
@@ -10,19 +11,25 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, TypeAlias, TypeVar, cast
 
-from baselines._arguments import Count, Natural, checked
+from baselines._arguments import Count, Natural, checked, options_of
 from baselines._errors import UsageError, suggest
 from baselines._tensor import activations
 from baselines._tensor.backend import keras
 from baselines._tensor.layers import ChannelBias, orthogonal_dense
+from baselines._tensor.recurrent import LstmCell
 
 __all__ = [
     "build_impala_cnn",
     "cnn",
+    "cnn_lnlstm",
+    "cnn_lstm",
     "cnn_small",
     "conv_only",
     "get_network_builder",
     "impala_cnn",
+    "impala_cnn_lstm",
+    "lnlstm",
+    "lstm",
     "mlp",
     "nature_cnn",
     "register",
@@ -165,6 +172,75 @@ def impala_cnn(depths: Sequence[Count] = (16, 32, 32)) -> _Network:
         depths: Channels in each stage. A stage halves the image's height and width.
     """
     return lambda images: build_impala_cnn(images, depths)
+
+
+@register("lstm")
+@checked
+def lstm(nlstm: Count = 128, layer_norm: bool = False) -> _Network:
+    """An LSTM on the flattened observation.
+
+    Args:
+        nlstm: Units of the LSTM.
+        layer_norm: Whether to normalise its two products and its memory.
+    """
+    return lambda observations: (observations, LstmCell(nlstm, layer_norm))
+
+
+@register("lnlstm")
+@checked
+def lnlstm(nlstm: Count = 128) -> _Network:
+    """`lstm` with layer normalisation.
+
+    Args:
+        nlstm: Units of the LSTM.
+    """
+    return lambda observations: (observations, LstmCell(nlstm, layer_norm=True))
+
+
+@register("cnn_lstm")
+@checked
+def cnn_lstm(
+    nlstm: Count = 128,
+    layer_norm: bool = False,
+    conv_fn: Callable[..., Any] = nature_cnn,
+    pad: _Padding = "VALID",
+    data_format: _Layout = "NHWC",
+    one_dim_bias: bool = False,
+) -> _Network:
+    """A convolutional network and an LSTM.
+
+    Args:
+        nlstm: Units of the LSTM.
+        layer_norm: Whether to normalise its two products and its memory.
+        conv_fn: A function from pixels to features. It gets those of the next options that are changed.
+        pad: As for cnn.
+        data_format: As for cnn.
+        one_dim_bias: As for cnn.
+    """
+    settings = {"pad": pad, "data_format": data_format, "one_dim_bias": one_dim_bias}
+    changed = {name: value for name, value in settings.items() if value != options_of(cnn)[name].default}
+    return lambda images: (conv_fn(images, **changed), LstmCell(nlstm, layer_norm))
+
+
+@register("cnn_lnlstm")
+@checked
+def cnn_lnlstm(
+    nlstm: Count = 128, pad: _Padding = "VALID", data_format: _Layout = "NHWC", one_dim_bias: bool = False
+) -> _Network:
+    """`cnn_lstm` with layer normalisation, and with its other options."""
+    return lambda images: (nature_cnn(images, pad, data_format, one_dim_bias), LstmCell(nlstm, layer_norm=True))
+
+
+@register("impala_cnn_lstm")
+@checked
+def impala_cnn_lstm(nlstm: Count = 256, depths: Sequence[Count] = (16, 32, 32)) -> _Network:
+    """`impala_cnn` and an LSTM.
+
+    Args:
+        nlstm: Units of the LSTM.
+        depths: As for impala_cnn.
+    """
+    return lambda images: (build_impala_cnn(images, depths), LstmCell(nlstm))
 
 
 def _scaled(images: Any) -> Any:

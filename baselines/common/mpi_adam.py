@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from baselines._mpi.team import Team
-from baselines._tensor.adam import Adam
 from baselines._tensor.compilation import compile_function
+from baselines._tensor.optimizers import Adam
 from baselines.common.mpi_util import sync_from_root
 
 __all__ = ["MpiAdam"]

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from baselines._mpi.team import Team
-from baselines._tensor.adam import Adam
 from baselines._tensor.backend import tf
 from baselines._tensor.gradients import RankMean, clip_norm, flat_gradient, flatten, unflatten
+from baselines._tensor.optimizers import Adam
 
 __all__ = ["MpiAdamOptimizer"]
 

@@ -1,23 +1,25 @@
 """A stochastic policy with a value function, for any supported pair of spaces."""
 
+import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
 
 from baselines._arguments import PathLike, checked, options_of
+from baselines._envs.acting import Acting, Actor, given_state
 from baselines._envs.interface import EnvInterface
-from baselines._envs.spaces import is_image
 from baselines._errors import UsageError
 from baselines._mpi.team import Team
 from baselines._storage.model_file import MODEL_FORMAT, read_model
 from baselines._storage.state_file import State
-from baselines._tensor import numpy_network
 from baselines._tensor.backend import keras, prepare_runtime, tf
 from baselines._tensor.compilation import compile_for_any_batch
 from baselines._tensor.layers import Standardize, orthogonal_dense
 from baselines._tensor.network_choice import NetworkChoice, check_network_options
+from baselines._tensor.numpy_network import Mirror, twin_of
+from baselines._tensor.recurrent import Recurrent, apply_network, state_width
 from baselines._tensor.saved_networks import check_same_network, restore_weights
 from baselines.common.distributions import Pd, make_pdtype
 from baselines.common.mpi_running_mean_std import RunningMeanStd
@@ -27,13 +29,25 @@ __all__ = ["PolicyWithValue", "build_policy"]
 _POLICY_OPTIONS = ("value_network", "normalize_observations")
 # Rows are evaluated in pieces of about this many numbers, which bounds the memory for images.
 _NUMBERS_AT_ONCE = 2**23
+# Finite, so that a forbidden action adds 0 to an entropy or a KL divergence rather than NaN.
+_FORBIDDEN_LOGIT = -1e9
+
+
+class _Scores(NamedTuple):
+    """A row for each input."""
+
+    outputs: Any
+    values: Any
+    neglogps: Any
+    states: Any
+    """After the row. None for a feed-forward policy."""
 
 
 @checked
 def build_policy(
     env: Any,
     policy_network: Any,
-    value_network: str | Callable[..., Any] | None = None,
+    value_network: str | Callable[..., Any] | tuple | list | None = None,
     normalize_observations: bool = False,
     estimate_q: bool = False,
     **policy_kwargs: Any,
@@ -43,6 +57,7 @@ def build_policy(
     Args:
         env: Any env or vector env.
         policy_network: A registered name, a Keras layer or model, or a function from observations to features.
+            A recurrent one is a Keras RNN cell, or a pair of a torso and a cell.
         value_network: None or shared: the value head sits on the policy's network. copy: on a second network
             like it. Or any other network.
         normalize_observations: Whether the policy standardises its inputs by running statistics and clips
@@ -52,7 +67,7 @@ def build_policy(
     """
     interface = env if isinstance(env, EnvInterface) else EnvInterface.of(env)
     network = NetworkChoice(policy_network, policy_kwargs)
-    if normalize_observations and is_image(interface.observation_space):
+    if normalize_observations and interface.observations.has_pixels:
         raise UsageError("normalize_observations doesn't apply to images, which the networks scale. Leave it out.")
     if estimate_q and not isinstance(interface.action_space, spaces.Discrete):
         raise UsageError(f"estimate_q needs Discrete actions, not {interface.action_space}. Leave it out.")
@@ -62,10 +77,10 @@ def build_policy(
     def make_policy(
         nbatch: int | None = None, nsteps: int | None = None, sess: Any = None, observ_placeholder: None = None
     ) -> PolicyWithValue:
-        """A new policy. It takes batches of any size, `nbatch` included. `sess` has no effect."""
+        """A new policy. It takes batches of any size; `nbatch` sizes its `initial_state`. `sess` has no effect."""
         if observ_placeholder is not None:
             raise UsageError("TensorFlow 2 has no placeholders. Call the policy on your tensor: policy(inputs).")
-        return PolicyWithValue(interface, network, second_network, normalize_observations, estimate_q)
+        return PolicyWithValue(interface, network, second_network, normalize_observations, estimate_q, nbatch)
 
     return make_policy
 
@@ -76,9 +91,10 @@ def _check_policy_options(learn: Callable[..., Any], network: Any, options: dict
 
 
 class PolicyWithValue:
-    """Networks and heads that give an action distribution and a value. `build_policy` makes them."""
+    """Networks and heads that give an action distribution and a value. `build_policy` makes them.
 
-    initial_state = None
+    A recurrent state has a row for each env: the policy network's state, then that of a separate value network.
+    """
 
     def __init__(
         self,
@@ -87,9 +103,10 @@ class PolicyWithValue:
         value_network: NetworkChoice | str,
         normalize_observations: bool,
         estimate_q: bool,
+        nbatch: int | None = None,
     ) -> None:
-        shape = interface.observations.shape
-        prepare_runtime(is_large_network=len(shape) >= 3 or network.is_wide)
+        shape, images = interface.observations.shape, interface.observations.images
+        prepare_runtime(is_large_network=len(shape) >= 3 or bool(images) or network.is_wide)
         self._interface = interface
         self._estimate_q = estimate_q
         self._description = {
@@ -103,63 +120,67 @@ class PolicyWithValue:
         self.ob_rms = RunningMeanStd(shape=shape) if normalize_observations else None
         self._standardize: Any = Standardize() if normalize_observations else keras.layers.Identity()
         self._standardize.build(tf.TensorShape([None, *shape]))
-        self.policy_network = self.value_network = network.build(shape)
+        self.policy_network = self.value_network = network.build(shape, images)
         if value_network == "copy":
-            self.value_network = network.build(shape, as_copy=True)
+            self.value_network = network.build(shape, images, as_copy=True)
         elif isinstance(value_network, NetworkChoice):
-            self.value_network = value_network.build(shape)
+            self.value_network = value_network.build(shape, images)
         self.pdtype = make_pdtype(interface.action_space)
         self.pdtype._build(self.policy_network.output_shape[-1], gain=0.01, bias=0.0)
         self._value_head = orthogonal_dense(self.pdtype.param_shape()[0] if estimate_q else 1, gain=1.0)
         self._value_head.build(self.value_network.output_shape)
 
-        self._acting_layers = [self._standardize, self.policy_network, self.pdtype._head]
-        self._acts_in_numpy = numpy_network.has_numpy_twin(self._acting_layers, shape)
-        inputs = tf.TensorSpec((None, *shape), interface.observations.dtype)
-        samples = tf.TensorSpec((None, *self.pdtype.sample_shape()), self.pdtype.sample_dtype())
-        self._graph_outputs = compile_for_any_batch(self._outputs, inputs)
-        self._graph_scores = compile_for_any_batch(self._scores, inputs, samples)
+        self._is_shared = self.value_network is self.policy_network
+        self._acting_width = state_width(self.policy_network)
+        self._state_width = self._acting_width + (0 if self._is_shared else state_width(self.value_network))
+        self.initial_state = np.zeros((nbatch or 1, self._state_width), np.float32) if self._state_width else None
+        self._compile()
 
-    def __call__(self, inputs: tf.Tensor) -> tuple[Pd, tf.Tensor]:
-        """The action distribution and the values for a batch of network inputs, as differentiable tensors."""
-        standard = self._standardize(tf.cast(inputs, tf.float32))
-        features = value_features = self.policy_network(standard, training=False)
-        if self.value_network is not self.policy_network:
-            value_features = self.value_network(standard, training=False)
-        values = self._value_head(value_features)
-        return self.pdtype.pdfromlatent(features)[0], values if self._estimate_q else values[:, 0]
+    def __call__(
+        self, inputs: tf.Tensor, state: Any = None, starts: Any = None, action_mask: Any = None
+    ) -> tuple[Pd, tf.Tensor]:
+        """The action distribution and the values for a batch of network inputs, as differentiable tensors.
+
+        For a recurrent policy, `state` has a row for each sequence, and `inputs` holds the first step of each, then
+        the second, and so on. The state is cleared before each row for which `starts` is true.
+        """
+        outputs, values, _ = self._forward(inputs, state, starts, action_mask)
+        return self.pdtype._from_outputs(outputs), values
 
     @property
     def trainable_variables(self) -> list[tf.Variable]:
         return [variable for variable in self._weights().values() if variable.trainable]
 
-    def step(self, observation: Any, **extra_feed: Any) -> tuple[np.ndarray, np.ndarray, None, np.ndarray]:
+    def step(self, observation: Any, **extra_feed: Any) -> tuple[np.ndarray, np.ndarray, Any, np.ndarray]:
         """Sample for observations as the training env gives them: (actions, values, state, -log p).
 
-        Always batched, and Box actions are not clipped. Keywords, such as `S` and `M`, are ignored.
+        Always batched, and Box actions are not clipped. `S` is the recurrent state, `M` tells which episodes ended
+        at the previous step, and `action_mask` is as in `predict`. Other keywords are ignored.
         """
-        inputs = self._interface.observations.encode(observation)
-        samples = self._choose(self._graph_outputs(inputs), self._rng)
-        values, neglogps = self._evaluate(inputs, samples)
-        return self._interface.actions.unclipped(samples), values, None, neglogps
+        inputs, state, allowed = self._fed(observation, extra_feed)
+        samples = self._choose(self._rng, self._evaluate(inputs, state=state, allowed=allowed).outputs)
+        scores = self._evaluate(inputs, samples, state, allowed=allowed)
+        return self._interface.actions.unclipped(samples), scores.values, scores.states, scores.neglogps
 
     def value(self, ob: Any, *args: Any, **kwargs: Any) -> np.ndarray:
-        return self._values(self._interface.observations.encode(ob))
+        inputs, state, _ = self._fed(ob, kwargs)
+        return self._evaluate(inputs, state=state).values
 
     def predict(
         self, obs: Any, *, state: Any = None, done: Any = None, action_mask: Any = None, deterministic: bool = True
-    ) -> tuple[Any, None]:
+    ) -> tuple[Any, Any]:
         """(action, state) for one raw observation or a batch. The env accepts the action as it is.
 
         Args:
             obs: As the env gives it without `VecNormalize`. The saved statistics are applied and left unchanged.
-            state: What the previous call returned. Feed-forward policies have none.
+            state: What the previous call returned, or None at first. Feed-forward policies have none.
             done: Whether each observation starts an episode, which resets its state.
-            action_mask: For Discrete actions, non-zero for each one that may be chosen.
+            action_mask: For Discrete and MultiDiscrete actions, non-zero for each one that may be chosen.
             deterministic: Whether to take the likeliest action rather than sample.
         """
-        rng = None if deterministic else self._rng
-        return self._predict(self._graph_outputs, obs, rng, action_mask), None
+        return self._acting(self._graph_outputs, None if deterministic else self._rng).predict(
+            obs, state, done, action_mask
+        )
 
     def save(self, save_path: PathLike) -> None:
         MODEL_FORMAT.write(save_path, {"algorithm": "policy", **self._get_state()})
@@ -171,48 +192,95 @@ class PolicyWithValue:
         """A new env like the training env, whose observations `predict` takes."""
         return self._interface.make_env(render_mode)
 
-    def _outputs(self, inputs: tf.Tensor) -> tf.Tensor:
-        """Logits or means."""
-        return self.pdtype._head(self.policy_network(self._standardize(tf.cast(inputs, tf.float32)), training=False))
+    def _compile(self) -> None:
+        shape, head = self._interface.observations.shape, self.pdtype._head
+        inputs = tf.TensorSpec((None, *shape), self._interface.observations.dtype)
+        self._graph_outputs = compile_for_any_batch(self._outputs, inputs, tf.TensorSpec((None, self._acting_width)))
+        self._graph_scores = compile_for_any_batch(
+            self._scores,
+            inputs,
+            tf.TensorSpec((None, *self.pdtype.sample_shape()), self.pdtype.sample_dtype()),
+            tf.TensorSpec((None, self._state_width)),
+            tf.TensorSpec((None,), tf.bool),
+            tf.TensorSpec((None, head.units), tf.bool),
+        )
+        self._mirror = Mirror([self._standardize, self.policy_network, self.value_network, head, self._value_head])
+        self._numpy_values = None
+        if isinstance(self.policy_network, Recurrent):
+            self._numpy_outputs: Any = self.policy_network.twin(self._standardize, head, shape, self._mirror)
+        else:
+            self._numpy_outputs = twin_of([self._standardize, self.policy_network, head], shape, self._mirror)
+        if self._numpy_outputs and not self._state_width:
+            self._numpy_values = twin_of([self._standardize, self.value_network, self._value_head], shape, self._mirror)
 
-    def _scores(self, inputs: tf.Tensor, samples: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        pd, values = self(inputs)
-        return values, pd.neglogp(samples)
+    def _forward(self, inputs: tf.Tensor, state: Any, starts: Any, allowed: Any) -> tuple[tf.Tensor, tf.Tensor, Any]:
+        """Logits or means, values, and the state after each row."""
+        standard = self._standardize(tf.cast(inputs, tf.float32))
+        policy_state = value_state = None
+        if self._state_width:
+            state = tf.zeros((tf.shape(inputs)[0], self._state_width)) if state is None else state
+            starts = tf.zeros(tf.shape(inputs)[:1]) if starts is None else starts
+            policy_state, value_state = state[:, : self._acting_width], state[:, self._acting_width :]
+        features, states = apply_network(self.policy_network, standard, policy_state, starts)
+        outputs = self.pdtype._head(features)
+        if allowed is not None:
+            outputs = tf.where(tf.cast(allowed, tf.bool), outputs, _FORBIDDEN_LOGIT)
+        if not self._is_shared:
+            features, value_states = apply_network(self.value_network, standard, value_state, starts)
+            states += value_states
+        values = self._value_head(features)
+        return outputs, values if self._estimate_q else values[:, 0], tf.concat(states, 1) if states else None
 
-    def _snapshot(self) -> numpy_network.ArrayFunction:
-        """The fastest function from inputs to logits or means. It holds until the weights next change."""
-        if self._acts_in_numpy:
-            return numpy_network.snapshot(self._acting_layers, self._interface.observations.shape)
-        return self._graph_outputs
+    def _outputs(self, inputs: tf.Tensor, state: Any = None) -> Any:
+        """Logits or means. Given the policy network's state, they come with the next one."""
+        standard = self._standardize(tf.cast(inputs, tf.float32))
+        features, states = apply_network(self.policy_network, standard, state, tf.zeros(tf.shape(inputs)[:1]))
+        return (self.pdtype._head(features), *states) if states else self.pdtype._head(features)
 
-    def _evaluate(self, inputs: np.ndarray, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Values, and -log p of `samples`."""
-        rows = max(1, _NUMBERS_AT_ONCE // inputs[0].size)
-        pieces = [self._graph_scores(inputs[i : i + rows], samples[i : i + rows]) for i in range(0, len(inputs), rows)]
-        values, neglogps = map(np.concatenate, zip(*pieces, strict=True))
-        return values, neglogps
+    def _scores(self, inputs: tf.Tensor, samples: Any, state: Any, starts: Any, allowed: Any) -> _Scores:
+        outputs, values, states = self._forward(inputs, state, starts, allowed)
+        neglogps = None if samples is None else self.pdtype._from_outputs(outputs).neglogp(samples)
+        return _Scores(outputs, values, neglogps, states)
 
-    def _values(self, inputs: np.ndarray) -> np.ndarray:
-        return self._evaluate(inputs, np.zeros((len(inputs), *self.pdtype.sample_shape()), np.int32))[0]
+    def _snapshot(self) -> Callable[..., Any]:
+        """The fastest form of `_outputs`. It and `_numpy_values` hold until the weights next change."""
+        if self._numpy_outputs is None:
+            return self._graph_outputs
+        self._mirror.refresh()
+        return self._numpy_outputs
 
-    def _choose(self, outputs: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
+    def _evaluate(
+        self, inputs: np.ndarray, samples: Any = None, state: Any = None, starts: Any = None, allowed: Any = None
+    ) -> _Scores:
+        """As `__call__` takes them, but arrays. -log p is that of `samples`, if there are any."""
+        sequences = 1 if state is None else len(state)
+        rows = sequences * max(1, _NUMBERS_AT_ONCE // (inputs[0].size * sequences))
+        pieces = []
+        for first in range(0, len(inputs), rows):
+            part = [None if column is None else column[first : first + rows] for column in (samples, starts, allowed)]
+            pieces.append(self._graph_scores(inputs[first : first + rows], part[0], state, *part[1:]))
+            state = None if state is None else pieces[-1].states[-sequences:]
+        return _Scores(*(None if parts[0] is None else np.concatenate(parts) for parts in zip(*pieces, strict=True)))
+
+    def _fed(self, observation: Any, feed: dict[str, Any]) -> tuple[np.ndarray, Any, Any]:
+        inputs, mask = self._interface.observations.encode(observation), feed.get("action_mask")
+        state = given_state(feed.get("S"), feed.get("M"), len(inputs), self._state_width) if self._state_width else None
+        return inputs, state, None if mask is None else self._interface.actions.allowed(mask, len(inputs))
+
+    def _choose(self, rng: np.random.Generator | None, outputs: np.ndarray) -> np.ndarray:
         noise = 0 if rng is None else self.pdtype._draw_noise(rng, outputs.shape[:-1])
         return self.pdtype._mode(outputs + noise)
 
-    def _predict(
-        self, forward: Callable[..., np.ndarray], obs: Any, rng: np.random.Generator | None, action_mask: Any = None
-    ) -> Any:
-        inputs, is_single = self._interface.inputs_from_raw(obs)
-        outputs = forward(inputs)
-        if action_mask is not None:
-            outputs = np.where(self._interface.actions.allowed(action_mask, len(inputs)), outputs, -np.inf)
-        actions = self._interface.actions.to_env(self._choose(outputs, rng))
-        return actions[0] if is_single else actions
+    def _acting(self, forward: Callable[..., Any], rng: np.random.Generator | None) -> Acting:
+        return Acting(self._interface, forward, functools.partial(self._choose, rng), self._acting_width)
 
-    def _actor(self, rng: np.random.Generator | None) -> Callable[[Any], Any]:
+    def _actor(self, rng: np.random.Generator | None) -> Actor:
         """A quick `predict` for as long as the weights stay the same. It samples with `rng` if there is one."""
-        forward = self._snapshot()
-        return lambda obs: self._predict(forward, obs, rng)
+        return self._acting(self._snapshot(), rng).actor()
+
+    def _refuse_memory(self, algorithm: str) -> None:
+        if self._state_width:
+            raise UsageError(f"{algorithm} can't train a recurrent network. Choose another, or use ppo2, a2c or acer.")
 
     def _observe(self, inputs: np.ndarray, team: Team) -> None:
         """Add inputs to the statistics of `normalize_observations`. All ranks call this together."""

@@ -14,6 +14,16 @@ class Batch(NamedTuple):
     old_values: Any
     old_neglogps: Any
     starts: Any
+    allowed: Any = None
+    states: Any = None
+    """Of a recurrent policy, before the step."""
+
+
+def take_rows(batch: Batch, rows: tf.Tensor) -> Batch:
+    """`rows` is [time, sequence]. The result has those rows in that order, and each sequence's first state."""
+    *columns, states = batch
+    taken = [None if column is None else tf.gather(column, tf.reshape(rows, [-1])) for column in columns]
+    return Batch(*taken, None if states is None else tf.gather(states, rows[0]))  # type: ignore[call-arg]
 
 
 class LossTerms(NamedTuple):

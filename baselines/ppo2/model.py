@@ -5,19 +5,17 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from baselines._arguments import PathLike
 from baselines._envs.spaces import as_gymnasium_space
 from baselines._errors import UsageError
 from baselines._mpi.team import ALONE, Team
-from baselines._storage.model_file import MODEL_FORMAT, read_model
 from baselines._storage.state_file import State
-from baselines._tensor.adam import Adam
 from baselines._tensor.backend import tf
-from baselines._tensor.compilation import compile_function, prefers_xla
+from baselines._tensor.compilation import compile_function
 from baselines._tensor.gradients import RankMean, clip_norm, flat_gradient
-from baselines.common.mpi_util import sync_from_root
+from baselines._tensor.optimizers import Adam
+from baselines._tensor.policy_model import PolicyModel, saved_policy
 from baselines.common.policies import PolicyWithValue
-from baselines.ppo2._loss import Batch, LossTerms, loss_terms, standardize
+from baselines.ppo2._loss import Batch, LossTerms, loss_terms, standardize, take_rows
 
 __all__ = ["Model"]
 
@@ -35,7 +33,7 @@ class _Settings(NamedTuple):
     max_kl: Any
 
 
-class Model:
+class Model(PolicyModel):
     """What `ppo2.learn` returns. `step`, `value`, `predict` and `make_env` are those of `PolicyWithValue`.
 
     `policy` is a function from `build_policy`. All ranks of `comm` make their models together, and start from
@@ -58,24 +56,18 @@ class Model:
         comm: Any = None,
         microbatch_size: int | None = None,
     ) -> None:
-        self._microbatch_size = microbatch_size
-        self._check_microbatches(nbatch_train)
-        self.act_model = self.train_model = policy(nbatch_act, nsteps)
-        self.step, self.value = self.act_model.step, self.act_model.value
-        self.predict, self.make_env = self.act_model.predict, self.act_model.make_env
-        self.initial_state = self.act_model.initial_state
+        settings = {"ent_coef": ent_coef, "vf_coef": vf_coef, "max_grad_norm": max_grad_norm}
+        super().__init__("ppo2", policy(nbatch_act, nsteps), comm, settings)
+        self.act_model = self.train_model = self._policy
         self.loss_names = list(LossTerms._fields)
-        self._interface, self._actor = self.act_model._interface, self.act_model._actor
-        self._network_description = self.act_model._description
         if ob_space is not None:
             self._interface.check_spaces(as_gymnasium_space(ob_space), as_gymnasium_space(ac_space), "The policy")
 
-        team = Team(comm)
-        sync_from_root(None, self.act_model._weights().values(), comm)
+        self._microbatch_size = microbatch_size
+        self._check_microbatches(nbatch_train)
         self._ent_coef, self._vf_coef, self._max_grad_norm = ent_coef, vf_coef, max_grad_norm
-        self._adam = Adam(self.act_model.trainable_variables, epsilon=1e-5)
-        self._mean_over_ranks = RankMean(team, mpi_rank_weight)
-        self._uses_xla = prefers_xla([self.act_model.policy_network, self.act_model.value_network], team)
+        self._adam = self._parts["optimizer"] = Adam(self._policy.trainable_variables, epsilon=1e-5)
+        self._mean_over_ranks = RankMean(Team(comm), mpi_rank_weight)
         self._compiled_steps = compile_function(self._take_steps, xla=self._uses_xla)
 
     def train(
@@ -91,10 +83,12 @@ class Model:
         states: Any = None,
         *,
         cliprange_vf: float | None = None,
+        action_masks: Any = None,
     ) -> list[float]:
         """One gradient step on a minibatch, as `step` gave it. Returns the figures that `loss_names` names.
 
-        `masks` and `states` are for recurrent policies. `cliprange_vf` is as in `learn`.
+        For a recurrent policy the rows run sequence after sequence, `states` has the state at the start of each, and
+        `masks` is true at an episode's first step. `cliprange_vf` is as in `learn`, and `action_masks` as in `predict`.
         """
         encoder = self._interface.observations
         is_encoded = isinstance(obs, np.ndarray) and (obs.shape[1:], obs.dtype) == (encoder.shape, encoder.dtype)
@@ -106,17 +100,15 @@ class Model:
             np.asarray(values, np.float32),
             np.asarray(neglogpacs, np.float32),
             np.zeros(len(returns), bool) if masks is None else np.asarray(masks, bool),
+            None if action_masks is None else self._interface.actions.allowed(action_masks, len(returns)),
         )
-        self._check_microbatches(len(returns))
-        return self._run_steps(batch, np.arange(len(returns))[None], lr, cliprange, cliprange_vf, None)
-
-    def save(self, save_path: PathLike) -> None:
-        """Write one file, at exactly this path, with all that `baselines.load` needs."""
-        MODEL_FORMAT.write(save_path, self._get_state())
-
-    def load(self, load_path: PathLike) -> None:
-        """Take over the weights, optimiser and normalisation of a saved model with the same network."""
-        self._set_state(read_model(load_path))
+        rows = np.arange(len(returns))[None]
+        if self.initial_state is not None:
+            if states is None:
+                raise UsageError("A recurrent policy needs states. Pass the state at the start of each sequence.")
+            rows = rows.reshape(len(states), -1).T
+            batch = batch._replace(states=np.repeat(np.asarray(states, np.float32), len(rows), axis=0))
+        return self._run_steps(batch, rows[None], lr, cliprange, cliprange_vf, None)
 
     def _update(
         self,
@@ -127,16 +119,18 @@ class Model:
         cliprange_vf: float | None,
         target_kl: float | None,
     ) -> list[float]:
-        """A gradient step for each row of indices in `minibatches`. Returns the mean of each loss term."""
+        """A gradient step for each of `minibatches`, which are indices [time, sequence]. Returns the mean losses."""
         max_kl = target_kl and _KL_MARGIN * target_kl
         if getattr(self.train, "__func__", None) is Model.train:
             return self._run_steps(batch, minibatches, lr, cliprange, cliprange_vf, max_kl)
         actions = self._interface.actions.unclipped(batch.samples)
         columns = batch.inputs, batch.returns, batch.starts, actions, batch.old_values, batch.old_neglogps
-        extra = {} if cliprange_vf is None else {"cliprange_vf": cliprange_vf}
+        extra: dict[str, Any] = {} if cliprange_vf is None else {"cliprange_vf": cliprange_vf}
         terms = []
-        for rows in minibatches:
-            terms.append(self.train(lr, cliprange, *(column[rows] for column in columns), **extra))
+        for minibatch in minibatches:
+            rows, states = minibatch.T.ravel(), () if batch.states is None else (batch.states[minibatch[0]],)
+            extra |= {} if batch.allowed is None else {"action_masks": batch.allowed[rows]}
+            terms.append(self.train(lr, cliprange, *(column[rows] for column in columns), *states, **extra))
             if max_kl is not None and terms[-1][_APPROXKL] > max_kl:
                 break
         return np.mean(terms, axis=0).tolist()
@@ -150,14 +144,14 @@ class Model:
         cliprange_vf: float | None,
         max_kl: float | None,
     ) -> list[float]:
+        self._check_microbatches(minibatches[0].size, length=minibatches.shape[1])
         value_clip = cliprange if cliprange_vf is None else None if cliprange_vf is False else cliprange_vf
         scalars = (None if x is None else np.array(x, np.float32) for x in (lr, cliprange, value_clip, max_kl))
-        return self._compiled_steps(batch, minibatches.astype(np.int32), _Settings(*scalars)).numpy().tolist()
+        return self._compiled_steps(batch, minibatches.astype(np.int32), _Settings(*scalars)).tolist()
 
     def _take_steps(self, batch: Batch, minibatches: tf.Tensor, settings: _Settings) -> tf.Tensor:
         def take_next(index: tf.Tensor, sums: tf.Tensor, _: tf.Tensor) -> tuple[tf.Tensor, ...]:
-            rows = tf.gather(minibatches, index)
-            terms, go_on = self._minibatch_step(Batch(*(tf.gather(column, rows) for column in batch)), settings)
+            terms, go_on = self._minibatch_step(take_rows(batch, tf.gather(minibatches, index)), settings)
             return index + 1, sums + terms, go_on
 
         taken, sums, _ = tf.while_loop(
@@ -187,7 +181,7 @@ class Model:
     def _gradient(self, batch: Batch, advantages: tf.Tensor, settings: _Settings) -> tuple[tf.Tensor, tf.Tensor]:
         """The clipped gradient and the loss terms, both averaged over ranks."""
         with tf.GradientTape() as tape:
-            pd, values = self.act_model(batch.inputs)
+            pd, values = self._policy(batch.inputs, batch.states, batch.starts, batch.allowed)
             terms = loss_terms(pd, values, batch, advantages, settings.cliprange, settings.cliprange_vf)
             loss = terms.policy_loss - self._ent_coef * terms.policy_entropy + self._vf_coef * terms.value_loss
         gradient, stacked = flat_gradient(tape, loss, self._adam.variables), tf.stack(terms)
@@ -198,42 +192,34 @@ class Model:
         self, batch: Batch, advantages: tf.Tensor, settings: _Settings
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """The mean of the microbatches' clipped gradients."""
-        pieces = tf.reshape(tf.range(advantages.shape[0]), (-1, self._microbatch_size))
+        size = advantages.shape[0]
+        length = 1 if batch.states is None else size // batch.states.shape[0]
+        count = size // self._microbatch_size
+        pieces = tf.transpose(tf.reshape(tf.range(size), (length, count, -1)), (1, 0, 2))
 
         def add_next(index: tf.Tensor, gradients: tf.Tensor, sums: tf.Tensor) -> tuple[tf.Tensor, ...]:
-            *columns, weights = (tf.gather(column, tf.gather(pieces, index)) for column in (*batch, advantages))
-            gradient, terms = self._gradient(Batch(*columns), weights, settings)
+            rows = tf.gather(pieces, index)
+            weights = tf.gather(advantages, tf.reshape(rows, [-1]))
+            gradient, terms = self._gradient(take_rows(batch, rows), weights, settings)
             return index + 1, gradients + gradient, sums + terms
 
-        count = pieces.shape[0]
         start = (0, tf.zeros(self._adam.size), tf.zeros(_TERMS))
         _, gradients, sums = tf.while_loop(lambda index, *_: index < count, add_next, start, parallel_iterations=1)
         return gradients / count, sums / count
 
-    def _check_microbatches(self, minibatch_size: int | None) -> None:
+    def _check_microbatches(self, minibatch_size: int | None, length: int = 1) -> None:
         if minibatch_size and self._microbatch_size and minibatch_size % self._microbatch_size:
             raise UsageError(
                 f"microbatch_size={self._microbatch_size} doesn't divide the minibatch of {minibatch_size} steps. "
                 "Choose a divisor of that."
             )
-
-    def _get_state(self) -> State:
-        settings = {"ent_coef": self._ent_coef, "vf_coef": self._vf_coef, "max_grad_norm": self._max_grad_norm}
-        return {
-            "algorithm": "ppo2",
-            **self.act_model._get_state(),
-            "settings": settings,
-            "optimizer": self._adam.get_state(),
-        }
-
-    def _set_state(self, saved: State) -> None:
-        self.act_model._set_state(saved)
-        # Another algorithm's policy, or one with other layers frozen, starts with a fresh optimiser.
-        if saved["algorithm"] == "ppo2" and saved["optimizer"]["mean"].size == self._adam.size:
-            self._adam.set_state(saved["optimizer"])
+        if self._microbatch_size and self._microbatch_size % length:
+            raise UsageError(
+                f"microbatch_size={self._microbatch_size} would split the recurrent policy's sequences of {length} "
+                "steps. Choose a multiple of that."
+            )
 
     @classmethod
-    def _like(cls, saved: State, policy: Callable[..., PolicyWithValue]) -> Self:
-        """A model that `saved` fits into, and that waits for no other rank."""
+    def _like(cls, saved: State, network: Any, value_network: Any) -> Self:
         unknown: dict[str, Any] = dict.fromkeys(("ob_space", "ac_space", "nbatch_act", "nbatch_train", "nsteps"))
-        return cls(policy=policy, comm=ALONE, **unknown, **saved["settings"])
+        return cls(policy=saved_policy(saved, network, value_network), comm=ALONE, **unknown, **saved["settings"])

@@ -1,11 +1,13 @@
 """Proximal Policy Optimization with a clipped objective (Schulman et al., 2017, arXiv:1707.06347)."""
 
+import math
 from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
 
 from baselines._arguments import Count, Fraction, Natural, NonNegative, PathLike, Positive, Scheduled, Seed, checked
+from baselines._envs.interface import EnvInterface
 from baselines._errors import UsageError
 from baselines._training.options import RunOptions
 from baselines._training.rollout import RolloutCollector, estimate_advantages, merge_time_and_env
@@ -47,14 +49,15 @@ def learn(
     cliprange_vf: Positive | Callable[[float], float] | Literal[False] | None = None,
     target_kl: Positive | None = None,
     microbatch_size: Count | None = None,
+    mask_actions: bool = False,
     options: RunOptions | None = None,
     **network_kwargs: Any,
 ) -> Model:
     """Train a policy with PPO, and return the model.
 
     Args:
-        network: A registered name such as mlp or cnn, a Keras layer or model, or a function from
-            observations to features.
+        network: A registered name such as mlp, cnn or lstm, a Keras layer, model or RNN cell, or a function
+            from observations to features.
         env: An id, a Gymnasium env or vector env, a VecEnv, or an env in the old gym protocol.
         total_timesteps: Env steps over all envs and ranks, rounded down to whole updates. 0 only builds
             the model and loads it.
@@ -82,6 +85,7 @@ def learn(
             False turns value clipping off.
         target_kl: Ends an update early, at the first minibatch whose approxkl exceeds 1.5 times this.
         microbatch_size: Takes each minibatch's gradient in pieces of this size, which saves memory.
+        mask_actions: Whether to choose only among the actions that info["action_mask"] allows.
         options: Logging, evaluation and the other settings that all algorithms share.
         network_kwargs: For build_policy and the network, such as value_network or num_hidden.
     """
@@ -94,7 +98,7 @@ def learn(
         batch_size = run.env.num_envs * nsteps
         _check_minibatches(run, nsteps, nminibatches, noptepochs)
         model = (model_fn or Model)(
-            policy=build_policy(run.env, network, **network_kwargs),
+            policy=build_policy(EnvInterface.of(run.env, mask_actions), network, **network_kwargs),
             ob_space=run.env.observation_space,
             ac_space=run.env.action_space,
             nbatch_act=run.env.num_envs,
@@ -110,18 +114,20 @@ def learn(
         if not isinstance(model, Model):
             raise UsageError(f"model_fn gave a {type(model).__name__}. Derive your class from ppo2.model.Model.")
         collector = RolloutCollector(run.env, model.act_model, nsteps, run.rng, run.bootstrap_time_limits)
+        sequences = _sequences(nsteps, run.env.num_envs, nminibatches, is_recurrent=model.initial_state is not None)
+        model._check_microbatches(batch_size // nminibatches, length=sequences.shape[1])
 
         for update in run.updates(model, collector, batch_size, before_first=init_fn):
             rollout = collector.collect()
             run.record(rollout.episodes)
             returns = rollout.values + estimate_advantages(rollout, gamma, lam)
             columns = (rollout.inputs, rollout.samples, returns, rollout.values, rollout.neglogps, rollout.starts)
-            batch = Batch(*map(merge_time_and_env, columns))
+            batch = Batch(*map(merge_time_and_env, (*columns, rollout.allowed, rollout.states)))
 
-            shuffles = [run.rng.permutation(batch_size) for _ in range(noptepochs)]
+            shuffled = sequences[[run.rng.permutation(len(sequences)) for _ in range(noptepochs)]]
             losses = model._update(
                 batch,
-                minibatches=np.reshape(shuffles, (noptepochs * nminibatches, -1)),
+                minibatches=shuffled.reshape(noptepochs * nminibatches, -1, sequences.shape[1]).swapaxes(1, 2),
                 lr=current_lr(),
                 cliprange=current_cliprange(),
                 cliprange_vf=cliprange_vf and current_cliprange_vf(),
@@ -144,6 +150,15 @@ def learn(
             }
             run.finish_update(metrics, log=update == 1 or update % log_interval == 0)
     return model
+
+
+def _sequences(nsteps: int, num_envs: int, nminibatches: int, is_recurrent: bool) -> np.ndarray:
+    """The rows of each unit that is shuffled: a step, or as long a stretch of one env as the minibatches allow."""
+    rows = np.arange(nsteps * num_envs)
+    if not is_recurrent:
+        return rows[:, None]
+    length = nsteps * math.gcd(num_envs, nminibatches) // nminibatches
+    return rows.reshape(nsteps, num_envs).T.reshape(-1, length)
 
 
 def _check_minibatches(run: Run, nsteps: int, nminibatches: int, noptepochs: int) -> None:

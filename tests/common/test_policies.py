@@ -43,7 +43,7 @@ def test_acting_in_numpy_equals_the_graph(network, options, in_numpy):
     for variable in policy._weights().values():
         variable.assign_add(0.2 * rng.standard_normal(variable.shape, np.float32))
     inputs = 2 * rng.standard_normal((50, 2, 3), np.float32)
-    assert policy._acts_in_numpy == in_numpy
+    assert (policy._numpy_outputs is not None) == in_numpy
     np.testing.assert_allclose(policy._snapshot()(inputs), policy(inputs)[0].flatparam(), atol=3e-5, rtol=1e-5)
 
 

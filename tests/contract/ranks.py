@@ -1,9 +1,10 @@
-"""Trains each algorithm on two ranks: once unbroken, and once stopped by rank 1 alone and resumed."""
+"""Trains each named algorithm on two ranks: once unbroken, and once stopped by rank 1 alone and resumed."""
+
+import sys
 
 import numpy as np
 from mpi4py import MPI
 
-from baselines._algorithms import ALGORITHMS
 from baselines.common.cmd_util import make_vec_env
 from baselines.common.vec_env import VecNormalize
 from tests.contract.subjects import STEPS, learn, subject
@@ -17,7 +18,7 @@ def train(alg, name, **options):
 
 
 if __name__ == "__main__":
-    for alg in ALGORITHMS:
+    for alg in sys.argv[1:]:
         np.savez(
             f"{alg}-{MPI.COMM_WORLD.rank}",
             unbroken=train(alg, "unbroken"),

@@ -1,5 +1,6 @@
-"""How the contract suite runs an algorithm. One that has no entry here is run with its own defaults."""
+"""How the contract suite runs an algorithm. Each has its `SUBJECT` in tests/<name>/subject.py."""
 
+import importlib
 from dataclasses import dataclass, field
 
 from gymnasium import spaces
@@ -29,16 +30,10 @@ class Subject:
 
 
 STEPS, VALUE_STEPS = 512, 3200
-SUBJECTS = {
-    "ppo2": Subject(
-        small={"num_hidden": 8, "nsteps": 32, "nminibatches": 2, "noptepochs": 2, "lr": lambda f: 0.01 * f},
-        fits_values={"lam": 1, "lr": lambda f: 0.05 * f, "cliprange_vf": False, "value_network": "copy"},
-    )
-}
 
 
 def subject(alg):
-    return SUBJECTS.get(alg, Subject())
+    return importlib.import_module(f"tests.{alg}.subject").SUBJECT
 
 
 def learn(alg, folder, env=None, steps=STEPS, seed=0, keywords=None, **options):

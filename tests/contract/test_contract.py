@@ -30,9 +30,11 @@ def plain(alg, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def two_ranks(tmp_path_factory):
+def two_ranks(tmp_path_factory, request):
+    """One job for all the selected algorithms, because its start takes longer than one algorithm's runs."""
     folder = tmp_path_factory.mktemp("ranks")
-    run_python("-m", "tests.contract.ranks", ranks=2, cwd=folder)
+    selected = {item.callspec.params["alg"] for item in request.session.items if "two_ranks" in item.fixturenames}
+    run_python("-m", "tests.contract.ranks", *sorted(selected), ranks=2, cwd=folder)
     return folder
 
 

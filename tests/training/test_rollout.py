@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from baselines import UsageError
 from baselines._envs.entrance import as_vec_env
-from baselines._training.rollout import Rollout, RolloutCollector, estimate_advantages
+from baselines._training.rollout import RolloutCollector, estimate_advantages
 from baselines.common.policies import build_policy
 from baselines.common.vec_env import DummyVecEnv, VecEnvWrapper, VecNormalize
 from baselines.common.vec_env.vec_env import _reset
@@ -120,5 +120,5 @@ def test_advantages_equal_the_plain_recursion(steps, envs, gamma, lam, seed):
     for t in reversed(range(steps)):
         following = rewards[t] + gamma * next_values[t] - values[t] + gamma * lam * np.where(dones[t], 0, following)
         expected[t] = following
-    rollout = Rollout(None, None, None, rewards, None, dones, values, next_values, [])
+    rollout = SimpleNamespace(rewards=rewards, dones=dones, values=values, next_values=next_values)
     np.testing.assert_allclose(estimate_advantages(rollout, gamma, lam), expected, atol=1e-5)

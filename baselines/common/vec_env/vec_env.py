@@ -325,3 +325,8 @@ def _reset(venv: VecEnv, seed: int | None) -> Any:
     if isinstance(venv, VecEnvWrapper):
         _reset(venv.unwrapped, seed)
     return venv.reset()
+
+
+def _infos_of_observations(venv: VecEnv, dones: Any, infos: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The infos that belong to the observations that a step returned, which after an episode's end are a reset's."""
+    return [venv.reset_infos[index] if dones[index] else info for index, info in enumerate(infos)]

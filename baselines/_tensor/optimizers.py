@@ -1,0 +1,66 @@
+"""Optimisers that take one flat gradient for all their variables."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from baselines._storage.state_file import State
+from baselines._tensor.backend import tf
+from baselines._tensor.gradients import unflatten
+
+
+class FlatOptimizer:
+    """What the optimisers share: their variables, and named slots that are saved."""
+
+    def __init__(self, variables: Sequence[Any]) -> None:
+        self.variables = list(variables)
+        self.size = sum(math.prod(variable.shape) for variable in self.variables)
+        self._slots: dict[str, tf.Variable] = {}
+
+    def get_state(self) -> State:
+        return {name: slot.numpy() for name, slot in self._slots.items()}
+
+    def set_state(self, state: State) -> None:
+        for name, slot in self._slots.items():
+            slot.assign(state[name])
+
+    def _add_slot(self, name: str, start: tf.Tensor) -> tf.Variable:
+        self._slots[name] = tf.Variable(start, trainable=False)
+        return self._slots[name]
+
+    def _subtract(self, change: tf.Tensor) -> None:
+        for variable, part in zip(self.variables, unflatten(change, self.variables), strict=True):
+            variable.assign_sub(part)
+
+
+class Adam(FlatOptimizer):
+    """Kingma and Ba's second form (their section 2): epsilon is added before the bias correction."""
+
+    def __init__(
+        self, variables: Sequence[Any], beta1: float = 0.9, beta2: float = 0.999, epsilon: float = 1e-8
+    ) -> None:
+        super().__init__(variables)
+        self.beta1, self.beta2, self.epsilon = beta1, beta2, epsilon
+        self._mean = self._add_slot("mean", tf.zeros(self.size))
+        self._mean_square = self._add_slot("mean_square", tf.zeros(self.size))
+        self._steps = self._add_slot("steps", tf.zeros((), tf.float64))
+
+    def apply(self, gradient: tf.Tensor, lr: Any) -> None:
+        steps = self._steps.assign_add(1)
+        mean = self._mean.assign(self.beta1 * self._mean + (1 - self.beta1) * gradient)
+        mean_square = self._mean_square.assign(self.beta2 * self._mean_square + (1 - self.beta2) * tf.square(gradient))
+        correction = tf.cast(tf.sqrt(1 - self.beta2**steps) / (1 - self.beta1**steps), tf.float32)
+        self._subtract((lr * correction) * mean / (tf.sqrt(mean_square) + self.epsilon))
+
+
+class RMSProp(FlatOptimizer):
+    """TensorFlow 1's form: the mean square starts at 1, and epsilon is inside the root."""
+
+    def __init__(self, variables: Sequence[Any], decay: float, epsilon: float) -> None:
+        super().__init__(variables)
+        self.decay, self.epsilon = decay, epsilon
+        self._mean_square = self._add_slot("mean_square", tf.ones(self.size))
+
+    def apply(self, gradient: tf.Tensor, lr: Any) -> None:
+        mean_square = self._mean_square.assign(self.decay * self._mean_square + (1 - self.decay) * tf.square(gradient))
+        self._subtract(lr * gradient * tf.math.rsqrt(mean_square + self.epsilon))

@@ -1,0 +1,98 @@
+"""Stepping the training env: encoded observations, action masks, finished episodes and checks for NaN."""
+
+import math
+import time
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from baselines._envs.interface import EnvInterface
+from baselines._envs.spaces import stacker
+from baselines._errors import UsageError
+from baselines._storage.state_file import State
+from baselines._training.episodes import Episode
+from baselines._training.finite import check_step, non_finite
+from baselines.bench.monitor import _episode_in
+from baselines.common.vec_env import VecEnv
+from baselines.common.vec_env.vec_env import _infos_of_observations
+
+
+class Ending(NamedTuple):
+    env_index: int
+    is_cut_short: bool
+    """Whether the value of the episode's last state counts."""
+    info: dict[str, Any]
+
+
+class Stepper:
+    """`inputs` are the current observations as networks take them. `allowed` are their masks, if masks are on."""
+
+    def __init__(
+        self, env: VecEnv, interface: EnvInterface, bootstrap_time_limits: bool, checks_each_step: bool
+    ) -> None:
+        self._env, self._interface = env, interface
+        self._bootstrap_time_limits, self._checks_each_step = bootstrap_time_limits, checks_each_step
+        self._step, self._encode, self._stack = env.step, interface.observations.encode, stacker(env.observation_space)
+        self._episodes: list[Episode] = []
+        self.inputs: Any = None
+        self.allowed: Any = None
+        self.starts = np.ones(env.num_envs, bool)
+        self.infos: Sequence[dict[str, Any]] = ()
+        self.steps = 0
+        """Of each env."""
+
+    def begin(self, obs: Any) -> None:
+        """Go on from the observations that a reset gave."""
+        check_step(self._env, obs, np.zeros(self._env.num_envs), self.steps)
+        self.inputs, self.starts = self._encode(obs), np.ones(self._env.num_envs, bool)
+        if self._interface.masks_actions:
+            self.allowed = self._interface.actions.allowed_in(self._env.reset_infos)
+
+    def get_state(self) -> State:
+        return {"inputs": self.inputs, "allowed": self.allowed, "starts": np.array(self.starts), "steps": self.steps}
+
+    def set_state(self, state: State) -> None:
+        self.inputs, self.allowed, self.starts, self.steps = (
+            state[k] for k in ("inputs", "allowed", "starts", "steps")
+        )
+
+    def step(self, actions: Any) -> tuple[np.ndarray, Sequence[Ending]]:
+        """The rewards, and the episodes that ended. `starts` is then true for those envs."""
+        obs, rewards, dones, infos = self._step(actions)
+        self.inputs = inputs = self._encode(obs)
+        self.starts, self.infos = dones, infos
+        self.steps += 1
+        # A sum of squares is the quickest way to notice a NaN or an infinity.
+        if self._checks_each_step and not math.isfinite(np.vdot(rewards, rewards) + np.vdot(inputs, inputs)):
+            check_step(self._env, obs, rewards, self.steps)
+        if self.allowed is not None:
+            self.allowed = self._interface.actions.allowed_in(_infos_of_observations(self._env, dones, infos))
+        if any(dones.tolist() if type(dones) is np.ndarray else dones):
+            return rewards, [self._note_end(index, infos[index]) for index in np.flatnonzero(dones).tolist()]
+        return rewards, ()
+
+    def take_episodes(self) -> list[Episode]:
+        """Those that have finished since the last call."""
+        episodes, self._episodes = self._episodes, []
+        return episodes
+
+    def last_input(self, ending: Ending) -> np.ndarray:
+        """The encoded observation on which an episode ended."""
+        try:
+            last = self._encode(self._stack([ending.info["terminal_observation"]])).reshape(self.inputs.shape[1:])
+        except (LookupError, ValueError) as error:
+            raise UsageError(
+                "An episode was cut short, but its info has no terminal_observation that fits the observation "
+                "space. Let your vector env or its wrappers provide it, or set bootstrap_time_limits to False."
+            ) from error
+        for value in last[~np.isfinite(last)][:1]:
+            raise non_finite("last observation", value, ending.env_index, self.steps)
+        return last
+
+    def _note_end(self, index: int, info: dict[str, Any]) -> Ending:
+        # An Atari game can also end during the steps that its reset takes.
+        for episode in map(_episode_in, (info, self._env.reset_infos[index])):
+            if episode is not None:
+                self._episodes.append(Episode(self.steps, float(episode["r"]), int(episode["l"]), time.time()))
+        return Ending(index, self._bootstrap_time_limits and bool(info.get("TimeLimit.truncated")), info)
