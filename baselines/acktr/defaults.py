@@ -1,0 +1,33 @@
+"""The command line's presets: for each family of envs, the keywords that it passes to `learn`."""
+
+from typing import Any
+
+__all__ = ["atari", "classic_control", "mujoco", "other", "retro"]
+
+# How the envs are set up, unless a flag says otherwise.
+_ENV_PRESETS: dict[str, dict[str, Any]] = {
+    "mujoco": {"normalize": True},
+    "atari": {"num_env": 32},
+    "retro": {"num_env": 8},
+    "other": {"num_env": 8, "normalize": True},
+}
+
+
+def atari() -> dict[str, Any]:
+    return {}
+
+
+def retro() -> dict[str, Any]:
+    return atari()
+
+
+def mujoco() -> dict[str, Any]:
+    return {"nsteps": 2500, "value_network": "copy", "log_interval": 1}
+
+
+def classic_control() -> dict[str, Any]:
+    return other()
+
+
+def other() -> dict[str, Any]:
+    return {"nsteps": 32, "value_network": "copy", "ent_coef": 0.0, "log_interval": 10}
