@@ -13,7 +13,7 @@ from typing import Any
 
 from baselines import logger
 from baselines._algorithms import algorithm_module
-from baselines._arguments import PathLike
+from baselines._arguments import PathLike, options_of
 from baselines._cli import options, play, resuming
 from baselines._cli.exits import exiting_on_bad_input
 from baselines._cli.folder import run_folder
@@ -69,7 +69,7 @@ def main(args: Sequence[str]) -> Any:
             raise UsageError("--save_video_interval films training, and there is none. Use baselines play --video.")
         load_path = None if texts.get("load_path") == "None" else texts.get("load_path")
         plan = make_plan(flags, resumed_model or _read_if_given(load_path))
-        networks = [plan.network] if plan.network else ["mlp", "cnn"]
+        networks = [plan.network] if plan.network else {"mlp", "cnn", plan.preset_network or "mlp"}
         extra_args = options.parse_flags(texts, plan.alg, networks, parser.flag_names)
         if flags.play:
             play.check_can_show(plan.env.env_type)
@@ -81,7 +81,9 @@ def main(args: Sequence[str]) -> Any:
             else:  # nothing will be logged, so no folder is made or disturbed
                 extra_args |= {"log_path": folder} if extra_args.get("resume") else {}
                 cleanup.enter_context(logger._using(logger.Logger(None, [logger.HumanOutputFormat(None)])))
-            if flags.save_path is not None:  # only now, because it may name the folder that was just made
+            if flags.save_path is not None and not _saves_by_itself(
+                plan
+            ):  # only now, because it may name the folder that was just made
                 check_writable_file(flags.save_path, "--save_path")
             model, env = _train(plan, flags, extra_args, given)
             env.close()
@@ -158,7 +160,11 @@ def _build_env(plan: Plan, args: argparse.Namespace, seed: int | None, gamma: fl
 def _train(
     plan: Plan, args: argparse.Namespace, extra_args: dict[str, Any], given: dict[str, str] | None
 ) -> tuple[Any, VecEnv]:
-    keywords = learn_preset(plan.alg, plan.env.env_type) | plan.saved_network_arguments | extra_args
+    preset = learn_preset(plan.alg, plan.env.env_type)
+    chosen = plan.saved_network_arguments | extra_args
+    if _saves_by_itself(plan):
+        chosen["save_path"] = getattr(args, "save_path", None)
+    keywords = preset | chosen
     run_options = {name: keywords.pop(name) for name in (*options.run_flags(), "log_path") if name in keywords}
     if run_options.keys() & {"eval_interval", "eval_episodes"}:
         run_options.setdefault("eval_env", plan.env.env_id)
@@ -174,11 +180,17 @@ def _train(
     try:
         default_network = "cnn" if any(is_image(leaf) for (leaf,) in leaves(env.observation_space)) else "mlp"
         keywords["network"] = plan.network or keywords.get("network", default_network)
+        for name in options.of_another_network(preset, keywords["network"], plan.alg) - chosen.keys():
+            del keywords[name]
         model = get_learn_function(plan.alg)(env=env, seed=seed, total_timesteps=int(args.num_timesteps), **keywords)
     except BaseException:
         env.close()
         raise
     return model, env
+
+
+def _saves_by_itself(plan: Plan) -> bool:
+    return "save_path" in options_of(get_learn_function(plan.alg))
 
 
 def _read_if_given(load_path: str | None) -> State | None:
@@ -193,7 +205,8 @@ def _has_checkpoint(log_path: Path | None) -> bool:
 def _finish(model: Any, plan: Plan, flags: argparse.Namespace) -> None:
     path = os.path.join(flags.log_path, MODEL_FILE) if flags.num_timesteps else None
     if flags.save_path is not None:
-        model.save(flags.save_path)
+        if not _saves_by_itself(plan):
+            model.save(flags.save_path)
         path = os.path.expanduser(flags.save_path)
     if path is not None:
         print(f"Model: {path}")

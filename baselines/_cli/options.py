@@ -16,7 +16,7 @@ from baselines._flags import parse_value
 from baselines._training.options import RunOptions
 
 # These have flags of their own, or take objects that no text can describe.
-_NOT_FLAGS = {"env", "network", "total_timesteps", "seed", "options", "comm", "log_path", "callbacks"}
+_NOT_FLAGS = {"env", "network", "total_timesteps", "seed", "options", "comm", "log_path", "save_path", "callbacks"}
 
 
 def run_flags() -> dict[str, Option]:
@@ -35,6 +35,14 @@ def network_flags(network: str) -> dict[str, Option]:
     from baselines.common.models import get_network_builder
 
     return _usable(options_of(get_network_builder(network)))
+
+
+def of_another_network(preset: Mapping[str, Any], network: Any, alg: str) -> set[str]:
+    """The preset's keys that were meant for its own network, and that `network` has no use for."""
+    meant_for = preset.get("network", "mlp")
+    if network == meant_for or not isinstance(meant_for, str):
+        return set()
+    return preset.keys() & (network_flags(meant_for).keys() - algorithm_flags(alg).keys())
 
 
 def _usable(options: Mapping[str, Option]) -> dict[str, Option]:

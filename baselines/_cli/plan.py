@@ -47,6 +47,7 @@ class Plan:
     normalize: bool
     network: str | None
     """None leaves the choice to the observation space."""
+    preset_network: str | None
     saved_network_arguments: dict[str, Any]
 
 
@@ -62,6 +63,8 @@ def make_plan(args: argparse.Namespace, saved: State | None) -> Plan:
         raise UsageError(f"{saved['path']} was trained on an env object that it can't make again. Give --env.")
     env = _recipe(args, trained_on or None)
     preset = env_preset(alg, env.env_type)
+    if preset.get("keeps_dict_observations"):
+        env = dataclasses.replace(env, flatten_dict_observations=False)
     network_arguments = _saved_network_arguments(saved, args.network)
     return Plan(
         alg=alg,
@@ -69,6 +72,7 @@ def make_plan(args: argparse.Namespace, saved: State | None) -> Plan:
         num_env=args.num_env or preset.get("num_env", 1),
         normalize=_normalizes(getattr(args, "normalize", None), saved, preset),
         network=args.network or network_arguments.get("network"),
+        preset_network=learn_preset(alg, env.env_type).get("network"),
         saved_network_arguments={key: value for key, value in network_arguments.items() if key != "network"},
     )
 

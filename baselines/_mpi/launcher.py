@@ -36,11 +36,16 @@ def local_rank() -> int:
     return _first_set(_LOCAL_RANK, launcher_rank()) if is_launched() else 0
 
 
+def local_size() -> int:
+    """The ranks on this host, or all ranks where the launcher doesn't say."""
+    return _first_set(_LOCAL_SIZE, launcher_size())
+
+
 def usable_cores() -> int:
     """This process's share of the cores on its host."""
     on_host = os.cpu_count() or 1
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else on_host
-    ranks_on_host = _first_set(_LOCAL_SIZE, launcher_size())
+    ranks_on_host = local_size()
     is_bound = allowed * ranks_on_host <= on_host  # the launcher has divided the cores already
     return max(1, allowed if is_bound else allowed // ranks_on_host)
 

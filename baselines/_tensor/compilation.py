@@ -79,6 +79,18 @@ def compile_for_any_batch(function: Callable[..., Any], *specs: tf.TensorSpec) -
     return call
 
 
+def repeat_for_rows(function: Callable[[Any], tf.Tensor], stacks: Any) -> tf.Tensor:
+    """`function` of the first row of each tensor in `stacks`, then of the second, and so on, with stacked results."""
+    tensors = [tensor for tensor in _leaves(stacks) if tensor is not None]
+
+    def on_row(index: Any) -> tf.Tensor:
+        return function(_filled(stacks, [tf.gather(tensor, index) for tensor in tensors]))
+
+    if tensors[0].shape[0] == 1:
+        return function(_filled(stacks, [tf.squeeze(tensor, 0) for tensor in tensors]))[None]
+    return tf.map_fn(on_row, tf.range(tensors[0].shape[0]), fn_output_signature=tf.float32, parallel_iterations=1)
+
+
 def _trace(function: Callable[..., Any], specs: tuple[Any, ...], xla: bool) -> Callable[[list[np.ndarray]], Any]:
     global _traces
     _traces += 1

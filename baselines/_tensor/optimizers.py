@@ -43,10 +43,10 @@ class Adam(FlatOptimizer):
         self.beta1, self.beta2, self.epsilon = beta1, beta2, epsilon
         self._mean = self._add_slot("mean", tf.zeros(self.size))
         self._mean_square = self._add_slot("mean_square", tf.zeros(self.size))
-        self._steps = self._add_slot("steps", tf.zeros((), tf.float64))
+        self.steps = self._add_slot("steps", tf.zeros((), tf.float64))
 
     def apply(self, gradient: tf.Tensor, lr: Any) -> None:
-        steps = self._steps.assign_add(1)
+        steps = self.steps.assign_add(1)
         mean = self._mean.assign(self.beta1 * self._mean + (1 - self.beta1) * gradient)
         mean_square = self._mean_square.assign(self.beta2 * self._mean_square + (1 - self.beta2) * tf.square(gradient))
         correction = tf.cast(tf.sqrt(1 - self.beta2**steps) / (1 - self.beta1**steps), tf.float32)

@@ -74,6 +74,7 @@ class Run:
         self._stop_requests = signals.StopRequests()
         self._signal: int | None = None
         self._is_stopped = self._is_training = False
+        self.has_steps = arguments["total_timesteps"] > 0
         self._cleanup = contextlib.ExitStack()
 
     def __enter__(self) -> Self:
@@ -130,7 +131,7 @@ class Run:
             settings.check_same_settings(self._restored.run["settings"], self._settings, self._files.folder)
         if self._saved_model:
             model._set_state(self._saved_model)
-        if self._arguments["total_timesteps"] == 0 and not any(self._limits):
+        if not self.has_steps and not any(self._limits):
             return
         self._evaluation = PeriodicEvaluation(self.options, model, self.team, self.seed)
         self._evaluation.open(self.env, self._cleanup)

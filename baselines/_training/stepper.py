@@ -77,7 +77,7 @@ class Stepper:
         episodes, self._episodes = self._episodes, []
         return episodes
 
-    def last_input(self, ending: Ending) -> np.ndarray:
+    def last_input(self, ending: Ending, must_be_finite: bool = True) -> np.ndarray:
         """The encoded observation on which an episode ended."""
         try:
             last = self._encode(self._stack([ending.info["terminal_observation"]])).reshape(self.inputs.shape[1:])
@@ -86,6 +86,8 @@ class Stepper:
                 "An episode was cut short, but its info has no terminal_observation that fits the observation "
                 "space. Let your vector env or its wrappers provide it, or set bootstrap_time_limits to False."
             ) from error
+        if not must_be_finite:
+            return np.nan_to_num(last, posinf=0, neginf=0)  # a terminal state has no value, but 0 times NaN is NaN
         for value in last[~np.isfinite(last)][:1]:
             raise non_finite("last observation", value, ending.env_index, self.steps)
         return last

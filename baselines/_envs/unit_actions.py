@@ -1,0 +1,34 @@
+"""Continuous actions from -1 to 1, which are stretched to the env's bounds."""
+
+import math
+
+import numpy as np
+from gymnasium import spaces
+
+from baselines._envs.coding import ActionCoder
+from baselines._errors import UsageError
+
+
+class UnitActions:
+    def __init__(self, coder: ActionCoder, algorithm: str) -> None:
+        space = coder.space
+        if not isinstance(space, spaces.Box):
+            raise UsageError(f"{algorithm} needs Box actions, and this env has {space}. Use deepq or ppo2 for it.")
+        if not space.is_bounded():
+            raise UsageError(
+                f"{algorithm} needs finite action bounds, and this env has {space}. Give its action_space finite "
+                "ones, or use ppo2."
+            )
+        low, high = (np.ravel(bound).astype(np.float64) for bound in (space.low, space.high))
+        self.size = math.prod(space.shape)
+        self.centre, self.radius = (high + low) / 2, (high - low) / 2
+        self._clip = coder.to_env
+
+    def stretched(self, unit: np.ndarray) -> np.ndarray:
+        return (self.centre + self.radius * unit).astype(np.float32)
+
+    def to_env(self, unit: np.ndarray) -> np.ndarray:
+        return self._clip(self.stretched(unit))
+
+    def uniform(self, rng: np.random.Generator, rows: int) -> np.ndarray:
+        return rng.uniform(-1, 1, (rows, self.size)).astype(np.float32)

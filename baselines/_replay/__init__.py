@@ -1,0 +1,1 @@
+"""The replay store of the off-policy algorithms. It needs no TensorFlow."""

@@ -1,0 +1,183 @@
+"""Transitions from several envs, and batches of them with n-step returns."""
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from baselines._replay.planes import PlanePool, new_bytes_per_step
+from baselines._replay.priorities import Priorities
+from baselines._replay.table import Column, Table
+from baselines._storage.state_file import State
+
+
+class InputLayout(NamedTuple):
+    """What an `ObservationEncoder` makes. With `images`, an input is a flat row that starts with those."""
+
+    shape: tuple[int, ...]
+    dtype: Any
+    images: Sequence[tuple[int, ...]] = ()
+
+    @property
+    def is_image(self) -> bool:
+        return len(self.shape) == 3 and self.dtype == np.uint8
+
+    @property
+    def image_shapes(self) -> Sequence[tuple[int, ...]]:
+        return [self.shape] if self.is_image else self.images
+
+    @property
+    def rest(self) -> Column:
+        """The part that is no image."""
+        pixels = sum(map(math.prod, self.image_shapes))
+        return Column((math.prod(self.shape) - pixels,) if pixels else self.shape, self.dtype)
+
+
+class Transitions(NamedTuple):
+    """A target is `returns + discounts * value(next_inputs)`."""
+
+    inputs: Any
+    actions: Any
+    returns: Any
+    discounts: Any
+    next_inputs: Any
+
+
+class ReplayStore:
+    """The last `capacity` transitions, in equal shares for the envs. Slot s + num_envs follows slot s in its env.
+
+    `extras` are further columns of `table`. With `alpha`, each transition has a priority.
+    """
+
+    def __init__(
+        self,
+        capacity: int,
+        num_envs: int,
+        inputs: InputLayout,
+        actions: Column,
+        extras: Mapping[str, Column] | None = None,
+        alpha: float | None = None,
+    ) -> None:
+        self.num_envs, self._layout = num_envs, inputs
+        self._pools = [PlanePool(shape, num_envs) for shape in inputs.image_shapes]
+        self._pixel_ends = list(itertools.accumulate(map(math.prod, inputs.image_shapes), initial=0))
+        columns = _columns(inputs, actions, extras)
+        for side, (index, pool) in itertools.product(("inputs", "next_inputs"), enumerate(self._pools)):
+            columns[f"{side}.{index}"] = Column((pool.channels,), np.int32)
+        self.table = Table(max(capacity // num_envs, 1) * num_envs, columns)
+        self.priorities: Any = None if alpha is None else Priorities(self.table.capacity, alpha)
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @property
+    def nbytes(self) -> int:
+        return self.table.nbytes + sum(pool.nbytes for pool in self._pools)
+
+    @staticmethod
+    def bytes_per_step(inputs: InputLayout, actions: Column, extras: Mapping[str, Column] | None = None) -> int:
+        """An estimate, which takes images to be single frames or stacks of them."""
+        columns = _columns(inputs, actions, extras).values()
+        return sum(column.row_bytes for column in columns) + sum(map(new_bytes_per_step, inputs.image_shapes))
+
+    def add(self, **step: Any) -> None:
+        """One step of each env: inputs, actions, rewards, next_inputs, is_terminal, is_last, and the extras.
+
+        `next_inputs` at an episode's end is its true last one. `is_last` marks any end, and `is_terminal` one after
+        which there is no value.
+        """
+        table, replaced = self.table, []
+        if self._pools:
+            if len(table) == table.capacity:
+                slots = (table.added + np.arange(self.num_envs)) % table.capacity
+                sides = itertools.product(enumerate(self._pools), ("inputs", "next_inputs"))
+                replaced = [(pool, table[f"{side}.{index}"][slots]) for (index, pool), side in sides]
+            step |= self._split("inputs", step["inputs"]) | self._split("next_inputs", step["next_inputs"])
+        table.add(self.num_envs, step)
+        for pool, ids in replaced:
+            pool.release(ids)
+        if self.priorities is not None:
+            self.priorities.add(table.newest_slots(self.num_envs))
+
+    def end_episodes(self) -> None:
+        """Call it when the envs are reset in mid-episode, so that no return runs across the break."""
+        self.table["is_last"][self.table.newest_slots(min(self.num_envs, len(self)))] = True
+
+    def uniform_slots(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+        return (rng.random(shape) * len(self.table)).astype(np.intp)  # several times quicker than rng.integers
+
+    def transitions(self, slots: np.ndarray, gamma: float, n_step: int = 1) -> Transitions:
+        """Each return has `n_step` rewards, or fewer where the episode or what is stored of it ends."""
+        table = self.table
+        if n_step == 1:
+            last_slots, returns = slots, table["rewards"].take(slots)
+            discounts: Any = np.float32(gamma)
+        else:
+            last_slots, counts = self.window_ends(slots, n_step)
+            weights = np.where(np.arange(n_step) < counts[..., None], gamma ** np.arange(n_step), 0)
+            returns = (table["rewards"][self.following(slots, n_step)] * weights).sum(-1).astype(np.float32)
+            discounts = (gamma**counts).astype(np.float32)
+        return Transitions(
+            self.inputs(slots),
+            table["actions"].take(slots, axis=0),
+            returns,
+            discounts * ~table["is_terminal"].take(last_slots),
+            self.inputs(last_slots, "next_inputs"),
+        )
+
+    def following(self, slots: np.ndarray, length: int) -> np.ndarray:
+        """[..., length]: each slot and those of its env's next steps, whether or not they are stored yet."""
+        return (slots[..., None] + self.num_envs * np.arange(length)) % self.table.capacity
+
+    def window_ends(self, slots: np.ndarray, n_step: int) -> tuple[np.ndarray, np.ndarray]:
+        """The last slot of the n-step window that starts at each slot, and the window's length."""
+        is_last = self.table["is_last"][self.following(slots, n_step)]
+        is_last[..., -1] = True
+        later = np.minimum(is_last.argmax(-1), self.table.rows_after(slots) // self.num_envs)
+        return (slots + self.num_envs * later) % self.table.capacity, later + 1
+
+    def inputs(self, slots: np.ndarray, side: str = "inputs") -> np.ndarray:
+        """What `add` got as `inputs`, or as `next_inputs`."""
+        rest = self.table[side].take(slots, axis=0)
+        if not self._pools:
+            return rest
+        images = [pool.images(self.table[f"{side}.{index}"][slots]) for index, pool in enumerate(self._pools)]
+        if self._layout.is_image:
+            return images[0]
+        return np.concatenate([*(image.reshape(*slots.shape, -1) for image in images), rest], axis=-1)
+
+    def get_state(self) -> State:
+        return {
+            "table": self.table.get_state(),
+            "planes": [pool.get_state() for pool in self._pools],
+            "priorities": self.priorities and self.priorities.get_state(),
+        }
+
+    def set_state(self, state: State) -> None:
+        self.table.set_state(state["table"])
+        for pool, saved in zip(self._pools, state["planes"], strict=True):
+            pool.set_state(saved)
+        if self.priorities is not None:
+            self.priorities.set_state(state["priorities"])
+
+    def _split(self, side: str, inputs: np.ndarray) -> dict[str, Any]:
+        rows, ends = inputs.reshape(self.num_envs, -1), self._pixel_ends
+        parts: dict[str, Any] = {side: rows[:, ends[-1] :]}
+        for index, (pool, shape) in enumerate(zip(self._pools, self._layout.image_shapes, strict=True)):
+            images = rows[:, ends[index] : ends[index + 1]].astype(np.uint8, copy=False).reshape(-1, *shape)
+            parts[f"{side}.{index}"] = [pool.hold(env, image) for env, image in enumerate(images)]
+        return parts
+
+
+def _columns(inputs: InputLayout, actions: Column, extras: Mapping[str, Column] | None) -> dict[str, Column]:
+    return {
+        "inputs": inputs.rest,
+        "next_inputs": inputs.rest,
+        "actions": actions,
+        "rewards": Column(),
+        "is_terminal": Column((), bool),
+        "is_last": Column((), bool),
+        **(extras or {}),
+    }

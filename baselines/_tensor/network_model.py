@@ -1,0 +1,178 @@
+"""What the models of the off-policy algorithms share: named networks, acting on one of them, and compiled updates."""
+
+import functools
+import math
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from baselines._envs.acting import Acting, Actor
+from baselines._envs.interface import EnvInterface
+from baselines._envs.spaces import is_image
+from baselines._errors import UsageError
+from baselines._mpi.team import ALONE, Team
+from baselines._storage.state_file import State
+from baselines._tensor.backend import keras, prepare_runtime, tf
+from baselines._tensor.compilation import compile_for_any_batch, compile_function, prefers_xla, repeat_for_rows
+from baselines._tensor.gradients import RankMean
+from baselines._tensor.network_choice import NetworkChoice
+from baselines._tensor.numpy_network import Mirror, twin_of
+from baselines._tensor.recurrent import Recurrent
+from baselines._tensor.saved_networks import check_same_network, restore_weights, saved_network
+from baselines._tensor.stored_model import StoredModel
+from baselines.common.mpi_util import sync_from_root
+
+
+class NetworkModel(StoredModel):
+    """A subclass takes `(interface, network, comm, **settings)`, fills `_networks`, and then calls `_act_with`.
+
+    `shaping` names the settings that change what the weights mean, which a model to be loaded must share. All ranks
+    of `comm` make their models together, and start from the weights of rank 0.
+    """
+
+    initial_state = None
+
+    def __init__(
+        self,
+        algorithm: str,
+        interface: EnvInterface,
+        network: NetworkChoice,
+        comm: Any,
+        settings: State,
+        shaping: Sequence[str] = (),
+    ) -> None:
+        super().__init__(algorithm, settings)
+        prepare_runtime(is_large_network=interface.observations.has_pixels or network.is_wide)
+        self._interface, self._choice, self._team = interface, network, Team(comm)
+        self._network_description = {"policy": network.description, **{name: settings[name] for name in shaping}}
+        self._networks: dict[str, Any] = {}
+        """Keras layers or models, whose weights are saved under these names."""
+        self._mean_over_ranks = RankMean(self._team)
+        self._rng = np.random.default_rng(np.random.randint(2**31))
+        self._has_torso = False
+
+    def predict(
+        self, obs: Any, *, state: Any = None, done: Any = None, action_mask: Any = None, deterministic: bool = True
+    ) -> tuple[Any, Any]:
+        """(action, None) for one raw observation or a batch. The env accepts the action as it is.
+
+        Args:
+            obs: As the env gives it without `VecNormalize`. The saved statistics are applied and left unchanged.
+            state: For recurrent models, which this is not.
+            done: Likewise.
+            action_mask: For Discrete actions, non-zero for each one that may be chosen.
+            deterministic: Whether to take the best action rather than explore as in training.
+        """
+        choose = functools.partial(self._choose, None if deterministic else self._rng)
+        return Acting(self._interface, self._graph_outputs, choose).predict(obs, state, done, action_mask)
+
+    def make_env(self, render_mode: str | None = None) -> Any:
+        """A new env like the training env, whose observations `predict` takes."""
+        return self._interface.make_env(render_mode)
+
+    @abstractmethod
+    def _choose(self, rng: np.random.Generator | None, outputs: np.ndarray) -> np.ndarray:
+        """From the acting layers' outputs to flat actions in the env's units. With `rng`, they explore."""
+
+    def _torso(self, action_size: int = 0) -> Any:
+        """A new copy of the network. With `action_size`, it takes the rows that `with_actions` makes."""
+        encoder, space = self._interface.observations, self._interface.observation_space
+        shape, images = encoder.shape, encoder.images
+        if action_size:
+            shape, images = (math.prod(shape) + action_size,), [shape] if is_image(space) else images
+        torso = self._choice.build(shape, images, as_copy=self._has_torso)
+        if isinstance(torso, Recurrent):
+            raise UsageError(
+                f"{self._algorithm} can't train a recurrent network. Choose another, or use ppo2, a2c or acer."
+            )
+        self._has_torso = True
+        return torso
+
+    def _with_head(self, head: Any, action_size: int = 0) -> Any:
+        torso = self._torso(action_size)
+        return keras.Sequential([keras.Input(torso.input_shape[1:]), torso, head])
+
+    def _act_with(self, layers: Sequence[Any]) -> None:
+        """`layers` lead from inputs to outputs. `_outputs` is then the fastest form of that, and always up to date."""
+        encoder = self._interface.observations
+        sync_from_root(None, self._weights().values(), self._team.comm)
+        self._uses_xla = prefers_xla(self._networks.values(), self._team)
+        self._graph_outputs = compile_for_any_batch(
+            lambda inputs: functools.reduce(lambda x, layer: layer(x), layers, tf.cast(inputs, tf.float32)),
+            tf.TensorSpec((None, *encoder.shape), encoder.dtype),
+        )
+        mirror = Mirror(layers)
+        twin = twin_of(layers, encoder.shape, mirror)
+        self._mirror: Mirror | None = None if twin is None else mirror
+        self._outputs: Callable[[np.ndarray], np.ndarray] = twin or self._graph_outputs
+
+    def _compile_steps(self, step: Callable[..., tf.Tensor]) -> Callable[..., np.ndarray]:
+        """One call for `step(batch, *constants)` on each of a stack of batches. It gives the stacked results."""
+
+        def take_steps(batches: Any, *constants: Any) -> tuple[tf.Tensor, Any]:
+            results = repeat_for_rows(lambda batch: step(batch, *constants), batches)
+            return results, self._mirror and self._mirror.tensor()
+
+        compiled = compile_function(take_steps, xla=self._uses_xla)
+
+        def call(*arguments: Any) -> np.ndarray:
+            results, acting_weights = compiled(*arguments)
+            if self._mirror:
+                self._mirror.flat[:] = acting_weights
+            return results
+
+        return call
+
+    def _renew_outputs(self) -> None:
+        """Call it after changing the acting layers' weights other than through `_compile_steps`."""
+        if self._mirror:
+            self._mirror.refresh()
+
+    def _actor(self, rng: np.random.Generator | None) -> Actor:
+        return Acting(self._interface, self._outputs, functools.partial(self._choose, rng)).actor()
+
+    def _weights(self) -> dict[str, tf.Variable]:
+        networks = self._networks.items()
+        return {f"{name}.{i}": weight.value for name, network in networks for i, weight in enumerate(network.weights)}
+
+    def _get_networks(self) -> State:
+        weights = {name: np.asarray(variable.numpy()) for name, variable in self._weights().items()}
+        return {"env": self._interface.get_state(), "network": self._network_description, "weights": weights}
+
+    def _set_networks(self, saved: State) -> None:
+        name = saved.get("path", "The saved model")
+        if saved["algorithm"] != self._algorithm:
+            raise UsageError(f"{name} is a model of {saved['algorithm']}, not {self._algorithm}. Use that algorithm.")
+        self._interface.check_saved(saved["env"], name)
+        check_same_network(self._network_description, saved["network"], name)
+        restore_weights(self._weights(), saved["weights"], name)
+        self._interface.adopt_normalizer(saved["env"])
+        self._renew_outputs()
+
+    @classmethod
+    def _like(cls, saved: State, network: Any, value_network: Any) -> Self:
+        """A model that `saved` fits into, and that waits for no other rank."""
+        if value_network is not None:
+            raise UsageError(f"A model of {saved['algorithm']} has no value_network. Leave it out.")
+        choice = NetworkChoice(saved_network(saved["network"]["policy"], network, "network", saved["path"]))
+        make: Callable[..., Self] = cls
+        return make(EnvInterface.from_state(saved["env"]), choice, ALONE, **saved["settings"])
+
+
+def with_actions(inputs: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:
+    """A critic's input: the flattened observation, then the action."""
+    return tf.concat([tf.reshape(tf.cast(inputs, tf.float32), (-1, math.prod(inputs.shape[1:]))), actions], axis=1)
+
+
+def variables_of(*networks: Any) -> list[tf.Variable]:
+    return [weight.value for network in networks for weight in network.trainable_weights]
+
+
+def move_towards(target: Any, online: Any, share: Any = 1) -> None:
+    """Polyak averaging. With a `share` of 1 the target becomes a copy."""
+    for old, new in zip(target.weights, online.weights, strict=True):
+        old.value.assign(
+            new.value if isinstance(share, int) and share == 1 else old.value + share * (new.value - old.value)
+        )

@@ -1,0 +1,123 @@
+"""Filling a replay from the env, and deciding when to learn from it."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from baselines._envs.interface import EnvInterface
+from baselines._replay.room import check_room
+from baselines._replay.store import InputLayout, ReplayStore
+from baselines._replay.table import Column
+from baselines._training.run import Run
+from baselines._training.stepper import Ending, Stepper
+
+
+def make_replay(
+    run: Run,
+    interface: EnvInterface,
+    buffer_size: int,
+    actions: Column,
+    extras: dict[str, Column] | None = None,
+    alpha: float | None = None,
+    steps_per_unit: int = 1,
+) -> ReplayStore:
+    """This rank's store for `buffer_size * steps_per_unit` steps, unless that wouldn't fit in memory."""
+    encoder = interface.observations
+    inputs = InputLayout(encoder.shape, encoder.dtype, encoder.images)
+    capacity = buffer_size * steps_per_unit if run.has_steps else 1
+    check_room(capacity, ReplayStore.bytes_per_step(inputs, actions, extras), steps_per_unit)
+    return ReplayStore(capacity, run.env.num_envs, inputs, actions, extras, alpha)
+
+
+class ReplayCollector(Stepper):
+    """Stores each step in `replay`. With action masks, that has the column next_allowed too.
+
+    `to_env` turns the actions that are stored into those that the env takes.
+    """
+
+    def __init__(
+        self,
+        run: Run,
+        interface: EnvInterface,
+        buffer_size: int,
+        actions: Column,
+        to_env: Callable[[np.ndarray], np.ndarray],
+        alpha: float | None = None,
+    ) -> None:
+        super().__init__(run.env, interface, run.bootstrap_time_limits, checks_each_step=True)
+        masks = {"next_allowed": Column((int(run.env.action_space.n),), bool)} if interface.masks_actions else None
+        self.replay = make_replay(run, interface, buffer_size, actions, masks, alpha)
+        self._to_env = to_env
+
+    def begin(self, obs: Any) -> None:
+        super().begin(obs)
+        self.replay.end_episodes()
+
+    def take(self, actions: np.ndarray, reward_scale: float = 1) -> Sequence[Ending]:
+        """Take one step in each env."""
+        inputs = self.inputs.copy()  # an env may write its next observations into the same array
+        rewards, endings = self.step(self._to_env(actions))
+        next_inputs, is_terminal, next_allowed = self.inputs, self.starts, self.allowed
+        if endings:
+            next_inputs, is_terminal = next_inputs.copy(), np.array(is_terminal, bool)
+            next_allowed = None if next_allowed is None else next_allowed.copy()
+        for ending in endings:
+            if ending.is_cut_short or "terminal_observation" in ending.info:
+                next_inputs[ending.env_index] = self.last_input(ending, must_be_finite=ending.is_cut_short)
+            is_terminal[ending.env_index] = not ending.is_cut_short
+            if next_allowed is not None:
+                last_mask = np.asarray(ending.info.get("action_mask", False), bool)
+                next_allowed[ending.env_index] = last_mask if last_mask.any() else True
+        self.replay.add(
+            inputs=inputs,
+            actions=actions,
+            rewards=rewards if reward_scale == 1 else rewards * reward_scale,
+            next_inputs=next_inputs,
+            is_terminal=is_terminal,
+            is_last=self.starts,
+            next_allowed=next_allowed,
+        )
+        return endings
+
+
+class Pace:
+    """`gradient_steps` for every `train_freq` env steps, counted over all envs and ranks.
+
+    An update of the run is `vector_steps` steps of each env, and the gradient steps that are then due.
+    """
+
+    def __init__(
+        self, run: Run, replay: ReplayStore, train_freq: int, gradient_steps: int, learning_starts: int
+    ) -> None:
+        self._run, self._replay = run, replay
+        self._train_freq, self._gradient_steps, self._learning_starts = train_freq, gradient_steps, learning_starts
+        self.all_envs = sum(run.team.gather(replay.num_envs))
+        self.vector_steps = math.ceil(train_freq / self.all_envs)
+        self.steps_on_this_rank = self.vector_steps * replay.num_envs
+
+    @property
+    def is_learning(self) -> bool:
+        """It goes by the replay, so that one which a resume has lost fills up again first."""
+        return self._replay.table.added // self._replay.num_envs * self.all_envs > self._learning_starts
+
+    def crossed(self, period: int) -> int:
+        """How many multiples of `period` this update's steps have passed."""
+        steps = self._run.steps
+        return steps // period - (steps - self.vector_steps * self.all_envs) // period
+
+    def gradient_steps_due(self) -> int:
+        return self.crossed(self._train_freq) * self._gradient_steps if self.is_learning else 0
+
+
+def log_row(run: Run, losses: dict[str, float]) -> dict[str, Any]:
+    """The keys that the off-policy algorithms share, unless OpenAI Baselines gave them others."""
+    return {
+        "total_timesteps": run.steps,
+        "episodes": run.episodes.count,
+        "fps": run.clock.speed(run.steps),
+        "eprewmean": run.episodes.mean_return,
+        "eplenmean": run.episodes.mean_length,
+        **losses,
+    }

@@ -1,0 +1,21 @@
+"""The command line's presets: for each family of envs, the keywords that it passes to `learn`."""
+
+from typing import Any
+
+__all__ = ["classic_control", "mujoco", "other"]
+
+# One env that is not normalised: a replay would mix observations of different scales.
+_ENV_PRESETS: dict[str, dict[str, Any]] = {}
+
+
+def classic_control() -> dict[str, Any]:
+    return {"num_hidden": 64, "batch_size": 128, "lr": 1e-3, "gamma": 0.98, "learning_starts": 1000}
+
+
+def mujoco() -> dict[str, Any]:
+    return {"learning_starts": 10_000}
+
+
+def other() -> dict[str, Any]:
+    """For envs of no known family."""
+    return {}
