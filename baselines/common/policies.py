@@ -21,7 +21,7 @@ from baselines._tensor.network_choice import NetworkChoice, check_network_option
 from baselines._tensor.numpy_network import Mirror, twin_of
 from baselines._tensor.recurrent import Recurrent, apply_network, state_width
 from baselines._tensor.saved_networks import check_same_network, restore_weights
-from baselines.common.distributions import Pd, make_pdtype
+from baselines.common.distributions import Pd, PdType, make_pdtype
 from baselines.common.mpi_running_mean_std import RunningMeanStd
 
 __all__ = ["PolicyWithValue", "build_policy"]
@@ -125,7 +125,7 @@ class PolicyWithValue:
             self.value_network = network.build(shape, images, as_copy=True)
         elif isinstance(value_network, NetworkChoice):
             self.value_network = value_network.build(shape, images)
-        self.pdtype = make_pdtype(interface.action_space)
+        self.pdtype = self._make_pdtype()
         self.pdtype._build(self.policy_network.output_shape[-1], gain=0.01, bias=0.0)
         self._value_head = orthogonal_dense(self.pdtype.param_shape()[0] if estimate_q else 1, gain=1.0)
         self._value_head.build(self.value_network.output_shape)
@@ -191,6 +191,9 @@ class PolicyWithValue:
     def make_env(self, render_mode: str | None = None) -> Any:
         """A new env like the training env, whose observations `predict` takes."""
         return self._interface.make_env(render_mode)
+
+    def _make_pdtype(self) -> PdType:
+        return make_pdtype(self._interface.action_space)
 
     def _compile(self) -> None:
         shape, head = self._interface.observations.shape, self.pdtype._head

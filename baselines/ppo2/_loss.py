@@ -3,6 +3,8 @@
 from typing import Any, NamedTuple
 
 from baselines._tensor.backend import tf
+from baselines._tensor.surrogate import clipped_surrogate
+from baselines._tensor.surrogate import standardize as standardize
 
 
 class Batch(NamedTuple):
@@ -34,18 +36,12 @@ class LossTerms(NamedTuple):
     clipfrac: Any
 
 
-def standardize(advantages: tf.Tensor) -> tf.Tensor:
-    centred = advantages - tf.reduce_mean(advantages)
-    return centred / (tf.sqrt(tf.reduce_mean(tf.square(centred))) + 1e-8)
-
-
 def loss_terms(
     pd: Any, values: tf.Tensor, batch: Batch, advantages: tf.Tensor, cliprange: Any, cliprange_vf: Any
 ) -> LossTerms:
     """Equation 7 of the paper and a value loss that is clipped alike, unless `cliprange_vf` is None."""
     log_ratio = batch.old_neglogps - pd.neglogp(batch.samples)
     ratio = tf.exp(log_ratio)
-    clipped_ratio = tf.clip_by_value(ratio, 1 - cliprange, 1 + cliprange)
 
     value_errors = tf.square(values - batch.returns)
     if cliprange_vf is not None:
@@ -53,7 +49,7 @@ def loss_terms(
         value_errors = tf.maximum(value_errors, tf.square(clipped_values - batch.returns))
 
     return LossTerms(
-        policy_loss=tf.reduce_mean(tf.maximum(-advantages * ratio, -advantages * clipped_ratio)),
+        policy_loss=clipped_surrogate(ratio, advantages, cliprange),
         value_loss=0.5 * tf.reduce_mean(value_errors),
         policy_entropy=tf.reduce_mean(pd.entropy()),
         approxkl=0.5 * tf.reduce_mean(tf.square(log_ratio)),

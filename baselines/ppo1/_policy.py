@@ -1,0 +1,95 @@
+"""What PPO1's policies share: their defaults, their initial weights and `act`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from baselines._arguments import PathLike
+from baselines._envs.interface import EnvInterface
+from baselines._errors import UsageError
+from baselines._storage.model_file import MODEL_FORMAT
+from baselines._tensor.backend import keras
+from baselines._tensor.initializers import NormalizedColumns
+from baselines._tensor.network_choice import NetworkChoice
+from baselines.common.distributions import DiagGaussianPdType, PdType
+from baselines.common.models import _conv_then_dense, register
+from baselines.common.policies import PolicyWithValue
+from baselines.ppo1._gaussian import VaryingGaussianPdType
+
+SMALL_CNN = "ppo1_cnn_small"
+_OWN_NETWORKS = ("mlp", "cnn", SMALL_CNN)
+
+
+@register(SMALL_CNN)
+def _small_cnn() -> Callable[[Any], Any]:
+    """Two convolutions and a dense layer of 256 units (Mnih et al., 2013)."""
+    return lambda images: _conv_then_dense(images, ((16, 8, 4), (32, 4, 2)), 256, "VALID", "NHWC", False)
+
+
+class Policy(PolicyWithValue):
+    """The arguments are those of `build_policy`, but None leaves the choice to the observations.
+
+    A network for images is shared. Any other gets standardised observations, and a copy for the values.
+    """
+
+    def __init__(
+        self,
+        interface: EnvInterface,
+        network: Any,
+        value_network: Any = None,
+        normalize_observations: bool | None = None,
+        gaussian_fixed_var: bool = True,
+        **network_options: Any,
+    ) -> None:
+        choice, observations = NetworkChoice(network, network_options), interface.observations
+        name = choice.description and choice.description["name"]
+        has_cnn = bool(observations.images) or (observations.has_pixels and name != "mlp")
+        if normalize_observations and has_cnn:
+            raise UsageError("Images are scaled by the networks, not standardised. Leave out normalize_observations.")
+        if value_network is None:
+            value_network = "shared" if has_cnn else "copy"
+        self._gaussian_fixed_var = gaussian_fixed_var
+        super().__init__(
+            interface,
+            choice,
+            value_network if value_network in ("shared", "copy") else NetworkChoice(value_network),
+            not has_cnn if normalize_observations is None else bool(normalize_observations),
+            estimate_q=False,
+        )
+        self._refuse_memory("ppo1")
+        if isinstance(self.pdtype, VaryingGaussianPdType):
+            self._description["gaussian_fixed_var"] = False
+
+        if name in _OWN_NETWORKS:
+            for torso in (self.policy_network, self.value_network)[: 2 if value_network == "copy" else 1]:
+                for layer in torso.layers:
+                    _draw_kernel(layer, 1.0)
+        _draw_kernel(self.pdtype._head, 0.01)
+        _draw_kernel(self._value_head, 1.0)
+
+    def act(self, stochastic: bool, ob: Any) -> tuple[Any, float]:
+        """(action, value) for one observation as the training env gives it. Box actions are not clipped."""
+        inputs = self._interface.observations.encode(ob)
+        if len(inputs) != 1:
+            raise UsageError(f"act takes one observation, and got {len(inputs)}. Use step or predict for a batch.")
+        scores = self._evaluate(inputs)
+        samples = self._choose(self._rng if stochastic else None, scores.outputs)
+        return self._interface.actions.unclipped(samples)[0], scores.values[0]
+
+    def save(self, save_path: PathLike) -> None:
+        """Write one file, at exactly this path, which `baselines.load` opens as a model of ppo1."""
+        MODEL_FORMAT.write(save_path, {"algorithm": "ppo1", **self._get_state(), "settings": {}})
+
+    def _make_pdtype(self) -> PdType:
+        pdtype = super()._make_pdtype()
+        if isinstance(pdtype, DiagGaussianPdType) and not self._gaussian_fixed_var:
+            return VaryingGaussianPdType(pdtype.size)
+        return pdtype
+
+
+def _draw_kernel(layer: Any, column_length: float) -> None:
+    if isinstance(layer, keras.layers.Dense):
+        layer.kernel.assign(NormalizedColumns(column_length, axis=0)(layer.kernel.shape, np.float32))
+    elif isinstance(layer, keras.layers.Conv2D):
+        layer.kernel.assign(keras.initializers.GlorotUniform()(layer.kernel.shape))

@@ -1,0 +1,50 @@
+"""The flags and the log folder of the `run_*` scripts."""
+
+import argparse
+import contextlib
+from collections.abc import Iterator, Sequence
+
+from baselines import logger
+from baselines._arguments import Count, Seed
+from baselines._errors import UsageError
+from baselines._flags import arg_parser, typed
+from baselines._mpi.team import Team
+from baselines._storage.atomic import check_writable_folder
+
+
+def script_parser(description: str | None, env_id: str | None, num_timesteps: int) -> argparse.ArgumentParser:
+    """The arguments are the flags' defaults. With no `env_id` there is no --env."""
+    parser = arg_parser()
+    parser.description, add = description, parser.add_argument
+    if env_id is not None:
+        add("--env", default=env_id, help="A Gymnasium id. Default: %(default)s.")
+    add("--seed", type=typed(Seed | None), help="Default: one is drawn and logged.")
+    add(
+        "--num_timesteps",
+        "--num-timesteps",
+        type=typed(Count),
+        default=num_timesteps,
+        metavar="N",
+        help="Env steps over all ranks. Default: %(default)s.",
+    )
+    add("--log_path", metavar="DIR", help="The run's folder. Default: OPENAI_LOGDIR, or else a temporary one.")
+    return parser
+
+
+@contextlib.contextmanager
+def running(parser: argparse.ArgumentParser, args: Sequence[str] | None) -> Iterator[argparse.Namespace]:
+    """Gives the flags, while all ranks log to one folder. Bad input ends the program with status 2."""
+    flags = parser.parse_args(args)
+    try:
+        with contextlib.ExitStack() as cleanup:
+            team = Team()
+            if flags.log_path is not None:
+                check_writable_folder(flags.log_path, "--log_path")
+            if team.is_root:
+                cleanup.enter_context(logger.scoped_configure(flags.log_path))
+            flags.log_path = team.broadcast(logger.get_dir() if team.is_root else None)
+            if not team.is_root:
+                cleanup.enter_context(logger.scoped_configure(flags.log_path, []))
+            yield flags
+    except UsageError as error:
+        parser.exit(2, f"error: {error}\n")

@@ -1,0 +1,46 @@
+"""The command line's presets: for each family of envs, the keywords that it passes to `learn`."""
+
+from typing import Any
+
+__all__ = ["atari", "classic_control", "mujoco", "other", "retro", "robotics"]
+
+# How the envs are set up, unless a flag says otherwise. The policy standardises its observations by itself.
+_ENV_PRESETS: dict[str, dict[str, Any]] = {
+    "atari": {},
+    "retro": {},
+    "mujoco": {},
+    "robotics": {},
+    "classic_control": {"num_env": 8, "normalize": True},
+    "other": {"normalize": True},
+}
+
+
+def mujoco() -> dict[str, Any]:
+    return {"schedule": "linear"}
+
+
+def atari() -> dict[str, Any]:
+    return {
+        "timesteps_per_actorbatch": 256,
+        "entcoeff": 0.01,
+        "optim_epochs": 4,
+        "optim_stepsize": 1e-3,
+        "schedule": "linear",
+    }
+
+
+def retro() -> dict[str, Any]:
+    return atari()
+
+
+def robotics() -> dict[str, Any]:
+    return {"num_layers": 3, "num_hidden": 256, "optim_epochs": 5, "optim_batchsize": 256, "schedule": "linear"}
+
+
+def classic_control() -> dict[str, Any]:
+    return {"timesteps_per_actorbatch": 1024, "optim_batchsize": 128, "optim_stepsize": 1e-3, "schedule": "linear"}
+
+
+def other() -> dict[str, Any]:
+    """For envs of no known family."""
+    return mujoco()

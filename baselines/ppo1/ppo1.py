@@ -1,0 +1,123 @@
+"""Proximal Policy Optimization as its authors first ran it (Schulman et al., 2017, arXiv:1707.06347)."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+from baselines._arguments import Count, Fraction, Natural, NonNegative, PathLike, Positive, Seed, checked
+from baselines._envs.interface import EnvInterface
+from baselines._errors import UsageError
+from baselines._tensor.minibatches import shuffled_minibatches
+from baselines._training.iterations import LocalsCallback, batch_of, call_back, progress_keys, steps_of_each_env
+from baselines._training.limits import Limits
+from baselines._training.options import RunOptions
+from baselines._training.rollout import RolloutCollector
+from baselines._training.run import Run
+from baselines.common.policies import _check_policy_options
+from baselines.ppo1._model import Model
+from baselines.ppo1._policy import Policy
+
+__all__ = ["learn"]
+
+
+@checked
+def learn(
+    *,
+    env: Any,
+    total_timesteps: Natural,
+    network: Any = "mlp",
+    seed: Seed | None = None,
+    timesteps_per_actorbatch: Count = 2048,
+    clip_param: NonNegative = 0.2,
+    entcoeff: float = 0.0,
+    optim_epochs: Count = 10,
+    optim_stepsize: NonNegative = 3e-4,
+    optim_batchsize: Natural | None = 64,
+    gamma: Fraction = 0.99,
+    lam: Fraction = 0.95,
+    max_episodes: Natural = 0,
+    max_iters: Natural = 0,
+    max_seconds: NonNegative = 0,
+    callback: LocalsCallback | None = None,
+    adam_epsilon: Positive = 1e-5,
+    schedule: Literal["constant", "linear"] = "constant",
+    gaussian_fixed_var: bool = True,
+    policy_fn: Callable[[str, Any, Any], Any] | None = None,
+    load_path: PathLike | None = None,
+    options: RunOptions | None = None,
+    **network_kwargs: Any,
+) -> Model:
+    """Train a policy with PPO1, and return the model.
+
+    Args:
+        env: An id, a Gymnasium env or vector env, a VecEnv, or an env in the old gym protocol.
+        total_timesteps: Env steps over all envs and ranks, rounded down to whole updates. 0, with no other
+            limit, only builds the model and loads it.
+        network: A registered name such as mlp or cnn, a Keras layer or model, or a function from observations
+            to features. It can't be recurrent.
+        seed: Seeds the weights, the actions and the envs. By default one is drawn and logged.
+        timesteps_per_actorbatch: Steps of each rank between updates, shared among its envs and rounded up.
+        clip_param: How far the probability ratio may move from 1 and still be rewarded.
+        entcoeff: Weight of the entropy bonus.
+        optim_epochs: Passes over each batch.
+        optim_stepsize: Adam's learning rate.
+        optim_batchsize: Steps of each rank in a minibatch. 0 or None takes the whole batch.
+        gamma: Discount.
+        lam: Lambda of the advantage estimate. Lower values trade variance for bias.
+        max_episodes: Ends the run after this many episodes of all ranks. The other limits must be 0.
+        max_iters: Ends the run after this many updates. The other limits must be 0.
+        max_seconds: Ends the run after this much training time. The other limits must be 0.
+        callback: Called with (locals, globals) before each update's rollout. The locals are pi, iters_so_far,
+            timesteps_so_far, episodes_so_far and rewbuffer.
+        adam_epsilon: Added to the root of Adam's mean square.
+        schedule: constant, or linear, which takes optim_stepsize and clip_param down to 0 over the run.
+        gaussian_fixed_var: Whether the deviations of Box actions are free weights, or else outputs of the network.
+        policy_fn: Makes an MlpPolicy or a CnnPolicy from (name, ob_space, ac_space), in place of network.
+        load_path: A saved model to start from.
+        options: Logging, evaluation and the other settings that all algorithms share.
+        network_kwargs: For the policy and the network, such as num_hidden. Unless that network is for images,
+            value_network is copy and normalize_observations is true by default.
+    """
+    arguments = dict(locals())
+    _check_policy_options(learn, network, network_kwargs)
+    limits = Limits(max_iters, max_episodes, max_seconds).check(total_timesteps)
+    if schedule == "linear" and (max_episodes or max_seconds):
+        raise UsageError("A linear schedule needs a known end. Limit the steps or max_iters, or set schedule=constant.")
+    if policy_fn is not None and (network != "mlp" or network_kwargs or not gaussian_fixed_var):
+        raise UsageError("policy_fn makes the whole policy. Leave out network and its options, or else policy_fn.")
+
+    with Run("ppo1", arguments) as run:
+        annealing = run.schedule("schedule", (lambda f: f) if schedule == "linear" else 1.0)
+        nsteps = steps_of_each_env(run, timesteps_per_actorbatch)
+        batch_size, interface = run.env.num_envs * nsteps, EnvInterface.of(run.env)
+        if policy_fn is None:
+            policy = Policy(interface, network, gaussian_fixed_var=gaussian_fixed_var, **network_kwargs)
+        else:
+            policy = _policy_from(policy_fn, interface)
+        model = Model(policy, None, entcoeff, adam_epsilon)
+        collector = RolloutCollector(
+            run.env, policy, nsteps, run.rng, run.bootstrap_time_limits, with_likelihoods=False
+        )
+
+        for _ in run.updates(model, collector, batch_size, limits=limits):
+            call_back(callback, run, policy, globals())
+            rollout, episodes_before = collector.collect(), run.episodes.count
+            run.record(rollout.episodes)
+            batch = batch_of(rollout, gamma, lam)
+            policy._observe(batch.inputs, run.team)
+            minibatches = shuffled_minibatches(run.rng, batch_size, optim_batchsize or batch_size, optim_epochs)
+            losses = model._update(batch, minibatches, optim_stepsize * annealing(), clip_param * annealing())
+            metrics = {f"loss_{name}": loss for name, loss in losses._asdict().items()}
+            run.finish_update(metrics | progress_keys(run, batch, episodes_before), log=True)
+    return model
+
+
+def _policy_from(policy_fn: Callable[[str, Any, Any], Any], interface: EnvInterface) -> Policy:
+    policy = policy_fn("pi", interface.observation_space, interface.action_space)
+    if not isinstance(policy, Policy):
+        raise UsageError(
+            f"policy_fn gave a {type(policy).__name__}. Return an MlpPolicy or a CnnPolicy, or pass a network of "
+            "your own to ppo1.learn."
+        )
+    policy._interface.check_spaces(interface.observation_space, interface.action_space, "The policy of policy_fn")
+    policy._interface = interface  # it knew only the spaces, and needs the normaliser and the way to make the env
+    return policy

@@ -1,0 +1,26 @@
+"""Train PPO1 on a goal env, whose observation and desired goal are joined."""
+
+from collections.abc import Sequence
+
+from baselines._mpi.launcher import launcher_rank
+from baselines.common.cmd_util import make_robotics_env
+from baselines.ppo1 import defaults
+from baselines.ppo1._model import Model
+from baselines.ppo1._script import running, script_parser
+from baselines.ppo1.ppo1 import learn
+
+__all__ = ["main", "train"]
+
+
+def train(env_id: str, num_timesteps: int, seed: int | None) -> Model:
+    with make_robotics_env(env_id, seed, launcher_rank()) as env:
+        return learn(env=env, total_timesteps=num_timesteps, seed=seed, **defaults.robotics())
+
+
+def main(args: Sequence[str] | None = None) -> None:
+    with running(script_parser(__doc__, "FetchReach-v4", 10**6), args) as flags:
+        train(flags.env, flags.num_timesteps, flags.seed)
+
+
+if __name__ == "__main__":
+    main()

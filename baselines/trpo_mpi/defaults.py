@@ -1,0 +1,41 @@
+"""The command line's presets: for each family of envs, the keywords that it passes to `learn`."""
+
+from typing import Any
+
+__all__ = ["atari", "classic_control", "mujoco", "other", "retro"]
+
+# How the envs are set up, unless a flag says otherwise.
+_ENV_PRESETS: dict[str, dict[str, Any]] = {
+    "atari": {},
+    "retro": {},
+    "classic_control": {"num_env": 8, "normalize": True},
+    "other": {"normalize": True},
+}
+
+
+def atari() -> dict[str, Any]:
+    return {
+        "network": "cnn_small",
+        "timesteps_per_batch": 512,
+        "cg_damping": 1e-3,
+        "gamma": 0.98,
+        "vf_stepsize": 1e-4,
+        "ent_coef": 0.0,
+    }
+
+
+def retro() -> dict[str, Any]:
+    return atari()
+
+
+def mujoco() -> dict[str, Any]:
+    return {**other(), "num_hidden": 32, "normalize_observations": True}
+
+
+def classic_control() -> dict[str, Any]:
+    return {**other(), "timesteps_per_batch": 2048, "lam": 0.95}
+
+
+def other() -> dict[str, Any]:
+    """For envs of no known family."""
+    return {"max_kl": 0.01, "cg_damping": 0.1, "lam": 0.98, "vf_iters": 5, "vf_stepsize": 1e-3}

@@ -1,0 +1,167 @@
+import functools
+import runpy
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from gymnasium import spaces
+
+import baselines
+from baselines import RunOptions, UsageError, ppo1, run
+from baselines.common.cmd_util import make_vec_env
+from baselines.common.vec_env import VecNormalize
+from baselines.ppo1 import pposgd_simple, run_atari, run_humanoid, run_mujoco, run_robotics
+from baselines.ppo1._model import Model
+from baselines.ppo1.mlp_policy import MlpPolicy
+from tests.envs import Counter, LampAndSwitch, Noise
+from tests.learning import check_cartpole, check_identity
+from tests.support import episodes_in, flat_weights, read_rows
+
+SETTINGS = {
+    "timesteps_per_actorbatch": 20,
+    "clip_param": 0.2,
+    "entcoeff": 0.01,
+    "optim_epochs": 2,
+    "optim_stepsize": 0.01,
+    "optim_batchsize": 8,
+    "gamma": 0.99,
+    "lam": 0.95,
+    "seed": 0,
+    "options": RunOptions(log_path="run"),
+}
+small_policy = functools.partial(MlpPolicy, hid_size=4, num_hid_layers=1)
+
+
+def learn_simply(env, policy_fn=small_policy, **arguments):
+    return pposgd_simple.learn(env, policy_fn, **SETTINGS | arguments)
+
+
+@pytest.fixture
+def updates(monkeypatch):
+    """(shape of the minibatches, step size, clip range) for each update."""
+    calls, update = [], Model._update
+
+    def recording(self, batch, minibatches, lr, clip_range):
+        calls.append((minibatches.shape, lr, clip_range))
+        return update(self, batch, minibatches, lr, clip_range)
+
+    monkeypatch.setattr(Model, "_update", recording)
+    return calls
+
+
+def test_cartpole():
+    check_cartpole(ppo1.learn, 12_000, timesteps_per_actorbatch=512, optim_stepsize=1e-3, optim_epochs=4)
+
+
+def test_learns_with_deviations_that_depend_on_the_observation():
+    settings = {"timesteps_per_actorbatch": 1000, "optim_stepsize": 1e-3, "optim_batchsize": 250, "lam": 0}
+    check_identity(ppo1.learn, "continuous", gaussian_fixed_var=False, **settings)
+
+
+@pytest.mark.parametrize("limit", [{"max_timesteps": 80}, {"max_iters": 4}])
+def test_a_linear_schedule_anneals_the_step_size_and_the_clip_range(updates, limit):
+    learn_simply(Counter(length=1000), schedule="linear", **limit)  # no episode ends
+    shapes, step_sizes, clip_ranges = zip(*updates, strict=True)
+    assert step_sizes == pytest.approx([0.01, 0.0075, 0.005, 0.0025])
+    assert clip_ranges == pytest.approx([0.2, 0.15, 0.1, 0.05])
+    assert set(shapes) == {(4, 8)}
+
+
+@pytest.mark.parametrize(("limit", "count"), [({"max_episodes": 5}, 3), ({"max_seconds": 1e-3}, 1)])
+def test_the_other_limits_and_a_constant_schedule(updates, limit, count):
+    learn_simply(Counter(length=10), optim_batchsize=None, **limit)
+    assert updates == [((2, 20), 0.01, 0.2)] * count
+
+
+def test_the_old_signature_returns_the_policy_that_policy_fn_built():
+    built, seen = [], []
+
+    def policy_fn(name, ob_space, ac_space):
+        built.append(small_policy(name, ob_space, ac_space))
+        return built[-1]
+
+    env = VecNormalize(make_vec_env("Pendulum-v1", None, 2, 0))
+    policy = learn_simply(env, policy_fn, max_iters=2, callback=lambda local, _: seen.append(local["pi"]))
+    assert built * 2 == seen == [policy, policy]
+    assert set(read_rows("run/progress.csv")[0]) == {
+        *("loss_pol_surr", "loss_pol_entpen", "loss_vf_loss", "loss_kl", "loss_ent", "ev_tdlam_before", "EpLenMean"),
+        *("EpRewMean", "EpThisIter", "EpisodesSoFar", "TimestepsSoFar", "TimeElapsed"),
+    }
+    raw = np.float32([0.6, 0.8, 1])
+    action, value = policy.act(False, env.normalize_obs(raw))
+    assert action.shape == (1,) and np.ndim(value) == 0
+    policy.save("policy")
+    for model in (policy, baselines.load("policy"), baselines.load("run")):
+        np.testing.assert_allclose(model.predict(raw)[0], action, atol=1e-6)
+        assert model.make_env().spec.id == "Pendulum-v1"
+
+
+def test_the_command_line_takes_a_loaded_models_policy():
+    flags = "--env=Pendulum-v1", "--num_timesteps=16", "--timesteps_per_actorbatch=16", "--gaussian_fixed_var=false"
+    trained = run.main(["--alg=ppo1", "--num_hidden=4", "--log_path=run", *flags])
+    assert np.array_equal(flat_weights(run.main(["--load_path=run", "--num_timesteps=0"])), flat_weights(trained))
+
+
+@pytest.mark.parametrize("env", [LampAndSwitch(), Noise(spaces.Discrete(4), spaces.MultiDiscrete([2, 3]))])
+def test_other_spaces(env):
+    model = ppo1.learn(env=env, total_timesteps=20, **SETTINGS)
+    assert float(read_rows("run/progress.csv")[0]["loss_kl"]) > 0
+    assert env.action_space.contains(model.predict(env.reset()[0])[0])
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [
+        ({}, "exactly one of"),
+        ({"max_iters": 1, "max_timesteps": 20}, "exactly one of"),
+        ({"max_episodes": 1, "schedule": "linear"}, "needs a known end"),
+        ({"max_iters": 1, "schedule": "cosine"}, "'constant' or 'linear'"),
+        ({"max_iters": 1, "policy_fn": lambda *_: None}, "policy_fn gave a NoneType"),
+        ({"max_iters": 1, "policy_fn": lambda n, ob, _: small_policy(n, ob, spaces.Discrete(5))}, "doesn't fit"),
+    ],
+)
+def test_refusals_of_the_old_signature(keywords, message):
+    with pytest.raises(UsageError, match=message):
+        learn_simply(Counter(), **keywords)
+    assert not Path("run").exists()
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [
+        ({"network": "lstm", "nlstm": 4}, "ppo1 can't train a recurrent network"),
+        ({"network": "cnn", "normalize_observations": True}, "Leave out normalize_observations"),
+        ({"policy_fn": small_policy, "num_hidden": 8}, "policy_fn makes the whole policy"),
+    ],
+)
+def test_refusals(keywords, message):
+    with pytest.raises(UsageError, match=message):
+        ppo1.learn(env=Noise(), total_timesteps=20, **keywords)
+
+
+@pytest.mark.parametrize(
+    ("script", "flags", "first_update", "observations"),
+    [
+        (run_mujoco, ["--env=InvertedPendulum-v5"], ((320, 64), 3e-4, 0.2), (4,)),
+        (run_atari, [], ((16, 64), 1e-3, 0.2), (84, 84, 1)),
+        (run_robotics, [], ((40, 256), 3e-4, 0.2), (13,)),
+        (run_humanoid, ["--model-path=walker"], ((320, 64), 1e-4, 0.1), (348,)),
+    ],
+    ids=["mujoco", "atari", "robotics", "humanoid"],
+)
+def test_the_scripts(updates, script, flags, first_update, observations):
+    script.main(["--num-timesteps=1", "--seed=0", "--log_path=run", *flags])
+    assert updates == [first_update] and len(episodes_in("run")) == 1
+    model = baselines.load("walker" if script is run_humanoid else "run")
+    assert model._interface.observation_space.shape == observations
+
+
+@pytest.mark.filterwarnings("ignore:.*found in sys.modules")
+@pytest.mark.parametrize("name", ["mujoco", "atari", "robotics", "humanoid"])
+def test_a_script_runs_as_a_program_and_names_bad_input(name, monkeypatch, capsys):
+    Path("file").touch()
+    monkeypatch.setattr(sys, "argv", [name, "--log_path=file/run"])
+    with pytest.raises(SystemExit, match="2"):
+        runpy.run_module(f"baselines.ppo1.run_{name}", run_name="__main__")
+    assert "--log_path" in capsys.readouterr().err

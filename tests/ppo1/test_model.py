@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+
+from baselines._tensor.backend import tf
+from baselines._tensor.gradients import flat_gradient, flatten, unflatten
+from baselines._tensor.minibatches import shuffled_minibatches
+from baselines._training.iterations import Batch
+from baselines.common.distributions import CategoricalPd
+from baselines.ppo1._model import loss_terms
+from tests.ppo1.updates import make_model, three_steps
+from tests.support import flat_weights, read_rows, run_python
+from tests.trpo_mpi.updates import make_batch
+
+
+def test_the_loss_terms_of_a_known_batch():
+    old, new = (CategoricalPd(np.log([probabilities] * 4)) for probabilities in ([0.5, 0.5], [0.75, 0.25]))
+    batch = Batch(None, [0, 0, 1, 1], np.float32([1, -1, 1, -1]), np.float32([1, 2, 3, 6]))
+    terms = loss_terms(new, tf.constant([1.0, 2, 1, 2]), old, batch, clip_range=0.2, entcoeff=0.1)
+    # The ratios are 1.5, 1.5, 0.5 and 0.5. Clipping counts only where it lowers the gain.
+    surrogate, entropy = (1.2 - 1.5 + 0.5 - 0.8) / 4, 0.562335
+    assert [*map(float, terms)] == pytest.approx([-surrogate, -0.1 * entropy, 5, 0.143841, entropy], abs=1e-6)
+
+
+def test_the_update_equals_plain_adam_against_a_fixed_old_policy():
+    model, twin, batch = make_model(), make_model()._policy, make_batch()
+    variables, old = twin.trainable_variables, twin.pdtype.pdfromflat(twin(batch.inputs)[0].flatparam())
+    m = v = 0
+    for t in (1, 2, 3):
+        with tf.GradientTape() as tape:
+            loss = sum(loss_terms(*twin(batch.inputs), old, batch, 0.1, 0.01)[:3])
+        gradient = flat_gradient(tape, loss, variables).numpy()
+        m, v = 0.9 * m + 0.1 * gradient, 0.999 * v + 0.001 * gradient**2
+        theta = flatten(variables) - 0.02 * (1 - 0.999**t) ** 0.5 / (1 - 0.9**t) * m / (np.sqrt(v) + 1e-5)
+        for variable, value in zip(variables, unflatten(theta, variables), strict=True):
+            variable.assign(value)
+
+    terms = three_steps(model, batch._replace(advantages=3 * batch.advantages + 2))
+
+    np.testing.assert_allclose(flat_weights(model), flat_weights(twin), atol=1e-5)
+    np.testing.assert_allclose(terms, loss_terms(*twin(batch.inputs), old, batch, 0.1, 0.01), atol=1e-5)
+
+
+def test_constant_advantages_and_a_minibatch_of_one_stay_finite():
+    model, batch = make_model(), make_batch()._replace(advantages=np.ones(60, np.float32))
+    terms = model._update(batch, np.int32([[0], [1]]), 0.01, 0.2)
+    assert terms.pol_surr == 0 and np.isfinite(terms).all() and np.isfinite(flat_weights(model)).all()
+
+
+@pytest.mark.parametrize(("size", "shape"), [(4, (6, 4)), (5, (6, 5)), (64, (3, 10))])
+def test_each_epoch_is_shuffled_and_drops_its_remainder(size, shape):
+    minibatches = shuffled_minibatches(np.random.default_rng(0), 10, size, epochs=3)
+    epochs = minibatches.reshape(3, -1).tolist()
+    assert minibatches.shape == shape and epochs[0] != epochs[1]
+    assert all(len(set(epoch)) == len(epoch) for epoch in epochs)
+
+
+def test_two_ranks_match_one_and_need_no_episode_on_both():
+    run_python("-m", "tests.ppo1.updates", ranks=2)
+    first, second = (dict(np.load(f"{rank}.npz")) for rank in (0, 1))
+    np.testing.assert_equal(first, second)
+
+    alone = make_model()
+    np.testing.assert_allclose(first["terms"], three_steps(alone, make_batch()), atol=1e-5)
+    np.testing.assert_allclose(first["halves"], flat_weights(alone), atol=1e-5)
+    assert [(row["TimestepsSoFar"], float(row["EpRewMean"])) for row in read_rows("uneven/progress.csv")] == [
+        ("42", 7),
+        ("84", 7),
+    ]
+    assert first["mean"] == pytest.approx([(3 + 20.5) / 2], abs=0.01)  # of 0 to 6 on one rank, 0 to 41 on the other
