@@ -1,0 +1,5 @@
+"""Actor-critic with experience replay."""
+
+from baselines.acer.acer import learn
+
+__all__ = ["learn"]
