@@ -117,13 +117,15 @@ class Run:
         replay: Any = None,
         before_first: Callable[[], Any] | None = None,
         limits: Limits | None = None,
+        best: Any = None,
     ) -> Iterator[int]:
         """Start or resume the run, count its updates from 1, and save the model at the end.
 
         `collector` and `replay` have `get_state` and `set_state`; the first also `begin`, for a reset's observations.
+        `best` has them too, and `restore`, which may change the model after the last checkpoint of a finished run.
         """
         self._model, self._collector, self._replay = model, collector, replay
-        self._limits = limits or Limits()
+        self._limits, self._best = limits or Limits(), best
         self._cleanup.callback(model._interface.freeze)
         description = describe_run(self._algorithm, self._arguments, self.options, self.seed, self._env, model)
         self._settings = settings.to_compare(description, self._settings, self.bootstrap_time_limits)
@@ -235,6 +237,8 @@ class Run:
         self.update, self.steps = run["update"], run["steps"]
         self.episodes.set_state(run["episodes"])
         self._evaluation.set_state(run["evaluation"])
+        if self._best is not None:
+            self._best.set_state(run["best"])
         if restored.replay is not None:
             self._replay.set_state(restored.replay)
         if own is not None:
@@ -260,9 +264,13 @@ class Run:
                 self._write_checkpoint()
             elif keeps_checkpoints:
                 self._try_checkpoint()
+        is_interrupted = self.steps < self.total_steps and self._signal is not None
+        if self._best is not None and not is_interrupted:
+            self._best.restore()
+            model_state = self._sound_model_state()
         if self.team.is_root:
             MODEL_FORMAT.write(self._files.folder / MODEL_FILE, model_state)
-        if self.steps < self.total_steps and self._signal is not None:
+        if is_interrupted:
             self._say(notices.how_to_resume(self.steps, self._files.folder, self._command, self.team.size))
         else:  # a command only has its results left to save, but a script may have more runs to do
             self._signal = None if self._command else self._signal or self._stop_requests.received
@@ -295,6 +303,7 @@ class Run:
                 "elapsed": self.clock.elapsed,
                 "episodes": self.episodes.get_state(),
                 "evaluation": self._evaluation.get_state(),
+                "best": self._best and self._best.get_state(),
                 "logs": self._files.mark_logs(),
             }
 
