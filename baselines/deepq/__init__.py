@@ -1,0 +1,46 @@
+"""Deep Q-networks. The replay buffers and `wrap_atari_dqn` work without TensorFlow."""
+
+import sys
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from baselines._gone import explain_gone
+from baselines.deepq.replay_buffer import PrioritizedReplayBuffer, ReplayBuffer
+
+if TYPE_CHECKING:
+    import gymnasium
+
+    from baselines.deepq import models
+    from baselines.deepq.deepq import learn, load_act
+
+__all__ = ["PrioritizedReplayBuffer", "ReplayBuffer", "learn", "load_act", "models", "wrap_atari_dqn"]
+
+_GONE = {
+    "build_act": "deepq.learn(env, network, total_timesteps=0) returns a model that acts, as does deepq.load_act.",
+    "build_train": "Use deepq.learn, or train a Keras model from deepq.models.build_q_func under tf.GradientTape.",
+}
+
+
+def wrap_atari_dqn(env: "gymnasium.Env") -> "gymnasium.Env":
+    """`wrap_deepmind` with four stacked frames. Put a `Monitor` inside it, so that scores are those of whole games."""
+    from baselines.common.atari_wrappers import wrap_deepmind
+
+    return wrap_deepmind(env, frame_stack=True)
+
+
+def __getattr__(name: str) -> Any:
+    """What needs TensorFlow is imported on first use."""
+    if name in ("models", "deepq"):
+        return import_module(f"{__name__}.{name}")
+    if name in ("learn", "load_act"):
+        return getattr(import_module(f"{__name__}.deepq"), name)
+    raise AttributeError(name)
+
+
+class _Package(ModuleType):
+    # Python asks this after the function above. It has to be called directly, to tell an import from other uses.
+    __getattr__ = staticmethod(explain_gone(__name__, _GONE))  # type: ignore[assignment]
+
+
+sys.modules[__name__].__class__ = _Package

@@ -1,0 +1,37 @@
+"""The loss of double Q-learning (van Hasselt et al., 2016, arXiv:1509.06461), and its gradient's clipping."""
+
+from collections.abc import Sequence
+
+from baselines._replay.store import Transitions
+from baselines._tensor.backend import tf
+from baselines._tensor.gradients import clip_norm, flatten, unflatten
+from baselines.common.tf_util import huber_loss
+
+_MAX_NORM = 10.0
+
+
+def double_q_targets(
+    batch: Transitions, next_online: tf.Tensor, next_target: tf.Tensor, next_allowed: tf.Tensor | None
+) -> tf.Tensor:
+    """The online network picks the next action among those allowed, and the target network values it."""
+    if next_allowed is not None:
+        next_online = tf.where(next_allowed, next_online, float("-inf"))
+    return batch.returns + batch.discounts * _at(next_target, tf.argmax(next_online, axis=1, output_type=tf.int32))
+
+
+def td_loss(
+    q_values: tf.Tensor, actions: tf.Tensor, targets: tf.Tensor, weights: tf.Tensor | None
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """The weighted mean Huber loss, and each row's unweighted error."""
+    errors = _at(q_values, actions) - tf.stop_gradient(targets)
+    losses = huber_loss(errors)
+    return tf.reduce_mean(losses if weights is None else weights * losses), errors
+
+
+def clip_each(gradient: tf.Tensor, variables: Sequence[tf.Variable]) -> tf.Tensor:
+    """Limit the norm of each variable's part of a flat gradient."""
+    return flatten([clip_norm(part, _MAX_NORM) for part in unflatten(gradient, variables)])
+
+
+def _at(q_values: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_sum(q_values * tf.one_hot(actions, q_values.shape[1]), axis=1)

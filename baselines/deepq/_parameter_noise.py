@@ -1,0 +1,78 @@
+"""Exploration by noise on the weights (Plappert et al., 2018, arXiv:1706.01905)."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from baselines._storage.state_file import State
+from baselines._tensor.backend import keras, tf
+from baselines._tensor.compilation import compile_function
+from baselines.deepq._network import QNetwork
+
+_FIRST_SCALE, _ADAPTATION = 0.01, 1.01
+_FORBIDDEN = -1e9  # finite, so that a forbidden action adds 0 to the divergence
+
+
+class ParameterNoise:
+    """Gaussian noise of deviation `scale` on the action stream's dense layers, with a draw for each env.
+
+    Noise on the state's stream would shift all Q-values of a state alike, and so change nothing.
+    """
+
+    def __init__(self, network: QNetwork, num_envs: int, rng: np.random.Generator) -> None:
+        self._network, self._rng = network, rng
+        self.scale = _FIRST_SCALE
+        dense = [layer for layer in network.action_stream.layers if isinstance(layer, keras.layers.Dense)]
+        # [env, input, output] for each layer. The last input is the constant 1 of the bias.
+        self._noise = [tf.Variable(tf.zeros((num_envs, layer.kernel.shape[0] + 1, layer.units))) for layer in dense]
+        self._ends = np.cumsum([layer.units for layer in dense]).tolist()
+        self._compiled = compile_function(self._scores_and_divergence, xla=False)
+
+    def redraw(self, envs: Iterable[int]) -> None:
+        for env in envs:
+            for noise in self._noise:
+                draw = self.scale * self._rng.standard_normal(noise.shape[1:], np.float32)
+                noise.scatter_nd_update([[env]], draw[None])
+
+    def scores(self, inputs: np.ndarray, allowed: np.ndarray | None, epsilon: float) -> np.ndarray:
+        """Each env's noisy scores. It also moves `scale` towards changing the policy as much as `epsilon` would."""
+        fresh = self.scale * self._rng.standard_normal((len(inputs), self._ends[-1]), np.float32)
+        scores, divergence = self._compiled(inputs, allowed, fresh)
+        is_too_small = divergence < -math.log(1 - epsilon + epsilon / scores.shape[1])
+        self.scale = self.scale * _ADAPTATION if is_too_small else self.scale / _ADAPTATION
+        return scores
+
+    def get_state(self) -> State:
+        return {"scale": self.scale, "noise": [noise.numpy() for noise in self._noise]}
+
+    def set_state(self, state: State) -> None:
+        self.scale = state["scale"]
+        for noise, saved in zip(self._noise, state["noise"], strict=True):
+            noise.assign(saved)
+
+    def _scores_and_divergence(self, inputs: tf.Tensor, allowed: Any, fresh: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        def of_episode(index: int, x: tf.Tensor) -> tf.Tensor:
+            return tf.matmul(x[:, None], self._noise[index])[:, 0]
+
+        def of_fresh_copy(index: int, x: tf.Tensor) -> tf.Tensor:
+            # x times a Gaussian matrix is |x| times a Gaussian vector, so a copy needs a draw for each unit only.
+            return tf.norm(x, axis=1, keepdims=True) * fresh[:, [0, *self._ends][index] : self._ends[index]]
+
+        features = self._network.torso(tf.cast(inputs, tf.float32))
+        clean, noisy = (
+            tf.nn.log_softmax(scores if allowed is None else tf.where(allowed, scores, _FORBIDDEN))
+            for scores in (self._network.action_stream(features), self._disturbed(features, of_fresh_copy))
+        )
+        divergence = tf.reduce_mean(tf.reduce_sum(tf.exp(clean) * (clean - noisy), axis=1))
+        return self._disturbed(features, of_episode), divergence
+
+    def _disturbed(self, x: tf.Tensor, disturbance: Callable[[int, tf.Tensor], tf.Tensor]) -> tf.Tensor:
+        index = 0
+        for layer in self._network.action_stream.layers:
+            if isinstance(layer, keras.layers.Dense):
+                x, index = layer(x) + disturbance(index, tf.pad(x, [[0, 0], [0, 1]], constant_values=1)), index + 1
+            else:
+                x = layer(x)
+        return x
