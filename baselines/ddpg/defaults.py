@@ -1,0 +1,34 @@
+"""The command line's presets: for each family of envs, the keywords that it passes to `learn`."""
+
+from typing import Any
+
+__all__ = ["classic_control", "mujoco", "other"]
+
+# One env without VecNormalize: the replay keeps raw observations, and the model standardises them.
+_ENV_PRESETS: dict[str, dict[str, Any]] = {}
+
+
+def classic_control() -> dict[str, Any]:
+    return other() | {"num_hidden": 64, "batch_size": 128, "gamma": 0.98, "actor_lr": 1e-3, "critic_lr": 1e-3}
+
+
+def mujoco() -> dict[str, Any]:
+    return other() | {"learning_starts": 10_000}
+
+
+def other() -> dict[str, Any]:
+    """For envs of no known family."""
+    return {
+        "num_hidden": 256,
+        "activation": "relu",
+        "noise_type": "normal_0.1",
+        "critic_l2_reg": 0.0,
+        "actor_lr": 3e-4,
+        "critic_lr": 3e-4,
+        "batch_size": 256,
+        "tau": 0.005,
+        "nb_rollout_steps": 50,
+        "nb_train_steps": 50,
+        "nb_epoch_cycles": 40,
+        "learning_starts": 1000,
+    }
