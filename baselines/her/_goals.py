@@ -1,0 +1,146 @@
+"""What HER needs of a goal env: its three kinds of observation, its step limit, and its verdict on any goal."""
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium import Space, spaces
+
+from baselines._envs.interface import find_normalizer
+from baselines._envs.spaces import is_image, layout, leaves
+from baselines._errors import UsageError
+from baselines.common.vec_env import VecEnv, _attributes
+
+KEYS = ("observation", "achieved_goal", "desired_goal")
+_CHECKED_ROWS = 8
+
+Infos = Mapping[str, np.ndarray]
+
+
+class GoalLayout:
+    """Where the three parts are in an encoded observation. Any further keys of the Dict are not used."""
+
+    def __init__(self, space: Space) -> None:
+        if not (isinstance(space, spaces.Dict) and set(KEYS) <= set(space.keys())):
+            raise UsageError(
+                f"her needs a goal env, whose observations are a Dict of {', '.join(KEYS)}, and this env has "
+                f"{layout(space)}. Don't flatten it (flatten_dict_observations=False), or use ddpg, td3 or sac."
+            )
+        achieved, desired = space["achieved_goal"], space["desired_goal"]
+        are_arrays = all(isinstance(goal, spaces.Box | spaces.MultiBinary) for goal in (achieved, desired))
+        if not are_arrays or achieved.shape != desired.shape:
+            raise UsageError(
+                f"her needs achieved_goal and desired_goal to be Box or MultiBinary spaces of one shape, and they are "
+                f"{layout(achieved)} and {layout(desired)}. Wrap the env so that they are."
+            )
+        parts = [(key, leaf) for key, part in space.items() for (leaf,) in leaves(part)]
+        parts.sort(key=lambda part: not is_image(part[1]))  # as `ObservationEncoder` does
+        owners = np.repeat([key for key, _ in parts], [spaces.flatdim(leaf) for _, leaf in parts])
+        self._columns = [np.flatnonzero(owners == key) for key in KEYS]
+        self.observation_size, self.goal_size, _ = map(len, self._columns)
+        self.images = [leaf.shape for key, leaf in parts if key == "observation" and is_image(leaf)]
+
+    def split(self, inputs: np.ndarray) -> list[np.ndarray]:
+        """Copies of the observations, the achieved goals and the desired goals."""
+        return [inputs.take(columns, axis=-1) for columns in self._columns]
+
+
+class GoalEnv:
+    """Asks the first env of `venv`, wherever that lives. Goals are flat rows, and infos have a row for each."""
+
+    def __init__(self, venv: VecEnv) -> None:
+        self.layout = GoalLayout(venv.observation_space)
+        if find_normalizer(venv) is not None:
+            raise UsageError(
+                "her normalises by itself, and compute_reward needs the goals as the env gave them. Leave out "
+                "VecNormalize, or on the command line --normalize."
+            )
+        self._venv, self._goal_space = venv.unwrapped, venv.observation_space["achieved_goal"]
+        if not self._has("compute_reward"):
+            raise UsageError(
+                "her needs the env's compute_reward(achieved_goal, desired_goal, info) to judge other goals, and this "
+                "env has none. Add that method, or use ddpg, td3 or sac."
+            )
+        self.judges_termination = self._has("compute_terminated")
+        recipe = self._venv._recipe()
+        self._reward_scale = recipe.reward_scale if recipe else 1
+
+    def step_limit(self) -> int | None:
+        names = [name for name in ("_max_episode_steps", "max_episode_steps") if self._has(name)]
+        return max((int(limit or 0) for name in names for limit in self._venv.get_attr(name)), default=0) or None
+
+    def rewards(self, achieved: np.ndarray, desired: np.ndarray, infos: Infos) -> np.ndarray:
+        return self._reward_scale * self._ask("compute_reward", achieved, desired, infos)
+
+    def terminations(self, achieved: np.ndarray, desired: np.ndarray, infos: Infos) -> np.ndarray:
+        return self._ask("compute_terminated", achieved, desired, infos) != 0
+
+    def _has(self, name: str) -> bool:
+        try:
+            return self._venv._apply(functools.partial(_has_attribute, name), [0])[0]
+        except NotImplementedError:
+            try:
+                return bool(self._venv.get_attr(name))
+            except (AttributeError, NotImplementedError):
+                return False
+
+    def _ask(self, name: str, achieved: np.ndarray, desired: np.ndarray, infos: Infos) -> np.ndarray:
+        space = self._goal_space
+        goals = [goal.reshape(-1, *space.shape).astype(space.dtype) for goal in (achieved, desired)]
+        if self._gives_access:
+            return self._venv._apply(functools.partial(_ask_env, name, *goals, infos), [0])[0]
+        return for_each_row(name, lambda *arguments: self._venv.env_method(name, *arguments)[0], *goals, infos)
+
+    @functools.cached_property
+    def _gives_access(self) -> bool:
+        try:
+            return bool(self._venv._apply(id, [0]))
+        except NotImplementedError:
+            return False
+
+
+def _has_attribute(name: str, env: Any) -> bool:
+    try:
+        return _attributes.read(name, env) is not None
+    except AttributeError:
+        return False
+
+
+def _ask_env(name: str, achieved: np.ndarray, desired: np.ndarray, infos: Infos, env: Any) -> np.ndarray:
+    return for_each_row(name, _attributes.read(name, env), achieved, desired, infos)
+
+
+def for_each_row(
+    name: str, method: Callable[..., Any], achieved: np.ndarray, desired: np.ndarray, infos: Infos
+) -> np.ndarray:
+    """One call if `method` takes batches, and otherwise one for each row.
+
+    A method that was written for one goal may accept a batch and give nonsense, so some rows are asked again.
+    """
+
+    def one_by_one(rows: slice) -> np.ndarray:
+        columns = zip(achieved[rows], desired[rows], *(values[rows] for values in infos.values()), strict=True)
+        answers = [method(row[0], row[1], dict(zip(infos, row[2:], strict=True))) for row in columns]
+        if np.size(answers[0]) != 1 or answers[0] is None:
+            raise UsageError(f"{name} gave {answers[0]!r} for one goal. Let it return one number.")
+        return np.array(answers, np.float32).reshape(-1)
+
+    try:
+        together = np.asarray(method(achieved, desired, dict(infos)), np.float32).reshape(len(achieved))
+    except Exception:  # a true fault comes up again below
+        together = None
+    if together is not None:
+        rows = slice(None, None, max(len(achieved) // _CHECKED_ROWS, 1))
+        try:
+            if np.allclose(one_by_one(rows), together[rows], atol=1e-5):
+                return together
+        except (ValueError, LookupError, TypeError):  # it takes nothing but batches
+            return together
+    try:
+        return one_by_one(slice(None))
+    except KeyError as error:
+        raise UsageError(
+            f"{name} asked for the key {error}, and the infos that her has hold {', '.join(infos) or 'nothing'}. Only "
+            "numbers and small arrays are kept. Give it as one of those, in demonstrations too."
+        ) from error

@@ -1,0 +1,16 @@
+"""The command line's presets: for each family of envs, the keywords that it passes to `learn`."""
+
+from typing import Any
+
+__all__ = ["other", "robotics"]
+
+_ENV_PRESETS: dict[str, dict[str, Any]] = {"other": {"num_env": 2, "keeps_dict_observations": True}}
+
+
+def robotics() -> dict[str, Any]:
+    return {}
+
+
+def other() -> dict[str, Any]:
+    """For envs of no known family."""
+    return {}

@@ -1,0 +1,3 @@
+"""Scripted demonstrators."""
+
+__all__: list[str] = []
