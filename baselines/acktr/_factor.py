@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -31,17 +32,28 @@ class Factor:
     def blend(self, estimate: tf.Tensor, weight: tf.Tensor) -> None:
         self.moments.assign_add(weight * (tf.reshape(estimate, self.moments.shape) - self.moments))
 
-    def decompose(self) -> None:
-        values = self.moments
-        if self.vectors is not None:
-            # LAPACK is many times quicker than TensorFlow's own solver, and its failures can be caught.
-            values, vectors = tf.numpy_function(eigendecomposition, [self.moments], (tf.float32, tf.float32))
-            self.vectors.assign(vectors)
-        self.values.assign(tf.where(values <= _SMALLEST_EIGENVALUE, 0.0, values))
+
+def decompose(factors: Sequence[Factor]) -> None:
+    """Renew the factors' eigenvalues and eigenvectors, with one call of Python for all of them."""
+    matrices = [factor.moments for factor in factors if factor.vectors is not None]
+    parts = iter(tf.numpy_function(_decompose_each, matrices, [tf.float32] * 2 * len(matrices)) if matrices else ())
+    for factor in factors:
+        values = factor.moments
+        if factor.vectors is not None:
+            values = next(parts)
+            factor.vectors.assign(next(parts))
+        factor.values.assign(tf.where(values <= _SMALLEST_EIGENVALUE, 0.0, values))
+
+
+def _decompose_each(*matrices: np.ndarray) -> list[np.ndarray]:
+    return [part for matrix in matrices for part in eigendecomposition(matrix)]
 
 
 def eigendecomposition(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Eigenvalues, and eigenvectors as columns. Where there are none to be had, those of the diagonal."""
+    """Eigenvalues, and eigenvectors as columns. Where there are none to be had, those of the diagonal.
+
+    NumPy's solver works in float64, and unlike TensorFlow's it can fail without ending the graph that called it.
+    """
     if np.isfinite(matrix).all():
         with contextlib.suppress(np.linalg.LinAlgError):
             return np.linalg.eigh(matrix)

@@ -1,6 +1,7 @@
 """The K-FAC optimiser: a cold start, then natural gradient steps inside a trust region."""
 
-from collections.abc import Callable, Sequence
+import functools
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from baselines._storage.state_file import State
@@ -8,7 +9,7 @@ from baselines._tensor.backend import tf
 from baselines._tensor.compilation import compile_function
 from baselines._tensor.gradients import clip_norm
 from baselines._tensor.optimizers import FlatOptimizer
-from baselines.acktr._factor import Factor
+from baselines.acktr._factor import Factor, decompose
 from baselines.acktr._fisher import Fisher
 
 _DAMPING = 0.01
@@ -44,7 +45,10 @@ class Kfac(FlatOptimizer):
         for index, factor in enumerate(fisher.factors):
             self._slots |= {f"{name}.{index}": variable for name, variable in factor.variables.items()}
             by_period.setdefault(factor.period, []).append(factor)
-        self._decompositions = {period: _decomposition(factors) for period, factors in by_period.items()}
+        self._decompositions = {
+            period: compile_function(functools.partial(decompose, factors), xla=False)
+            for period, factors in by_period.items()
+        }
 
     def get_state(self) -> State:
         return {**super().get_state(), "updates": self._updates, "starts_cold": self.starts_cold}
@@ -78,14 +82,6 @@ class Kfac(FlatOptimizer):
 
     def finish_update(self) -> None:
         if self._updates >= _PLAIN_MEAN_UPDATES:
-            for period, decompose in self._decompositions.items():
+            for period, renew in self._decompositions.items():
                 if self._updates % period == 0 or self._updates in _EARLY_DECOMPOSITIONS:
-                    decompose()
-
-
-def _decomposition(factors: Sequence[Factor]) -> Callable[[], Any]:
-    def decompose() -> None:
-        for factor in factors:
-            factor.decompose()
-
-    return compile_function(decompose, xla=False)
+                    renew()

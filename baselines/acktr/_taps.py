@@ -80,8 +80,8 @@ def _tap(layer: Any) -> Iterator[list[Use]]:
     before = {name: attributes[name] for name in ("call", "activation") if name in attributes}
     linear_call, activation = layer.call, before.get("activation")
 
-    def call(inputs: tf.Tensor, **keywords: Any) -> tf.Tensor:
-        uses.append(Use(inputs, linear_call(inputs, **keywords)))
+    def call(inputs: tf.Tensor, *others: Any, **keywords: Any) -> tf.Tensor:
+        uses.append(Use(inputs, linear_call(inputs, *others, **keywords)))
         return uses[-1].outputs if activation is None else activation(uses[-1].outputs)
 
     attributes.update(call=call, activation=None)

@@ -70,7 +70,6 @@ def learn(
         network_kwargs: For build_policy and the network, such as value_network or num_hidden.
     """
     arguments = dict(locals())
-    del arguments["nprocs"], arguments["is_async"]  # so that a resume may change them
     _check_policy_options(learn, network, network_kwargs)
 
     with Run("acktr", arguments) as run:

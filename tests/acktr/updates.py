@@ -1,0 +1,54 @@
+"""Small models and made-up batches. As a program, each rank takes its share of every batch."""
+
+import keras
+import numpy as np
+from gymnasium import spaces
+
+from baselines._mpi.team import Team
+from baselines.a2c._loss import Batch
+from baselines.acktr.acktr import Model
+from baselines.common.misc_util import set_global_seeds
+from baselines.common.policies import build_policy
+from tests.envs import Noise
+from tests.support import flat_weights
+
+SETTINGS = {"ent_coef": 0.01, "vf_coef": 0.5, "vf_fisher_coef": 0.7, "max_grad_norm": 0.5, "kfac_clip": 0.001}
+IMAGE, ROWS, ACTIONS, LR = (5, 6, 2), 16, 2, 0.05
+
+
+def make_model(network, shape=IMAGE, value_network=None, **settings):
+    set_global_seeds(0)
+    env = Noise(spaces.Box(-9, 9, shape), spaces.Box(-1, 1, (ACTIONS,)))
+    return Model(build_policy(env, network, value_network)(), None, **{**SETTINGS, **settings})
+
+
+def batches(count, shape=IMAGE, rows=ROWS):
+    """(batch, value noise) for each update."""
+    rng = np.random.default_rng(1)
+    for _ in range(count):
+        *columns, noise = (rng.standard_normal((rows, *tail), np.float32) for tail in (shape, (ACTIONS,), (), (), ()))
+        yield Batch(*columns), noise
+
+
+def dense_on(features):
+    return keras.layers.Dense(4, "tanh")(keras.layers.Flatten()(features))
+
+
+def padded_conv(images):
+    return dense_on(keras.layers.Conv2D(3, (3, 2), 2, "same", activation="tanh")(images))
+
+
+def weights_after_shared_batches():
+    """For a network that compiles to a plain graph, and for one that XLA takes."""
+    team, results = Team(), {}
+    share = slice(team.rank, None, team.size)
+    for network in (padded_conv, dense_on):
+        model = make_model(network)
+        for batch, noise in batches(14):
+            model._update(Batch(*(column[share] for column in batch[:4])), noise[share], LR)
+        results[network.__name__] = flat_weights(model)
+    return results
+
+
+if __name__ == "__main__":
+    np.savez(f"rank-{Team().rank}", **weights_after_shared_batches())
