@@ -5,16 +5,14 @@ import sys
 import numpy as np
 from mpi4py import MPI
 
-from baselines.common.cmd_util import make_vec_env
-from baselines.common.vec_env import VecNormalize
 from tests.contract.subjects import STEPS, learn, subject
 from tests.support import flat_weights
 
 
 def train(alg, name, **options):
-    env = VecNormalize(make_vec_env(subject(alg).env_id, None, 1, 0, env_kwargs={"max_episode_steps": 25}))
+    env = subject(alg).env_for_ranks()
     model = learn(alg, f"{alg}-{name}", env, **options)
-    return np.concatenate([flat_weights(model), env.ob_rms.mean, env.ob_rms.var, [env.ret_rms.var]])
+    return np.concatenate([flat_weights(model), subject(alg).statistics(model, env)])
 
 
 if __name__ == "__main__":

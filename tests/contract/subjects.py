@@ -3,14 +3,19 @@
 import importlib
 from dataclasses import dataclass, field
 
+import numpy as np
 from gymnasium import spaces
 
 from baselines import RunOptions
 from baselines._algorithms import algorithm_module
+from baselines.common.cmd_util import make_vec_env
+from baselines.common.vec_env import VecNormalize
 
 
 @dataclass(frozen=True)
 class Subject:
+    """An algorithm that needs other envs than these overrides the methods."""
+
     small: dict = field(default_factory=dict)
     """Keywords that give several updates within STEPS."""
     fits_values: dict = field(default_factory=dict)
@@ -27,6 +32,20 @@ class Subject:
 
     def value(self, model, obs):
         return float(model.value(obs)[0])
+
+    def adapted(self, env):
+        """An env of tests/envs.py, in the form that the algorithm takes."""
+        return env
+
+    def observations(self, model):
+        return np.random.default_rng(0).standard_normal((50, *model.make_env().observation_space.shape), np.float32)
+
+    def env_for_ranks(self):
+        return VecNormalize(make_vec_env(self.env_id, None, 1, 0, env_kwargs={"max_episode_steps": 25}))
+
+    def statistics(self, model, env):
+        """What the ranks share besides the weights, after training on `env_for_ranks`."""
+        return np.concatenate([env.ob_rms.mean, env.ob_rms.var, [env.ret_rms.var]])
 
 
 STEPS, VALUE_STEPS = 512, 3200

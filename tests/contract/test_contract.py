@@ -10,8 +10,6 @@ from baselines import UsageError, run
 from baselines._algorithms import ALGORITHMS
 from baselines._arguments import options_of
 from baselines._tensor.compilation import trace_count
-from baselines.common.cmd_util import make_vec_env
-from baselines.common.vec_env import VecNormalize
 from tests.contract.subjects import STEPS, VALUE_STEPS, learn, subject
 from tests.envs import Counter, Endless
 from tests.support import episodes_in, flat_weights, read_rows, run_python, stop_at
@@ -38,11 +36,6 @@ def two_ranks(tmp_path_factory, request):
     return folder
 
 
-def observations(model):
-    space = model.make_env().observation_space
-    return np.random.default_rng(0).standard_normal((50, *space.shape), np.float32)
-
-
 def test_one_seed_gives_the_same_bits_whatever_else_is_switched_on(alg, plain, monkeypatch):
     monkeypatch.setenv("OPENAI_LOG_FORMAT", "json,tensorboard")
     extras = {"eval_env": subject(alg).env_id, "eval_interval": 100, "eval_episodes": 1, "checkpoint_interval": 100}
@@ -52,15 +45,15 @@ def test_one_seed_gives_the_same_bits_whatever_else_is_switched_on(alg, plain, m
 
 
 def test_a_second_model_in_the_process_differs_by_its_seed_and_disturbs_nothing(alg, plain):
-    first = plain[1]
+    first, observations = plain[1], subject(alg).observations
     before = flat_weights(first), first.predict(observations(first))[0]
     second = learn(alg, "second", seed=1)
     assert not np.allclose(flat_weights(second), before[0])
     np.testing.assert_equal((flat_weights(first), first.predict(observations(first))[0]), before)
 
 
-def test_a_saved_model_gives_the_same_actions(plain):
-    model = plain[1]
+def test_a_saved_model_gives_the_same_actions(alg, plain):
+    model, observations = plain[1], subject(alg).observations
     model.save("model")
     loaded = baselines.load("model")
     np.testing.assert_equal(loaded._get_state(), model._get_state())
@@ -79,7 +72,7 @@ def test_a_resumed_run_equals_the_unbroken_one(alg, plain):
 
 @pytest.mark.parametrize("bootstrap", [None, False])
 def test_the_learned_value_looks_past_a_time_limit(alg, bootstrap):
-    env = Endless(action_space=subject(alg).action_space)
+    env = subject(alg).adapted(Endless(action_space=subject(alg).action_space))
     keywords = {"gamma": 0.8, **subject(alg).fits_values}
     model = learn(alg, "run", env, VALUE_STEPS, keywords=keywords, bootstrap_time_limits=bootstrap)
     # 1 / (1 - 0.8) for ever. With an end every four steps it is 2.05 by whole returns, and 2.5 by one-step ones.
@@ -100,7 +93,7 @@ def test_two_ranks_stay_in_step_stop_together_and_resume_exactly(alg, two_ranks)
 def test_another_number_of_ranks_resumes_and_says_that_it_is_inexact(alg, two_ranks, capsys):
     folder = two_ranks / f"{alg}-broken"
     before = episodes_in(folder)
-    env = VecNormalize(make_vec_env(subject(alg).env_id, None, 1, 0, env_kwargs={"max_episode_steps": 25}))
+    env = subject(alg).env_for_ranks()
     steps = []
     learn(alg, folder, env, STEPS + 128, resume=True, callbacks=[lambda status: steps.append(status.steps)])
     assert "inexact, because the ranks were 2 and are now 1" in capsys.readouterr().out
@@ -112,7 +105,7 @@ def test_another_number_of_ranks_resumes_and_says_that_it_is_inexact(alg, two_ra
 
 def test_zero_timesteps_only_builds_and_loads(alg, plain):
     env = Counter(action_space=subject(alg).action_space)
-    learn(alg, "untouched", env, steps=0)
+    learn(alg, "untouched", subject(alg).adapted(env), steps=0)
     loaded = learn(alg, "untouched", steps=0, keywords={"load_path": plain[0]})
     assert np.array_equal(flat_weights(loaded), flat_weights(plain[1]))
     assert env.actions == [] and not Path("untouched").exists()
@@ -127,7 +120,7 @@ def test_nothing_is_traced_again_after_warm_up(plain):
 def test_bad_options_are_refused_before_the_env_is_used(alg, keywords, message):
     env = Counter(action_space=subject(alg).action_space)
     with pytest.raises(UsageError, match=message):
-        learn(alg, "run", env, keywords=keywords)
+        learn(alg, "run", subject(alg).adapted(env), keywords=keywords)
     assert env.actions == [] and not Path("run").exists()
 
 
