@@ -1,5 +1,6 @@
 """The model with the highest mean training return: the one of a run, and the one in `checkpoint_path`."""
 
+import math
 from pathlib import Path
 
 from baselines import logger
@@ -37,15 +38,14 @@ class BestModel:
         run, mean = self._run, self._run.episodes.mean_return
         if run.episodes.count >= _EPISODES and (self._record is None or mean > self._record["mean_return"]):
             self._record = {**run._sound_model_state(), "mean_return": mean, "steps": run.steps}
-            if self._mean_in_file is None or mean > self._mean_in_file:
-                self._mean_in_file = mean
-                self._write(self._record)
+            self._offer_to_file(self._record)
 
     def restore(self) -> None:
-        """The run is over. Without any record, the file gets the latest model, for a later call to start from."""
-        if self._record is None:
-            if self._mean_in_file is None:
-                self._write(self._model._get_state())
+        """The run is over. Without any record, the file is offered the latest model, for a later call to start from."""
+        run = self._run
+        self._offer_to_file(self._record or self._model._get_state())
+        has_reached_target = any(run.team.gather(run._has_reached_target(run._status({}))))
+        if self._record is None or has_reached_target:  # an earlier model might not reach it
             return
         self._model._set_state(self._record | {"epsilon": self._model._epsilon})
         steps, mean = self._record["steps"], self._record["mean_return"]
@@ -57,10 +57,12 @@ class BestModel:
     def set_state(self, state: State) -> None:
         self._record = state["record"]
 
-    def _write(self, state: State) -> None:
-        if self._file is not None and self._run.team.is_root:
+    def _offer_to_file(self, state: State) -> None:
+        is_better = self._mean_in_file is None or state.get("mean_return", -math.inf) > self._mean_in_file
+        if self._file is not None and self._run.team.is_root and is_better:
             try:
                 MODEL_FORMAT.write(self._file, state)
+                self._mean_in_file = state.get("mean_return")
             except OSError as error:
                 logger.warn(f"Warning: {self._file} could not be written ({error}). The run keeps its best model.")
 

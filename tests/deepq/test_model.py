@@ -1,0 +1,124 @@
+import math
+
+import numpy as np
+import pytest
+from gymnasium import spaces
+
+import baselines
+from baselines import UsageError, deepq, logger, run
+from baselines._tensor.backend import keras
+from baselines.deepq._parameter_noise import ParameterNoise
+from tests.deepq.runs import give_q_values, learn
+from tests.envs import Counter, Noise
+from tests.support import flat_weights
+
+ONES = np.ones((3000, 1), np.float32)
+
+
+@pytest.fixture
+def act():
+    model = learn(Counter(action_space=spaces.Discrete(3, start=-1)), 10, exploration_final_eps=0.3)
+    give_q_values(model, [1, 2, 3])
+    return model
+
+
+def shares(actions):
+    return np.bincount(actions + 1, minlength=3) / len(actions)
+
+
+def test_calls_explore_at_the_last_rate_and_predict_is_greedy(act):
+    for actions in (act(ONES), act.step(ONES, S=None, M=None)[0], act.predict(ONES, deterministic=False)[0]):
+        np.testing.assert_allclose(shares(actions), [0.1, 0.1, 0.8], atol=0.03)
+    assert {*act(ONES, stochastic=False), *act.step(ONES, stochastic=False)[0], *act.predict(ONES)[0]} == {1}
+    assert act.step(ONES[0])[0].shape == (1,) and act.step(ONES[0])[1:] == (None, None, None)
+    assert act.initial_state is None and act.value(ONES[:2]).tolist() == [3, 3]
+
+
+def test_update_eps_holds_from_the_next_call(act):
+    assert len(set(act(ONES, update_eps=0))) == 3 and set(act(ONES)) == {1}
+    with pytest.raises(UsageError, match="update_eps"):
+        act(ONES, update_eps=2)
+
+
+def test_a_mask_holds_for_random_and_greedy_actions_and_for_values(act):
+    np.testing.assert_allclose(shares(act(ONES, action_mask=[1, 1, 0])), [0.15, 0.85, 0], atol=0.03)
+    assert act.predict(ONES[0], action_mask=[1, 0, 0])[0] == -1 and act.value(ONES[0], action_mask=[1, 1, 0]) == 2
+
+
+def test_save_act_and_load_act_keep_the_weights_and_epsilon(act):
+    logger.configure("logs", [])
+    act.save_act()
+    for load in (deepq.load_act, deepq.deepq.ActWrapper.load_act, baselines.load):
+        np.testing.assert_equal(load("logs/model.pkl")._get_state(), act._get_state())
+    np.testing.assert_allclose(shares(deepq.load_act("logs/model.pkl")(ONES)), [0.1, 0.1, 0.8], atol=0.03)
+
+
+def test_the_command_line_loads_the_streams_that_a_model_has():
+    flags = ["--num_timesteps=0", "--save_path=m", "--dueling=false", "--hiddens=[64,64]", "--layer_norm=true"]
+    model = run.main(["--alg=deepq", "--env=CartPole-v1", *flags])
+    assert list(model._online.parts) == ["torso", "action_value"]
+    assert [w.shape for w in model._online.action_stream.weights] == [(64, 64), *[(64,)] * 3] * 2 + [(64, 2), (2,)]
+    assert len(model._online.torso.weights) == 4
+    assert np.array_equal(flat_weights(run.main(["--load_path=m", "--num_timesteps=0"])), flat_weights(model))
+    with pytest.raises(UsageError, match=r"Set hiddens=\[64, 64\], dueling=False, layer_norm=True"):
+        deepq.learn("CartPole-v1", "mlp", total_timesteps=0, load_path="m", activation="relu")
+
+
+def test_a_q_function_makes_keras_models_with_weights_of_their_own():
+    q_func, inputs = deepq.models.build_q_func("mlp", hiddens=[5], num_layers=1, num_hidden=4), keras.Input((2,))
+    first, second = (keras.Model(inputs, q_func(inputs, 3, scope="q")) for _ in "12")
+    assert first.count_params() == 12 + (25 + 18) + (25 + 6)
+    rows = np.ones((7, 2), np.float32)
+    assert first(rows).shape == (7, 3) and not np.allclose(first(rows), second(rows))
+    with pytest.raises(UsageError, match="reuse"):
+        q_func(inputs, 3, "q", reuse=True)
+
+
+def test_the_names_of_tensorflow_1_say_what_replaces_them():
+    with pytest.raises(ImportError, match=r"build_train is gone.*build_q_func"):
+        from baselines.deepq import build_train  # noqa: F401
+    with pytest.raises(ImportError, match=r"keras\.Input"):
+        from baselines.deepq.utils import ObservationInput  # noqa: F401
+    with pytest.raises(AttributeError, match=r"build_act is gone.*load_act"):
+        deepq.build_act()
+    assert not hasattr(deepq, "misspelt") and all(hasattr(deepq, name) for name in deepq.__all__)
+
+
+class TestParameterNoise:
+    @pytest.fixture
+    def model(self):
+        return learn(Noise(spaces.Box(-1, 1, (1,))), 0, hiddens=[6], dueling=True)
+
+    def test_the_scale_moves_by_one_percent_towards_the_threshold(self, model):
+        noise = ParameterNoise(model._online, 1, np.random.default_rng(0))
+        noise.scores(ONES[:1], None, epsilon=0.5)
+        assert noise.scale == 0.01 * 1.01
+        noise.scores(ONES[:1], None, epsilon=1e-9)
+        assert noise.scale == pytest.approx(0.01)
+
+    def test_at_the_settled_scale_half_of_all_noisy_copies_pass_the_threshold(self, model):
+        rng, scales = np.random.default_rng(0), []
+        noise = ParameterNoise(model._online, 1, rng)
+        for _ in range(1000):
+            noise.scores(ONES[:1], None, epsilon=0.1)
+            scales.append(noise.scale)
+
+        def log_policy(scale):
+            weights = model._online.action_stream.get_weights()
+            a, b, c, d = (weight + scale * rng.standard_normal(weight.shape) for weight in weights)
+            scores = np.maximum(features @ a + b, 0) @ c + d
+            return scores - np.logaddexp.reduce(scores)
+
+        features = model._online.torso(ONES[:1]).numpy()[0]
+        clean = log_policy(0)
+        divergences = np.array([np.exp(clean) @ (clean - log_policy(np.mean(scales[600:]))) for _ in range(400)])
+        assert np.mean(divergences < -math.log(1 - 0.1 + 0.1 / 3)) == pytest.approx(0.5, abs=0.1)
+
+    def test_each_env_keeps_its_own_noise_until_it_is_redrawn(self, model):
+        noise = ParameterNoise(model._online, 2, np.random.default_rng(0))
+        noise.redraw([0, 1])
+        first = noise.scores(ONES[:2], None, 0.1)
+        noise.redraw([1])
+        second = noise.scores(ONES[:2], None, 0.1)
+        assert np.array_equal(first[0], second[0]) and len({*first[:, 0], *second[:, 0]}) == 3
+        assert 0.001 < np.abs(first - model._outputs(ONES[:2])).max() < 0.2
