@@ -24,4 +24,11 @@ def classic_control() -> dict[str, Any]:
 
 
 def other() -> dict[str, Any]:
-    return {"value_network": "copy", "buffer_size": 5000, "replay_start": 500}
+    return {
+        "value_network": "copy",
+        "nsteps": 32,
+        "lr": 2e-3,
+        "buffer_size": 1024,
+        "replay_start": 128,
+        "log_interval": 20,
+    }

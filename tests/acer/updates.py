@@ -44,6 +44,20 @@ def part_of(segments, index):
     return Segments(*(None if array is None else array[index] for array in segments))
 
 
+def naive_retrace(probs, q, batch, gamma):
+    """Q plus each later TD error of the episode, times the discounts and truncated weights on the way to it."""
+    values, targets = (probs * q).sum(-1), np.zeros(batch.rewards.shape)
+    for first, env in np.ndindex(targets.shape):
+        targets[first, env], weight = q[first, env, batch.actions[first, env]], 1
+        for t in range(first, len(targets)):
+            taken, goes_on = (t, env, batch.actions[t, env]), not batch.dones[t, env]
+            weight *= 1 if t == first else gamma * min(1, probs[taken] / (batch.behaviour[taken] + 1e-6))
+            targets[first, env] += weight * (batch.rewards[t, env] + gamma * goes_on * values[t + 1, env] - q[taken])
+            if not goes_on:
+                break
+    return targets
+
+
 if __name__ == "__main__":
     rank, model = Team().rank, make_model(replay_ratio=1)
     figures = model._update(part_of(make_segments(6), np.s_[:, :, 2 * rank : 2 * rank + 2]), 0.05)
