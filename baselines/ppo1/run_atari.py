@@ -1,5 +1,6 @@
 """Train PPO1 on single frames of an Atari game."""
 
+import contextlib
 from collections.abc import Sequence
 
 from baselines import logger
@@ -15,7 +16,7 @@ __all__ = ["main", "train"]
 
 def train(env_id: str, num_timesteps: int, seed: int | None) -> Model:
     """Takes a tenth more steps than `num_timesteps`, so the schedule is still above 0 at that step."""
-    with make_env(env_id, "atari", launcher_rank(), logger_dir=logger.get_dir()) as env:
+    with contextlib.closing(make_env(env_id, "atari", launcher_rank(), logger_dir=logger.get_dir())) as env:
         steps = int(1.1 * num_timesteps)
         return learn(env=env, network="cnn", total_timesteps=steps, seed=seed, **defaults.atari())
 

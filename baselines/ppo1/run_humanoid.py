@@ -1,5 +1,6 @@
 """Train PPO1 on MuJoCo's humanoid, and save the model."""
 
+import contextlib
 import os
 from collections.abc import Sequence
 
@@ -18,7 +19,7 @@ def train(num_timesteps: int, seed: int | None, model_path: PathLike | None = No
     """The policy learns from a tenth of the rewards. The logs show them whole."""
     if model_path is not None:
         check_writable_file(model_path, "model_path")
-    with make_mujoco_env("Humanoid-v5", seed, reward_scale=0.1) as env:
+    with contextlib.closing(make_mujoco_env("Humanoid-v5", seed, reward_scale=0.1)) as env:
         model = learn(env=env, total_timesteps=num_timesteps, seed=seed, clip_param=0.1, optim_stepsize=1e-4)
     if model_path is not None and launcher_rank() == 0:
         model.save(model_path)

@@ -1,5 +1,6 @@
 """Train PPO1 on a MuJoCo task."""
 
+import contextlib
 from collections.abc import Sequence
 
 from baselines.common.cmd_util import make_mujoco_env
@@ -12,7 +13,7 @@ __all__ = ["main", "train"]
 
 
 def train(env_id: str, num_timesteps: int, seed: int | None) -> Model:
-    with make_mujoco_env(env_id, seed) as env:
+    with contextlib.closing(make_mujoco_env(env_id, seed)) as env:
         return learn(env=env, total_timesteps=num_timesteps, seed=seed, **defaults.mujoco())
 
 

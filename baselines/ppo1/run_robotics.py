@@ -1,5 +1,6 @@
 """Train PPO1 on a goal env, whose observation and desired goal are joined."""
 
+import contextlib
 from collections.abc import Sequence
 
 from baselines._mpi.launcher import launcher_rank
@@ -13,7 +14,7 @@ __all__ = ["main", "train"]
 
 
 def train(env_id: str, num_timesteps: int, seed: int | None) -> Model:
-    with make_robotics_env(env_id, seed, launcher_rank()) as env:
+    with contextlib.closing(make_robotics_env(env_id, seed, launcher_rank())) as env:
         return learn(env=env, total_timesteps=num_timesteps, seed=seed, **defaults.robotics())
 
 

@@ -73,7 +73,7 @@ def learn(
     limits = Limits(updates=max_iters, episodes=max_episodes).check(total_timesteps)
     if network_kwargs.get("value_network") == "shared":
         raise UsageError("trpo_mpi fits its values apart from its policy, so value_network can't be shared. Use copy.")
-    policy_options = network_kwargs | {"value_network": network_kwargs.get("value_network") or "copy"}
+    policy_options: dict[str, Any] = {**network_kwargs, "value_network": network_kwargs.get("value_network") or "copy"}
 
     with Run("trpo_mpi", arguments, episode_window=40) as run:
         nsteps = steps_of_each_env(run, timesteps_per_batch)
