@@ -40,7 +40,7 @@ def __getattr__(name: str) -> Any:
 
 class _Package(ModuleType):
     # Python asks this after the function above. It has to be called directly, to tell an import from other uses.
-    __getattr__ = staticmethod(explain_gone(__name__, _GONE))  # type: ignore[assignment]
+    __getattr__ = staticmethod(explain_gone(__name__, _GONE))  # type: ignore[misc]
 
 
 sys.modules[__name__].__class__ = _Package

@@ -4,7 +4,7 @@ SUBJECT = Subject(
     small={
         "num_hidden": 8,
         "hiddens": [8],
-        "batch_size": 8,
+        "batch_size": 16,
         "learning_starts": 64,
         "train_freq": 8,
         "gradient_steps": 2,
@@ -15,5 +15,6 @@ SUBJECT = Subject(
         "print_freq": 4,
         "gamma": 0.99,
     },
-    fits_values={"lr": lambda f: 0.02 * f, "batch_size": 32, "prioritized_replay": False, "checkpoint_freq": None},
+    # With fewer rewards in a target, the Huber loss settles well above the mean where episodes really end.
+    fits_values={"lr": lambda f: 0.02 * f, "n_step": 3, "prioritized_replay": False, "checkpoint_freq": None},
 )
