@@ -109,7 +109,8 @@ class Model(PolicyModel):
         with tf.GradientTape() as tape:
             policy_loss, q_loss, _ = self._losses(tape, batch)
             loss = policy_loss + q_loss
-        self._apply(*self._mean_over_ranks(flat_gradient(tape, loss, self._optimizer.variables)), lr=lr)
+        (gradient,) = self._mean_over_ranks(flat_gradient(tape, loss, self._optimizer.variables))
+        self._apply(gradient, lr)
 
     def _measured_step(self, batch: Segments, lr: tf.Tensor) -> tf.Tensor:
         """The same step, but the log's two gradient norms take a backward pass each."""
@@ -133,7 +134,7 @@ class Model(PolicyModel):
         inputs = tf.reshape(batch.inputs, (-1, *batch.inputs.shape[2:]))
         starts = tf.concat([tf.zeros(envs, tf.bool), tf.reshape(batch.dones, [-1])], axis=0)
         pd, q = self._policy(inputs, batch.state, starts)
-        all_probs, q = (tf.reshape(rows, (steps + 1, envs, -1)) for rows in (tf.nn.softmax(pd.logits), q))
+        all_probs, q = (tf.reshape(rows, (steps + 1, envs, -1)) for rows in (tf.nn.softmax(pd.flatparam()), q))
         with tape.stop_recording():
             targets = retrace(all_probs, q, batch, settings["gamma"])
         probs = all_probs[:-1]
