@@ -58,7 +58,7 @@ class PerturbedActor:
         )
         self.size = len(self._is_noisy)
         self._mirror = Mirror(layers)
-        self._twin = current and twin_of(layers, encoder.shape, self._mirror)
+        self._twin = None if current is None else twin_of(layers, encoder.shape, self._mirror)
         self._graph = compile_for_any_batch(
             self._on_tensors, tf.TensorSpec((None, *encoder.shape), encoder.dtype), tf.TensorSpec((self.size,))
         )

@@ -27,7 +27,8 @@ class InputScale:
         self.layer: Any = Standardize()
         self.layer.build(tf.TensorShape([None, *shape]))
         if self._pixels:
-            self.layer.limit = np.where(np.arange(shape[0]) < self._pixels, np.inf, self.layer.limit).astype(np.float32)
+            limits: Any = np.where(np.arange(shape[0]) < self._pixels, np.inf, Standardize.limit)
+            self.layer.limit = limits.astype(np.float32)
 
     @staticmethod
     def has_work(interface: EnvInterface) -> bool:

@@ -98,8 +98,9 @@ def test_actions_span_bounds_that_are_not_centred(bias, expected):
     start._weights()["actor.1"].assign([bias, bias])
     start.save("start")
     model = learn(env, 10, load_path="start", noise_type="none", **NO_UPDATES)
-    baselines.evaluate(model, env := counter(action_space=(trained_on := env).action_space), episodes=1)
-    assert np.array([*trained_on.actions, *env.actions]).tolist() == [expected] * 13
+    played = counter(action_space=env.action_space)
+    baselines.evaluate(model, played, episodes=1)
+    assert np.array([*env.actions, *played.actions]).tolist() == [expected] * 13
 
 
 @pytest.mark.parametrize(
