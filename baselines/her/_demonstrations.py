@@ -48,7 +48,8 @@ def load_demonstrations(
 
 def _episode(name: str, interface: EnvInterface, obs: Any, acs: Any, info: Any = None) -> tuple[Any, Any, Any]:
     """Encoded observations, flat actions and infos."""
-    steps, space = _length(acs), interface.observation_space
+    steps = _length(acs)
+    space: Any = interface.observation_space
     if not steps or _length(obs) != steps + 1:
         raise UsageError(
             f"{name} has {_length(obs)} observations and {steps} actions. Give at least one action, and the "

@@ -67,8 +67,9 @@ class GoalEnv:
         self._reward_scale = recipe.reward_scale if recipe else 1
 
     def step_limit(self) -> int | None:
-        names = [name for name in ("_max_episode_steps", "max_episode_steps") if self._has(name)]
-        return max((int(limit or 0) for name in names for limit in self._venv.get_attr(name)), default=0) or None
+        """That of a `TimeLimit` wrapper, or else the env's own."""
+        name = next(filter(self._has, ("_max_episode_steps", "max_episode_steps")), None)
+        return None if name is None else max(int(limit or 0) for limit in self._venv.get_attr(name))
 
     def rewards(self, achieved: np.ndarray, desired: np.ndarray, infos: Infos) -> np.ndarray:
         return self._reward_scale * self._ask("compute_reward", achieved, desired, infos)
@@ -87,10 +88,12 @@ class GoalEnv:
 
     def _ask(self, name: str, achieved: np.ndarray, desired: np.ndarray, infos: Infos) -> np.ndarray:
         space = self._goal_space
-        goals = [goal.reshape(-1, *space.shape).astype(space.dtype) for goal in (achieved, desired)]
+        achieved, desired = (goal.reshape(-1, *space.shape).astype(space.dtype) for goal in (achieved, desired))
         if self._gives_access:
-            return self._venv._apply(functools.partial(_ask_env, name, *goals, infos), [0])[0]
-        return for_each_row(name, lambda *arguments: self._venv.env_method(name, *arguments)[0], *goals, infos)
+            return self._venv._apply(functools.partial(_ask_env, name, achieved, desired, infos), [0])[0]
+        return for_each_row(
+            name, lambda *arguments: self._venv.env_method(name, *arguments)[0], achieved, desired, infos
+        )
 
     @functools.cached_property
     def _gives_access(self) -> bool:
@@ -102,9 +105,11 @@ class GoalEnv:
 
 def _has_attribute(name: str, env: Any) -> bool:
     try:
-        return _attributes.read(name, env) is not None
+        value = _attributes.read(name, env)
     except AttributeError:
         return False
+    # gymnasium-robotics' GoalEnv declares methods that a subclass may leave undefined.
+    return value is not None and not getattr(value, "__isabstractmethod__", False)
 
 
 def _ask_env(name: str, achieved: np.ndarray, desired: np.ndarray, infos: Infos, env: Any) -> np.ndarray:

@@ -56,7 +56,8 @@ class Model(NetworkModel):
             self._unit.centre, self._unit.radius = np.outer([0, settings["max_u"]], np.ones(self._unit.size))
         super().__init__("her", interface, network, comm, settings, _SHAPING)
         self._inputs, self._reward_range = Inputs(self._layout, settings, comm), _RewardRange()
-        self._part_encoders = [ObservationEncoder(interface.observation_space[key]) for key in KEYS]
+        space: Any = interface.observation_space
+        self._part_encoders = [ObservationEncoder(space[key]) for key in KEYS]
 
         actor, target_actor = (self._network(self._unit.size) for _ in range(2))
         critic, target_critic = (self._network(1, self._unit.size) for _ in range(2))
@@ -113,7 +114,8 @@ class Model(NetworkModel):
 
     def value(self, ob: Any, *args: Any, **kwargs: Any) -> np.ndarray:
         """The critic's value of the deterministic action, for each observation."""
-        return self.get_actions(*(ob[key] for key in KEYS), compute_Q=True)[1][:, 0]
+        o, ag, g = (ob[key] for key in KEYS)
+        return self.get_actions(o, ag, g, compute_Q=True)[1][:, 0]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (self._get_state(), None if self._choice.description else self._choice._network)

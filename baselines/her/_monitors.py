@@ -1,22 +1,40 @@
 """Keeping test episodes out of the monitor files. Env workers import this, so it needs no TensorFlow."""
 
-from collections.abc import Iterable
+import contextlib
+import functools
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from baselines.bench.monitor import _monitors
+from baselines.common.vec_env import VecEnv, VecMonitor
+from baselines.common.vec_env.vec_env import _layers
 
 
-def swap_writers(monitors: Iterable[Any], pause: bool) -> None:
+@contextlib.contextmanager
+def not_writing(venv: VecEnv) -> Iterator[None]:
+    _pause_all(True, venv)
+    try:
+        yield
+    except BaseException:
+        with contextlib.suppress(Exception):  # the workers may be gone, and the first error says why
+            _pause_all(False, venv)
+        raise
+    _pause_all(False, venv)
+
+
+def _pause_all(is_paused: bool, venv: VecEnv) -> None:
+    _pause(is_paused, [layer for layer in _layers(venv) if isinstance(layer, VecMonitor)])
+    if venv.unwrapped._monitor_files():
+        venv.unwrapped._apply(functools.partial(_pause_env, is_paused), list(range(venv.num_envs)))
+
+
+def _pause_env(is_paused: bool, env: Any) -> None:
+    _pause(is_paused, _monitors(env))
+
+
+def _pause(is_paused: bool, monitors: Iterable[Any]) -> None:
     for monitor in monitors:
-        if pause:
+        if is_paused:
             monitor._paused_writer, monitor.results_writer = monitor.results_writer, None
         else:
             monitor.results_writer = monitor._paused_writer
-
-
-def pause_writing(env: Any) -> None:
-    swap_writers(_monitors(env), pause=True)
-
-
-def resume_writing(env: Any) -> None:
-    swap_writers(_monitors(env), pause=False)

@@ -49,6 +49,7 @@ class PolicyFolder:
             MODEL_FORMAT.write(self._folder / f"policy_{epoch}", model)
         self.save_latest(model)
 
-    def save_latest(self, model: State) -> None:
-        for name in (_LATEST, MODEL_FILE):
+    def save_latest(self, model: State, is_trained: bool = True) -> None:
+        """A run that only loads leaves the policies of an earlier one as they are."""
+        for name in (_LATEST, MODEL_FILE) if is_trained else (MODEL_FILE,):
             MODEL_FORMAT.write(self._folder / name, model)

@@ -67,7 +67,7 @@ class HindsightReplay:
                 if value.shape == self.table[_INFO + key].shape[1:]:
                     self.table[_INFO + key][slot] = value
         self._places += 1
-        for index in np.flatnonzero(is_last):
+        for index in np.flatnonzero(is_last).tolist():
             self._end_episode(index)
 
     def end_episodes(self) -> None:

@@ -12,11 +12,10 @@ from baselines._envs.global_random import keeping_global_random_state
 from baselines._training.evaluation import MAX_EPISODE_STEPS, evaluation_env, for_each_monitored_env, play_episodes
 from baselines._training.run import Run
 from baselines.bench.monitor import _stop_writing_to
-from baselines.common.vec_env import VecEnv, VecMonitor
-from baselines.common.vec_env.vec_env import _layers
+from baselines.common.vec_env import VecEnv
 from baselines.her._collector import Collector
 from baselines.her._model import Model
-from baselines.her._monitors import pause_writing, resume_writing, swap_writers
+from baselines.her._monitors import not_writing
 
 
 class TestRollouts:
@@ -69,13 +68,7 @@ class TestRollouts:
         # The training env is lent out, and then brought back to where it was, as for a resume.
         training, venv = self._run._env, self._run.env
         state = training.get_state()
-        outer_monitors = [layer for layer in _layers(venv) if isinstance(layer, VecMonitor)]
-        swap_writers(outer_monitors, pause=True)
-        for_each_monitored_env(venv, pause_writing)
-        try:
+        with not_writing(venv):
             yield venv
-        finally:
-            swap_writers(outer_monitors, pause=False)
-        for_each_monitored_env(venv, resume_writing)
         if not training.set_state(state):
             self._collector.begin(training.start(restart_seed))

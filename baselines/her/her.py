@@ -184,7 +184,7 @@ def learn(
                     folder.save_epoch(state, epoch, row)
             run.finish_update(row, log=completes_epoch)
         if folder:
-            folder.save_latest(model._get_state())
+            folder.save_latest(model._get_state(), is_trained=run.has_steps)
     return model
 
 

@@ -25,11 +25,11 @@ def test_the_best_policy_survives_a_resume_and_each_file_loads(monkeypatch):
     train(steps=36, options={"callbacks": [*callbacks, stop_at(24)]}, **keywords)
     train(steps=36, options={"callbacks": callbacks, "resume": True}, **keywords)
 
-    epochs = {"policy_0": 0, "policy_2": 2, "policy_best": 1, "policy_latest": 2, "model.safetensors": 2}
+    epochs = {"model.safetensors": 2, "policy_0": 0, "policy_2": 2, "policy_best": 1, "policy_latest": 2}
     assert {file.name for file in Path("saved").iterdir()} == set(epochs)
     for name, epoch in epochs.items():
         path = f"saved/{name}".removesuffix("model.safetensors")
-        loaded = run.main([f"--load_path={path}", f"--env={POINT}", "--num_timesteps=0"])
+        loaded = run.main([f"--load_path={path}", f"--env={POINT}", "--num_timesteps=0", "--save_path=saved"])
         assert np.array_equal(flat_weights(loaded), weights[epoch])
 
     flags = ["--load_path=saved", "--save_path=saved", "--num_timesteps=24", "--n_batches=1"]

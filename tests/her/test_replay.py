@@ -1,3 +1,4 @@
+import gymnasium_robotics
 import numpy as np
 import pytest
 
@@ -92,6 +93,13 @@ def test_an_end_by_success_belongs_to_its_goal_and_any_other_to_all_goals():
     batch = sample(replay_after(env, 100))
     is_last, was_success, is_new = batch.o_2[:, 2] == 2, batch.o[:, 0] == 0, batch.g[:, 0] >= 0
     assert np.array_equal(batch.is_terminal, is_last & ~(was_success & is_new))
+
+
+def test_a_method_that_a_subclass_left_undefined_is_not_asked():
+    class Unfinished(Tagged, gymnasium_robotics.GoalEnv):
+        pass
+
+    assert not sample(filled(env=Unfinished(1)), 10).is_terminal.any()
 
 
 def test_compute_terminated_judges_each_goal():
