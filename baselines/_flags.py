@@ -26,8 +26,12 @@ class DefaultAlgorithm(str):
     """Likewise for --alg."""
 
 
+class DefaultSteps(int):
+    """The default of --num_timesteps, which gives way to any other limit."""
+
+
 class DefaultScale(float):
-    """Likewise for --reward_scale."""
+    """The default of --reward_scale, which gives way to that of a loaded model."""
 
 
 def guess_value(text: str) -> Any:
@@ -114,7 +118,7 @@ def add_common_flags(parser: argparse.ArgumentParser) -> argparse.ArgumentParser
     add(
         "--num_timesteps",
         type=typed(Natural),
-        default=10**6,
+        default=DefaultSteps(10**6),
         metavar="N",
         help="Env steps over all envs and ranks. Default: 1e6.",
     )

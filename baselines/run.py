@@ -21,13 +21,14 @@ from baselines._cli.parsing import Parser, with_underscores
 from baselines._cli.plan import Plan, env_preset, env_type_and_id, learn_preset, make_plan
 from baselines._envs.spaces import is_image, leaves
 from baselines._errors import UsageError
-from baselines._flags import add_common_flags, parse_unknown_args
+from baselines._flags import DefaultSteps, add_common_flags, parse_unknown_args
 from baselines._mpi.launcher import launcher_rank, launcher_size
 from baselines._mpi.team import Team
 from baselines._storage.atomic import check_writable_file
 from baselines._storage.model_file import read_model
 from baselines._storage.run_folder import MODEL_FILE, has_checkpoint
 from baselines._storage.state_file import State
+from baselines._training.limits import LIMIT_OPTIONS
 from baselines._training.options import CommandOptions
 from baselines.common.cmd_util import make_vec_env
 from baselines.common.vec_env import VecEnv, VecFrameStack, VecNormalize
@@ -65,17 +66,21 @@ def main(args: Sequence[str]) -> Any:
             flags, others = parser.split(arguments)
             given, texts = parse_unknown_args(with_underscores(arguments)), parse_unknown_args(others)
             resumed_model = resuming.checkpoint_model(folder) if "load_path" in texts else None
-        if flags.save_video_interval and not flags.num_timesteps and "resume" not in texts:
-            raise UsageError("--save_video_interval films training, and there is none. Use baselines play --video.")
         load_path = None if texts.get("load_path") == "None" else texts.get("load_path")
         plan = make_plan(flags, resumed_model or _read_if_given(load_path))
         networks = [plan.network] if plan.network else {"mlp", "cnn", plan.preset_network or "mlp"}
         extra_args = options.parse_flags(texts, plan.alg, networks, parser.flag_names)
+        has_limit = any(extra_args.get(name) for name in LIMIT_OPTIONS)
+        if has_limit and isinstance(flags.num_timesteps, DefaultSteps):
+            flags.num_timesteps = 0
+        trains = has_limit or flags.num_timesteps > 0
+        if flags.save_video_interval and not trains and "resume" not in texts:
+            raise UsageError("--save_video_interval films training, and there is none. Use baselines play --video.")
         if flags.play:
             play.check_can_show(plan.env.env_type)
 
         with contextlib.ExitStack() as cleanup:
-            if flags.num_timesteps:
+            if trains:
                 flags.log_path = cleanup.enter_context(run_folder(flags.log_path, plan.alg, plan.env.env_id))
                 cleanup.enter_context(logger.scoped_configure(flags.log_path, [] if launcher_rank() else None))
             else:  # nothing will be logged, so no folder is made or disturbed
@@ -88,7 +93,7 @@ def main(args: Sequence[str]) -> Any:
             model, env = _train(plan, flags, extra_args, given)
             env.close()
         if launcher_rank() == 0:
-            _finish(model, plan, flags)
+            _finish(model, plan, flags, trains)
     return model
 
 
@@ -202,15 +207,15 @@ def _has_checkpoint(log_path: Path | None) -> bool:
     return folder is not None and has_checkpoint(Path(folder))
 
 
-def _finish(model: Any, plan: Plan, flags: argparse.Namespace) -> None:
-    path = os.path.join(flags.log_path, MODEL_FILE) if flags.num_timesteps else None
+def _finish(model: Any, plan: Plan, flags: argparse.Namespace, has_trained: bool) -> None:
+    path = os.path.join(flags.log_path, MODEL_FILE) if has_trained else None
     if flags.save_path is not None:
         if not _saves_by_itself(plan):
             model.save(flags.save_path)
         path = os.path.expanduser(flags.save_path)
     if path is not None:
         print(f"Model: {path}")
-    if flags.num_timesteps:
+    if has_trained:
         env_flag = [f"--env={plan.env.env_id}"] if ":" in plan.env.env_id else []
         commands = [
             ["evaluate", path, *env_flag],

@@ -1,66 +1,119 @@
-"""Scores of the command line's presets: trains each seed, then evaluates the saved model in a new process.
+"""Scores of the command line's presets: trains each seed in a process of its own, then evaluates the saved model.
 
-    python benchmarks/scores.py [--envs CartPole-v1,HalfCheetah-v4]
+    python benchmarks/scores.py [--tasks 'sac *,* CartPole-v1'] [--jobs 2]
 
-Results are added to results/scores.json as they come, and seeds that are there are not trained again.
+Results are added to results/scores.json as they come, and seeds that are there are not trained again. An
+interrupted training goes on from its checkpoint.
 """
 
 import argparse
-import csv
+import fnmatch
 import json
+import os
+import shutil
 import statistics
 import subprocess
 import sys
-import tempfile
+import sysconfig
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
-# env: (steps, seeds). The presets were tuned on seeds from 100 up.
-TASKS = {
-    "CartPole-v1": (100_000, 5),
-    "Acrobot-v1": (100_000, 3),
-    "Pendulum-v1": (300_000, 3),
-    "FrozenLake-v1": (300_000, 3),
-    "Taxi-v4": (500_000, 3),
-    "LunarLander-v3": (500_000, 3),
-    "HalfCheetah-v4": (1_000_000, 3),
-}
-EVALUATE = """
-import sys, baselines
-model = baselines.load(sys.argv[1])
-for deterministic in (True, False):
-    print(baselines.evaluate(model, episodes=20, seed=1000, deterministic=deterministic).returns.mean())
-"""
+import baselines
+from baselines import bench
+from baselines._envs.ids import resolve_id
+
+ROOT = Path(__file__).resolve().parent.parent
 
 
-def score(env: str, steps: int, seed: int) -> dict[str, float]:
-    with tempfile.TemporaryDirectory() as folder:
-        flags = ["--alg=ppo2", f"--env={env}", f"--num_timesteps={steps}", f"--seed={seed}", f"--log_path={folder}"]
-        subprocess.run([sys.executable, "-m", "baselines.run", *flags], check=True, stdout=subprocess.DEVNULL)
-        with open(Path(folder, "progress.csv"), newline="") as progress:
-            *_, last_row = csv.DictReader(progress)
-        lines = subprocess.check_output([sys.executable, "-c", EVALUATE, folder], text=True).split()
-    figures = {"last_100_training": last_row["eprewmean"], "deterministic": lines[-2], "sampled": lines[-1]}
+@dataclass(frozen=True)
+class Task:
+    alg: str
+    env: str
+    steps: int
+    seeds: int
+    flags: str = ""
+    episodes: int = 20
+    ranks: int = 1
+
+    @property
+    def name(self) -> str:
+        return f"{self.alg} {self.env.rpartition(':')[2]} {self.flags}".strip()
+
+
+BLIND, BITS = "tests.envs:BlindCartPole-v0", "tests.her.envs:BitFlip-v0"
+# The presets were tuned on seeds from 100 up.
+TASKS = [
+    Task("ppo2", "CartPole-v1", 100_000, 5),
+    Task("ppo2", "Acrobot-v1", 100_000, 3),
+    Task("ppo2", "Pendulum-v1", 300_000, 3),
+    Task("ppo2", "FrozenLake-v1", 300_000, 3),
+    Task("ppo2", "Taxi-v4", 500_000, 3),
+    Task("ppo2", "LunarLander-v3", 500_000, 3),
+    Task("ppo2", "HalfCheetah-v4", 1_000_000, 3),
+    *(Task(alg, "CartPole-v1", 200_000, 5) for alg in ("a2c", "acer", "acktr", "ppo1", "trpo_mpi")),
+    Task("deepq", "CartPole-v1", 100_000, 5),
+    *(Task(alg, "Pendulum-v1", 30_000, 5, episodes=100) for alg in ("ddpg", "sac", "td3")),
+    Task("sac", "HalfCheetah-v5", 100_000, 1),
+    Task("her", "FetchReach-v4", 20_000, 5, episodes=100),
+    Task("her", "FetchPush-v4", 1_000_000, 1, episodes=100, ranks=2),
+]
+
+
+def train(task: Task, seed: int, folder: Path) -> None:
+    mpiexec = shutil.which("mpiexec", path=sysconfig.get_path("scripts")) or "mpiexec"
+    launcher = [mpiexec, "-n", str(task.ranks)] if task.ranks > 1 else []
+    flags = [f"--alg={task.alg}", f"--env={task.env}", f"--num_timesteps={task.steps}", f"--seed={seed}"]
+    command = [*launcher, sys.executable, "-m", "baselines.run", *flags, *task.flags.split()]
+    subprocess.run([*command, f"--log_path={folder}", "--resume"], check=True, stdout=subprocess.DEVNULL, cwd=ROOT)
+
+
+def score(task: Task, folder: Path) -> dict[str, float]:
+    resolve_id(task.env)
+    model = baselines.load(folder)
+    best, sampled = (baselines.evaluate(model, None, task.episodes, seed=1000, deterministic=d) for d in (True, False))
+    figures = {
+        "last_100_training": bench.load_results(folder)["r"].tail(100).mean(),
+        "deterministic": best.returns.mean(),
+        "sampled": sampled.returns.mean(),
+        **({} if best.successes is None else {"success_rate": best.successes.mean()}),
+    }
     return {name: round(float(value), 2) for name, value in figures.items()}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--envs", default=",".join(TASKS), help="Default: %(default)s.")
-    parser.add_argument("--output", type=Path, default=Path(__file__).parent / "results" / "scores.json")
+    parser.add_argument("--tasks", default="*", help="Patterns for 'ALG ENV FLAGS', with commas. Default: all.")
+    parser.add_argument("--jobs", type=int, default=1, help="Trainings at once. Default: 1.")
+    parser.add_argument("--output", type=Path, default=ROOT / "benchmarks" / "results" / "scores.json")
+    parser.add_argument("--runs", type=Path, default=ROOT / "runs" / "scores", help="Where unfinished runs are kept.")
     args = parser.parse_args()
-    if not set(args.envs.split(",")) <= set(TASKS):
-        parser.error(f"the envs are {', '.join(TASKS)}")
-    args.output.parent.mkdir(parents=True, exist_ok=True)
+    tasks = [task for task in TASKS if any(fnmatch.fnmatch(task.name, each) for each in args.tasks.split(","))]
+    if not tasks:
+        parser.error(f"the tasks are {', '.join(task.name for task in TASKS)}")
+    sys.path.insert(0, os.fspath(ROOT))  # some of the envs are those of the tests
     saved = json.loads(args.output.read_text()) if args.output.exists() else {}
-    for env in args.envs.split(","):
-        steps, seeds = TASKS[env]
-        by_seed = saved.setdefault(env, {"steps": steps, "by_seed": []})["by_seed"]
-        for seed in range(len(by_seed), seeds):
-            by_seed.append(score(env, steps, seed))
-            args.output.write_text(json.dumps(saved, indent=2) + "\n")
-        for name in by_seed[0]:
-            values = [result[name] for result in by_seed]
-            print(f"{env:<16}{name:<20}mean {statistics.mean(values):9.2f}  of {values}", flush=True)
+    one_at_a_time = threading.Lock()
+
+    def measure(task: Task, seed: int) -> None:
+        by_seed = saved.setdefault(task.name, {"steps": task.steps, "by_seed": {}})["by_seed"]
+        if str(seed) not in by_seed:
+            folder = args.runs.absolute() / f"{task.name.replace(' ', '_')}-{seed}"
+            train(task, seed, folder)
+            with one_at_a_time:
+                by_seed[str(seed)] = score(task, folder)
+                args.output.write_text(json.dumps(saved, indent=2, sort_keys=True) + "\n")
+            shutil.rmtree(folder)
+
+    with ThreadPoolExecutor(args.jobs) as pool:
+        for job in [pool.submit(measure, task, seed) for task in tasks for seed in range(task.seeds)]:
+            job.result()
+    for task in tasks:
+        results = [result for _, result in sorted(saved[task.name]["by_seed"].items())]
+        for name in results[0]:
+            values = [result[name] for result in results]
+            print(f"{task.name:<28}{name:<20}mean {statistics.mean(values):9.2f}  of {values}")
 
 
 if __name__ == "__main__":

@@ -1,14 +1,16 @@
-"""Training speed beside Stable-Baselines3 and SBX, with equal networks and settings.
+"""Training speed beside Stable-Baselines3, sb3-contrib and SBX, with equal networks and settings.
 
     python benchmarks/speed.py [--rows cartpole,cheetah] [--peer_python PATH] [--repeats 3]
 
-Every measurement is a new process that prints a line after each update, timed from outside. Ours is the real
+Every measurement is a new process that reports its steps now and then, timed from outside. Ours is the real
 command, with its monitor and log files. Contestants take turns, and each figure is the median of the repeats.
 Run nothing else meanwhile.
 """
 
 import argparse
 import contextlib
+import csv
+import itertools
 import json
 import os
 import platform
@@ -24,30 +26,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import psutil
+from speed_rows import ROWS, Row
 
 HERE = Path(__file__).parent
-UPDATE_MARK = "misc/nupdates"
-WARM_UP_UPDATES = 2
-
-
-@dataclass(frozen=True)
-class Row:
-    env: str
-    updates: int
-    peer_updates: int
-    num_env: int = 1
-    nsteps: int = 2048
-    nminibatches: int = 32
-    noptepochs: int = 10
-    is_atari: bool = False
-    also_two_ranks: bool = False
-
-
-ROWS = {
-    "cartpole": Row("CartPole-v1", updates=100, peer_updates=6),
-    "cheetah": Row("HalfCheetah-v5", updates=30, peer_updates=6, also_two_ranks=True),
-    "pong": Row("PongNoFrameskip-v4", 8, 5, num_env=8, nsteps=128, nminibatches=4, noptepochs=4, is_atari=True),
-}
 
 
 @dataclass(frozen=True)
@@ -55,72 +36,75 @@ class Contestant:
     library: str
     variant: str
     command: list[str]
-    steps_per_update: int
+    warm_up_steps: int
+    progress_file: Path | None = None
+    """Ours. Its tables round the steps, so they are read from this afterwards."""
 
 
 @dataclass(frozen=True)
 class Measurement:
     start_up_seconds: float
-    """From launch to the end of the first update: imports, building and compiling."""
+    """From launch to the first report: imports, building and compiling."""
     steps_per_second: float
     peak_megabytes: float
     """Resident memory, summed over the process and its children."""
 
 
 def contestants(row: Row, peer_python: str, folder: str) -> list[Contestant]:
-    batch, cores = row.num_env * row.nsteps, os.cpu_count() or 1
+    cores = os.cpu_count() or 1
 
     def ours(ranks: int) -> Contestant:
-        flags = {
-            "env": row.env,
-            "num_timesteps": row.updates * batch * ranks,
-            "num_env": row.num_env,
-            "nsteps": row.nsteps,
-            "nminibatches": row.nminibatches,
-            "noptepochs": row.noptepochs,
-            "value_network": "shared" if row.is_atari else "copy",
-            "lr": 3e-4,
-            "ent_coef": 0,
-            "cliprange": 0.2,
-            "cliprange_vf": 0.2,
-            "normalize": False,
-            "log_interval": 1,
-            "seed": 0,
-            "log_path": folder,
-        }
+        flags = {"env": row.env, "num_timesteps": row.steps * ranks, "normalize": False, "seed": 0, "log_path": folder}
         mpiexec = shutil.which("mpiexec", path=sysconfig.get_path("scripts")) or "mpiexec"
         launcher = [mpiexec, "-n", str(ranks)] if ranks > 1 else []
-        command = [*launcher, sys.executable, "-m", "baselines.run", *(f"--{k}={v}" for k, v in flags.items())]
-        return Contestant("baselines" if ranks == 1 else f"baselines, {ranks} ranks", "", command, batch * ranks)
+        command = [
+            *launcher,
+            sys.executable,
+            "-m",
+            "baselines.run",
+            *(f"--{k}={v}" for k, v in (row.flags | flags).items()),
+        ]
+        name = "baselines" if ranks == 1 else f"baselines, {ranks} ranks"
+        return Contestant(name, "", command, row.warm_up_steps * ranks, Path(folder, "progress.csv"))
 
-    def peer(library: str, threads: int, workers: bool = False) -> Contestant:
+    def peer(library: str, threads: int, workers: bool) -> Contestant:
         settings = json.dumps({**asdict(row), "library": library, "threads": threads, "workers": workers})
         variant = f"{threads} thread{'s' * (threads > 1)}{', workers' * workers}"
-        return Contestant(library, variant, [peer_python, str(HERE / "speed_peer.py"), settings], batch)
+        return Contestant(library, variant, [peer_python, str(HERE / "speed_peer.py"), settings], row.warm_up_steps)
 
     field = [ours(1), *([ours(2)] if row.also_two_ranks else [])]
-    for threads in sorted({1, min(2, cores), cores}):
-        field.append(peer("Stable-Baselines3", threads))
-        field.append(peer("Stable-Baselines3", threads, workers=True) if row.is_atari else peer("SBX", threads))
-    bare_env = [sys.executable, str(HERE / "speed_env.py"), row.env, str(batch)]
-    return [*field, Contestant("env alone", "", bare_env, batch)]
+    for threads, library in itertools.product(sorted({1, min(2, cores), cores}), row.peers):
+        field += [peer(library, threads, workers) for workers in {False, row.is_atari}]
+    if row.flags["alg"] == "ppo2":  # the others spend too little of their time in the env for it to matter
+        bare_env = [sys.executable, str(HERE / "speed_env.py"), row.env, str(row.steps_per_report)]
+        field.append(Contestant("env alone", "", bare_env, row.warm_up_steps))
+    return field
 
 
-def measure(contestant: Contestant) -> Measurement:
+def measure(contestant: Contestant, steps_key: str) -> Measurement:
+    mark = f"| {steps_key} " if contestant.progress_file else "steps: "
     with tempfile.TemporaryFile("w+") as errors:
         start = time.perf_counter()
         process = subprocess.Popen(contestant.command, stdout=subprocess.PIPE, stderr=errors, text=True)
         memory: list[int] = []
         watcher = threading.Thread(target=watch_memory, args=(process, memory))
         watcher.start()
-        times = [time.perf_counter() - start for line in process.stdout or () if UPDATE_MARK in line]
+        reports = [(time.perf_counter() - start, line) for line in process.stdout or () if line.startswith(mark)]
         watcher.join()
-        if process.returncode or len(times) <= WARM_UP_UPDATES:
+        if process.returncode:
             errors.seek(0)
             sys.exit(f"{contestant.library} failed. The peers come with the bench extra.\n{errors.read()[-2000:]}")
-    steady = times[WARM_UP_UPDATES - 1 :]
-    speed = (len(steady) - 1) * contestant.steps_per_update / (steady[-1] - steady[0])
-    return Measurement(times[0], speed, max(memory) / 1e6)
+    if contestant.progress_file:
+        with open(contestant.progress_file, newline="") as progress:
+            counts = [int(row[steps_key]) for row in csv.DictReader(progress)]
+    else:
+        counts = [int(line.removeprefix(mark)) for _, line in reports]
+    (first_time, first_steps), *_, (last_time, last_steps) = (
+        (seconds, steps)
+        for (seconds, _), steps in zip(reports, counts, strict=True)
+        if steps >= contestant.warm_up_steps
+    )
+    return Measurement(reports[0][0], (last_steps - first_steps) / (last_time - first_time), max(memory) / 1e6)
 
 
 def watch_memory(process: subprocess.Popen[str], readings: list[int]) -> None:
@@ -135,7 +119,7 @@ def run_row(row: Row, peer_python: str, repeats: int) -> dict[str, dict]:
     """For each library, the medians of its fastest variant."""
     with tempfile.TemporaryDirectory() as folder:
         field = contestants(row, peer_python, folder)
-        rounds = [[measure(contestant) for contestant in field] for _ in range(repeats)]
+        rounds = [[measure(contestant, row.steps_key) for contestant in field] for _ in range(repeats)]
     best: dict[str, dict] = {}
     for contestant, repeated in zip(field, zip(*rounds, strict=True), strict=True):
         medians = {name: round(statistics.median(getattr(m, name) for m in repeated), 1) for name in vars(repeated[0])}
@@ -147,7 +131,7 @@ def run_row(row: Row, peer_python: str, repeats: int) -> dict[str, dict]:
 
 def print_row(row: Row, results: dict[str, dict]) -> None:
     ours = results["baselines"]["steps_per_second"]
-    print(f"\n{row.env}, {row.num_env} env(s)")
+    print(f"\n{row.flags['alg']}, {row.env}, {row.flags['num_env']} env(s)")
     print(f"{'':<40}{'steps/s':>9}{'ours / it':>11}{'start-up s':>12}{'peak MB':>9}")
     for library, result in results.items():
         speed = result["steps_per_second"]

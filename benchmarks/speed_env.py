@@ -21,8 +21,8 @@ def main(env_id: str, steps_between_lines: int) -> None:
             _, _, terminated, truncated, _ = env.step(action)
             if terminated or truncated:
                 env.reset()
-        print("misc/nupdates", flush=True)
         lines += 1
+        print("steps:", lines * steps_between_lines, flush=True)
 
 
 if __name__ == "__main__":

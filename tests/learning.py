@@ -7,6 +7,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+from baselines import RunOptions
 from baselines.common.vec_env import DummyVecEnv
 from tests.envs import FixedSequence, Identity
 
@@ -40,7 +41,9 @@ def check_identity(learn, kind, **keywords):
 
 
 def check_fixed_sequence(learn, **keywords):
-    model = learn(network="lstm", env=FixedSequence(), total_timesteps=50_000, seed=0, **keywords)
+    # To save minutes, the run ends within its budget once it is clear of the threshold.
+    options = RunOptions(target_return=0.75 * len(FixedSequence.sequence))
+    model = learn(network="lstm", env=FixedSequence(), total_timesteps=50_000, seed=0, options=options, **keywords)
     rewards, _ = play(model, FixedSequence, steps=200)
     assert rewards.mean() > 0.7
 

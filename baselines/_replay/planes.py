@@ -8,10 +8,9 @@ import math
 
 import numpy as np
 
-from baselines._replay.table import is_spare
 from baselines._storage.state_file import State
 
-_BLOCK_BYTES = 2**23
+_PLANES_PER_BLOCK = 256
 _BLACK = 0
 
 
@@ -22,7 +21,7 @@ class PlanePool:
         self._axis = channel_axis(shape)
         self.channels = shape[self._axis]
         self._shape, self._plane_shape = shape, shape[1:] if self._axis == 0 else shape[:2]
-        self._per_block = max(1, _BLOCK_BYTES // math.prod(self._plane_shape))
+        self._per_block = _PLANES_PER_BLOCK
         self._blocks: list[np.ndarray] = []
         self._uses = np.zeros(0, np.int32)
         self._free: list[int] = []
@@ -67,10 +66,10 @@ class PlanePool:
         return images
 
     def get_state(self) -> State:
-        return {"blocks": [block[:] for block in self._blocks], "uses": self._uses.copy()}
+        return {"blocks": list(self._blocks), "uses": self._uses[: len(self._blocks) * self._per_block]}
 
     def set_state(self, state: State) -> None:
-        self._blocks = [block if is_spare(block) else block.copy() for block in state["blocks"]]
+        self._blocks = [np.require(block, requirements="W") for block in state["blocks"]]
         self._per_block, self._uses = len(self._blocks[0]), state["uses"].copy()
         self._free = np.flatnonzero(self._uses == 0)[::-1].tolist()
         self._recent = [{} for _ in self._recent]
@@ -82,7 +81,8 @@ class PlanePool:
     def _grow(self) -> None:
         first = len(self._blocks) * self._per_block
         self._blocks.append(np.zeros((self._per_block, *self._plane_shape), np.uint8))
-        self._uses = np.concatenate([self._uses, np.zeros(self._per_block, np.int32)])
+        if len(self._uses) <= first:
+            self._uses = np.concatenate([self._uses, np.zeros(max(first, self._per_block), np.int32)])
         self._free += reversed(range(first, first + self._per_block))
 
 

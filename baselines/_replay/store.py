@@ -156,6 +156,7 @@ class ReplayStore:
         }
 
     def set_state(self, state: State) -> None:
+        """It takes over the large arrays, so the state mustn't be used again."""
         self.table.set_state(state["table"])
         for pool, saved in zip(self._pools, state["planes"], strict=True):
             pool.set_state(saved)

@@ -59,15 +59,10 @@ class Table:
         return {"added": self.added, "columns": {name: column[: len(self)] for name, column in self.columns.items()}}
 
     def set_state(self, state: State) -> None:
-        """Full arrays are taken over if they own their memory, as those from a file do."""
+        """Full arrays are taken over rather than copied, so the state mustn't be used again."""
         self.added = state["added"]
         for name, rows in state["columns"].items():
-            if len(rows) == self.capacity and is_spare(rows):
+            if len(rows) == self.capacity and rows.flags.writeable:
                 self.columns[name] = rows
             else:
                 self.columns[name][: len(rows)] = rows
-
-
-def is_spare(array: np.ndarray) -> bool:
-    """Whether `array` may be kept and written to, being no view of another array."""
-    return array.flags.writeable and not isinstance(array.base, np.ndarray)

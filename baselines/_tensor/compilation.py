@@ -2,7 +2,7 @@
 
 import contextvars
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from baselines._errors import UsageError
 from baselines._mpi.team import Team
 from baselines._tensor import xla_callback
 from baselines._tensor.backend import tf
-from baselines._tensor.direct_call import direct_call
+from baselines._tensor.direct_call import FlatCall, direct_call
 
 tracing_for_xla = contextvars.ContextVar("tracing_for_xla", default=False)
 _traces = 0
@@ -65,7 +65,7 @@ def compile_function(function: Callable[..., Any], *, xla: bool) -> Callable[...
 
 
 def compile_for_any_batch(function: Callable[..., Any], *specs: tf.TensorSpec) -> Callable[..., Any]:
-    """A plain graph from arrays to arrays, traced once for each set of arguments that are None or left out."""
+    """A plain graph from batches to batches, traced once for each set of arguments that are None or left out."""
     programs: dict[tuple[bool, ...], Callable[[list[np.ndarray]], Any]] = {}
     dtypes = [spec.dtype.as_numpy_dtype for spec in specs]
 
@@ -73,7 +73,7 @@ def compile_for_any_batch(function: Callable[..., Any], *specs: tf.TensorSpec) -
         key = tuple([array is None for array in arrays])
         if key not in programs:
             given = tuple(None if is_absent else spec for is_absent, spec in zip(key, specs, strict=False))
-            programs[key] = _trace(function, given, xla=False)
+            programs[key] = _trace(function, given, xla=False, is_for_batches=True)
         return programs[key]([np.asarray(a, dtype) for a, dtype in zip(arrays, dtypes, strict=False) if a is not None])
 
     return call
@@ -91,7 +91,9 @@ def repeat_for_rows(function: Callable[[Any], tf.Tensor], stacks: Any) -> tf.Ten
     return tf.map_fn(on_row, tf.range(tensors[0].shape[0]), fn_output_signature=tf.float32, parallel_iterations=1)
 
 
-def _trace(function: Callable[..., Any], specs: tuple[Any, ...], xla: bool) -> Callable[[list[np.ndarray]], Any]:
+def _trace(
+    function: Callable[..., Any], specs: tuple[Any, ...], xla: bool, is_for_batches: bool = False
+) -> Callable[[list[np.ndarray]], Any]:
     global _traces
     _traces += 1
     results: Any = None
@@ -104,10 +106,24 @@ def _trace(function: Callable[..., Any], specs: tuple[Any, ...], xla: bool) -> C
     token = tracing_for_xla.set(xla)
     try:
         graph = tf.function(on_flat_tensors, jit_compile=xla, autograph=False)
-        run = direct_call(graph.get_concrete_function(*(spec for spec in _leaves(specs) if spec is not None)))
+        concrete = graph.get_concrete_function(*(spec for spec in _leaves(specs) if spec is not None))
     finally:
         tracing_for_xla.reset(token)
+    run = direct_call(concrete)
+    if is_for_batches and any(operation.type == "Conv2D" for operation in concrete.graph.get_operations()):
+        run = _doubling_single_rows(run)
     return lambda arrays: _filled(results, run(arrays))
+
+
+def _doubling_single_rows(run: FlatCall) -> FlatCall:
+    """On some processors, oneDNN convolves one image fifty times more slowly than two."""
+
+    def call(batches: Sequence[np.ndarray]) -> list[np.ndarray]:
+        if len(batches[0]) != 1:
+            return run(batches)
+        return [result[:1] for result in run([np.repeat(batch, 2, axis=0) for batch in batches])]
+
+    return call
 
 
 def _as_array(value: Any) -> Any:

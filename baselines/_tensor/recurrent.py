@@ -96,22 +96,26 @@ class Recurrent:
     def weights(self) -> list[Any]:
         return [*self.torso.weights, *self.cell.weights]
 
-    def unroll(self, inputs: tf.Tensor, state: tf.Tensor, starts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    def unroll(self, inputs: tf.Tensor, state: tf.Tensor, starts: Any) -> tuple[tf.Tensor, tf.Tensor]:
         """The features, and the state after each row.
 
         `state` has a row for each sequence. `inputs` holds the first step of each, then the second, and so on. The
-        state is cleared before a row for which `starts` is true.
+        state is cleared before a row for which `starts` is true. With None for those, each sequence has one step.
         """
         projected = self._project(self.torso(inputs, training=False))
+        if starts is None:
+            return self._step(projected, state)
         sequences = state.shape[0] or tf.shape(state)[0]
         by_step = tf.reshape(projected, (-1, sequences, projected.shape[-1]))
         kept = tf.reshape(1 - tf.cast(starts, tf.float32), (-1, sequences, 1))
-        features, states = tf.scan(
-            lambda carried, step: self._step(step[0], carried[1] * step[1]),
-            (by_step, kept),
-            (tf.zeros((sequences, self.output_shape[-1])), tf.convert_to_tensor(state)),
-            parallel_iterations=1,
-        )
+        # Weights that were read inside the loop would be copied at every step, for the gradient.
+        with keras.StatelessScope([(weight, tf.convert_to_tensor(weight.value)) for weight in self.cell.weights]):
+            features, states = tf.scan(
+                lambda carried, step: self._step(step[0], carried[1] * step[1]),
+                (by_step, kept),
+                (tf.zeros((sequences, self.output_shape[-1])), tf.convert_to_tensor(state)),
+                parallel_iterations=1,
+            )
         return tf.reshape(features, (-1, self.output_shape[-1])), tf.reshape(states, (-1, self.state_width))
 
     def twin(self, before: Any, after: Any, input_shape: tuple[int, ...], mirror: Mirror) -> StatefulFunction | None:

@@ -42,7 +42,10 @@ def resumed(
     for name in silent_wrappers:
         yield f"Warning: the resume is inexact if {name} keeps state between steps. Give it get_state and set_state."
     if replay_is_lost:
-        yield "Warning: the resume is inexact. Only the newest checkpoint holds the replay, so it starts empty."
+        yield (
+            "Warning: the resume is inexact. Only the newest checkpoint holds the replay (or ACKTR's optimiser), so "
+            "it starts empty."
+        )
 
 
 def nothing_left(steps: int, has_reached_target: bool) -> str:

@@ -11,11 +11,11 @@ from baselines._arguments import PathLike, checked, options_of
 from baselines._envs.acting import Acting, Actor, given_state
 from baselines._envs.interface import EnvInterface
 from baselines._errors import UsageError
-from baselines._mpi.team import Team
+from baselines._mpi.team import ALONE, Team
 from baselines._storage.model_file import MODEL_FORMAT, read_model
 from baselines._storage.state_file import State
 from baselines._tensor.backend import keras, prepare_runtime, tf
-from baselines._tensor.compilation import compile_for_any_batch
+from baselines._tensor.compilation import compile_for_any_batch, compile_function, prefers_xla
 from baselines._tensor.layers import Standardize, orthogonal_dense
 from baselines._tensor.network_choice import NetworkChoice, check_network_options
 from baselines._tensor.numpy_network import Mirror, twin_of
@@ -39,6 +39,7 @@ class _Scores(NamedTuple):
     outputs: Any
     values: Any
     neglogps: Any
+    """Of the samples, if there are any."""
     states: Any
     """After the row. None for a feed-forward policy."""
 
@@ -144,12 +145,17 @@ class PolicyWithValue:
         For a recurrent policy, `state` has a row for each sequence, and `inputs` holds the first step of each, then
         the second, and so on. The state is cleared before each row for which `starts` is true.
         """
+        if self._state_width:
+            state = tf.zeros((tf.shape(inputs)[0], self._state_width)) if state is None else state
+            starts = tf.zeros(tf.shape(inputs)[:1]) if starts is None else starts
         outputs, values, _ = self._forward(inputs, state, starts, action_mask)
         return self.pdtype._from_outputs(outputs), values
 
     @property
     def trainable_variables(self) -> list[tf.Variable]:
-        return [variable for variable in self._weights().values() if variable.trainable]
+        # Freezing a layer marks Keras's own variables, but not the TensorFlow ones inside them.
+        frozen = {id(w.value) for w in (*self.policy_network.weights, *self.value_network.weights) if not w.trainable}
+        return [variable for variable in self._weights().values() if variable.trainable and id(variable) not in frozen]
 
     def step(self, observation: Any, **extra_feed: Any) -> tuple[np.ndarray, np.ndarray, Any, np.ndarray]:
         """Sample for observations as the training env gives them: (actions, values, state, -log p).
@@ -207,6 +213,9 @@ class PolicyWithValue:
             tf.TensorSpec((None,), tf.bool),
             tf.TensorSpec((None, head.units), tf.bool),
         )
+        # A graph's loop costs far more than a step of a small cell does, and the shapes of rollouts don't change.
+        has_small_cells = self._state_width and prefers_xla([self.policy_network, self.value_network], Team(ALONE))
+        self._sequence_scores = compile_function(self._scores, xla=True) if has_small_cells else self._graph_scores
         self._mirror = Mirror([self._standardize, self.policy_network, self.value_network, head, self._value_head])
         self._numpy_values = None
         if isinstance(self.policy_network, Recurrent):
@@ -221,8 +230,6 @@ class PolicyWithValue:
         standard = self._standardize(tf.cast(inputs, tf.float32))
         policy_state = value_state = None
         if self._state_width:
-            state = tf.zeros((tf.shape(inputs)[0], self._state_width)) if state is None else state
-            starts = tf.zeros(tf.shape(inputs)[:1]) if starts is None else starts
             policy_state, value_state = state[:, : self._acting_width], state[:, self._acting_width :]
         features, states = apply_network(self.policy_network, standard, policy_state, starts)
         outputs = self.pdtype._head(features)
@@ -237,7 +244,7 @@ class PolicyWithValue:
     def _outputs(self, inputs: tf.Tensor, state: Any = None) -> Any:
         """Logits or means. Given the policy network's state, they come with the next one."""
         standard = self._standardize(tf.cast(inputs, tf.float32))
-        features, states = apply_network(self.policy_network, standard, state, tf.zeros(tf.shape(inputs)[:1]))
+        features, states = apply_network(self.policy_network, standard, state, None)
         return (self.pdtype._head(features), *states) if states else self.pdtype._head(features)
 
     def _scores(self, inputs: tf.Tensor, samples: Any, state: Any, starts: Any, allowed: Any) -> _Scores:
@@ -255,13 +262,13 @@ class PolicyWithValue:
     def _evaluate(
         self, inputs: np.ndarray, samples: Any = None, state: Any = None, starts: Any = None, allowed: Any = None
     ) -> _Scores:
-        """As `__call__` takes them, but arrays. -log p is that of `samples`, if there are any."""
+        """As `__call__` takes them, but arrays, and without `starts` each sequence has one step."""
         sequences = 1 if state is None else len(state)
         rows = sequences * max(1, _NUMBERS_AT_ONCE // (inputs[0].size * sequences))
-        pieces = []
+        pieces, score = [], self._graph_scores if starts is None else self._sequence_scores
         for first in range(0, len(inputs), rows):
             part = [None if column is None else column[first : first + rows] for column in (samples, starts, allowed)]
-            pieces.append(self._graph_scores(inputs[first : first + rows], part[0], state, *part[1:]))
+            pieces.append(score(inputs[first : first + rows], part[0], state, *part[1:]))
             state = None if state is None else pieces[-1].states[-sequences:]
         return _Scores(*(None if parts[0] is None else np.concatenate(parts) for parts in zip(*pieces, strict=True)))
 

@@ -12,7 +12,6 @@ from baselines._storage.model_file import MODEL_FORMAT
 from baselines._tensor.backend import keras
 from baselines._tensor.initializers import NormalizedColumns
 from baselines._tensor.network_choice import NetworkChoice
-from baselines._tensor.single_rows import doubling_single_rows
 from baselines.common.distributions import DiagGaussianPdType, PdType
 from baselines.common.models import _conv_then_dense, register
 from baselines.common.policies import PolicyWithValue
@@ -81,12 +80,6 @@ class Policy(PolicyWithValue):
     def save(self, save_path: PathLike) -> None:
         """Write one file, at exactly this path, which `baselines.load` opens as a model of ppo1."""
         MODEL_FORMAT.write(save_path, {"algorithm": "ppo1", **self._get_state(), "settings": {}})
-
-    def _compile(self) -> None:
-        super()._compile()
-        if self._interface.observations.has_pixels:
-            self._graph_outputs = doubling_single_rows(self._graph_outputs)
-            self._graph_scores = doubling_single_rows(self._graph_scores)
 
     def _make_pdtype(self) -> PdType:
         pdtype = super()._make_pdtype()

@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 from baselines._tensor.backend import tf
 from baselines._tensor.surrogate import clipped_surrogate
-from baselines._tensor.surrogate import standardize as standardize
 
 
 class Batch(NamedTuple):

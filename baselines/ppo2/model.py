@@ -14,8 +14,9 @@ from baselines._tensor.compilation import compile_function
 from baselines._tensor.gradients import RankMean, clip_norm, flat_gradient
 from baselines._tensor.optimizers import Adam
 from baselines._tensor.policy_model import PolicyModel, saved_policy
+from baselines._tensor.surrogate import standardize
 from baselines.common.policies import PolicyWithValue
-from baselines.ppo2._loss import Batch, LossTerms, loss_terms, standardize, take_rows
+from baselines.ppo2._loss import Batch, LossTerms, loss_terms, take_rows
 
 __all__ = ["Model"]
 

@@ -12,7 +12,6 @@ from baselines._tensor.gradients import RankMean, flat_gradient, flatten, unflat
 from baselines._tensor.minibatches import descend, shuffled_minibatches
 from baselines._tensor.optimizers import Adam
 from baselines._tensor.policy_model import PolicyModel
-from baselines._tensor.single_rows import doubling_single_rows
 from baselines._tensor.surrogate import standardize
 from baselines._training.iterations import Batch
 from baselines.common.distributions import Pd
@@ -48,8 +47,6 @@ class Model(PolicyModel):
                 "Set value_network to copy, or to a network of its own."
             )
         super().__init__("trpo_mpi", policy, comm, settings)
-        if self._interface.observations.has_pixels:
-            policy._graph_outputs = doubling_single_rows(policy._graph_outputs)
         self._adam = self._parts["optimizer"] = Adam(value_variables)
         self._mean_over_ranks = RankMean(Team(comm))
         self._compiled_policy_step = compile_function(self._step_policy, xla=self._uses_xla)
@@ -125,4 +122,4 @@ class Model(PolicyModel):
 
 
 def _trainable(layer: Any) -> list[tf.Variable]:
-    return [weight.value for weight in layer.weights if weight.value.trainable]
+    return [weight.value for weight in layer.weights if weight.trainable]

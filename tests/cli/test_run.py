@@ -241,3 +241,18 @@ def test_videos_start_at_intervals_of_env_steps():
         "000050.mp4",
     ]
     assert model._interface.recipe.env_kwargs == {}
+
+
+def test_another_limit_replaces_the_default_steps_and_a_model_brings_its_algorithm(monkeypatch):
+    monkeypatch.setenv("BASELINES_XLA", "0")
+    flags = "--alg=trpo_mpi --env=InvertedPendulum-v5 --max_iters=2 --timesteps_per_batch=16 --log_path=run"
+    run.main(flags.split())
+    assert [row["TimestepsSoFar"] for row in read_rows("run/progress.csv")] == ["16", "32"]
+    assert run.main(["--load_path=run", "--num_timesteps=0"])._algorithm == "trpo_mpi"
+
+
+def test_a_presets_network_options_give_way_to_another_network():
+    assert run.get_learn_function_defaults("trpo_mpi", "mujoco")["num_hidden"] == 32
+    flags = "--alg=trpo_mpi --env_type=mujoco --env=tests.envs:Pixels-v0 --normalize_observations=false"
+    model = run.main([*flags.split(), "--network=cnn_small", "--num_timesteps=0"])
+    assert model._network_description["policy"]["name"] == "cnn_small"

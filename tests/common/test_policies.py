@@ -116,6 +116,13 @@ def test_networks_without_a_numpy_twin_train_every_weight_repeatably(network, sp
     assert all(0 < np.abs(array - before[name]).max() < 0.02 for name, array in model._get_state()["weights"].items())
 
 
+def test_a_frozen_layer_stays_as_it_is():
+    network = keras.Sequential([keras.Input((2, 3)), layers.Dense(4, trainable=False), layers.Dense(4)])
+    before = network.get_weights()
+    ppo2.learn(network=network, env=Noise(VECTORS), total_timesteps=16, nsteps=16)
+    assert list(map(np.array_equal, before, network.get_weights())) == [True, True, False, False]
+
+
 def test_a_model_that_keras_cannot_copy_is_explained():
     class WithoutConfig(keras.Model):
         def __init__(self, units):

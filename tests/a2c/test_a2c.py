@@ -1,0 +1,105 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from gymnasium import spaces
+
+from baselines import RunOptions, UsageError, a2c, run
+from baselines._tensor.backend import tf
+from baselines._tensor.optimizers import RMSProp
+from baselines.a2c._loss import Batch, batch_of, loss_terms
+from baselines.a2c._model import Model
+from baselines.common.distributions import CategoricalPd
+from baselines.common.policies import build_policy
+from tests import learning
+from tests.envs import Counter, Noise
+from tests.support import REFERENCE, needs_reference, read_rows
+
+DEFAULTS = {"ent_coef": 0.01, "vf_coef": 0.5, "max_grad_norm": 0.5, "alpha": 0.99, "epsilon": 1e-5}
+
+
+def test_loss_terms_by_hand():
+    batch = Batch(None, [0, 1], returns=np.float32([2, 0]), old_values=np.float32([1, 3]))
+    terms = loss_terms(CategoricalPd(np.log([[0.25, 0.75], [0.5, 0.5]])), np.float32([0, 1]), batch)
+    entropy = (np.log(2) - 0.25 * np.log(0.25) - 0.75 * np.log(0.75)) / 2
+    np.testing.assert_allclose(terms, [(np.log(4) - 3 * np.log(2)) / 2, (4 + 1) / 2, entropy], rtol=1e-6)
+    assert float(terms.total(ent_coef=2, vf_coef=3)) == pytest.approx(-np.log(2) / 2 - 2 * entropy + 7.5)
+
+
+def test_returns_run_to_the_end_of_the_segment_or_the_episode():
+    values, dones = np.float32([[9], [8], [7]]), np.array([[True], [False], [False]])
+    steps = {"inputs": values, "samples": values, "rewards": np.float32([[1], [2], [3]]), "dones": dones}
+    rollout = SimpleNamespace(
+        **steps, values=values, next_values=np.float32([[0], [7], [10]]), states=None, allowed=None
+    )
+    assert batch_of(rollout, gamma=0.5).returns.tolist() == [1, 2 + 0.5 * 8, 3 + 0.5 * 10]
+
+
+def test_rmsprop_starts_from_a_mean_square_of_one_and_has_epsilon_in_the_root():
+    variable = tf.Variable([1.0])
+    RMSProp([variable], decay=0.75, epsilon=1).apply(tf.constant([3.0]), lr=0.5)
+    assert variable.numpy() == pytest.approx(1 - 0.5 * 3 / np.sqrt(0.75 + 0.25 * 9 + 1))
+
+
+@needs_reference
+@pytest.mark.parametrize("xla", "01")
+def test_three_updates_match_openai_baselines(xla, monkeypatch):
+    monkeypatch.setenv("BASELINES_XLA", xla)
+    data = np.load(REFERENCE / "updates" / "a2c_cartpole_update.npz")
+    policy = build_policy(Noise(spaces.Box(-9, 9, (4,)), spaces.Discrete(2)), "mlp", num_hidden=8)()
+    names = [f"{layer}/{part}" for layer in ("pi/mlp_fc0", "pi/mlp_fc1", "pi", "vf") for part in "wb"]
+    variables = dict(zip(names, policy.trainable_variables, strict=True))
+    for name, variable in variables.items():
+        variable.assign(data[f"before/a2c_model/{name}:0"])
+    model = Model(policy, None, **DEFAULTS)
+
+    batch = Batch(*(data[name].astype(np.float32) for name in ("obs", "actions", "returns", "old_values")))
+    losses = [model._update(batch, 7e-4) for _ in range(3)]
+
+    np.testing.assert_allclose(losses, data["losses"], atol=1e-6, rtol=0)
+    for name, variable in variables.items():
+        np.testing.assert_allclose(variable.numpy(), data[f"after/a2c_model/{name}:0"], atol=1e-6, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("flag", "factors"), [("linear", [11 / 20, 1 / 20]), ("constant", [1, 1]), ("lambda p: p", [9 / 20, 19 / 20])]
+)
+def test_the_schedule_is_read_at_a_segments_last_step(flag, factors, monkeypatch):
+    rates = []
+    monkeypatch.setattr(
+        Model, "_update", lambda self, batch, lr: rates.append(lr) or SimpleNamespace(policy_entropy=0, value_loss=0)
+    )
+    flags = "--alg=a2c --env=CartPole-v1 --num_timesteps=20 --num_env=2 --nsteps=5 --lr=2"
+    run.main([*flags.split(), f"--lrschedule={flag}"])
+    assert rates == pytest.approx(2 * np.array(factors))
+
+
+def test_an_unknown_schedule_is_refused():
+    with pytest.raises(UsageError, match="Did you mean linear"):
+        a2c.learn("mlp", Counter(), lrschedule="linaer")
+
+
+def test_the_log_has_the_keys_of_openai_baselines_and_inputs_are_standardised(monkeypatch):
+    monkeypatch.setenv("BASELINES_XLA", "0")
+    options = RunOptions(log_path="run")
+    model = a2c.learn(
+        "mlp", Counter(offset=100), 0, 6, 30, log_interval=2, normalize_observations=True, options=options
+    )
+    rows = read_rows("run/progress.csv")
+    keys = "nupdates total_timesteps fps policy_entropy value_loss explained_variance eprewmean eplenmean"
+    assert set(rows[0]) == set(keys.split())
+    assert [row["total_timesteps"] for row in rows] == ["6", "12", "24", "30"]
+    assert model._policy.ob_rms.mean == pytest.approx(101, abs=0.1)
+
+
+@pytest.mark.parametrize("kind", learning.IDENTITY_SPACES)
+def test_learns_identity(kind):
+    learning.check_identity(a2c.learn, kind)
+
+
+def test_learns_a_fixed_sequence():
+    learning.check_fixed_sequence(a2c.learn)
+
+
+def test_learns_cartpole():
+    learning.check_cartpole(a2c.learn, nsteps=32, lr=0.05, value_network="copy")

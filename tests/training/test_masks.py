@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+from gymnasium import spaces
+
+import baselines
+from baselines import RunOptions, UsageError, a2c, ppo2, run
+from baselines.__main__ import main
+from baselines.common.policies import build_policy
+from baselines.common.vec_env import DummyVecEnv
+from tests.envs import Counter, Masked, Noise
+from tests.support import flat_weights, read_rows, stop_at
+
+
+@pytest.fixture(autouse=True)
+def without_xla(monkeypatch):
+    monkeypatch.setenv("BASELINES_XLA", "0")
+
+
+def test_a_masked_distribution_is_renormalised_over_the_allowed_actions():
+    policy = build_policy(Noise(spaces.Box(-1, 1, (2,)), spaces.Discrete(4)), "mlp")()
+    pd, _ = policy(np.zeros((1, 2), np.float32), action_mask=[[1, 0, 1, 0]])
+    np.testing.assert_allclose([pd.neglogp([2]), pd.entropy(), pd.kl(pd) + np.log(2)], np.log(2), rtol=1e-6)
+    actions, _, _, neglogps = policy.step(np.zeros((99, 2)), action_mask=[1, 0, 1, 0])
+    assert set(actions) == {0, 2} and np.allclose(neglogps, np.log(2))
+
+
+@pytest.mark.parametrize(
+    ("learn", "space", "network"),
+    [(ppo2.learn, None, "lstm"), (ppo2.learn, spaces.MultiDiscrete([3, 4]), "mlp"), (a2c.learn, None, "mlp")],
+)
+def test_no_invalid_action_is_taken_in_training_resuming_or_evaluating(learn, space, network):
+    def train(folder, **options):
+        env = DummyVecEnv([lambda: Masked(space), lambda: Masked(space, terminated=False)])  # they fail on one
+        options = RunOptions(log_path=folder, resume=True, eval_env=Masked(space), eval_episodes=2, **options)
+        return learn(
+            network=network, env=env, total_timesteps=320, nsteps=16, seed=0, mask_actions=True, options=options
+        )
+
+    unbroken, _ = train("unbroken"), train("run", callbacks=[stop_at(160)])
+    assert np.array_equal(flat_weights(train("run")), flat_weights(unbroken))
+    env = Masked(space)
+    baselines.evaluate(baselines.load("run"), env, episodes=20, deterministic=False)
+    assert len(env.actions) == 140
+
+
+def test_the_command_line_learns_with_the_masks_and_keeps_them_with_the_model(capsys):
+    flags = "--env=tests.envs:Masked-v0 --num_timesteps=64 --nsteps=64 --noptepochs=1 --lr=0 --mask_actions"
+    run.main([*flags.split(), "--log_path=run"])
+    (row,) = read_rows("run/progress.csv")
+    assert float(row["loss/approxkl"]) < 1e-12 and float(row["loss/policy_entropy"]) < 1.3 < np.log(5)
+    main(["play", "run", "--env=tests.envs:Masked-v0", "--episodes=3", "--stochastic"])
+    assert capsys.readouterr().out.count("episode_rew=") == 3
+
+    model = run.main(["--load_path=run", "--env=tests.envs:Masked-v0", "--num_timesteps=0"])
+    with pytest.warns(UserWarning, match="trained with masks"):
+        model.predict(np.zeros(1))
+    with pytest.raises(UsageError, match="Set mask_actions"):
+        ppo2.learn(network="mlp", env=Masked(), total_timesteps=0, load_path="run")
+
+
+class Cornered(Counter):
+    def reset(self, **kwargs):
+        return super().reset(**kwargs)[0], {"action_mask": np.zeros(2, np.int8)}
+
+
+@pytest.mark.parametrize(
+    ("env", "message"),
+    [
+        (Counter(), r'gave no info\["action_mask"\]'),
+        (Cornered(), "allows no action"),
+        (Counter(action_space=spaces.Box(-1, 1, (1,))), "mask_actions needs Discrete or MultiDiscrete"),
+    ],
+)
+def test_unusable_masks_are_refused_before_the_first_step(env, message):
+    with pytest.raises(UsageError, match=message):
+        a2c.learn("mlp", env, total_timesteps=5, mask_actions=True)
+    assert env.actions == []
