@@ -21,5 +21,5 @@ class Limits(NamedTuple):
             raise UsageError(f"{' and '.join(names)} would each end the run. Set all but one of them to 0.")
         return self
 
-    def steps(self, total_timesteps: int, steps_per_update: int) -> int:
-        return total_timesteps or self.updates * steps_per_update or OPEN_END
+    def steps(self, total_timesteps: int | None, steps_per_update: int) -> int:
+        return min(total_timesteps or OPEN_END, self.updates * steps_per_update or OPEN_END)

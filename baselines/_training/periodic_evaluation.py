@@ -11,7 +11,13 @@ from baselines._errors import UsageError
 from baselines._mpi.team import Team
 from baselines._storage.run_folder import BEST_MODEL_FILE
 from baselines._storage.state_file import State
-from baselines._training.evaluation import MAX_EPISODE_STEPS, evaluation_env, for_each_monitored_env, play_episodes
+from baselines._training.evaluation import (
+    MAX_EPISODE_STEPS,
+    Evaluation,
+    evaluation_env,
+    for_each_monitored_env,
+    play_episodes,
+)
 from baselines._training.options import RunOptions
 from baselines.bench.monitor import _stop_writing_to
 from baselines.common.vec_env import VecEnv
@@ -68,8 +74,12 @@ class PeriodicEvaluation:
         with keeping_global_random_state():
             act = self._model._actor(None)
             result = play_episodes(act, self._env, self._options.eval_episodes, self._seed, MAX_EPISODE_STEPS)
-        scores = {"eval_eprewmean": float(result.returns.mean()), "eval_eplenmean": float(result.lengths.mean())}
-        return scores if result.successes is None else scores | {"eval_success_rate": float(result.successes.mean())}
+        return log_keys(result)
+
+
+def log_keys(result: Evaluation) -> dict[str, float]:
+    scores = {"eval_eprewmean": float(result.returns.mean()), "eval_eplenmean": float(result.lengths.mean())}
+    return scores if result.successes is None else scores | {"eval_success_rate": float(result.successes.mean())}
 
 
 def _simulators(venv: VecEnv) -> set[int]:

@@ -144,7 +144,7 @@ class RolloutCollector:
         else:
             samples = merge_time_and_env(rollout.samples) if self._with_likelihoods else None
             starts, allowed = merge_time_and_env(rollout.starts), merge_time_and_env(rollout.allowed)
-            scores, last_states = policy._evaluate(inputs, samples, self._state, starts, allowed), None
+            scores, last_states = policy._evaluate(inputs, samples, self._state, starts, allowed, is_rollout=True), None
             if self._with_likelihoods:
                 rollout.outputs, rollout.neglogps = self._by_time(scores.outputs), self._by_time(scores.neglogps)
             if self._state is not None:

@@ -49,7 +49,9 @@ class Run:
     in one of the objects that `updates` gets. No file is touched until `updates` has checked everything.
     """
 
-    def __init__(self, algorithm: str, arguments: Mapping[str, Any], episode_window: int = 100) -> None:
+    def __init__(
+        self, algorithm: str, arguments: Mapping[str, Any], episode_window: int = 100, limits: Limits | None = None
+    ) -> None:
         self._algorithm, self._arguments = algorithm, dict(arguments)
         self.options = _with_eval_env(arguments["options"] or RunOptions(), arguments.get("eval_env"))
         bootstrap = self.options.bootstrap_time_limits
@@ -74,7 +76,8 @@ class Run:
         self._stop_requests = signals.StopRequests()
         self._signal: int | None = None
         self._is_stopped = self._is_training = False
-        self.has_steps = arguments["total_timesteps"] > 0
+        self._limits = limits or Limits()
+        self.has_steps = bool(arguments["total_timesteps"]) or any(self._limits)
         self._cleanup = contextlib.ExitStack()
 
     def __enter__(self) -> Self:
@@ -116,8 +119,8 @@ class Run:
         *,
         replay: Any = None,
         before_first: Callable[[], Any] | None = None,
-        limits: Limits | None = None,
         best: Any = None,
+        evaluation: Callable[..., PeriodicEvaluation] = PeriodicEvaluation,
     ) -> Iterator[int]:
         """Start or resume the run, count its updates from 1, and save the model at the end.
 
@@ -125,7 +128,7 @@ class Run:
         `best` has them too, and `restore`, which may change the model after the last checkpoint of a finished run.
         """
         self._model, self._collector, self._replay = model, collector, replay
-        self._limits, self._best = limits or Limits(), best
+        self._best = best
         self._cleanup.callback(model._interface.freeze)
         description = describe_run(self._algorithm, self._arguments, self.options, self.seed, self._env, model)
         self._settings = settings.to_compare(description, self._settings, self.bootstrap_time_limits)
@@ -133,9 +136,9 @@ class Run:
             settings.check_same_settings(self._restored.run["settings"], self._settings, self._files.folder)
         if self._saved_model:
             model._set_state(self._saved_model)
-        if not self.has_steps and not any(self._limits):
+        if not self.has_steps:
             return
-        self._evaluation = PeriodicEvaluation(self.options, model, self.team, self.seed)
+        self._evaluation = evaluation(self.options, model, self.team, self.seed)
         self._evaluation.open(self.env, self._cleanup)
 
         self._files.open(self._cleanup, self._restored, description)

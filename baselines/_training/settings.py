@@ -12,7 +12,17 @@ from baselines._training.metadata import describe
 _FREE_ARGUMENTS = {
     *("env", "network", "network_kwargs", "options", "comm", "load_path", "total_timesteps", "seed"),
     *("eval_env", "log_interval", "save_interval", "init_fn", "update_fn", "callback", "mpi_rank_weight"),
-    *("max_iters", "max_episodes", "max_seconds", "nprocs", "is_async", "scope", "nb_epochs", "print_freq"),
+    *(
+        "max_iters",
+        "max_episodes",
+        "max_seconds",
+        "nprocs",
+        "is_async",
+        "scope",
+        "nb_epochs",
+        "nb_eval_steps",
+        "print_freq",
+    ),
     *("checkpoint_path", "render", "render_eval", "save_path", "policy_save_interval"),
 }
 

@@ -215,7 +215,7 @@ class PolicyWithValue:
         )
         # A graph's loop costs far more than a step of a small cell does, and the shapes of rollouts don't change.
         has_small_cells = self._state_width and prefers_xla([self.policy_network, self.value_network], Team(ALONE))
-        self._sequence_scores = compile_function(self._scores, xla=True) if has_small_cells else self._graph_scores
+        self._rollout_scores = compile_function(self._scores, xla=True) if has_small_cells else self._graph_scores
         self._mirror = Mirror([self._standardize, self.policy_network, self.value_network, head, self._value_head])
         self._numpy_values = None
         if isinstance(self.policy_network, Recurrent):
@@ -260,12 +260,19 @@ class PolicyWithValue:
         return self._numpy_outputs
 
     def _evaluate(
-        self, inputs: np.ndarray, samples: Any = None, state: Any = None, starts: Any = None, allowed: Any = None
+        self,
+        inputs: np.ndarray,
+        samples: Any = None,
+        state: Any = None,
+        starts: Any = None,
+        allowed: Any = None,
+        *,
+        is_rollout: bool = False,
     ) -> _Scores:
         """As `__call__` takes them, but arrays, and without `starts` each sequence has one step."""
         sequences = 1 if state is None else len(state)
         rows = sequences * max(1, _NUMBERS_AT_ONCE // (inputs[0].size * sequences))
-        pieces, score = [], self._graph_scores if starts is None else self._sequence_scores
+        pieces, score = [], self._rollout_scores if is_rollout else self._graph_scores
         for first in range(0, len(inputs), rows):
             part = [None if column is None else column[first : first + rows] for column in (samples, starts, allowed)]
             pieces.append(score(inputs[first : first + rows], part[0], state, *part[1:]))

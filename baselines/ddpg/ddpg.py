@@ -1,5 +1,6 @@
 """Deep deterministic policy gradients (Lillicrap et al., 2016, arXiv:1509.02971)."""
 
+import functools
 import math
 from typing import Any
 
@@ -17,13 +18,17 @@ from baselines._arguments import (
 )
 from baselines._envs.interface import EnvInterface
 from baselines._errors import UsageError
+from baselines._training.limits import Limits
 from baselines._training.options import RunOptions
+from baselines._training.run import Run
 from baselines.ddpg._collector import NoisyCollector
+from baselines.ddpg._evaluation import Evaluation
 from baselines.ddpg._model import Model
 from baselines.ddpg._network import choose_network
-from baselines.ddpg._run import EpochRun
 
 __all__ = ["learn"]
+
+_DEFAULT_EPOCHS = 500
 
 
 @checked
@@ -101,8 +106,10 @@ def learn(
     arguments = dict(locals())
     if popart and not normalize_returns:
         raise UsageError("popart follows the statistics of normalize_returns, which is off. Set both, or neither.")
+    most_epochs = (nb_epochs or _DEFAULT_EPOCHS) if total_timesteps is None else total_timesteps and (nb_epochs or 0)
+    evaluation = functools.partial(Evaluation, longest_episode=nb_epoch_cycles * nb_eval_steps, render=render_eval)
 
-    with EpochRun(arguments) as run:
+    with Run("ddpg", arguments, limits=Limits(updates=most_epochs * nb_epoch_cycles)) as run:
         current_actor_lr, current_critic_lr = run.schedule("actor_lr", actor_lr), run.schedule("critic_lr", critic_lr)
         model = Model(
             EnvInterface.of(run.env),
@@ -122,7 +129,7 @@ def learn(
         steps_per_call = param_noise_adaption_interval if adapts else max(nb_train_steps, 1)
 
         cycle_steps = nb_rollout_steps * run.env.num_envs
-        for cycle in run.updates(model, collector, cycle_steps, replay=replay, limits=run.limits):
+        for cycle in run.updates(model, collector, cycle_steps, replay=replay, evaluation=evaluation):
             collector.roll_out(nb_rollout_steps)
             for taken in range(0, nb_train_steps if collector.is_learning else 0, steps_per_call):
                 slots = replay.uniform_slots(run.rng, (min(steps_per_call, nb_train_steps - taken), batch_size))

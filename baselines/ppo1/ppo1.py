@@ -85,7 +85,7 @@ def learn(
     if policy_fn is not None and (network != "mlp" or network_kwargs or not gaussian_fixed_var):
         raise UsageError("policy_fn makes the whole policy. Leave out network and its options, or else policy_fn.")
 
-    with Run("ppo1", arguments) as run:
+    with Run("ppo1", arguments, limits=limits) as run:
         annealing = run.schedule("schedule", (lambda f: f) if schedule == "linear" else 1.0)
         nsteps = steps_of_each_env(run, timesteps_per_actorbatch)
         batch_size, interface = run.env.num_envs * nsteps, EnvInterface.of(run.env)
@@ -98,7 +98,7 @@ def learn(
             run.env, policy, nsteps, run.rng, run.bootstrap_time_limits, with_likelihoods=False
         )
 
-        for _ in run.updates(model, collector, batch_size, limits=limits):
+        for _ in run.updates(model, collector, batch_size):
             call_back(callback, run, policy, globals())
             rollout, episodes_before = collector.collect(), run.episodes.count
             run.record(rollout.episodes)

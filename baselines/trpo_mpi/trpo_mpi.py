@@ -75,7 +75,7 @@ def learn(
         raise UsageError("trpo_mpi fits its values apart from its policy, so value_network can't be shared. Use copy.")
     policy_options: dict[str, Any] = {**network_kwargs, "value_network": network_kwargs.get("value_network") or "copy"}
 
-    with Run("trpo_mpi", arguments, episode_window=40) as run:
+    with Run("trpo_mpi", arguments, episode_window=40, limits=limits) as run:
         nsteps = steps_of_each_env(run, timesteps_per_batch)
         policy = build_policy(run.env, network, **policy_options)()
         model = Model(
@@ -93,7 +93,7 @@ def learn(
             run.env, policy, nsteps, run.rng, run.bootstrap_time_limits, with_likelihoods=False
         )
 
-        for update in run.updates(model, collector, run.env.num_envs * nsteps, limits=limits):
+        for update in run.updates(model, collector, run.env.num_envs * nsteps):
             call_back(callback, run, policy, globals())
             rollout, episodes_before = collector.collect(), run.episodes.count
             run.record(rollout.episodes)
