@@ -36,6 +36,8 @@ class Task:
     flags: str = ""
     episodes: int = 20
     ranks: int = 1
+    stop_flags: str = ""
+    """They end a long run once it has learned."""
 
     @property
     def name(self) -> str:
@@ -57,7 +59,15 @@ TASKS = [
     *(Task(alg, "Pendulum-v1", 30_000, 5, episodes=100) for alg in ("ddpg", "sac", "td3")),
     Task("sac", "HalfCheetah-v5", 100_000, 1),
     Task("her", "FetchReach-v4", 20_000, 5, episodes=100),
-    Task("her", "FetchPush-v4", 1_000_000, 1, episodes=100, ranks=2),
+    Task(
+        "her",
+        "FetchPush-v4",
+        1_000_000,
+        1,
+        episodes=100,
+        ranks=2,
+        stop_flags="--eval_interval=2e4 --eval_episodes=20 --target_return=-15",
+    ),
 ]
 
 
@@ -65,7 +75,7 @@ def train(task: Task, seed: int, folder: Path) -> None:
     mpiexec = shutil.which("mpiexec", path=sysconfig.get_path("scripts")) or "mpiexec"
     launcher = [mpiexec, "-n", str(task.ranks)] if task.ranks > 1 else []
     flags = [f"--alg={task.alg}", f"--env={task.env}", f"--num_timesteps={task.steps}", f"--seed={seed}"]
-    command = [*launcher, sys.executable, "-m", "baselines.run", *flags, *task.flags.split()]
+    command = [*launcher, sys.executable, "-m", "baselines.run", *flags, *task.flags.split(), *task.stop_flags.split()]
     subprocess.run([*command, f"--log_path={folder}", "--resume"], check=True, stdout=subprocess.DEVNULL, cwd=ROOT)
 
 
@@ -73,8 +83,10 @@ def score(task: Task, folder: Path) -> dict[str, float]:
     resolve_id(task.env)
     model = baselines.load(folder)
     best, sampled = (baselines.evaluate(model, None, task.episodes, seed=1000, deterministic=d) for d in (True, False))
+    episodes = bench.load_results(folder)
     figures = {
-        "last_100_training": bench.load_results(folder)["r"].tail(100).mean(),
+        **({"stopped_at": episodes["l"].sum()} if task.stop_flags else {}),
+        "last_100_training": episodes["r"].tail(100).mean(),
         "deterministic": best.returns.mean(),
         "sampled": sampled.returns.mean(),
         **({} if best.successes is None else {"success_rate": best.successes.mean()}),
