@@ -4,10 +4,10 @@ from typing import Any
 
 from baselines._formulas import Formula
 
-__all__ = ["atari", "classic_control", "other", "retro"]
+__all__ = ["atari", "classic_control", "other", "retro", "toy_text"]
 
 # No env is normalised: a replay would mix observations of different scales.
-_ENV_PRESETS: dict[str, dict[str, Any]] = {"classic_control": {"num_env": 4}}
+_ENV_PRESETS: dict[str, dict[str, Any]] = {"classic_control": {"num_env": 4}, "toy_text": {"num_env": 4}}
 
 
 def atari() -> dict[str, Any]:
@@ -43,6 +43,12 @@ def classic_control() -> dict[str, Any]:
         "target_network_update_freq": 256,
         "exploration_fraction": 0.2,
     }
+
+
+def toy_text() -> dict[str, Any]:
+    # Goals are found by chance here, and longer returns would mostly sum the random actions' penalties.
+    changes = {"n_step": 1, "gamma": 0.95, "lr": 3e-3, "exploration_fraction": 0.5}
+    return {**classic_control(), **changes, "batch_size": 128, "gradient_steps": 4}
 
 
 def other() -> dict[str, Any]:
