@@ -8,7 +8,7 @@ import numpy as np
 
 from baselines._storage.state_file import State
 from baselines._tensor.backend import keras, tf
-from baselines._tensor.compilation import compile_function
+from baselines._tensor.compilation import compile_for_any_batch
 from baselines.deepq._network import QNetwork
 
 _FIRST_SCALE, _ADAPTATION = 0.01, 1.01
@@ -28,7 +28,12 @@ class ParameterNoise:
         # [env, input, output] for each layer. The last input is the constant 1 of the bias.
         self._noise = [tf.Variable(tf.zeros((num_envs, layer.kernel.shape[0] + 1, layer.units))) for layer in dense]
         self._ends = np.cumsum([layer.units for layer in dense]).tolist()
-        self._compiled = compile_function(self._scores_and_divergence, xla=False)
+        self._compiled = compile_for_any_batch(
+            self._scores_and_divergence,
+            tf.TensorSpec(network.torso.input_shape),
+            tf.TensorSpec((None, dense[-1].units), tf.bool),
+            tf.TensorSpec((None, self._ends[-1])),
+        )
 
     def redraw(self, envs: Iterable[int]) -> None:
         for env in envs:
@@ -40,7 +45,7 @@ class ParameterNoise:
         """Each env's noisy scores. It also moves `scale` towards changing the policy as much as `epsilon` would."""
         fresh = self.scale * self._rng.standard_normal((len(inputs), self._ends[-1]), np.float32)
         scores, divergence = self._compiled(inputs, allowed, fresh)
-        is_too_small = divergence < -math.log(1 - epsilon + epsilon / scores.shape[1])
+        is_too_small = divergence.mean() < -math.log(1 - epsilon + epsilon / scores.shape[1])
         self.scale = self.scale * _ADAPTATION if is_too_small else self.scale / _ADAPTATION
         return scores
 
@@ -60,12 +65,12 @@ class ParameterNoise:
             # x times a Gaussian matrix is |x| times a Gaussian vector, so a copy needs a draw for each unit only.
             return tf.norm(x, axis=1, keepdims=True) * fresh[:, [0, *self._ends][index] : self._ends[index]]
 
-        features = self._network.torso(tf.cast(inputs, tf.float32))
+        features = self._network.torso(inputs)
         clean, noisy = (
             tf.nn.log_softmax(scores if allowed is None else tf.where(allowed, scores, _FORBIDDEN))
             for scores in (self._network.action_stream(features), self._disturbed(features, of_fresh_copy))
         )
-        divergence = tf.reduce_mean(tf.reduce_sum(tf.exp(clean) * (clean - noisy), axis=1))
+        divergence = tf.reduce_sum(tf.exp(clean) * (clean - noisy), axis=1)
         return self._disturbed(features, of_episode), divergence
 
     def _disturbed(self, x: tf.Tensor, disturbance: Callable[[int, tf.Tensor], tf.Tensor]) -> tf.Tensor:

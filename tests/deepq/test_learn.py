@@ -187,7 +187,7 @@ def test_no_forbidden_action_is_taken_or_valued(param_noise, updates):
     ids=["tuple", "bytes", "dict_with_an_image"],
 )
 def test_any_observation_space_trains_and_loads(space):
-    model, obs = learn(Noise(space), 24), space.sample()
+    model, obs = learn(Noise(space), 24, param_noise=True), space.sample()
     assert int(model._adam.steps) == 4 and baselines.load("run").predict(obs)[0] == model(obs, stochastic=False)
 
 
