@@ -45,6 +45,8 @@ class Task:
 
 
 BLIND, BITS = "tests.envs:BlindCartPole-v0", "tests.her.envs:BitFlip-v0"
+SMALL_HER = "--num_env=16 --layers=2 --hidden=128 --batch_size=128 --n_cycles=25 --n_test_rollouts=3"
+PUSH_STOP = "--eval_interval=4e4 --eval_episodes=20 --target_return=-15"
 # The presets were tuned on seeds from 100 up.
 TASKS = [
     Task("ppo2", "CartPole-v1", 100_000, 5),
@@ -59,15 +61,8 @@ TASKS = [
     *(Task(alg, "Pendulum-v1", 30_000, 5, episodes=100) for alg in ("ddpg", "sac", "td3")),
     Task("sac", "HalfCheetah-v5", 100_000, 1),
     Task("her", "FetchReach-v4", 20_000, 5, episodes=100),
-    Task(
-        "her",
-        "FetchPush-v4",
-        1_000_000,
-        1,
-        episodes=100,
-        ranks=2,
-        stop_flags="--eval_interval=2e4 --eval_episodes=20 --target_return=-15",
-    ),
+    Task("her", "FetchPush-v4", 1_000_000, 1, "--num_env=4 --n_test_rollouts=1", 100, ranks=2, stop_flags=PUSH_STOP),
+    *(Task("her", BITS, 60_000, 1, f"{SMALL_HER} --replay_strategy={way}", 100) for way in ("future", "none")),
 ]
 
 
