@@ -150,7 +150,11 @@ def add_common_flags(parser: argparse.ArgumentParser) -> argparse.ArgumentParser
     )
     add("--save_video_length", type=typed(Count), default=200, metavar="N", help="Frames in a video. Default: 200.")
     add("--log_path", metavar="DIR", help="The run's folder. Default: OPENAI_LOGDIR, or else a new folder under runs/.")
-    add("--save_path", metavar="FILE", help="Saves the final model here, as well as in the run's folder.")
+    add(
+        "--save_path",
+        metavar="FILE",
+        help="Saves the final model here, as well as in the run's folder. For her it is a folder.",
+    )
     add(
         "--play",
         type=typed(bool),

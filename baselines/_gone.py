@@ -16,6 +16,8 @@ def explain_gone(module: str, replacements: Mapping[str, str]) -> Callable[[str]
         # `from module import name` drops an AttributeError's message, while `hasattr` needs an AttributeError,
         # and no class can be both that and an ImportError.
         caller = sys._getframe().f_back
+        if caller and caller.f_code.co_name == "__getattr__":  # a module's own, which has passed the name on
+            caller = caller.f_back
         if caller and caller.f_code.co_code[caller.f_lasti] == opcode.opmap["IMPORT_FROM"]:
             raise ImportError(message, name=module)
         raise AttributeError(message, name=name)

@@ -45,6 +45,7 @@ class Task:
 
 
 BLIND, BITS = "tests.envs:BlindCartPole-v0", "tests.her.envs:BitFlip-v0"
+SHORT_PPO = "--env_type=classic_control --nsteps=32 --nminibatches=1"
 SMALL_HER = "--num_env=16 --layers=2 --hidden=128 --batch_size=128 --n_cycles=25 --n_test_rollouts=3"
 PUSH_STOP = "--eval_interval=4e4 --eval_episodes=20 --target_return=-15"
 # The presets were tuned on seeds from 100 up.
@@ -57,6 +58,7 @@ TASKS = [
     Task("ppo2", "LunarLander-v3", 500_000, 3),
     Task("ppo2", "HalfCheetah-v4", 1_000_000, 3),
     *(Task(alg, "CartPole-v1", 200_000, 5) for alg in ("a2c", "acer", "acktr", "ppo1", "trpo_mpi")),
+    *(Task("ppo2", BLIND, 150_000, 3, f"{SHORT_PPO} --network={name}") for name in ("lstm --nlstm=64", "mlp")),
     Task("deepq", "CartPole-v1", 100_000, 5),
     *(Task(alg, "Pendulum-v1", 30_000, 5, episodes=100) for alg in ("ddpg", "sac", "td3")),
     Task("sac", "HalfCheetah-v5", 100_000, 1),

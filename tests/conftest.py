@@ -10,12 +10,14 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
-def isolated(tmp_path, tmp_path_factory, monkeypatch):
+def isolated(tmp_path, tmp_path_factory, monkeypatch, request):
     """Each test has its own working folder, its own temporary folder and no logger yet."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path_factory.mktemp("temp")))
     for name in ("OPENAI_LOGDIR", "OPENAI_LOG_FORMAT", "OPENAI_LOG_FORMAT_MPI", "BASELINES_XLA"):
         monkeypatch.delenv(name, raising=False)
+    if not request.node.get_closest_marker("xla"):  # compiling takes longer than most tests do
+        monkeypatch.setenv("BASELINES_XLA", "0")
     logger.Logger.CURRENT = logger.Logger.DEFAULT = None
     yield
     for used in (logger.Logger.CURRENT, logger.Logger.DEFAULT):

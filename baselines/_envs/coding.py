@@ -31,7 +31,9 @@ class ObservationEncoder:
         self.shape: tuple[int, ...] = (sum(spaces.flatdim(part) for part in parts),)
         self.encode: Callable[[Any], np.ndarray] = self._encode_parts
         self.images = [part.shape for part in parts if is_image(part) and part is not space]
+        self.leading_pixels = sum(map(math.prod, self.images))
         self.has_pixels = any(map(is_image, parts))
+        self.is_all_pixels = all(map(is_image, parts))
         self._order = sorted(range(len(parts)), key=lambda index: not is_image(parts[index]))
         if isinstance(space, spaces.Box):
             self.dtype = np.uint8 if space.dtype == np.uint8 else np.float32

@@ -41,6 +41,7 @@ _PROGRESS_KEYS = {
 _SEED_IN_NAME = re.compile(r"(^|[-_. /])(seed[-_= ]?\d+|s\d+$)|(^|[_/]|(?<!\de)-)\d+$", re.IGNORECASE)
 # Runs that differ only in these are repeats of one experiment.
 _NOT_SETTINGS = {"seed", "total_timesteps", "log_interval", "save_interval", "print_freq", "eval_env", "comm"}
+_NOT_SETTINGS |= {"max_iters", "max_episodes", "max_seconds", "nb_epochs", "policy_save_interval", "render"}
 
 
 @dataclass

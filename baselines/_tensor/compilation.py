@@ -12,6 +12,7 @@ from baselines._mpi.team import Team
 from baselines._tensor import xla_callback
 from baselines._tensor.backend import tf
 from baselines._tensor.direct_call import FlatCall, direct_call
+from baselines._tensor.packing import Packing
 
 tracing_for_xla = contextvars.ContextVar("tracing_for_xla", default=False)
 _traces = 0
@@ -97,22 +98,24 @@ def _trace(
     global _traces
     _traces += 1
     results: Any = None
+    given = [spec for spec in _leaves(specs) if spec is not None]
+    packing = Packing(given) if xla and Packing.suits(given) else None
 
     def on_flat_tensors(*tensors: tf.Tensor) -> list[tf.Tensor]:
         nonlocal results
-        results = function(*_filled(specs, tensors))
+        results = function(*_filled(specs, packing.unpack(*tensors) if packing else tensors))
         return [tf.convert_to_tensor(result) for result in _leaves(results) if result is not None]
 
     token = tracing_for_xla.set(xla)
     try:
         graph = tf.function(on_flat_tensors, jit_compile=xla, autograph=False)
-        concrete = graph.get_concrete_function(*(spec for spec in _leaves(specs) if spec is not None))
+        concrete = graph.get_concrete_function(*([packing.spec] if packing else given))
     finally:
         tracing_for_xla.reset(token)
-    run = direct_call(concrete)
+    run = direct_call(concrete, xla)
     if is_for_batches and any(operation.type == "Conv2D" for operation in concrete.graph.get_operations()):
         run = _doubling_single_rows(run)
-    return lambda arrays: _filled(results, run(arrays))
+    return lambda arrays: _filled(results, run([packing.pack(arrays)] if packing else arrays))
 
 
 def _doubling_single_rows(run: FlatCall) -> FlatCall:

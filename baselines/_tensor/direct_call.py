@@ -10,24 +10,27 @@ from baselines._tensor.backend import tf
 FlatCall = Callable[[Sequence[np.ndarray]], list[np.ndarray]]
 
 
-def direct_call(concrete: Any) -> FlatCall:
+def direct_call(concrete: Any, xla: bool) -> FlatCall:
     """`concrete`, which takes and gives flat lists of tensors, as a function of arrays that it doesn't check.
 
     The quick way uses names that TensorFlow doesn't promise to keep. Where one is missing, the public way is taken.
     """
     try:
-        return _through_the_executor(concrete)
+        return _through_the_executor(concrete, xla)
     except (ImportError, AttributeError):
         return lambda arrays: [result.numpy() for result in concrete(*map(tf.constant, arrays))]
 
 
-def _through_the_executor(concrete: Any) -> FlatCall:
+def _through_the_executor(concrete: Any, xla: bool) -> FlatCall:
     from tensorflow.python.eager.context import context
     from tensorflow.python.eager.execute import quick_execute
     from tensorflow.python.framework.ops import EagerTensor
 
     name, count, runtime = concrete._inference_function.name, len(concrete.outputs), context()
-    settings = tuple(item for pair in runtime.function_call_options.as_attrs().items() for item in pair)
+    # These configure the optimiser and the executor of graphs, and take time to pass.
+    settings = (
+        None if xla else tuple(item for pair in runtime.function_call_options.as_attrs().items() for item in pair)
+    )
     captured, view = concrete.captured_inputs, EagerTensor._numpy
 
     def call(arrays: Sequence[np.ndarray], _kept_alive: Any = concrete) -> list[np.ndarray]:

@@ -2,7 +2,11 @@
 
 from typing import Any
 
+import numpy as np
+
 from baselines._tensor.backend import keras, tf
+
+_LIMIT = 5.0
 
 
 def orthogonal_dense(units: int, gain: float, *, bias: float = 0.0, activation: Any = None) -> Any:
@@ -33,13 +37,25 @@ class ChannelBias(keras.layers.Layer):
 
 
 class Standardize(keras.layers.Layer):
-    """Standardises by a mean and a deviation that are set from outside, and clips."""
+    """Standardises by a mean and a deviation that are set from outside, and clips. A row's first `pixels` pass."""
 
-    limit = 5.0
+    def __init__(self, pixels: int = 0, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.pixels = pixels
 
     def build(self, input_shape: tuple[int, ...]) -> None:
+        self.limit: Any = np.float32(_LIMIT)
+        if self.pixels:
+            self.limit = np.where(np.arange(input_shape[1]) < self.pixels, np.inf, _LIMIT).astype(np.float32)
         self.mean = self.add_weight(shape=input_shape[1:], initializer="zeros", trainable=False, name="mean")
         self.std = self.add_weight(shape=input_shape[1:], initializer="ones", trainable=False, name="std")
+
+    def adopt(self, mean: Any, std: Any) -> None:
+        """The statistics of all but the pixels."""
+        if self.pixels:
+            mean, std = tf.pad(mean, [[self.pixels, 0]]), tf.pad(std, [[self.pixels, 0]], constant_values=1)
+        self.mean.value.assign(tf.cast(mean, tf.float32))
+        self.std.value.assign(tf.cast(std, tf.float32))
 
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
         return tf.clip_by_value((inputs - self.mean) / self.std, -self.limit, self.limit)

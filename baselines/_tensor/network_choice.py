@@ -1,5 +1,6 @@
 """From whatever a user gave as `network` to a Keras model, and to a description that a file can hold."""
 
+import contextlib
 import inspect
 import json
 import math
@@ -92,16 +93,21 @@ class NetworkChoice:
             images.append(keras.ops.reshape(inputs[:, start : start + math.prod(shape)], (-1, *shape)))
             start += math.prod(shape)
         rest = [inputs[:, start:]] if start < inputs.shape[1] else []
-        try:
-            return self._apply(keras.ops.concatenate([*map(_stock_cnn, images), *rest], axis=1), as_copy)
-        except UsageError:
-            pass
+        if not _has_convolutions(self._network):  # a layer that has failed on one shape won't take another
+            with contextlib.suppress(UsageError):
+                return self._apply(keras.ops.concatenate([*map(_stock_cnn, images), *rest], axis=1), as_copy)
         features, cells = zip(*(self._apply(image, as_copy or i > 0) for i, image in enumerate(images)), strict=True)
         joined = keras.ops.concatenate([*features, *rest], axis=1)
         if cells[0] is not None:
             return joined, cells[0]
         # The heads are linear, so without this no answer could depend on two parts together.
         return orthogonal_dense(_JOINING_UNITS, math.sqrt(2), activation="relu")(joined), None
+
+
+def _has_convolutions(network: Any) -> bool:
+    """As far as can be told without calling it."""
+    torso = network[0] if isinstance(network, list | tuple) else network
+    return isinstance(torso, keras.Layer) and any("Conv2D" in type(x).__name__ for x in torso._flatten_layers())
 
 
 def _stock_cnn(images: Any) -> Any:
@@ -113,7 +119,9 @@ def _stock_cnn(images: Any) -> Any:
 
 def _prepared(network: Any, as_copy: bool) -> Any:
     if isinstance(network, keras.Layer):
-        network = _clone(network) if as_copy else network
+        if as_copy:
+            network = _clone(network)
+            network.name += f"_{id(network)}"  # a Keras model refuses two layers of one name
         _reseed_initializers(network)
     return network
 

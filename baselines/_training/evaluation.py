@@ -2,7 +2,7 @@
 
 import contextlib
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,7 +26,7 @@ MAX_EPISODE_STEPS = 200_000
 
 @dataclass(frozen=True)
 class Evaluation:
-    """One entry for each episode. `successes` is None unless the env reports `is_success` in its infos."""
+    """One entry for each episode. `successes` is None unless the env has `is_success` or `success` in its infos."""
 
     returns: np.ndarray
     lengths: np.ndarray
@@ -93,6 +93,11 @@ def env_for_model(interface: EnvInterface, env_id: str | None, render_mode: str 
     return env
 
 
+def success_in(info: Mapping[str, Any]) -> Any:
+    """None where the env doesn't say. The maze envs of gymnasium-robotics use the second name."""
+    return info.get("is_success", info.get("success"))
+
+
 def for_each_monitored_env(venv: VecEnv, function: Callable[[Any], None]) -> None:
     if venv.unwrapped._monitor_files():
         venv.unwrapped._apply(function, list(range(venv.num_envs)))
@@ -112,13 +117,13 @@ def play_episodes(act: Actor, venv: VecEnv, episodes: int, seed: int | None, max
             episode = _episode_in(infos[index])  # absent where only a life has ended
             if episode is not None:
                 if owed[index]:
-                    finished.append((episode["r"], episode["l"], infos[index].get("is_success")))
+                    finished.append((episode["r"], episode["l"], success_in(infos[index])))
                     owed[index] -= 1
                 returns[index], lengths[index] = 0, 0
         if lengths.max() >= max_episode_steps:
             for index in np.flatnonzero((lengths >= max_episode_steps) & (owed > 0)):
                 warnings.warn(f"An episode was ended after {max_episode_steps} steps.", stacklevel=2)
-                finished.append((returns[index], lengths[index], infos[index].get("is_success")))
+                finished.append((returns[index], lengths[index], success_in(infos[index])))
                 owed[index] -= 1
             for_each_monitored_env(venv, _give_up_episode)
             obs, dones, returns[:], lengths[:] = venv.reset(), np.ones(venv.num_envs, bool), 0, 0

@@ -2,11 +2,14 @@
 
 from typing import Any
 
-__all__ = ["atari", "classic_control", "other"]
+from baselines._mpi.launcher import usable_cores
+
+__all__ = ["atari", "classic_control", "other", "retro"]
 
 # How the envs are set up, unless a flag says otherwise.
 _ENV_PRESETS: dict[str, dict[str, Any]] = {
     "atari": {"num_env": 16},
+    "retro": {"num_env": usable_cores()},  # each emulator needs a process of its own
     "other": {"num_env": 8, "normalize": True},
 }
 
@@ -15,9 +18,14 @@ def atari() -> dict[str, Any]:
     return {}
 
 
+def retro() -> dict[str, Any]:
+    return atari()
+
+
 def classic_control() -> dict[str, Any]:
     return other()
 
 
 def other() -> dict[str, Any]:
-    return {"value_network": "copy", "ent_coef": 0.0, "lr": 2e-3, "nsteps": 8}
+    """For envs of any other family."""
+    return {"nsteps": 8, "lr": 2e-3, "ent_coef": 0.0, "value_network": "copy"}

@@ -62,13 +62,13 @@ def build_policy(
         value_network: None or shared: the value head sits on the policy's network. copy: on a second network
             like it. Or any other network.
         normalize_observations: Whether the policy standardises its inputs by running statistics and clips
-            them to 5.
+            them to 5. The images of a Dict or Tuple pass unchanged.
         estimate_q: Whether the value head gives a value for each discrete action.
         policy_kwargs: Options of the named network.
     """
     interface = env if isinstance(env, EnvInterface) else EnvInterface.of(env)
     network = NetworkChoice(policy_network, policy_kwargs)
-    if normalize_observations and interface.observations.has_pixels:
+    if normalize_observations and interface.observations.is_all_pixels:
         raise UsageError("normalize_observations doesn't apply to images, which the networks scale. Leave it out.")
     if estimate_q and not isinstance(interface.action_space, spaces.Discrete):
         raise UsageError(f"estimate_q needs Discrete actions, not {interface.action_space}. Leave it out.")
@@ -118,8 +118,9 @@ class PolicyWithValue:
         }
         self._rng = np.random.default_rng(np.random.randint(2**31))
 
-        self.ob_rms = RunningMeanStd(shape=shape) if normalize_observations else None
-        self._standardize: Any = Standardize() if normalize_observations else keras.layers.Identity()
+        pixels = interface.observations.leading_pixels
+        self.ob_rms = RunningMeanStd(shape=(shape[0] - pixels, *shape[1:])) if normalize_observations else None
+        self._standardize: Any = Standardize(pixels) if normalize_observations else keras.layers.Identity()
         self._standardize.build(tf.TensorShape([None, *shape]))
         self.policy_network = self.value_network = network.build(shape, images)
         if value_network == "copy":
@@ -302,9 +303,8 @@ class PolicyWithValue:
     def _observe(self, inputs: np.ndarray, team: Team) -> None:
         """Add inputs to the statistics of `normalize_observations`. All ranks call this together."""
         if self.ob_rms is not None:
-            self.ob_rms._update_with(team, inputs)
-            self._standardize.mean.assign(self.ob_rms.mean)
-            self._standardize.std.assign(self.ob_rms.std)
+            self.ob_rms._update_with(team, inputs[:, self._standardize.pixels :])
+            self._standardize.adopt(self.ob_rms.mean, self.ob_rms.std)
 
     def _weights(self) -> dict[str, tf.Variable]:
         """Every variable once, under a name that doesn't depend on Keras's automatic layer names."""

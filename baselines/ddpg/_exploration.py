@@ -60,7 +60,7 @@ class PerturbedActor:
         self._mirror = Mirror(layers)
         self._twin = None if current is None else twin_of(layers, encoder.shape, self._mirror)
         self._graph = compile_for_any_batch(
-            self._on_tensors, tf.TensorSpec((None, *encoder.shape), encoder.dtype), tf.TensorSpec((self.size,))
+            self._on_tensors, tf.TensorSpec((None, *encoder.shape), encoder.dtype), tf.TensorSpec((None, self.size))
         )
 
     def draw_offset(self, rng: np.random.Generator, stddev: float) -> np.ndarray:
@@ -68,12 +68,12 @@ class PerturbedActor:
 
     def outputs(self, inputs: np.ndarray, offset: np.ndarray) -> np.ndarray:
         if self._current is None or self._twin is None:
-            return self._graph(inputs, offset)
+            return self._graph(inputs, offset[None])
         np.add(self._current.flat, offset, out=self._mirror.flat)
         return self._twin(inputs)
 
-    def _on_tensors(self, inputs: tf.Tensor, offset: tf.Tensor) -> tf.Tensor:
-        parts = zip(self._weights, unflatten(offset, self._weights), strict=True)
+    def _on_tensors(self, inputs: tf.Tensor, offsets: tf.Tensor) -> tf.Tensor:
+        parts = zip(self._weights, unflatten(offsets[0], self._weights), strict=True)
         outputs = tf.cast(inputs, tf.float32)
         with keras.StatelessScope([(weight, weight.value + part) for weight, part in parts if weight.trainable]):
             for layer in self._layers:

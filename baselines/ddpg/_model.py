@@ -125,7 +125,7 @@ class Model(NetworkModel):
 
     def _take_step(self, batch: Transitions, input_moments: Any, actor_lr: tf.Tensor, critic_lr: tf.Tensor) -> Any:
         if self._input_scale is not None:
-            self._input_scale.adopt(*input_moments)
+            self._input_scale.layer.adopt(*input_moments)
         inputs, next_inputs = self._standardized(batch.inputs), self._standardized(batch.next_inputs)
         next_values = self._values(self._target_critic, next_inputs, tf.tanh(self._target_actor(next_inputs)))
         targets = self._in_critic_units(batch.returns + batch.discounts * next_values)

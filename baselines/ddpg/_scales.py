@@ -1,13 +1,11 @@
 """The running statistics by which DDPG standardises observations and returns."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from baselines._envs.interface import EnvInterface
-from baselines._envs.spaces import is_image
 from baselines._mpi.team import Team
 from baselines._tensor.backend import keras, tf
 from baselines._tensor.gradients import RankMean
@@ -22,19 +20,15 @@ class InputScale:
 
     def __init__(self, interface: EnvInterface, team: Team) -> None:
         shape, self._team = interface.observations.shape, team
-        self._pixels = _leading_pixels(interface)
+        self._pixels = interface.observations.leading_pixels
         self.moments = RunningMeanStd(shape=(shape[0] - self._pixels, *shape[1:]))
-        self.layer: Any = Standardize()
+        self.layer: Any = Standardize(self._pixels)
         self.layer.build(tf.TensorShape([None, *shape]))
-        if self._pixels:
-            limits: Any = np.where(np.arange(shape[0]) < self._pixels, np.inf, Standardize.limit)
-            self.layer.limit = limits.astype(np.float32)
 
     @staticmethod
     def has_work(interface: EnvInterface) -> bool:
         """Networks scale pixels themselves, and what `VecNormalize` has standardised isn't standardised again."""
-        is_all_pixels = _leading_pixels(interface) == interface.observations.shape[0]
-        return not (is_image(interface.observation_space) or is_all_pixels or interface.normalizes_observations)
+        return not (interface.observations.is_all_pixels or interface.normalizes_observations)
 
     def observe(self, inputs: Sequence[np.ndarray]) -> None:
         """All ranks call this together, each with its own batches."""
@@ -42,17 +36,6 @@ class InputScale:
 
     def current(self) -> tuple[np.ndarray, np.ndarray]:
         return self.moments.mean.astype(np.float32), self.moments.std.astype(np.float32)
-
-    def adopt(self, mean: tf.Tensor, std: tf.Tensor) -> None:
-        """Inside an update, with what `current` gave."""
-        if self._pixels:
-            mean, std = tf.pad(mean, [[self._pixels, 0]]), tf.pad(std, [[self._pixels, 0]], constant_values=1)
-        self.layer.mean.value.assign(mean)
-        self.layer.std.value.assign(std)
-
-
-def _leading_pixels(interface: EnvInterface) -> int:
-    return sum(map(math.prod, interface.observations.images))
 
 
 class ReturnScale(keras.layers.Layer):

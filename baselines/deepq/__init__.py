@@ -1,8 +1,6 @@
 """Deep Q-networks. The replay buffers and `wrap_atari_dqn` work without TensorFlow."""
 
-import sys
 from importlib import import_module
-from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from baselines._gone import explain_gone
@@ -35,12 +33,4 @@ def __getattr__(name: str) -> Any:
         return import_module(f"{__name__}.{name}")
     if name in ("learn", "load_act"):
         return getattr(import_module(f"{__name__}.deepq"), name)
-    raise AttributeError(name)
-
-
-class _Package(ModuleType):
-    # Python asks this after the function above. It has to be called directly, to tell an import from other uses.
-    __getattr__ = staticmethod(explain_gone(__name__, _GONE))  # type: ignore[misc]
-
-
-sys.modules[__name__].__class__ = _Package
+    return explain_gone(__name__, _GONE)(name)

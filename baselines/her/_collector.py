@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from baselines._storage.state_file import State
+from baselines._training.evaluation import success_in
 from baselines._training.run import Run
 from baselines._training.stepper import Stepper
 from baselines.her._goals import GoalEnv
@@ -37,8 +38,8 @@ class Collector(Stepper):
                 o_2[index], ag_2[index], _ = split(self.last_input(ending, must_be_finite=ending.is_cut_short))
                 is_terminal[index] = not ending.is_cut_short
                 ends_any_goal[index] = is_terminal[index] and not self._ended_by_goal(ag_2[index], g[index], info)
-                if "is_success" in info:
-                    self._successes.append(bool(info["is_success"]))
+                if (success := success_in(info)) is not None:
+                    self._successes.append(bool(success))
             rows = {"o": o, "ag": ag, "g": g, "u": u, "o_2": o_2, "ag_2": ag_2}
             self._replay.add(
                 rows | {"is_terminal": is_terminal, "ends_any_goal": ends_any_goal}, self.infos, self.starts
@@ -63,6 +64,6 @@ class Collector(Stepper):
         if info.get("TimeLimit.truncated"):
             return False
         if not self._goal_env.judges_termination:
-            return bool(info.get("is_success"))
+            return bool(success_in(info))
         infos = {key: value[None] for key, value in numbers_in(info).items()}
         return bool(self._goal_env.terminations(achieved[None], goal[None], infos)[0])

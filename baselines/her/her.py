@@ -1,6 +1,8 @@
 """DDPG with hindsight experience replay (Andrychowicz et al., 2017, arXiv:1707.01495)."""
 
 import contextlib
+import runpy
+import sys
 from typing import Any
 
 import numpy as np
@@ -197,3 +199,8 @@ def _batches(rng: np.random.Generator, count: int, sources: list[tuple[Any, int]
             for parts in zip(*samples, strict=True)
         )
     )
+
+
+if __name__ == "__main__":  # `python -m baselines.run --alg=her`, with --total_timesteps for its steps
+    sys.argv[1:] = ["--alg=her", "--env=FetchReach-v4", *(a.replace("--total_", "--num_", 1) for a in sys.argv[1:])]
+    runpy.run_module("baselines.run", run_name="__main__")

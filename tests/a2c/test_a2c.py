@@ -79,8 +79,7 @@ def test_an_unknown_schedule_is_refused():
         a2c.learn("mlp", Counter(), lrschedule="linaer")
 
 
-def test_the_log_has_the_keys_of_openai_baselines_and_inputs_are_standardised(monkeypatch):
-    monkeypatch.setenv("BASELINES_XLA", "0")
+def test_the_log_has_the_keys_of_openai_baselines_and_inputs_are_standardised():
     options = RunOptions(log_path="run")
     model = a2c.learn(
         "mlp", Counter(offset=100), 0, 6, 30, log_interval=2, normalize_observations=True, options=options
@@ -93,13 +92,16 @@ def test_the_log_has_the_keys_of_openai_baselines_and_inputs_are_standardised(mo
 
 
 @pytest.mark.parametrize("kind", learning.IDENTITY_SPACES)
+@pytest.mark.xla
 def test_learns_identity(kind):
     learning.check_identity(a2c.learn, kind)
 
 
+@pytest.mark.xla
 def test_learns_a_fixed_sequence():
     learning.check_fixed_sequence(a2c.learn)
 
 
+@pytest.mark.xla
 def test_learns_cartpole():
     learning.check_cartpole(a2c.learn, nsteps=32, lr=0.05, value_network="copy")

@@ -20,11 +20,6 @@ from tests.support import read_rows
 SMALL = {"seed": 0, "nsteps": 4, "buffer_size": 16, "replay_start": 8}
 
 
-@pytest.fixture(autouse=True)
-def without_xla(isolated, monkeypatch):
-    monkeypatch.setenv("BASELINES_XLA", "0")
-
-
 @pytest.fixture
 def updates(monkeypatch):
     """The number of batches and the learning rate of each update, which then learns nothing."""
@@ -33,13 +28,13 @@ def updates(monkeypatch):
     return seen
 
 
-def test_cartpole(monkeypatch):
-    monkeypatch.delenv("BASELINES_XLA")
+@pytest.mark.xla
+def test_cartpole():
     check_cartpole(learn, value_network="copy")
 
 
-def test_a_recurrent_policy_learns_a_fixed_sequence(monkeypatch):
-    monkeypatch.delenv("BASELINES_XLA")
+@pytest.mark.xla
+def test_a_recurrent_policy_learns_a_fixed_sequence():
     env = DummyVecEnv([FixedSequence] * 8)
     quick = {"lr": 0.01, "lrschedule": "constant", "rprop_alpha": 0.9, "ent_coef": 0.05, "gamma": 0.5, "nlstm": 32}
     model = learn("lstm", env, seed=0, nsteps=7, total_timesteps=12_000, replay_start=20, buffer_size=200, **quick)

@@ -8,11 +8,6 @@ from tests.acer.updates import make_model, make_segments, naive_retrace, part_of
 from tests.support import REFERENCE, flat_weights, needs_reference, run_python
 
 
-@pytest.fixture(autouse=True)
-def without_xla(isolated, monkeypatch):
-    monkeypatch.setenv("BASELINES_XLA", "0")
-
-
 @needs_reference
 @pytest.mark.parametrize("xla", "01")
 def test_three_updates_match_openai_baselines(xla, monkeypatch):

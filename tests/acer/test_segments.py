@@ -84,8 +84,7 @@ def test_stacked_frames_are_held_once():
 @pytest.mark.parametrize(
     ("terminated", "truncated", "target"), [(False, True, 10.9), (True, False, 1), (True, True, 1)]
 )
-def test_only_a_time_limit_is_looked_past_both_new_and_replayed(terminated, truncated, target, monkeypatch):
-    monkeypatch.setenv("BASELINES_XLA", "0")
+def test_only_a_time_limit_is_looked_past_both_new_and_replayed(terminated, truncated, target):
     env = DummyVecEnv([lambda: Counter(1, terminated, truncated)])
     policy, collector, replay, rng = set_up(env, nsteps=2, num_layers=0)
     policy._value_head.kernel.assign([[10, 10]])  # so the first observation is worth 0, and the last one 10

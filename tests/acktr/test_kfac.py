@@ -19,11 +19,6 @@ from tests.support import flat_weights, run_python
 layers = keras.layers
 
 
-@pytest.fixture(autouse=True)
-def plain_graphs(monkeypatch):
-    monkeypatch.setenv("BASELINES_XLA", "0")
-
-
 def nested_dense(images):
     return dense_on(keras.Sequential([layers.Flatten(), keras.Sequential([layers.Dense(3, "tanh")])])(images))
 

@@ -20,11 +20,6 @@ layers = keras.layers
 VECTOR, IMAGE = spaces.Box(-1, 1, (4,)), spaces.Box(0, 255, (8, 8, 1), np.uint8)
 
 
-@pytest.fixture(autouse=True)
-def plain_graphs(monkeypatch):
-    monkeypatch.setenv("BASELINES_XLA", "0")
-
-
 def train(env, updates, network="mlp", nsteps=8, options=None, **keywords):
     """The model, and its flat weights after each update."""
     history, options = [], options or {}
@@ -59,13 +54,13 @@ def test_log_keys_and_periodic_models():
 
 
 @pytest.mark.parametrize("kind", IDENTITY_SPACES)
-def test_identity(kind, monkeypatch):
-    monkeypatch.delenv("BASELINES_XLA")
+@pytest.mark.xla
+def test_identity(kind):
     check_identity(learn, kind)
 
 
-def test_cartpole(monkeypatch):
-    monkeypatch.delenv("BASELINES_XLA")
+@pytest.mark.xla
+def test_cartpole():
     check_cartpole(learn, nsteps=32, value_network="copy", is_async=False)
 
 

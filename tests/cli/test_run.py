@@ -243,8 +243,7 @@ def test_videos_start_at_intervals_of_env_steps():
     assert model._interface.recipe.env_kwargs == {}
 
 
-def test_another_limit_replaces_the_default_steps_and_a_model_brings_its_algorithm(monkeypatch):
-    monkeypatch.setenv("BASELINES_XLA", "0")
+def test_another_limit_replaces_the_default_steps_and_a_model_brings_its_algorithm():
     flags = "--alg=trpo_mpi --env=InvertedPendulum-v5 --max_iters=2 --timesteps_per_batch=16 --log_path=run"
     run.main(flags.split())
     assert [row["TimestepsSoFar"] for row in read_rows("run/progress.csv")] == ["16", "32"]

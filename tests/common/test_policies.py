@@ -105,6 +105,7 @@ def test_a_copied_keras_network_has_weights_of_its_own(make):
 @pytest.mark.parametrize(
     ("network", "space"), [(lambda: "cnn_small", Noise().observation_space), (lambda: Custom(units=4), VECTORS)]
 )
+@pytest.mark.xla
 def test_networks_without_a_numpy_twin_train_every_weight_repeatably(network, space):
     def train(steps):
         return ppo2.learn(network=network(), env=Noise(space), total_timesteps=steps, nsteps=16, seed=0)

@@ -21,11 +21,6 @@ VECTORS = spaces.Box(-3, 3, (3,))
 layers = keras.layers
 
 
-@pytest.fixture(autouse=True)
-def without_xla(monkeypatch):
-    monkeypatch.setenv("BASELINES_XLA", "0")
-
-
 def shaken_policy(network="lstm", env=None, **options):
     policy, rng = build_policy(env or Noise(VECTORS), network, **options)(), np.random.default_rng(0)
     for variable in policy.trainable_variables:

@@ -36,6 +36,7 @@ def two_ranks(tmp_path_factory, request):
     return folder
 
 
+@pytest.mark.xla
 def test_one_seed_gives_the_same_bits_whatever_else_is_switched_on(alg, plain, monkeypatch):
     monkeypatch.setenv("OPENAI_LOG_FORMAT", "json,tensorboard")
     extras = {"eval_env": subject(alg).env_id, "eval_interval": 100, "eval_episodes": 1, "checkpoint_interval": 100}
@@ -60,6 +61,7 @@ def test_a_saved_model_gives_the_same_actions(alg, plain):
     assert np.array_equal(loaded.predict(observations(model))[0], model.predict(observations(model))[0])
 
 
+@pytest.mark.xla
 def test_a_resumed_run_equals_the_unbroken_one(alg, plain):
     stopped = learn(alg, "run", resume=True, callbacks=[stop_at(STEPS // 2)])
     assert not np.array_equal(flat_weights(stopped), flat_weights(plain[1]))

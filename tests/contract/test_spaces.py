@@ -31,11 +31,6 @@ ONLY = {"acer": "Discrete", "deepq": "Discrete", "ddpg": "Box", "sac": "Box", "t
 ANY_OBSERVATIONS = [alg for alg in ALGORITHMS if alg != "her"]  # which has its goal envs
 
 
-@pytest.fixture(autouse=True)
-def without_xla(monkeypatch):
-    monkeypatch.setenv("BASELINES_XLA", "0")
-
-
 @pytest.mark.parametrize("alg", ANY_OBSERVATIONS)
 @pytest.mark.parametrize("kind", ACTIONS)
 def test_each_kind_of_action_trains_or_is_refused(alg, kind):
@@ -100,3 +95,11 @@ def test_each_image_gets_a_cnn_of_its_own_and_every_part_counts(network, options
     obs, other = space.sample(), space.sample()
     changed = [(*obs[:i], other[i], *obs[i + 1 :]) for i in range(3)]
     assert len({policy.value(each).item() for each in (obs, *changed)}) == 4
+
+
+def test_normalize_observations_leaves_the_images_of_a_dict_alone():
+    space = spaces.Dict(a=spaces.Box(99, 101, (1,)), b=IMAGE)
+    model = learn("a2c", "run", Noise(space), steps=64, keywords={"normalize_observations": True})
+    row = np.float32([[*range(108), 200]])
+    assert model._policy._standardize(row).numpy().tolist() == [[*range(108), 5]]
+    assert model._policy.ob_rms.mean == pytest.approx([100], abs=0.3)

@@ -18,11 +18,6 @@ SMALL = {"batch_size": 8, "nb_epoch_cycles": 2, "nb_rollout_steps": 10, "nb_trai
 NO_UPDATES = {"nb_train_steps": 0, "num_layers": 0}
 
 
-@pytest.fixture(autouse=True)
-def without_xla(monkeypatch):
-    monkeypatch.setenv("BASELINES_XLA", "0")
-
-
 @pytest.fixture
 def replays(monkeypatch):
     """Those of the runs in this test."""
@@ -46,8 +41,8 @@ def column(key, folder="run"):
     return [float(row[key]) for row in read_rows(f"{folder}/progress.csv")]
 
 
-def test_it_learns_the_identity(monkeypatch):
-    monkeypatch.delenv("BASELINES_XLA")
+@pytest.mark.xla
+def test_it_learns_the_identity():
     check_identity(ddpg.learn, "continuous", layer_norm=True)
 
 

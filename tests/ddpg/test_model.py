@@ -30,11 +30,6 @@ PLAIN = {
 VECTORS = spaces.Box(-9, 9, (3,))
 
 
-@pytest.fixture(autouse=True)
-def without_xla(monkeypatch):
-    monkeypatch.setenv("BASELINES_XLA", "0")
-
-
 def fresh_model(observations=VECTORS, network="mlp", options=None, **settings):
     interface = EnvInterface.of(Noise(observations, spaces.Box(-2, 2, (2,))))
     return Model(interface, NetworkChoice(network, options), None, **PLAIN | settings)

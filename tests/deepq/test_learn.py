@@ -51,13 +51,13 @@ def updates(monkeypatch):
     return calls
 
 
-def test_identity(monkeypatch):
-    monkeypatch.delenv("BASELINES_XLA")
+@pytest.mark.xla
+def test_identity():
     learning.check_identity(deepq.learn, "discrete", train_freq=8)
 
 
-def test_cartpole(monkeypatch):
-    monkeypatch.delenv("BASELINES_XLA")
+@pytest.mark.xla
+def test_cartpole():
     learning.check_cartpole(deepq.learn, 20_000)
 
 

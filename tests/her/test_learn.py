@@ -33,7 +33,6 @@ def test_the_best_policy_survives_a_resume_and_each_file_loads(monkeypatch):
         assert np.array_equal(flat_weights(loaded), weights[epoch])
 
     flags = ["--load_path=saved", "--save_path=saved", "--num_timesteps=24", "--n_batches=1"]
-    monkeypatch.setenv("BASELINES_XLA", "0")
     run.main([f"--env={POINT}", *flags])
     assert np.array_equal(flat_weights(baselines.load("saved/.previous/1/policy_best")), weights[1])
     assert not np.array_equal(flat_weights(baselines.load("saved/policy_best")), weights[1])
@@ -125,12 +124,14 @@ def test_a_hand_task_runs_a_cycle():
     assert float(read_rows("run/progress.csv")[0]["loss/critic_loss"]) > 0
 
 
+@pytest.mark.xla
 def test_bit_flipping_is_learned_with_hindsight():
     keywords = {"layers": 2, "hidden": 64, "horizon": 100, "gamma": 0.85, "batch_size": 128, "n_test_rollouts": 0}
     model = learn(env=BitFlip(6), total_timesteps=10_000, seed=0, **keywords)
     assert baselines.evaluate(model, BitFlip(6), episodes=100, seed=1).successes.mean() > 0.8
 
 
+@pytest.mark.xla
 def test_fetch_reach_is_learned_in_2000_steps():
     model = learn(network="mlp", env="FetchReach-v4", total_timesteps=2000, seed=0, n_test_rollouts=0)
     assert baselines.evaluate(model, episodes=20, seed=1).returns.mean() > -15

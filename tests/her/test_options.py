@@ -28,8 +28,7 @@ def test_every_default_parameter_is_a_keyword_with_that_default():
     assert defaults == DEFAULT_PARAMS | {"max_u": None, "n_cycles": None, "bc_loss": None}
 
 
-def test_keywords_flags_and_override_params_do_the_same(monkeypatch):
-    monkeypatch.setenv("BASELINES_XLA", "0")
+def test_keywords_flags_and_override_params_do_the_same():
     stock = copy.deepcopy(DEFAULT_PARAMS)
     params = {"hidden": 5, "layers": 2, "batch_size": 6, "n_batches": 3, "lr": 0.1, "gamma": 0.5, "n_test_rollouts": 0}
     params |= {"replay_strategy": "none", "scope": "other"}

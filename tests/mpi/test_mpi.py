@@ -10,6 +10,8 @@ from baselines.common.mpi_adam_optimizer import MpiAdamOptimizer
 from tests.ppo2.updates import make_batch, make_model
 from tests.support import episodes_in, flat_weights, read_rows, run_python
 
+pytestmark = pytest.mark.xla
+
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):

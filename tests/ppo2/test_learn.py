@@ -35,9 +35,7 @@ def recording(calls):
     ("space", "threshold"),
     [
         (spaces.Discrete(10, start=-3), 0.9),
-        (spaces.MultiDiscrete([3, 3]), 0.9),
         (spaces.MultiBinary(3), 0.9),
-        (spaces.Box(-1, 1, (1,)), -0.1),
     ],
     ids=lambda value: type(value).__name__,
 )

@@ -6,14 +6,17 @@ from tests import learning
 
 
 @pytest.mark.parametrize("kind", learning.IDENTITY_SPACES)
+@pytest.mark.xla
 def test_learns_identity(kind):
     learning.check_identity(ppo2.learn, kind, lr=1e-3, nsteps=64)
 
 
+@pytest.mark.xla
 def test_learns_a_fixed_sequence():
     learning.check_fixed_sequence(ppo2.learn, nsteps=10, nminibatches=1)
 
 
+@pytest.mark.xla
 def test_learns_cartpole():
     learning.check_cartpole(ppo2.learn, value_network="copy")
 

@@ -41,6 +41,7 @@ def test_critics_follow_the_naive_loss_and_the_actor_and_targets_move_at_every_s
     twin.check_targets_moved(first, second, tau=0.1)
 
 
+@pytest.mark.xla
 def test_steps_in_one_call_equal_a_call_for_each():
     together, apart = (twin.make_model(Model, **SETTINGS) for _ in range(2))
     batches, rng = twin.make_batches(count=5), np.random.default_rng(0)
@@ -58,6 +59,7 @@ def test_exploration_noise_is_relative_to_the_bounds_and_differs_by_env():
     assert not model.predict(np.zeros((9, 3)))[0].any()
 
 
+@pytest.mark.xla
 def test_learns_identity():
     def make_env():
         return Identity(learning.IDENTITY_SPACES["continuous"])

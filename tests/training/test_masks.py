@@ -11,11 +11,6 @@ from tests.envs import Counter, Masked, Noise
 from tests.support import flat_weights, read_rows, stop_at
 
 
-@pytest.fixture(autouse=True)
-def without_xla(monkeypatch):
-    monkeypatch.setenv("BASELINES_XLA", "0")
-
-
 def test_a_masked_distribution_is_renormalised_over_the_allowed_actions():
     policy = build_policy(Noise(spaces.Box(-1, 1, (2,)), spaces.Discrete(4)), "mlp")()
     pd, _ = policy(np.zeros((1, 2), np.float32), action_mask=[[1, 0, 1, 0]])

@@ -28,11 +28,6 @@ from tests.envs import Counter, OldCounter
 from tests.support import TINY, episodes_in, flat_weights, read_rows, stop_at
 
 
-@pytest.fixture(autouse=True)
-def without_compile_time(monkeypatch):
-    monkeypatch.setenv("BASELINES_XLA", "0")  # the contract suite resumes with XLA
-
-
 class Crash(Exception):
     pass
 

@@ -14,11 +14,6 @@ from tests.envs import Counter, Reach, Spoiled
 from tests.support import TINY, episodes_in, flat_weights, read_rows
 
 
-@pytest.fixture(autouse=True)
-def without_compile_time(monkeypatch):
-    monkeypatch.setenv("BASELINES_XLA", "0")
-
-
 def learn(env=None, steps=256, folder="run", keywords=None, **options):
     keywords = {**TINY, "seed": 0, **(keywords or {})}
     return ppo2.learn(

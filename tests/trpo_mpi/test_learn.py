@@ -29,8 +29,8 @@ def test_identity(kind):
     check_identity(trpo_mpi.learn, kind, timesteps_per_batch=100, max_kl=0.01)
 
 
-def test_cartpole(monkeypatch):
-    monkeypatch.delenv("BASELINES_XLA")
+@pytest.mark.xla
+def test_cartpole():
     check_cartpole(trpo_mpi.learn)
 
 
