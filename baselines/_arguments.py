@@ -1,6 +1,7 @@
 """Options are declared once, by a function's annotations and docstring; this module reads and checks them."""
 
 import collections.abc
+import contextvars
 import functools
 import inspect
 import math
@@ -44,6 +45,9 @@ _WORDING = {
     collections.abc.Sequence: "a list",
     dict: "a dict",
 }
+
+given_arguments: contextvars.ContextVar[frozenset[str]] = contextvars.ContextVar("given_arguments")
+"""Inside a `checked` function, the parameters that its caller did not leave to their defaults."""
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -143,7 +147,11 @@ def checked(function: Callable[P, R]) -> Callable[P, R]:
         for name, value in bound.arguments.items():
             if name in options:
                 bound.arguments[name] = conform(name, value, options[name].annotation)
-        return function(*bound.args, **bound.kwargs)
+        token = given_arguments.set(frozenset(bound.arguments))
+        try:
+            return function(*bound.args, **bound.kwargs)
+        finally:
+            given_arguments.reset(token)
 
     return call
 

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import dataclasses
 import os
 import secrets
 import shlex
@@ -19,7 +20,7 @@ from baselines._cli.exits import exiting_on_bad_input
 from baselines._cli.folder import run_folder
 from baselines._cli.parsing import Parser, with_underscores
 from baselines._cli.plan import Plan, env_preset, env_type_and_id, learn_preset, make_plan
-from baselines._envs.spaces import is_image, leaves
+from baselines._envs.spaces import cnn_options_for, is_image, leaves
 from baselines._errors import UsageError
 from baselines._flags import DefaultSteps, add_common_flags, parse_unknown_args
 from baselines._mpi.launcher import launcher_rank, launcher_size
@@ -70,6 +71,8 @@ def main(args: Sequence[str]) -> Any:
         plan = make_plan(flags, resumed_model or _read_if_given(load_path))
         networks = [plan.network] if plan.network else {"mlp", "cnn", plan.preset_network or "mlp"}
         extra_args = options.parse_flags(texts, plan.alg, networks, parser.flag_names)
+        if flags.num_env is None and extra_args.get("rollout_batch_size"):  # her's name for it
+            plan = dataclasses.replace(plan, num_env=extra_args["rollout_batch_size"])
         has_limit = any(extra_args.get(name) for name in LIMIT_OPTIONS)
         if has_limit and isinstance(flags.num_timesteps, DefaultSteps):
             flags.num_timesteps = 0
@@ -183,8 +186,10 @@ def _train(
 
     env = _build_env(plan, args, seed, keywords.get("gamma", 0.99))
     try:
-        default_network = "cnn" if any(is_image(leaf) for (leaf,) in leaves(env.observation_space)) else "mlp"
-        keywords["network"] = plan.network or keywords.get("network", default_network)
+        images = [leaf.shape for (leaf,) in leaves(env.observation_space) if is_image(leaf)]
+        keywords["network"] = plan.network or keywords.get("network", "cnn" if images else "mlp")
+        if plan.network is None and keywords["network"] == "cnn":
+            keywords = cnn_options_for(images) | keywords
         for name in options.of_another_network(preset, keywords["network"], plan.alg) - chosen.keys():
             del keywords[name]
         model = get_learn_function(plan.alg)(env=env, seed=seed, total_timesteps=int(args.num_timesteps), **keywords)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from baselines._algorithms import algorithm_module, check_algorithm
+from baselines._cli.options import algorithm_flags
 from baselines._envs.ids import FAMILIES, family_of, ids_in_family
 from baselines._envs.recipe import EnvRecipe
 from baselines._errors import UsageError, suggest
@@ -58,6 +59,8 @@ def make_plan(args: argparse.Namespace, saved: State | None) -> Plan:
         else str(args.alg)
     )
     check_algorithm(alg)
+    if saved and saved["algorithm"] != alg:
+        _check_can_start_from(saved, alg)
     trained_on = saved and saved["env"]["recipe"] and EnvRecipe(**saved["env"]["recipe"])
     if saved and not trained_on and isinstance(args.env, DefaultEnv):
         raise UsageError(f"{saved['path']} was trained on an env object that it can't make again. Give --env.")
@@ -75,6 +78,20 @@ def make_plan(args: argparse.Namespace, saved: State | None) -> Plan:
         preset_network=learn_preset(alg, env.env_type).get("network"),
         saved_network_arguments={key: value for key, value in network_arguments.items() if key != "network"},
     )
+
+
+def _check_can_start_from(saved: State, alg: str) -> None:
+    """The actor-critic algorithms can take over each other's policies. The others have networks of their own."""
+    takes, problem = algorithm_flags(alg), None
+    if "value_network" not in takes or "value" not in saved["network"]:
+        problem = "their networks differ"
+    elif saved["env"].get("masks_actions") and "mask_actions" not in takes:
+        problem = "it needs action masks"
+    if problem:
+        raise UsageError(
+            f"{saved['path']} is a model of {saved['algorithm']}, which {alg} can't start from: {problem}. "
+            "Leave out --alg or --load_path."
+        )
 
 
 def _recipe(args: argparse.Namespace, trained_on: EnvRecipe | None) -> EnvRecipe:
@@ -111,4 +128,4 @@ def _saved_network_arguments(saved: State | None, network_flag: str | None) -> d
         raise UsageError(f"{saved['path']} uses a custom network. Register it and name it with --network.")
     if None not in (network_flag, stored) and network_flag != stored:
         raise UsageError(f"{saved['path']} has the network {stored}, not {network_flag}. Leave out --network.")
-    return arguments | ({"mask_actions": True} if saved["env"]["masks_actions"] else {})
+    return arguments | ({"mask_actions": True} if saved["env"].get("masks_actions") else {})

@@ -100,7 +100,12 @@ class ActionCoder:
         self.check_maskable("action_mask")
         sizes = np.ravel(self.space.n if isinstance(self.space, spaces.Discrete) else self.space.nvec)
         is_nested = isinstance(self.space, spaces.MultiDiscrete) and isinstance(action_mask, tuple)
-        mask = np.asarray(_joined(action_mask) if is_nested else action_mask, bool)
+        try:
+            mask = np.asarray(_joined(action_mask) if is_nested else action_mask, bool)
+        except ValueError:
+            raise UsageError(
+                "action_mask has parts of different lengths. Join them, or give them as a tuple."
+            ) from None
         if mask.shape not in ((sizes.sum(),), (rows, sizes.sum())):
             raise UsageError(f"action_mask has shape {mask.shape}. Give {sizes.sum()} entries an observation.")
         if not np.logical_or.reduceat(mask, sizes.cumsum() - sizes, axis=-1).all():
@@ -123,4 +128,4 @@ class ActionCoder:
 
 def _joined(mask: Any) -> Any:
     """Gymnasium's mask for a MultiDiscrete space is a tuple, nested as its shape is, with an array for each choice."""
-    return np.hstack([_joined(part) for part in mask]) if isinstance(mask, tuple) else mask
+    return np.hstack([_joined(part) for part in mask]) if isinstance(mask, tuple | list) else mask

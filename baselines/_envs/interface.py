@@ -82,7 +82,7 @@ class EnvInterface:
             space_from_state(state["observation_space"]),
             space_from_state(state["action_space"]),
             state["recipe"] and EnvRecipe(**state["recipe"]),
-            masks_actions=state["masks_actions"],
+            masks_actions=state.get("masks_actions", False),
         )
         interface.adopt_normalizer(state)
         return interface

@@ -10,6 +10,7 @@ from baselines._errors import UsageError
 from baselines._storage.state_file import State
 
 ARRAY_SPACES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
+_SMALLEST_UNPADDED_IMAGE = 36
 
 
 def map_leaves(function: Callable[..., Any], space: Space, *values: Any) -> Any:
@@ -56,6 +57,20 @@ def pick(space: Space, batch: Any, index: int) -> Any:
 
 def is_image(space: Space) -> bool:
     return isinstance(space, spaces.Box) and space.dtype == np.uint8 and len(space.shape) == 3
+
+
+def channel_axis(image_shape: Sequence[int]) -> int:
+    return 0 if image_shape[0] < min(image_shape[1:]) else 2
+
+
+def cnn_options_for(image_shapes: Sequence[Sequence[int]]) -> dict[str, Any]:
+    """What the network cnn needs, beyond its defaults, to take such images."""
+    options = {}
+    if image_shapes and all(channel_axis(shape) == 0 for shape in image_shapes):
+        options["data_format"] = "NCHW"
+    if any(min(np.delete(shape, channel_axis(shape))) < _SMALLEST_UNPADDED_IMAGE for shape in image_shapes):
+        options["pad"] = "SAME"
+    return options
 
 
 def as_gymnasium_space(space: Any) -> Space:

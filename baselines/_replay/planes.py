@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from baselines._envs.spaces import channel_axis
 from baselines._storage.state_file import State
 
 _PLANES_PER_BLOCK = 256
@@ -84,10 +85,6 @@ class PlanePool:
         if len(self._uses) <= first:
             self._uses = np.concatenate([self._uses, np.zeros(max(first, self._per_block), np.int32)])
         self._free += reversed(range(first, first + self._per_block))
-
-
-def channel_axis(shape: tuple[int, ...]) -> int:
-    return 0 if shape[0] < min(shape[1:]) else 2
 
 
 def new_bytes_per_step(shape: tuple[int, ...]) -> int:

@@ -61,6 +61,8 @@ class ReplayStore:
         alpha: float | None = None,
     ) -> None:
         self.num_envs, self._layout = num_envs, inputs
+        self.transition_bytes = 2 * Column(inputs.shape, inputs.dtype).row_bytes + actions.row_bytes
+        """In a batch."""
         self._pools = [PlanePool(shape, num_envs) for shape in inputs.image_shapes]
         self._pixel_ends = list(itertools.accumulate(map(math.prod, inputs.image_shapes), initial=0))
         columns = _columns(inputs, actions, extras)

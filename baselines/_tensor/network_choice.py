@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from baselines._arguments import is_plain, options_of, takes_any_keyword
+from baselines._envs.spaces import cnn_options_for
 from baselines._errors import UsageError, suggest
 from baselines._storage.state_file import State
 from baselines._tensor import activations
@@ -20,7 +21,6 @@ from baselines.common.models import get_network_builder, nature_cnn
 
 _WIDE_LAYER = 256
 _JOINING_UNITS = 256
-_SMALLEST_UNPADDED_IMAGE = 36
 
 
 def check_network_options(network: Any, options: Iterable[str], other_names: Iterable[str] = ()) -> None:
@@ -55,6 +55,11 @@ class NetworkChoice:
         origin = (network, self._options) if isinstance(network, str) else getattr(network, "_origin", None)
         self.description: Any = origin and _describe(*origin)
 
+    def other(self, network: Any) -> "NetworkChoice":
+        """A second network. A registered one gets those of this one's options that it takes."""
+        known = options_of(get_network_builder(network)) if isinstance(network, str) else {}
+        return NetworkChoice(network, {name: value for name, value in self._options.items() if name in known})
+
     @property
     def is_wide(self) -> bool:
         return bool(self.description) and self.description["options"].get("num_hidden", 0) >= _WIDE_LAYER
@@ -81,7 +86,10 @@ class NetworkChoice:
             network, cell = network[0], _prepared(as_cell(network[1]), as_copy)
         elif as_cell(network) is not None:
             network, cell = keras.layers.Flatten("channels_last"), _prepared(as_cell(network), as_copy)
-        features, own_cell = _call(_prepared(network, as_copy), inputs)
+        used = _prepared(network, as_copy, inputs.shape[1:])
+        features, own_cell = _call(used, inputs)
+        if used is not network:
+            _copy_frozen_weights(network, used)
         if len(features.shape) != 2 or features is inputs:
             features = keras.layers.Flatten("channels_last")(features)
         return features, own_cell if cell is None else cell
@@ -93,7 +101,7 @@ class NetworkChoice:
             images.append(keras.ops.reshape(inputs[:, start : start + math.prod(shape)], (-1, *shape)))
             start += math.prod(shape)
         rest = [inputs[:, start:]] if start < inputs.shape[1] else []
-        if not _has_convolutions(self._network):  # a layer that has failed on one shape won't take another
+        if not has_convolutions(self._network):  # a layer that has failed on one shape won't take another
             with contextlib.suppress(UsageError):
                 return self._apply(keras.ops.concatenate([*map(_stock_cnn, images), *rest], axis=1), as_copy)
         features, cells = zip(*(self._apply(image, as_copy or i > 0) for i, image in enumerate(images)), strict=True)
@@ -104,23 +112,31 @@ class NetworkChoice:
         return orthogonal_dense(_JOINING_UNITS, math.sqrt(2), activation="relu")(joined), None
 
 
-def _has_convolutions(network: Any) -> bool:
+def _copy_frozen_weights(original: Any, copy: Any) -> None:
+    """They would otherwise be random and stay so. Where they don't fit the copy's input, it is thawed instead."""
+    if [weight.shape for weight in original.weights] != [weight.shape for weight in copy.weights]:
+        copy.trainable = True
+        return
+    for own, theirs in zip(copy.weights, original.weights, strict=True):
+        if not theirs.trainable:
+            own.assign(theirs)
+            own.trainable = False
+
+
+def has_convolutions(network: Any) -> bool:
     """As far as can be told without calling it."""
     torso = network[0] if isinstance(network, list | tuple) else network
     return isinstance(torso, keras.Layer) and any("Conv2D" in type(x).__name__ for x in torso._flatten_layers())
 
 
 def _stock_cnn(images: Any) -> Any:
-    first, middle, last = images.shape[1:]
-    has_channels_first = first < min(middle, last)
-    is_small = min(middle, last if has_channels_first else first) < _SMALLEST_UNPADDED_IMAGE
-    return nature_cnn(images, "SAME" if is_small else "VALID", "NCHW" if has_channels_first else "NHWC")
+    return nature_cnn(images, **cnn_options_for([images.shape[1:]]))
 
 
-def _prepared(network: Any, as_copy: bool) -> Any:
+def _prepared(network: Any, as_copy: bool, input_shape: Any = None) -> Any:
     if isinstance(network, keras.Layer):
         if as_copy:
-            network = _clone(network)
+            network = _clone(network, input_shape)
             network.name += f"_{id(network)}"  # a Keras model refuses two layers of one name
         _reseed_initializers(network)
     return network
@@ -165,8 +181,13 @@ def _reseed_initializers(network: Any) -> None:
                 setattr(layer, name, type(value).from_config(value.get_config()))
 
 
-def _clone(layer: Any) -> Any:
+def _clone(layer: Any, input_shape: Any = None) -> Any:
+    """With new weights. A model's copy takes `input_shape`, which for a critic has the action too."""
+    if type(layer) is keras.Sequential:
+        return keras.Sequential([_clone(inner) for inner in layer.layers])
     try:
+        if input_shape and type(layer).__name__ == "Functional" and layer.input_shape[1:] != input_shape:
+            return keras.models.clone_model(layer, keras.Input(input_shape))
         return type(layer).from_config(layer.get_config())
     except (NotImplementedError, TypeError, ValueError):
         pass

@@ -17,7 +17,7 @@ from baselines._storage.state_file import State
 from baselines._tensor.backend import keras, prepare_runtime, tf
 from baselines._tensor.compilation import compile_for_any_batch, compile_function, prefers_xla, repeat_for_rows
 from baselines._tensor.gradients import RankMean
-from baselines._tensor.network_choice import NetworkChoice
+from baselines._tensor.network_choice import NetworkChoice, has_convolutions
 from baselines._tensor.numpy_network import Mirror, twin_of
 from baselines._tensor.recurrent import Recurrent
 from baselines._tensor.saved_networks import check_same_network, restore_weights, saved_network
@@ -51,7 +51,7 @@ class NetworkModel(StoredModel):
         """Keras layers or models, whose weights are saved under these names."""
         self._mean_over_ranks = RankMean(self._team)
         self._rng = np.random.default_rng(np.random.randint(2**31))
-        self._has_torso = False
+        self._torsos: list[Any] = []
 
     def predict(
         self, obs: Any, *, state: Any = None, done: Any = None, action_mask: Any = None, deterministic: bool = True
@@ -78,16 +78,26 @@ class NetworkModel(StoredModel):
 
     def _torso(self, action_size: int = 0) -> Any:
         """A new copy of the network. With `action_size`, it takes the rows that `with_actions` makes."""
-        encoder, space = self._interface.observations, self._interface.observation_space
-        shape, images = encoder.shape, encoder.images
-        if action_size:
-            shape, images = (math.prod(shape) + action_size,), [shape] if is_image(space) else images
-        torso = self._choice.build(shape, images, as_copy=self._has_torso)
+        shape, images = self._interface.observations.shape, self._interface.observations.images
+        if action_size:  # a critic comes after the actor, which shows whether the network takes floats as an image
+            is_one_image = is_image(self._interface.observation_space) or (
+                len(shape) == 3 and has_convolutions(self._torsos[0])
+            )
+            shape, images = (math.prod(shape) + action_size,), [shape] if is_one_image else images
+        return self._torso_for(shape, images)
+
+    def _torso_for(self, shape: tuple[int, ...], images: Sequence[tuple[int, ...]]) -> Any:
+        torso = self._choice.build(shape, images, as_copy=bool(self._torsos))
         if isinstance(torso, Recurrent):
             raise UsageError(
                 f"{self._algorithm} can't train a recurrent network. Choose another, or use ppo2, a2c or acer."
             )
-        self._has_torso = True
+        if set(map(id, variables_of(torso))) & set(map(id, variables_of(*self._torsos))):
+            raise UsageError(
+                f"The network function gives the same weights each time, and {self._algorithm} needs separate copies. "
+                "Make the layers inside the function, or pass the Keras model itself."
+            )
+        self._torsos.append(torso)
         return torso
 
     def _with_head(self, head: Any, action_size: int = 0) -> Any:

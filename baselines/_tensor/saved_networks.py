@@ -25,7 +25,7 @@ def network_arguments(description: State) -> dict[str, Any]:
 
 def check_same_network(own: State, saved: State, model_name: str) -> None:
     """Equal shapes aren't enough: with another activation the weights would load and mean something else."""
-    if ("value" in own) != ("value" in saved):
+    if own.get("estimate_q") != saved.get("estimate_q"):
         raise UsageError(f"{model_name} is a model of another kind of algorithm. Use the one that trained it.")
     built, wanted = network_arguments(own), network_arguments(saved)
     differing = [key for key in wanted if key in built and built[key] != wanted[key]]

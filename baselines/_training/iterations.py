@@ -14,7 +14,7 @@ LocalsCallback: TypeAlias = Callable[[dict[str, Any], dict[str, Any]], Any]
 
 
 class Batch(NamedTuple):
-    """One row for each step of a rollout."""
+    """One row for each step of a rollout, env after env, so that every fifth row is every fifth step of an env."""
 
     inputs: Any
     samples: Any
@@ -24,17 +24,23 @@ class Batch(NamedTuple):
 
 def batch_of(rollout: Rollout, gamma: float, lam: float) -> Batch:
     advantages = estimate_advantages(rollout, gamma, lam)
-    return Batch(*map(merge_time_and_env, (rollout.inputs, rollout.samples, advantages, rollout.values + advantages)))
+    columns = rollout.inputs, rollout.samples, advantages, rollout.values + advantages
+    return Batch(*(merge_time_and_env(column.swapaxes(0, 1)) for column in columns))
 
 
-def steps_of_each_env(run: Run, steps_of_rank: int) -> int:
-    """A rank's batch, shared among its envs and rounded up. All ranks call this together."""
+def steps_of_each_env(run: Run, steps_of_rank: int, **counts: int | None) -> int:
+    """A rank's batch, shared among its envs and rounded up. All ranks call this together.
+
+    `counts` are the other options that decide how often the ranks exchange gradients.
+    """
     nsteps = math.ceil(steps_of_rank / run.env.num_envs)
     if len(sizes := set(run.team.gather(nsteps * run.env.num_envs))) > 1:
         raise UsageError(
             f"The ranks would wait for each other's gradients, because their batches have {sorted(sizes)} steps. "
             "Give all the same batch size and number of envs."
         )
+    if any(theirs != counts for theirs in run.team.gather(counts)):
+        raise UsageError(f"The ranks would wait for each other's gradients. Give all the same {' and '.join(counts)}.")
     return nsteps
 
 

@@ -1,6 +1,7 @@
 """Filling a replay from the env, and deciding when to learn from it."""
 
 import math
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,6 +13,8 @@ from baselines._replay.store import InputLayout, ReplayStore
 from baselines._replay.table import Column
 from baselines._training.run import Run
 from baselines._training.stepper import Ending, Stepper
+
+_STACK_BYTES = 2**28
 
 
 def make_replay(
@@ -96,19 +99,30 @@ class Pace:
         self.all_envs = sum(run.team.gather(replay.num_envs))
         self.vector_steps = math.ceil(train_freq / self.all_envs)
         self.steps_on_this_rank = self.vector_steps * replay.num_envs
+        if 0 < (run.asked_steps or 0) <= learning_starts and run.team.is_root:
+            message = f"The run ends at step {run.asked_steps:,}, before it learns anything. Lower learning_starts."
+            warnings.warn(message, stacklevel=4)
 
     @property
     def is_learning(self) -> bool:
         """It goes by the replay, so that one which a resume has lost fills up again first."""
         return self._replay.table.added // self._replay.num_envs * self.all_envs > self._learning_starts
 
+    @property
+    def acts_at_random(self) -> bool:
+        """While the replay first fills, unless there is a trained policy to fill it with."""
+        return self._run.is_from_scratch and not self.is_learning
+
     def crossed(self, period: int) -> int:
         """How many multiples of `period` this update's steps have passed."""
         steps = self._run.steps
         return steps // period - (steps - self.vector_steps * self.all_envs) // period
 
-    def gradient_steps_due(self) -> int:
-        return self.crossed(self._train_freq) * self._gradient_steps if self.is_learning else 0
+    def gradient_steps_due(self, batch_size: int) -> list[int]:
+        """In stacks, each of whose batches fit in memory together."""
+        due = self.crossed(self._train_freq) * self._gradient_steps if self.is_learning else 0
+        most = max(1, _STACK_BYTES // (batch_size * self._replay.transition_bytes))
+        return [min(most, due - taken) for taken in range(0, due, most)]
 
 
 def log_row(run: Run, losses: dict[str, float]) -> dict[str, Any]:

@@ -21,6 +21,7 @@ from baselines._training.evaluation import (
 from baselines._training.options import RunOptions
 from baselines.bench.monitor import _stop_writing_to
 from baselines.common.vec_env import VecEnv
+from baselines.common.vec_env.vec_env import _reset
 
 _SEED_OFFSET = 5_000  # half-way between the env seeds of two ranks
 
@@ -43,6 +44,11 @@ class PeriodicEvaluation:
             self._env = cleanup.enter_context(evaluation_env(self._model._interface, self._options.eval_env))
         if _simulators(self._env) & _simulators(training_env):
             raise UsageError("eval_env is the training env, whose episodes it would break. Make a second env.")
+        if self._model._interface.masks_actions:
+            with keeping_global_random_state():
+                _reset(self._env, self._seed)
+            if not all("action_mask" in info for info in self._env.reset_infos):
+                raise UsageError('eval_env gives no info["action_mask"], and masks are on. Use an env that does.')
         # Two envs from `make_vec_env` name their monitor files alike, and only training belongs in those.
         for_each_monitored_env(self._env, functools.partial(_stop_writing_to, training_env._monitor_files()))
 

@@ -77,7 +77,10 @@ class Run:
         self._signal: int | None = None
         self._is_stopped = self._is_training = False
         self._limits = limits or Limits()
-        self.has_steps = bool(arguments["total_timesteps"]) or any(self._limits)
+        self.asked_steps: int | None = arguments["total_timesteps"]
+        self.has_steps = bool(self.asked_steps) or any(self._limits)
+        self.is_from_scratch = arguments["load_path"] is None
+        """Whether all that the model knows came from steps that this run still has."""
         self._cleanup = contextlib.ExitStack()
 
     def __enter__(self) -> Self:
@@ -210,7 +213,7 @@ class Run:
             self._env.merge_statistics()
 
         self._steps_per_update = sum(shares)
-        asked = self._limits.steps(self._arguments["total_timesteps"], self._steps_per_update)
+        asked = self._limits.steps(self.asked_steps, self._steps_per_update)
         self.clock.start(self.steps, restored.run["elapsed"] if restored else 0.0)
         if self._has_reached_limit():
             asked = self.steps
@@ -242,7 +245,9 @@ class Run:
         self._evaluation.set_state(run["evaluation"])
         if self._best is not None:
             self._best.set_state(run["best"])
-        if restored.replay is not None:
+        replay_is_lost = any(self.team.gather(self._replay is not None and restored.replay is None))
+        self.is_from_scratch &= not replay_is_lost
+        if self._replay is not None and not replay_is_lost:  # ranks that went on differently would fall out of step
             self._replay.set_state(restored.replay)
         if own is not None:
             self._collector.set_state(own["collector"])
@@ -254,8 +259,7 @@ class Run:
         else:
             self.rng.bit_generator.state = own["rng"]
             set_global_random_state(own["global_random"])
-        lost_replay = self._replay is not None and restored.replay is None
-        envs_differ, replay_is_lost = map(any, zip(*self.team.gather((not replayed, lost_replay)), strict=True))
+        envs_differ = any(self.team.gather(not replayed))
         self._say(*notices.resumed(restored, self.team.size, envs_differ, replay_is_lost, self._env.silent_wrappers()))
 
     def _finish(self) -> None:

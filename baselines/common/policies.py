@@ -60,7 +60,7 @@ def build_policy(
         policy_network: A registered name, a Keras layer or model, or a function from observations to features.
             A recurrent one is a Keras RNN cell, or a pair of a torso and a cell.
         value_network: None or shared: the value head sits on the policy's network. copy: on a second network
-            like it. Or any other network.
+            like it. Or any other network, which shares the options that it takes.
         normalize_observations: Whether the policy standardises its inputs by running statistics and clips
             them to 5. The images of a Dict or Tuple pass unchanged.
         estimate_q: Whether the value head gives a value for each discrete action.
@@ -69,11 +69,13 @@ def build_policy(
     interface = env if isinstance(env, EnvInterface) else EnvInterface.of(env)
     network = NetworkChoice(policy_network, policy_kwargs)
     if normalize_observations and interface.observations.is_all_pixels:
-        raise UsageError("normalize_observations doesn't apply to images, which the networks scale. Leave it out.")
+        raise UsageError(
+            "normalize_observations doesn't apply to images. Leave it out: the convolutional networks scale them."
+        )
     if estimate_q and not isinstance(interface.action_space, spaces.Discrete):
         raise UsageError(f"estimate_q needs Discrete actions, not {interface.action_space}. Leave it out.")
     value_choice = "shared" if value_network is None else value_network
-    second_network = value_choice if value_choice in ("shared", "copy") else NetworkChoice(value_choice)
+    second_network = value_choice if value_choice in ("shared", "copy") else network.other(value_choice)
 
     def make_policy(
         nbatch: int | None = None, nsteps: int | None = None, sess: Any = None, observ_placeholder: None = None

@@ -67,7 +67,7 @@ class NoisyCollector(ReplayCollector):
 
     def _explore(self) -> np.ndarray:
         model, inputs = self._model, self.inputs
-        if not self.is_learning:
+        if self._pace.acts_at_random:
             return model._unit.uniform(self._run.rng, len(inputs))
         if model._perturbed is None:
             actions = np.tanh(model._outputs(inputs))

@@ -31,7 +31,9 @@ class Model(NetworkModel):
     def __init__(self, interface: EnvInterface, network: NetworkChoice, comm: Any, **settings: Any) -> None:
         """`settings` are noise_type, the two normalize options, popart, critic_l2_reg, clip_norm and tau."""
         self._unit, self._noise = UnitActions(interface.actions, "ddpg"), NoiseScales.parse(settings["noise_type"])
-        super().__init__("ddpg", interface, network, comm, settings, ("normalize_observations", "normalize_returns"))
+        super().__init__(
+            "ddpg", interface, network, comm, settings, ("normalize_observations", "normalize_returns", "popart")
+        )
         size, encoder = self._unit.size, interface.observations
         self._actor_network, self._target_actor = self._with_target("actor", size)
         self._critic, self._target_critic = self._with_target("critic", 1, action_size=size)

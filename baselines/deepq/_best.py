@@ -43,6 +43,8 @@ class BestModel:
     def restore(self) -> None:
         """The run is over. Without any record, the file is offered the latest model, for a later call to start from."""
         run = self._run
+        if self._record is not None:  # the last steps may have missed the regular look
+            self.keep_if_record()
         self._offer_to_file(self._record or self._model._get_state())
         has_reached_target = any(run.team.gather(run._has_reached_target(run._status({}))))
         if self._record is None or has_reached_target:  # an earlier model might not reach it

@@ -160,7 +160,8 @@ def learn(
             model._epsilon = epsilon(run.steps)
 
             if pace.is_learning and not is_stopped:
-                losses["loss"] = learn_from_replay(pace.gradient_steps_due())
+                for count in pace.gradient_steps_due(batch_size):
+                    losses["loss"] = learn_from_replay(count)
                 if pace.crossed(target_network_update_freq):
                     model._update_target()
                 if checkpoint_freq and pace.crossed(checkpoint_freq):

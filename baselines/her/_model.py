@@ -9,7 +9,6 @@ import numpy as np
 from baselines._envs.coding import ObservationEncoder
 from baselines._envs.interface import EnvInterface
 from baselines._envs.unit_actions import UnitActions
-from baselines._errors import UsageError
 from baselines._storage.state_file import State
 from baselines._tensor.backend import keras, tf
 from baselines._tensor.compilation import compile_for_any_batch, compile_function, prefers_xla, repeat_for_rows
@@ -18,7 +17,6 @@ from baselines._tensor.network_choice import NetworkChoice
 from baselines._tensor.network_model import NetworkModel, move_towards, variables_of
 from baselines._tensor.numpy_network import Mirror, twin_of
 from baselines._tensor.optimizers import Adam
-from baselines._tensor.recurrent import Recurrent
 from baselines.common.mpi_util import sync_from_root
 from baselines.her._goals import KEYS, GoalLayout
 from baselines.her._inputs import Inputs
@@ -122,10 +120,7 @@ class Model(NetworkModel):
 
     def _network(self, outputs: int, action_size: int = 0) -> Any:
         shape = (self._inputs.size + action_size,)
-        torso = self._choice.build(shape, self._layout.images, as_copy=self._has_torso)
-        if isinstance(torso, Recurrent):
-            raise UsageError("her can't train a recurrent network. Choose another.")
-        self._has_torso = True
+        torso = self._torso_for(shape, self._layout.images)
         if self._choice.description and self._choice.description["name"] == "mlp":
             for layer in torso.layers:  # its own start, which is orthogonal, suits tanh and is too large here
                 if isinstance(layer, keras.layers.Dense):

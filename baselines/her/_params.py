@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from types import SimpleNamespace
 from typing import Any
 
-from baselines._arguments import Option, conform
+from baselines._arguments import Option, conform, given_arguments
 from baselines._errors import UsageError, suggest
 from baselines.her.experiment import config
 
@@ -17,7 +17,7 @@ def settle(arguments: Mapping[str, Any], options: Mapping[str, Option]) -> Simpl
     """All arguments of `learn`. Rising priority: edits of DEFAULT_PARAMS, keywords, `override_params`."""
     stock = config._STOCK_PARAMS
     edited = {name: value for name, value in config.DEFAULT_PARAMS.items() if (name, value) not in stock.items()}
-    keywords = {name: arguments[name] for name in _OVERRIDABLE if arguments[name] != options[name].default}
+    keywords = {name: arguments[name] for name in _OVERRIDABLE if name in given_arguments.get()}
     given: dict[str, Any] = {}
     for source in (edited, keywords, arguments["override_params"] or {}):
         for name in source.keys() - _OVERRIDABLE:

@@ -40,7 +40,8 @@ def start_run(params: SimpleNamespace, cleanup: contextlib.ExitStack) -> tuple[R
     limit = max(team.gather(params.horizon or goal_env.step_limit() or 0))  # the ranks must agree on gamma
     params.horizon = limit or _USUAL_HORIZON
     if not limit and params.total_timesteps and team.is_root:
-        warnings.warn(f"The env has no step limit, so her assumes {_USUAL_HORIZON}. Set horizon.", stacklevel=4)
+        advice = "Set horizon, and unless its episodes end by themselves, wrap it in TimeLimit."
+        warnings.warn(f"The env has no step limit, so her assumes {_USUAL_HORIZON}. {advice}", stacklevel=4)
     if params.gamma is None:
         params.gamma = 1 - 1 / params.horizon
     if params.n_cycles is None:

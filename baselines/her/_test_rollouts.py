@@ -21,9 +21,12 @@ from baselines.her._monitors import not_writing
 class TestRollouts:
     """They run on eval_env, or else on a second env like the training env, or failing that on the training env."""
 
-    def __init__(self, run: Run, model: Model, collector: Collector, episodes: int, with_targets: bool) -> None:
+    def __init__(
+        self, run: Run, model: Model, collector: Collector, episodes: int, with_targets: bool, longest: int | None
+    ) -> None:
         self._run, self._model, self._collector = run, model, collector
         self._episodes, self._with_targets = episodes, with_targets
+        self._longest = longest or MAX_EPISODE_STEPS
         self._own_env: VecEnv | None = None
 
     def open(self, cleanup: contextlib.ExitStack) -> None:
@@ -48,7 +51,7 @@ class TestRollouts:
             return model._unit.to_env(np.tanh(outputs))
 
         with keeping_global_random_state(), self._env(int(restart_seed)) as env:
-            result = play_episodes(act, env, self._episodes, int(test_seed), MAX_EPISODE_STEPS)
+            result = play_episodes(act, env, self._episodes, int(test_seed), self._longest)
         successes = math.nan if result.successes is None else result.successes.sum()
         values = with_values(np.concatenate(seen))[1]
         sums = np.array([self._episodes, successes, result.returns.sum(), values.sum(), len(values)], float)

@@ -155,7 +155,8 @@ def learn(
         )
         demonstrations = None if demo_file is None else load_demonstrations(params, goal_env, interface, model._unit)
         collector = Collector(run, goal_env, model, replay)
-        tests = TestRollouts(run, model, collector, params.n_test_rollouts * num_envs, params.test_with_polyak)
+        longest = None if goal_env.step_limit() else params.horizon
+        tests = TestRollouts(run, model, collector, params.n_test_rollouts * num_envs, params.test_with_polyak, longest)
         cycle_steps, shown = params.horizon * num_envs, params.demo_batch_size if demonstrations else 0
         sources = [(replay, params.batch_size - shown), (demonstrations, shown)]
 

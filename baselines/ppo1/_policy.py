@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from baselines._arguments import PathLike
+from baselines._arguments import PathLike, checked
 from baselines._envs.interface import EnvInterface
 from baselines._errors import UsageError
 from baselines._storage.model_file import MODEL_FORMAT
@@ -13,7 +13,7 @@ from baselines._tensor.backend import keras
 from baselines._tensor.initializers import NormalizedColumns
 from baselines._tensor.network_choice import NetworkChoice
 from baselines.common.distributions import DiagGaussianPdType, PdType
-from baselines.common.models import _conv_then_dense, register
+from baselines.common.models import _conv_then_dense, _Layout, _Padding, register
 from baselines.common.policies import PolicyWithValue
 from baselines.ppo1._gaussian import VaryingGaussianPdType
 
@@ -22,9 +22,10 @@ _OWN_NETWORKS = ("mlp", "cnn", SMALL_CNN)
 
 
 @register(SMALL_CNN)
-def _small_cnn() -> Callable[[Any], Any]:
-    """Two convolutions and a dense layer of 256 units (Mnih et al., 2013)."""
-    return lambda images: _conv_then_dense(images, ((16, 8, 4), (32, 4, 2)), 256, "VALID", "NHWC", False)
+@checked
+def _small_cnn(pad: _Padding = "VALID", data_format: _Layout = "NHWC") -> Callable[[Any], Any]:
+    """Two convolutions and a dense layer of 256 units (Mnih et al., 2013). The options are those of `cnn`."""
+    return lambda images: _conv_then_dense(images, ((16, 8, 4), (32, 4, 2)), 256, pad, data_format, False)
 
 
 class Policy(PolicyWithValue):
@@ -45,7 +46,7 @@ class Policy(PolicyWithValue):
         choice, observations = NetworkChoice(network, network_options), interface.observations
         name = choice.description and choice.description["name"]
         has_cnn = bool(observations.images) or (observations.has_pixels and name != "mlp")
-        if normalize_observations and has_cnn:
+        if normalize_observations and has_cnn and observations.is_all_pixels:
             raise UsageError("Images are scaled by the networks, not standardised. Leave out normalize_observations.")
         if value_network is None:
             value_network = "shared" if has_cnn else "copy"
@@ -53,7 +54,7 @@ class Policy(PolicyWithValue):
         super().__init__(
             interface,
             choice,
-            value_network if value_network in ("shared", "copy") else NetworkChoice(value_network),
+            value_network if value_network in ("shared", "copy") else choice.other(value_network),
             not has_cnn if normalize_observations is None else bool(normalize_observations),
             estimate_q=False,
         )

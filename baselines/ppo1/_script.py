@@ -2,14 +2,16 @@
 
 import argparse
 import contextlib
+import os
 from collections.abc import Iterator, Sequence
 
 from baselines import logger
 from baselines._arguments import Count, Seed
-from baselines._errors import UsageError
+from baselines._errors import NonFiniteError, UsageError
 from baselines._flags import arg_parser, typed
 from baselines._mpi.team import Team
 from baselines._storage.atomic import check_writable_folder
+from baselines._training.options import RunOptions
 
 
 def script_parser(description: str | None, env_id: str | None, num_timesteps: int) -> argparse.ArgumentParser:
@@ -28,16 +30,22 @@ def script_parser(description: str | None, env_id: str | None, num_timesteps: in
         help="Env steps over all ranks. Default: %(default)s.",
     )
     add("--log_path", metavar="DIR", help="The run's folder. Default: OPENAI_LOGDIR, or else a temporary one.")
+    add("--resume", action="store_true", help="Goes on from the newest checkpoint in the run's folder, if it has one.")
     return parser
 
 
 @contextlib.contextmanager
 def running(parser: argparse.ArgumentParser, args: Sequence[str] | None) -> Iterator[argparse.Namespace]:
-    """Gives the flags, while all ranks log to one folder. Bad input ends the program with status 2."""
+    """Gives the flags and their `options`, while all ranks log to one folder.
+
+    Bad input ends the program with status 2.
+    """
     flags = parser.parse_args(args)
     try:
         with contextlib.ExitStack() as cleanup:
-            team = Team()
+            team, flags.options = Team(), RunOptions(resume=flags.resume)
+            if flags.resume and not (flags.log_path or os.getenv("OPENAI_LOGDIR")):
+                raise UsageError("--resume needs the run's folder. Give --log_path.")
             if flags.log_path is not None:
                 check_writable_folder(flags.log_path, "--log_path")
             if team.is_root:
@@ -46,5 +54,5 @@ def running(parser: argparse.ArgumentParser, args: Sequence[str] | None) -> Iter
             if not team.is_root:
                 cleanup.enter_context(logger.scoped_configure(flags.log_path, []))
             yield flags
-    except UsageError as error:
-        parser.exit(2, f"error: {error}\n")
+    except (UsageError, NonFiniteError) as error:
+        parser.exit(2 if isinstance(error, UsageError) else 1, f"error: {error}\n")

@@ -87,7 +87,9 @@ def learn(
 
     with Run("ppo1", arguments, limits=limits) as run:
         annealing = run.schedule("schedule", (lambda f: f) if schedule == "linear" else 1.0)
-        nsteps = steps_of_each_env(run, timesteps_per_actorbatch)
+        nsteps = steps_of_each_env(
+            run, timesteps_per_actorbatch, optim_epochs=optim_epochs, optim_batchsize=optim_batchsize
+        )
         batch_size, interface = run.env.num_envs * nsteps, EnvInterface.of(run.env)
         if policy_fn is None:
             policy = Policy(interface, network, gaussian_fixed_var=gaussian_fixed_var, **network_kwargs)

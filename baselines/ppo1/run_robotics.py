@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Sequence
 
 from baselines._mpi.launcher import launcher_rank
+from baselines._training.options import RunOptions
 from baselines.common.cmd_util import make_robotics_env
 from baselines.ppo1 import defaults
 from baselines.ppo1._model import Model
@@ -13,14 +14,14 @@ from baselines.ppo1.ppo1 import learn
 __all__ = ["main", "train"]
 
 
-def train(env_id: str, num_timesteps: int, seed: int | None) -> Model:
+def train(env_id: str, num_timesteps: int, seed: int | None, options: RunOptions | None = None) -> Model:
     with contextlib.closing(make_robotics_env(env_id, seed, launcher_rank())) as env:
-        return learn(env=env, total_timesteps=num_timesteps, seed=seed, **defaults.robotics())
+        return learn(env=env, total_timesteps=num_timesteps, seed=seed, options=options, **defaults.robotics())
 
 
 def main(args: Sequence[str] | None = None) -> None:
     with running(script_parser(__doc__, "FetchReach-v4", 10**6), args) as flags:
-        train(flags.env, flags.num_timesteps, flags.seed)
+        train(flags.env, flags.num_timesteps, flags.seed, flags.options)
 
 
 if __name__ == "__main__":

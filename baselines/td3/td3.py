@@ -87,10 +87,10 @@ def learn(
 
         for _ in run.updates(model, collector, pace.steps_on_this_rank, replay=replay):
             for _ in range(pace.vector_steps):
-                collector.take(model._explore(collector.inputs, run.rng, at_random=not pace.is_learning))
+                collector.take(model._explore(collector.inputs, run.rng, pace.acts_at_random))
             run.record(collector.take_episodes())
             losses = {}
-            if count := pace.gradient_steps_due():
+            for count in pace.gradient_steps_due(batch_size):
                 batches = replay.transitions(replay.uniform_slots(run.rng, (count, batch_size)), gamma, n_step)
                 losses = model._update(batches, run.rng, current_lr())
             run.finish_update(log_row(run, losses), log=pace.crossed(log_interval) > 0)

@@ -72,11 +72,14 @@ def learn(
     _check_policy_options(learn, network, network_kwargs)
     limits = Limits(updates=max_iters, episodes=max_episodes).check(total_timesteps)
     if network_kwargs.get("value_network") == "shared":
-        raise UsageError("trpo_mpi fits its values apart from its policy, so value_network can't be shared. Use copy.")
+        raise UsageError(
+            "trpo_mpi fits its values apart from its policy, so value_network can't be shared. Use copy, and "
+            "no load_path with a shared one."
+        )
     policy_options: dict[str, Any] = {**network_kwargs, "value_network": network_kwargs.get("value_network") or "copy"}
 
     with Run("trpo_mpi", arguments, episode_window=40, limits=limits) as run:
-        nsteps = steps_of_each_env(run, timesteps_per_batch)
+        nsteps = steps_of_each_env(run, timesteps_per_batch, cg_iters=cg_iters, vf_iters=vf_iters)
         policy = build_policy(run.env, network, **policy_options)()
         model = Model(
             policy,

@@ -255,3 +255,20 @@ def test_a_presets_network_options_give_way_to_another_network():
     flags = "--alg=trpo_mpi --env_type=mujoco --env=tests.envs:Pixels-v0 --normalize_observations=false"
     model = run.main([*flags.split(), "--network=cnn_small", "--num_timesteps=0"])
     assert model._network_description["policy"]["name"] == "cnn_small"
+
+
+def test_a_model_that_the_algorithm_cannot_start_from_is_refused_by_name(capsys):
+    run.main(["--alg=a2c", "--env=CartPole-v1", "--num_timesteps=0", "--save_path=model"])
+    assert run.main(["--alg=acktr", "--load_path=model", "--num_timesteps=0"])._algorithm == "acktr"
+    for alg, message in (
+        ("deepq", "a model of a2c, which deepq can't start from"),
+        ("acer", "another kind of algorithm"),
+    ):
+        with pytest.raises(SystemExit):
+            run.main([f"--alg={alg}", "--load_path=model", "--num_timesteps=0"])
+        assert message in capsys.readouterr().err
+
+
+def test_small_images_get_a_padded_cnn():
+    model = run.main(["--env=tests.envs:LampAndSwitch-v0", "--num_timesteps=0"])
+    assert model._network_description["policy"]["options"]["pad"] == "SAME"

@@ -120,8 +120,15 @@ def test_networks_without_a_numpy_twin_train_every_weight_repeatably(network, sp
 def test_a_frozen_layer_stays_as_it_is():
     network = keras.Sequential([keras.Input((2, 3)), layers.Dense(4, trainable=False), layers.Dense(4)])
     before = network.get_weights()
-    ppo2.learn(network=network, env=Noise(VECTORS), total_timesteps=16, nsteps=16)
-    assert list(map(np.array_equal, before, network.get_weights())) == [True, True, False, False]
+    model = ppo2.learn(network=network, env=Noise(VECTORS), total_timesteps=16, nsteps=16, value_network="copy")
+    for trained in (network, model.act_model.value_network):
+        assert list(map(np.array_equal, before, trained.get_weights())) == [True, True, False, False]
+
+
+def test_a_named_value_network_shares_the_options_that_it_takes_and_loads():
+    policy = policy_for("lstm", nlstm=3, value_network="lnlstm")
+    policy.save("policy")
+    assert policy.initial_state.shape == baselines.load("policy").initial_state.shape == (1, 12)
 
 
 def test_a_model_that_keras_cannot_copy_is_explained():

@@ -123,3 +123,18 @@ def test_bad_input_is_refused_before_anything_is_written(keywords, message):
     with pytest.raises(UsageError, match=message):
         train(horizon=12, **keywords)
     assert not Path("run").exists()
+
+
+def test_a_keyword_counts_even_where_it_equals_its_default():
+    learn(
+        env=POINT,
+        total_timesteps=4,
+        lr=1e-4,
+        Q_lr=1e-3,
+        hidden=4,
+        n_batches=1,
+        n_test_rollouts=0,
+        options=baselines.RunOptions(log_path="run"),
+    )
+    params = json.loads(Path("run/params.json").read_text())
+    assert (params["Q_lr"], params["pi_lr"]) == (1e-3, 1e-4)

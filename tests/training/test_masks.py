@@ -53,6 +53,13 @@ def test_the_command_line_learns_with_the_masks_and_keeps_them_with_the_model(ca
         ppo2.learn(network="mlp", env=Masked(), total_timesteps=0, load_path="run")
 
 
+def test_an_eval_env_without_masks_is_refused_before_the_first_step():
+    env, options = Masked(), RunOptions(eval_env=Counter(action_space=spaces.Discrete(5, start=-1)))
+    with pytest.raises(UsageError, match="eval_env gives no"):
+        a2c.learn("mlp", env, total_timesteps=5, mask_actions=True, options=options)
+    assert env.actions == []
+
+
 class Cornered(Counter):
     def reset(self, **kwargs):
         return super().reset(**kwargs)[0], {"action_mask": np.zeros(2, np.int8)}

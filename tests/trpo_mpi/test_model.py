@@ -1,5 +1,7 @@
 """The update against float64 NumPy, in which a policy is a function of its flat weights."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from gymnasium import spaces
@@ -7,6 +9,7 @@ from gymnasium import spaces
 from baselines._tensor.backend import tf
 from baselines._tensor.compilation import compile_function
 from baselines._tensor.gradients import flatten
+from baselines._training.iterations import batch_of
 from baselines.common.cg import cg
 from baselines.trpo_mpi._trust_region import backtrack, conjugate_gradient
 from tests.support import flat_weights, read_rows, run_python
@@ -147,3 +150,11 @@ def test_two_ranks_match_one_and_need_no_episode_on_both():
     keys = "TimestepsSoFar", "EpisodesSoFar", "EpRewMean"
     rows = [[float(row[key]) for key in keys] for row in read_rows("uneven/progress.csv")]
     assert rows == [[42, 3, 7], [84, 6, 7], [126, 9, 7]]
+
+
+def test_every_fifth_row_covers_all_of_five_envs():
+    zeros, envs = np.zeros((10, 5), np.float32), np.tile(np.arange(5), (10, 1))
+    rollout = SimpleNamespace(
+        inputs=envs, samples=envs, rewards=zeros, values=zeros, next_values=zeros, dones=zeros > 0
+    )
+    assert batch_of(rollout, 1, 1).inputs[::5].tolist() == [0, 0, 1, 1, 2, 2, 3, 3, 4, 4]
