@@ -120,9 +120,10 @@ def main() -> None:
             job.result()
     for task in tasks:
         results = [result for _, result in sorted(saved[task.name]["by_seed"].items())]
+        print(task.name)
         for name in results[0]:
             values = [result[name] for result in results]
-            print(f"{task.name:<28}{name:<20}mean {statistics.mean(values):9.2f}  of {values}")
+            print(f"  {name:<20}mean {statistics.mean(values):9.2f}  of {values}")
 
 
 if __name__ == "__main__":

@@ -115,13 +115,22 @@ def watch_memory(process: subprocess.Popen[str], readings: list[int]) -> None:
         time.sleep(0.5)
 
 
+def is_contender(run: tuple[Contestant, list[Measurement]], runs: list[tuple[Contestant, list[Measurement]]]) -> bool:
+    """A variant that is a fifth slower than its library's best in the first round is not repeated."""
+    best = max(first.steps_per_second for other, (first, *_) in runs if other.library == run[0].library)
+    return run[1][0].steps_per_second >= 0.8 * best
+
+
 def run_row(row: Row, peer_python: str, repeats: int) -> dict[str, dict]:
     """For each library, the medians of its fastest variant."""
     with tempfile.TemporaryDirectory() as folder:
         field = contestants(row, peer_python, folder)
-        rounds = [[measure(contestant, row.steps_key) for contestant in field] for _ in range(repeats)]
+        runs = [(contestant, [measure(contestant, row.steps_key)]) for contestant in field]
+        runs = [run for run in runs if is_contender(run, runs)]
+        for _, (contestant, repeated) in itertools.product(range(repeats - 1), runs):
+            repeated.append(measure(contestant, row.steps_key))
     best: dict[str, dict] = {}
-    for contestant, repeated in zip(field, zip(*rounds, strict=True), strict=True):
+    for contestant, repeated in runs:
         medians = {name: round(statistics.median(getattr(m, name) for m in repeated), 1) for name in vars(repeated[0])}
         if medians["steps_per_second"] > best.get(contestant.library, {}).get("steps_per_second", 0):
             speeds = [round(m.steps_per_second) for m in repeated]

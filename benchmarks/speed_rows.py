@@ -67,7 +67,7 @@ def deepq() -> Row:
     flags = {"alg": "deepq", "num_env": 1, "num_hidden": 64, "activation": "relu", "hiddens": "[]", "dueling": False}
     flags |= {"lr": 5e-4, "n_step": 1, "target_network_update_freq": 500, "print_freq": 10, **shared}
     keywords = {"learning_rate": 5e-4, "target_update_interval": 500, **shared}
-    return Row("CartPole-v1", flags, "DQN", keywords, (SB3, SBX), 25_000, 6000, 2000, 500, "steps")
+    return Row("CartPole-v1", flags, "DQN", keywords, (SB3, SBX), 16_000, 5000, 2000, 500, "steps")
 
 
 def continuous(alg: str) -> Row:
@@ -81,7 +81,7 @@ def continuous(alg: str) -> Row:
     else:
         flags |= {"lr": 3e-4, "train_freq": 1, "gradient_steps": 1, "log_interval": 100}
     steps_key = "total/steps" if alg == "ddpg" else "total_timesteps"
-    return Row("HalfCheetah-v5", flags, alg.upper(), keywords | shared, (SB3, SBX), 2000, 1200, 500, 100, steps_key)
+    return Row("HalfCheetah-v5", flags, alg.upper(), keywords | shared, (SB3, SBX), 1600, 1200, 500, 100, steps_key)
 
 
 ROWS = {

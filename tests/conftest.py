@@ -1,3 +1,4 @@
+import os
 import signal
 import tempfile
 
@@ -7,6 +8,8 @@ from baselines import logger
 
 # A shell starts background jobs with Ctrl-C ignored, which the processes under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# Test files run side by side, so threads and ranks that spin while they wait would only take each other's cores.
+os.environ.update(BASELINES_THREADS="1", OPENBLAS_NUM_THREADS="1", MPIR_CVAR_ENABLE_HEAVY_YIELD="1")
 
 
 @pytest.fixture(autouse=True)

@@ -1,6 +1,7 @@
-"""What every registered algorithm must do."""
+"""What every registered algorithm must do. The runs on two ranks use XLA, and the others plain graphs."""
 
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -24,7 +25,8 @@ def alg(request):
 def plain(alg, tmp_path_factory):
     """(folder, model, traces after each update) of a run to compare others with."""
     folder, traces = tmp_path_factory.mktemp(alg), []
-    return folder, learn(alg, folder, callbacks=[lambda _: traces.append(trace_count())]), traces
+    with mock.patch.dict("os.environ", BASELINES_XLA="0"):
+        return folder, learn(alg, folder, callbacks=[lambda _: traces.append(trace_count())]), traces
 
 
 @pytest.fixture(scope="module")
@@ -32,11 +34,11 @@ def two_ranks(tmp_path_factory, request):
     """One job for all the selected algorithms, because its start takes longer than one algorithm's runs."""
     folder = tmp_path_factory.mktemp("ranks")
     selected = {item.callspec.params["alg"] for item in request.session.items if "two_ranks" in item.fixturenames}
-    run_python("-m", "tests.contract.ranks", *sorted(selected), ranks=2, cwd=folder)
+    quick_compiling = "--xla_backend_optimization_level=0"
+    run_python("-m", "tests.contract.ranks", *sorted(selected), ranks=2, cwd=folder, XLA_FLAGS=quick_compiling)
     return folder
 
 
-@pytest.mark.xla
 def test_one_seed_gives_the_same_bits_whatever_else_is_switched_on(alg, plain, monkeypatch):
     monkeypatch.setenv("OPENAI_LOG_FORMAT", "json,tensorboard")
     extras = {"eval_env": subject(alg).env_id, "eval_interval": 100, "eval_episodes": 1, "checkpoint_interval": 100}
@@ -61,7 +63,6 @@ def test_a_saved_model_gives_the_same_actions(alg, plain):
     assert np.array_equal(loaded.predict(observations(model))[0], model.predict(observations(model))[0])
 
 
-@pytest.mark.xla
 def test_a_resumed_run_equals_the_unbroken_one(alg, plain):
     stopped = learn(alg, "run", resume=True, callbacks=[stop_at(STEPS // 2)])
     assert not np.array_equal(flat_weights(stopped), flat_weights(plain[1]))

@@ -8,7 +8,7 @@ from baselines import RunOptions, UsageError, ddpg, run
 from baselines._envs import drawing
 from baselines.common import models
 from baselines.common.vec_env import DummyVecEnv, VecNormalize
-from baselines.ddpg import _collector, _run
+from baselines.ddpg import _collector
 from tests.envs import Counter, Noise
 from tests.learning import check_identity
 from tests.support import episodes_in, flat_weights, read_rows, run_python, stop_at
@@ -188,7 +188,7 @@ def test_the_budget(envs, steps, epochs, logged):
 
 
 def test_with_no_budget_there_is_a_default_number_of_epochs(monkeypatch):
-    monkeypatch.setattr(_run, "_DEFAULT_EPOCHS", 3)
+    monkeypatch.setattr("baselines.ddpg.ddpg._DEFAULT_EPOCHS", 3)
     learn(counter(), None, **NO_UPDATES)
     assert column("total/steps") == [20, 40, 60]
 

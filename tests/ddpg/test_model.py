@@ -142,7 +142,7 @@ def test_parameter_noise_spares_layer_norms_and_statistics_in_numpy_and_in_the_g
     assert not statistics.any() and not norm.any() and dense.all() and head.all()
     assert np.concatenate([dense, head]).std() == pytest.approx(0.3, rel=0.1)
 
-    in_numpy, in_graph = perturbed.outputs(inputs, offset), perturbed._graph(inputs, offset)
+    in_numpy, in_graph = perturbed.outputs(inputs, offset), perturbed._graph(inputs, offset[None])
     for index, part in {
         0: dense[:150].reshape(3, 50),
         1: dense[150:],
@@ -168,5 +168,5 @@ def test_pixels_are_never_standardised():
     scale = fresh_model(LampAndSwitch.observation_space, normalize_observations=True)._input_scale
     rows = np.float32([[255] * 64 + [switch] for switch in (10, 14) * 5000])
     scale.observe([rows])
-    scale.adopt(*scale.current())
+    scale.layer.adopt(*scale.current())
     np.testing.assert_allclose(scale.layer(rows[:2]), [[255] * 64 + [-1], [255] * 64 + [1]], atol=1e-3)
