@@ -10,6 +10,7 @@ from baselines._tensor.backend import tf
 from baselines._tensor.compilation import compile_function
 from baselines._tensor.gradients import RankMean, flat_gradient, flatten, unflatten
 from baselines._tensor.minibatches import descend, shuffled_minibatches
+from baselines._tensor.network_model import variables_of
 from baselines._tensor.optimizers import Adam
 from baselines._tensor.policy_model import PolicyModel
 from baselines._tensor.surrogate import standardize
@@ -39,8 +40,8 @@ class Model(PolicyModel):
     def __init__(self, policy: PolicyWithValue, comm: Any, **settings: Any) -> None:
         """`settings` are vf_batch_size, and max_kl, cg_iters, cg_damping, ent_coef, vf_stepsize and vf_iters."""
         policy._refuse_memory("trpo_mpi")
-        self._policy_variables = _trainable(policy.policy_network) + policy.pdtype.trainable_variables
-        value_variables = _trainable(policy.value_network) + _trainable(policy._value_head)
+        self._policy_variables = variables_of(policy.policy_network) + policy.pdtype.trainable_variables
+        value_variables = variables_of(policy.value_network, policy._value_head)
         if set(map(id, self._policy_variables)) & set(map(id, value_variables)):
             raise UsageError(
                 "Fitting the values would move the policy out of its trust region, because the two share weights. "
@@ -119,7 +120,3 @@ class Model(PolicyModel):
     def _assign(self, flat: tf.Tensor) -> None:
         for variable, value in zip(self._policy_variables, unflatten(flat, self._policy_variables), strict=True):
             variable.assign(value)
-
-
-def _trainable(layer: Any) -> list[tf.Variable]:
-    return [weight.value for weight in layer.weights if weight.trainable]
