@@ -11,6 +11,7 @@ import numpy as np
 from baselines._envs.acting import Acting, Actor
 from baselines._envs.interface import EnvInterface
 from baselines._envs.spaces import is_image
+from baselines._envs.unit_actions import UnitActions
 from baselines._errors import UsageError
 from baselines._mpi.team import ALONE, Team
 from baselines._storage.state_file import State
@@ -22,6 +23,7 @@ from baselines._tensor.numpy_network import Mirror, twin_of
 from baselines._tensor.recurrent import Recurrent
 from baselines._tensor.saved_networks import check_same_network, restore_weights, saved_network
 from baselines._tensor.stored_model import StoredModel
+from baselines._tensor.tensor_acting import TensorActing, stretched
 from baselines.common.mpi_util import sync_from_root
 
 
@@ -33,6 +35,9 @@ class NetworkModel(StoredModel):
     """
 
     initial_state = None
+    _state_width = 0
+    _unit: UnitActions
+    """Only where the actions are a Box."""
 
     def __init__(
         self,
@@ -76,6 +81,13 @@ class NetworkModel(StoredModel):
     def _choose(self, rng: np.random.Generator | None, outputs: np.ndarray) -> np.ndarray:
         """From the acting layers' outputs to flat actions in the env's units. With `rng`, they explore."""
 
+    def _box_action(self, outputs: tf.Tensor) -> tf.Tensor:
+        """`_choose` without exploring, for tensors and Box actions. By default, tanh squashes the first outputs."""
+        return stretched(self._unit, tf.tanh(outputs[:, : self._unit.size]))
+
+    def _tensor_acting(self) -> TensorActing:
+        return TensorActing(self._tensor_outputs, self._box_action, self._state_width)
+
     def _torso(self, action_size: int = 0) -> Any:
         """A new copy of the network. With `action_size`, it takes the rows that `with_actions` makes."""
         shape, images = self._interface.observations.shape, self._interface.observations.images
@@ -109,9 +121,11 @@ class NetworkModel(StoredModel):
         encoder = self._interface.observations
         sync_from_root(None, self._weights().values(), self._team.comm)
         self._uses_xla = prefers_xla(self._networks.values(), self._team)
+        self._tensor_outputs: Callable[..., Any] = lambda inputs: functools.reduce(
+            lambda x, layer: layer(x), layers, tf.cast(inputs, tf.float32)
+        )
         self._graph_outputs = compile_for_any_batch(
-            lambda inputs: functools.reduce(lambda x, layer: layer(x), layers, tf.cast(inputs, tf.float32)),
-            tf.TensorSpec((None, *encoder.shape), encoder.dtype),
+            self._tensor_outputs, tf.TensorSpec((None, *encoder.shape), encoder.dtype)
         )
         mirror = Mirror(layers)
         twin = twin_of(layers, encoder.shape, mirror)

@@ -29,6 +29,7 @@ class PolicyModel(StoredModel):
         self.step, self.value, self.predict, self.make_env = policy.step, policy.value, policy.predict, policy.make_env
         self.initial_state = policy.initial_state
         self._interface, self._actor, self._network_description = policy._interface, policy._actor, policy._description
+        self._tensor_acting = policy._tensor_acting
         self._uses_xla = prefers_xla([policy.policy_network, policy.value_network], Team(comm))
         sync_from_root(None, policy._weights().values(), comm)
 

@@ -1,6 +1,7 @@
 """A stochastic policy with a value function, for any supported pair of spaces."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -21,6 +22,7 @@ from baselines._tensor.network_choice import NetworkChoice, check_network_option
 from baselines._tensor.numpy_network import Mirror, twin_of
 from baselines._tensor.recurrent import Recurrent, apply_network, state_width
 from baselines._tensor.saved_networks import check_same_network, restore_weights
+from baselines._tensor.tensor_acting import TensorActing
 from baselines.common.distributions import Pd, PdType, make_pdtype
 from baselines.common.mpi_running_mean_std import RunningMeanStd
 
@@ -293,6 +295,10 @@ class PolicyWithValue:
 
     def _acting(self, forward: Callable[..., Any], rng: np.random.Generator | None) -> Acting:
         return Acting(self._interface, forward, functools.partial(self._choose, rng), self._acting_width)
+
+    def _tensor_acting(self) -> TensorActing:
+        size = math.prod(self._interface.actions.space.shape)
+        return TensorActing(self._outputs, lambda outputs: outputs[:, :size], self._acting_width)
 
     def _actor(self, rng: np.random.Generator | None) -> Actor:
         """A quick `predict` for as long as the weights stay the same. It samples with `rng` if there is one."""

@@ -76,6 +76,7 @@ class Model(NetworkModel):
         graph, twin = compile_for_any_batch(actor, spec), twin_of([actor], (self._inputs.size,), mirror)
         self._mirror = None if twin is None else mirror
         self._graph_outputs, self._outputs = self._on_encoded(graph), self._on_encoded(twin or graph)
+        self._tensor_outputs = self._actor_on_tensor
         self._compiled_cycle = compile_function(self._cycle, xla=prefers_xla(self._networks.values(), self._team))
 
     def step(self, obs: Any, **extra_feed: Any) -> tuple[np.ndarray, None, None, None]:
@@ -129,6 +130,18 @@ class Model(NetworkModel):
 
     def _on_encoded(self, function: Callable[[np.ndarray], Any]) -> Callable[[np.ndarray], Any]:
         return lambda encoded: function(self._inputs(*self._layout.split(encoded)))
+
+    def _actor_on_tensor(self, encoded: tf.Tensor) -> tf.Tensor:
+        """`_graph_outputs` with the work of `Inputs` inside, at the present statistics."""
+        settings, statistics = self._settings, self._inputs.statistics
+        o, ag, g = (tf.gather(encoded, columns, axis=1) for columns in self._layout._columns)
+        joined = tf.concat([o, g - ag if settings["relative_goals"] else g], axis=1)
+        clipped = tf.clip_by_value(joined, -settings["clip_obs"], settings["clip_obs"])
+        standard = (clipped - statistics.mean) / statistics.std
+        inputs = tf.clip_by_value(standard, -settings["norm_clip"], settings["norm_clip"])
+        if pixels := self._inputs._pixels:
+            inputs = tf.concat([o[:, :pixels], inputs[:, pixels:]], axis=1)
+        return self._networks["actor"](inputs)
 
     def _choose(self, rng: np.random.Generator | None, outputs: np.ndarray) -> np.ndarray:
         return self._unit.stretched(np.tanh(outputs) if rng is None else self._exploring(outputs, rng))
