@@ -14,7 +14,11 @@ _COMMANDS = {
     "train": ("baselines.run", "Train a policy. The same as python -m baselines.run."),
     "evaluate": ("baselines._cli.evaluate", "Report a saved model's score."),
     "play": ("baselines._cli.play", "Show a saved model in a window, or film it."),
+    "record": ("baselines._cli.record", "Save a model's episodes as demonstrations."),
+    "export": ("baselines._cli.export", "Write a model's policy as ONNX or a SavedModel."),
     "plot": ("baselines._cli.plot", "Draw the learning curves of runs."),
+    "sweep": ("baselines._cli.sweep", "Train on a grid of algorithms, envs, options and seeds."),
+    "report": ("baselines._cli.report", "Compare runs on one page, with statistics."),
 }
 
 

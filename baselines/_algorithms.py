@@ -8,7 +8,19 @@ from types import ModuleType
 
 from baselines._errors import UsageError, suggest
 
-ALGORITHMS = ("a2c", "acer", "acktr", "ddpg", "deepq", "her", "ppo1", "ppo2", "sac", "td3", "trpo_mpi")
+ALGORITHMS = (
+    "a2c",
+    "acer",
+    "acktr",
+    "ddpg",
+    "deepq",
+    "her",
+    "ppo1",
+    "ppo2",
+    "sac",
+    "td3",
+    "trpo_mpi",
+)
 
 
 def check_algorithm(name: str) -> None:

@@ -57,7 +57,8 @@ def parse_value(flag: str, text: str, annotation: Any) -> Any:
         for kind in alternatives(annotation)
     }
     is_formula = collections.abc.Callable in kinds and text.lstrip().startswith("lambda ")
-    if kinds & {str, os.PathLike} and not is_formula:
+    is_list = collections.abc.Sequence in kinds and text.startswith("[") and isinstance(guess_value(text), list)
+    if kinds & {str, os.PathLike} and not (is_formula or is_list):
         return None if type(None) in kinds and text == "None" else text
     value = guess_value(text)
     if isinstance(value, str) and kinds & {bool, typing.Literal}:

@@ -110,6 +110,9 @@ class ReplayStore:
     def uniform_slots(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
         return (rng.random(shape) * len(self.table)).astype(np.intp)  # several times quicker than rng.integers
 
+    def sample(self, rng: np.random.Generator, shape: tuple[int, ...], gamma: float, n_step: int = 1) -> Transitions:
+        return self.transitions(self.uniform_slots(rng, shape), gamma, n_step)
+
     def transitions(self, slots: np.ndarray, gamma: float, n_step: int = 1) -> Transitions:
         """Each return has `n_step` rewards, or fewer where the episode or what is stored of it ends."""
         table = self.table

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -99,6 +99,7 @@ class Pace:
         self.all_envs = sum(run.team.gather(replay.num_envs))
         self.vector_steps = math.ceil(train_freq / self.all_envs)
         self.steps_on_this_rank = self.vector_steps * replay.num_envs
+        self.figures: dict[str, float] = {}
         if 0 < (run.asked_steps or 0) <= learning_starts and run.team.is_root:
             message = f"The run ends at step {run.asked_steps:,}, before it learns anything. Lower learning_starts."
             warnings.warn(message, stacklevel=4)
@@ -121,8 +122,29 @@ class Pace:
     def gradient_steps_due(self, batch_size: int) -> list[int]:
         """In stacks, each of whose batches fit in memory together."""
         due = self.crossed(self._train_freq) * self._gradient_steps if self.is_learning else 0
-        most = max(1, _STACK_BYTES // (batch_size * self._replay.transition_bytes))
-        return [min(most, due - taken) for taken in range(0, due, most)]
+        return in_stacks(due, batch_size * self._replay.transition_bytes)
+
+    def interleave(
+        self, model: Any, collector: Stepper, take_step: Callable[[], Any], batch_size: int, log_interval: int
+    ) -> Iterator[int]:
+        """The whole run: calls `take_step` for each step of the envs, and gives the counts of gradient steps due.
+
+        What the caller then puts into `figures` is logged.
+        """
+        run = self._run
+        for _ in run.updates(model, collector, self.steps_on_this_rank, replay=self._replay):
+            for _ in range(self.vector_steps):
+                take_step()
+            run.record(collector.take_episodes())
+            self.figures = {}
+            yield from self.gradient_steps_due(batch_size)
+            run.finish_update(log_row(run, self.figures), log=self.crossed(log_interval) > 0)
+
+
+def in_stacks(count: int, batch_bytes: int) -> list[int]:
+    """`count` batches, in stacks that each fit in memory."""
+    most = max(1, _STACK_BYTES // batch_bytes)
+    return [min(most, count - taken) for taken in range(0, count, most)]
 
 
 def log_row(run: Run, losses: dict[str, float]) -> dict[str, Any]:

@@ -28,6 +28,7 @@ __all__ = [
     "get_network_builder",
     "impala_cnn",
     "impala_cnn_lstm",
+    "ln_mlp",
     "lnlstm",
     "lstm",
     "mlp",
@@ -97,6 +98,26 @@ def mlp(
             if layer_norm:
                 hidden = keras.layers.LayerNormalization(epsilon=1e-12)(hidden)
             hidden = keras.layers.Activation(activation)(hidden)
+        return hidden
+
+    return network
+
+
+@register("ln_mlp")
+@checked
+def ln_mlp(num_layers: Count = 3, num_hidden: Count = 256) -> _Network:
+    """A normalised tanh layer, which copes with observations of any scale, and then ELU layers.
+
+    Args:
+        num_layers: Hidden layers, the first included.
+        num_hidden: Units in each.
+    """
+
+    def network(observations: Any) -> Any:
+        hidden = keras.layers.Dense(num_hidden)(keras.layers.Flatten()(observations))
+        hidden = keras.layers.Activation("tanh")(keras.layers.LayerNormalization(epsilon=1e-5)(hidden))
+        for _ in range(num_layers - 1):
+            hidden = keras.layers.Dense(num_hidden, "elu")(hidden)
         return hidden
 
     return network

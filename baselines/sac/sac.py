@@ -8,7 +8,7 @@ from baselines._errors import UsageError
 from baselines._replay.table import Column
 from baselines._tensor.network_choice import check_network_options
 from baselines._tensor.twin_critics import wide_by_default
-from baselines._training.off_policy import Pace, ReplayCollector, log_row
+from baselines._training.off_policy import Pace, ReplayCollector
 from baselines._training.options import RunOptions
 from baselines._training.run import Run
 from baselines.sac._model import Model
@@ -79,16 +79,12 @@ def learn(
             target_entropy=target_entropy,
         )
         collector = ReplayCollector(run, interface, buffer_size, Column((model._unit.size,)), model._unit.to_env)
-        replay = collector.replay
-        pace = Pace(run, replay, train_freq, gradient_steps, learning_starts)
+        pace = Pace(run, collector.replay, train_freq, gradient_steps, learning_starts)
 
-        for _ in run.updates(model, collector, pace.steps_on_this_rank, replay=replay):
-            for _ in range(pace.vector_steps):
-                collector.take(model._explore(collector.inputs, run.rng, pace.acts_at_random))
-            run.record(collector.take_episodes())
-            losses = {}
-            for count in pace.gradient_steps_due(batch_size):
-                batches = replay.transitions(replay.uniform_slots(run.rng, (count, batch_size)), gamma, n_step)
-                losses = model._update(batches, run.rng, current_lr())
-            run.finish_update(log_row(run, losses), log=pace.crossed(log_interval) > 0)
+        def take_step() -> None:
+            collector.take(model._explore(collector.inputs, run.rng, pace.acts_at_random))
+
+        for count in pace.interleave(model, collector, take_step, batch_size, log_interval):
+            batches = collector.replay.sample(run.rng, (count, batch_size), gamma, n_step)
+            pace.figures = model._update(batches, run.rng, current_lr())
     return model

@@ -21,6 +21,11 @@ class Subject:
     fits_values: dict = field(default_factory=dict)
     """Further keywords with which one state's value is learned within VALUE_STEPS."""
     is_continuous: bool = False
+    only_actions: tuple = ()
+    """The kinds of action space that it takes, if not all."""
+    uses_env: bool = True
+    """Whether it steps the env at all."""
+    uses_rewards: bool = True
 
     @property
     def env_id(self):
@@ -32,6 +37,9 @@ class Subject:
 
     def value(self, model, obs):
         return float(model.value(obs)[0])
+
+    def keywords_for(self, env):
+        return {}
 
     def adapted(self, env):
         """An env of tests/envs.py, in the form that the algorithm takes."""
@@ -56,11 +64,12 @@ def subject(alg):
 
 
 def learn(alg, folder, env=None, steps=STEPS, seed=0, keywords=None, **options):
+    env = subject(alg).env_id if env is None else env
     return algorithm_module(alg, alg).learn(
         network="mlp",
-        env=subject(alg).env_id if env is None else env,
+        env=env,
         total_timesteps=steps,
         seed=seed,
         options=RunOptions(log_path=folder, **options),
-        **{**subject(alg).small, **(keywords or {})},
+        **{**subject(alg).small, **(subject(alg).keywords_for(env) if steps else {}), **(keywords or {})},
     )

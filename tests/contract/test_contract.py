@@ -44,7 +44,8 @@ def test_one_seed_gives_the_same_bits_whatever_else_is_switched_on(alg, plain, m
     extras = {"eval_env": subject(alg).env_id, "eval_interval": 100, "eval_episodes": 1, "checkpoint_interval": 100}
     again = learn(alg, "again", callbacks=[lambda status: None], **extras)
     assert np.array_equal(flat_weights(again), flat_weights(plain[1]))
-    assert episodes_in("again") == episodes_in(plain[0]) != {"0.0.monitor.csv": []}
+    assert episodes_in("again") == episodes_in(plain[0])
+    assert any(episodes_in("again").values()) == subject(alg).uses_env
 
 
 def test_a_second_model_in_the_process_differs_by_its_seed_and_disturbs_nothing(alg, plain):
@@ -74,6 +75,7 @@ def test_a_resumed_run_equals_the_unbroken_one(alg, plain):
 
 
 @pytest.mark.parametrize("bootstrap", [None, False])
+@pytest.mark.parametrize("alg", [alg for alg in ALGORITHMS if subject(alg).uses_rewards])
 def test_the_learned_value_looks_past_a_time_limit(alg, bootstrap):
     env = subject(alg).adapted(Endless(action_space=subject(alg).action_space))
     keywords = {"gamma": 0.8, **subject(alg).fits_values}
@@ -90,7 +92,7 @@ def test_two_ranks_stay_in_step_stop_together_and_resume_exactly(alg, two_ranks)
     assert not np.array_equal(first["stopped"], first["unbroken"])
     episodes = episodes_in(two_ranks / f"{alg}-unbroken")
     assert episodes == episodes_in(two_ranks / f"{alg}-broken")
-    assert episodes["0.0.monitor.csv"] != episodes["1.0.monitor.csv"]
+    assert not subject(alg).uses_env or episodes["0.0.monitor.csv"] != episodes["1.0.monitor.csv"]
 
 
 def test_another_number_of_ranks_resumes_and_says_that_it_is_inexact(alg, two_ranks, capsys):

@@ -12,7 +12,7 @@ from baselines._envs.coding import ObservationEncoder
 from baselines._tensor.backend import keras
 from baselines.common.policies import build_policy
 from baselines.common.vec_env import DummyVecEnv, ShmemVecEnv, SubprocVecEnv
-from tests.contract.subjects import learn
+from tests.contract.subjects import learn, subject
 from tests.envs import Noise
 
 IMAGE = spaces.Box(0, 255, (6, 6, 3), np.uint8)
@@ -27,17 +27,17 @@ ACTIONS = {
     "MultiDiscrete": NESTED["c"],
     "MultiBinary": spaces.MultiBinary([2, 3]),
 }
-ONLY = {"acer": "Discrete", "deepq": "Discrete", "ddpg": "Box", "sac": "Box", "td3": "Box"}
 ANY_OBSERVATIONS = [alg for alg in ALGORITHMS if alg != "her"]  # which has its goal envs
 
 
 @pytest.mark.parametrize("alg", ANY_OBSERVATIONS)
 @pytest.mark.parametrize("kind", ACTIONS)
 def test_each_kind_of_action_trains_or_is_refused(alg, kind):
-    has_images = kind == ONLY.get(alg, "Box")
+    kinds = subject(alg).only_actions or tuple(ACTIONS)
+    has_images = kind == kinds[0]
     env = Noise(NESTED if has_images else NESTED["a"], ACTIONS[kind])  # it checks each action
-    if kind != ONLY.get(alg, kind):
-        with pytest.raises(UsageError, match=f"{ONLY[alg]} actions.*{kind}"):
+    if kind not in kinds:
+        with pytest.raises(UsageError, match=f"{kinds[-1]} actions.*{kind}"):
             learn(alg, "run", env)
         return
     model = learn(alg, "run", env, steps=128)

@@ -14,4 +14,5 @@ SUBJECT = Subject(
     },
     fits_values={"critic_lr": lambda f: 0.03 * f, "tau": 0.2, "batch_size": 32},
     is_continuous=True,
+    only_actions=("Box",),
 )

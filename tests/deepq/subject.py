@@ -17,4 +17,5 @@ SUBJECT = Subject(
     },
     # With fewer rewards in a target, the Huber loss settles well above the mean where episodes really end.
     fits_values={"lr": lambda f: 0.02 * f, "n_step": 3, "prioritized_replay": False, "checkpoint_freq": None},
+    only_actions=("Discrete",),
 )

@@ -12,4 +12,5 @@ SUBJECT = Subject(
     },
     fits_values={"lr": lambda f: 0.03 * f, "tau": 0.2, "batch_size": 32, "ent_coef": 0},
     is_continuous=True,
+    only_actions=("Box",),
 )
