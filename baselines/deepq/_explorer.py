@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from baselines._envs.exploration import epsilon_greedy
 from baselines._replay.table import Column
 from baselines._storage.state_file import State
 from baselines._training.off_policy import ReplayCollector
 from baselines._training.run import Run
 from baselines._training.stepper import Ending
-from baselines.deepq._model import ActWrapper, epsilon_greedy
+from baselines.deepq._model import ActWrapper
 from baselines.deepq._parameter_noise import ParameterNoise
 
 

@@ -8,6 +8,7 @@ from gymnasium import spaces
 
 from baselines import logger
 from baselines._arguments import Fraction, PathLike, conform
+from baselines._envs.exploration import epsilon_greedy
 from baselines._envs.interface import EnvInterface
 from baselines._errors import UsageError
 from baselines._replay.store import Transitions
@@ -21,16 +22,6 @@ from baselines._tensor.optimizers import Adam
 from baselines._training.loading import load
 from baselines.deepq._loss import clip_each, double_q_targets, td_loss
 from baselines.deepq._network import QNetwork
-
-
-def epsilon_greedy(scores: np.ndarray, epsilon: float, rng: np.random.Generator) -> np.ndarray:
-    """Each row's best action, or with probability `epsilon` any whose score is above minus infinity."""
-    actions = scores.argmax(axis=1)
-    for row, draw in enumerate(rng.random(len(actions)).tolist()):
-        if draw < epsilon:
-            (allowed,) = (scores[row] != -np.inf).nonzero()
-            actions[row] = allowed[int(rng.random() * len(allowed))]
-    return actions
 
 
 class ActWrapper(NetworkModel):
