@@ -7,7 +7,7 @@ from typing import Any
 
 from baselines._algorithms import algorithm_module, check_algorithm
 from baselines._cli.options import algorithm_flags
-from baselines._envs.ids import FAMILIES, family_of, ids_in_family
+from baselines._envs.ids import FAMILIES, family_of, ids_in_family, preset_family
 from baselines._envs.recipe import EnvRecipe
 from baselines._errors import UsageError, suggest
 from baselines._flags import DefaultAlgorithm, DefaultEnv, DefaultScale
@@ -30,12 +30,12 @@ def env_type_and_id(env: str, env_type: str | None) -> tuple[str, str]:
 
 def learn_preset(alg: str, env_type: str) -> dict[str, Any]:
     defaults = algorithm_module(alg, "defaults")
-    return getattr(defaults, env_type if env_type in defaults.__all__ else "other", dict)()
+    return getattr(defaults, preset_family(env_type, defaults.__all__), dict)()
 
 
 def env_preset(alg: str, env_type: str) -> dict[str, Any]:
     presets = algorithm_module(alg, "defaults")._ENV_PRESETS
-    return presets.get(env_type, presets.get("other", {}))
+    return presets.get(preset_family(env_type, presets), {})
 
 
 @dataclass(frozen=True)

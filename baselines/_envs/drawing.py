@@ -2,6 +2,7 @@
 
 import ctypes.util
 import functools
+import importlib
 import os
 import sys
 from typing import Any
@@ -12,6 +13,7 @@ import numpy as np
 from baselines._errors import UsageError, import_extra, install_hint
 
 HOW_TO_DRAW = "Make the env with render_mode='rgb_array', and let its render() return the picture."
+_GET_EGL = "On Debian or Ubuntu, run apt-get install libegl1 libgl1-mesa-dri."
 
 
 def draw(env: Any) -> Any:
@@ -45,14 +47,41 @@ def _choose_mujoco_backend() -> None:
     """Left alone, Gymnasium picks GLFW, which needs a screen."""
     if "MUJOCO_GL" in os.environ or _has_display():
         return
-    for library in ("EGL", "OSMesa"):
-        if ctypes.util.find_library(library):
-            os.environ["MUJOCO_GL"] = library.lower()
-            return
-    raise UsageError(
-        "Without a screen, MuJoCo draws through EGL or OSMesa, and neither is installed. "
-        "On Debian or Ubuntu, run apt-get install libegl1 libgl1-mesa-dri."
-    )
+    backend = _screenless_backend()
+    if backend is None:
+        raise UsageError(f"Without a screen, MuJoCo draws through EGL or OSMesa, and neither is installed. {_GET_EGL}")
+    os.environ["MUJOCO_GL"] = backend
+
+
+def _screenless_backend() -> str | None:
+    return next((library.lower() for library in ("EGL", "OSMesa") if ctypes.util.find_library(library)), None)
+
+
+def choose_dm_control_backend() -> None:
+    """dm_control settles on a backend when it is imported. Without a screen it would warn, and take GLFW anyway."""
+    if "MUJOCO_GL" in os.environ or _has_display() or "dm_control.mujoco" in sys.modules:
+        return
+    os.environ["MUJOCO_GL"] = _screenless_backend() or "off"
+    try:
+        importlib.import_module("dm_control.mujoco")
+    except Exception:  # a library without a driver fails in many ways, and training needs no picture
+        os.environ["MUJOCO_GL"] = "off"
+        import_extra("dm_control.mujoco", "dm-control", "The Control Suite")
+    finally:
+        if os.environ["MUJOCO_GL"] == "off":
+            del os.environ["MUJOCO_GL"]
+
+
+def draw_physics(physics: Any, options: dict[str, Any]) -> np.ndarray:
+    """The picture of a dm_control env, by default from its first camera, which follows the body."""
+    try:
+        physics.contexts  # noqa: B018 (reading it starts OpenGL)
+    except Exception as error:
+        raise UsageError(
+            f"dm_control can't draw here ({error}). Without a screen, it needs EGL, and MUJOCO_GL=egl if you import "
+            f"it yourself. {_GET_EGL}"
+        ) from error
+    return np.ascontiguousarray(physics.render(**{"camera_id": 0 if physics.model.ncam else -1, **options}))
 
 
 class Window:

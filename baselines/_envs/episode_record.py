@@ -6,6 +6,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from baselines._envs.old_protocol import OldProtocolEnv
 from baselines._envs.spaces import leaves
 from baselines._storage.state_file import State
 from baselines.bench.monitor import _give_up_episode, _monitors, _wrappers
@@ -85,7 +86,7 @@ class EpisodeRecord:
 
 def _generator(env: gymnasium.Env) -> Any:
     inner: Any = env.unwrapped
-    if hasattr(inner, "old_env"):
+    if isinstance(inner, OldProtocolEnv):
         inner = getattr(inner.old_env, "unwrapped", inner.old_env)
     return getattr(inner, "np_random", None)
 

@@ -4,16 +4,17 @@ import contextlib
 import importlib
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Any
 
 import gymnasium
 from gymnasium.envs.registration import get_env_id, parse_env_id
 
+from baselines._envs.dm_control_suite import is_suite_id, misspelt_task, register_suite
 from baselines._envs.retro_games import find_game, is_retro_id, make_game, playable_games
 from baselines._errors import UsageError, import_extra, install_hint, suggest
 
-FAMILIES = ("classic_control", "toy_text", "box2d", "mujoco", "robotics", "atari", "retro")
+FAMILIES = ("classic_control", "toy_text", "box2d", "mujoco", "robotics", "atari", "retro", "dm_control")
 
 _FAMILY_BY_MODULE = {
     "gymnasium.envs.classic_control": "classic_control",
@@ -47,6 +48,8 @@ def find_registered(env_id: str) -> str:
         for pattern, package, extra in _PROVIDERS:
             if re.fullmatch(pattern, env_id):
                 import_extra(package, extra, env_id)
+        if is_suite_id(env_id):
+            register_suite(env_id)
     if found := _closest_version(env_id):
         return found
     if is_retro_id(env_id):
@@ -56,7 +59,7 @@ def find_registered(env_id: str) -> str:
     # Deterministic meant 4 frames a step, which is what the Atari wrappers make of NoFrameskip.
     if found := _closest_version(re.sub(r"Deterministic(?=-v\d+$)", "NoFrameskip", env_id)):
         return found
-    raise _unknown(env_id)
+    raise misspelt_task(env_id) or _unknown(env_id)
 
 
 def family_of(env_id: str) -> str:
@@ -64,12 +67,20 @@ def family_of(env_id: str) -> str:
     registered = resolve_id(env_id)
     if is_retro_id(registered):
         return "retro"
+    if is_suite_id(registered):
+        return "dm_control"
     entry_point = gymnasium.registry[registered].entry_point
     module = entry_point.partition(":")[0] if isinstance(entry_point, str) else entry_point.__module__
     for prefix, family in _FAMILY_BY_MODULE.items():
         if f"{module}.".startswith(f"{prefix}."):
             return family
     return env_id.rpartition(":")[0] or module.rpartition(".")[2]
+
+
+def preset_family(env_type: str, offered: Container[str]) -> str:
+    """Which of an algorithm's `offered` presets serves a family. The Control Suite's tasks are MuJoCo's too."""
+    closest = (env_type, "mujoco") if env_type == "dm_control" else (env_type,)
+    return next((family for family in closest if family in offered), "other")
 
 
 def needs_own_process(env_id: str) -> bool:
@@ -80,6 +91,8 @@ def needs_own_process(env_id: str) -> bool:
 def ids_in_family(family: str) -> list[str]:
     if family == "retro":
         return playable_games()
+    if family == "dm_control":
+        return register_suite(f"The family {family}")
     for _, package, extra in _PROVIDERS:
         if extra == family:
             import_extra(package, extra, f"The family {family}")

@@ -6,6 +6,8 @@ from typing import Any
 
 import gymnasium
 
+from baselines._envs.adapter import Adapter
+from baselines._envs.dm_protocol import DmEnv, is_dm_env
 from baselines._envs.spaces import as_gymnasium_space
 from baselines._errors import UsageError
 
@@ -28,15 +30,18 @@ def as_gymnasium_env(env: Any) -> gymnasium.Env:
     """`env` itself if it is a Gymnasium env, or else an adapter. Old envs are known by their shape."""
     needed = ("reset", "step", "observation_space", "action_space")
     if isinstance(env, type) or not all(hasattr(env, name) for name in needed):
+        if is_dm_env(env):
+            return DmEnv(env)
         raise UsageError(
-            f"{env!r} is not an env. Pass an id such as 'CartPole-v1', or an object with {', '.join(needed)}."
+            f"{env!r} is not an env. Pass an id such as 'CartPole-v1', a dm_env.Environment, or an object with "
+            f"{', '.join(needed)}."
         )
     if isinstance(env, gymnasium.Env) and accepts(env.reset, "seed"):
         return env
     return OldProtocolEnv(env)
 
 
-class OldProtocolEnv(gymnasium.Env):
+class OldProtocolEnv(Adapter):
     """Adapts `seed(s)`, `reset() -> obs` and `step() -> (obs, reward, done, info)`, and gym 0.26 too."""
 
     def __init__(self, old_env: Any) -> None:
@@ -67,12 +72,3 @@ class OldProtocolEnv(gymnasium.Env):
     def render(self) -> Any:
         render = self.old_env.render
         return render(mode=self.render_mode) if accepts(render, "mode") else render()
-
-    def close(self) -> None:
-        if hasattr(self.old_env, "close"):
-            self.old_env.close()
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name == "old_env":
-            raise AttributeError(name)
-        return getattr(self.old_env, name)

@@ -3,7 +3,7 @@
 import inspect
 from typing import Any
 
-from baselines._envs.old_protocol import OldProtocolEnv
+from baselines._envs.adapter import Adapter
 from baselines._errors import UsageError
 
 _MISSING = object()
@@ -35,7 +35,7 @@ def call(name: str, args: tuple[Any, ...], kwargs: dict[str, Any], env: Any) -> 
 def _owner(name: str, env: Any) -> Any:
     """The outermost layer that has `name` itself, or else the env within them all."""
     while inspect.getattr_static(env, name, _MISSING) is _MISSING:
-        if isinstance(env, OldProtocolEnv):
+        if isinstance(env, Adapter):
             env = env.old_env
         elif getattr(env, "unwrapped", env) is not env and hasattr(env, "env"):
             env = env.env
