@@ -1,0 +1,113 @@
+"""Checking a sweep before any job starts. That runs TensorFlow and the envs' modules, so child processes do it."""
+
+import contextlib
+import dataclasses
+import functools
+import importlib
+import io
+import os
+import shlex
+import sys
+import traceback
+from collections.abc import Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
+from typing import Any
+
+from baselines._arguments import Option, takes_any_keyword
+from baselines._cli import options
+from baselines._cli.parsing import Parser
+from baselines._cli.plan import env_type_and_id, learn_preset
+from baselines._errors import UsageError, suggest
+from baselines._flags import add_common_flags
+from baselines._sweep.grid import Grid, jobs_of
+from baselines._sweep.jobs import LIMITS, Job, as_arguments
+from baselines._sweep.processes import become_child
+from baselines._training.limits import Limits
+
+
+@contextlib.contextmanager
+def checkers(context: Any, count: int) -> Iterator[Executor]:
+    pool = ProcessPoolExecutor(count, context, become_child, (os.getpid(),))
+    try:
+        yield pool
+    except BrokenExecutor:
+        raise UsageError(
+            "A process crashed while it made the envs and models. Try each env with baselines train to find the cause."
+        ) from None
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def list_jobs(grid: Grid, own_flags: Sequence[str]) -> list[Job]:
+    """With current env ids, and each option given to the jobs that can use it. Every value is parsed."""
+    tasks = [dataclasses.replace(task, env=env_type_and_id(task.env, None)[1]) for task in grid.tasks]
+    parser = add_common_flags(Parser(add_help=False))
+    for name in grid.options.keys() & parser.flag_names:
+        for text in grid.options[name]:
+            parser.parse([f"--{name}={text}"])
+    for env in grid.options.get("eval_env", ()):
+        if env != "None":
+            env_type_and_id(env, None)
+    of_algorithms = {name for alg in grid.algs for name in options.algorithm_flags(alg)}
+    all_known = {*parser.flag_names, *own_flags}
+
+    @functools.cache
+    def options_for(alg: str, env: str, network: str | None) -> set[str]:
+        families = [env_type_and_id(env, family)[0] for family in grid.options.get("env_type", [None])]
+        presets = {learn_preset(alg, family).get("network", "mlp") for family in families}
+        known, is_open = _options_of(alg, [network] if network else sorted({"mlp", "cnn", *presets}))
+        all_known.update(known)
+        for name in grid.options.keys() & known.keys():
+            for text in grid.options[name]:
+                options.parse_flag(name, text, known[name])
+        return {*known, *parser.flag_names, *(grid.options.keys() - of_algorithms if is_open else ())}
+
+    jobs = jobs_of(dataclasses.replace(grid, tasks=tasks), options_for)
+    for name in grid.options:
+        if not any(name in job.flags for job in jobs):
+            flag = "--num_timesteps" if name == "total_timesteps" else f"--{name}"
+            advice = suggest(flag, [f"--{known}" for known in all_known], "See baselines train --alg=ALG --help.")
+            raise UsageError(f"There is no option --{name} for {' or '.join(grid.algs)}. {advice}")
+        if lacking := sorted({_method(job) for job in jobs if name not in job.flags}):
+            print(f"--{name} is no option of {' or '.join(lacking)}, whose jobs run without it.", file=sys.stderr)
+    return jobs
+
+
+def _options_of(alg: str, networks: Sequence[str]) -> tuple[dict[str, Option], bool]:
+    """The options, and whether a network takes any others too."""
+    from baselines.common.models import get_network_builder
+
+    known = {name: option for network in networks for name, option in options.network_flags(network).items()}
+    is_open = any(takes_any_keyword(get_network_builder(network)) for network in networks)
+    return known | options.algorithm_flags(alg) | options.run_flags(), is_open
+
+
+def _method(job: Job) -> str:
+    return job.flags["alg"] + (f" with {job.flags['network']}" if "network" in job.flags else "")
+
+
+def rehearse_all(pool: Executor, jobs: Sequence[Job]) -> None:
+    """One seed stands for the others."""
+    distinct = {tuple(item for item in job.flags.items() if item[0] != "seed"): job for job in jobs}
+    if len(distinct) > 20:
+        print(f"Checking {len(distinct):,} combinations.", file=sys.stderr, flush=True)
+    list(pool.map(_rehearse, distinct.values()))
+
+
+def _rehearse(job: Job) -> None:
+    """Give the job's command no steps: it then makes its env and its model, and touches no file."""
+    flags = {name: text for name, text in job.flags.items() if name not in (*LIMITS, "save_video_interval")}
+    said = io.StringIO()
+    try:
+        Limits(*(options.parse_flag(name, job.flags.get(name, "0")) for name in LIMITS)).check(job.steps or 0)
+        with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(said):
+            importlib.import_module("baselines.run").main(as_arguments(flags | {"num_timesteps": "0"}))
+        return
+    except SystemExit:
+        cause = said.getvalue().rpartition("error: ")[2]
+    except UsageError as error:
+        cause = str(error)
+    except Exception:
+        cause = traceback.format_exc()
+    shown = as_arguments({name: text for name, text in job.flags.items() if name != "seed"})
+    raise UsageError(f"No job was started, because {shlex.join(shown)} can't run: {cause.strip()}")

@@ -1,0 +1,126 @@
+"""From a sweep's flags to its jobs."""
+
+import itertools
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass
+
+from baselines._algorithms import check_algorithm
+from baselines._arguments import Count, Natural, Seed
+from baselines._errors import UsageError
+from baselines._flags import parse_value
+from baselines._sweep.jobs import BOOKKEEPING, BUDGETS, LIMITS, Job, budget_in
+from baselines._sweep.values import folder_name, split_values
+from baselines.bench.benchmarks import get_benchmark
+
+_DEFAULT_STEPS = 10**6
+_REFUSED = {
+    "resume": "a sweep always goes on where it stopped",
+    "play": "baselines play shows a job's model afterwards",
+    "save_path": "all jobs would write to that one place, and each job's folder has its model",
+    "checkpoint_path": "all jobs would write to that one place, and each job's folder has its checkpoints",
+}
+
+
+@dataclass(frozen=True)
+class Task:
+    env: str
+    seeds: list[int]
+    steps: int | None
+    """Unless a flag ends the run. None for a suite's task that goes by the clock."""
+
+
+@dataclass(frozen=True)
+class Grid:
+    algs: list[str]
+    tasks: list[Task]
+    options: dict[str, list[str]]
+
+
+def read_grid(texts: Mapping[str, str], suites: str | None, seed_count: str | None) -> Grid:
+    """`texts` has the flags of the training command. Only what needs neither TensorFlow nor an env is checked."""
+    for name in texts.keys() & _REFUSED.keys():
+        raise UsageError(f"Leave out --{name}: {_REFUSED[name]}.")
+    options = {name: split_values(name, text) for name, text in texts.items()}
+    if "load_path" in options and "alg" not in options:
+        raise UsageError("A sweep names its folders by algorithm. Give --alg together with --load_path.")
+    algs, envs = options.pop("alg", ["ppo2"]), options.pop("env", None)
+    for alg in algs:
+        check_algorithm(alg)
+    for text in options.get("num_timesteps", ()):
+        parse_value("--num_timesteps", text, Natural)
+    listed = [parse_value("--seed", text, Seed) for text in options.pop("seed", ())]
+    count = None if seed_count is None else parse_value("--seeds", seed_count, Count)
+
+    if envs is not None and suites is None:
+        return Grid(algs, [Task(env, _seeds(listed, count, 1), _DEFAULT_STEPS) for env in envs], options)
+    if envs is None and suites is not None:
+        tasks = [
+            Task(task["env_id"], _seeds(listed, count, task.get("trials", 1)), task.get("num_timesteps"))
+            for suite in split_values("suite", suites)
+            for task in get_benchmark(suite)["tasks"]
+        ]
+        return Grid(algs, tasks, options)
+    raise UsageError("A sweep takes its envs from one place. Give either --env=ID,ID or --suite=NAME.")
+
+
+def _seeds(listed: list[int], count: int | None, trials: int) -> list[int]:
+    if count is None:
+        return listed or list(range(trials))
+    if len(listed) > 1:
+        raise UsageError("--seeds counts on from one seed, and --seed lists several. Leave out one of the flags.")
+    first = listed[0] if listed else 0
+    return list(range(first, parse_value("The last seed", str(first + count - 1), Seed) + 1))
+
+
+def jobs_of(grid: Grid, options_for: Callable[[str, str, str | None], Collection[str]]) -> list[Job]:
+    """All first seeds come first, so that a sweep that is cut short covers the whole grid.
+
+    `options_for` gives the names of the options that apply to an algorithm, env and network.
+    """
+    # The name has every setting, swept or not, so that it stays the same when the grid grows.
+    named = {name for name, values in grid.options.items() if len(values) > 1 or name not in (*BUDGETS, *BOOKKEEPING)}
+    rounds: dict[int, list[Job]] = {}
+    for task, alg in itertools.product(grid.tasks, grid.algs):
+        for options in _combinations(grid, alg, task.env, options_for):
+            flags = {"alg": alg, "env": task.env, **options, **_steps_flag(task, alg, options)}
+            shown = {name: text for name, text in options.items() if name in named}
+            for turn, seed in enumerate(task.seeds):
+                job = Job(folder_name(task.env, alg, shown, seed), flags | {"seed": str(seed)})
+                rounds.setdefault(turn, []).append(job)
+
+    jobs: dict[str, Job] = {}
+    for job in itertools.chain(*rounds.values()):
+        if (other := jobs.setdefault(job.name.casefold(), job)) != job:
+            name = next(name for name in other.flags | job.flags if other.flags.get(name) != job.flags.get(name))
+            raise UsageError(
+                f"The jobs with --{name}={other.flags.get(name)} and --{name}={job.flags.get(name)} would share "
+                f"the folder {job.name}. Sweep them into different folders."
+            )
+    return list(jobs.values())
+
+
+def _combinations(
+    grid: Grid, alg: str, env: str, options_for: Callable[[str, str, str | None], Collection[str]]
+) -> Iterator[dict[str, str]]:
+    networks: list[str | None] = [*grid.options.get("network", ())] or [None]
+    for network in networks:
+        taken = options_for(alg, env, network)
+        lists = {name: values for name, values in grid.options.items() if name in taken}
+        lists |= {"network": [network]} if network else {}
+        for values in itertools.product(*lists.values()):
+            yield dict(zip(lists, values, strict=True))
+
+
+def _steps_flag(task: Task, alg: str, options: dict[str, str]) -> dict[str, str]:
+    """Even the default is spelled out, because a resumed run would otherwise keep the steps that it had."""
+    budget = budget_in(options)
+    if budget.keys() & {"num_timesteps", *LIMITS}:
+        return {}
+    if "num_timesteps" in options:
+        raise UsageError(f"With --num_timesteps=0 the jobs of {alg} would train nothing. Ask for some steps.")
+    if task.steps is None:
+        raise UsageError(
+            f"The suite limits {task.env} by time and not by steps, which {alg} would need. Give --num_timesteps "
+            "or, for ppo1, --max_seconds with --schedule=constant."
+        )
+    return {"num_timesteps": str(task.steps)}

@@ -1,0 +1,102 @@
+"""A sweep's child processes: each has one thread, starts quickly, and never outlives the sweep.
+
+Importing this module must not load NumPy, which reads the thread limits only once.
+"""
+
+import contextlib
+import ctypes
+import gc
+import importlib
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+ONE_THREAD = {"BASELINES_THREADS": "1", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_PR_SET_PDEATHSIG = 1
+
+
+@contextlib.contextmanager
+def one_thread() -> Iterator[None]:
+    before = {name: os.environ[name] for name in ONE_THREAD if name in os.environ}
+    os.environ.update(ONE_THREAD)
+    try:
+        yield
+    finally:
+        for name in ONE_THREAD:
+            del os.environ[name]
+        os.environ.update(before)
+
+
+def process_context(modules: Iterable[str]) -> Any:
+    """A multiprocessing context. Where that is safe, `modules` are imported once, here, and children are forks.
+
+    A fork copies only one thread, so it is safe only if there is no other. Importing TensorFlow starts none, and
+    running it does. So this process must never run it, nor import an env's module, which might.
+    """
+    if _is_only_thread():
+        for module in modules:
+            importlib.import_module(module)
+        if _is_only_thread():
+            gc.freeze()  # or each child's collector would write to, and so copy, all that was imported
+            return multiprocessing.get_context("fork")
+    return multiprocessing.get_context("spawn")
+
+
+def _is_only_thread() -> bool:
+    return sys.platform == "linux" and len(list(Path("/proc/self/task").glob("*"))) == 1
+
+
+def start_training(context: Any, arguments: list[str], output: Path) -> Any:
+    """The process of `python -m baselines.run` with these arguments. It adds what it prints to `output`."""
+    process = context.Process(target=_train, args=(os.getpid(), arguments, output))
+    # Until a fork has replaced the sweep's handlers, a request to stop would be lost on it.
+    is_fork = context.get_start_method() == "fork"
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS) if is_fork else None
+    try:
+        process.start()
+    finally:
+        if mask is not None:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    return process
+
+
+def _train(sweep_pid: int, arguments: list[str], output: Path) -> None:
+    with open(output, "ab") as file:
+        os.dup2(file.fileno(), 2)
+    become_child(sweep_pid)
+    import numpy as np
+
+    np.random.seed()  # as in a new process: forks would otherwise all draw the same until the run seeds them
+    importlib.import_module("baselines.run").main(arguments)
+
+
+def become_child(sweep_pid: int) -> None:
+    """All output now goes to the error stream. Ctrl-C is left to the sweep, which passes on SIGTERM."""
+    _end_with(sweep_pid)
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr = open(2, "w", buffering=1, encoding="utf-8", errors="backslashreplace", closefd=False)  # noqa: SIM115
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    if os.name == "posix":
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
+
+
+def _end_with(sweep_pid: int) -> None:
+    """At once and without a checkpoint, because the next sweep may already want the folder."""
+    if sys.platform == "linux" and ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL)) == 0:
+        if os.getppid() != sweep_pid:
+            os._exit(1)
+        return
+
+    def watch(sweep: Any) -> None:
+        sweep.join()
+        os._exit(1)
+
+    threading.Thread(target=watch, args=(multiprocessing.parent_process(),), daemon=True).start()
