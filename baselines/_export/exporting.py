@@ -1,0 +1,43 @@
+"""`baselines.export`."""
+
+from typing import Any, Literal, TypeAlias
+
+from baselines._arguments import PathLike, checked
+from baselines._errors import UsageError
+from baselines._export import onnx_format, savedmodel_format
+from baselines._export.checking import Check
+from baselines._export.graph import policy_function
+from baselines._export.signature import Signature
+
+Format: TypeAlias = Literal["onnx", "savedmodel"]
+
+_FORMATS: dict[str, Any] = {"onnx": onnx_format, "savedmodel": savedmodel_format}
+
+
+@checked
+def export(model: Any, path: PathLike, *, format: Format = "onnx") -> None:
+    """Write a model's deterministic policy so that it runs without this package, and check it against `predict`.
+
+    It takes batches of raw observations, and gives actions that the env accepts. If it fails, nothing is changed.
+
+    Args:
+        model: What `learn` or `baselines.load` returned.
+        path: The file for onnx, or the folder for savedmodel. It must be new, empty or an earlier export.
+        format: onnx, which needs the extra of that name, or savedmodel.
+    """
+    write_policy(model, path, format)
+
+
+def write_policy(model: Any, path: PathLike, format: Format) -> tuple[Signature, str]:
+    """Returns the inputs and outputs, and a sentence on the check."""
+    if not hasattr(model, "_tensor_acting"):
+        raise UsageError(f"Can't export a {type(model).__name__}. Pass the model that learn or baselines.load gave.")
+    writer, acting = _FORMATS[format], model._tensor_acting()
+    writer.check_target(path)
+    signature = Signature(model._interface, acting.state_width)
+    check = Check(model, acting, signature)
+    description = signature.description(getattr(model, "_algorithm", None))
+    with writer.replacing(path) as scratch:
+        writer.write(policy_function(acting, signature), description, scratch)
+        verdict = check.passed_by(writer.open_runner(scratch))
+    return signature, verdict

@@ -1,0 +1,50 @@
+"""Play an episode with an exported policy, using only onnxruntime and Gymnasium.
+
+baselines export runs/pole -o pole.onnx
+python examples/serve_onnx.py pole.onnx CartPole-v1
+"""
+
+import argparse
+import functools
+import json
+import operator
+
+import gymnasium
+import numpy as np
+import onnxruntime
+
+
+def play(file: str, env_id: str, seed: int | None) -> float:
+    session = onnxruntime.InferenceSession(file, providers=["CPUExecutionProvider"])
+    description = json.loads(session.get_modelmeta().custom_metadata_map["baselines"])
+    inputs = {entry["name"]: entry for entry in description["inputs"]}
+
+    env = gymnasium.make(env_id)
+    if isinstance(env.observation_space, gymnasium.spaces.Dict) and "observation" in inputs:
+        env = gymnasium.wrappers.FlattenObservation(env)  # as the command line did for training
+    obs, info = env.reset(seed=seed)
+    # Each input is a batch, here of one row. A recurrent policy starts an episode from zeros.
+    feed = {"state": np.zeros((1, *inputs["state"]["shape"]), np.float32)} if "state" in inputs else {}
+    total, is_over = 0.0, False
+    while not is_over:
+        for name, entry in inputs.items():
+            if "path" in entry:  # the keys that lead to this part of a Dict or Tuple
+                feed[name] = np.array([functools.reduce(operator.getitem, entry["path"], obs)], entry["dtype"])
+        if "action_mask" in inputs:
+            feed["action_mask"] = np.hstack(info["action_mask"]).astype(bool)[None]
+        (actions, *states) = session.run([entry["name"] for entry in description["outputs"]], feed)
+        if states:
+            feed["state"] = states[0]
+        obs, reward, terminated, truncated, info = env.step(actions[0])
+        total, is_over = total + float(reward), terminated or truncated
+    env.close()
+    return total
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description="Play an episode with an exported policy.")
+    parser.add_argument("file", help="What baselines export wrote.")
+    parser.add_argument("env", help="An id, or module:Env-v0.")
+    parser.add_argument("--seed", type=int)
+    flags = parser.parse_args()
+    print(f"Return: {play(flags.file, flags.env, flags.seed)}")
