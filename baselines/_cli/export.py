@@ -5,7 +5,7 @@ from typing import get_args
 
 from baselines._cli.exits import exiting_on_bad_input
 from baselines._cli.parsing import Parser
-from baselines._cli.saved_model import open_model
+from baselines._cli.saved_model import add_activation_flag, open_model
 from baselines._export.exporting import Format, write_policy
 
 
@@ -18,7 +18,10 @@ def main(args: Sequence[str]) -> None:
         parser.add_argument("model", metavar="MODEL", help="A model file, or the folder of a run or a checkpoint.")
         parser.add_argument("-o", "--output", required=True, help="The ONNX file, or the SavedModel's folder.")
         parser.add_argument("--format", choices=get_args(Format), default="onnx", help="Default: onnx.")
-        parser.add_argument("--env", help="module:Env-v0, if that module registers the model's network.")
+        parser.add_argument(
+            "--env", help="The env of an OpenAI Baselines model, or module:Env-v0 if that registers the network."
+        )
+        add_activation_flag(parser)
         flags = parser.parse(args)
         signature, verdict = write_policy(open_model(flags), flags.output, flags.format)
     print(f"Wrote {flags.output}. {verdict}")
