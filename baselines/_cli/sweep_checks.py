@@ -41,7 +41,8 @@ def checkers(context: Any, count: int) -> Iterator[Executor]:
 def list_jobs(grid: Grid, own_flags: Sequence[str]) -> list[Job]:
     """With current env ids, and each option given to the jobs that can use it. Every value is parsed."""
     tasks = [dataclasses.replace(task, env=env_type_and_id(task.env, None)[1]) for task in grid.tasks]
-    parser = add_common_flags(Parser(add_help=False))
+    parser = Parser(add_help=False)
+    add_common_flags(parser)
     for name in grid.options.keys() & parser.flag_names:
         for text in grid.options[name]:
             parser.parse([f"--{name}={text}"])

@@ -49,6 +49,8 @@ def read_grid(texts: Mapping[str, str], suites: str | None, seed_count: str | No
     for text in options.get("num_timesteps", ()):
         parse_value("--num_timesteps", text, Natural)
     listed = [parse_value("--seed", text, Seed) for text in options.pop("seed", ())]
+    if seed_count is not None and "," in seed_count:
+        raise UsageError(f"--seeds is how many seeds there are. To list them, write --seed={seed_count}.")
     count = None if seed_count is None else parse_value("--seeds", seed_count, Count)
 
     if envs is not None and suites is None:

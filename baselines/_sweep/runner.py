@@ -101,7 +101,7 @@ class Runner:
 def _cause(status: int, output: Path, start: int) -> str:
     if status < 0 or status in _STOPPED:
         number = -status if status < 0 else status - 128
-        hint = " The system does that when memory runs out, which fewer --jobs would help." * (number == 9)
+        hint = " The system does that when memory runs out, so try fewer --jobs." * (number == 9)
         return f"It was ended by signal {number} ({signal.strsignal(number)}).{hint}"
     try:
         with open(output, "rb") as file:
@@ -112,5 +112,5 @@ def _cause(status: int, output: Path, start: int) -> str:
     if errors := _ERROR_LINE.findall(text):
         cause = errors[-1]
     else:
-        cause = f"It ended with status {status}. {text.rpartition(chr(10))[2]}"
+        cause = f"It ended with status {status}. " + text.rpartition("\n")[2]
     return "".join(filter(str.isprintable, cause)).strip()[:500]

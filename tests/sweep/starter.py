@@ -1,5 +1,7 @@
 """Real `baselines sweep` processes that share one import of TensorFlow: each is a fork of this program."""
 
+import gc
+import importlib
 import json
 import os
 import signal
@@ -68,9 +70,9 @@ def _sweep(flags, variables, cwd, output):
 
 
 if __name__ == "__main__":
-    import baselines._sweep.display
-    import baselines.ppo2
-    import baselines.run  # noqa: F401
+    for module in ("run", "ppo2.ppo2", "a2c.a2c", "_cli.sweeping", "_sweep.runner"):
+        importlib.import_module(f"baselines.{module}")
+    gc.freeze()
 
     for line in sys.stdin:
         request = json.loads(line)
@@ -78,3 +80,4 @@ if __name__ == "__main__":
             print(os.waitstatus_to_exitcode(os.waitpid(request["wait"], 0)[1]), flush=True)
         else:
             print(os.fork() or _sweep(**request), flush=True)
+    os._exit(0)  # TensorFlow takes a second to tear down

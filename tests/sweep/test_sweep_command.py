@@ -208,6 +208,7 @@ def test_one_bad_job_keeps_all_from_starting(sweeps, flag, message):
         ("", "either --env"),
         ("--env=A --seeds=0", "--seeds must be a whole number of at least 1"),
         ("--env=A --seeds=2 --seed=1,2", "Leave out one"),
+        ("--env=A --seeds=1,2", "write --seed=1,2"),
         ("--env=A --jobs=0", "--jobs must be"),
         ("--env=A --save_path=m", "Leave out --save_path"),
         ("--env=A --load_path=m", "Give --alg"),

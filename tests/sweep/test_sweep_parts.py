@@ -16,6 +16,7 @@ from baselines._sweep.display import latest_figures, showing
 from baselines._sweep.grid import jobs_of, read_grid
 from baselines._sweep.jobs import LIMITS, Job, as_arguments
 from baselines._sweep.processes import process_context
+from baselines._sweep.runner import _cause
 from baselines._sweep.values import canonical, folder_name, split_values
 from baselines._training.limits import LIMIT_OPTIONS
 from baselines.common.plot_util import Result, default_split_fn
@@ -170,6 +171,28 @@ def test_figures_come_from_the_last_whole_row():
     assert latest_figures(Path("progress.csv")) == (None, None)
     Path("progress.csv").write_text("EpRewMean,TimestepsSoFar\n" + "1,2\n" * 9999 + "nan,64\n3.5,1")
     assert latest_figures(Path("progress.csv")) == (64, None)
+
+
+def test_a_pipe_gets_a_line_for_each_running_job_now_and_then(monkeypatch, capsys):
+    with showing(Path(), 12, 3) as display:
+        display.started(job_with())
+        display.refresh()
+        monkeypatch.setattr("baselines._sweep.display._SECONDS_BETWEEN_LINES", 0)
+        display.refresh()
+    assert capsys.readouterr().out == "[ 3/12] started  job\n[ 3/12] running  job\n"
+
+
+@pytest.mark.parametrize(
+    ("status", "text", "cause"),
+    [
+        (1, "error: a loss is \x1bNaN\nmore\n", "a loss is NaN"),
+        (3, "first\nlast words\n", "It ended with status 3. last words"),
+        (-9, "", "It was ended by signal 9 "),
+    ],
+)
+def test_the_cause_comes_from_the_latest_attempt(status, text, cause):
+    Path("output").write_text("error: old\n" + text)
+    assert _cause(status, Path("output"), start=11).startswith(cause)
 
 
 def test_a_terminal_gets_bars(monkeypatch, capsys):
