@@ -23,6 +23,7 @@ from baselines._cli.plan import Plan, env_preset, env_type_and_id, learn_preset,
 from baselines._envs.spaces import cnn_options_for, is_image, leaves
 from baselines._errors import UsageError
 from baselines._flags import DefaultSteps, add_common_flags, parse_unknown_args
+from baselines._legacy.old_model import OldModel, open_old_model
 from baselines._mpi.launcher import launcher_rank, launcher_size
 from baselines._mpi.team import Team
 from baselines._storage.atomic import check_writable_file
@@ -169,6 +170,9 @@ def _train(
     plan: Plan, args: argparse.Namespace, extra_args: dict[str, Any], given: dict[str, str] | None
 ) -> tuple[Any, VecEnv]:
     preset = learn_preset(plan.alg, plan.env.env_type)
+    if plan.has_old_model:
+        of_network = {"value_network", *options.network_flags(str(plan.network))}
+        preset = {name: value for name, value in preset.items() if name not in of_network}
     chosen = plan.saved_network_arguments | extra_args
     if _saves_by_itself(plan):
         chosen["save_path"] = getattr(args, "save_path", None)
@@ -203,8 +207,8 @@ def _saves_by_itself(plan: Plan) -> bool:
     return "save_path" in options_of(get_learn_function(plan.alg))
 
 
-def _read_if_given(load_path: str | None) -> State | None:
-    return None if load_path is None else read_model(load_path)
+def _read_if_given(load_path: str | None) -> State | OldModel | None:
+    return None if load_path is None else open_old_model(load_path) or read_model(load_path)
 
 
 def _has_checkpoint(log_path: Path | None) -> bool:

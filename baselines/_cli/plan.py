@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from baselines._algorithms import algorithm_module, check_algorithm
-from baselines._cli.options import algorithm_flags
+from baselines._cli.options import algorithm_flags, network_flags
 from baselines._envs.ids import FAMILIES, family_of, ids_in_family, preset_family
 from baselines._envs.recipe import EnvRecipe
 from baselines._errors import UsageError, suggest
 from baselines._flags import DefaultAlgorithm, DefaultEnv, DefaultScale
+from baselines._legacy.old_model import OldModel
 from baselines._storage.state_file import State
+from baselines._training.loading import check_can_take_over
 from baselines.common.cmd_util import _current_id
 
 _GAME_FRAMES = 4
@@ -50,9 +52,13 @@ class Plan:
     """None leaves the choice to the observation space."""
     preset_network: str | None
     saved_network_arguments: dict[str, Any]
+    has_old_model: bool = False
+    """Then `learn` works out the rest of the network from the file, and no preset has a say in it."""
 
 
-def make_plan(args: argparse.Namespace, saved: State | None) -> Plan:
+def make_plan(args: argparse.Namespace, saved: State | OldModel | None) -> Plan:
+    if isinstance(saved, OldModel):
+        return _plan_for_old_model(args, saved)
     alg = (
         saved["algorithm"]
         if saved and isinstance(args.alg, DefaultAlgorithm) and saved["algorithm"] != "policy"
@@ -69,14 +75,37 @@ def make_plan(args: argparse.Namespace, saved: State | None) -> Plan:
     if preset.get("keeps_dict_observations"):
         env = dataclasses.replace(env, flatten_dict_observations=False)
     network_arguments = _saved_network_arguments(saved, args.network)
+    normalize = getattr(args, "normalize", None)
+    if saved:
+        normalize = _normalizes(normalize, saved["env"]["normalizer"] is not None, saved["path"])
     return Plan(
         alg=alg,
         env=env,
         num_env=args.num_env or preset.get("num_env", 1),
-        normalize=_normalizes(getattr(args, "normalize", None), saved, preset),
+        normalize=preset.get("normalize", False) if normalize is None else normalize,
         network=args.network or network_arguments.get("network"),
         preset_network=learn_preset(alg, env.env_type).get("network"),
         saved_network_arguments={key: value for key, value in network_arguments.items() if key != "network"},
+    )
+
+
+def _plan_for_old_model(args: argparse.Namespace, old: OldModel) -> Plan:
+    if isinstance(args.env, DefaultEnv):
+        raise UsageError(f"{old.path} is a model of OpenAI Baselines, whose files name no env. Give --env.")
+    alg = old.algorithm if isinstance(args.alg, DefaultAlgorithm) else str(args.alg)
+    check_can_take_over(old, alg)
+    env_type, env_id = env_type_and_id(args.env, args.env_type)
+    network = args.network or old.keywords["network"]
+    takes = algorithm_flags(alg).keys() | (network_flags(network).keys() if network == old.keywords["network"] else ())
+    return Plan(
+        alg=alg,
+        env=_with_flags(args, old.recipe(env_id, env_type)),
+        num_env=args.num_env or env_preset(alg, env_type).get("num_env", 1),
+        normalize=_normalizes(getattr(args, "normalize", None), old.has_statistics, old.path),
+        network=network,
+        preset_network=learn_preset(alg, env_type).get("network"),
+        saved_network_arguments={name: value for name, value in old.keywords.items() if name in takes},
+        has_old_model=True,
     )
 
 
@@ -100,6 +129,10 @@ def _recipe(args: argparse.Namespace, trained_on: EnvRecipe | None) -> EnvRecipe
     base = trained_on and trained_on.adapted_to(env_id)
     if base is None or args.env_type not in (None, base.env_type):
         base = EnvRecipe(env_id, env_type, frame_stack=_GAME_FRAMES if env_type in ("atari", "retro") else 1)
+    return _with_flags(args, base)
+
+
+def _with_flags(args: argparse.Namespace, base: EnvRecipe) -> EnvRecipe:
     return dataclasses.replace(
         base,
         env_kwargs=base.env_kwargs | (getattr(args, "env_kwargs", None) or {}),
@@ -108,12 +141,9 @@ def _recipe(args: argparse.Namespace, trained_on: EnvRecipe | None) -> EnvRecipe
     )
 
 
-def _normalizes(flag: bool | None, saved: State | None, preset: dict[str, Any]) -> bool:
-    if saved is None:
-        return preset.get("normalize", False) if flag is None else flag
-    has_statistics = saved["env"]["normalizer"] is not None
+def _normalizes(flag: bool | None, has_statistics: bool, model_name: str) -> bool:
     if has_statistics and flag is False:
-        raise UsageError(f"{saved['path']} was trained with normalisation and needs it. Leave out --normalize=false.")
+        raise UsageError(f"{model_name} was trained with normalisation and needs it. Leave out --normalize=false.")
     return has_statistics or bool(flag)
 
 

@@ -1,25 +1,34 @@
 """What the commands that use a saved model share."""
 
 import argparse
+import os
 from typing import Any
 
 from baselines._arguments import Seed
 from baselines._cli.parsing import Parser
 from baselines._envs.ids import resolve_id
 from baselines._flags import typed
+from baselines._legacy.joblib_file import is_joblib_file
 from baselines._training.loading import load
 
 
 def model_parser(command: str, description: str) -> Parser:
     parser = Parser(prog=f"baselines {command}", description=description)
     parser.add_argument("model", metavar="MODEL", help="A model file, or the folder of a run or a checkpoint.")
-    parser.add_argument("--env", help="An id, or module:Env-v0. Default: the env that the model was trained on.")
+    parser.add_argument("--env", help="An id, or module:Env-v0. Default: the env that the model file names.")
     parser.add_argument("--seed", type=typed(Seed | None), help="Seeds the env and the sampling. Default: none.")
     parser.add_argument("--stochastic", action="store_true", help="Samples actions instead of taking the likeliest.")
+    add_activation_flag(parser)
     return parser
+
+
+def add_activation_flag(parser: Parser) -> None:
+    parser.add_argument("--activation", help="For an mlp of OpenAI Baselines, whose files lack it. Default: tanh.")
 
 
 def open_model(flags: argparse.Namespace) -> Any:
     if flags.env is not None:
         resolve_id(flags.env)  # its module may register the model's network too
-    return load(flags.model)
+    activation = getattr(flags, "activation", None)
+    is_old = is_joblib_file(os.path.expanduser(flags.model))
+    return load(flags.model, env=flags.env if is_old else None, **({"activation": activation} if activation else {}))

@@ -101,7 +101,7 @@ class StateFormat:
         if start[8:] != b"{" and start.startswith((b"\x80", b"PK")):
             return (
                 f"{file} is a pickle or a zip archive, not a baselines {self.kind}. It was not opened, because "
-                "that could run code. Use a file that this package saved."
+                "that could run code. Use a file that this package saved, or give an old model as load_path."
             )
         return f"{file} is cut short, damaged or not a baselines {self.kind} ({error}). Use another copy."
 

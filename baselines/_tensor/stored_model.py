@@ -4,12 +4,17 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 from baselines._arguments import PathLike
-from baselines._storage.model_file import MODEL_FORMAT, read_model
+from baselines._envs.interface import EnvInterface
+from baselines._storage.model_file import MODEL_FORMAT
 from baselines._storage.state_file import State, shapes_in
+from baselines._tensor.old_networks import state_to_load
 
 
 class StoredModel(ABC):
     """`settings` are the keywords that make such a model again. `_parts` have `get_state` and `set_state`."""
+
+    _interface: EnvInterface
+    _network_description: State
 
     def __init__(self, algorithm: str, settings: State) -> None:
         self._algorithm, self._settings = algorithm, settings
@@ -21,7 +26,7 @@ class StoredModel(ABC):
 
     def load(self, load_path: PathLike) -> None:
         """Take over the weights, optimiser and normalisation of a saved model with the same network."""
-        self._set_state(read_model(load_path))
+        self._set_state(state_to_load(load_path, self._interface, self._network_description))
 
     def _get_state(self) -> State:
         parts = {name: part.get_state() for name, part in self._parts.items()}

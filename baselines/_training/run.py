@@ -61,8 +61,11 @@ class Run:
 
         self._restored = read_newest(self._files.folder, self.team) if self.options.resume else None
         self._saved_model = self._restored.model if self._restored else None
-        if self._restored is None and arguments["load_path"] is not None:
-            self._saved_model = read_model(arguments["load_path"])
+        if arguments["load_path"] is not None:
+            from baselines._training.loading import start_from_old_model
+
+            old_or_resumed = start_from_old_model(algorithm, self._arguments, self._saved_model)
+            self._saved_model = old_or_resumed or read_model(arguments["load_path"])
         self.seed: int = arguments["seed"]
         if self.seed is None:
             self.seed = self._restored.run["seed"] if self._restored else self.team.broadcast(np.random.randint(2**31))
@@ -108,6 +111,10 @@ class Run:
         value_at = self._checked_schedule(name, function)
         return lambda: value_at((self.steps - 1) / self.total_steps)
 
+    def compare_by(self, name: str, summary: str) -> None:
+        """A resume then compares this in place of the argument `name`."""
+        self._settings[name] = summary
+
     def _checked_schedule(self, name: str, setting: float | Callable[[float], float]) -> Callable[[float], float]:
         value_at = _of_remaining(name, setting)
         if callable(self._arguments[name]):  # functions can only be compared by what they give
@@ -129,6 +136,7 @@ class Run:
 
         `collector` and `replay` have `get_state` and `set_state`; the first also `begin`, for a reset's observations.
         `best` has them too, and `restore`, which may change the model after the last checkpoint of a finished run.
+        With no collector the env is left alone, and the steps are gradient steps, which all ranks take together.
         """
         self._model, self._collector, self._replay = model, collector, replay
         self._best = best
@@ -145,10 +153,11 @@ class Run:
         self._evaluation.open(self.env, self._cleanup)
 
         self._files.open(self._cleanup, self._restored, description)
-        self.episodes.ensure_monitor_file(self.env, self._files.folder, self._cleanup)
+        if collector is not None:
+            self.episodes.ensure_monitor_file(self.env, self._files.folder, self._cleanup)
         start_file = None if self._restored or not self._saved_model else self._saved_model["path"]
         moves_its_start = self.team.broadcast(start_file is not None and not os.path.exists(start_file))
-        self._start(self.team.gather(steps_on_this_rank))
+        self._start([steps_on_this_rank] if collector is None else self.team.gather(steps_on_this_rank))
         if moves_its_start and self.options.checkpoint_interval != 0:
             self._try_checkpoint()  # the same command could no longer find its load_path
         if before_first is not None:
@@ -185,7 +194,7 @@ class Run:
             logger.dumpkvs()
             self.clock.note_log(self.steps)
         if any(stops) and not is_last:
-            self._say(notices.stopped_early(self.steps, self._has_reached_target(status)))
+            self.say(notices.stopped_early(self.steps, self._has_reached_target(status)))
         save_interval = self._arguments.get("save_interval")
         if save_interval and self.team.is_root and (self.update == 1 or self.update % save_interval == 0):
             MODEL_FORMAT.write(self._files.folder / CHECKPOINTS / f"{self.update:05d}", self._sound_model_state())
@@ -206,7 +215,7 @@ class Run:
         self._env.share_statistics()
         if restored:
             self._resume(restored)
-        else:
+        elif self._collector is not None:
             # An env object keeps the seed that its owner gave it, unless `learn` was given one.
             seeds_env = self._arguments["seed"] is not None or isinstance(self._arguments["env"], str)
             self._collector.begin(self._env.start(self.seed if seeds_env else None))
@@ -221,10 +230,10 @@ class Run:
         self.total_steps = self.steps + updates_left * self._steps_per_update
         self._is_stopped = any(self.team.gather(self._has_reached_target(self._status({}))))
         if restored and (self._is_stopped or not updates_left):
-            self._say(notices.nothing_left(self.steps, self._is_stopped))
+            self.say(notices.nothing_left(self.steps, self._is_stopped))
         else:
             earlier_total = restored.run["total_steps"] if restored else None
-            self._say(
+            self.say(
                 *notices.plan(self._algorithm, self.seed, asked, self.total_steps, shares, updates_left, earlier_total)
             )
 
@@ -249,18 +258,23 @@ class Run:
         self.is_from_scratch &= not replay_is_lost
         if self._replay is not None and not replay_is_lost:  # ranks that went on differently would fall out of step
             self._replay.set_state(restored.replay)
-        if own is not None:
-            self._collector.set_state(own["collector"])
-        replayed = own is not None and self._env.set_state(own["env"])
-        if not replayed:  # new episodes, from a seed that no other rank, env or resume uses
-            self._collector.begin(self._env.start(int(np.random.default_rng([self.seed, self.steps]).integers(2**30))))
+        replayed = self._collector is None or self._resume_envs(own)
         if own is None:
             self.rng.bit_generator.state = np.random.PCG64([self.seed, launcher_rank(), self.steps]).state
         else:
             self.rng.bit_generator.state = own["rng"]
             set_global_random_state(own["global_random"])
         envs_differ = any(self.team.gather(not replayed))
-        self._say(*notices.resumed(restored, self.team.size, envs_differ, replay_is_lost, self._env.silent_wrappers()))
+        self.say(*notices.resumed(restored, self.team.size, envs_differ, replay_is_lost, self._env.silent_wrappers()))
+
+    def _resume_envs(self, own: State | None) -> bool:
+        """Whether they are exactly as they were. If not, they start from a seed that no other rank or resume uses."""
+        if own is not None:
+            self._collector.set_state(own["collector"])
+            if self._env.set_state(own["env"]):
+                return True
+        self._collector.begin(self._env.start(int(np.random.default_rng([self.seed, self.steps]).integers(2**30))))
+        return False
 
     def _finish(self) -> None:
         newest = self._checkpoints.newest
@@ -278,7 +292,7 @@ class Run:
         if self.team.is_root:
             MODEL_FORMAT.write(self._files.folder / MODEL_FILE, model_state)
         if is_interrupted:
-            self._say(notices.how_to_resume(self.steps, self._files.folder, self._command, self.team.size))
+            self.say(notices.how_to_resume(self.steps, self._files.folder, self._command, self.team.size))
         else:  # a command only has its results left to save, but a script may have more runs to do
             self._signal = None if self._command else self._signal or self._stop_requests.received
         self.team.barrier()  # a rank that ends now must not take the others with it in mid-write
@@ -287,17 +301,14 @@ class Run:
         try:
             self._write_checkpoint()
         except OSError as error:
-            self._say(notices.checkpoint_failed(error, self._checkpoints.newest))
+            self.say(notices.checkpoint_failed(error, self._checkpoints.newest))
 
     def _write_checkpoint(self) -> None:
         model_state = self._sound_model_state()
         sync_files(filter(None, [*self.env._monitor_files(), self.episodes.monitor_file]))
-        own = {
-            "rng": self.rng.bit_generator.state,
-            "global_random": get_global_random_state(),
-            "collector": self._collector.get_state(),
-            "env": self._env.get_state(),
-        }
+        own = {"rng": self.rng.bit_generator.state, "global_random": get_global_random_state()}
+        if self._collector is not None:
+            own |= {"collector": self._collector.get_state(), "env": self._env.get_state()}
 
         def root_states() -> tuple[State, State]:
             return model_state, {
@@ -353,7 +364,7 @@ class Run:
     def _command(self) -> list[str] | None:
         return self.options.command if isinstance(self.options, CommandOptions) else None
 
-    def _say(self, *lines: str) -> None:
+    def say(self, *lines: str) -> None:
         for line in lines if self.team.is_root else ():
             logger.log(line, level=logger.WARN if line.startswith("Warning") else logger.INFO)
 

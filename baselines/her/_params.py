@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from types import SimpleNamespace
 from typing import Any
 
-from baselines._arguments import Option, conform, given_arguments
+from baselines._arguments import Option, PathLike, conform, given_arguments
 from baselines._errors import UsageError, suggest
+from baselines._legacy.old_model import HER_DEFAULTS, open_old_model
 from baselines.her.experiment import config
 
 _OVERRIDABLE = (*config._STOCK_PARAMS, "lr", "gamma", "horizon", "rollout_batch_size")
@@ -14,7 +15,7 @@ _MLP_NAMES = {"layers": "num_layers", "hidden": "num_hidden"}
 
 
 def settle(arguments: Mapping[str, Any], options: Mapping[str, Option]) -> SimpleNamespace:
-    """All arguments of `learn`. Rising priority: edits of DEFAULT_PARAMS, keywords, `override_params`."""
+    """All arguments of `learn`. Rising priority: an old model, DEFAULT_PARAMS, keywords, `override_params`."""
     stock = config._STOCK_PARAMS
     edited = {name: value for name, value in config.DEFAULT_PARAMS.items() if (name, value) not in stock.items()}
     keywords = {name: arguments[name] for name in _OVERRIDABLE if name in given_arguments.get()}
@@ -26,13 +27,21 @@ def settle(arguments: Mapping[str, Any], options: Mapping[str, Option]) -> Simpl
         rate = values.pop("lr", None)
         given |= ({} if rate is None else dict.fromkeys(_RATES, rate)) | values
 
-    params = SimpleNamespace(**{**arguments, **given})
+    params = SimpleNamespace(**{**arguments, **_of_old_model(arguments["load_path"]), **given})
     del params.lr, params.override_params
     params.replay_strategy = params.replay_strategy or "none"
     params.network = "mlp" if params.network is None else params.network
-    _settle_network(params, {name for name in _MLP_NAMES if getattr(params, name) != stock[name]})
+    _settle_network(params, {name for name in _MLP_NAMES if given.get(name, stock[name]) != stock[name]})
     _settle_demonstrations(params)
     return params
+
+
+def _of_old_model(load_path: PathLike | None) -> dict[str, Any]:
+    """The sizes in a file of OpenAI Baselines, and the range that its actions had by default."""
+    old = None if load_path is None else open_old_model(load_path)
+    if old is None or old.algorithm != "her":
+        return {}
+    return {"max_u": HER_DEFAULTS["max_u"]} | {name: old.keywords[name] for name in old.keywords.keys() & _MLP_NAMES}
 
 
 def _settle_network(params: SimpleNamespace, changed: set[str]) -> None:

@@ -1,0 +1,1 @@
+"""Reading the model files of OpenAI Baselines, with neither TensorFlow nor joblib."""
