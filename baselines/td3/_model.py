@@ -11,6 +11,7 @@ from baselines._tensor.gradients import flat_gradient
 from baselines._tensor.network_choice import NetworkChoice
 from baselines._tensor.network_model import move_towards
 from baselines._tensor.twin_critics import TwinCriticModel, critic_loss
+from baselines._tensor.unit_actor import noisy_tanh
 
 _FIGURES = ("loss/critic_loss", "mean_q")
 
@@ -32,10 +33,7 @@ class Model(TwinCriticModel):
         self._compiled_steps = self._compile_steps(self._take_step)
 
     def _unit_actions(self, rng: np.random.Generator | None, outputs: np.ndarray) -> np.ndarray:
-        if rng is None:
-            return np.tanh(outputs)
-        noise = self._settings["action_noise"] * rng.standard_normal(outputs.shape, np.float32)
-        return np.minimum(np.maximum(np.tanh(outputs) + noise, -1), 1)
+        return noisy_tanh(rng, outputs, self._settings["action_noise"])
 
     def _update(self, batches: Transitions, rng: np.random.Generator, lr: float) -> dict[str, float]:
         """A gradient step for each of a stack of batches. Returns the last one's figures."""
