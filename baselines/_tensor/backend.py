@@ -11,6 +11,7 @@ from collections.abc import Iterator
 
 from baselines._errors import UsageError
 from baselines._mpi.launcher import is_launched, local_rank, usable_cores
+from baselines._tensor.quick_import import postponing_seldom_used_packages, sparing_the_collector
 
 __all__ = ["keras", "prepare_runtime", "tf"]
 
@@ -45,7 +46,7 @@ if sys.platform == "linux" and platform.machine() == "x86_64":
 if "keras" not in sys.modules:
     os.environ["KERAS_BACKEND"] = "tensorflow"
 
-with _without_start_up_noise():
+with _without_start_up_noise(), sparing_the_collector(), postponing_seldom_used_packages():
     import keras
     import tensorflow as tf
 
