@@ -70,8 +70,9 @@ class NetworkModel(StoredModel):
             action_mask: For Discrete actions, non-zero for each one that may be chosen.
             deterministic: Whether to take the best action rather than explore as in training.
         """
-        choose = functools.partial(self._choose, None if deterministic else self._rng)
-        return Acting(self._interface, self._graph_outputs, choose).predict(obs, state, done, action_mask)
+        rng = None if deterministic else self._rng
+        forward, choose = self._with_noise(self._graph_outputs, rng), functools.partial(self._choose, rng)
+        return Acting(self._interface, forward, choose).predict(obs, state, done, action_mask)
 
     def make_env(self, render_mode: str | None = None) -> Any:
         """A new env like the training env, whose observations `predict` takes."""
@@ -80,6 +81,10 @@ class NetworkModel(StoredModel):
     @abstractmethod
     def _choose(self, rng: np.random.Generator | None, outputs: np.ndarray) -> np.ndarray:
         """From the acting layers' outputs to flat actions in the env's units. With `rng`, they explore."""
+
+    def _with_noise(self, forward: Callable[..., np.ndarray], rng: np.random.Generator | None) -> Any:
+        """`forward`, unless the model explores by noise inside its network and there is an `rng` to draw it."""
+        return forward
 
     def _box_action(self, outputs: tf.Tensor) -> tf.Tensor:
         """`_choose` without exploring, for tensors and Box actions. By default, tanh squashes the first outputs."""
@@ -155,7 +160,8 @@ class NetworkModel(StoredModel):
             self._mirror.refresh()
 
     def _actor(self, rng: np.random.Generator | None) -> Actor:
-        return Acting(self._interface, self._outputs, functools.partial(self._choose, rng)).actor()
+        forward = self._with_noise(self._outputs, rng)
+        return Acting(self._interface, forward, functools.partial(self._choose, rng)).actor()
 
     def _weights(self) -> dict[str, tf.Variable]:
         networks = self._networks.items()

@@ -14,16 +14,14 @@ def double_q_targets(
     batch: Transitions, next_online: tf.Tensor, next_target: tf.Tensor, next_allowed: tf.Tensor | None
 ) -> tf.Tensor:
     """The online network picks the next action among those allowed, and the target network values it."""
-    if next_allowed is not None:
-        next_online = tf.where(next_allowed, next_online, float("-inf"))
-    return batch.returns + batch.discounts * _at(next_target, tf.argmax(next_online, axis=1, output_type=tf.int32))
+    return batch.returns + batch.discounts * at_actions(next_target, best_allowed(next_online, next_allowed))
 
 
 def td_loss(
     q_values: tf.Tensor, actions: tf.Tensor, targets: tf.Tensor, weights: tf.Tensor | None
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """The weighted mean Huber loss, and each row's unweighted error."""
-    errors = _at(q_values, actions) - tf.stop_gradient(targets)
+    errors = at_actions(q_values, actions) - tf.stop_gradient(targets)
     losses = huber_loss(errors)
     return tf.reduce_mean(losses if weights is None else weights * losses), errors
 
@@ -33,5 +31,13 @@ def clip_each(gradient: tf.Tensor, variables: Sequence[tf.Variable]) -> tf.Tenso
     return flatten([clip_norm(part, _MAX_NORM) for part in unflatten(gradient, variables)])
 
 
-def _at(q_values: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:
-    return tf.reduce_sum(q_values * tf.one_hot(actions, q_values.shape[1]), axis=1)
+def best_allowed(q_values: tf.Tensor, allowed: tf.Tensor | None) -> tf.Tensor:
+    if allowed is not None:
+        q_values = tf.where(allowed, q_values, float("-inf"))
+    return tf.argmax(q_values, axis=1, output_type=tf.int32)
+
+
+def at_actions(outputs: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:
+    """From [row, action] to [row], or from [row, action, k] to [row, k]."""
+    chosen = tf.one_hot(actions, outputs.shape[1])
+    return tf.reduce_sum(outputs * (chosen if len(outputs.shape) == 2 else chosen[:, :, None]), axis=1)

@@ -19,6 +19,7 @@ from baselines._arguments import (
     options_of,
 )
 from baselines._envs.interface import EnvInterface
+from baselines._errors import UsageError
 from baselines._tensor.network_choice import NetworkChoice, check_network_options
 from baselines._training.off_policy import Pace
 from baselines._training.options import RunOptions
@@ -66,6 +67,8 @@ def learn(
     layer_norm: bool = False,
     n_step: Count = 1,
     gradient_steps: Count = 1,
+    noisy_sigma: Positive | None = None,
+    exploration_spread: NonNegative | None = None,
     mask_actions: bool = False,
     options: RunOptions | None = None,
     **network_kwargs: Any,
@@ -104,12 +107,17 @@ def learn(
         layer_norm: Whether to normalise the streams' hidden layers.
         n_step: Rewards in a target before it bootstraps.
         gradient_steps: Gradient steps in an update.
+        noisy_sigma: Makes the streams' layers noisy, with learned deviations that start at this over the root of a
+            layer's inputs. 0.5 is usual. Epsilon applies as well.
+        exploration_spread: Gives the envs log-spaced rates, from epsilon to epsilon ** (1 + exploration_spread).
         mask_actions: Whether to choose only among the actions that info["action_mask"] allows.
         options: Logging, evaluation and the other settings that all algorithms share.
         network_kwargs: Options of the named network, such as num_hidden.
     """
     arguments = dict(locals())
     check_network_options(network, network_kwargs, options_of(learn))
+    if param_noise and (noisy_sigma or exploration_spread):
+        raise UsageError("param_noise can't be combined with noisy_sigma or exploration_spread. Leave one out.")
     best_file = file_in(checkpoint_path)
     if best_file is not None and best_file.exists():
         arguments["load_path"] = best_file
@@ -125,10 +133,11 @@ def learn(
             hiddens=list(hiddens),
             dueling=dueling,
             layer_norm=layer_norm,
+            noisy_sigma=noisy_sigma,
         )
         alpha = prioritized_replay_alpha if prioritized_replay else None
-        explorer, best = Explorer(run, model, buffer_size, alpha, param_noise), BestModel(run, model, best_file)
-        replay = explorer.replay
+        explorer = Explorer(run, model, buffer_size, alpha, exploration_spread, param_noise)
+        replay, best = explorer.replay, BestModel(run, model, best_file)
         pace = Pace(run, replay, train_freq, gradient_steps, learning_starts)
         has_callback = any(run.team.gather(callback is not None))
 
@@ -137,12 +146,9 @@ def learn(
             return any(run.team.gather(bool(callback and callback(seen, globals()))))
 
         def learn_from_replay(count: int) -> float:
-            if prioritized_replay:
-                slots, weights = replay.priorities.draw(run.rng.random((count, batch_size)), beta(run.steps))
-            else:
-                slots, weights = replay.uniform_slots(run.rng, (count, batch_size)), None
-            batches = replay.transitions(slots, gamma, n_step)
-            loss, errors = model._update(batches, explorer.next_allowed(slots, n_step), weights, current_lr())
+            slots, weights = explorer.draw((count, batch_size), beta(run.steps))
+            batches, next_allowed = replay.transitions(slots, gamma, n_step), explorer.next_allowed(slots, n_step)
+            loss, errors = model._update(batches, next_allowed, weights, current_lr(), rng=run.rng)
             if prioritized_replay and math.isfinite(loss):  # otherwise the run is about to stop and say why
                 replay.priorities.update(slots, np.abs(errors, dtype=np.float64) + prioritized_replay_eps)
             return loss

@@ -42,8 +42,8 @@ def updates(monkeypatch):
     """The arguments and the TD errors of each update."""
     calls, update = [], ActWrapper._update
 
-    def spy(model, *arguments):
-        loss, errors = update(model, *arguments)
+    def spy(model, *arguments, rng):
+        loss, errors = update(model, *arguments, rng)
         calls.append((*arguments, errors))
         return loss, errors
 
