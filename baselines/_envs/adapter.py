@@ -18,3 +18,9 @@ class Adapter(gymnasium.Env):
         if name.startswith("_") or name == "old_env":
             raise AttributeError(name)
         return getattr(self.old_env, name)
+
+
+def simulator_of(env: gymnasium.Env) -> Any:
+    """The object within all wrappers and any adapter."""
+    inner = env.unwrapped
+    return inner.old_env if isinstance(inner, Adapter) else inner

@@ -6,6 +6,7 @@ import math
 from pathlib import Path
 from typing import Any
 
+from baselines._envs.adapter import simulator_of
 from baselines._envs.global_random import keeping_global_random_state
 from baselines._errors import UsageError
 from baselines._mpi.team import Team
@@ -90,5 +91,5 @@ def log_keys(result: Evaluation) -> dict[str, float]:
 
 def _simulators(venv: VecEnv) -> set[int]:
     inner = venv.unwrapped
-    envs = [getattr(env.unwrapped, "old_env", env.unwrapped) for env in getattr(inner, "envs", ())]
+    envs = [simulator_of(env) for env in getattr(inner, "envs", ())]
     return {id(thing) for thing in (inner, getattr(inner, "vector_env", inner), *envs)}

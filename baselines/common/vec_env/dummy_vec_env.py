@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium import Space
 
+from baselines._envs.adapter import simulator_of
 from baselines._envs.drawing import draw
 from baselines._envs.episode_record import MAX_ACTIONS, EpisodeRecord
 from baselines._envs.old_protocol import as_gymnasium_env
@@ -29,7 +30,7 @@ class DummyVecEnv(VecEnv):
         try:
             for make in _checked_env_fns(env_fns, "DummyVecEnv"):
                 env = as_gymnasium_env(make())
-                if any(env.unwrapped is other.unwrapped for other in self.envs):
+                if any(simulator_of(env) is simulator_of(other) for other in self.envs):
                     raise UsageError("Several of the functions gave the same env object. Let each make a new one.")
                 self.envs.append(env)
             _check_same_spaces([(env.observation_space, env.action_space) for env in self.envs])
