@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Any
 from baselines._errors import NonFiniteError, UsageError
 
 if TYPE_CHECKING:
+    from baselines._export.exporting import export
     from baselines._training.callbacks import Callback, RunStatus, StopAtReturn
     from baselines._training.evaluation import Evaluation, evaluate
     from baselines._training.loading import load
     from baselines._training.options import RunOptions
+    from baselines._training.recording import record
 
 __version__ = "1.0.0"
 __all__ = [
@@ -21,7 +23,9 @@ __all__ = [
     "StopAtReturn",
     "UsageError",
     "evaluate",
+    "export",
     "load",
+    "record",
 ]
 
 # Imported on first use, so that `from baselines import logger` stays light.
@@ -32,7 +36,9 @@ _HOMES = {
     "Evaluation": "baselines._training.evaluation",
     "RunOptions": "baselines._training.options",
     "evaluate": "baselines._training.evaluation",
+    "export": "baselines._export.exporting",
     "load": "baselines._training.loading",
+    "record": "baselines._training.recording",
 }
 
 

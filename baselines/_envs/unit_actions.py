@@ -30,5 +30,8 @@ class UnitActions:
     def to_env(self, unit: np.ndarray) -> np.ndarray:
         return self._clip(self.stretched(unit))
 
+    def from_env(self, flat: np.ndarray) -> np.ndarray:
+        return np.clip((flat - self.centre) / np.where(self.radius > 0, self.radius, 1), -1, 1).astype(np.float32)
+
     def uniform(self, rng: np.random.Generator, rows: int) -> np.ndarray:
         return rng.uniform(-1, 1, (rows, self.size)).astype(np.float32)

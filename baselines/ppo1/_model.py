@@ -1,23 +1,19 @@
 """A policy, its optimiser, and PPO1's compiled update."""
 
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from baselines._envs.interface import EnvInterface
-from baselines._mpi.team import ALONE, Team
-from baselines._storage.state_file import State
+from baselines._mpi.team import Team
 from baselines._tensor.backend import tf
 from baselines._tensor.compilation import compile_function
 from baselines._tensor.gradients import RankMean
 from baselines._tensor.minibatches import descend
 from baselines._tensor.optimizers import Adam
-from baselines._tensor.policy_model import PolicyModel
-from baselines._tensor.saved_networks import saved_network
 from baselines._tensor.surrogate import clipped_surrogate, standardize
 from baselines._training.iterations import Batch
 from baselines.common.distributions import Pd
-from baselines.ppo1._policy import Policy
+from baselines.ppo1._policy import ActingModel, Policy
 
 
 class LossTerms(NamedTuple):
@@ -43,12 +39,11 @@ def loss_terms(pd: Pd, values: tf.Tensor, old: Pd, batch: Batch, clip_range: Any
     )
 
 
-class Model(PolicyModel):
-    """What `ppo1.learn` returns. `act` is that of the policy too."""
+class Model(ActingModel):
+    """What `ppo1.learn` returns."""
 
     def __init__(self, policy: Policy, comm: Any, entcoeff: float = 0.0, adam_epsilon: float = 1e-5) -> None:
         super().__init__("ppo1", policy, comm, {"entcoeff": entcoeff, "adam_epsilon": adam_epsilon})
-        self.act = policy.act
         self._adam = self._parts["optimizer"] = Adam(policy.trainable_variables, epsilon=adam_epsilon)
         self._mean_over_ranks = RankMean(Team(comm))
         self._compiled_steps = compile_function(self._take_steps, xla=self._uses_xla)
@@ -70,15 +65,3 @@ class Model(PolicyModel):
         columns = self._policy(batch.inputs)[0].flatparam(), *batch._replace(advantages=standardize(batch.advantages))
         descend(loss_of, columns, minibatches, self._adam, lr, self._mean_over_ranks)
         return self._mean_over_ranks(tf.stack(terms_of(*columns)))[0]
-
-    @classmethod
-    def _like(cls, saved: State, network: Any, value_network: Any) -> Self:
-        name, networks = saved["path"], saved["network"]
-        policy = Policy(
-            EnvInterface.from_state(saved["env"]),
-            saved_network(networks["policy"], network, "network", name),
-            saved_network(networks["value"], value_network, "value_network", name),
-            networks["normalize_observations"],
-            networks.get("gaussian_fixed_var", True),
-        )
-        return cls(policy, ALONE, **saved["settings"])

@@ -1,22 +1,27 @@
 """What PPO1's policies share: their defaults, their initial weights and `act`."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from baselines._arguments import PathLike, checked
 from baselines._envs.interface import EnvInterface
 from baselines._errors import UsageError
+from baselines._mpi.team import ALONE
 from baselines._storage.model_file import MODEL_FORMAT
+from baselines._storage.state_file import State
 from baselines._tensor.backend import keras
 from baselines._tensor.initializers import NormalizedColumns
 from baselines._tensor.network_choice import NetworkChoice
+from baselines._tensor.policy_model import PolicyModel
+from baselines._tensor.saved_networks import saved_network
 from baselines.common.distributions import DiagGaussianPdType, PdType
 from baselines.common.models import _conv_then_dense, _Layout, _Padding, register
 from baselines.common.policies import PolicyWithValue
 from baselines.ppo1._gaussian import VaryingGaussianPdType
 
+PolicyFunction: TypeAlias = Callable[[str, Any, Any], Any]
 SMALL_CNN = "ppo1_cnn_small"
 _OWN_NETWORKS = ("mlp", "cnn", SMALL_CNN)
 
@@ -41,6 +46,7 @@ class Policy(PolicyWithValue):
         value_network: Any = None,
         normalize_observations: bool | None = None,
         gaussian_fixed_var: bool = True,
+        algorithm: str = "ppo1",
         **network_options: Any,
     ) -> None:
         choice, observations = NetworkChoice(network, network_options), interface.observations
@@ -58,7 +64,7 @@ class Policy(PolicyWithValue):
             not has_cnn if normalize_observations is None else bool(normalize_observations),
             estimate_q=False,
         )
-        self._refuse_memory("ppo1")
+        self._refuse_memory(algorithm)
         if isinstance(self.pdtype, VaryingGaussianPdType):
             self._description["gaussian_fixed_var"] = False
 
@@ -87,6 +93,46 @@ class Policy(PolicyWithValue):
         if isinstance(pdtype, DiagGaussianPdType) and not self._gaussian_fixed_var:
             return VaryingGaussianPdType(pdtype.size)
         return pdtype
+
+
+class ActingModel(PolicyModel):
+    """The model of an algorithm that trains a `Policy`. It has that policy's `act` too."""
+
+    def __init__(self, algorithm: str, policy: Policy, comm: Any, settings: State) -> None:
+        super().__init__(algorithm, policy, comm, settings)
+        self.act = policy.act
+
+    @classmethod
+    def _like(cls, saved: State, network: Any, value_network: Any) -> Self:
+        name, networks = saved["path"], saved["network"]
+        policy = Policy(
+            EnvInterface.from_state(saved["env"]),
+            saved_network(networks["policy"], network, "network", name),
+            saved_network(networks["value"], value_network, "value_network", name),
+            networks["normalize_observations"],
+            networks.get("gaussian_fixed_var", True),
+        )
+        make: Callable[..., Self] = cls
+        return make(policy, ALONE, **saved["settings"])
+
+
+def make_policy(
+    algorithm: str, interface: EnvInterface, policy_fn: PolicyFunction | None, network: Any, options: dict[str, Any]
+) -> Policy:
+    """From `policy_fn` if there is one, or else from the network and the options of `Policy`."""
+    if policy_fn is None:
+        return Policy(interface, network, algorithm=algorithm, **options)
+    if network != "mlp" or options:
+        raise UsageError("policy_fn makes the whole policy. Leave out network and its options, or else policy_fn.")
+    policy = policy_fn("pi", interface.observation_space, interface.action_space)
+    if not isinstance(policy, Policy):
+        raise UsageError(
+            f"policy_fn gave a {type(policy).__name__}. Return an MlpPolicy or a CnnPolicy, or pass a network of "
+            f"your own to {algorithm}.learn."
+        )
+    policy._interface.check_spaces(interface.observation_space, interface.action_space, "The policy of policy_fn")
+    policy._interface = interface  # it knew only the spaces, and needs the normaliser and the way to make the env
+    return policy
 
 
 def _draw_kernel(layer: Any, column_length: float) -> None:

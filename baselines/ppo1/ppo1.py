@@ -1,6 +1,5 @@
 """Proximal Policy Optimization as its authors first ran it (Schulman et al., 2017, arXiv:1707.06347)."""
 
-from collections.abc import Callable
 from typing import Any, Literal
 
 from baselines._arguments import Count, Fraction, Natural, NonNegative, PathLike, Positive, Seed, checked
@@ -14,7 +13,7 @@ from baselines._training.rollout import RolloutCollector
 from baselines._training.run import Run
 from baselines.common.policies import _check_policy_options
 from baselines.ppo1._model import Model
-from baselines.ppo1._policy import Policy
+from baselines.ppo1._policy import PolicyFunction, make_policy
 
 __all__ = ["learn"]
 
@@ -41,7 +40,7 @@ def learn(
     adam_epsilon: Positive = 1e-5,
     schedule: Literal["constant", "linear"] = "constant",
     gaussian_fixed_var: bool = True,
-    policy_fn: Callable[[str, Any, Any], Any] | None = None,
+    policy_fn: PolicyFunction | None = None,
     load_path: PathLike | None = None,
     options: RunOptions | None = None,
     **network_kwargs: Any,
@@ -82,8 +81,7 @@ def learn(
     limits = Limits(max_iters, max_episodes, max_seconds).check(total_timesteps)
     if schedule == "linear" and (max_episodes or max_seconds):
         raise UsageError("A linear schedule needs a known end. Limit the steps or max_iters, or set schedule=constant.")
-    if policy_fn is not None and (network != "mlp" or network_kwargs or not gaussian_fixed_var):
-        raise UsageError("policy_fn makes the whole policy. Leave out network and its options, or else policy_fn.")
+    policy_options = network_kwargs | ({} if gaussian_fixed_var else {"gaussian_fixed_var": False})
 
     with Run("ppo1", arguments, limits=limits) as run:
         annealing = run.schedule("schedule", (lambda f: f) if schedule == "linear" else 1.0)
@@ -91,10 +89,7 @@ def learn(
             run, timesteps_per_actorbatch, optim_epochs=optim_epochs, optim_batchsize=optim_batchsize
         )
         batch_size, interface = run.env.num_envs * nsteps, EnvInterface.of(run.env)
-        if policy_fn is None:
-            policy = Policy(interface, network, gaussian_fixed_var=gaussian_fixed_var, **network_kwargs)
-        else:
-            policy = _policy_from(policy_fn, interface)
+        policy = make_policy("ppo1", interface, policy_fn, network, policy_options)
         model = Model(policy, None, entcoeff, adam_epsilon)
         collector = RolloutCollector(
             run.env, policy, nsteps, run.rng, run.bootstrap_time_limits, with_likelihoods=False
@@ -111,15 +106,3 @@ def learn(
             metrics = {f"loss_{name}": loss for name, loss in losses._asdict().items()}
             run.finish_update(metrics | progress_keys(run, batch, episodes_before), log=True)
     return model
-
-
-def _policy_from(policy_fn: Callable[[str, Any, Any], Any], interface: EnvInterface) -> Policy:
-    policy = policy_fn("pi", interface.observation_space, interface.action_space)
-    if not isinstance(policy, Policy):
-        raise UsageError(
-            f"policy_fn gave a {type(policy).__name__}. Return an MlpPolicy or a CnnPolicy, or pass a network of "
-            "your own to ppo1.learn."
-        )
-    policy._interface.check_spaces(interface.observation_space, interface.action_space, "The policy of policy_fn")
-    policy._interface = interface  # it knew only the spaces, and needs the normaliser and the way to make the env
-    return policy

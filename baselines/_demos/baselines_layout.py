@@ -1,0 +1,77 @@
+"""The .npz layouts of OpenAI Baselines' GAIL and HER: `obs` and `acs`, with an entry for each episode."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from baselines._arguments import PathLike
+from baselines._demos.demonstrations import Demonstrations, arrays_in, joined, rows_of
+from baselines._demos.episodes import as_columns, episode, length_of
+from baselines._errors import UsageError
+from baselines._storage.atomic import replacing
+
+NAMES = ("obs", "acs", "info", "rews", "ep_rets", "rets", "lens")
+_ADVICE = "Give obs and acs, each with an entry for each episode."
+
+
+def write(path: PathLike, demos: Demonstrations) -> None:
+    """obs, acs, lens and rets. Episodes of different lengths make arrays of objects, which NumPy pickles."""
+    ends = demos.lengths.cumsum()
+    columns: dict[str, Any] = {}
+    for name, column in (("obs", demos.observations), ("acs", demos.actions)):
+        episodes = [rows_of(column, slice(end - length, end)) for length, end in zip(demos.lengths, ends, strict=True)]
+        is_even = isinstance(column, np.ndarray) and len(set(demos.lengths)) == 1
+        columns[name] = np.array(episodes) if is_even else np.fromiter(episodes, object)
+    with replacing(path) as scratch, open(scratch, "wb") as file:
+        np.savez(file, lens=demos.lengths, rets=demos.returns, **columns)
+
+
+def from_arrays(arrays: Mapping[str, Any], source: str) -> Demonstrations:
+    if missing := [name for name in ("obs", "acs") if name not in arrays]:
+        raise UsageError(f"{source} has no {' or '.join(missing)}. {_ADVICE}")
+    columns = {name: arrays[name] for name in ("obs", "acs", "info") if name in arrays}
+    if "rews" in arrays and length_of(arrays["rews"]) == length_of(arrays["acs"]):
+        columns["rews"] = arrays["rews"]
+    if length_of(columns["acs"]) and not _is_by_episode(columns["obs"], columns["acs"]):
+        columns = _split(columns, arrays.get("lens"), source)
+    counts = {name: length_of(column) for name, column in columns.items()}
+    if len(set(counts.values())) > 1:
+        found = ", ".join(f"{count} in {name}" for name, count in counts.items())
+        raise UsageError(f"{source} has these numbers of episodes: {found}. {_ADVICE}")
+
+    episodes = []
+    for index in range(counts["obs"]):
+        obs, acs, info, rews = (columns[n][index] if n in columns else None for n in ("obs", "acs", "info", "rews"))
+        rews = rews if length_of(rews) == length_of(acs) else None  # Baselines never read them
+        episodes.append(episode(f"Episode {index} of {source}", obs, acs, rews, info))
+    demos = joined(episodes, source)
+    for name in ("ep_rets", "rets"):
+        if length_of(arrays.get(name)) == len(episodes):
+            return dataclasses.replace(demos, returns=np.ravel(as_columns(arrays[name], f"{name} in {source}")))
+    return demos
+
+
+def _is_by_episode(obs: Any, acs: Any) -> bool:
+    """Whether each entry is an episode. People also save one entry for each step."""
+    if not length_of(obs) or np.isscalar(acs[0]) or np.isscalar(obs[0]):
+        return False
+    if isinstance(obs[0], Mapping):  # one observation, or an episode's columns
+        return {length_of(part) - length_of(acs[0]) for part in arrays_in(obs[0])} in ({0}, {1})
+    if not length_of(acs[0]) or not length_of(obs[0]):
+        return True  # an empty episode, which is refused as one
+    if length_of(acs[0][0]) or isinstance(obs[0][0], Mapping):
+        return True
+    # Then the first actions are either an episode's discrete ones or one step's numbers.
+    is_a_vector = isinstance(obs[0][0], float | np.floating)
+    return not is_a_vector and length_of(obs[0]) - length_of(acs[0]) in (0, 1)
+
+
+def _split(columns: Mapping[str, Any], lengths: Any, source: str) -> dict[str, Any]:
+    if lengths is None:
+        return {name: [column] for name, column in columns.items()}
+    ends = np.cumsum(as_columns(lengths, f"lens in {source}")).astype(int)
+    if {length_of(column) for column in columns.values()} != set(ends[-1:]):
+        raise UsageError(f"The lens in {source} don't add up to its {length_of(columns['acs'])} steps. {_ADVICE}")
+    return {name: np.split(column, ends[:-1]) for name, column in columns.items()}

@@ -1,0 +1,102 @@
+"""Checking demonstrations against an env, and giving them its shapes and types."""
+
+import contextlib
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from baselines._demos.demonstrations import Demonstrations
+from baselines._envs.coding import ObservationEncoder
+from baselines._envs.interface import EnvInterface
+from baselines._envs.spaces import layout
+from baselines._errors import UsageError
+
+
+class _MisfitError(Exception):
+    pass
+
+
+def fitted(demos: Demonstrations, interface: EnvInterface) -> Demonstrations:
+    """The same steps as the env would give and take them. Box actions are clipped, as the env's would be."""
+    space, unflattened = interface.observation_space, None
+    if isinstance(demos.observations, Mapping) and isinstance(space, spaces.Box) and interface.recipe:
+        with contextlib.closing(dataclasses.replace(interface.recipe, flatten_dict_observations=False).build()) as env:
+            unflattened = env.observation_space if isinstance(env.observation_space, spaces.Dict) else None
+
+    def observations(tree: Any) -> Any:
+        if tree is not None and unflattened is not None:
+            tree = ObservationEncoder(unflattened).encode(_nested_as(unflattened, _fit(unflattened, tree)))
+        return None if tree is None else _fit(space, tree)
+
+    kind, expected = "observations", space
+    try:
+        before, after = observations(demos.observations), observations(demos.next_observations)
+        kind, expected = "actions", interface.action_space
+        actions = _fit(expected, demos.actions)
+    except _MisfitError as error:
+        origin = f" They were recorded on {demos.env_id}." if demos.env_id else ""
+        raise UsageError(
+            f"{demos.source} doesn't fit this env, whose {kind} are {layout(expected)}: it has {error}.{origin} "
+            "Train on the env that the demonstrations come from."
+        ) from None
+    if isinstance(expected, spaces.Box):
+        actions = np.clip(actions, expected.low, expected.high)
+    return dataclasses.replace(demos, observations=before, next_observations=after, actions=actions)
+
+
+def inputs_of(interface: EnvInterface, observations: Any) -> np.ndarray:
+    """Network inputs for fitted observations, by the normaliser's present statistics."""
+    return interface.inputs_from_raw(_nested_as(interface.observation_space, observations))[0]
+
+
+def observe_all(interface: EnvInterface, observations: Any) -> None:
+    """Add fitted observations to the normaliser's statistics, if there is one."""
+    if interface.normalizer is not None:
+        interface.normalizer._observe(_nested_as(interface.observation_space, observations))
+
+
+def _nested_as(space: Any, tree: Any) -> Any:
+    if isinstance(space, spaces.Dict):
+        return {key: _nested_as(part, tree[str(key)]) for key, part in space.items()}
+    if isinstance(space, spaces.Tuple):
+        return tuple(_nested_as(part, tree[str(index)]) for index, part in enumerate(space))
+    return tree
+
+
+def _fit(space: Any, tree: Any) -> Any:
+    if not isinstance(space, spaces.Dict | spaces.Tuple):
+        if isinstance(tree, Mapping):
+            raise _MisfitError(f"dicts of {', '.join(tree)}")
+        return _fit_array(space, tree)
+    parts = {str(key): part for key, part in (space.items() if isinstance(space, spaces.Dict) else enumerate(space))}
+    if not isinstance(tree, Mapping):
+        if isinstance(space, spaces.Dict) or tree.shape[1:2] != (len(parts),):
+            raise _MisfitError(f"arrays of shape {tree.shape[1:]}")
+        tree = {key: tree[:, int(key)] for key in parts}
+    if missing := [key for key in parts if key not in tree]:
+        raise _MisfitError(f"no part {missing[0]}")
+    return {key: _fit(part, tree[key]) for key, part in parts.items()}
+
+
+def _fit_array(space: Any, array: np.ndarray) -> np.ndarray:
+    if [size for size in array.shape[1:] if size != 1] != [size for size in space.shape if size != 1]:
+        raise _MisfitError(f"arrays of shape {array.shape[1:]}")
+    array = array.reshape(len(array), *space.shape)
+    if space.dtype.kind != "f":
+        is_valid = (array >= _bounds(space)[0]) & (array <= _bounds(space)[1])
+        if array.dtype.kind == "f":
+            is_valid &= array == np.rint(array)
+        if not is_valid.all():
+            raise _MisfitError(f"the value {array[~is_valid][0]}")
+    return array.astype(space.dtype, copy=False)
+
+
+def _bounds(space: Any) -> tuple[Any, Any]:
+    if isinstance(space, spaces.Box):
+        return space.low, space.high
+    if isinstance(space, spaces.MultiBinary):
+        return 0, 1
+    return space.start, space.start + (space.n if isinstance(space, spaces.Discrete) else space.nvec) - 1

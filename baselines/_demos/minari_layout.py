@@ -1,0 +1,58 @@
+"""Minari datasets that are on the disk. Nothing is downloaded."""
+
+import dataclasses
+import json
+import math
+import os
+from pathlib import Path
+from typing import Any
+
+from baselines._demos.demonstrations import Demonstrations, joined
+from baselines._demos.episodes import episode
+from baselines._demos.npz import check_fits_in_memory
+from baselines._envs.spaces import ARRAY_SPACES, leaves
+from baselines._errors import UsageError, import_extra, install_hint
+
+
+def folder_of_id(dataset_id: Path) -> Path:
+    return Path(os.environ.get("MINARI_DATASETS_PATH") or "~/.minari/datasets").expanduser() / dataset_id
+
+
+def read(folder: Path) -> Demonstrations:
+    data = folder / "data" if (folder / "data").is_dir() else folder
+    try:
+        metadata = json.loads((data / "metadata.json").read_bytes())
+        # Minari would otherwise learn them by making the env, which imports whatever the file names.
+        has_spaces = {"observation_space", "action_space"} <= metadata.keys()
+    except (OSError, ValueError, AttributeError):
+        has_spaces = False
+    if not has_spaces:
+        raise UsageError(
+            f"{folder} is not a Minari dataset: it has no data/metadata.json that gives the spaces. Name an .npz "
+            "file, or a dataset's folder or id."
+        )
+    minari = import_extra("minari", "minari", "Reading a Minari dataset")
+    try:
+        dataset = minari.MinariDataset(data)
+        parts: Any = [leaf for (leaf,) in leaves(dataset.observation_space) if isinstance(leaf, ARRAY_SPACES)]
+        row_bytes = sum(math.prod(part.shape) * part.dtype.itemsize for part in parts)
+        check_fits_in_memory(2 * row_bytes * int(dataset.total_steps), str(folder))
+        episodes = [_episode(f"Episode {each.id} of {folder}", each) for each in dataset.iterate_episodes()]
+    except UsageError:
+        raise
+    except ImportError as error:
+        raise UsageError(f"Minari can't read {folder} ({error}). {install_hint('minari')}") from error
+    except Exception as error:  # its storage libraries raise nearly anything
+        raise UsageError(f"Minari can't read {folder} ({error!r}). Use another copy.") from error
+    return dataclasses.replace(joined(episodes, str(folder)), env_id=dataset.env_spec and dataset.env_spec.id)
+
+
+def _episode(name: str, data: Any) -> Demonstrations:
+    is_terminal = bool(data.terminations[-1:].any())
+    return episode(name, _by_key(data.observations), data.actions, data.rewards, is_terminal=is_terminal)
+
+
+def _by_key(columns: Any) -> Any:
+    if not isinstance(columns, dict | tuple):
+        return columns
+    return {key: _by_key(part) for key, part in (columns.items() if isinstance(columns, dict) else enumerate(columns))}

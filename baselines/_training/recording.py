@@ -1,0 +1,120 @@
+"""Saving a model's episodes as demonstrations."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from baselines._arguments import Count, Fraction, PathLike, Seed, checked
+from baselines._demos import own_layout
+from baselines._demos.demonstrations import Demonstrations, joined
+from baselines._demos.episodes import episode
+from baselines._envs.acting import Actor
+from baselines._envs.interface import EnvInterface
+from baselines._envs.spaces import pick
+from baselines._errors import UsageError
+from baselines._storage.atomic import check_writable_file
+from baselines._training.evaluation import MAX_EPISODE_STEPS, Evaluation, evaluation_env, play_episodes
+from baselines.common.vec_env import VecEnv, VecEnvWrapper
+from baselines.common.vec_env.vec_env import Step, _reset
+
+
+@checked
+def record(
+    model: Any,
+    path: PathLike,
+    env: Any = None,
+    episodes: Count = 10,
+    *,
+    seed: Seed | None = None,
+    deterministic: bool = True,
+    random_actions: Fraction = 0.0,
+    max_episode_steps: Count = MAX_EPISODE_STEPS,
+) -> Evaluation:
+    """Play episodes as `evaluate` does, write all their transitions to an .npz file, and return their scores.
+
+    Args:
+        model: From `learn()` or `baselines.load`.
+        path: The file to write, at exactly this path.
+        env: One env, in any form that `learn()` takes. By default the model's own.
+        episodes: How many to play.
+        seed: For the env, and for the actions if they are random.
+        deterministic: Whether to take the likeliest action rather than sample.
+        random_actions: The share of steps with a uniformly random action.
+        max_episode_steps: An episode that lasts this long is ended with a warning, and counts as timed out.
+    """
+    check_writable_file(path, "The file for the demonstrations")
+    rng = np.random.default_rng(seed)
+    with evaluation_env(model._interface, env) as venv:
+        act = model._actor(None if deterministic else rng)
+        if random_actions:
+            act = sometimes_random(act, model._interface, random_actions, rng)
+        recorder, recipe = Recorder(venv), venv._recipe()
+        scores = play_episodes(act, recorder, episodes, seed, max_episode_steps)
+    demos = recorder.demonstrations()
+    if recipe is not None:
+        demos = dataclasses.replace(demos, env_id=recipe.env_id, rewards=demos.rewards / (recipe.reward_scale or 1))
+    own_layout.write(path, demos)
+    return scores
+
+
+def sometimes_random(act: Actor, interface: EnvInterface, share: float, rng: np.random.Generator) -> Actor:
+    """For one env. A random action heeds the mask, if the model does."""
+    space = EnvInterface.from_state(interface.get_state()).action_space  # a copy, whose generator is ours to seed
+    space.seed(int(rng.integers(2**31)))
+
+    def mixed(obs: Any, starts: Any, infos: Any) -> Any:
+        actions = act(obs, starts, infos)
+        if rng.random() >= share:
+            return actions
+        if not interface.masks_actions:
+            return np.array([space.sample()])
+        allowed = interface.actions.allowed_in(infos)
+        scores = np.where(allowed, rng.random(allowed.shape), -1)
+        starts_of_choices = np.cumsum(space.nvec)[:-1] if hasattr(space, "nvec") else []
+        return interface.actions.to_env(np.array([part.argmax() for part in np.split(scores[0], starts_of_choices)]))
+
+    return mixed
+
+
+class Recorder(VecEnvWrapper):
+    """Keeps every step of a single env. A reset in mid-episode counts as a time-out."""
+
+    def __init__(self, venv: VecEnv) -> None:
+        if venv.num_envs != 1:
+            raise UsageError(f"Episodes are recorded from one env, and this has {venv.num_envs}. Pass a single env.")
+        super().__init__(venv)
+        self._episodes: list[Demonstrations] = []
+        self._observations: list[Any] = []
+        self._actions: list[Any] = []
+        self._rewards: list[float] = []
+
+    def reset(self, seed: int | None = None) -> Any:
+        obs = _reset(self.venv, seed)
+        self._begin(obs, ends_terminal=False)
+        return obs
+
+    def step_async(self, actions: Any) -> None:
+        self._actions.append(np.array(actions[0]))
+        self.venv.step_async(actions)
+
+    def step_wait(self) -> Step:
+        obs, rewards, dones, infos = self.venv.step_wait()
+        self._rewards.append(float(rewards[0]))
+        if not dones[0]:
+            self._observations.append(pick(self.observation_space, obs, 0))
+        elif "terminal_observation" in infos[0]:
+            self._observations.append(infos[0]["terminal_observation"])
+            self._begin(obs, ends_terminal=not infos[0].get("TimeLimit.truncated"))
+        else:
+            raise UsageError("This vector env gives no terminal_observation to record. Pass the env itself.")
+        return obs, rewards, dones, infos
+
+    def demonstrations(self) -> Demonstrations:
+        return joined(self._episodes, "The recording")
+
+    def _begin(self, obs: Any, ends_terminal: bool) -> None:
+        if self._actions:
+            name = f"Episode {len(self._episodes)} of the recording"
+            self._episodes.append(episode(name, self._observations, self._actions, self._rewards, None, ends_terminal))
+        self._observations, self._actions, self._rewards = [pick(self.observation_space, obs, 0)], [], []

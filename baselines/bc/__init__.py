@@ -1,0 +1,5 @@
+"""Behavioural cloning."""
+
+from baselines.bc.bc import learn
+
+__all__ = ["learn"]

@@ -1,0 +1,26 @@
+"""The command line's presets: for each family of envs, the keywords that it passes to `learn`."""
+
+from typing import Any
+
+__all__ = ["classic_control", "other"]
+
+# The normaliser takes its statistics from the dataset.
+_ENV_PRESETS: dict[str, dict[str, Any]] = {"other": {"normalize": True}, "atari": {}, "retro": {}}
+
+
+def classic_control() -> dict[str, Any]:
+    return {
+        "num_hidden": 64,
+        "batch_size": 64,
+        "lr": 1e-3,
+        "actor_lr": 1e-3,
+        "gamma": 0.98,
+        "tau": 0.02,
+        "penalty_weight": 1.0,
+        "cloning_steps": 1000,
+    }
+
+
+def other() -> dict[str, Any]:
+    """For envs of no known family."""
+    return {}

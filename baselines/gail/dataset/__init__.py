@@ -1,0 +1,3 @@
+"""Demonstrations in the form that OpenAI Baselines' GAIL takes."""
+
+__all__: list[str] = []
