@@ -6,10 +6,10 @@ from typing import Any
 
 from baselines._arguments import Seed
 from baselines._cli.parsing import Parser
-from baselines._envs.ids import resolve_id
 from baselines._flags import typed
 from baselines._legacy.joblib_file import is_joblib_file
 from baselines._training.loading import load
+from baselines.common.cmd_util import _current_id
 
 
 def model_parser(command: str, description: str) -> Parser:
@@ -27,8 +27,9 @@ def add_activation_flag(parser: Parser) -> None:
 
 
 def open_model(flags: argparse.Namespace) -> Any:
+    """Also puts a current id in `flags.env`, so that a retired one gets its notice once."""
     if flags.env is not None:
-        resolve_id(flags.env)  # its module may register the model's network too
+        flags.env = _current_id(flags.env)  # its module may register the model's network too
     activation = getattr(flags, "activation", None)
     is_old = is_joblib_file(os.path.expanduser(flags.model))
     return load(flags.model, env=flags.env if is_old else None, **({"activation": activation} if activation else {}))

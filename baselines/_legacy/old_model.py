@@ -74,7 +74,7 @@ class OldModel:
         if assumed:
             settings = ", ".join(f"{name}={value}" for name, value in assumed.items())
             self._say(
-                f"doesn't record these settings, so it runs with {settings}. Set any that were different in its training."
+                f"doesn't record all its settings, so it runs with {settings}. Set any that differed in training."
             )
 
     def _env_state(self, interface: EnvInterface) -> State:

@@ -82,6 +82,12 @@ def start_from_old_model(algorithm: str, arguments: dict[str, Any], resumed: Sta
     venv = as_vec_env(arguments["env"])
     with contextlib.closing(venv) if isinstance(arguments["env"], str) else contextlib.nullcontext():
         saved = converted(old, EnvInterface.of(venv), arguments | arguments["network_kwargs"])
+    has_normalized_torso = saved["network"]["policy"]["options"].get("layer_norm")
+    if algorithm == "deepq" and has_normalized_torso and isinstance(arguments["network"], str):
+        raise UsageError(
+            f"{old.path} has layer normalisation in its mlp, and deepq's layer_norm is for its streams. In Python, "
+            "pass network=models.mlp(layer_norm=True, ...) with its sizes, or use baselines.load."
+        )
     _add_network_options(arguments, saved)
     return saved
 
