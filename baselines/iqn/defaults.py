@@ -1,0 +1,22 @@
+"""The command line's presets: for each family of envs, the keywords that it passes to `learn`."""
+
+from typing import Any
+
+from baselines._distributional import presets
+
+__all__ = ["atari", "classic_control", "other", "retro"]
+
+_ENV_PRESETS = presets.ENV_PRESETS
+
+
+def classic_control() -> dict[str, Any]:
+    return presets.for_small_tasks() | {
+        "num_quantiles": 8,
+        "num_target_quantiles": 8,
+        "num_action_quantiles": 8,
+        "num_cosines": 16,
+    }
+
+
+atari = retro = presets.for_games
+other = classic_control

@@ -1,0 +1,5 @@
+"""DQN by quantile regression."""
+
+from baselines.qrdqn.qrdqn import learn
+
+__all__ = ["learn"]
