@@ -126,13 +126,14 @@ def learn(
         current_lr = run.schedule("lr", lr)
         epsilon = LinearSchedule(exploration_fraction * total_timesteps, exploration_final_eps).value
         beta = LinearSchedule(prioritized_replay_beta_iters or total_timesteps, 1, prioritized_replay_beta0).value
+        streams = run._arguments  # an old model's fill in those that the caller left out
         model = ActWrapper(
             EnvInterface.of(run.env, mask_actions),
             NetworkChoice(network, network_kwargs),
             None,
-            hiddens=list(hiddens),
-            dueling=dueling,
-            layer_norm=layer_norm,
+            hiddens=list(streams["hiddens"]),
+            dueling=streams["dueling"],
+            layer_norm=streams["layer_norm"],
             noisy_sigma=noisy_sigma,
         )
         alpha = prioritized_replay_alpha if prioritized_replay else None

@@ -81,13 +81,13 @@ def test_strides_have_to_be_given_for_other_kernels():
         baselines.load(graph.save(), env=Noise(pixels(9, 9, 1), THREE))
 
 
-def test_deepq_in_python_needs_no_sizes_of_its_torso():
+def test_deepq_in_python_needs_no_sizes():
     graph, obs = Graph(), batch_of(VECTOR)
-    expected, _ = graph.q_values(obs, 2, hiddens=[256], num_layers=1)
+    expected, _ = graph.q_values(obs, 2, dueling=False, stream_norm=True, num_layers=1)
     model = deepq.learn("CartPole-v1", "mlp", total_timesteps=0, load_path=graph.save())
     assert_close([model.value(obs)], [expected.max(1)])
 
-    graph.q_values(obs, 2, hiddens=[256], num_layers=1, layer_norm=True)
+    graph.q_values(obs, 2, dueling=False, stream_norm=True, num_layers=1, layer_norm=True)
     with pytest.raises(UsageError, match=r"network=models\.mlp\(layer_norm=True"):
         deepq.learn("CartPole-v1", "mlp", total_timesteps=0, load_path=graph.save())
 
