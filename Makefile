@@ -10,7 +10,8 @@ demo: $(VENV)/core
 	$(BIN)/baselines plot runs/demo -o runs/demo/curve.png
 
 test: $(VENV)/dev
-	$(BIN)/python -m pytest --numprocesses=2 --dist=loadfile
+	$(BIN)/python -m compileall -q baselines
+	$(BIN)/python -m pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder
 
 lint: $(VENV)/dev
 	$(BIN)/ruff check .
@@ -18,7 +19,7 @@ lint: $(VENV)/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The peers get an environment of their own: Keras imports JAX where it finds it, which would slow our start.
+# The peers get an environment of their own, which keeps PyTorch out of ours.
 benchmark: $(VENV)/dev
 	$(PYTHON) -m venv $(VENV)-peers
 	$(VENV)-peers/bin/python -m pip install --quiet --constraint constraints.txt ".[bench]"

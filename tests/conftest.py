@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import tempfile
@@ -5,11 +6,42 @@ import tempfile
 import pytest
 
 from baselines import logger
+from tests.shortcuts import QUICK_XLA, trace_without_stacks
 
 # A shell starts background jobs with Ctrl-C ignored, which the processes under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 # Test files run side by side, so threads and ranks that spin while they wait would only take each other's cores.
 os.environ.update(BASELINES_THREADS="1", OPENBLAS_NUM_THREADS="1", MPIR_CVAR_ENABLE_HEAVY_YIELD="1")
+os.environ.setdefault("XLA_FLAGS", QUICK_XLA)
+
+# Workers take whole files in this order. The many quick files come last, so that neither is left working alone.
+# Forking is quick while a worker is still small.
+FIRST = (
+    "contract/test_contract",
+    "common/vec_env/",
+    "contract/",
+    "cli/",
+    "sweep/",
+    "mpi/",
+    "export/",
+    "training/",
+    "test_",
+)
+LAST = ("common/", "bench/", "envs_layer/", "logs/", "replay/", "storage/")
+
+
+def pytest_collection_modifyitems(items):
+    def place(item):
+        path = item.nodeid.removeprefix("tests/")
+        return [not path.startswith(start) for start in FIRST], path.startswith(LAST)
+
+    items.sort(key=place)
+
+
+def pytest_collection_finish():
+    trace_without_stacks()
+    gc.freeze()  # tracing makes so many objects that the collector would walk all imported ones again and again
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True)

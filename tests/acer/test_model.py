@@ -5,7 +5,8 @@ from baselines._tensor.backend import keras, tf
 from baselines._tensor.compilation import trace_count
 from baselines.acer._segments import Segments
 from tests.acer.updates import make_model, make_segments, naive_retrace, part_of
-from tests.support import REFERENCE, flat_weights, needs_reference, run_python
+from tests.rank_pair import run_on_two_ranks
+from tests.support import REFERENCE, flat_weights, needs_reference
 
 
 @needs_reference
@@ -91,7 +92,7 @@ def test_any_number_of_batches_equals_a_call_for_each_and_needs_one_trace():
 
 
 def test_two_ranks_with_half_of_the_envs_each_equal_one():
-    run_python("-m", "tests.acer.updates", ranks=2, BASELINES_XLA="")
+    run_on_two_ranks("tests.acer.updates", BASELINES_XLA="")
     first, second = (dict(np.load(f"rank-{rank}.npz")) for rank in (0, 1))
     model = make_model(replay_ratio=1)
     figures = model._update(make_segments(6), 0.05)

@@ -14,7 +14,8 @@ from baselines.acktr._factor import Factor, decompose, eigendecomposition
 from baselines.acktr._kfac import Kfac
 from tests.acktr import twin
 from tests.acktr.updates import LR, batches, dense_on, make_model, padded_conv, weights_after_shared_batches
-from tests.support import flat_weights, run_python
+from tests.rank_pair import run_on_two_ranks
+from tests.support import flat_weights
 
 layers = keras.layers
 
@@ -149,7 +150,7 @@ def test_another_kind_of_variable_gets_the_diagonal_of_its_fisher_matrix():
 
 
 def test_two_ranks_with_half_a_batch_each_match_one_rank(tmp_path):
-    run_python("-m", "tests.acktr.updates", ranks=2, cwd=tmp_path, BASELINES_XLA="")
+    run_on_two_ranks("tests.acktr.updates", cwd=tmp_path, BASELINES_XLA="")
     first, second = (dict(np.load(tmp_path / f"rank-{rank}.npz")) for rank in (0, 1))
     np.testing.assert_equal(first, second)
     for name, alone in weights_after_shared_batches().items():

@@ -11,7 +11,8 @@ from baselines.common.vec_env import DummyVecEnv, VecNormalize
 from baselines.ddpg import _collector
 from tests.envs import Counter, Noise
 from tests.learning import check_identity
-from tests.support import episodes_in, flat_weights, read_rows, run_python, stop_at
+from tests.rank_pair import run_on_two_ranks
+from tests.support import episodes_in, flat_weights, read_rows, stop_at
 
 UNIT = spaces.Box(-1, 1, (1,))
 SMALL = {"batch_size": 8, "nb_epoch_cycles": 2, "nb_rollout_steps": 10, "nb_train_steps": 1}
@@ -267,7 +268,7 @@ def test_a_convolutional_actor_learns_with_parameter_noise():
 
 
 def test_two_ranks_of_which_one_finishes_no_episode():
-    run_python("-m", "tests.ddpg.ranks", ranks=2)
+    run_on_two_ranks("tests.ddpg.ranks")
     first, second = (np.load(f"{rank}.npz") for rank in (0, 1))
     assert np.array_equal(first["weights"], second["weights"]) and np.array_equal(first["figures"], second["figures"])
     assert first["figures"][1] == pytest.approx(24 * 2 * 8 + 0.01)  # the return statistics count both ranks' targets

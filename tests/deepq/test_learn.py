@@ -13,7 +13,8 @@ from baselines.deepq._model import ActWrapper
 from tests import learning
 from tests.deepq.runs import give_q_values, learn, spy_on
 from tests.envs import Counter, LampAndSwitch, Masked, Noise
-from tests.support import episodes_in, read_rows, run_python
+from tests.rank_pair import run_on_two_ranks
+from tests.support import episodes_in, read_rows
 
 
 class ThreeLives(Counter):
@@ -96,18 +97,7 @@ def test_the_callback_comes_before_each_step_and_stops_at_once():
 
 
 def test_one_ranks_callback_stops_both():
-    program = """
-from mpi4py import MPI
-from tests.deepq.runs import learn
-from tests.envs import Counter
-from tests.support import flat_weights
-rank = MPI.COMM_WORLD.rank
-env, callback = Counter([7, 1000][rank]), [None, lambda local, _: local["t"] == 66][rank]
-model = learn(env, 200, callback=callback, train_freq=4, print_freq=1, param_noise=True, checkpoint_path="best")
-ends = MPI.COMM_WORLD.allgather((len(env.actions), flat_weights(model).tolist()))
-assert ends[0] == ends[1] and ends[0][0] == 33
-"""
-    run_python("-c", program, ranks=2)
+    run_on_two_ranks("tests.deepq.ranks")
     rows = read_rows("run/progress.csv")
     assert rows[-1]["steps"] == "66" and {float(row["mean 100 episode reward"]) for row in rows} == {7}
 

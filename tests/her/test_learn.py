@@ -13,7 +13,8 @@ from baselines.common.vec_env import DummyVecEnv, SubprocVecEnv, VecMonitor
 from baselines.her import _test_rollouts, learn
 from tests.her.envs import BitFlip, Point, Tagged
 from tests.her.support import POINT, train
-from tests.support import ROOT, episodes_in, flat_weights, read_rows, run_python, stop_at
+from tests.rank_pair import run_on_two_ranks
+from tests.support import ROOT, episodes_in, flat_weights, read_rows, stop_at
 
 
 def test_the_best_policy_survives_a_resume_and_each_file_loads(monkeypatch):
@@ -104,7 +105,7 @@ def test_a_drawn_seed_repeats_the_run():
 
 
 def test_two_ranks_with_very_different_episodes():
-    run_python("-m", "tests.her.ranks", ranks=2)
+    run_on_two_ranks("tests.her.ranks")
     first, second = (dict(np.load(f"{rank}.npz")) for rank in (0, 1))
     assert not np.array_equal(first.pop("actions"), second.pop("actions"))
     np.testing.assert_equal(first, second)

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.xla
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("ranks")
-    run_python("-m", "tests.mpi.ranks", ranks=2, cwd=folder)
+    run_python("-m", "tests.mpi.ranks", ranks=2, cwd=folder, XLA_FLAGS="")  # XLA as users have it
     return folder
 
 

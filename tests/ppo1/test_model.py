@@ -8,7 +8,8 @@ from baselines._training.iterations import Batch
 from baselines.common.distributions import CategoricalPd
 from baselines.ppo1._model import loss_terms
 from tests.ppo1.updates import make_model, three_steps
-from tests.support import flat_weights, read_rows, run_python
+from tests.rank_pair import run_on_two_ranks
+from tests.support import flat_weights, read_rows
 from tests.trpo_mpi.updates import make_batch
 
 
@@ -55,7 +56,7 @@ def test_each_epoch_is_shuffled_and_drops_its_remainder(size, shape):
 
 
 def test_two_ranks_match_one_and_need_no_episode_on_both():
-    run_python("-m", "tests.ppo1.updates", ranks=2)
+    run_on_two_ranks("tests.ppo1.updates")
     first, second = (dict(np.load(f"{rank}.npz")) for rank in (0, 1))
     np.testing.assert_equal(first, second)
 

@@ -12,7 +12,8 @@ from baselines._tensor.gradients import flatten
 from baselines._training.iterations import batch_of
 from baselines.common.cg import cg
 from baselines.trpo_mpi._trust_region import backtrack, conjugate_gradient
-from tests.support import flat_weights, read_rows, run_python
+from tests.rank_pair import run_on_two_ranks
+from tests.support import flat_weights, read_rows
 from tests.trpo_mpi.updates import BOX, make_batch, make_model
 
 both_kinds = pytest.mark.parametrize("space", [spaces.Discrete(3), BOX], ids=["categorical", "gaussian"])
@@ -138,7 +139,7 @@ def test_conjugate_gradient_stops_once_it_has_the_answer():
 
 
 def test_two_ranks_match_one_and_need_no_episode_on_both():
-    run_python("-m", "tests.trpo_mpi.updates", ranks=2)  # the contract suite runs ranks with XLA
+    run_on_two_ranks("tests.trpo_mpi.updates")  # the contract suite runs ranks with XLA
     first, second = (dict(np.load(f"{rank}.npz")) for rank in (0, 1))
     np.testing.assert_equal(first, second)
 
