@@ -101,12 +101,19 @@ def describe_type(annotation: Any) -> str:
 
 def conform(name: str, value: Any, annotation: Any) -> Any:
     """Return `value` as its annotation wants it (1e6 becomes an int), or refuse it."""
+    try:
+        return _convert_to_any(value, annotation)
+    except TypeError:
+        raise UsageError(f"{name} must be {describe_type(annotation)}, not {value!r}.") from None
+
+
+def _convert_to_any(value: Any, annotation: Any) -> Any:
     for kind in alternatives(annotation):
         try:
             return _convert(value, kind)
         except TypeError:
             continue
-    raise UsageError(f"{name} must be {describe_type(annotation)}, not {value!r}.")
+    raise TypeError(annotation)
 
 
 def _convert(value: Any, kind: Any) -> Any:
@@ -128,7 +135,7 @@ def _convert(value: Any, kind: Any) -> Any:
         fits = False
     elif origin is collections.abc.Sequence:
         if isinstance(value, list | tuple):
-            return [_convert(item, parts[0]) for item in value] if parts else value
+            return [_convert_to_any(item, parts[0]) for item in value] if parts else value
         fits = False
     else:
         fits = origin is Any or not isinstance(origin, type) or isinstance(value, origin)

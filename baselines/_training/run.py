@@ -25,6 +25,7 @@ from baselines._training.checkpointing import CheckpointWriter, Restored, read_n
 from baselines._training.episodes import Episode, EpisodeStatistics
 from baselines._training.finite import NonFiniteUpdateError, check_update
 from baselines._training.limits import OPEN_END, Limits
+from baselines._training.loading import start_from_old_model
 from baselines._training.metadata import describe_run
 from baselines._training.options import CommandOptions, RunOptions
 from baselines._training.periodic_evaluation import PeriodicEvaluation
@@ -62,8 +63,6 @@ class Run:
         self._restored = read_newest(self._files.folder, self.team) if self.options.resume else None
         self._saved_model = self._restored.model if self._restored else None
         if arguments["load_path"] is not None:
-            from baselines._training.loading import start_from_old_model
-
             old_or_resumed = start_from_old_model(algorithm, self._arguments, self._saved_model)
             self._saved_model = old_or_resumed or read_model(arguments["load_path"])
         self.seed: int = arguments["seed"]

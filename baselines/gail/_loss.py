@@ -18,7 +18,7 @@ def pugail_loss(policy_logits: tf.Tensor, expert_logits: tf.Tensor, prior: float
     """Takes the policy's pairs as unlabelled, with a share `prior` as good as the expert's (Xu and Denil, 2019)."""
     as_policy, as_expert = classification_losses(policy_logits, expert_logits)
     of_the_rest = as_policy - prior * tf.reduce_mean(tf.nn.softplus(expert_logits))
-    return prior * as_expert + (of_the_rest if beta is None else tf.maximum(-beta, of_the_rest))
+    return prior * as_expert + (of_the_rest if beta is None else tf.maximum(of_the_rest, -beta))
 
 
 def mean_entropy(logits: tf.Tensor) -> tf.Tensor:
@@ -43,5 +43,5 @@ def balanced_reward(logits: np.ndarray, balance: float) -> np.ndarray:
 
 
 def fairl_reward(logits: np.ndarray) -> np.ndarray:
-    """With it the policy minimises the forward KL divergence to the expert (Ghasemipour et al., 2019)."""
+    """Its mean is minus the forward KL divergence to the expert (Ghasemipour et al., 2019)."""
     return -logits * np.exp(np.minimum(logits, _LARGEST_EXPONENT))

@@ -99,7 +99,7 @@ def learn(
         gradient_penalty: Weight of a penalty that keeps its slope near 1, such as 10.
         pugail_prior: Turns on PUGAIL's loss, which takes this share of the policy's steps to be expert ones.
         pugail_beta: How far below 0 PUGAIL lets its estimate for the other steps fall. By default without limit.
-        reward: gail, or fairl, which makes the policy cover all that the expert does.
+        reward: gail, or fairl for -logit * exp(logit).
         reward_balance: At 0 the gail reward is -log(1 - D), which pays for surviving. At 1 it is log D, which pays
             for ending early. Values between mix the two.
         reward_clip: The largest size of a reward. By default 10 for fairl, and none for gail.

@@ -4,21 +4,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 from gymnasium import spaces
+from gymnasium.wrappers import TimeLimit
 
+import baselines
 from baselines import UsageError
 from baselines.her.experiment.data_generation import fetch_data_generation
+from tests.demos.support import objects
 from tests.her.envs import Point
 from tests.her.support import batches_in, train
 from tests.support import read_rows
 
 SHOWN = np.float32([0.5, -0.25])
-
-
-def objects(rows):
-    array = np.empty(len(rows), object)
-    for index, row in enumerate(rows):
-        array[index] = row
-    return array
 
 
 def write(lengths=(5, 3, 4), **changes):
@@ -58,11 +54,11 @@ class Command:
     [
         ({"acs": None}, "has no acs"),
         ({"acs": np.zeros((2, 5, 2))}, "3 in obs, 2 in acs"),
-        ({"acs": np.zeros((3, 6, 2))}, "Episode 0 .* 6 observations and 6 actions"),
-        ({"acs": np.zeros((3, 5, 3))}, "actions of 3 numbers"),
+        ({"acs": np.zeros((3, 6, 2)), "info": None}, "her needs next_observations"),
+        ({"acs": np.zeros((3, 5, 3))}, r"actions are Box\[2\]: it has arrays of shape \(3,\)"),
         ({"acs": np.full((3, 5, 2), np.nan)}, "holds a NaN"),
-        ({"obs": np.zeros((3, 6, 2))}, "not dicts of observation"),
-        ({"obs": np.full((3, 6), dict.fromkeys(Point.observation_space, np.zeros(3)))}, r"fit this env.*\(6, 3\)"),
+        ({"obs": np.zeros((3, 6, 2))}, "observations are Dict.*it has arrays"),
+        ({"obs": np.full((3, 6), dict.fromkeys(Point.observation_space, np.zeros(3)))}, r"fit this env.*\(3,\)"),
         ({"info": np.zeros((3, 5))}, "info dicts"),
         ({"info": objects([Command()])}, "mkdir.*could run code"),
     ],
@@ -73,11 +69,10 @@ def test_a_file_that_does_not_fit_is_refused(changes, message):
     assert not Path("run").exists() and not Path("ran").exists()
 
 
-def test_a_missing_or_damaged_file_is_named():
-    Path("cut.npz").write_bytes(Path(write()).read_bytes()[:300])
-    for name, message in (("absent.npz", "Can't read absent.npz"), ("cut.npz", "cut.npz is cut short")):
-        with pytest.raises(UsageError, match=message):
-            train(demo_file=name, demo_batch_size=4)
+def test_a_recorded_file_serves_too():
+    baselines.record(train(), "recorded.npz", TimeLimit(Point(), 5), episodes=2, seed=0)
+    (batches,), _ = batches_in(demo_file="recorded.npz", demo_batch_size=8)
+    assert np.isin(batches.o, np.load("recorded.npz")["observations/observation"].astype(np.float32)).all()
 
 
 def test_the_demonstrator_succeeds_and_her_reads_its_file(capsys):

@@ -1,0 +1,190 @@
+import math
+
+import numpy as np
+import pytest
+from gymnasium import spaces
+
+import baselines
+from baselines import RunOptions, UsageError, cql
+from baselines._demos.demonstrations import Demonstrations
+from baselines._demos.episodes import episode
+from baselines._envs.interface import EnvInterface
+from baselines._tensor.backend import tf
+from baselines._tensor.network_choice import NetworkChoice
+from baselines.common.cmd_util import make_vec_env
+from baselines.common.vec_env import VecNormalize
+from baselines.cql import _loss
+from baselines.cql._discrete_model import DiscreteModel
+from baselines.cql._model import Model
+from baselines.sac._loss import squashed_log_prob, squashed_sample
+from tests import off_policy
+from tests.demos.support import played
+from tests.envs import Counter, Noise
+from tests.off_policy import first_gradient, forward, numerical_gradient, values, weights_of
+from tests.support import read_rows
+
+SETTINGS = {"tau": 0.1, "ent_coef": 0.3, "penalty_weight": 2.0, "target_gap": 0.5, "penalty_samples": 3}
+SMALL = {"num_hidden": 16, "batch_size": 32, "lr": 0.01, "actor_lr": 0.003, "cloning_steps": 0, "seed": 0}
+
+
+def log_sum_exp(x, axis):
+    return np.log(np.exp(x).sum(axis))
+
+
+def test_the_sampled_gap_of_a_flat_critic_is_the_log_of_the_actions_volume():
+    gap = _loss.sampled_gap(tf.fill((2, 30, 4), 7.0), tf.fill((30, 4), -3 * math.log(2)), tf.fill((2, 4), 7.0))
+    assert float(gap) == pytest.approx(math.log(2**3), abs=1e-5)
+
+
+def test_the_exact_gap():
+    assert float(_loss.exact_gap(np.log(np.float32([[[1], [3]]])), tf.zeros((1, 1)))) == pytest.approx(math.log(4))
+
+
+def test_the_learned_weight_is_capped():
+    assert float(_loss.weight_loss(tf.constant(math.log(3)), tf.constant(12.0), 10)) == pytest.approx(-6)
+    assert float(_loss.learned_weight(tf.constant(1000.0))) == pytest.approx(1e6, rel=1e-5)
+
+
+def test_the_log_probability_of_a_given_action_is_that_of_drawing_it():
+    outputs = tf.constant([[0.3, -1.0, -0.5, 0.2]])
+    action, log_prob = squashed_sample(outputs, tf.constant([[1.0, 0.4]]))
+    assert squashed_log_prob(outputs, action).numpy() == pytest.approx(log_prob.numpy(), abs=1e-5)
+
+
+def check_step(model, batches, is_cloning, critic_terms, actor_loss):
+    """`critic_terms(weights)` gives the squared error and the gap."""
+    before = weights_of(model)
+    weight = math.exp(before["log_penalty_weight.0"])
+    figures = model._update(batches, np.array([is_cloning]), np.random.default_rng(5), 0.01, 0.001)
+    error, gap = critic_terms(before)
+    assert [figures[name] for name in ("loss/critic_loss", "gap")] == pytest.approx([error, gap], rel=1e-4)
+    expected = numerical_gradient(lambda weights: np.dot(critic_terms(weights), [1, weight]), before, "critic")
+    assert first_gradient(model, "critic_optimizer") == pytest.approx(expected, rel=1e-3, abs=1e-4)
+    expected = numerical_gradient(actor_loss, before, "actor")
+    assert first_gradient(model, "actor_optimizer") == pytest.approx(expected, rel=1e-3, abs=1e-4)
+    assert first_gradient(model, "penalty_optimizer") == pytest.approx([-weight * (gap - 0.5)], rel=1e-3)
+    after = weights_of(model)
+    moved = [np.abs(after[name] - before[name]).max() for name in ("critic_1.0", "actor.0")]
+    assert moved == pytest.approx([0.01, 0.001], rel=0.01)
+    off_policy.check_targets_moved(before, after, 0.1)
+
+
+@pytest.mark.parametrize("is_cloning", [False, True])
+def test_a_step_with_box_actions_equals_its_twin(is_cloning):
+    model, batches = off_policy.make_model(Model, **SETTINGS), off_policy.make_batches()
+    batches.actions[0, 0] = [1, -1]
+    inputs, actions, returns, discounts, next_inputs = (column[0] for column in batches)
+    uniform, now, following = (noise[0] for noise in model._draw_noise(np.random.default_rng(5), (1, 16)))
+    start = weights_of(model)
+
+    def sample(weights, inputs, noise=None, given=None):
+        mean, log_std = np.split(forward(weights, "actor", inputs), 2, axis=1)
+        log_std = np.clip(log_std, -20, 2)
+        u = mean + np.exp(log_std) * noise if given is None else np.arctanh(np.clip(given, -0.999, 0.999))
+        gaussian = -0.5 * ((u - mean) / np.exp(log_std)) ** 2 - log_std - 0.5 * math.log(2 * math.pi)
+        return np.tanh(u), (gaussian + 2 * np.log(np.cosh(u))).sum(1)
+
+    drawn = [(a, np.full(16, math.log(1 / 4))) for a in uniform] + [sample(start, inputs, noise) for noise in now]
+    drawn += [sample(start, next_inputs, noise) for noise in following]
+    targets = returns + discounts * values(start, "target_critic", next_inputs, drawn[6][0]).min(0)
+
+    def critic_terms(weights):
+        data = values(weights, "critic", inputs, actions)
+        weighted = [values(weights, "critic", inputs, action) - log_density for action, log_density in drawn]
+        return np.mean((data - targets) ** 2), np.mean(log_sum_exp(weighted, 0) - math.log(9) - data)
+
+    def actor_loss(weights):
+        if is_cloning:
+            return -sample(weights, inputs, given=actions)[1].mean()
+        action, log_prob = sample(weights, inputs, now[0])
+        return np.mean(0.3 * log_prob - values(weights, "critic", inputs, action).min(0))
+
+    check_step(model, batches, is_cloning, critic_terms, actor_loss)
+
+
+@pytest.mark.parametrize("is_cloning", [False, True])
+def test_a_step_with_discrete_actions_equals_its_twin(is_cloning):
+    interface = EnvInterface.of(Noise(spaces.Box(-9, 9, (3,)), spaces.Discrete(3)))
+    model = DiscreteModel(interface, NetworkChoice("mlp", {"num_layers": 1, "num_hidden": 4}), None, **SETTINGS)
+    rng = np.random.default_rng(0)
+    for variable in model._weights().values():
+        variable.assign(0.6 * rng.standard_normal(tuple(variable.shape)))
+    batches = off_policy.make_batches()._replace(actions=rng.integers(3, size=(1, 16), dtype=np.int32))
+    inputs, actions, returns, discounts, next_inputs = (column[0] for column in batches)
+
+    def log_policy(weights, inputs):
+        logits = forward(weights, "actor", inputs)
+        return logits - log_sum_exp(logits, 1)[:, None]
+
+    def both(weights, prefix, inputs):
+        return np.array([forward(weights, f"{prefix}_{n}", inputs) for n in (1, 2)])
+
+    start = weights_of(model)
+    next_values = (np.exp(log_policy(start, next_inputs)) * both(start, "target_critic", next_inputs).min(0)).sum(1)
+
+    def critic_terms(weights):
+        every = both(weights, "critic", inputs)
+        data = every[:, np.arange(16), actions]
+        return np.mean((data - returns - discounts * next_values) ** 2), np.mean(log_sum_exp(every, 2) - data)
+
+    def actor_loss(weights):
+        log_probs = log_policy(weights, inputs)
+        if is_cloning:
+            return -log_probs[np.arange(16), actions].mean()
+        return np.mean((np.exp(log_probs) * (0.3 * log_probs - both(weights, "critic", inputs).min(0))).sum(1))
+
+    check_step(model, batches, is_cloning, critic_terms, actor_loss)
+
+
+def one_step_data(actions, rewards):
+    ones = np.ones((len(actions), 1))
+    columns = {"observations": ones, "next_observations": ones, "actions": actions, "rewards": rewards}
+    return Demonstrations(source="data", terminals=ones[:, 0] > 0, lengths=ones[:, 0].astype(int), **columns)
+
+
+@pytest.mark.parametrize(("penalty_weight", "lowest", "highest"), [(0, 9, 10), (0.1, 4.5, 6.5)])
+def test_the_policy_takes_the_best_action_that_the_data_supports(penalty_weight, lowest, highest):
+    """The reward rises with the action, but the data stops at 6 of 10. Cloning would take 3."""
+    actions = np.random.default_rng(0).uniform(0, 6, (500, 1))
+    keywords = SMALL | {"expert_path": one_step_data(actions, actions[:, 0] / 6), "penalty_weight": penalty_weight}
+    env = Counter(action_space=spaces.Box(0, 10, (1,)))
+    model = cql.learn(env=env, total_timesteps=800, penalty_samples=2, **keywords)
+    assert lowest < model.predict([1])[0] <= highest
+
+
+def test_cloning_comes_first_and_a_learned_weight_steers_the_gap():
+    actions, chosen = np.array([0] * 7 + [1] * 3), []
+    options = RunOptions(log_path="run", callbacks=[lambda status: chosen.append(status.model.predict([1])[0])])
+    keywords = SMALL | {"expert_path": one_step_data(actions, 2.0 * actions), "cloning_steps": 200, "target_gap": 0.9}
+    model = cql.learn(env=Counter(), total_timesteps=1200, penalty_weight=1, options=options, **keywords)
+    assert chosen[:2] == [0, 0] and chosen[-1] == baselines.load("run").predict([1])[0] == 1
+    assert float(read_rows("run/progress.csv")[-1]["gap"]) == pytest.approx(0.9, abs=0.1)
+    assert model.step([[1]] * 3)[0].tolist() == [1] * 3
+
+
+def test_the_envs_reward_scale_and_normaliser_apply_to_the_data():
+    demos = played("CartPole-v1", lambda obs: 0)
+    env = VecNormalize(make_vec_env("CartPole-v1", None, 1, 0, reward_scale=3))
+    model = cql.learn(env=env, total_timesteps=200, expert_path=demos, gamma=0, penalty_weight=0, **SMALL)
+    assert env.ob_rms.mean == pytest.approx(demos.observations.mean(0), abs=1e-4)
+    inputs = model._interface.inputs_from_raw(demos.observations)[0]
+    assert model._critics[0](inputs).numpy()[:, 0] == pytest.approx(3, abs=0.3)
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [
+        ({}, "cql needs rewards and next_observations and terminals, which demos"),
+        ({"target_gap": 1, "penalty_weight": 0}, "can't start from 0"),
+        ({"penalty_samples": 2}, "Leave out penalty_samples"),
+    ],
+)
+def test_what_cannot_work_is_refused(keywords, message):
+    with pytest.raises(UsageError, match=message):
+        cql.learn(env=Counter(), total_timesteps=9, expert_path=episode("demos", [[0.0]], [1]), **SMALL | keywords)
+
+
+def test_a_run_that_would_only_clone_says_so():
+    keywords = SMALL | {"expert_path": one_step_data(np.arange(2), np.ones(2)), "cloning_steps": 100}
+    with pytest.warns(UserWarning, match="only clones. Lower cloning_steps"):
+        cql.learn(env=Counter(), total_timesteps=100, **keywords)
