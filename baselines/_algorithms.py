@@ -29,6 +29,8 @@ ALGORITHMS = (
     "td3",
     "trpo_mpi",
 )
+OFFLINE = {"bc": "loss", "cql": "mean_q"}
+"""Those that never step their env, each with the log key to plot in place of returns."""
 
 
 def check_algorithm(name: str) -> None:

@@ -13,7 +13,7 @@ from types import ModuleType
 from typing import Any
 
 from baselines import logger
-from baselines._algorithms import algorithm_module
+from baselines._algorithms import OFFLINE, algorithm_module
 from baselines._arguments import PathLike, options_of
 from baselines._cli import options, play, resuming
 from baselines._cli.exits import exiting_on_bad_input
@@ -80,6 +80,8 @@ def main(args: Sequence[str]) -> Any:
         trains = has_limit or flags.num_timesteps > 0
         if flags.save_video_interval and not trains and "resume" not in texts:
             raise UsageError("--save_video_interval films training, and there is none. Use baselines play --video.")
+        if plan.alg in OFFLINE and (flags.save_video_interval or (flags.num_env or 1) > 1):
+            raise UsageError(f"{plan.alg} never steps its env. Leave out --num_env and --save_video_interval.")
         if flags.play:
             play.check_can_show(plan.env.env_type)
 
@@ -229,7 +231,7 @@ def _finish(model: Any, plan: Plan, flags: argparse.Namespace, has_trained: bool
         commands = [
             ["evaluate", path, *env_flag],
             ["play", path, *env_flag],
-            ["plot", flags.log_path, "-o", "curve.png"],
+            ["plot", flags.log_path, *(["-y", OFFLINE[plan.alg]] if plan.alg in OFFLINE else []), "-o", "curve.png"],
         ]
         lines = "\n       ".join(shlex.join(["baselines", *map(str, command)]) for command in commands)
         print(f"Logs:  {flags.log_path}\nNext:  {lines}", flush=True)
