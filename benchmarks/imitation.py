@@ -22,7 +22,7 @@ EXPERTS = {"CartPole-v1": ("ppo2", 100_000), "Pendulum-v1": ("sac", 20_000), "Ho
 LEARNERS = {
     "CartPole-v1": [("bc", 5000, False), ("gail", 100_000, False)],
     "Pendulum-v1": [("bc", 5000, False), ("gail", 400_000, False), ("bc", 5000, True), ("cql", 5000, True)],
-    "Hopper-v5": [("bc", 5000, False), ("gail", 1_000_000, False)],
+    "Hopper-v5": [("bc", 5000, False), ("gail", 500_000, False)],
 }
 
 
