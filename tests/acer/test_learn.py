@@ -37,6 +37,7 @@ def test_cartpole():
 def test_a_recurrent_policy_learns_a_fixed_sequence():
     env = DummyVecEnv([FixedSequence] * 8)
     quick = {"lr": 0.01, "lrschedule": "constant", "rprop_alpha": 0.9, "ent_coef": 0.05, "gamma": 0.5, "nlstm": 32}
+    quick["options"] = RunOptions(target_return=0.8 * len(FixedSequence.sequence))
     model = learn("lstm", env, seed=0, nsteps=7, total_timesteps=12_000, replay_start=20, buffer_size=200, **quick)
     rewards, _ = play(model, FixedSequence, steps=20)
     assert rewards.mean() > 0.7

@@ -13,6 +13,7 @@ from baselines.common.vec_env import DummyVecEnv, SubprocVecEnv, VecMonitor
 from baselines.her import _test_rollouts, learn
 from tests.her.envs import BitFlip, Point, Tagged
 from tests.her.support import POINT, train
+from tests.learning import until
 from tests.rank_pair import run_on_two_ranks
 from tests.support import ROOT, episodes_in, flat_weights, read_rows, stop_at
 
@@ -128,11 +129,16 @@ def test_a_hand_task_runs_a_cycle():
 @pytest.mark.xla
 def test_bit_flipping_is_learned_with_hindsight():
     keywords = {"layers": 2, "hidden": 64, "horizon": 100, "gamma": 0.85, "batch_size": 128, "n_test_rollouts": 0}
-    model = learn(env=BitFlip(6), total_timesteps=10_000, seed=0, **keywords)
-    assert baselines.evaluate(model, BitFlip(6), episodes=100, seed=1).successes.mean() > 0.8
+
+    def score(model, seed):
+        return baselines.evaluate(model, BitFlip(6), episodes=100, seed=seed).successes.mean()
+
+    options = until(lambda model, seed: score(model, seed) > 0.92)
+    assert score(learn(env=BitFlip(6), total_timesteps=10_000, seed=0, options=options, **keywords), seed=1) > 0.8
 
 
 @pytest.mark.xla
 def test_fetch_reach_is_learned_in_2000_steps():
-    model = learn(network="mlp", env="FetchReach-v4", total_timesteps=2000, seed=0, n_test_rollouts=0)
+    options = until(lambda model, seed: baselines.evaluate(model, episodes=5, seed=seed).returns.mean() > -8, 300)
+    model = learn(network="mlp", env="FetchReach-v4", total_timesteps=2000, seed=0, n_test_rollouts=0, options=options)
     assert baselines.evaluate(model, episodes=20, seed=1).returns.mean() > -15
