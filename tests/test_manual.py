@@ -32,7 +32,9 @@ def test_the_readmes_commands(capsys):
     assert "Return: " in capsys.readouterr().out and Path("curve.png").stat().st_size > 5000
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/spaces.md", "docs/runs.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/python.md", "docs/spaces.md", "docs/runs.md", "docs/from-stable-baselines3.md"]
+)
 def test_the_programs(page, capsys, monkeypatch):
     monkeypatch.setattr(models, "_factories", dict(models._factories))
     for program in blocks(page, "python"):

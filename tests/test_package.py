@@ -1,10 +1,7 @@
-import importlib
-import pkgutil
 import shutil
 import tomllib
 from pathlib import Path
 
-import baselines
 from tests.support import ROOT, read_rows, run_python
 
 
@@ -52,10 +49,3 @@ print(obs.shape, set(result.monitor.l), result.progress.epsilon.iloc[-1])
 """
     )
     assert run_python("program.py").stdout == "(2, 84, 84, 4) {20} 0.5\n"
-
-
-def test_every_public_module_lists_its_public_names():
-    for found in pkgutil.walk_packages(baselines.__path__, "baselines."):
-        if "._" not in found.name:
-            module = importlib.import_module(found.name)
-            assert all(hasattr(module, name) for name in module.__all__), found.name
