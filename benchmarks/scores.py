@@ -60,6 +60,7 @@ TASKS = [
     *(Task(alg, "CartPole-v1", 200_000, 5) for alg in ("a2c", "acer", "acktr", "ppo1", "trpo_mpi")),
     *(Task("ppo2", BLIND, 150_000, 3, f"{SHORT_PPO} --network={name}") for name in ("lstm --nlstm=64", "mlp")),
     Task("deepq", "CartPole-v1", 100_000, 5),
+    *(Task(alg, "CartPole-v1", 200_000, 3) for alg in ("c51", "qrdqn", "iqn", "rainbow")),
     *(Task(alg, "Pendulum-v1", 30_000, 5, episodes=100) for alg in ("ddpg", "sac", "td3")),
     Task("sac", "HalfCheetah-v5", 100_000, 1),
     Task("her", "FetchReach-v4", 20_000, 5, episodes=100),

@@ -10,7 +10,7 @@ _ENV_PRESETS = presets.ENV_PRESETS
 
 
 def classic_control() -> dict[str, Any]:
-    return presets.for_small_tasks() | {"v_min": -100, "v_max": 100, "num_atoms": 101}
+    return presets.for_small_tasks() | {"v_min": -100, "v_max": 100}
 
 
 atari = retro = presets.for_games
