@@ -42,5 +42,6 @@ def test_probing_star_imports_and_help_still_work(module):
 
 
 def test_the_manual_has_every_name(module):
-    manual = (Path(__file__).parents[2] / "docs" / "from-baselines.md").read_text(encoding="utf-8")
-    assert [name for name in [*module._GONE, *module.__all__] if not re.search(rf"`{name}\b", manual)] == []
+    for page, names in (("from-baselines.md", module._GONE), ("utilities.md", module.__all__)):
+        manual = (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8")
+        assert [name for name in names if not re.search(rf"`{name}\b", manual)] == []
