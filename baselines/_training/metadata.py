@@ -57,10 +57,15 @@ def describe_run(
     }
 
 
-def write_metadata(folder: Path, run: dict[str, Any]) -> None:
+@functools.cache
+def _versions() -> dict[str, str]:
     versions = {"baselines": baselines.__version__, "python": platform.python_version()}
     for package in _PACKAGES:
         with contextlib.suppress(importlib.metadata.PackageNotFoundError):
             versions[package] = importlib.metadata.version(package)
-    metadata = {"format_version": FORMAT_VERSION, **describe(run), "versions": versions}
+    return versions
+
+
+def write_metadata(folder: Path, run: dict[str, Any]) -> None:
+    metadata = {"format_version": FORMAT_VERSION, **describe(run), "versions": _versions()}
     write_text(folder / METADATA_FILE, json.dumps(metadata, indent=2) + "\n")
