@@ -21,6 +21,7 @@ ALGORITHMS = (
     "gail",
     "her",
     "iqn",
+    "mpo",
     "ppo1",
     "ppo2",
     "qrdqn",

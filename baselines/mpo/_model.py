@@ -1,0 +1,116 @@
+"""MPO's networks and dual variables, and its compiled update."""
+
+from typing import Any
+
+import numpy as np
+
+from baselines._envs.interface import EnvInterface
+from baselines._replay.store import Transitions
+from baselines._tensor.backend import keras, tf
+from baselines._tensor.compilation import compile_for_any_batch
+from baselines._tensor.gradients import clip_norm, flat_gradient
+from baselines._tensor.network_choice import NetworkChoice
+from baselines._tensor.network_model import NetworkModel, move_towards, variables_of
+from baselines._tensor.optimizers import Adam
+from baselines._tensor.tensor_acting import stretched
+from baselines._tensor.twin_critics import critic_loss
+from baselines.mpo._loss import LOWEST_RAW_DUAL, dual_value
+from baselines.mpo._policies import Candidates, Gaussian, policy_for
+
+
+class Model(NetworkModel):
+    """What `mpo.learn` returns."""
+
+    def __init__(self, interface: EnvInterface, network: NetworkChoice, comm: Any, **settings: Any) -> None:
+        """`settings` are those of `learn`'s options that shape a gradient step, other than the learning rates."""
+        self._policy = policy = policy_for(interface.actions, settings)
+        super().__init__("mpo", interface, network, comm, settings)
+        if isinstance(policy, Gaussian):
+            self._unit = policy.unit
+        networks = self._networks
+        for prefix in ("", "target_"):
+            networks[f"{prefix}actor"] = self._with_head(policy.head())
+            networks[f"{prefix}critic"] = self._with_head(
+                keras.layers.Dense(policy.critic_outputs), policy.critic_inputs
+            )
+        self._copy_to_targets()
+        networks["duals"] = keras.Layer()
+        for start in policy.raw_duals:
+            networks["duals"].add_weight(shape=np.shape(start), initializer="zeros").assign(start)
+        self._parts |= {
+            f"{name}_optimizer": Adam(variables_of(networks[name])) for name in ("actor", "critic", "duals")
+        }
+
+        self._act_with([networks["actor"]])
+        self._graph_values = compile_for_any_batch(
+            self._values_of_taken,
+            tf.TensorSpec((None, *interface.observations.shape), interface.observations.dtype),
+            tf.TensorSpec((None, *policy.column.shape), policy.column.dtype),
+        )
+        self._compiled_steps = self._compile_steps(self._take_step)
+
+    def step(self, observation: Any, **extra_feed: Any) -> tuple[np.ndarray, None, None, None]:
+        """Batched, sampled actions that the env accepts, for observations as the training env gives them."""
+        inputs = self._interface.observations.encode(observation)
+        return self._policy.to_env(self._explore(inputs, self._rng, at_random=False)), None, None, None
+
+    def value(self, ob: Any, *args: Any, **kwargs: Any) -> np.ndarray:
+        """The critic's value for the deterministic action."""
+        inputs = self._interface.observations.encode(ob)
+        return self._graph_values(inputs, self._policy.act(None, self._graph_outputs(inputs)))
+
+    def _explore(self, inputs: np.ndarray, rng: np.random.Generator, at_random: bool) -> np.ndarray:
+        return self._policy.uniform(rng, len(inputs)) if at_random else self._policy.act(rng, self._outputs(inputs))
+
+    def _choose(self, rng: np.random.Generator | None, outputs: np.ndarray) -> np.ndarray:
+        return self._policy.in_env_units(self._policy.act(rng, outputs))
+
+    def _box_action(self, outputs: tf.Tensor) -> tf.Tensor:
+        return stretched(self._unit, tf.clip_by_value(outputs[:, : self._unit.size], -1, 1))
+
+    def _update(self, batches: Transitions, rng: np.random.Generator, lr: float, dual_lr: float) -> dict[str, float]:
+        """A gradient step for each of a stack of batches. Returns the means of their figures."""
+        figures = self._compiled_steps((batches, self._policy.draw_noise(rng, batches.returns.shape)), lr, dual_lr)
+        names = ("loss/critic_loss", "loss/actor_loss", "mean_q", *self._policy.figures)
+        return dict(zip(names, figures.mean(axis=0).tolist(), strict=True))
+
+    def _take_step(self, sample: tuple[Transitions, Any], lr: tf.Tensor, dual_lr: tf.Tensor) -> tf.Tensor:
+        """All gradients are taken before any weight moves, so that the ranks average them in one exchange."""
+        (batch, noise), settings = sample, self._settings
+        adams = actor_adam, critic_adam, dual_adam = list(self._parts.values())
+        now, later = self._candidates(batch.inputs, noise), self._candidates(batch.next_inputs, noise)
+        next_values = tf.reduce_sum(tf.exp(later.log_prior) * later.values, axis=-1)
+        with tf.GradientTape() as tape:
+            values = self._values_of_taken(batch.inputs, batch.actions)
+            value_loss = critic_loss(values[None], batch, next_values)
+            outputs = self._networks["actor"](tf.cast(batch.inputs, tf.float32))
+            actor_loss, figures = self._policy.loss(outputs, now, [dual_value(raw) for raw in dual_adam.variables])
+            loss = value_loss + actor_loss  # they have no variable in common
+
+        gradient, figures = self._mean_over_ranks(
+            flat_gradient(tape, loss, [variable for adam in adams for variable in adam.variables]),
+            tf.stack([value_loss, actor_loss, tf.reduce_mean(values), *figures]),
+        )
+        of_actor, of_critic, of_duals = tf.split(gradient, [adam.size for adam in adams])
+        actor_adam.apply(clip_norm(of_actor, settings["max_grad_norm"]), lr)
+        critic_adam.apply(clip_norm(of_critic, settings["max_grad_norm"]), lr)
+        dual_adam.apply(of_duals, dual_lr)
+        for raw in dual_adam.variables:
+            raw.assign(tf.maximum(raw, LOWEST_RAW_DUAL))
+        is_due = tf.equal(critic_adam.steps % settings["target_update_interval"], 0)
+        tf.cond(is_due, self._copy_to_targets, lambda: None)
+        return figures
+
+    def _candidates(self, inputs: tf.Tensor, noise: Any) -> Candidates:
+        outputs = self._networks["target_actor"](tf.cast(inputs, tf.float32))
+        actions, log_prior = self._policy.propose(outputs, noise)
+        return Candidates(
+            outputs, actions, log_prior, self._policy.values(self._networks["target_critic"], inputs, actions)
+        )
+
+    def _values_of_taken(self, inputs: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:
+        return self._policy.values(self._networks["critic"], inputs, actions[:, None])[:, 0]
+
+    def _copy_to_targets(self) -> None:
+        for name in ("actor", "critic"):
+            move_towards(self._networks[f"target_{name}"], self._networks[name])
