@@ -62,6 +62,8 @@ TASKS = [
     Task("deepq", "CartPole-v1", 100_000, 5),
     *(Task(alg, "CartPole-v1", 200_000, 3) for alg in ("c51", "qrdqn", "iqn", "rainbow")),
     *(Task(alg, "Pendulum-v1", 30_000, 5, episodes=100) for alg in ("ddpg", "sac", "td3")),
+    Task("d4pg", "Pendulum-v1", 50_000, 3, episodes=100),
+    Task("d4pg", "dm_control/cartpole-balance-v0", 40_000, 3),
     Task("sac", "HalfCheetah-v5", 100_000, 1),
     Task("her", "FetchReach-v4", 20_000, 5, episodes=100),
     Task("her", "FetchPush-v4", 1_000_000, 1, "--num_env=4 --n_test_rollouts=1", 100, ranks=2, stop_flags=PUSH_STOP),

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from baselines._tensor.backend import tf
-from baselines._tensor.gradients import RankMean, flat_gradient
+from baselines._tensor.gradients import RankMean, clip_norm, flat_gradient
 from baselines._tensor.optimizers import Adam
 
 
@@ -14,10 +14,11 @@ def descend_together(
     rates: Mapping[Adam, Any],
     figures: tf.Tensor,
     mean_over_ranks: RankMean,
+    max_grad_norm: float | None = None,
 ) -> tf.Tensor:
     """All gradients are taken before any weight moves, so that the ranks average them and `figures` in one exchange."""
     own_gradients = [flat_gradient(tape, loss, adam.variables) for adam, loss in losses.items()]
     *gradients, figures = mean_over_ranks(*own_gradients, figures)
     for adam, gradient in zip(losses, gradients, strict=True):
-        adam.apply(gradient, rates[adam])
+        adam.apply(clip_norm(gradient, max_grad_norm), rates[adam])
     return figures

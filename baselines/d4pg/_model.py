@@ -8,7 +8,7 @@ from baselines._envs.interface import EnvInterface
 from baselines._replay.store import Transitions
 from baselines._tensor import categorical
 from baselines._tensor.backend import keras, tf
-from baselines._tensor.gradients import clip_norm, flat_gradient
+from baselines._tensor.joint_step import descend_together
 from baselines._tensor.network_choice import NetworkChoice
 from baselines._tensor.network_model import move_towards, variables_of, with_actions
 from baselines._tensor.optimizers import Adam
@@ -53,34 +53,29 @@ class Model(UnitActorModel):
         return dict(zip(_FIGURES, figures[-1].tolist(), strict=True)), masses
 
     def _take_step(self, batch: Transitions, lr: tf.Tensor) -> tf.Tensor:
-        """Both gradients are taken before any weight moves, so that the ranks average them in one exchange."""
         networks, settings = self._networks, self._settings
         next_actions = tf.tanh(networks["target_actor"](batch.next_inputs))
         next_probs = tf.nn.softmax(networks["target_critic"](with_actions(batch.next_inputs, next_actions)))
         backup = (next_probs, batch.returns, batch.discounts, self._atoms)
         targets = categorical.project(*backup)
-        with tf.GradientTape() as tape:
+        with tf.GradientTape(persistent=True) as tape:
             logits = networks["critic"](with_actions(batch.inputs, batch.actions))
             critic_loss = tf.reduce_mean(categorical.cross_entropy(logits, targets))
-        of_critic = flat_gradient(tape, critic_loss, self._critic_adam.variables)
-
-        figures = tf.stack([critic_loss, tf.reduce_mean(categorical.mean_of(logits, self._atoms))])
-        of_critic, of_actor, figures = self._mean_over_ranks(
-            of_critic, self._actor_gradient(batch.inputs), tf.concat([figures, categorical.end_masses(*backup)], axis=0)
-        )
-        self._critic_adam.apply(clip_norm(of_critic, settings["max_grad_norm"]), lr)
-        self._actor_adam.apply(clip_norm(of_actor, settings["max_grad_norm"]), lr)
-        tf.cond(self._critic_adam.steps % settings["target_update_interval"] == 0, self._copy_to_targets, lambda: None)
-        return figures
-
-    def _actor_gradient(self, inputs: tf.Tensor) -> tf.Tensor:
-        with tf.GradientTape(persistent=True) as tape:
-            actions = tf.tanh(self._networks["actor"](inputs))
-            values = self._values(inputs, actions)
+            actions = tf.tanh(networks["actor"](batch.inputs))
+            values = self._values(batch.inputs, actions)
             with tape.stop_recording():
                 slopes = tape.gradient(values, actions)
-            loss = actor_loss(actions, slopes, self._settings["max_action_grad_norm"])
-        return flat_gradient(tape, loss, self._actor_adam.variables)
+            losses = {
+                self._critic_adam: critic_loss,
+                self._actor_adam: actor_loss(actions, slopes, settings["max_action_grad_norm"]),
+            }
+
+        mean_q = tf.reduce_mean(categorical.mean_of(logits, self._atoms))
+        figures = tf.concat([[critic_loss, mean_q], categorical.end_masses(*backup)], axis=0)
+        rates = dict.fromkeys(losses, lr)
+        figures = descend_together(tape, losses, rates, figures, self._mean_over_ranks, settings["max_grad_norm"])
+        tf.cond(self._critic_adam.steps % settings["target_update_interval"] == 0, self._copy_to_targets, lambda: None)
+        return figures
 
     def _values(self, inputs: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:
         return categorical.mean_of(self._networks["critic"](with_actions(inputs, actions)), self._atoms)
