@@ -1,0 +1,152 @@
+import numpy as np
+import pytest
+from gymnasium import spaces
+
+import baselines
+from baselines import NonFiniteError, run
+from baselines._distributional.model import DistributionalModel
+from baselines.common.vec_env import DummyVecEnv
+from tests.distributional.runs import learn
+from tests.envs import Counter, Endless, Masked
+from tests.support import read_rows
+
+
+class Bet(Counter):
+    """One step. Action 0 pays 8 one time in four and otherwise 0, and action 1 pays their mean of 2."""
+
+    def __init__(self):
+        super().__init__(length=1, offset=1)
+
+    def step(self, action):
+        obs, _, *rest = super().step(action)
+        return obs, 2.0 if action else 8.0 * (self.np_random.random() < 0.25), *rest
+
+
+class Lock(Counter):
+    """Pays 5 for the four actions of its code. A wrong one pays 1 and ends the episode."""
+
+    code = (1, 0, 0, 1)
+
+    def __init__(self):
+        super().__init__(length=4)
+        self.observation_space = spaces.Discrete(5)
+
+    def observe(self):
+        return self.count
+
+    def step(self, action):
+        is_wrong = action != self.code[self.count]
+        obs, _, is_open, *rest = super().step(action)
+        return obs, 1.0 if is_wrong else 5.0 * is_open, bool(is_wrong or is_open), *rest
+
+
+@pytest.fixture
+def updates(monkeypatch):
+    """The batches, masks, weights and losses of each update."""
+    calls, update = [], DistributionalModel._update
+
+    def spy(model, *arguments):
+        losses, figures = update(model, *arguments)
+        calls.append((*arguments[:3], losses))
+        return losses, figures
+
+    monkeypatch.setattr(DistributionalModel, "_update", spy)
+    return calls
+
+
+@pytest.mark.xla
+@pytest.mark.filterwarnings("error::UserWarning")  # most returns are exactly v_min, which is harmless
+@pytest.mark.parametrize(
+    ("alg", "keywords"),
+    [("c51", {}), ("qrdqn", {"kappa": 0}), ("iqn", {"kappa": 0, "num_cosines": 16, "hiddens": [32], "num_hidden": 32})],
+)
+def test_a_two_point_reward_is_recovered_and_told_from_its_mean(alg, keywords):
+    pace = {"train_freq": 100, "gradient_steps": 50, "batch_size": 32, "buffer_size": 4000, "lr": lambda f: 0.02 * f}
+    model = learn(alg, Bet(), 4000, exploration_final_eps=1, **pace, **keywords)
+    returns, probabilities = model.distribution(np.ones(1))
+    masses = [(probabilities * (np.abs(returns - value) < 0.3)).sum(axis=1) for value in (0, 2, 8)]
+    np.testing.assert_allclose(np.transpose(masses), [[0.75, 0, 0.25], [0, 1, 0]], atol=0.07)
+
+
+@pytest.mark.parametrize("alg", ["c51", "qrdqn", "iqn", "rainbow"])
+def test_a_late_reward_is_preferred_to_a_small_early_one(alg):
+    pace = {"lr": lambda f: 0.03 * f, "gradient_steps": 4, "buffer_size": 2000, "num_hidden": 16}
+    model = learn(alg, Lock(), 2000, gamma=0.9, exploration_final_eps=0.5, **pace)
+    assert model.predict(np.arange(4))[0].tolist() == list(Lock.code)
+    assert model.value(np.array([3])) == pytest.approx(5, abs=0.3)
+
+
+@pytest.mark.parametrize("alg", ["iqn", "rainbow"])
+def test_the_atari_preset_trains_on_images(alg):
+    small = ["--convs=[[2,8,8]]", "--hiddens=[4]", "--buffer_size=50", "--batch_size=2", "--learning_starts=8"]
+    flags = [f"--alg={alg}", "--env=PongNoFrameskip-v4", "--num_timesteps=16", "--log_path=run"]
+    pytest.importorskip("ale_py")
+    model = run.main([*flags, *small])
+    assert int(model._adam.steps) == 2
+    assert model.distribution(np.zeros((84, 84, 4), np.uint8)).returns.shape[0] == 6
+
+
+def test_a_support_that_is_too_narrow_gets_one_warning_and_the_end_mass_is_logged():
+    pace = {"train_freq": 100, "gradient_steps": 100, "lr": 0.02}
+    with pytest.warns(UserWarning, match="above v_max=3. Raise v_max") as caught:
+        learn("c51", Endless(), 1400, v_max=3, **pace)
+    row = read_rows("run/progress.csv")[-1]
+    assert sum("v_max" in str(warning.message) for warning in caught) == 1
+    assert [float(row[key]) for key in ("mass_at_v_min", "mass_at_v_max", "mean_q")] == pytest.approx(
+        [0, 1, 3], abs=0.01
+    )
+
+
+def test_epsilon_gradient_steps_and_target_copies_count_the_steps_of_all_envs():
+    seen = {}
+
+    def look(status):
+        model = status.model
+        seen[status.steps] = int(model._adam.steps), model._target.weights[-1].numpy().tobytes(), model._epsilon
+
+    pace = {"train_freq": 6, "gradient_steps": 2, "target_update_interval": 18, "learning_starts": 20}
+    rates = {"exploration_fraction": 0.5, "exploration_final_eps": 0.5}
+    learn("qrdqn", DummyVecEnv([Counter] * 3), 60, {"callbacks": look}, **pace, **rates)
+    steps, _, epsilons = zip(*seen.values(), strict=True)
+    assert steps == (0, 0, 0, 2, 4, 6, 8, 10, 12, 14) and epsilons == pytest.approx([0.9, 0.8, 0.7, 0.6, *[0.5] * 6])
+    assert [step for step in list(seen)[1:] if seen[step][1] != seen[step - 6][1]] == [36, 54]
+
+
+def test_priorities_are_the_unweighted_losses_and_weights_follow_beta(updates):
+    settings = {"prioritized_replay": True, "prioritized_replay_alpha": 0.7, "train_freq": 1, "learning_starts": 20}
+    learn("qrdqn", Counter(1000), 23, lr=0, batch_size=200, **settings)
+    priorities, highest = np.ones(21), 1
+    for step, (batches, _, weights, losses) in enumerate(updates, 21):
+        slots = batches.inputs.astype(int).ravel()  # the observation is the slot
+        expected = priorities[slots] ** (-0.7 * (0.4 + 0.6 * step / 23))
+        np.testing.assert_allclose(weights[0], expected / expected.max(), rtol=1e-5)
+        priorities[slots], highest = losses[0], max(highest, losses.max())
+        priorities = np.append(priorities, highest)
+    assert len(updates) == 3 and weights.min() < 0.9
+
+
+def test_no_forbidden_action_is_taken_or_valued_at_the_end_of_n_steps(updates):
+    class ShowsItsMask(Masked):
+        def step(self, action):
+            _, *rest = super().step(action)
+            return np.float32([self.masks[0] @ 2 ** np.arange(5)]), *rest
+
+    env = DummyVecEnv([lambda: ShowsItsMask(terminated=False)] * 2)
+    model = learn("rainbow", env, 200, mask_actions=True, gamma=0.9, v_min=-30, exploration_final_eps=0.3)
+    for batches, next_allowed, *_ in updates:
+        assert np.array_equal(next_allowed @ 2 ** np.arange(5), batches.next_inputs[..., 0])
+    assert min(batches.discounts.min() for batches, *_ in updates) == pytest.approx(0.9**3)
+    assert len(baselines.evaluate(model, Masked(), episodes=3).returns) == 3
+
+
+@pytest.mark.filterwarnings("ignore:The run ends")
+def test_only_the_first_env_explores_when_the_spread_is_wide():
+    env = DummyVecEnv([lambda: Endless(action_space=spaces.Discrete(3))] * 2)
+    learn("c51", env, 64, exploration_fraction=0, exploration_final_eps=0.8, exploration_spread=100)
+    assert [len(set(each.actions)) for each in env.envs] == [3, 1]
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_diverging_run_says_so_with_prioritised_replay_too():
+    with pytest.raises(NonFiniteError, match="loss is not finite"):
+        learn("rainbow", "CartPole-v1", 200, lr=1e30, activation="relu")
