@@ -75,5 +75,6 @@ class Pass:
                 x = plain(x)
             else:
                 kernel, bias, of_inputs, of_outputs = sigmas
-                x = plain(x) + ((x * noise[:, of_inputs]) @ kernel + bias) * noise[:, of_outputs]
+                # Two minus signs, because TensorFlow's graph optimiser fails on a dense layer, a sum and a ReLU.
+                x = plain(x) - ((x * noise[:, of_inputs]) @ kernel + bias) * -noise[:, of_outputs]
         return x

@@ -77,12 +77,12 @@ def test_a_late_reward_is_preferred_to_a_small_early_one(alg):
 
 
 @pytest.mark.parametrize("alg", ["iqn", "rainbow"])
-def test_the_atari_preset_trains_on_images(alg):
+def test_the_atari_preset_trains_on_images(alg, capfd):
     small = ["--convs=[[2,8,8]]", "--hiddens=[4]", "--buffer_size=50", "--batch_size=2", "--learning_starts=8"]
     flags = [f"--alg={alg}", "--env=PongNoFrameskip-v4", "--num_timesteps=16", "--log_path=run"]
     pytest.importorskip("ale_py")
     model = run.main([*flags, *small])
-    assert int(model._adam.steps) == 2
+    assert int(model._adam.steps) == 2 and "grappler" not in capfd.readouterr().err
     assert model.distribution(np.zeros((84, 84, 4), np.uint8)).returns.shape[0] == 6
 
 
