@@ -2,12 +2,13 @@
 
 from typing import Any
 
-__all__ = ["classic_control", "dm_control", "other"]
+__all__ = ["classic_control", "dm_control", "mujoco", "other"]
 
 _ENV_PRESETS: dict[str, dict[str, Any]] = {"classic_control": {"num_env": 4}, "dm_control": {"num_env": 4}}
 
 
 def classic_control() -> dict[str, Any]:
+    """The family has both kinds of action, so nothing here is for Box actions alone."""
     return {
         "network": "ln_mlp",
         "num_layers": 2,
@@ -15,7 +16,6 @@ def classic_control() -> dict[str, Any]:
         "batch_size": 64,
         "lr": 1e-3,
         "dual_lr": 0.05,
-        "gamma": 0.98,
         "epsilon_policy": 0.01,
         "target_update_interval": 25,
         "train_freq": 64,
@@ -27,6 +27,10 @@ def dm_control() -> dict[str, Any]:
     return classic_control()
 
 
+def mujoco() -> dict[str, Any]:
+    return {"network": "ln_mlp", "lr": 3e-4, "epsilon_policy": 0.01, "n_step": 4, "init_std": 0.5, "train_freq": 4}
+
+
 def other() -> dict[str, Any]:
     """For envs of no known family."""
-    return {"network": "ln_mlp"}
+    return {}

@@ -10,7 +10,8 @@ from gymnasium import spaces
 from baselines._arguments import Count, Fraction, Natural, PathLike, Positive, Scheduled, Seed, checked, options_of
 from baselines._envs.interface import EnvInterface
 from baselines._errors import UsageError
-from baselines._tensor.network_choice import NetworkChoice, check_network_options
+from baselines._tensor.network_choice import check_network_options
+from baselines._tensor.twin_critics import wide_by_default
 from baselines._training.off_policy import Pace, ReplayCollector
 from baselines._training.options import RunOptions
 from baselines._training.run import Run
@@ -58,7 +59,7 @@ def learn(
 
     Args:
         network: A registered name, a Keras layer or model, or a function from observations to features. The actor
-            and the critic each get a copy.
+            and the critic each get a copy. Here an mlp has 256 ReLUs in each layer, unless its options say otherwise.
         env: An id, a Gymnasium env or vector env, a VecEnv, or an env in the old gym protocol.
         total_timesteps: Env steps over all envs and ranks. 0 only builds the model and loads it.
         seed: Seeds the weights, the actions and the envs. By default one is drawn and logged.
@@ -100,7 +101,7 @@ def learn(
                 raise UsageError(f"{name} is for Box actions, and this env has {run.env.action_space}. Leave it out.")
         current_lr, current_dual_lr = run.schedule("lr", lr), run.schedule("dual_lr", dual_lr)
         interface, settings = EnvInterface.of(run.env), {name: arguments[name] for name in (*_FOR_BOTH, *_FOR_BOX)}
-        model = Model(interface, NetworkChoice(network, network_kwargs), None, **settings)
+        model = Model(interface, wide_by_default(network, network_kwargs), None, **settings)
         collector = ReplayCollector(run, interface, buffer_size, model._policy.column, model._policy.to_env)
         pace = Pace(run, collector.replay, train_freq, gradient_steps, learning_starts)
 
