@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from baselines._arguments import Count, conform
 from baselines._cli.exits import exiting_on_bad_input
 from baselines._cli.parsing import Parser
-from baselines._errors import UsageError
 from baselines._logs.chart import BANDS, draw_chart
 from baselines._logs.curves import group_runs, load_curves
 from baselines._logs.figures import check_picture_path, printable, save_picture
 from baselines._logs.files import printing_warnings
-from baselines._logs.runs import find_runs
+from baselines._logs.runs import require_runs
 
 
 def main(args: Sequence[str]) -> None:
@@ -18,12 +17,7 @@ def main(args: Sequence[str]) -> None:
         options = _parser().parse(args)
         window = conform("--window", options.window, Count | None)
         check_picture_path(options.output)
-        folders = list(find_runs(options.dirs))
-        if not folders:
-            raise UsageError(
-                f"There is no monitor.csv or progress.csv in or below {', '.join(options.dirs)}. "
-                "Name the folder that training logged to."
-            )
+        folders = require_runs(options.dirs)
         runs = load_curves(folders, options.x_key, list(dict.fromkeys(options.key or ["return"])))
         save_picture(
             draw_chart(group_runs(runs, options.separate), window, options.band, options.title), options.output

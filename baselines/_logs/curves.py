@@ -1,6 +1,5 @@
 """From run folders to the curves of `baselines plot`, grouped so that only seeds are averaged."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -13,7 +12,7 @@ import pandas as pd
 
 from baselines._errors import UsageError, suggest
 from baselines._logs.files import warn
-from baselines._logs.runs import read_metadata, read_monitor, read_progress
+from baselines._logs.runs import read_metadata, read_monitor, read_progress, short_names
 from baselines._logs.tables import as_numbers, find_column
 
 _LABELS = {
@@ -38,7 +37,7 @@ _PROGRESS_KEYS = {
     "episodes": ("episodes", "EpisodesSoFar", "total/episodes", "time/episodes"),
     "hours": ("misc/time_elapsed", "TimeElapsed", "total/duration", "time/time_elapsed"),
 }
-_SEED_IN_NAME = re.compile(r"(^|[-_. /])(seed[-_= ]?\d+|s\d+$)|(^|[_/]|(?<!\de)-)\d+$", re.IGNORECASE)
+SEED_IN_NAME = re.compile(r"(^|[-_. /])(seed[-_= ]?\d+|s\d+$)|(^|[_/]|(?<!\de)-)\d+$", re.IGNORECASE)
 # Runs that differ only in these are repeats of one experiment.
 _NOT_SETTINGS = {"seed", "total_timesteps", "log_interval", "save_interval", "print_freq", "eval_env", "comm"}
 _NOT_SETTINGS |= {"max_iters", "max_episodes", "max_seconds", "nb_epochs", "policy_save_interval", "render"}
@@ -62,7 +61,7 @@ class RunCurves:
     curves: dict[str, Curve] = field(default_factory=dict)
 
 
-class _Logs:
+class RunLogs:
     """One run's tables, each read on first use."""
 
     def __init__(self, folder: str) -> None:
@@ -75,6 +74,16 @@ class _Logs:
     @cached_property
     def progress(self) -> pd.DataFrame:
         return _or_empty(read_progress(self.folder))
+
+    @cached_property
+    def metadata(self) -> Mapping[str, Any]:
+        return as_mapping(read_metadata(self.folder))
+
+    @property
+    def env(self) -> str:
+        """Its id without a module's name, or "" if no file gives it."""
+        in_headers = next((header.get("env_id") for header in getattr(self.monitor, "headers", [])), None)
+        return str(as_mapping(self.metadata.get("env")).get("env_id") or in_headers or "").rpartition(":")[2]
 
     def curve(self, x_key: str, y_key: str) -> Curve | None:
         if y_key in _MONITOR_COLUMNS:
@@ -94,13 +103,13 @@ class _Logs:
         return _finite(x[x_key], as_numbers(self.monitor[column]), _LABELS[x_key], _LABELS.get(y_key, y_key), True)
 
     def _of_progress(self, x_key: str, y_key: str) -> Curve | None:
-        x, y = self._progress_column(x_key), self._progress_column(y_key)
+        x, y = self.progress_column(x_key), self.progress_column(y_key)
         xlabel = _LABELS.get(x_key, x_key)
         if y is not None and x is None and x_key == "timesteps":
             x, xlabel = np.arange(1.0, len(y) + 1), "Rows logged"
         return None if x is None or y is None else _finite(x, y, xlabel, _LABELS.get(y_key, y_key), False)
 
-    def _progress_column(self, key: str) -> np.ndarray | None:
+    def progress_column(self, key: str) -> np.ndarray | None:
         for name in (key, *_PROGRESS_KEYS.get(key, ())):
             if (column := find_column(self.progress, name)) is not None:
                 return as_numbers(self.progress[column]) / (3600 if key == "hours" and name != key else 1)
@@ -111,11 +120,11 @@ def load_curves(folders: Sequence[str], x_key: str, y_keys: Sequence[str]) -> li
     """The runs that have something to draw. Only one run's tables are in memory at a time."""
     runs, other_keys = [], set()
     for folder in folders:
-        logs = _Logs(folder)
+        logs = RunLogs(folder)
         curves = {key: curve for key in y_keys if (curve := logs.curve(x_key, key))}
         if len(curves) < len(y_keys):
             other_keys |= logs.keys() | (set(_LABELS) if len(logs.monitor) else set())
-        runs.append(RunCurves(folder, *_describe(logs), curves))
+        runs.append(RunCurves(folder, logs.env, _settings(logs.metadata), curves))
     for key in y_keys:
         lacking = [run.folder for run in runs if key not in run.curves]
         if len(lacking) == len(runs):
@@ -127,13 +136,11 @@ def load_curves(folders: Sequence[str], x_key: str, y_keys: Sequence[str]) -> li
 
 def group_runs(runs: Sequence[RunCurves], separate: bool) -> list[tuple[str, list[RunCurves]]]:
     """Labelled groups of the runs that share an env, all settings, and a name but for its seed."""
-    paths = [os.path.abspath(run.folder) for run in runs]
-    top = os.path.commonpath([os.path.dirname(path) for path in paths])
+    top, names = short_names([run.folder for run in runs])
     namesakes: dict[tuple[str, str], list[RunCurves]] = defaultdict(list)
-    for run, path in zip(runs, paths, strict=True):
-        name = os.path.relpath(path, top).replace(os.sep, "/")
+    for run, name in zip(runs, names, strict=True):
         if not separate:
-            name = _SEED_IN_NAME.sub("", name).strip("/") or os.path.basename(top)
+            name = SEED_IN_NAME.sub("", name).strip("/") or top
         namesakes[name.replace(f"-{run.env}", "") if run.env and not separate else name, run.env].append(run)
     groups = []
     for (name, _), members in sorted(namesakes.items()):
@@ -151,17 +158,13 @@ def group_runs(runs: Sequence[RunCurves], separate: bool) -> list[tuple[str, lis
     return groups
 
 
-def _describe(logs: _Logs) -> tuple[str, dict[str, Any]]:
-    """A run's env, and the settings that it has in common with its other seeds."""
-    metadata = _as_mapping(read_metadata(logs.folder))
-    recipe = _as_mapping(metadata.get("env"))
-    env = recipe.get("env_id") or next((of.get("env_id") for of in getattr(logs.monitor, "headers", [])), None)
+def _settings(metadata: Mapping[str, Any]) -> dict[str, Any]:
+    """What a run has in common with its other seeds."""
     settings = {key: metadata[key] for key in ("algorithm", "num_envs", "normalize", "ranks") if key in metadata}
-    settings |= {**recipe, **_as_mapping(metadata.get("arguments"))}
-    if "bootstrap_time_limits" in _as_mapping(metadata.get("options")):
+    settings |= {**as_mapping(metadata.get("env")), **as_mapping(metadata.get("arguments"))}
+    if "bootstrap_time_limits" in as_mapping(metadata.get("options")):
         settings["bootstrap_time_limits"] = metadata["options"]["bootstrap_time_limits"]
-    kept = {key: value for key, value in settings.items() if key not in _NOT_SETTINGS and not key.endswith("_path")}
-    return str(env or "").rpartition(":")[2], kept
+    return {key: value for key, value in settings.items() if key not in _NOT_SETTINGS and not key.endswith("_path")}
 
 
 def _explain_absence(x_key: str, y_key: str, known: set[str]) -> str:
@@ -184,5 +187,5 @@ def _or_empty(table: pd.DataFrame | None) -> pd.DataFrame:
     return pd.DataFrame() if table is None else table
 
 
-def _as_mapping(value: Any) -> Mapping[str, Any]:
+def as_mapping(value: Any) -> Mapping[str, Any]:
     return value if isinstance(value, dict) else {}

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -30,8 +30,28 @@ def find_runs(roots: Iterable[PathLike]) -> Iterator[str]:
                 continue
             seen.add(os.path.realpath(folder))
             subfolders[:] = sorted(name for name in subfolders if name != PREVIOUS)
-            if any(_is_monitor_file(name) or name.lower() in _PROGRESS_READERS for name in names):
+            if any(map(is_log_file, names)):
                 yield folder
+
+
+def is_log_file(name: str) -> bool:
+    return _is_monitor_file(name) or name.lower() in _PROGRESS_READERS
+
+
+def require_runs(roots: Sequence[str]) -> list[str]:
+    if folders := list(find_runs(roots)):
+        return folders
+    raise UsageError(
+        f"There is no monitor.csv or progress.csv in or below {', '.join(roots)}. "
+        "Name the folder that training logged to."
+    )
+
+
+def short_names(folders: Sequence[str]) -> tuple[str, list[str]]:
+    """The name of the nearest folder above them all, and the path of each from there."""
+    paths = [os.path.abspath(folder) for folder in folders]
+    top = os.path.commonpath([os.path.dirname(path) for path in paths])
+    return os.path.basename(top), [os.path.relpath(path, top).replace(os.sep, "/") for path in paths]
 
 
 def read_monitor(folder: str) -> pd.DataFrame | None:

@@ -1,0 +1,90 @@
+"""`baselines report`: compare runs on one page, with statistics."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from baselines._arguments import Count
+from baselines._cli.exits import exiting_on_bad_input
+from baselines._cli.parsing import Parser
+from baselines._errors import UsageError
+from baselines._flags import typed
+from baselines._logs.files import printing_warnings, warn
+from baselines._logs.runs import is_log_file, require_runs, short_names
+from baselines._report.markdown import as_markdown
+from baselines._report.methods import name_methods
+from baselines._report.notes import jobs_without_logs, notes_on
+from baselines._report.page import as_html
+from baselines._report.results import read_result
+from baselines._report.scales import read_reference
+from baselines._report.sheet import as_csv
+from baselines._report.study import Study, leave_out_runs
+from baselines._report.tables import summary
+from baselines._report.words import one_line
+from baselines._storage.atomic import check_writable_file, write_text
+
+_FORMATS = {".html": as_html, ".htm": as_html, ".md": as_markdown, ".csv": as_csv}
+
+
+def main(args: Sequence[str]) -> None:
+    with exiting_on_bad_input(), printing_warnings():
+        options = _parser().parse(args)
+        outputs = options.output or ["report.html"]
+        for output in outputs:
+            _check_output(output, options.reference)
+        study = _read_study(options)
+        for output in outputs:
+            write_text(output, _FORMATS[Path(output).suffix.lower()](study))
+        for note in notes_on(study):
+            print(one_line(f"note: {note.heading}. {note.text}"), file=sys.stderr)
+        print(f"{summary(study)}\nReport: {one_line(', '.join(outputs))}")
+
+
+def _read_study(options: argparse.Namespace) -> Study:
+    reference = None if options.reference is None else read_reference(options.reference)
+    folders = require_runs(options.dirs)
+    top, names = short_names(folders)
+    results = [read_result(folder, name, options.steps) for name, folder in sorted(zip(names, folders, strict=True))]
+    for run in results:
+        for remark in run.remarks:
+            warn(one_line(f"{run.name}: {remark}"))
+    name_methods(results, top, by_folder=options.group_by == "folder")
+    leave_out_runs(results, options.include_unfinished)
+    return Study(options.title, results, reference, options.steps, jobs_without_logs(options.dirs, folders))
+
+
+def _check_output(output: str, reference: str | None) -> None:
+    path = Path(output).expanduser()
+    if path.suffix.lower() not in _FORMATS:
+        raise UsageError(f"--output names {output}. Name a file that ends in .html, .md or .csv.")
+    check_writable_file(output, "--output")
+    if is_log_file(path.name) or (reference and path.resolve() == Path(reference).expanduser().resolve()):
+        raise UsageError(f"--output names {output}, which reports read. Choose another name, such as report.csv.")
+
+
+def _parser() -> Parser:
+    parser = Parser(
+        prog="baselines report",
+        description="Compare the runs in and below the folders: learning curves, final scores and statistics.",
+    )
+    add = parser.add_argument
+    add("dirs", nargs="+", metavar="DIR", help="a run's folder, or one with runs below it")
+    add(
+        "-o",
+        "--output",
+        action="append",
+        metavar="FILE",
+        help="a .html, .md or .csv file; repeat it for several (default: report.html)",
+    )
+    add("--reference", metavar="FILE", help="a CSV file of env,low,high: the returns that count as 0 and 1")
+    add("--steps", type=typed(Count), metavar="N", help="take each run as it was at this step (default: at its end)")
+    add("--include_unfinished", action="store_true", help="count unfinished runs, with their scores so far")
+    add(
+        "--group_by",
+        choices=["settings", "folder"],
+        default="settings",
+        help="what tells methods apart (default: settings, for runs that have metadata.json)",
+    )
+    add("--title", default="Training report", help="the report's heading")
+    return parser

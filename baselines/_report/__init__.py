@@ -1,0 +1,1 @@
+"""`baselines report`: from run folders to scores, statistics and a page."""

@@ -1,0 +1,53 @@
+"""The report's tables as Markdown."""
+
+import html
+import re
+from collections.abc import Iterator, Sequence
+
+from baselines._report import tables
+from baselines._report.notes import notes_on
+from baselines._report.study import Study
+from baselines._report.words import one_line
+
+# Markup, maths, and what would turn into a link or an emoji. An underscore within a word is none of these.
+_SPECIAL = re.compile(r"[\\`*\[\]|~$#{}@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.", re.IGNORECASE)
+
+
+def as_markdown(study: Study) -> str:
+    return "\n\n".join(filter(None, _blocks(study))) + "\n"
+
+
+def _blocks(study: Study) -> Iterator[str]:
+    yield from (f"# {_text(study.title)}", tables.summary(study))
+    yield "\n".join(f"- **{note.heading}.** {_text(note.text)}" for note in notes_on(study))
+    yield from ("## Overall score", _text(tables.overall_text(study)), _table(tables.overall_table(study)))
+    if study.pairs:
+        yield from ("## Head to head", tables.PAIRS_TEXT, _table(tables.pairs_table(study)))
+    yield from ("## Final scores", tables.SCORES_TEXT)
+    for env in study.envs:
+        yield from (f"### {_text(env)}", _table(tables.scores_table(study.cells_on(env))))
+        yield tables.scale_text(study, env)
+
+    versions = tables.version_sets(study)
+    rows = []
+    for run in study.results:
+        remarks = [tables.status(run), versions.get(run.versions, "") * (len(versions) > 1)]
+        rows.append([run.name, run.method, tables.run_figures(run), " ".join(remarks).strip()])
+    yield from ("## Runs", _table(tables.Table(["Run", "Method", "Result", "Remarks"], rows, range(4))))
+    commands = [f"# {one_line(run.name)}\n{one_line(run.command)}" for run in study.results if run.command]
+    if code := "\n".join(commands):
+        fence = "`" * (1 + max(map(len, ["``", *re.findall("`+", code)])))
+        yield f"{fence}\n{code}\n{fence}"
+    yield from (f"{name}: {_text(packages)}" for packages, name in versions.items())
+
+
+def _table(table: tables.Table) -> str:
+    def line(cells: Sequence[str]) -> str:
+        return f"| {' | '.join(map(_text, cells))} |"
+
+    rule = "".join("|---" if place in table.text_columns else "|--:" for place in range(len(table.columns)))
+    return "\n".join([line(table.columns), f"{rule}|", *map(line, table.rows)])
+
+
+def _text(text: str) -> str:
+    return _SPECIAL.sub(r"\\\g<0>", html.escape(one_line(text), quote=False))

@@ -1,0 +1,110 @@
+"""What a reader has to know before trusting the figures."""
+
+import contextlib
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from baselines._report.methods import grouped
+from baselines._report.results import EPISODES, EVALUATION, LOGGED_MEAN, WINDOW
+from baselines._report.statistics import ENOUGH_SEEDS
+from baselines._report.study import MOST_COMPARED, NO_SCORE, REPEAT, UNFINISHED, Study
+from baselines._report.words import count, listing
+from baselines._sweep.records import SWEEP_FILE
+
+_EQUAL_LENGTH = 0.9
+
+
+class Note(NamedTuple):
+    heading: str
+    text: str
+
+
+def notes_on(study: Study) -> list[Note]:
+    return [*_on_seeds(study), *_on_runs_left_out(study), *_on_coverage(study), *_on_scores(study)]
+
+
+def jobs_without_logs(roots: Sequence[str], folders: Sequence[str]) -> list[str]:
+    """The jobs of sweeps in `roots` that have not begun, or failed before they logged anything."""
+    found, missing = {Path(folder).resolve() for folder in folders}, set()
+    for root in (Path(root).expanduser() for root in roots):
+        with contextlib.suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
+            names = [job["name"] for job in json.loads((root / SWEEP_FILE).read_bytes())["jobs"]]
+            missing |= {name for name in names if (root / name).resolve() not in found}
+    return sorted(missing)
+
+
+def _on_seeds(study: Study) -> Iterator[Note]:
+    if few := [cell for cell in study.cells.values() if len(cell.runs) < ENOUGH_SEEDS]:
+        fewest, most = min(len(cell.runs) for cell in few), max(len(cell.runs) for cell in few)
+        seeds = count(most, "seed") if fewest == most else f"{fewest} to {most} seeds"
+        if len(few) == len(study.cells):
+            text = f"Each method has only {seeds} on an env."
+        else:
+            text = f"Only {seeds}: {listing(f'{cell.method} on {cell.env}' for cell in few)}."
+        text += f" With fewer than {ENOUGH_SEEDS}, intervals come out too narrow, so no winner is named."
+        yield Note("Too few seeds to conclude", text + " One seed gives no interval." * (fewest == 1))
+
+
+def _on_runs_left_out(study: Study) -> Iterator[Note]:
+    advice = {
+        UNFINISHED: (
+            "Unfinished runs are left out",
+            "They are still going, were stopped or failed. Leaving out failures flatters a method: "
+            "--include_unfinished counts them, and --steps compares all runs at an earlier step.",
+        ),
+        NO_SCORE: (
+            "Runs without a score are left out",
+            "Their logs end without a finite return. bc and cql log one only with --eval_episodes.",
+        ),
+        REPEAT: (
+            "Repeated seeds count once",
+            "Each repeats the seed or the logs of another run of its method, and is left out. If the folders hold "
+            "different methods, give --group_by=folder.",
+        ),
+    }
+    for reason, (heading, text) in advice.items():
+        if names := [run.name for run in study.results if run.left_out == reason]:
+            yield Note(heading, f"{listing(names)}. {text}")
+    if names := [run.name for run in study.counted if run.unfinished]:
+        why = " No run has finished." * all(run.unfinished for run in study.counted)
+        yield Note("Unfinished runs are counted", f"{listing(names)}, with their scores so far.{why}")
+    if study.jobs_without_logs:
+        yield Note(
+            "Jobs of the sweep have no logs", f"{listing(study.jobs_without_logs)}. They failed or haven't begun."
+        )
+
+
+def _on_coverage(study: Study) -> Iterator[Note]:
+    lacks = {method: [env for env in study.envs if (env, method) not in study.cells] for method in study.methods}
+    if gaps := [f"{method} (no {listing(envs)})" for method, envs in lacks.items() if envs]:
+        ranked = {row.method for row in study.overall}
+        dropped = [*(env for env in study.scales if env not in study.overall_envs), *sorted(lacks.keys() - ranked)]
+        text = f" The overall score leaves out {listing(dropped)}." if dropped else ""
+        yield Note("Some methods lack an env", f"{listing(gaps)}.{text} Pairs are compared on the envs that both have.")
+    if unscaled := [env for env in study.envs if env not in study.scales]:
+        yield Note("No reference score", f"The overall score leaves out {listing(unscaled)}.")
+    if len(study.methods) > MOST_COMPARED:
+        yield Note("Many methods", f"Only the best {MOST_COMPARED} of {len(study.methods):,} are compared in pairs.")
+
+
+def _on_scores(study: Study) -> Iterator[Note]:
+    unequal = []
+    for runs in grouped(study.counted, lambda run: (run.env, run.is_offline)):
+        least, most = min(run.steps for run in runs), max(run.steps for run in runs)
+        if least < _EQUAL_LENGTH * most:
+            unequal.append(f"{runs[0].env} ({least:,.0f} to {most:,.0f} steps)")
+    if unequal:
+        advice = "Each run is scored at its own end." + " --steps scores all at the same step." * (study.cut is None)
+        yield Note("Runs of unequal length", f"{listing(unequal)}. {advice}")
+    if names := [run.name for run in study.counted if run.source == EPISODES and run.episodes < WINDOW]:
+        yield Note(f"Fewer than {WINDOW} episodes", f"{listing(names)}. Their scores take in the start of training.")
+    for source, score in ((EVALUATION, "evaluation"), (LOGGED_MEAN, "logged mean return")):
+        if runs := [run for run in study.counted if run.source == source]:
+            offline = [run.method for run in runs if run.is_offline]
+            steps = f" The steps of {listing(offline)} are gradient steps." if offline else ""
+            text = f"{listing(run.method for run in runs)}. With no training episodes, the last {score} is the score."
+            yield Note(f"Scored by {source}", text + steps)
+    if names := [run.name for run in study.results if run.remarks]:
+        yield Note("Damaged logs or returns", f"{listing(names)}. The list of runs says what was skipped.")

@@ -1,0 +1,195 @@
+"""What a report keeps of one run: its final score, a short curve, and how far it got."""
+
+import hashlib
+import math
+import os
+import shlex
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from baselines._algorithms import OFFLINE
+from baselines._logs.curves import RunLogs, as_mapping
+from baselines._logs.files import LogWarning
+from baselines._logs.tables import as_numbers
+from baselines._report.words import count
+from baselines._storage.run_folder import MODEL_FILE
+from baselines._sweep.jobs import LIMITS
+from baselines._sweep.records import FINISHED_FILE
+from baselines.common.plot_util import smooth
+
+WINDOW = 100
+FIRST_EPISODES = 10
+NEARLY_ALL = 0.95
+"""A share of steps that counts as all of them. Logs miss the episodes that were under way at the end."""
+EPISODES, LOGGED_MEAN, EVALUATION = "episodes", "logged mean", "evaluation"
+
+_POINTS = 300
+_LARGEST = 1e100  # anything above counts as infinite, so that no sum or square can overflow
+_EARLY_ENDS = ("target_return", "callbacks", "callback", "nb_epochs", *LIMITS)
+
+
+class Returns(NamedTuple):
+    steps: np.ndarray
+    seconds: np.ndarray
+    """NaN where the logs have no clock."""
+    values: np.ndarray
+
+
+@dataclass
+class Result:
+    name: str
+    env: str
+    metadata: Mapping[str, Any]
+    """Empty unless this package wrote it."""
+    source: str = EPISODES
+    curve: Returns = field(default_factory=lambda: Returns(*np.empty((3, 0))))
+    score: float = math.nan
+    first_return: float = math.nan
+    episodes: int = 0
+    steps: float = 0
+    seconds: float = math.nan
+    fingerprint: str = ""
+    unfinished: str = ""
+    """How far it got, if not to its end."""
+    remarks: list[str] = field(default_factory=list)
+    method: str = ""
+    left_out: str = ""
+    """Why it doesn't count, if it doesn't."""
+
+    @property
+    def seed(self) -> int | None:
+        return seed if isinstance(seed := self.metadata.get("seed"), int) else None
+
+    @property
+    def is_offline(self) -> bool:
+        return self.metadata.get("algorithm") in OFFLINE
+
+    @property
+    def flags(self) -> list[str] | None:
+        """None for a run that the command line didn't start."""
+        return list(map(str, flags)) if isinstance(flags := self.metadata.get("command"), list) else None
+
+    @property
+    def command(self) -> str:
+        if not self.metadata:
+            return ""
+        if self.flags is None:
+            arguments = dict(as_mapping(self.metadata.get("arguments")))
+            arguments |= as_mapping(arguments.pop("network_kwargs", None))
+            keywords = ", ".join(f"{name}={value!r}" for name, value in (arguments | {"seed": self.seed}).items())
+            return f"{self.metadata['algorithm']}.learn(env={self.env!r}, {keywords})"
+        ranks = self.metadata.get("ranks", 1)
+        launcher = [] if ranks == 1 else ["mpiexec", "-n", str(ranks)]
+        return shlex.join([*launcher, "python", "-m", "baselines.run", *self.flags])
+
+    @property
+    def versions(self) -> str:
+        return ", ".join(f"{name} {version}" for name, version in as_mapping(self.metadata.get("versions")).items())
+
+
+def read_result(folder: str, name: str, cut: int | None) -> Result:
+    """With `cut`, the run as it was at that step."""
+    with warnings.catch_warnings(record=True) as damage:
+        warnings.simplefilter("always", LogWarning)
+        logs = RunLogs(folder)
+        is_ours = isinstance(logs.metadata.get("algorithm"), str)
+        result = Result(name, logs.env or "unknown env", logs.metadata if is_ours else {})
+        logged_steps = logs.progress_column("timesteps")
+        logged_steps = np.full(len(logs.progress), np.nan) if logged_steps is None else _bounded(logged_steps)
+        clock = _clock(logs, logged_steps, is_ours)
+        result.source, returns = _returns(logs, logged_steps, clock, is_ours)
+    messages = [str(warning.message) for warning in damage if warning.category is LogWarning]
+    result.remarks = [message.replace(os.path.join(os.path.normpath(folder), ""), "") for message in messages]
+
+    result.steps = np.nanmax([0, *logged_steps, *returns.steps[-1:]])
+    result.seconds = np.fmax.reduce([math.nan, *clock, *returns.seconds[-1:]])
+    if not _has_finished(folder, result, logged_steps):
+        planned = _planned_steps(result)
+        result.unfinished = f"{result.steps:,.0f}{f' of {planned:,.0f}' if planned else ''} steps"
+    if cut is not None and result.steps < NEARLY_ALL * cut:
+        result.unfinished = f"{result.steps:,.0f} of {cut:,} steps"
+    elif cut is not None:
+        result.unfinished = ""
+        if result.steps > cut and len(returns.steps):
+            result.steps, result.seconds = cut, np.interp(cut, returns.steps, returns.seconds)
+            returns = Returns(*(column[returns.steps <= cut] for column in returns))
+    if len(returns.values):
+        _score(result, returns)
+    return result
+
+
+def _returns(logs: RunLogs, steps: np.ndarray, clock: np.ndarray, is_ours: bool) -> tuple[str, Returns]:
+    if len(logs.monitor):
+        ends, seconds = as_numbers(logs.monitor["l"]).cumsum(), _bounded(as_numbers(logs.monitor["t"]))
+        is_timed = np.isfinite(steps + clock) & (steps > 0)
+        if is_ours and is_timed.any():  # a monitor's clock runs on between a stop and its resume
+            known_steps, known_seconds = np.append(0, steps[is_timed]), np.append(0, clock[is_timed])
+            beyond = np.maximum(ends - known_steps[-1], 0) * known_seconds[-1] / known_steps[-1]
+            seconds = np.interp(ends, known_steps, known_seconds) + beyond
+        return EPISODES, Returns(ends, seconds, _bounded(as_numbers(logs.monitor["r"])))
+    for source, key in ((LOGGED_MEAN, "return"), (EVALUATION, "eval_eprewmean")):
+        values = logs.progress_column(key)
+        if values is not None and len(rows := np.flatnonzero(np.isfinite(steps) & ~np.isnan(values))):
+            rows = rows[np.argsort(steps[rows], kind="stable")]
+            return source, Returns(steps[rows], clock[rows], _bounded(values[rows]))
+    return EPISODES, Returns(*np.empty((3, 0)))
+
+
+def _clock(logs: RunLogs, steps: np.ndarray, is_ours: bool) -> np.ndarray:
+    """The seconds of training at each row of the progress file."""
+    if (hours := logs.progress_column("hours")) is not None:
+        return _bounded(hours * 3600)
+    speeds = logs.progress_column("fps")
+    if is_ours and speeds is not None and (speeds > 0).all():  # ours is the speed since the row before
+        return _bounded(np.cumsum(np.diff(steps, prepend=0) / speeds))
+    return np.full(len(steps), np.nan)
+
+
+def _score(result: Result, returns: Returns) -> None:
+    values, window = returns.values, WINDOW if result.source == EPISODES else 1
+    means = smooth(values, window, "causal")
+    result.score = means[-1] = _finite_mean(values[-window:])
+    if result.source == EPISODES:
+        result.episodes, result.first_return = len(values), _finite_mean(values[:FIRST_EPISODES])
+    # With the times in it, two runs that merely score alike are not taken for copies.
+    if np.isfinite(returns.seconds).any():
+        result.fingerprint = hashlib.sha256(np.array(returns).tobytes()).hexdigest()
+    if broken := np.isnan(values).sum():
+        result.remarks.append(f"NaN or infinite, and so skipped: {broken:,} of {count(len(values), 'return')}.")
+    rows = np.flatnonzero(np.isfinite(means))
+    if len(rows) > _POINTS:
+        marks = np.linspace(returns.steps[rows[0]], returns.steps[rows[-1]], _POINTS)
+        rows = np.union1d(rows[np.searchsorted(returns.steps[rows], marks[:-1])], rows[-1:])
+    result.curve = Returns(returns.steps[rows], returns.seconds[rows], means[rows])
+
+
+def _has_finished(folder: str, result: Result, logged_steps: np.ndarray) -> bool:
+    """Steps come first, since people copy logs without the models, and a run that is interrupted saves one too."""
+    if not result.metadata:
+        return True
+    planned = _planned_steps(result)
+    # Runs stop at the last whole update, and each logged step is a multiple of an update's steps.
+    update = math.gcd(*map(int, logged_steps[np.isfinite(logged_steps)]))
+    if planned and (result.steps >= NEARLY_ALL * planned or planned - result.steps < update):
+        return True
+    given = {**as_mapping(result.metadata.get("options")), **as_mapping(result.metadata.get("arguments"))}
+    may_end_early = not planned or any(given.get(name) for name in _EARLY_ENDS) or given.get("target_return") == 0
+    return may_end_early and any(os.path.exists(os.path.join(folder, name)) for name in (MODEL_FILE, FINISHED_FILE))
+
+
+def _planned_steps(result: Result) -> float:
+    planned = as_mapping(result.metadata.get("arguments")).get("total_timesteps")
+    return planned if isinstance(planned, int | float) and 0 < planned < _LARGEST else 0
+
+
+def _bounded(values: np.ndarray) -> np.ndarray:
+    return np.where(np.abs(values) < _LARGEST, values, np.nan)
+
+
+def _finite_mean(values: np.ndarray) -> float:
+    finite = values[np.isfinite(values)]
+    return float(finite.mean()) if len(finite) else math.nan

@@ -1,0 +1,52 @@
+"""The report's figures as one CSV table, in full precision. The column `table` says what each row is."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from baselines._logs.cells import to_cell, to_line
+from baselines._report.notes import notes_on
+from baselines._report.statistics import Estimate
+from baselines._report.study import Study
+from baselines._report.tables import status
+
+FORMAT_VERSION = 1
+_COLUMNS = (
+    *("table", "env", "method", "against", "value", "low", "high", "sd", "seeds", "envs", "steps", "seconds"),
+    *("run", "seed", "counted", "remark", "command", "versions", "format_version"),
+)
+
+
+def as_csv(study: Study) -> str:
+    def cell(value: Any) -> str:
+        return "" if value == "" or (isinstance(value, float) and math.isnan(value)) else to_cell(value)
+
+    rows = (row | {"format_version": FORMAT_VERSION} for row in _rows(study))
+    return to_line(_COLUMNS) + "".join(to_line(cell(row.get(name)) for name in _COLUMNS) for row in rows)
+
+
+def _rows(study: Study) -> Iterator[dict[str, Any]]:
+    for cell in study.cells.values():
+        figures = {"value": cell.scores.mean(), "sd": cell.deviation, "seeds": len(cell.runs)}
+        effort = {"steps": round(cell.steps.mean()), "seconds": cell.seconds}
+        yield {"table": "score", "env": cell.env, "method": cell.method, **figures, **effort}
+    for table in ("iqm", "mean"):
+        for row in study.overall:
+            figures = _figures(getattr(row, table))
+            yield {"table": table, "method": row.method, "envs": len(study.overall_envs), **figures}
+    for pair in study.pairs:
+        names = {"method": pair.method, "against": pair.other, "remark": pair.verdict}
+        yield {"table": "probability", "envs": pair.envs, **names, **_figures(pair.probability)}
+    for env in study.overall_envs if study.is_scaled else ():
+        yield {"table": "scale", "env": env, **study.scales[env]._asdict()}
+    for run in study.results:
+        facts = {name: getattr(run, name) for name in ("env", "method", "seconds", "seed", "command", "versions")}
+        outcome = {"value": run.score, "steps": round(run.steps), "counted": not run.left_out, "remark": status(run)}
+        yield {"table": "run", "run": run.name, **facts, **outcome}
+    for note in notes_on(study):
+        yield {"table": "note", "remark": f"{note.heading}. {note.text}"}
+
+
+def _figures(estimate: Estimate) -> dict[str, Any]:
+    low, high = estimate.interval or (None, None)
+    return {"value": estimate.value, "low": low, "high": high, "seeds": estimate.seeds}

@@ -1,0 +1,115 @@
+"""The words and tables that the page and the Markdown file share. All of it is plain text."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from baselines._report.results import FIRST_EPISODES, WINDOW, Result
+from baselines._report.statistics import RESAMPLES, Estimate
+from baselines._report.study import Cell, Study
+from baselines._report.words import MISSING, count, duration, number, short
+
+SCORES_TEXT = (
+    f"A run's score is the mean training return of its last {WINDOW} episodes. The tables give the mean and the "
+    "standard deviation (SD) of the seeds' scores, and a run's mean wall time."
+)
+PAIRS_TEXT = (
+    "The probability that a run of one method scores above a run of another, averaged over the envs that both have. "
+    "A tie counts as half. A method is better if the whole 95% interval is above 0.5. Among many pairs, expect a few "
+    "to pass that test by chance."
+)
+
+
+class Table(NamedTuple):
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    text_columns: Sequence[int] = (0,)
+    """The others hold numbers."""
+
+
+def summary(study: Study) -> str:
+    runs, left_out = count(len(study.counted), "run"), len(study.results) - len(study.counted)
+    text = f"{runs} of {count(len(study.methods), 'method')} on {count(len(study.envs), 'env')}"
+    return (
+        text + (f", up to step {study.cut:,}." if study.cut else ".") + f" {left_out:,} more left out." * (left_out > 0)
+    )
+
+
+def overall_text(study: Study) -> str:
+    envs = study.overall_envs
+    if study.reference is not None:
+        scale = "Each score is scaled so that 0 and 1 are its env's low and high reference scores."
+    elif study.is_scaled:
+        scale = (
+            "Scores are scaled for each env: 1 is the best run's, and 0 is where training starts (the mean of the "
+            f"runs' first {FIRST_EPISODES} episodes, or the worst score if that is lower). So they compare only "
+            "within this report."
+        )
+    else:
+        scale = "Scores are plain returns."
+    return (
+        "The interquartile mean (IQM) is the mean of the middle half of a method's final scores"
+        + (f" on {envs[0]}. " if len(envs) == 1 else f" on {len(envs)} envs, which weigh the same. ")
+        + f"{scale} The 95% intervals come from {RESAMPLES:,} resamples of the seeds within each env."
+    )
+
+
+def overall_table(study: Study) -> Table:
+    # Two decimals for scaled scores.
+    like = 10 if study.is_scaled else max(abs(row.iqm.value) for row in study.overall)
+    rows = [[row.method, *estimate_cells(row.iqm, like), *estimate_cells(row.mean, like)] for row in study.overall]
+    return Table(["Method", "IQM", "95% interval", "Mean", "95% interval"], rows)
+
+
+def estimate_cells(estimate: Estimate, like: float = 10) -> list[str]:
+    interval = " to ".join(number(end, like) for end in estimate.interval) if estimate.interval else MISSING
+    return [number(estimate.value, like), interval]
+
+
+def pairs_table(study: Study) -> Table:
+    rows = [
+        [pair.method, pair.other, *estimate_cells(pair.probability), str(pair.envs), pair.verdict]
+        for pair in study.pairs
+    ]
+    return Table(["Method", "Against", "Probability", "95% interval", "Envs", "Verdict"], rows, (0, 1, 5))
+
+
+def scores_table(cells: Sequence[Cell]) -> Table:
+    like = max(abs(cell.scores).max() for cell in cells)
+    rows = [
+        [
+            cell.method,
+            number(cell.scores.mean(), like),
+            number(cell.deviation, like),
+            str(len(cell.runs)),
+            " to ".join(dict.fromkeys([short(cell.steps.min()), short(cell.steps.max())])),
+            duration(cell.seconds),
+        ]
+        for cell in cells
+    ]
+    return Table(["Method", "Score", "SD", "Seeds", "Steps", "Time"], rows)
+
+
+def scale_text(study: Study, env: str) -> str:
+    if not (study.is_scaled and env in study.overall_envs):
+        return ""
+    low, high = (number(end, max(map(abs, study.scales[env]))) for end in study.scales[env])
+    return f"In the overall score, {low} counts as 0 and {high} as 1."
+
+
+def status(run: Result) -> str:
+    parts = [f"Left out: {run.left_out}." if run.left_out else ""]
+    parts += [f"Got to {run.unfinished}." if run.unfinished else "", *run.remarks]
+    return " ".join(filter(None, parts))
+
+
+def run_figures(run: Result) -> str:
+    figures = [f"score {number(run.score)}" if math.isfinite(run.score) else "", f"{run.steps:,.0f} steps"]
+    figures += [duration(run.seconds) if math.isfinite(run.seconds) else ""]
+    return ", ".join(filter(None, [*figures, "" if run.seed is None else f"seed {run.seed}"]))
+
+
+def version_sets(study: Study) -> dict[str, str]:
+    """A name for each set of package versions, which most runs share."""
+    sets = dict.fromkeys(run.versions for run in study.results if run.versions)
+    return {versions: "Versions" if len(sets) == 1 else f"Versions {place}" for place, versions in enumerate(sets, 1)}
