@@ -10,7 +10,7 @@ from baselines._envs.interface import find_normalizer
 from baselines._storage.state_file import State
 from baselines._training.episodes import Episode
 from baselines._training.finite import check_rollout
-from baselines._training.stepper import Stepper
+from baselines._training.stepper import Ending, Stepper
 from baselines.common.math_util import _backward_sums
 from baselines.common.vec_env import VecEnv
 
@@ -39,6 +39,8 @@ class Rollout:
     values: Any = None
     next_values: Any = None
     """The value of the state that the step led to: 0 where that was terminal."""
+    last_values: Any = None
+    """[env]: the values of `next_inputs`."""
     outputs: Any = None
     """Logits or means. These and `neglogps` are None unless the collector is `with_likelihoods`."""
     neglogps: Any = None
@@ -119,6 +121,7 @@ class RolloutCollector:
                 ended[t + 1, ending.env_index] = True
                 if ending.is_cut_short:
                     cut_short[t, ending.env_index] = stepper.last_input(ending)
+                self._note_ending(t, ending)
             if endings and isinstance(forward, Remembering):
                 forward.forget(stepper.starts)
         check_rollout(inputs, stepper.inputs, rewards, stepper.steps - len(inputs))
@@ -133,6 +136,9 @@ class RolloutCollector:
             cut_short=cut_short,
             episodes=stepper.take_episodes(),
         )
+
+    def _note_ending(self, t: int, ending: Ending) -> None:
+        """For a subclass that needs more of an episode's last info, which the next step may overwrite."""
 
     def _appraise(self, rollout: Rollout) -> None:
         """Fill in the values and likelihoods, once for the whole rollout."""
@@ -150,9 +156,10 @@ class RolloutCollector:
             if self._state is not None:
                 after = self._by_time(scores.states)
                 rollout.states, self._state = np.concatenate([self._state[None], after[:-1]]), after[-1]
-                last_states = np.array([*after[-1], *(after[place] for place in rollout.cut_short)])
+                going_on = cleared(after[-1], rollout.dones[-1])
+                last_states = np.array([*going_on, *(after[place] for place in rollout.cut_short)])
             values, later = scores.values, policy._evaluate(beyond, state=last_states).values
-        rollout.values = self._by_time(values)
+        rollout.values, rollout.last_values = self._by_time(values), later[:envs]
         rollout.next_values = np.concatenate([rollout.values[1:], later[None, :envs]])
         rollout.next_values[rollout.dones] = 0
         for place, value in zip(rollout.cut_short, later[envs:], strict=True):

@@ -38,7 +38,10 @@ class LossTerms(NamedTuple):
 def loss_terms(
     pd: Any, values: tf.Tensor, batch: Batch, advantages: tf.Tensor, cliprange: Any, cliprange_vf: Any
 ) -> LossTerms:
-    """Equation 7 of the paper and a value loss that is clipped alike, unless `cliprange_vf` is None."""
+    """Equation 7 of the paper and a value loss that is clipped alike, unless `cliprange_vf` is None.
+
+    Values in several columns give the sum of their losses.
+    """
     log_ratio = batch.old_neglogps - pd.neglogp(batch.samples)
     ratio = tf.exp(log_ratio)
 
@@ -49,7 +52,7 @@ def loss_terms(
 
     return LossTerms(
         policy_loss=clipped_surrogate(ratio, advantages, cliprange),
-        value_loss=0.5 * tf.reduce_mean(value_errors),
+        value_loss=0.5 * tf.reduce_sum(tf.reduce_mean(value_errors, axis=0)),
         policy_entropy=tf.reduce_mean(pd.entropy()),
         approxkl=0.5 * tf.reduce_mean(tf.square(log_ratio)),
         clipfrac=tf.reduce_mean(tf.cast(tf.abs(ratio - 1) > cliprange, tf.float32)),

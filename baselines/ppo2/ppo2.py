@@ -10,7 +10,7 @@ from baselines._arguments import Count, Fraction, Natural, NonNegative, PathLike
 from baselines._envs.interface import EnvInterface
 from baselines._errors import UsageError
 from baselines._training.options import RunOptions
-from baselines._training.rollout import RolloutCollector, estimate_advantages, merge_time_and_env
+from baselines._training.rollout import Rollout, RolloutCollector, estimate_advantages, merge_time_and_env
 from baselines._training.run import Run
 from baselines.common.math_util import explained_variance
 from baselines.common.policies import _check_policy_options, build_policy
@@ -115,19 +115,15 @@ def learn(
             raise UsageError(f"model_fn gave a {type(model).__name__}. Derive your class from ppo2.model.Model.")
         collector = RolloutCollector(run.env, model.act_model, nsteps, run.rng, run.bootstrap_time_limits)
         sequences = _sequences(nsteps, run.env.num_envs, nminibatches, is_recurrent=model.initial_state is not None)
-        model._check_microbatches(batch_size // nminibatches, length=sequences.shape[1])
+        model._run_steps.check_microbatches(batch_size // nminibatches, length=sequences.shape[1])
 
         for update in run.updates(model, collector, batch_size, before_first=init_fn):
             rollout = collector.collect()
             run.record(rollout.episodes)
-            returns = rollout.values + estimate_advantages(rollout, gamma, lam)
-            columns = (rollout.inputs, rollout.samples, returns, rollout.values, rollout.neglogps, rollout.starts)
-            batch = Batch(*map(merge_time_and_env, (*columns, rollout.allowed, rollout.states)))
-
-            shuffled = sequences[[run.rng.permutation(len(sequences)) for _ in range(noptepochs)]]
+            batch = _as_batch(rollout, returns=rollout.values + estimate_advantages(rollout, gamma, lam))
             losses = model._update(
                 batch,
-                minibatches=shuffled.reshape(noptepochs * nminibatches, -1, sequences.shape[1]).swapaxes(1, 2),
+                minibatches=_shuffled(sequences, run.rng, nminibatches, noptepochs),
                 lr=current_lr(),
                 cliprange=current_cliprange(),
                 cliprange_vf=cliprange_vf and current_cliprange_vf(),
@@ -138,18 +134,29 @@ def learn(
                 update_fn(update)
 
             metrics = {
-                "fps": run.clock.speed(run.steps),
-                "eprewmean": run.episodes.mean_return,
-                "eplenmean": run.episodes.mean_length,
-                "misc/serial_timesteps": update * nsteps,
-                "misc/nupdates": update,
-                "misc/total_timesteps": run.steps,
+                **_progress(run, nsteps),
                 "misc/explained_variance": explained_variance(batch.old_values, batch.returns),
-                "misc/time_elapsed": run.clock.elapsed,
                 **{f"loss/{name}": loss for name, loss in zip(model.loss_names, losses, strict=True)},
             }
             run.finish_update(metrics, log=update == 1 or update % log_interval == 0)
     return model
+
+
+def _as_batch(rollout: Rollout, returns: np.ndarray) -> Batch:
+    columns = (rollout.inputs, rollout.samples, returns, rollout.values, rollout.neglogps, rollout.starts)
+    return Batch(*map(merge_time_and_env, (*columns, rollout.allowed, rollout.states)))
+
+
+def _progress(run: Run, nsteps: int) -> dict[str, float]:
+    return {
+        "fps": run.clock.speed(run.steps),
+        "eprewmean": run.episodes.mean_return,
+        "eplenmean": run.episodes.mean_length,
+        "misc/serial_timesteps": run.update * nsteps,
+        "misc/nupdates": run.update,
+        "misc/total_timesteps": run.steps,
+        "misc/time_elapsed": run.clock.elapsed,
+    }
 
 
 def _sequences(nsteps: int, num_envs: int, nminibatches: int, is_recurrent: bool) -> np.ndarray:
@@ -159,6 +166,12 @@ def _sequences(nsteps: int, num_envs: int, nminibatches: int, is_recurrent: bool
         return rows[:, None]
     length = nsteps * math.gcd(num_envs, nminibatches) // nminibatches
     return rows.reshape(nsteps, num_envs).T.reshape(-1, length)
+
+
+def _shuffled(sequences: np.ndarray, rng: np.random.Generator, nminibatches: int, noptepochs: int) -> np.ndarray:
+    """The rows of all epochs' minibatches: [minibatch, time, sequence]."""
+    epochs = sequences[[rng.permutation(len(sequences)) for _ in range(noptepochs)]]
+    return epochs.reshape(noptepochs * nminibatches, -1, sequences.shape[1]).swapaxes(1, 2)
 
 
 def _check_minibatches(run: Run, nsteps: int, nminibatches: int, noptepochs: int) -> None:
