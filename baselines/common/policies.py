@@ -13,13 +13,14 @@ from baselines._envs.acting import Acting, Actor, given_state
 from baselines._envs.interface import EnvInterface
 from baselines._errors import UsageError
 from baselines._mpi.team import ALONE, Team
-from baselines._storage.model_file import MODEL_FORMAT, read_model
+from baselines._storage.model_file import MODEL_FORMAT
 from baselines._storage.state_file import State
 from baselines._tensor.backend import keras, prepare_runtime, tf
 from baselines._tensor.compilation import compile_for_any_batch, compile_function, prefers_xla
 from baselines._tensor.layers import Standardize, orthogonal_dense
 from baselines._tensor.network_choice import NetworkChoice, check_network_options
 from baselines._tensor.numpy_network import Mirror, twin_of
+from baselines._tensor.old_networks import state_to_load
 from baselines._tensor.recurrent import Recurrent, apply_network, state_width
 from baselines._tensor.saved_networks import check_same_network, restore_weights
 from baselines._tensor.tensor_acting import TensorActing
@@ -80,12 +81,17 @@ def build_policy(
     second_network = value_choice if value_choice in ("shared", "copy") else network.other(value_choice)
 
     def make_policy(
-        nbatch: int | None = None, nsteps: int | None = None, sess: Any = None, observ_placeholder: None = None
+        nbatch: int | None = None,
+        nsteps: int | None = None,
+        sess: Any = None,
+        observ_placeholder: None = None,
+        *,
+        _kind: type[PolicyWithValue] = PolicyWithValue,
     ) -> PolicyWithValue:
         """A new policy. It takes batches of any size; `nbatch` sizes its `initial_state`. `sess` has no effect."""
         if observ_placeholder is not None:
             raise UsageError("TensorFlow 2 has no placeholders. Call the policy on your tensor: policy(inputs).")
-        return PolicyWithValue(interface, network, second_network, normalize_observations, estimate_q, nbatch)
+        return _kind(interface, network, second_network, normalize_observations, estimate_q, nbatch)
 
     return make_policy
 
@@ -197,7 +203,7 @@ class PolicyWithValue:
         MODEL_FORMAT.write(save_path, {"algorithm": "policy", **self._get_state()})
 
     def load(self, load_path: PathLike) -> None:
-        self._set_state(read_model(load_path))
+        self._set_state(state_to_load(load_path, self._interface, self._description))
 
     def make_env(self, render_mode: str | None = None) -> Any:
         """A new env like the training env, whose observations `predict` takes."""
@@ -243,8 +249,11 @@ class PolicyWithValue:
         if not self._is_shared:
             features, value_states = apply_network(self.value_network, standard, value_state, starts)
             states += value_states
+        return outputs, self._values(features), tf.concat(states, 1) if states else None
+
+    def _values(self, features: tf.Tensor) -> tf.Tensor:
         values = self._value_head(features)
-        return outputs, values if self._estimate_q else values[:, 0], tf.concat(states, 1) if states else None
+        return values if self._estimate_q else values[:, 0]
 
     def _outputs(self, inputs: tf.Tensor, state: Any = None) -> Any:
         """Logits or means. Given the policy network's state, they come with the next one."""

@@ -10,6 +10,7 @@ from baselines import UsageError, a2c, deepq, her, ppo2
 from baselines._envs.interface import EnvInterface
 from baselines._legacy.old_model import open_old_model
 from baselines.common import models
+from baselines.common.policies import build_policy
 from baselines.common.vec_env import DummyVecEnv, VecNormalize
 from tests.envs import Noise
 from tests.her.envs import Point
@@ -177,6 +178,14 @@ def test_load_into_a_model_and_save_it_anew(capsys):
     np.testing.assert_array_equal(flat_weights(model), before)
     with pytest.raises(UsageError, match="takes no env"):
         baselines.load("new", env="CartPole-v1")
+
+
+def test_load_into_a_bare_policy():
+    graph, obs = Graph(), batch_of(VECTOR)
+    logits, values = graph.actor_critic("ppo2", obs, 3)
+    policy = build_policy(Noise(VECTOR, THREE), "mlp", num_hidden=8)()
+    policy.load(graph.save())
+    assert_close([policy.value(obs), policy.predict(obs)[0]], [values, logits.argmax(1)])
 
 
 def test_either_name_of_a_normalised_lstm_will_do():
