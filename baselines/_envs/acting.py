@@ -22,6 +22,8 @@ class Acting:
     choose: Callable[[np.ndarray], np.ndarray]
     """From outputs, which are minus infinity where a mask forbids them, to samples."""
     state_width: int = 0
+    remember: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
+    """Where the state holds the last action: from the part that `forward` gives and the samples to all of it."""
 
     def predict(self, obs: Any, state: Any = None, done: Any = None, action_mask: Any = None) -> tuple[Any, Any]:
         inputs, is_single = self.interface.inputs_from_raw(obs)
@@ -33,8 +35,9 @@ class Acting:
             outputs = np.where(self.interface.actions.allowed(action_mask, len(inputs)), outputs, -np.inf)
         elif self.interface.masks_actions:
             warnings.warn('This model was trained with masks. Pass action_mask=info["action_mask"].', stacklevel=3)
-        actions = self.interface.actions.to_env(self.choose(outputs))
-        return actions[0] if is_single else actions, state
+        samples = self.choose(outputs)
+        actions = self.interface.actions.to_env(samples)
+        return actions[0] if is_single else actions, self.remember(state, samples) if self.remember else state
 
     def actor(self) -> Actor:
         """It keeps the state by itself, and takes masks from the infos if the model was trained with them."""

@@ -33,7 +33,7 @@ class Check:
         self._inputs = inputs = probes(signature, sum(_BATCH_SIZES))
         obs = signature.observation_in(inputs)
         actions, states = model.predict(obs, state=inputs.get(STATE), action_mask=inputs.get(MASK))
-        self._expected = {ACTION: actions, NEXT_STATE: states}
+        self._expected, self._state_holds_action = {ACTION: actions, NEXT_STATE: states}, bool(acting.remember)
 
         encoded, rng = signature.interface.inputs_from_raw(obs)[0], np.random.default_rng(0)
         exact = self._numbers(acting, encoded)
@@ -50,7 +50,7 @@ class Check:
         """A sentence on how well `run` agrees. It raises if that is not well enough."""
         edges = itertools.pairwise(np.cumsum([0, *_BATCH_SIZES]))
         batches = [run({name: rows[start:end] for name, rows in self._inputs.items()}) for start, end in edges]
-        ties = 0
+        is_tied = np.zeros_like(self._is_judged)
         for port in self._signature.outputs:
             for batch, size in zip(batches, _BATCH_SIZES, strict=True):
                 if (found := batch[port.name]).shape != (size, *port.shape) or found.dtype != port.dtype:
@@ -59,15 +59,16 @@ class Check:
             expected = _rows(self._expected[port.name])
             if port.name == NEXT_STATE or isinstance(self._space, spaces.Box):
                 agrees = abs(got - expected) <= _NUMBER_TOLERANCE * _largest(expected).clip(1) + self._leeway[port.name]
+                agrees[is_tied] |= self._state_holds_action
             else:
                 agrees = (got == expected) | self._are_tied(got, expected)
-                ties = ((got != expected).any(axis=1) & self._is_judged).sum()
+                is_tied = (got != expected).any(axis=1) & self._is_judged
             if len(wrong := np.flatnonzero(~agrees.all(axis=1) & self._is_judged)):
                 raise _mismatch(
                     f"its {port.name} differs for {len(wrong)} of {self._is_judged.sum()} observations, by up to "
                     f"{abs(got - expected)[wrong].max():.3g}"
                 )
-        but = f", but for {ties} where the best actions are tied within rounding" if ties else ""
+        but = f", but for {is_tied.sum()} where the best actions are tied within rounding" if is_tied.any() else ""
         return f"It matches predict on {self._is_judged.sum()} made-up observations{but}."
 
     def _numbers(self, acting: TensorActing, encoded: np.ndarray) -> Arrays:

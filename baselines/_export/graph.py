@@ -31,6 +31,8 @@ def policy_function(acting: TensorActing, signature: Signature) -> Any:
             outputs = acting.forward(inputs)
         if MASK in given:
             outputs = tf.where(given[MASK], outputs, -np.inf)
+        if acting.remember:
+            results[NEXT_STATE] = acting.remember(results[NEXT_STATE], tf.argmax(outputs, axis=1))
         return {ACTION: _actions(acting, interface.action_space, outputs), **results}
 
     specs = [tf.TensorSpec((None, *port.shape), port.dtype, port.name) for port in signature.inputs]

@@ -22,6 +22,9 @@ class Priorities:
         self._set(slots, np.power(priorities, self._alpha, dtype=np.float64))
         self._highest = max(self._highest, float(priorities.max()))
 
+    def remove(self, slots: np.ndarray) -> None:
+        self._sums[slots], self._minima[slots] = 0, np.inf
+
     def draw(self, fractions: np.ndarray, beta: float) -> tuple[np.ndarray, np.ndarray]:
         """Slots and their importance weights, which are at most 1.
 

@@ -114,7 +114,15 @@ class ReplayStore:
         return self.transitions(self.uniform_slots(rng, shape), gamma, n_step)
 
     def transitions(self, slots: np.ndarray, gamma: float, n_step: int = 1) -> Transitions:
-        """Each return has `n_step` rewards, or fewer where the episode or what is stored of it ends."""
+        returns, discounts, last_slots = self.returns(slots, gamma, n_step)
+        actions = self.table["actions"].take(slots, axis=0)
+        return Transitions(self.inputs(slots), actions, returns, discounts, self.inputs(last_slots, "next_inputs"))
+
+    def returns(self, slots: np.ndarray, gamma: float, n_step: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Returns, the discounts of the values that follow them, and the slots of their last rewards.
+
+        Each has `n_step` rewards, or fewer where the episode or what is stored of it ends.
+        """
         table = self.table
         if n_step == 1:
             last_slots, returns = slots, table["rewards"].take(slots)
@@ -124,13 +132,7 @@ class ReplayStore:
             weights = np.where(np.arange(n_step) < counts[..., None], gamma ** np.arange(n_step), 0)
             returns = (table["rewards"][self.following(slots, n_step)] * weights).sum(-1).astype(np.float32)
             discounts = (gamma**counts).astype(np.float32)
-        return Transitions(
-            self.inputs(slots),
-            table["actions"].take(slots, axis=0),
-            returns,
-            discounts * ~table["is_terminal"].take(last_slots),
-            self.inputs(last_slots, "next_inputs"),
-        )
+        return returns, discounts * ~table["is_terminal"].take(last_slots), last_slots
 
     def following(self, slots: np.ndarray, length: int) -> np.ndarray:
         """[..., length]: each slot and those of its env's next steps, whether or not they are stored yet."""

@@ -34,8 +34,9 @@ class NetworkModel(StoredModel):
     of `comm` make their models together, and start from the weights of rank 0.
     """
 
-    initial_state = None
+    initial_state: Any = None
     _state_width = 0
+    _if_recurrent = "can't train a recurrent network. Choose another, or use ppo2, a2c or acer."
     _unit: UnitActions
     """Only where the actions are a Box."""
 
@@ -106,9 +107,7 @@ class NetworkModel(StoredModel):
     def _torso_for(self, shape: tuple[int, ...], images: Sequence[tuple[int, ...]]) -> Any:
         torso = self._choice.build(shape, images, as_copy=bool(self._torsos))
         if isinstance(torso, Recurrent):
-            raise UsageError(
-                f"{self._algorithm} can't train a recurrent network. Choose another, or use ppo2, a2c or acer."
-            )
+            raise UsageError(f"{self._algorithm} {self._if_recurrent}")
         if set(map(id, variables_of(torso))) & set(map(id, variables_of(*self._torsos))):
             raise UsageError(
                 f"The network function gives the same weights each time, and {self._algorithm} needs separate copies. "
@@ -121,11 +120,15 @@ class NetworkModel(StoredModel):
         torso = self._torso(action_size)
         return keras.Sequential([keras.Input(torso.input_shape[1:]), torso, head])
 
+    def _share_weights(self) -> None:
+        """Once `_networks` is complete, all ranks take the weights of rank 0 and settle how to compile."""
+        sync_from_root(None, self._weights().values(), self._team.comm)
+        self._uses_xla = prefers_xla(self._networks.values(), self._team)
+
     def _act_with(self, layers: Sequence[Any]) -> None:
         """`layers` lead from inputs to outputs. `_outputs` is then the fastest form of that, and always up to date."""
         encoder = self._interface.observations
-        sync_from_root(None, self._weights().values(), self._team.comm)
-        self._uses_xla = prefers_xla(self._networks.values(), self._team)
+        self._share_weights()
         self._tensor_outputs: Callable[..., Any] = lambda inputs: functools.reduce(
             lambda x, layer: layer(x), layers, tf.cast(inputs, tf.float32)
         )

@@ -15,6 +15,8 @@ class TensorActing(NamedTuple):
     box_action: Callable[[tf.Tensor], tf.Tensor]
     """From outputs to flat Box actions in the env's units, which need not be clipped."""
     state_width: int = 0
+    remember: Callable[[tf.Tensor, tf.Tensor], tf.Tensor] | None = None
+    """As in `Acting`, for Discrete actions."""
 
 
 def stretched(unit: UnitActions, actions: tf.Tensor) -> tf.Tensor:

@@ -25,12 +25,16 @@ def make_replay(
     extras: dict[str, Column] | None = None,
     alpha: float | None = None,
     steps_per_unit: int = 1,
+    other_bytes: int = 0,
 ) -> ReplayStore:
-    """This rank's store for `buffer_size * steps_per_unit` steps, unless that wouldn't fit in memory."""
+    """This rank's store for `buffer_size * steps_per_unit` steps, unless that wouldn't fit in memory.
+
+    `other_bytes` are what the caller keeps elsewhere for each step.
+    """
     encoder = interface.observations
     inputs = InputLayout(encoder.shape, encoder.dtype, encoder.images)
     capacity = buffer_size * steps_per_unit if run.has_steps else 1
-    check_room(capacity, ReplayStore.bytes_per_step(inputs, actions, extras), steps_per_unit)
+    check_room(capacity, ReplayStore.bytes_per_step(inputs, actions, extras) + other_bytes, steps_per_unit)
     return ReplayStore(capacity, run.env.num_envs, inputs, actions, extras, alpha)
 
 
@@ -48,10 +52,11 @@ class ReplayCollector(Stepper):
         actions: Column,
         to_env: Callable[[np.ndarray], np.ndarray],
         alpha: float | None = None,
+        other_bytes: int = 0,
     ) -> None:
         super().__init__(run.env, interface, run.bootstrap_time_limits, checks_each_step=True)
         masks = {"next_allowed": Column((int(run.env.action_space.n),), bool)} if interface.masks_actions else None
-        self.replay = make_replay(run, interface, buffer_size, actions, masks, alpha)
+        self.replay = make_replay(run, interface, buffer_size, actions, masks, alpha, other_bytes=other_bytes)
         self._to_env = to_env
 
     def begin(self, obs: Any) -> None:
@@ -125,14 +130,20 @@ class Pace:
         return in_stacks(due, batch_size * self._replay.transition_bytes)
 
     def interleave(
-        self, model: Any, collector: Stepper, take_step: Callable[[], Any], batch_size: int, log_interval: int
+        self,
+        model: Any,
+        collector: Stepper,
+        take_step: Callable[[], Any],
+        batch_size: int,
+        log_interval: int,
+        whole_replay: Any = None,
     ) -> Iterator[int]:
         """The whole run: calls `take_step` for each step of the envs, and gives the counts of gradient steps due.
 
-        What the caller then puts into `figures` is logged.
+        What the caller then puts into `figures` is logged. If the store is part of a `whole_replay`, that is saved.
         """
         run = self._run
-        for _ in run.updates(model, collector, self.steps_on_this_rank, replay=self._replay):
+        for _ in run.updates(model, collector, self.steps_on_this_rank, replay=whole_replay or self._replay):
             for _ in range(self.vector_steps):
                 take_step()
             run.record(collector.take_episodes())
