@@ -21,12 +21,12 @@ def _blocks(study: Study) -> Iterator[str]:
     yield from (f"# {_text(study.title)}", tables.summary(study))
     yield "\n".join(f"- **{note.heading}.** {_text(note.text)}" for note in notes_on(study))
     yield from ("## Overall score", _text(tables.overall_text(study)), _table(tables.overall_table(study)))
-    if study.pairs:
-        yield from ("## Head to head", tables.PAIRS_TEXT, _table(tables.pairs_table(study)))
     yield from ("## Final scores", tables.SCORES_TEXT)
     for env in study.envs:
         yield from (f"### {_text(env)}", _table(tables.scores_table(study.cells_on(env))))
         yield tables.scale_text(study, env)
+    if study.pairs:
+        yield from ("## Head to head", tables.PAIRS_TEXT, _table(tables.pairs_table(study)))
 
     versions = tables.version_sets(study)
     rows = []

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from baselines._report.methods import grouped
-from baselines._report.results import EPISODES, EVALUATION, LOGGED_MEAN, WINDOW
+from baselines._report.results import EPISODES, EVALUATION, LOGGED_MEAN, UNKNOWN_ENV, WINDOW
 from baselines._report.statistics import ENOUGH_SEEDS
 from baselines._report.study import MOST_COMPARED, NO_SCORE, REPEAT, UNFINISHED, Study
 from baselines._report.words import count, listing
@@ -64,11 +64,15 @@ def _on_runs_left_out(study: Study) -> Iterator[Note]:
             "different methods, give --group_by=folder.",
         ),
     }
+    if study.cut is not None:
+        advice[UNFINISHED] = "Short runs are left out", "They end before --steps. --include_unfinished counts them."
     for reason, (heading, text) in advice.items():
         if names := [run.name for run in study.results if run.left_out == reason]:
             yield Note(heading, f"{listing(names)}. {text}")
     if names := [run.name for run in study.counted if run.unfinished]:
-        why = " No run has finished." * all(run.unfinished for run in study.counted)
+        why = f" No run has {'reached --steps' if study.cut else 'finished'}." * all(
+            r.unfinished for r in study.counted
+        )
         yield Note("Unfinished runs are counted", f"{listing(names)}, with their scores so far.{why}")
     if study.jobs_without_logs:
         yield Note(
@@ -85,6 +89,8 @@ def _on_coverage(study: Study) -> Iterator[Note]:
         yield Note("Some methods lack an env", f"{listing(gaps)}.{text} Pairs are compared on the envs that both have.")
     if unscaled := [env for env in study.envs if env not in study.scales]:
         yield Note("No reference score", f"The overall score leaves out {listing(unscaled)}.")
+    if names := [run.name for run in study.counted if run.env == UNKNOWN_ENV]:
+        yield Note("Logs that name no env", f"{listing(names)}. They are taken to be of one env.")
     if len(study.methods) > MOST_COMPARED:
         yield Note("Many methods", f"Only the best {MOST_COMPARED} of {len(study.methods):,} are compared in pairs.")
 
@@ -105,6 +111,6 @@ def _on_scores(study: Study) -> Iterator[Note]:
             offline = [run.method for run in runs if run.is_offline]
             steps = f" The steps of {listing(offline)} are gradient steps." if offline else ""
             text = f"{listing(run.method for run in runs)}. With no training episodes, the last {score} is the score."
-            yield Note(f"Scored by {source}", text + steps)
+            yield Note(f"Scored by {score}", text + steps)
     if names := [run.name for run in study.results if run.remarks]:
         yield Note("Damaged logs or returns", f"{listing(names)}. The list of runs says what was skipped.")

@@ -1,5 +1,6 @@
 """The report as one HTML page, which has no script and loads nothing."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from baselines._report import drawings, tables
@@ -30,9 +31,9 @@ class _Page:
         study = self._study
         sections = [
             ("overall", "Overall score", self._overall()),
-            *([("pairs", "Head to head", self._pairs())] if study.pairs else []),
             ("curves", "Learning curves", self._curves()),
             ("scores", "Final scores", self._scores()),
+            *([("pairs", "Head to head", self._pairs())] if study.pairs else []),
             ("runs", "Runs", self._runs()),
         ]
         yield '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">'
@@ -42,7 +43,7 @@ class _Page:
         yield f"<header><h1>{escape(study.title)}</h1>{_paragraph(tables.summary(study))}<nav>"
         yield from (f'<a href="#{name}">{heading}</a>' for name, heading, _ in sections)
         yield "</nav></header><main>"
-        if notes := [f"<li><b>{note.heading}.</b> {escape(note.text)}</li>" for note in notes_on(study)]:
+        if notes := [f"<li><b>{note.heading}.</b> {_with_whole_flags(note.text)}</li>" for note in notes_on(study)]:
             yield from ('<ul class="notes">', *notes, "</ul>")
         for name, heading, content in sections:
             yield from (f'<section id="{name}"><h2>{heading}</h2>', *content, "</section>")
@@ -150,6 +151,11 @@ def _run(run: Result, versions: str) -> str:
     facts = " ".join(filter(None, [f"{run.env}: {tables.run_figures(run)}.", tables.status(run), versions]))
     command = f"<code>{escape(run.command)}</code>" if run.command else ""
     return f'<div class="run"><b>{escape(run.name)}</b>{_paragraph(facts)}{command}</div>'
+
+
+def _with_whole_flags(text: str) -> str:
+    """A browser would break the line after a flag's dashes."""
+    return re.sub(r"--[a-z_=]{1,20}", r"<kbd>\g<0></kbd>", escape(text))
 
 
 def _paragraph(text: str) -> str:

@@ -26,6 +26,7 @@ FIRST_EPISODES = 10
 NEARLY_ALL = 0.95
 """A share of steps that counts as all of them. Logs miss the episodes that were under way at the end."""
 EPISODES, LOGGED_MEAN, EVALUATION = "episodes", "logged mean", "evaluation"
+UNKNOWN_ENV = "unknown env"
 
 _POINTS = 300
 _LARGEST = 1e100  # anything above counts as infinite, so that no sum or square can overflow
@@ -97,7 +98,7 @@ def read_result(folder: str, name: str, cut: int | None) -> Result:
         warnings.simplefilter("always", LogWarning)
         logs = RunLogs(folder)
         is_ours = isinstance(logs.metadata.get("algorithm"), str)
-        result = Result(name, logs.env or "unknown env", logs.metadata if is_ours else {})
+        result = Result(name, logs.env or UNKNOWN_ENV, logs.metadata if is_ours else {})
         logged_steps = logs.progress_column("timesteps")
         logged_steps = np.full(len(logs.progress), np.nan) if logged_steps is None else _bounded(logged_steps)
         clock = _clock(logs, logged_steps, is_ours)
@@ -161,6 +162,8 @@ def _score(result: Result, returns: Returns) -> None:
     if broken := np.isnan(values).sum():
         result.remarks.append(f"NaN or infinite, and so skipped: {broken:,} of {count(len(values), 'return')}.")
     rows = np.flatnonzero(np.isfinite(means))
+    if result.episodes >= WINDOW and len(rows) > FIRST_EPISODES:  # the mean of a few is noise that stretches the axis
+        rows = rows[FIRST_EPISODES - 1 :]
     if len(rows) > _POINTS:
         marks = np.linspace(returns.steps[rows[0]], returns.steps[rows[-1]], _POINTS)
         rows = np.union1d(rows[np.searchsorted(returns.steps[rows], marks[:-1])], rows[-1:])

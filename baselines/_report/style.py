@@ -20,6 +20,7 @@ nav{display:flex;flex-wrap:wrap;gap:4px 20px}
 a{color:inherit;text-underline-offset:3px;text-decoration-color:var(--soft)}
 .notes{list-style:none;margin:20px 0 0;padding:8px 16px;background:var(--note);border-radius:6px;font-size:14px}
 .notes li{margin:6px 0}
+kbd{font:inherit;white-space:nowrap}
 .scroll{overflow-x:auto}
 table{border-collapse:collapse;width:100%;font-size:14px;font-variant-numeric:tabular-nums}
 th,td{padding:5px 8px;text-align:right;white-space:nowrap;border-bottom:1px solid var(--rule);font-weight:400}
@@ -67,10 +68,23 @@ details p{margin:0;max-width:none}
 code{display:block;margin-top:3px;padding:6px 8px;border-radius:4px;background:var(--tint);white-space:pre-wrap;
 font:12.5px/1.45 ui-monospace,Menlo,Consolas,monospace}
 #runs>p{margin-top:12px}
-@media (max-width:680px){.charts{grid-template-columns:1fr}.chart text{font-size:13px}table,.legend{font-size:13px}
-th,td{padding:5px 4px}.drawn{padding:0 10px;min-width:90px}.overall tr>:nth-child(n+5),.pairs .drawn{display:none}
-.pairs th,.pairs td{white-space:normal;overflow-wrap:normal}.pairs .text{min-width:4em}.pairs .key{display:none}
-.pairs .name{overflow-wrap:anywhere}.scores td{width:auto}}
+@media (max-width:680px){
+.charts{grid-template-columns:1fr}
+.chart text{font-size:13px}
+table,.legend,p{font-size:13.5px}
+th,td{padding:5px 4px}
+.overall tr,.pairs tr,.scores tr{display:flex;flex-wrap:wrap;align-items:center;border-bottom:1px solid var(--rule)}
+.overall tr>*,.pairs tr>*,.scores tr>*{border:0;flex:1 1 0;width:auto}
+.overall tr>:first-child,.scores tr>:first-child{flex:0 0 100%;padding-bottom:0}
+.overall th:first-child,.scores th:first-child,.overall tr>:nth-child(n+5),.pairs .drawn{display:none}
+.overall tr>.drawn{flex:0 0 50%}
+.overall tr>:nth-child(4){flex:0 0 34%;white-space:normal}
+.pairs tr>:nth-child(-n+2){flex:0 0 50%;padding-bottom:0}
+.pairs tr>:nth-child(n+4){flex:none;min-width:0;text-align:left;padding-left:0}
+.pairs tr>:nth-child(4){flex-basis:24.5%}
+.pairs tr>:nth-child(6){flex-basis:15%}
+.pairs tr>:nth-child(5),.pairs tr>:nth-child(7){flex-basis:30%}
+}
 @media print{.legend{position:static;max-height:none}nav{display:none}.charts,tr{break-inside:avoid}}
 """
 

@@ -76,6 +76,7 @@ def pairs_table(study: Study) -> Table:
 
 def scores_table(cells: Sequence[Cell]) -> Table:
     like = max(abs(cell.scores).max() for cell in cells)
+    longest = max((cell.seconds for cell in cells if math.isfinite(cell.seconds)), default=0)
     rows = [
         [
             cell.method,
@@ -83,7 +84,7 @@ def scores_table(cells: Sequence[Cell]) -> Table:
             number(cell.deviation, like),
             str(len(cell.runs)),
             " to ".join(dict.fromkeys([short(cell.steps.min()), short(cell.steps.max())])),
-            duration(cell.seconds),
+            duration(cell.seconds, longest),
         ]
         for cell in cells
     ]

@@ -42,11 +42,13 @@ def short(value: float) -> str:
     return f"{value:z.3g}"
 
 
-def duration(seconds: float) -> str:
+def duration(seconds: float, like: float = 0) -> str:
+    """In the unit that suits `like`, if that is longer."""
     if not math.isfinite(seconds):
         return MISSING
-    unit, size = time_unit(seconds)
-    return f"{seconds / size:,.{int(seconds < 100 * size)}f} {unit}"
+    unit, size = time_unit(max(seconds, like))
+    amount = seconds / size
+    return f"{amount:,.{2 if amount < 1 else 1 if amount < 100 else 0}f} {unit}"
 
 
 def time_unit(seconds: float) -> tuple[str, int]:
