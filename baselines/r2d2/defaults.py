@@ -1,0 +1,44 @@
+"""The command line's presets: for each family of envs, the keywords that it passes to `learn`."""
+
+from typing import Any
+
+from baselines._formulas import Formula
+
+__all__ = ["atari", "classic_control", "other", "retro"]
+
+# Each env has its own rate of exploration. None is normalised: a replay would mix observations of different scales.
+_ENV_PRESETS: dict[str, dict[str, Any]] = {name: {"num_env": 16} for name in __all__}
+
+
+def atari() -> dict[str, Any]:
+    return {"network": "cnn"}
+
+
+def classic_control() -> dict[str, Any]:
+    return {
+        "num_layers": 1,
+        "num_hidden": 32,
+        "activation": "relu",
+        "nlstm": 32,
+        "hiddens": [32],
+        "burn_in": 4,
+        "sequence_length": 8,
+        "lr": Formula("lambda f: 3e-3 * f"),
+        "adam_epsilon": 1e-6,
+        "gamma": 0.99,
+        "batch_size": 32,
+        "buffer_size": 100_000,
+        "learning_starts": 1000,
+        "train_freq": 128,
+        "gradient_steps": 4,
+        "target_update_interval": 32,
+        "exploration_fraction": 0.1,
+    }
+
+
+def other() -> dict[str, Any]:
+    """For envs of no known family, which may need a longer memory."""
+    return classic_control() | {"burn_in": 8, "sequence_length": 32, "batch_size": 16, "gradient_steps": 2}
+
+
+retro = atari
