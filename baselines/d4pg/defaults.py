@@ -9,7 +9,9 @@ _ENV_PRESETS: dict[str, dict[str, Any]] = {"classic_control": {"num_env": 4}, "d
 
 
 def classic_control() -> dict[str, Any]:
-    return {**_small(), "num_hidden": 64, "gamma": 0.98, "v_min": -700, "v_max": 100}
+    # With fewer random steps and longer returns, Pendulum's actor often sticks at full torque in one direction.
+    steadier = {"learning_starts": 5000, "n_step": 3}
+    return {**_small(), **steadier, "num_hidden": 64, "gamma": 0.98, "v_min": -700, "v_max": 100}
 
 
 def dm_control() -> dict[str, Any]:
