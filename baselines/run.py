@@ -22,7 +22,7 @@ from baselines._cli.parsing import Parser, with_underscores
 from baselines._cli.plan import Plan, env_preset, env_type_and_id, learn_preset, make_plan
 from baselines._envs.spaces import cnn_options_for, is_image, leaves
 from baselines._errors import UsageError
-from baselines._flags import DefaultSteps, add_common_flags, parse_unknown_args
+from baselines._flags import DefaultScale, DefaultSteps, add_common_flags, parse_unknown_args
 from baselines._legacy.old_model import OldModel, open_old_model
 from baselines._mpi.launcher import launcher_rank, launcher_size
 from baselines._mpi.team import Team
@@ -82,6 +82,8 @@ def main(args: Sequence[str]) -> Any:
             raise UsageError("--save_video_interval films training, and there is none. Use baselines play --video.")
         if plan.alg in OFFLINE and (flags.save_video_interval or (flags.num_env or 1) > 1):
             raise UsageError(f"{plan.alg} never steps its env. Leave out --num_env and --save_video_interval.")
+        if plan.alg in ("bc", "gail") and not isinstance(flags.reward_scale, DefaultScale):
+            raise UsageError(f"{plan.alg} learns from no reward of the env. Leave out --reward_scale.")
         if flags.play:
             play.check_can_show(plan.env.env_type)
 

@@ -1,16 +1,13 @@
 """`baselines record`: a saved model's episodes as demonstrations."""
 
-import os
 from collections.abc import Sequence
 
 from baselines._arguments import Count, Fraction
 from baselines._cli.exits import exiting_on_bad_input
 from baselines._cli.saved_model import model_parser, open_model
-from baselines._errors import UsageError
 from baselines._flags import typed
-from baselines._storage.atomic import check_writable_file
 from baselines._training.evaluation import MAX_EPISODE_STEPS
-from baselines._training.recording import record
+from baselines._training.recording import check_output, record
 
 
 def main(args: Sequence[str]) -> None:
@@ -34,9 +31,7 @@ def main(args: Sequence[str]) -> None:
             help="Ends an episode that lasts this long. Default: %(default)s.",
         )
         flags = parser.parse(args)
-        check_writable_file(flags.output, "--output")
-        if os.path.realpath(os.path.expanduser(flags.output)) == os.path.realpath(os.path.expanduser(flags.model)):
-            raise UsageError(f"--output names the model, {flags.model}. Name another file, such as expert.npz.")
+        check_output(flags.output, "--output")
         scores = record(
             open_model(flags),
             flags.output,

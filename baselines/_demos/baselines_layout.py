@@ -49,7 +49,10 @@ def from_arrays(arrays: Mapping[str, Any], source: str) -> Demonstrations:
     demos = joined(episodes, source)
     for name in ("ep_rets", "rets"):
         if length_of(arrays.get(name)) == len(episodes):
-            return dataclasses.replace(demos, returns=np.ravel(as_columns(arrays[name], f"{name} in {source}")))
+            returns = as_columns(arrays[name], f"{name} in {source}")
+            if isinstance(returns, dict) or returns.size != len(episodes) or not np.isfinite(returns).all():
+                raise UsageError(f"{name} in {source} is not one finite number for each episode. Leave it out.")
+            return dataclasses.replace(demos, returns=returns.ravel())
     return demos
 
 

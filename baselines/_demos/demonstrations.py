@@ -63,6 +63,10 @@ class Demonstrations:
     def __len__(self) -> int:
         return len(self.actions)
 
+    def is_last(self) -> np.ndarray:
+        """Whether each step is its episode's last. A lost life is terminal without being that."""
+        return np.isin(np.arange(len(self)) + 1, self.lengths.cumsum())
+
     def first_episodes(self, count: int) -> "Demonstrations":
         steps = slice(self.lengths[:count].sum())
         columns = {name: rows_of(getattr(self, name), steps) for name in _BY_STEP}
@@ -82,9 +86,8 @@ class Demonstrations:
         is_sound = array.dtype.kind != "f" or np.abs(array) <= np.finfo(np.float32).max
         if not np.all(is_sound):
             episode = np.searchsorted(self.lengths.cumsum(), np.argwhere(np.logical_not(is_sound))[0, 0], "right")
-            raise UsageError(
-                f"Episode {episode} of {self.source} holds a NaN or an infinity in its {name}. Leave that episode out."
-            )
+            place = self.source if len(self.lengths) == 1 else f"Episode {episode} of {self.source}"
+            raise UsageError(f"{place} holds a NaN or an infinity in its {name}. Leave that episode out.")
 
 
 def joined(parts: Sequence[Demonstrations], source: str) -> Demonstrations:

@@ -27,7 +27,7 @@ class Examples:
         self.demos = joined(parts, " and ".join(part.source for part in parts) or "expert_path")
         self._sizes = [len(part) for part in parts]
         self._lacking = {name: part.source for part in parts for name, column in vars(part).items() if column is None}
-        self._interface = interface
+        self._interface, self.is_last = interface, self.demos.is_last()
         self.samples = interface.actions.to_samples(self.demos.actions)
         """The actions as a policy would draw them."""
         self.samples = self.samples.astype(np.float32 if self.samples.dtype.kind == "f" else np.int32)
@@ -41,6 +41,11 @@ class Examples:
         inputs = inputs_of(self._interface, rows_of(getattr(self.demos, side), rows.ravel()))
         return inputs.reshape(*rows.shape, *inputs.shape[1:])
 
+    def discounts(self, rows: np.ndarray, gamma: float, bootstrap_time_limits: bool) -> np.ndarray:
+        """0 for the steps after which there is no value."""
+        ends = self.demos.terminals[rows]
+        return np.float32(gamma) * ~(ends if bootstrap_time_limits else ends | self.is_last[rows])
+
     def split(self, share: float) -> tuple[np.ndarray, np.ndarray]:
         """Row numbers to train on, and those of the last `share` of each file's steps."""
         is_held_out = np.concatenate([np.arange(size) >= size - int(size * share + 1e-9) for size in self._sizes])
@@ -48,8 +53,9 @@ class Examples:
 
     def require(self, columns: Sequence[str], purpose: str) -> None:
         if missing := [name for name in columns if name in self._lacking]:
+            needs = " and ".join(missing).replace("terminals", "terminals apart from timeouts")
             raise UsageError(
-                f"{purpose} needs {' and '.join(missing)}, which {self._lacking[missing[0]]} doesn't give. Use a file "
+                f"{purpose} needs {needs}, which {self._lacking[missing[0]]} doesn't give. Use a file "
                 "from baselines record, or a Minari dataset."
             )
 

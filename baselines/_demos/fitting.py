@@ -72,6 +72,9 @@ def _fit(space: Any, tree: Any) -> Any:
             raise _MisfitError(f"dicts of {', '.join(tree)}")
         return _fit_array(space, tree)
     parts = {str(key): part for key, part in (space.items() if isinstance(space, spaces.Dict) else enumerate(space))}
+    if not isinstance(tree, Mapping) and _is_flattened(space, tree):
+        pieces = np.split(tree, np.cumsum([spaces.flatdim(part) for part in parts.values()])[:-1], axis=1)
+        tree = {key: piece.reshape(-1, *parts[key].shape) for key, piece in zip(parts, pieces, strict=True)}
     if not isinstance(tree, Mapping):
         if isinstance(space, spaces.Dict) or tree.shape[1:2] != (len(parts),):
             raise _MisfitError(f"arrays of shape {tree.shape[1:]}")
@@ -79,6 +82,12 @@ def _fit(space: Any, tree: Any) -> Any:
     if missing := [key for key in parts if key not in tree]:
         raise _MisfitError(f"no part {missing[0]}")
     return {key: _fit(part, tree[key]) for key, part in parts.items()}
+
+
+def _is_flattened(space: Any, array: np.ndarray) -> bool:
+    """As the command line does to a goal env's observations for every algorithm but her."""
+    has_only_boxes = isinstance(space, spaces.Dict) and all(isinstance(part, spaces.Box) for part in space.values())
+    return has_only_boxes and array.shape[1:] == (spaces.flatdim(space),)
 
 
 def _fit_array(space: Any, array: np.ndarray) -> np.ndarray:

@@ -12,14 +12,14 @@ from baselines._errors import UsageError
 from baselines._storage.atomic import replacing
 
 FORMAT_VERSION = 1
-_NEEDED = ("observations", "actions", "rewards", "next_observations", "terminals", "timeouts")
-NAMES = (*_NEEDED, "format_version", "env_id")
+_FLAGS = ("terminals", "timeouts", "episode_ends")
+_BY_STEP = ("observations", "actions", "next_observations", "rewards", *_FLAGS)
+NAMES = (*_BY_STEP, "format_version", "env_id")
 
 
 def write(path: PathLike, demos: Demonstrations) -> None:
-    is_last = np.zeros(len(demos), bool)
-    is_last[demos.lengths.cumsum() - 1] = True
-    columns = {name: getattr(demos, name) for name in _NEEDED[:-1]} | {"timeouts": is_last & ~demos.terminals}
+    columns = {name: getattr(demos, name) for name in _BY_STEP[:-2]}
+    columns |= {"timeouts": demos.is_last() & ~demos.terminals, "episode_ends": demos.is_last()}
     arrays: dict[str, Any] = dict(_flattened(columns))
     with replacing(path) as scratch, open(scratch, "wb") as file:  # given a name, NumPy would add .npz to it
         np.savez_compressed(file, format_version=FORMAT_VERSION, env_id=demos.env_id or "", **arrays)
@@ -31,32 +31,31 @@ def from_arrays(arrays: Mapping[str, Any], source: str) -> Demonstrations:
         raise UsageError(
             f"{source} has the format version {version}, which this release can't read. Upgrade baselines."
         )
-    columns = _nested({name: array for name, array in arrays.items() if name.partition("/")[0] in _NEEDED}, source)
-    if missing := [name for name in _NEEDED if name not in columns]:
-        raise UsageError(
-            f"{source} has no {' or '.join(missing)}. Give {', '.join(_NEEDED)}, with a row for each step."
-        )
-    if nested := [name for name in _NEEDED if isinstance(columns[name], dict) and "observations" not in name]:
+    columns = _nested({name: array for name, array in arrays.items() if name.partition("/")[0] in _BY_STEP}, source)
+    if missing := [name for name in ("observations", "actions") if name not in columns]:
+        raise UsageError(f"{source} has no {' or '.join(missing)}. Give both, with a row for each step.")
+    if nested := [name for name, column in columns.items() if isinstance(column, dict) and "observations" not in name]:
         raise UsageError(f"{source} has {nested[0]} in several parts. Give one array, with a row for each step.")
-    actions = columns["actions"]
-    rewards, terminals, timeouts = (np.ravel(columns[name]) for name in ("rewards", "terminals", "timeouts"))
-    if not len(rewards) == len(terminals) == len(timeouts) == len(actions):
-        raise UsageError(
-            f"{source} has {len(actions)} actions, {len(rewards)} rewards, {len(terminals)} terminals and "
-            f"{len(timeouts)} timeouts. Give one of each for each step."
-        )
-    if not np.isin([terminals, timeouts], (0, 1)).all():
-        raise UsageError(f"{source} has terminals or timeouts other than 0 and 1. Store them as booleans.")
-    ends = np.union1d(np.flatnonzero(np.logical_or(terminals, timeouts)) + 1, [0, len(actions)])
+    steps = len(columns["actions"])
+    numbers = {name: np.ravel(columns[name]) for name in ("rewards", *_FLAGS) if name in columns}
+    for name, array in numbers.items():
+        if len(array) != steps:
+            raise UsageError(f"{source} has {steps} actions, {len(array)} {name}. Give one of each for each step.")
+        if name in _FLAGS and not np.isin(array, (0, 1)).all():
+            raise UsageError(f"{source} has {name} other than 0 and 1. Store them as booleans.")
+
+    is_last = numbers.get("episode_ends", np.logical_or(numbers.get("terminals", 0), numbers.get("timeouts", 0)))
+    ends, rewards = np.union1d(np.flatnonzero(is_last) + 1, [0, steps]), numbers.get("rewards")
+    tells_how_they_ended = "terminals" in numbers and "timeouts" in numbers
     return Demonstrations(
         source=source,
         observations=columns["observations"],
-        actions=actions,
-        next_observations=columns["next_observations"],
+        actions=columns["actions"],
+        next_observations=columns.get("next_observations"),
         rewards=rewards,
-        terminals=terminals.astype(bool),
+        terminals=numbers["terminals"].astype(bool) if tells_how_they_ended else None,
         lengths=np.diff(ends),
-        returns=np.add.reduceat(rewards.astype(np.float64), ends[:-1]),
+        returns=None if rewards is None else np.add.reduceat(rewards.astype(np.float64), ends[:-1]),
         env_id=str(arrays.get("env_id", "")) or None,
     )
 

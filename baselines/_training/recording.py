@@ -1,6 +1,8 @@
 """Saving a model's episodes as demonstrations."""
 
 import dataclasses
+import zipfile
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from baselines._envs.spaces import pick
 from baselines._errors import UsageError
 from baselines._storage.atomic import check_writable_file
 from baselines._training.evaluation import MAX_EPISODE_STEPS, Evaluation, evaluation_env, play_episodes
+from baselines.bench.monitor import _episode_in
 from baselines.common.vec_env import VecEnv, VecEnvWrapper
 from baselines.common.vec_env.vec_env import Step, _reset
 
@@ -43,7 +46,7 @@ def record(
         random_actions: The share of steps with a uniformly random action.
         max_episode_steps: An episode that lasts this long is ended with a warning, and counts as timed out.
     """
-    check_writable_file(path, "The file for the demonstrations")
+    check_output(path, "The file for the demonstrations")
     rng = np.random.default_rng(seed)
     with evaluation_env(model._interface, env) as venv:
         act = model._actor(None if deterministic else rng)
@@ -56,6 +59,13 @@ def record(
         demos = dataclasses.replace(demos, env_id=recipe.env_id, rewards=demos.rewards / (recipe.reward_scale or 1))
     own_layout.write(path, demos)
     return scores
+
+
+def check_output(path: PathLike, option: str) -> None:
+    check_writable_file(path, option)
+    file = Path(path).expanduser()
+    if file.is_file() and file.stat().st_size and not zipfile.is_zipfile(file):
+        raise UsageError(f"{option} names {path}, which exists and is no .npz file. Name another, or delete it.")
 
 
 def sometimes_random(act: Actor, interface: EnvInterface, share: float, rng: np.random.Generator) -> Actor:
@@ -85,13 +95,15 @@ class Recorder(VecEnvWrapper):
             raise UsageError(f"Episodes are recorded from one env, and this has {venv.num_envs}. Pass a single env.")
         super().__init__(venv)
         self._episodes: list[Demonstrations] = []
+        self._lives: list[Demonstrations] = []
+        """Of the present episode. Most envs have only one."""
         self._observations: list[Any] = []
         self._actions: list[Any] = []
         self._rewards: list[float] = []
 
     def reset(self, seed: int | None = None) -> Any:
         obs = _reset(self.venv, seed)
-        self._begin(obs, ends_terminal=False)
+        self._begin(obs, ends_terminal=False, ends_episode=True)
         return obs
 
     def step_async(self, actions: Any) -> None:
@@ -105,7 +117,11 @@ class Recorder(VecEnvWrapper):
             self._observations.append(pick(self.observation_space, obs, 0))
         elif "terminal_observation" in infos[0]:
             self._observations.append(infos[0]["terminal_observation"])
-            self._begin(obs, ends_terminal=not infos[0].get("TimeLimit.truncated"))
+            self._begin(
+                obs,
+                ends_terminal=not infos[0].get("TimeLimit.truncated"),
+                ends_episode=_episode_in(infos[0]) is not None,
+            )
         else:
             raise UsageError("This vector env gives no terminal_observation to record. Pass the env itself.")
         return obs, rewards, dones, infos
@@ -113,8 +129,12 @@ class Recorder(VecEnvWrapper):
     def demonstrations(self) -> Demonstrations:
         return joined(self._episodes, "The recording")
 
-    def _begin(self, obs: Any, ends_terminal: bool) -> None:
+    def _begin(self, obs: Any, ends_terminal: bool, ends_episode: bool) -> None:
         if self._actions:
             name = f"Episode {len(self._episodes)} of the recording"
-            self._episodes.append(episode(name, self._observations, self._actions, self._rewards, None, ends_terminal))
+            self._lives.append(episode(name, self._observations, self._actions, self._rewards, None, ends_terminal))
+        if ends_episode and self._lives:
+            whole, self._lives = joined(self._lives, "The recording"), []
+            totals = {name: getattr(whole, name).sum(keepdims=True) for name in ("lengths", "returns")}
+            self._episodes.append(dataclasses.replace(whole, **totals))
         self._observations, self._actions, self._rewards = [pick(self.observation_space, obs, 0)], [], []

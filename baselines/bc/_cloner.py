@@ -19,6 +19,7 @@ from baselines.common.distributions import Pd
 from baselines.common.policies import PolicyWithValue
 
 _ROWS_AT_ONCE = 1024
+_IMMOVABLE_COUNT = 1e12
 
 
 class Batch(NamedTuple):
@@ -42,6 +43,7 @@ class Cloner:
         peer_coef: float = 0.0,
         rcal_coef: float = 0.0,
         gamma: float = 0.99,
+        bootstrap_time_limits: bool = True,
         adam_epsilon: float = 1e-5,
     ) -> None:
         space = policy._interface.action_space
@@ -50,7 +52,7 @@ class Cloner:
         if rcal_coef and not isinstance(space, spaces.Discrete):
             raise UsageError(f"RCAL needs Discrete actions, and this env has {space}. Leave out rcal_coef.")
         self._policy, self._is_mse = policy, loss != "logp" and isinstance(space, spaces.Box)
-        self._peer_coef, self._rcal_coef, self._gamma = peer_coef, rcal_coef, gamma
+        self._peer_coef, self._rcal_coef, self._discounting = peer_coef, rcal_coef, (gamma, bootstrap_time_limits)
         self.adam = Adam(variables_of(policy.policy_network) + policy.pdtype.trainable_variables, epsilon=adam_epsilon)
         self._mean_over_ranks = RankMean(team)
         self._compiled_steps = compile_function(
@@ -60,10 +62,18 @@ class Cloner:
         self._compiled_loss = compile_function(self._loss, xla=False)
 
     def observe(self, examples: Examples, rows: np.ndarray) -> None:
-        """Let the policy standardise its inputs by the statistics of these rows."""
-        if self._policy.ob_rms is not None:
+        """Let the policy standardise its inputs by the statistics of these rows, for good.
+
+        A later run's rollouts would otherwise move the statistics, and ruin the clone within a few updates.
+        """
+        policy, normalizer = self._policy, self._policy._interface.normalizer
+        statistics = normalizer._observation_statistics() if normalizer else []
+        if policy.ob_rms is not None:
             for first in range(0, len(rows), _ROWS_AT_ONCE):
-                self._policy._observe(examples.inputs(rows[first : first + _ROWS_AT_ONCE]), Team(ALONE))
+                policy._observe(examples.inputs(rows[first : first + _ROWS_AT_ONCE]), Team(ALONE))
+            statistics.append(policy.ob_rms)
+        for running in statistics:
+            running.count = _IMMOVABLE_COUNT
 
     def train(
         self, examples: Examples, rows: np.ndarray, steps: int, batch_size: int, lr: float, rng: np.random.Generator
@@ -82,11 +92,11 @@ class Cloner:
         return sum(float(self._compiled_loss(self._batch(examples, p, rng))) * len(p) for p in pieces) / len(rows)
 
     def _batch(self, examples: Examples, rows: np.ndarray, rng: np.random.Generator) -> Batch:
-        samples, terminals = examples.samples[rows], examples.demos.terminals
+        samples = examples.samples[rows]
         noise = rng.standard_normal(samples.shape, np.float32) if self._is_mse else None
         if not self._rcal_coef:
             return Batch(examples.inputs(rows), samples, noise, None, None)
-        discounts = np.float32(self._gamma) * ~terminals[rows]
+        discounts = examples.discounts(rows, *self._discounting)
         return Batch(examples.inputs(rows), samples, noise, examples.inputs(rows, "next_observations"), discounts)
 
     def _distribution(self, inputs: tf.Tensor) -> Pd:

@@ -15,6 +15,8 @@ from baselines.ppo1._policy import PolicyFunction, make_policy
 
 __all__ = ["learn"]
 
+_GAMMA = 0.99
+
 
 @checked
 def learn(
@@ -28,7 +30,7 @@ def learn(
     loss: Literal["logp", "mse"] | None = "logp",
     peer_coef: Fraction = 0.0,
     rcal_coef: NonNegative = 0.0,
-    gamma: Fraction = 0.99,
+    gamma: Fraction = _GAMMA,
     validation_fraction: Fraction = 0.1,
     lr: Scheduled = 3e-4,
     adam_epsilon: Positive = 1e-5,
@@ -72,13 +74,22 @@ def learn(
     _check_policy_options(learn, network, network_kwargs)
     if validation_fraction == 1:
         raise UsageError("A validation_fraction of 1 leaves nothing to train on. Lower it.")
+    if not rcal_coef and (gamma != _GAMMA or getattr(options, "bootstrap_time_limits", None) is not None):
+        raise UsageError("With no rcal_coef, gamma and bootstrap_time_limits have no effect. Leave them out.")
 
     with Run("bc", arguments) as run:
         current_lr, interface = run.schedule("lr", lr), EnvInterface.of(run.env)
         examples = read_examples(run, interface, expert_path, expert_episodes)
         policy = make_policy("bc", interface, policy_fn, network, network_kwargs)
         model = Model(
-            policy, None, loss=loss, peer_coef=peer_coef, rcal_coef=rcal_coef, gamma=gamma, adam_epsilon=adam_epsilon
+            policy,
+            None,
+            loss=loss,
+            peer_coef=peer_coef,
+            rcal_coef=rcal_coef,
+            gamma=gamma,
+            adam_epsilon=adam_epsilon,
+            bootstrap_time_limits=run.bootstrap_time_limits,
         )
         cloner = model._cloner
         if examples is not None:

@@ -4,8 +4,6 @@ import math
 
 from baselines._tensor.backend import tf
 
-_LARGEST_WEIGHT = 1e6
-
 
 def sampled_gap(sampled_values: tf.Tensor, log_densities: tf.Tensor, data_values: tf.Tensor) -> tf.Tensor:
     """How far the log of the integral of exp Q is above the data's Q, by importance sampling (appendix F)."""
@@ -17,10 +15,6 @@ def exact_gap(all_values: tf.Tensor, data_values: tf.Tensor) -> tf.Tensor:
     return tf.reduce_mean(tf.reduce_logsumexp(all_values, axis=1) - data_values)
 
 
-def learned_weight(log_weight: tf.Tensor) -> tf.Tensor:
-    return tf.exp(tf.minimum(log_weight, math.log(_LARGEST_WEIGHT)))
-
-
-def weight_loss(log_weight: tf.Tensor, gap: tf.Tensor, target_gap: float) -> tf.Tensor:
+def weight_loss(weight: tf.Tensor, gap: tf.Tensor, target_gap: float) -> tf.Tensor:
     """The weight rises while the gap is above its target."""
-    return -learned_weight(log_weight) * (tf.stop_gradient(gap) - target_gap)
+    return -weight * (tf.stop_gradient(gap) - target_gap)

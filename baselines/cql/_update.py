@@ -11,9 +11,10 @@ from baselines._tensor.joint_step import descend_together
 from baselines._tensor.network_model import variables_of
 from baselines._tensor.optimizers import Adam
 from baselines._tensor.twin_critics import critic_loss
-from baselines.cql._loss import learned_weight, weight_loss
+from baselines.cql._loss import weight_loss
 
 _FIGURES = ("loss/critic_loss", "loss/actor_loss", "gap", "penalty_weight", "mean_q")
+_LARGEST_WEIGHT = 1e6
 
 
 class Terms(NamedTuple):
@@ -31,10 +32,10 @@ class ConservativeUpdate:
 
     def __init__(self, model: Any) -> None:
         self._model, settings = model, model._settings
-        self._fixed_weight, self._target_gap = settings["penalty_weight"], settings["target_gap"]
-        start = keras.initializers.Constant(0 if self._target_gap is None else math.log(self._fixed_weight))
-        holder = model._networks["log_penalty_weight"] = keras.Layer()
-        self._log_weight = holder.add_weight(shape=(), initializer=start).value
+        self._first_weight, self._target_gap = settings["penalty_weight"], settings["target_gap"]
+        # The weight is penalty_weight times this factor, so a model with a fixed one can go on with any start.
+        holder = model._networks["log_penalty_factor"] = keras.Layer()
+        self._log_factor = holder.add_weight(shape=(), initializer="zeros").value
         self._weight_adam = model._parts["penalty_optimizer"] = Adam(variables_of(holder))
         self._compiled_steps = model._compile_steps(self._take_step)
 
@@ -49,17 +50,19 @@ class ConservativeUpdate:
     def _take_step(self, sample: tuple[Transitions, Any, tf.Tensor], lr: tf.Tensor, actor_lr: tf.Tensor) -> tf.Tensor:
         (batch, noise, is_cloning), model = sample, self._model
         is_learned = self._target_gap is not None
-        weight = learned_weight(self._log_weight) if is_learned else tf.constant(self._fixed_weight, tf.float32)
         with tf.GradientTape(persistent=True) as tape:
+            weight = self._first_weight * tf.exp(self._log_factor if is_learned else 0.0)
             terms = model._terms(batch, noise)
             error = critic_loss(terms.values, batch, terms.next_values) / 2
             actor_loss = tf.where(is_cloning, terms.cloning_loss, terms.actor_loss)
             losses = {model._critic_adam: error + weight * terms.gap, model._actor_adam: actor_loss}
             if is_learned:
-                losses[self._weight_adam] = weight_loss(self._log_weight, terms.gap, self._target_gap)
+                losses[self._weight_adam] = weight_loss(weight, terms.gap, self._target_gap)
 
         figures = tf.stack([error, actor_loss, terms.gap, weight, tf.reduce_mean(terms.values)])
         rates = dict.fromkeys(losses, lr) | {model._actor_adam: actor_lr}
         figures = descend_together(tape, losses, rates, figures, model._mean_over_ranks)
+        if is_learned:  # a cap inside the loss would leave no gradient to come back down by
+            self._log_factor.assign(tf.minimum(self._log_factor, math.log(_LARGEST_WEIGHT / self._first_weight)))
         model._move_target_critics()
         return figures

@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 from baselines._arguments import Count, Fraction, Natural, NonNegative, PathLike, Scheduled, Seed, checked, options_of
-from baselines._demos.examples import Examples, ExpertPath
+from baselines._demos.examples import ExpertPath
 from baselines._envs.interface import EnvInterface
 from baselines._errors import UsageError
 from baselines._replay.store import Transitions
@@ -99,7 +99,7 @@ def learn(
         if examples is not None:
             examples.require(["rewards", "next_observations", "terminals"], "cql")
             actions = model._stored_actions(examples.samples)
-            rewards, discounts = _rewards_and_discounts(run, interface, examples, gamma)
+            rewards = (examples.demos.rewards * getattr(interface.recipe, "reward_scale", 1)).astype(np.float32)
             if total_timesteps <= cloning_steps and run.team.is_root:
                 message = f"The run ends at step {total_timesteps:,}, while it still only clones. Lower cloning_steps."
                 warnings.warn(message, stacklevel=3)
@@ -109,7 +109,8 @@ def learn(
             for count in in_stacks(gradient_steps, 2 * batch_size * examples.row_bytes):
                 rows = run.rng.integers(len(examples), size=(count, batch_size))
                 inputs, next_inputs = examples.inputs(rows), examples.inputs(rows, "next_observations")
-                batches = Transitions(inputs, actions[rows], rewards[rows], discounts[rows], next_inputs)
+                discounts = examples.discounts(rows, gamma, run.bootstrap_time_limits)
+                batches = Transitions(inputs, actions[rows], rewards[rows], discounts, next_inputs)
                 is_cloning = taken + np.arange(count) < cloning_steps
                 figures = model._update(batches, is_cloning, run.rng, current_lr(), current_actor_lr())
                 taken += count
@@ -124,11 +125,3 @@ def _model_class(interface: EnvInterface, penalty_samples: int | None) -> type[M
     if isinstance(space, spaces.Discrete) and penalty_samples is not None:
         raise UsageError("The gap is exact for Discrete actions, so none are sampled. Leave out penalty_samples.")
     return Model if isinstance(space, spaces.Box) else DiscreteModel
-
-
-def _rewards_and_discounts(run: Run, interface: EnvInterface, examples: Examples, gamma: float) -> tuple[Any, Any]:
-    demos, ends = examples.demos, examples.demos.terminals.copy()
-    if not run.bootstrap_time_limits:
-        ends[demos.lengths.cumsum() - 1] = True
-    scale = interface.recipe.reward_scale if interface.recipe else 1
-    return (scale * demos.rewards).astype(np.float32), np.float32(gamma) * ~ends

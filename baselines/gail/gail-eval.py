@@ -14,8 +14,10 @@ from matplotlib.figure import Figure
 from baselines._demos.reading import read_demonstrations
 from baselines._envs.entrance import as_vec_env
 from baselines._envs.ids import resolve_id
+from baselines._envs.recipe import EnvRecipe
 from baselines._errors import UsageError
 from baselines._logs import figures
+from baselines._storage.model_file import read_model
 from baselines._training.evaluation import play_episodes
 from baselines.gail import _script
 from baselines.gail.run_mujoco import runner
@@ -28,18 +30,23 @@ _Curves = Mapping[str, Mapping[int, float]]
 def main(args: Sequence[str] | None = None) -> None:
     parser = _script.policy_parser(__doc__)
     add = parser.add_argument
-    add("--env", required=True, help="A name such as Hopper, which stands for its newest version, or an id.")
+    add(
+        "--env", required=True, help="A name such as Hopper, for the version that the models were trained on, or an id."
+    )
     add("--expert_path", help=f"The demonstrations. Default: {_script.default_expert_path('<env>')}.")
     add("--result_dir", default="result", metavar="DIR", help="Where the two plots go. Default: %(default)s.")
     flags = parser.parse_args(args)
     with _script.reporting_errors(parser):
-        name, env_id = _script.short_name(flags.env), resolve_id(flags.env)
+        name = _script.short_name(flags.env)
+        models = _models(Path(flags.checkpoint_dir), name, flags.seed)
+        recipe = read_model(models[0][2])["env"]["recipe"] if flags.env == name else None
+        env_id = resolve_id(EnvRecipe(**recipe).registered_id() if recipe else flags.env)
         policy = "stochastic" if flags.stochastic_policy else "deterministic"
         paths = [
             Path(flags.result_dir, f"{name}-{kind}-{policy}-scores.png") for kind in ("unnormalized", "normalized")
         ]
         figures.check_picture_path(paths[0])
-        curves, chance = _scores(flags, name, env_id), _random_score(env_id, flags.seed)
+        curves, chance = _scores(flags, models, name, env_id), _random_score(env_id, flags.seed)
 
         def share_of_gap(limit: int, score: float) -> float:
             return (score - chance) / (curves["Expert"][limit] - chance or math.nan)
@@ -51,13 +58,13 @@ def main(args: Sequence[str] | None = None) -> None:
     print(f"Random actions: {chance:.6g}\nPlots: {paths[0]} and {paths[1]}")
 
 
-def _scores(flags: argparse.Namespace, name: str, env_id: str) -> _Curves:
+def _scores(flags: argparse.Namespace, models: list[tuple[str, int, Path]], name: str, env_id: str) -> _Curves:
     """By method, and then by the number of demonstrated episodes."""
     demos = read_demonstrations(flags.expert_path or _script.default_expert_path(name))
     if demos.returns is None:
         raise UsageError(f"{demos.source} has no returns to compare with. Add ep_rets, or use baselines record.")
     curves: dict[str, dict[int, float]] = defaultdict(dict)
-    for method, limit, path in _models(Path(flags.checkpoint_dir), name, flags.seed):
+    for method, limit, path in models:
         episodes = len(demos.returns) if limit < 0 else min(limit, len(demos.returns))
         curves["Expert"][episodes] = float(demos.returns[:episodes].mean())
         _, curves[method][episodes] = runner(

@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import os
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -64,7 +65,7 @@ def runner(
         scores = play_episodes(act, player, number_trajs, seed, timesteps_per_batch)
     if isinstance(player, Recorder):
         env_id = getattr(getattr(venv, "spec", None), "id", "env").replace("/", "_")
-        path = f"{os.path.basename(load_model_path)}.{env_id}.npz"
+        path = f"{Path(load_model_path).name}.{env_id}.npz"
         baselines_layout.write(path, player.demonstrations())
         print(f"Episodes: {path}")
     return float(scores.lengths.mean()), float(scores.returns.mean())

@@ -22,7 +22,7 @@ def load_demonstrations(
     o_2, ag_2, _ = env.layout.split(examples.inputs(steps, "next_observations"))
     u = unit.from_env(examples.samples)
     replay = HindsightReplay(env, len(steps), 1, unit.size, params.replay_strategy, params.replay_k)
-    for t, is_last in enumerate(np.isin(steps + 1, examples.demos.lengths.cumsum())):
+    for t, is_last in enumerate(examples.is_last):
         rows = {"o": o[t], "ag": ag[t], "g": g[t], "u": u[t], "o_2": o_2[t], "ag_2": ag_2[t]}
         replay.add(rows, [{} if infos is None else infos[t]], [is_last])
     return replay

@@ -1,11 +1,13 @@
 """What PPO1's policies share: their defaults, their initial weights and `act`."""
 
+import dataclasses
+import inspect
 from collections.abc import Callable
-from typing import Any, Self, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 
-from baselines._arguments import PathLike, checked
+from baselines._arguments import Option, PathLike, checked
 from baselines._envs.interface import EnvInterface
 from baselines._errors import UsageError
 from baselines._mpi.team import ALONE
@@ -97,6 +99,15 @@ class Policy(PolicyWithValue):
 
 class ActingModel(PolicyModel):
     """The model of an algorithm that trains a `Policy`. It has that policy's `act` too."""
+
+    _policy_options: ClassVar[dict[str, Option]] = {
+        name: dataclasses.replace(
+            option,
+            default=inspect.Parameter.empty,
+            meaning=f"{option.meaning} By default {default}, unless the network is for images.",
+        )
+        for (name, option), default in zip(PolicyModel._policy_options.items(), ("copy", "true"), strict=True)
+    }
 
     def __init__(self, algorithm: str, policy: Policy, comm: Any, settings: State) -> None:
         super().__init__(algorithm, policy, comm, settings)

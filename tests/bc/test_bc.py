@@ -93,8 +93,9 @@ def test_a_resume_takes_the_same_demonstrations_from_anywhere_and_no_others():
     [
         ({"demos": None}, "Set expert_path"),
         ({"loss": "mse"}, "mse loss needs Box actions"),
-        ({"rcal_coef": 1}, "rcal_coef needs next_observations and terminals, which demos"),
+        ({"rcal_coef": 1}, "rcal_coef needs next_observations and terminals apart from timeouts, which demos"),
         ({"rcal_coef": 1, "env": Counter(action_space=spaces.Box(0, 1))}, "RCAL needs Discrete actions"),
+        ({"gamma": 0.5}, "With no rcal_coef, gamma"),
         ({"validation_fraction": 1}, "nothing to train on"),
         ({"options": {"target_return": 1}}, "Set eval_env"),
         ({"network": "lstm"}, "bc can't train a recurrent network"),

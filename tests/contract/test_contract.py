@@ -13,6 +13,8 @@ from baselines._arguments import options_of
 from baselines._tensor.compilation import trace_count
 from tests.contract.subjects import STEPS, VALUE_STEPS, learn, subject
 from tests.envs import Counter, Endless
+from tests.interface.tables import breaks, members_of, read_table
+from tests.shortcuts import QUICKEST_XLA
 from tests.support import episodes_in, flat_weights, read_rows, run_python, stop_at
 
 
@@ -34,8 +36,7 @@ def two_ranks(tmp_path_factory, request):
     """One job for all the selected algorithms, because its start takes longer than one algorithm's runs."""
     folder = tmp_path_factory.mktemp("ranks")
     selected = {item.callspec.params["alg"] for item in request.session.items if "two_ranks" in item.fixturenames}
-    quick_compiling = "--xla_backend_optimization_level=0"
-    run_python("-m", "tests.contract.ranks", *sorted(selected), ranks=2, cwd=folder, XLA_FLAGS=quick_compiling)
+    run_python("-m", "tests.contract.ranks", *sorted(selected), ranks=2, cwd=folder, XLA_FLAGS=QUICKEST_XLA)
     return folder
 
 
@@ -127,6 +128,14 @@ def test_bad_options_are_refused_before_the_env_is_used(alg, keywords, message):
     with pytest.raises(UsageError, match=message):
         learn(alg, "run", subject(alg).adapted(env), keywords=keywords)
     assert env.actions == [] and not Path("run").exists()
+
+
+def test_the_model_keeps_its_public_methods(alg, plain):
+    promised = [
+        line for name in ("public.txt", "openai_baselines.txt") for line in read_table(name).get(f"model {alg}", [])
+    ]
+    assert [fault for line in promised for fault in breaks(plain[1], line)] == []
+    assert set(members_of(plain[1])) <= set(promised), "Make them private, or run python -m tests.interface.tables."
 
 
 def test_every_option_is_explained(alg):

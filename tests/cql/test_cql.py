@@ -40,9 +40,8 @@ def test_the_exact_gap():
     assert float(_loss.exact_gap(np.log(np.float32([[[1], [3]]])), tf.zeros((1, 1)))) == pytest.approx(math.log(4))
 
 
-def test_the_learned_weight_is_capped():
-    assert float(_loss.weight_loss(tf.constant(math.log(3)), tf.constant(12.0), 10)) == pytest.approx(-6)
-    assert float(_loss.learned_weight(tf.constant(1000.0))) == pytest.approx(1e6, rel=1e-5)
+def test_the_weights_loss():
+    assert float(_loss.weight_loss(tf.constant(3.0), tf.constant(12.0), 10)) == -6
 
 
 def test_the_log_probability_of_a_given_action_is_that_of_drawing_it():
@@ -54,7 +53,7 @@ def test_the_log_probability_of_a_given_action_is_that_of_drawing_it():
 def check_step(model, batches, is_cloning, critic_terms, actor_loss):
     """`critic_terms(weights)` gives the squared error and the gap."""
     before = weights_of(model)
-    weight = math.exp(before["log_penalty_weight.0"])
+    weight = 2 * math.exp(before["log_penalty_factor.0"])
     figures = model._update(batches, np.array([is_cloning]), np.random.default_rng(5), 0.01, 0.001)
     error, gap = critic_terms(before)
     assert [figures[name] for name in ("loss/critic_loss", "gap")] == pytest.approx([error, gap], rel=1e-4)
@@ -162,6 +161,18 @@ def test_cloning_comes_first_and_a_learned_weight_steers_the_gap():
     assert model.step([[1]] * 3)[0].tolist() == [1] * 3
 
 
+def test_a_learned_weight_starts_where_it_is_told_and_comes_back_from_its_cap():
+    keywords = SMALL | {"env": Counter(), "expert_path": one_step_data(np.arange(2), np.ones(2)), "lr": 0.1}
+    keywords |= {"gradient_steps": 1, "log_interval": 1, "options": RunOptions(log_path="run")}
+    cql.learn(total_timesteps=1, **keywords)
+    weights = []
+    for target_gap in (-9, 9):
+        cql.learn(total_timesteps=20, load_path="run", penalty_weight=9e5, target_gap=target_gap, **keywords)
+        weights.append([float(row["penalty_weight"]) for row in read_rows("run/progress.csv")])
+    assert [weights[0][0], weights[0][-1], weights[1][0]] == pytest.approx([9e5, 1e6, 1e6], rel=1e-4)
+    assert weights[1][-1] < 0.999e6
+
+
 def test_the_envs_reward_scale_and_normaliser_apply_to_the_data():
     demos = played("CartPole-v1", lambda obs: 0)
     env = VecNormalize(make_vec_env("CartPole-v1", None, 1, 0, reward_scale=3))
@@ -174,7 +185,7 @@ def test_the_envs_reward_scale_and_normaliser_apply_to_the_data():
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [
-        ({}, "cql needs rewards and next_observations and terminals, which demos"),
+        ({}, "cql needs rewards and next_observations and terminals apart from timeouts, which demos"),
         ({"target_gap": 1, "penalty_weight": 0}, "can't start from 0"),
         ({"penalty_samples": 2}, "Leave out penalty_samples"),
     ],

@@ -54,6 +54,8 @@ def examples(interface=POLE, **arrays):
         {"obs": OBS.reshape(6, 4), "acs": ACS.ravel()},
         {"obs": OBS.reshape(6, 4), "acs": ACS.reshape(6, 1), "lens": [2, 4]},
         FLAT,
+        FLAT | {"next_observations": None, "timeouts": None},
+        {"observations": OBS.reshape(6, 4), "actions": ACS.ravel()},
         FLAT | {"actions": ACS.reshape(6, 1), "rewards": np.ones((6, 1)), "notes": objects([os.getcwd])},
     ],
 )
@@ -79,6 +81,10 @@ def test_episodes_end_at_either_flag_and_at_the_end_of_the_file():
     demos = examples(**FLAT).demos
     assert demos.lengths.tolist() == [2, 3, 1] and demos.returns.tolist() == [1, 9, 5]
     assert demos.terminals.tolist() == [False, True, False, False, False, False]
+    assert examples(**FLAT).discounts(np.arange(6), 0.5, True).tolist() == [0.5, 0, 0.5, 0.5, 0.5, 0.5]
+    assert examples(**FLAT).discounts(np.arange(6), 0.5, False).tolist() == [0.5, 0, 0.5, 0.5, 0, 0]
+    with pytest.raises(UsageError, match="cql needs terminals apart from timeouts"):
+        examples(**FLAT | {"timeouts": None}).require(["terminals"], "cql")
 
 
 @pytest.mark.parametrize("layout", [own_layout, baselines_layout])
@@ -99,6 +105,7 @@ def test_dicts_are_flattened_as_the_env_flattens_them():
     )
     expected = spaces.flatten(env.observation_space, env.reset(seed=0)[0])
     assert found.inputs(np.arange(1))[0] == pytest.approx(expected)
+    assert Examples(found.demos, EnvInterface.of(env)).inputs(np.arange(1))[0] == pytest.approx(expected)
 
 
 def test_several_files_each_give_their_first_episodes_and_hold_out_their_end():
@@ -136,11 +143,15 @@ def ever_larger(depth):
         ({"obs": OBS, "acs": OBS}, r"actions are Discrete\(2\): it has arrays of shape \(4,\)"),
         ({"obs": OBS, "acs": 2 * ACS}, "the value 2"),
         ({"obs": OBS, "acs": ACS / 2}, "the value 0.5"),
-        ({"obs": np.where(OBS == 13, np.nan, OBS), "acs": ACS}, "Episode 1 .* NaN or an infinity in its observations"),
+        (
+            {"obs": np.where(OBS == 13, np.nan, OBS), "acs": ACS},
+            "^Episode 1 of demo.npz holds a NaN or an infinity in its observations",
+        ),
         ({"obs": OBS * 1e300, "acs": ACS}, "infinity"),
         ({"obs": objects([Command()]), "acs": ACS}, "mkdir.*could run code"),
         ({"obs": objects([ever_larger(5)]), "acs": ACS}, "would unpack to"),
-        (FLAT | {"timeouts": None}, "has no timeouts"),
+        (FLAT | {"actions": None}, "has no actions"),
+        ({"obs": OBS, "acs": ACS, "ep_rets": OBS[..., 0]}, "ep_rets .* one finite number for each episode"),
         (FLAT | {"rewards": [0, 0, np.inf, 0, 0, 0]}, "Episode 1 .* in its rewards"),
         (FLAT | {"rewards": [0]}, "6 actions, 1 rewards"),
         (FLAT | {"observations": OBS}, r"6 actions, and observations of shape \(2, 3, 4\)"),

@@ -6,6 +6,7 @@ import pytest
 import baselines
 from baselines import UsageError, a2c
 from baselines.__main__ import main
+from baselines._demos.reading import read_demonstrations
 from baselines.common.cmd_util import make_vec_env
 from baselines.common.vec_env import DummyVecEnv, VecNormalize
 from tests.envs import Counter, Masked
@@ -35,6 +36,7 @@ def test_whole_raw_transitions_with_time_outs_told_from_terminals(counter_model,
         "next_observations": [[1], [2], [3]] * 2,
         "terminals": [False, False, terminated] * 2,
         "timeouts": [False, False, not terminated] * 2,
+        "episode_ends": [False, False, True] * 2,
     }
 
 
@@ -42,6 +44,13 @@ def test_an_endless_episode_counts_as_timed_out(counter_model):
     with pytest.warns(UserWarning, match="ended after 2 steps"):
         baselines.record(counter_model, "demo", Counter(length=0), episodes=2, max_episode_steps=2)
     assert np.load("demo")["timeouts"].tolist() == [False, True] * 2
+
+
+def test_a_game_with_several_lives_is_one_episode():
+    model = untrained("BreakoutNoFrameskip-v4")
+    baselines.record(model, "demo", episodes=2, random_actions=1, seed=0)
+    demos = read_demonstrations("demo")
+    assert len(demos.lengths) == 2 and demos.first_episodes(1).terminals.sum() == 5
 
 
 def test_several_envs_are_refused(counter_model):
@@ -67,4 +76,4 @@ def test_the_command_repeats_by_its_seed_and_stores_unscaled_rewards(capsys):
     model = Path("model").read_bytes()
     with pytest.raises(SystemExit):
         main(["record", "model", "-o", "model"])
-    assert "names the model" in capsys.readouterr().err and Path("model").read_bytes() == model
+    assert "exists and is no .npz file" in capsys.readouterr().err and Path("model").read_bytes() == model

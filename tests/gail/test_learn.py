@@ -9,13 +9,14 @@ from gymnasium import spaces
 import baselines
 from baselines import RunOptions, UsageError, gail
 from baselines._demos import own_layout
+from baselines.common.cmd_util import make_vec_env
 from baselines.common.vec_env import DummyVecEnv, VecNormalize
 from baselines.gail import behavior_clone, run_mujoco, trpo_mpi
 from baselines.gail._adversary_training import AdversaryTraining
 from baselines.gail.adversary import TransitionClassifier
 from baselines.gail.dataset.mujoco_dset import Mujoco_Dset
 from baselines.gail.mlp_policy import MlpPolicy
-from tests.demos.support import balance_pole, played
+from tests.demos.support import balance_pole, played, swing_up
 from tests.envs import Counter, Identity
 from tests.support import flat_weights, read_rows
 
@@ -62,6 +63,16 @@ def test_imitates_on_episodes_of_one_length(space, keywords, threshold):
     settings = {"g_step": 1, "d_step": 4, "d_stepsize": 0.01, "gamma": 0, "timesteps_per_batch": 128}
     model = train(env, demos, 4096, **settings | keywords)
     assert baselines.evaluate(model, Identity(space), episodes=3, seed=7).returns.mean() > threshold
+
+
+@pytest.mark.parametrize("wrap", [lambda env: env, VecNormalize])
+def test_a_clone_survives_the_first_updates(wrap):
+    demos, env = played("Pendulum-v1", swing_up), wrap(make_vec_env("Pendulum-v1", None, 4, 0))
+    actions = []
+    options = RunOptions(callbacks=[lambda status: actions.append(status.model.predict(demos.observations)[0])])
+    settings = SMALL | {"pretrain_steps": 300, "timesteps_per_batch": 512, "g_step": 1, "max_kl": 1e-9}
+    gail.learn(env=env, expert_path=demos, total_timesteps=2048, options=options, **settings)
+    assert np.abs(actions[-1] - actions[0]).max() < 0.01 * np.ptp(actions[0])
 
 
 def test_pretraining_clones_once():

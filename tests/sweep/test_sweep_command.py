@@ -93,6 +93,8 @@ def test_a_sweep_that_is_killed_half_way_ends_as_an_unbroken_one(sweeps, unbroke
     results = [result_of(f"all/{name}") for name in NAMES]
     assert results == [result_of(unbroken / name) for name in NAMES]
     assert len(set(map(repr, results))) == 12
+    main(["report", "all", "-o", "report.html"])
+    assert all(word in Path("report.html").read_text() for word in ("ppo2", "a2c", "Pole-v0", "Swing-v0", "<svg"))
 
 
 def test_a_finished_sweep_is_seen_to_be_so_without_tensorflow(unbroken):

@@ -1,5 +1,6 @@
 """Batches of demonstrated observations and actions."""
 
+import dataclasses
 from typing import Any, Literal
 
 import numpy as np
@@ -63,7 +64,7 @@ class Mujoco_Dset:
 def _demonstrations_in(dataset: Any) -> Demonstrations:
     """Of a `Mujoco_Dset`, or of any other object with its `get_next_batch`."""
     if isinstance(dataset, Mujoco_Dset):
-        return dataset._demonstrations
+        return dataclasses.replace(dataset._demonstrations, observations=dataset.obs, actions=dataset.acs)
     if not hasattr(dataset, "get_next_batch"):
         raise UsageError(f"The dataset is a {type(dataset).__name__}. Pass Mujoco_Dset(expert_path).")
     return episode("The dataset", *dataset.get_next_batch(-1))
