@@ -60,6 +60,8 @@ TASKS = [
     *(Task(alg, "CartPole-v1", 200_000, 5) for alg in ("a2c", "acer", "acktr", "ppo1", "trpo_mpi")),
     *(Task("ppo2", BLIND, 150_000, 3, f"{SHORT_PPO} --network={name}") for name in ("lstm --nlstm=64", "mlp")),
     Task("deepq", "CartPole-v1", 100_000, 5),
+    Task("r2d2", "CartPole-v1", 100_000, 3),
+    *(Task(alg, "tests.r2d2.envs:DelayedCue-v0", 60_000, 3, episodes=200) for alg in ("r2d2", "deepq")),
     *(Task(alg, "CartPole-v1", 200_000, 3) for alg in ("c51", "qrdqn", "iqn", "rainbow")),
     *(Task(alg, "Pendulum-v1", 30_000, 5, episodes=100) for alg in ("ddpg", "sac", "td3")),
     Task("d4pg", "Pendulum-v1", 50_000, 3, episodes=100),
