@@ -41,8 +41,9 @@ class Gaussian:
         self.critic_inputs = size = self.unit.size
         self.column, self.to_env, self.uniform = Column((size,)), self.unit.to_env, self.unit.uniform
         temperature, alpha = _starts(settings, 10.0)
-        self.raw_duals = [temperature, np.full(size, alpha), np.full(size, settings["init_alpha_std"]), temperature]
-        self.figures = (
+        alphas = [np.full(size, raw) for raw in (alpha, settings["init_alpha_std"])]
+        self.raw_duals: list[Any] = [temperature, *alphas, temperature]
+        self.figures: tuple[str, ...] = (
             "temperature",
             "kl_ratio/weights",
             "alpha",
@@ -57,7 +58,9 @@ class Gaussian:
     def head(self) -> Any:
         head, std = orthogonal_dense(2 * self.unit.size, _HEAD_GAIN), self._settings["init_std"]
         raw_std = std + math.log(-math.expm1(-std))
-        head.bias_initializer = keras.initializers.Constant(np.repeat(np.float32([0, raw_std]), self.unit.size))
+        head.bias_initializer = keras.initializers.Constant(
+            np.repeat(np.array([0, raw_std], np.float32), self.unit.size)
+        )
         return head
 
     def act(self, rng: np.random.Generator | None, outputs: np.ndarray) -> np.ndarray:
