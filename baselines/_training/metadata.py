@@ -19,7 +19,7 @@ from baselines._training.options import RunOptions
 from baselines._training.training_env import TrainingEnv
 
 FORMAT_VERSION = 1
-_PACKAGES = ("tensorflow", "keras", "gymnasium", "numpy", "mujoco", "ale-py", "stable-retro", "mpi4py")
+_PACKAGES = ("tensorflow", "keras", "gymnasium", "numpy", "mujoco", "dm-control", "ale-py", "stable-retro", "mpi4py")
 
 
 def describe(value: Any) -> Any:

@@ -81,7 +81,7 @@ def sometimes_random(act: Actor, interface: EnvInterface, share: float, rng: np.
             return np.array([space.sample()])
         allowed = interface.actions.allowed_in(infos)
         scores = np.where(allowed, rng.random(allowed.shape), -1)
-        starts_of_choices = np.cumsum(space.nvec)[:-1] if hasattr(space, "nvec") else []
+        starts_of_choices: Any = np.cumsum(space.nvec)[:-1] if hasattr(space, "nvec") else []
         return interface.actions.to_env(np.array([part.argmax() for part in np.split(scores[0], starts_of_choices)]))
 
     return mixed
