@@ -71,7 +71,9 @@ def _fit(space: Any, tree: Any) -> Any:
         if isinstance(tree, Mapping):
             raise _MisfitError(f"dicts of {', '.join(tree)}")
         return _fit_array(space, tree)
-    parts = {str(key): part for key, part in (space.items() if isinstance(space, spaces.Dict) else enumerate(space))}
+    parts: dict[str, Any] = {
+        str(key): part for key, part in (space.items() if isinstance(space, spaces.Dict) else enumerate(space))
+    }
     if not isinstance(tree, Mapping) and _is_flattened(space, tree):
         pieces = np.split(tree, np.cumsum([spaces.flatdim(part) for part in parts.values()])[:-1], axis=1)
         tree = {key: piece.reshape(-1, *parts[key].shape) for key, piece in zip(parts, pieces, strict=True)}
