@@ -45,6 +45,7 @@ class Task:
 
 
 BLIND, BITS = "tests.envs:BlindCartPole-v0", "tests.her.envs:BitFlip-v0"
+LOCK = "tests.rnd.envs:CombinationLock-v0"
 SHORT_PPO = "--env_type=classic_control --nsteps=32 --nminibatches=1"
 SMALL_HER = "--num_env=16 --layers=2 --hidden=128 --batch_size=128 --n_cycles=25 --n_test_rollouts=3"
 PUSH_STOP = "--eval_interval=4e4 --eval_episodes=20 --target_return=-15"
@@ -59,6 +60,9 @@ TASKS = [
     Task("ppo2", "HalfCheetah-v4", 1_000_000, 3),
     *(Task(alg, "CartPole-v1", 200_000, 5) for alg in ("a2c", "acer", "acktr", "ppo1", "trpo_mpi")),
     *(Task("ppo2", BLIND, 150_000, 3, f"{SHORT_PPO} --network={name}") for name in ("lstm --nlstm=64", "mlp")),
+    Task("rnd", "CartPole-v1", 100_000, 1),
+    *(Task(alg, LOCK, 100_000, 3) for alg in ("rnd", "ppo2")),
+    Task("ppo2", LOCK, 100_000, 3, "--env_type=classic_control --ent_coef=0.01"),  # rnd's settings of PPO
     Task("deepq", "CartPole-v1", 100_000, 5),
     Task("r2d2", "CartPole-v1", 100_000, 3),
     *(Task(alg, "tests.r2d2.envs:DelayedCue-v0", 60_000, 3, episodes=200) for alg in ("r2d2", "deepq")),

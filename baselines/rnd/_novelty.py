@@ -34,7 +34,7 @@ class Novelty:
         self.input_statistics, self.sum_statistics = RunningMeanStd(shape=(size,)), RunningMeanStd()
         self.rollouts_seen = 0
         self._standardize = Standardize()
-        self._standardize.build((None, size))
+        self._standardize.build(tf.TensorShape([None, size]))
         # The convolutional networks divide by 255, which pixels that are standardised don't need.
         self._gains = np.where(np.arange(size) < sum(map(math.prod, images)), 255, 1).astype(np.float32)
 

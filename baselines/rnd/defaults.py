@@ -3,13 +3,14 @@
 from typing import Any
 
 from baselines._formulas import Formula
+from baselines._mpi.launcher import usable_cores
 
-__all__ = ["atari", "classic_control", "other"]
+__all__ = ["atari", "classic_control", "other", "retro"]
 
 # How the envs are set up, unless a flag says otherwise.
 _ENV_PRESETS: dict[str, dict[str, Any]] = {
     "atari": {"num_env": 128},
-    "classic_control": {"num_env": 8, "normalize": True},
+    "retro": {"num_env": usable_cores()},  # each emulator needs a process of its own
     "other": {"num_env": 8, "normalize": True},
 }
 
@@ -18,19 +19,25 @@ def atari() -> dict[str, Any]:
     return {"log_interval": 1}
 
 
+def retro() -> dict[str, Any]:
+    return atari()
+
+
 def classic_control() -> dict[str, Any]:
     return {
         "gamma": 0.99,
         "init_rollouts": 4,
         "predictor_hidden": 64,
+        "predictor_lr": 1e-4,  # a quicker one ends the bonus before the policy has followed it
         "nminibatches": 8,
         "noptepochs": 10,
         "lr": Formula("lambda f: 1e-3 * f"),
         "cliprange": 0.2,
+        "ent_coef": 0.01,  # with less, the policy can settle on a dead end while that is still new
         "value_network": "copy",
     }
 
 
 def other() -> dict[str, Any]:
-    """For envs of no known family."""
+    """For all other families, and for envs of none."""
     return classic_control()
