@@ -44,5 +44,5 @@ def test_the_programs(page, capsys, monkeypatch):
 
 def test_links_lead_to_files():
     for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
-        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+        for target in re.findall(r"\]\((?!http)([^)#]+)", re.sub("```.*?```", "", page.read_text(), flags=re.S)):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
