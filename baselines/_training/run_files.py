@@ -13,13 +13,14 @@ from baselines._logs.events import TensorBoardOutputFormat
 from baselines._mpi.team import Team
 from baselines._storage.atomic import check_writable_folder, remove_scraps, replacing
 from baselines._storage.checkpoints import checkpoints_in
+from baselines._storage.endings import COMPLETED, INTERRUPTED, STOPPED_EARLY
 from baselines._storage.locks import check_no_live_run, holding_folder
 from baselines._storage.log_file import release_inherited
 from baselines._storage.log_marks import cut_logs_back, mark_logs, new_shelf
 from baselines._storage.run_folder import BEST_MODEL_FILE, set_aside_earlier_run
 from baselines._storage.state_file import State
 from baselines._training.checkpointing import Restored
-from baselines._training.metadata import write_metadata
+from baselines._training.metadata import describe, write_metadata
 from baselines._training.options import RunOptions
 
 
@@ -53,6 +54,7 @@ class RunFiles:
         if folder is None:
             raise UsageError("The logger has no folder for this run's files. Set log_path in RunOptions.")
         self.folder = Path(folder).absolute()
+        self._description = describe(description)  # a copy, since the caller's arguments may change before the end
         # Also the point by which every rank has read what it needs, and has opened its own files.
         released = self._team.gather([] if restored else release_inherited(self.folder))
 
@@ -63,9 +65,14 @@ class RunFiles:
                 self._go_back_to(restored)
             elif shelf := set_aside_earlier_run(self.folder, [name for names in released for name in names]):
                 logger.info(f"The earlier run in this folder is now in {shelf}")
-            write_metadata(self.folder, description)
+            write_metadata(self.folder, self._description)
 
         self._on_root(take)
+
+    def record_end(self, is_interrupted: bool, is_early: bool) -> None:
+        """For rank 0, once the model is saved. The `open` of a resume clears it."""
+        ended = INTERRUPTED if is_interrupted else STOPPED_EARLY if is_early else COMPLETED
+        write_metadata(self.folder, {**self._description, "ended": ended})
 
     def mark_logs(self) -> State:
         return {"lines": mark_logs(self.folder), "tensorboard_step": next((w.step for w in _event_writers()), 1)}
