@@ -21,6 +21,7 @@ from baselines._report.scales import read_reference
 from baselines._report.sheet import as_csv
 from baselines._report.study import Study, leave_out_runs
 from baselines._report.tables import summary
+from baselines._report.versions import merge_versions
 from baselines._report.words import one_line
 from baselines._storage.atomic import check_writable_file, write_text
 
@@ -49,7 +50,9 @@ def _read_study(options: argparse.Namespace) -> Study:
     for run in results:
         for remark in run.remarks:
             warn(one_line(f"{run.name}: {remark}"))
-    name_methods(results, top, by_folder=options.group_by == "folder")
+    if options.merge_versions:
+        merge_versions(results)
+    name_methods(results, top, options.group_by)
     leave_out_runs(results, options.include_unfinished)
     return Study(options.title, results, reference, options.steps, jobs_without_logs(options.dirs, folders))
 
@@ -82,9 +85,10 @@ def _parser() -> Parser:
     add("--include_unfinished", action="store_true", help="count unfinished runs, with their scores so far")
     add(
         "--group_by",
-        choices=["settings", "folder"],
+        choices=["settings", "folder", "run"],
         default="settings",
-        help="what tells methods apart (default: settings, for runs that have metadata.json)",
+        help="what tells methods apart; run pools no seeds (default: settings, for runs that have metadata.json)",
     )
+    add("--merge_versions", action="store_true", help="treat an env's versions, such as Hopper-v2 and -v5, as one")
     add("--title", default="Training report", help="the report's heading")
     return parser

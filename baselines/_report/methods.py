@@ -6,7 +6,7 @@ name holds only settings that differ within some env, and none that came from a 
 
 import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -31,18 +31,28 @@ class _Variant:
     """The settings that came from the user."""
 
 
-def name_methods(results: Sequence[Result], top: str, by_folder: bool) -> None:
+def name_methods(results: Sequence[Result], top: str, group_by: str) -> None:
     """Set each run's `method`. `top` names the folder above all runs."""
-    described = [] if by_folder else [result for result in results if result.metadata]
+    described = [result for result in results if result.metadata and group_by == "settings"]
     for runs in grouped(described, lambda run: run.metadata["algorithm"]):
-        _name_variants(
-            runs[0].metadata["algorithm"], [_variants(on_env) for on_env in grouped(runs, lambda run: run.env)]
-        )
+        settings = {run.name: _settings(run) for run in runs}
+        _mark_seeds_in_load_paths(runs, settings)
+        envs = [_variants(on_env, settings) for on_env in grouped(runs, lambda run: run.env)]
+        _name_variants(runs[0].metadata["algorithm"], envs)
     taken = {result.method for result in described}
     for result in results:
         if not result.method:
-            name = _without_seed_and_env(result.name, result.env) or top or "runs"
+            path = result.name if group_by == "run" else SEED_IN_NAME.sub("", result.name)
+            name = _without_env(path, result.env) or top or "runs"
             result.method = f"{name} (no metadata)" if name in taken else name
+
+
+def has_doubtful_seeds(runs: Sequence[Result]) -> bool:
+    """Whether only their folders' last numbers made seeds of these runs, other than in OpenAI Baselines' usual way."""
+    matches = (match for run in runs if not run.metadata for match in SEED_IN_NAME.finditer(run.name))
+    endings = {match[0].lstrip("-/") for match in matches if not match[2]}  # that group is the word "seed"
+    usual = [{str(first + turn) for turn in range(len(endings))} for first in (0, 1)]
+    return len(endings) > 1 and endings not in usual
 
 
 def grouped(items: Iterable[Any], key: Callable[[Any], Hashable]) -> list[list[Any]]:
@@ -86,10 +96,33 @@ def _forget_preset_num_env(envs: list[list[_Variant]]) -> None:
                     variant.chosen.discard("num_env")
 
 
-def _variants(runs: Sequence[Result]) -> list[_Variant]:
+def _mark_seeds_in_load_paths(runs: Sequence[Result], settings: dict[str, dict[str, str]]) -> None:
+    """Each seed may go on from its own earlier run, or all from one. The reading that joins more seeds wins."""
+    loading = [run for run in runs if "load_path" in settings[run.name]]
+    readings = {run.name: _readings(settings[run.name]["load_path"], run.seed) for run in loading}
+
+    def seeds_by_reading(group: Sequence[Result]) -> Counter[str]:
+        return Counter(path for path, _ in {(path, run.seed) for run in group for path in readings[run.name]})
+
+    anywhere = seeds_by_reading(loading)
+    for alike in grouped(loading, lambda run: (run.env, frozenset((settings[run.name] | {"load_path": ""}).items()))):
+        here = seeds_by_reading(alike)
+        for run in alike:  # one that joins no other goes by the other envs and methods
+            seeds = here if any(here[path] > 1 for path in readings[run.name]) else anywhere
+            settings[run.name]["load_path"] = max(readings[run.name], key=seeds.__getitem__)
+
+
+def _readings(path: str, seed: int | None) -> list[str]:
+    """The path as it is, then with one of its numbers as the seed, then with all that can be."""
+    pattern = re.compile(rf"(?<=[-_/]){seed}(?=/|$)")
+    singles = [f"{path[: match.start()]}<seed>{path[match.end() :]}" for match in pattern.finditer(path)]
+    return [path, *singles, pattern.sub("<seed>", path)]
+
+
+def _variants(runs: Sequence[Result], settings_by_run: dict[str, dict[str, str]]) -> list[_Variant]:
     variants = []
-    for alike in grouped(runs, lambda run: frozenset(_settings(run).items())):
-        settings = _settings(alike[0])
+    for alike in grouped(runs, lambda run: frozenset(settings_by_run[run.name].items())):
+        settings = settings_by_run[alike[0].name]
         chosen = set(settings)
         for run in alike:  # a flag that only spells out the preset makes no other method
             if run.flags is not None:
@@ -129,13 +162,11 @@ def _as_text(name: str, value: Any, run: Result) -> str:
     text = value if isinstance(value, str) else json.dumps(value, sort_keys=True, ensure_ascii=False)
     if name.endswith(("_path", "_file")):  # one method has its own data on each env
         text = re.sub(_env_pattern(run.env), "<env>", text)
-    if name == "load_path":  # and each seed may go on from its own earlier run
-        text = re.sub(rf"(?<=[-_/]){run.seed}(?=/|$)", "<seed>", text)
     return "None" if text == _UNSET else text
 
 
-def _without_seed_and_env(name: str, env: str) -> str:
-    name = re.sub(rf"[-_. ]?(?:{_env_pattern(env)})", "", SEED_IN_NAME.sub("", name))
+def _without_env(name: str, env: str) -> str:
+    name = re.sub(rf"[-_. ]?(?:{_env_pattern(env)})", "", name)
     return "/".join(filter(None, (part.strip("-_. ") for part in name.split("/"))))
 
 

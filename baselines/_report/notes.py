@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from baselines._report.methods import grouped
+from baselines._report.methods import grouped, has_doubtful_seeds
 from baselines._report.results import EPISODES, EVALUATION, LOGGED_MEAN, UNKNOWN_ENV, WINDOW
 from baselines._report.statistics import ENOUGH_SEEDS
 from baselines._report.study import MOST_COMPARED, NO_SCORE, REPEAT, UNFINISHED, Study
+from baselines._report.versions import versions_of_one_env
 from baselines._report.words import count, listing
 from baselines._sweep.records import SWEEP_FILE
 
@@ -22,7 +23,13 @@ class Note(NamedTuple):
 
 
 def notes_on(study: Study) -> list[Note]:
-    return [*_on_seeds(study), *_on_runs_left_out(study), *_on_coverage(study), *_on_scores(study)]
+    return [
+        *_on_seeds(study),
+        *_on_runs_left_out(study),
+        *_on_versions(study),
+        *_on_coverage(study),
+        *_on_scores(study),
+    ]
 
 
 def jobs_without_logs(roots: Sequence[str], folders: Sequence[str]) -> list[str]:
@@ -36,6 +43,12 @@ def jobs_without_logs(roots: Sequence[str], folders: Sequence[str]) -> list[str]
 
 
 def _on_seeds(study: Study) -> Iterator[Note]:
+    if names := [run.name for cell in study.cells.values() if has_doubtful_seeds(cell.runs) for run in cell.runs]:
+        yield Note(
+            "Numbers in folder names are taken for seeds",
+            f"{listing(names)}. They have no metadata.json, so names that differ only in the last number make one "
+            "method. If that number is a setting, give --group_by=run, or end each name with a seed, as in -0.",
+        )
     if few := [cell for cell in study.cells.values() if len(cell.runs) < ENOUGH_SEEDS]:
         fewest, most = min(len(cell.runs) for cell in few), max(len(cell.runs) for cell in few)
         seeds = count(most, "seed") if fewest == most else f"{fewest} to {most} seeds"
@@ -80,13 +93,24 @@ def _on_runs_left_out(study: Study) -> Iterator[Note]:
         )
 
 
+def _on_versions(study: Study) -> Iterator[Note]:
+    if merged := sorted({f"{run.own_version} counts as {run.env}" for run in study.counted if run.own_version}):
+        yield Note(
+            "Versions of an env are merged",
+            f"{listing(merged)}. Versions can differ in physics and rewards, so a gap may come from the env.",
+        )
+
+
 def _on_coverage(study: Study) -> Iterator[Note]:
     lacks = {method: [env for env in study.envs if (env, method) not in study.cells] for method in study.methods}
     if gaps := [f"{method} (no {listing(envs)})" for method, envs in lacks.items() if envs]:
         ranked = {row.method for row in study.overall}
         dropped = [*(env for env in study.scales if env not in study.overall_envs), *sorted(lacks.keys() - ranked)]
         text = f" The overall score leaves out {listing(dropped)}." if dropped else ""
-        yield Note("Some methods lack an env", f"{listing(gaps)}.{text} Pairs are compared on the envs that both have.")
+        text += " Pairs are compared on the envs that both have."
+        if versions := versions_of_one_env(study.envs):
+            text += f" --merge_versions treats {listing(versions[0])} as one env."
+        yield Note("Some methods lack an env", f"{listing(gaps)}.{text}")
     if unscaled := [env for env in study.envs if env not in study.scales]:
         yield Note("No reference score", f"The overall score leaves out {listing(unscaled)}.")
     if names := [run.name for run in study.counted if run.env == UNKNOWN_ENV]:

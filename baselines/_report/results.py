@@ -16,21 +16,18 @@ from baselines._logs.curves import RunLogs, as_mapping
 from baselines._logs.files import LogWarning
 from baselines._logs.tables import as_numbers
 from baselines._report.words import count
-from baselines._storage.run_folder import MODEL_FILE
-from baselines._sweep.jobs import LIMITS
-from baselines._sweep.records import FINISHED_FILE
+from baselines._storage.endings import FINISHED
 from baselines.common.plot_util import smooth
 
 WINDOW = 100
 FIRST_EPISODES = 10
 NEARLY_ALL = 0.95
-"""A share of steps that counts as all of them. Logs miss the episodes that were under way at the end."""
+"""The share of --steps that a finished run needs. It ends on a whole update, and logs miss the last episodes."""
 EPISODES, LOGGED_MEAN, EVALUATION = "episodes", "logged mean", "evaluation"
 UNKNOWN_ENV = "unknown env"
 
 _POINTS = 300
 _LARGEST = 1e100  # anything above counts as infinite, so that no sum or square can overflow
-_EARLY_ENDS = ("target_return", "callbacks", "callback", "nb_epochs", *LIMITS)
 
 
 class Returns(NamedTuple):
@@ -58,6 +55,8 @@ class Result:
     """How far it got, if not to its end."""
     remarks: list[str] = field(default_factory=list)
     method: str = ""
+    own_version: str = ""
+    """The id that it ran on, if `env` is another version of that."""
     left_out: str = ""
     """Why it doesn't count, if it doesn't."""
 
@@ -82,7 +81,7 @@ class Result:
             arguments = dict(as_mapping(self.metadata.get("arguments")))
             arguments |= as_mapping(arguments.pop("network_kwargs", None))
             keywords = ", ".join(f"{name}={value!r}" for name, value in (arguments | {"seed": self.seed}).items())
-            return f"{self.metadata['algorithm']}.learn(env={self.env!r}, {keywords})"
+            return f"{self.metadata['algorithm']}.learn(env={self.own_version or self.env!r}, {keywords})"
         ranks = self.metadata.get("ranks", 1)
         launcher = [] if ranks == 1 else ["mpiexec", "-n", str(ranks)]
         return shlex.join([*launcher, "python", "-m", "baselines.run", *self.flags])
@@ -108,10 +107,10 @@ def read_result(folder: str, name: str, cut: int | None) -> Result:
 
     result.steps = np.nanmax([0, *logged_steps, *returns.steps[-1:]])
     result.seconds = np.fmax.reduce([math.nan, *clock, *returns.seconds[-1:]])
-    if not _has_finished(folder, result, logged_steps):
+    if is_ours and result.metadata.get("ended") not in FINISHED:
         planned = _planned_steps(result)
         result.unfinished = f"{result.steps:,.0f}{f' of {planned:,.0f}' if planned else ''} steps"
-    if cut is not None and result.steps < NEARLY_ALL * cut:
+    if cut is not None and result.steps < (cut if result.unfinished else NEARLY_ALL * cut):
         result.unfinished = f"{result.steps:,.0f} of {cut:,} steps"
     elif cut is not None:
         result.unfinished = ""
@@ -168,20 +167,6 @@ def _score(result: Result, returns: Returns) -> None:
         marks = np.linspace(returns.steps[rows[0]], returns.steps[rows[-1]], _POINTS)
         rows = np.union1d(rows[np.searchsorted(returns.steps[rows], marks[:-1])], rows[-1:])
     result.curve = Returns(returns.steps[rows], returns.seconds[rows], means[rows])
-
-
-def _has_finished(folder: str, result: Result, logged_steps: np.ndarray) -> bool:
-    """Steps come first, since people copy logs without the models, and a run that is interrupted saves one too."""
-    if not result.metadata:
-        return True
-    planned = _planned_steps(result)
-    # Runs stop at the last whole update, and each logged step is a multiple of an update's steps.
-    update = math.gcd(*map(int, logged_steps[np.isfinite(logged_steps)]))
-    if planned and (result.steps >= NEARLY_ALL * planned or planned - result.steps < update):
-        return True
-    given = {**as_mapping(result.metadata.get("options")), **as_mapping(result.metadata.get("arguments"))}
-    may_end_early = not planned or any(given.get(name) for name in _EARLY_ENDS) or given.get("target_return") == 0
-    return may_end_early and any(os.path.exists(os.path.join(folder, name)) for name in (MODEL_FILE, FINISHED_FILE))
 
 
 def _planned_steps(result: Result) -> float:

@@ -12,7 +12,21 @@ from baselines._report.tables import status
 
 FORMAT_VERSION = 1
 _COLUMNS = (
-    *("table", "env", "method", "against", "value", "low", "high", "sd", "seeds", "envs", "steps", "seconds"),
+    *(
+        "table",
+        "env",
+        "method",
+        "against",
+        "value",
+        "low",
+        "high",
+        "p_value",
+        "sd",
+        "seeds",
+        "envs",
+        "steps",
+        "seconds",
+    ),
     *("run", "seed", "counted", "remark", "command", "versions", "format_version"),
 )
 
@@ -36,7 +50,13 @@ def _rows(study: Study) -> Iterator[dict[str, Any]]:
             yield {"table": table, "method": row.method, "envs": len(study.overall_envs), **figures}
     for pair in study.pairs:
         names = {"method": pair.method, "against": pair.other, "remark": pair.verdict}
-        yield {"table": "probability", "envs": pair.envs, **names, **_figures(pair.probability)}
+        yield {
+            "table": "probability",
+            "envs": pair.envs,
+            "p_value": pair.p_value,
+            **names,
+            **_figures(pair.probability),
+        }
     for env in study.overall_envs if study.is_scaled else ():
         yield {"table": "scale", "env": env, **study.scales[env]._asdict()}
     for run in study.results:

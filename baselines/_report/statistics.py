@@ -11,6 +11,7 @@ import numpy as np
 RESAMPLES = 10_000
 ENOUGH_SEEDS = 5
 """With fewer on an env, the bootstrap's intervals are much too narrow."""
+SIGNIFICANCE = 0.05
 
 Scores = Sequence[np.ndarray]
 
@@ -39,6 +40,19 @@ def probability_of_beating(first: Scores, second: Scores) -> Estimate:
         return np.mean([_share_of_wins(ours, theirs) for ours, theirs in pairs], axis=0)
 
     return _estimate(share_of_wins, [*first, *second])
+
+
+def permutation_p_value(first: Scores, second: Scores) -> float:
+    """Two-sided, for the probability of beating. Runs are shuffled between the methods within each env."""
+    rng, observed, shuffled = np.random.default_rng(0), 0.0, np.zeros(RESAMPLES)
+    for ours, theirs in zip(first, second, strict=True):
+        pooled = np.sort(np.concatenate([ours, theirs]))
+        # A run's wins less its losses. Summed over a method's runs, those among themselves cancel out.
+        leads = (pooled.searchsorted(pooled) + pooled.searchsorted(pooled, "right") - len(pooled)) / len(theirs)
+        observed += leads[pooled.searchsorted(ours)].mean()
+        shuffled += rng.permuted(np.tile(leads, (RESAMPLES, 1)), axis=1)[:, : len(ours)].mean(axis=1)
+    as_extreme = min((shuffled >= observed - 1e-9).sum(), (shuffled <= observed + 1e-9).sum())
+    return min(1.0, 2 * (int(as_extreme) + 1) / (RESAMPLES + 1))
 
 
 def _estimate(statistic: Callable[[Scores], np.ndarray], strata: Scores) -> Estimate:

@@ -14,7 +14,7 @@ from baselines._report import statistics
 from baselines._report.methods import grouped
 from baselines._report.results import Result
 from baselines._report.scales import Scale, scale_of_runs, scales_from_reference
-from baselines._report.statistics import ENOUGH_SEEDS, Estimate
+from baselines._report.statistics import ENOUGH_SEEDS, SIGNIFICANCE, Estimate
 
 MOST_COMPARED = 16
 """Pairs grow with the square of the methods, so only the best are paired."""
@@ -58,18 +58,21 @@ class Pair(NamedTuple):
     other: str
     envs: int
     probability: Estimate
+    p_value: float
 
     @property
     def verdict(self) -> str:
         if self.probability.interval is None or self.probability.seeds < ENOUGH_SEEDS:
             return TOO_FEW
+        if self.p_value > SIGNIFICANCE:  # with few seeds, the interval alone names a winner too often
+            return UNCLEAR
         low, high = np.round(self.probability.interval, 9)
         return BETTER if low > 0.5 else WORSE if high < 0.5 else UNCLEAR
 
     def turned(self) -> "Pair":
         value, interval, seeds = self.probability
         opposite = Estimate(1 - value, interval and (1 - interval[1], 1 - interval[0]), seeds)
-        return Pair(self.other, self.method, self.envs, opposite)
+        return Pair(self.other, self.method, self.envs, opposite, self.p_value)
 
 
 def leave_out_runs(results: Sequence[Result], counts_unfinished: bool) -> None:
@@ -174,8 +177,9 @@ class Study:
         pairs = []
         for method, other in itertools.combinations(self.paired_methods, 2):
             if envs := [env for env in self.envs_of(method) if (env, other) in self.cells]:
-                probability = statistics.probability_of_beating(self._scores(method, envs), self._scores(other, envs))
-                pair = Pair(method, other, len(envs), probability)
+                scores = self._scores(method, envs), self._scores(other, envs)
+                probability = statistics.probability_of_beating(*scores)
+                pair = Pair(method, other, len(envs), probability, statistics.permutation_p_value(*scores))
                 pairs.append(pair if probability.value >= 0.5 else pair.turned())
         return pairs
 

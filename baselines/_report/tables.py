@@ -15,8 +15,8 @@ SCORES_TEXT = (
 )
 PAIRS_TEXT = (
     "The probability that a run of one method scores above a run of another, averaged over the envs that both have. "
-    "A tie counts as half. A method is better if the whole 95% interval is above 0.5. Among many pairs, expect a few "
-    "to pass that test by chance."
+    "A tie counts as half. A method is better if the whole 95% interval is above 0.5, and a permutation test agrees at "
+    "the 5% level. Among many pairs, expect a few to pass by chance."
 )
 
 
@@ -100,6 +100,7 @@ def scale_text(study: Study, env: str) -> str:
 
 def status(run: Result) -> str:
     parts = [f"Left out: {run.left_out}." if run.left_out else ""]
+    parts += [f"Ran on {run.own_version}." if run.own_version else ""]
     parts += [f"Got to {run.unfinished}." if run.unfinished else "", *run.remarks]
     return " ".join(filter(None, parts))
 

@@ -15,7 +15,7 @@ def trained(name, returns, env="Pole-v1", alg="ppo2", seed=None, flags=(), prese
     given = {"alg": alg, "env": env, "seed": seed, **dict(flags or ()), "num_env": metadata.get("num_envs", 1)}
     command = None if flags is None else [f"--{flag}={value}" for flag, value in given.items()]
     described = {"algorithm": alg, "env": {"env_id": env}, "num_envs": 1, "ranks": 1, "seed": seed, "command": command}
-    described |= {"arguments": arguments, "versions": {"baselines": "1.0.0"}, **metadata}
+    described |= {"arguments": arguments, "versions": {"baselines": "1.0.0"}, "ended": "completed", **metadata}
     return make_run(Path("runs", name), returns, env, described, progress)
 
 

@@ -75,6 +75,40 @@ def test_paths_may_hold_the_env_and_the_seed():
     assert set(methods().values()) == {"ppo2", "ppo2 load_path=pre/<env>/bc-<seed>/model"}
 
 
+def test_a_number_in_a_load_path_is_the_seed_only_where_that_joins_seeds():
+    for seed in range(3):
+        trained(f"same-{seed}", 1, flags={"load_path": "try-1/bc-0"})
+        trained(f"own-{seed}", 1, flags={"load_path": f"try-1/bc-{seed}", "lr": 0.1})
+        for start in range(3):
+            trained(f"grid{start}-{seed}", 1, alg="a2c", flags={"load_path": f"bc-{start}"})
+    trained("alone-2", 1, "B-v0", flags={"load_path": "try-1/bc-2", "lr": 0.1})
+    tables = report()
+    assert column([row for row in tables["score"] if row["env"] == "Pole-v1"], "seeds") == {
+        "ppo2 load_path=try-1/bc-0": 3,
+        "ppo2 load_path=try-1/bc-<seed> lr=0.1": 3,
+        **{f"a2c load_path=bc-{start}": 3 for start in range(3)},
+    }
+    assert column(tables["run"], "method", "run")["alone-2"] == "ppo2 load_path=try-1/bc-<seed> lr=0.1"
+
+
+@pytest.mark.parametrize(
+    ("names", "is_doubtful"),
+    [
+        ("hidden_32 hidden_64", True),
+        ("hidden-32 hidden-64", True),
+        ("layers_1 layers_2", True),
+        ("a-1 a-2", False),
+        ("a_seed_32 a_seed_64", False),
+    ],
+)
+def test_numbers_that_may_be_settings_are_not_pooled_silently(names, is_doubtful):
+    for score, name in enumerate(names.split()):
+        make_run(Path("runs", name), [score])
+    assert ("Numbers in folder names are taken for seeds" in notes(report())) == is_doubtful
+    if is_doubtful:
+        assert column(report("--group_by=run")["score"], "seeds") == dict.fromkeys(names.split(), 1)
+
+
 @pytest.mark.parametrize("layout", ["{env}/{alg}-{seed}", "{alg}-{env}-{seed}", "{alg}/{game}/seed{seed}"])
 def test_without_metadata_the_folder_names_the_method(layout):
     for env in ("Hopper-v2", "PongNoFrameskip-v4"):

@@ -81,7 +81,13 @@ def test_bad_reference_scores(text, cause, capsys):
 
 @pytest.mark.parametrize(
     ("scores", "verdict"),
-    [([6, 7, 8, 9, 10], "better"), ([1, 2, 3, 5, 6], "no clear difference"), ([6, 7, 8, 9], "too few seeds")],
+    [
+        ([6, 7, 8, 9, 10], "better"),
+        ([3.5, 4.5, 6, 7, 8], "no clear difference"),  # the interval is above 0.5, and p is 14/252
+        ([4.2, 4.5, 6, 7, 8], "better"),  # p is 8/252
+        ([1, 2, 3, 5, 6], "no clear difference"),
+        ([6, 7, 8, 9], "too few seeds"),
+    ],
 )
 def test_a_winner_needs_five_seeds_and_a_clear_lead(scores, verdict):
     seeds("ppo2", "A-v0", [1, 2, 3, 4, 5])
@@ -114,7 +120,7 @@ def test_an_env_that_most_methods_lack_is_left_out_of_the_overall_score():
 
 def test_unfinished_runs_count_only_on_request():
     trained("a-0", [1] * 100 + [9] * 100)
-    trained("a-1", 3, preset={"total_timesteps": 2000})
+    trained("a-1", 3, preset={"total_timesteps": 2000}, ended=None)
     tables = report()
     assert column(tables["score"]) == {"ppo2": 9}
     assert notes(tables)["Unfinished runs are left out"].startswith("a-1.")
@@ -131,19 +137,34 @@ def test_unfinished_runs_count_only_on_request():
 
 
 def test_while_no_run_has_finished_all_count():
-    trained("a-0", 3, preset={"total_timesteps": 2000})
+    trained("a-0", 3, preset={"total_timesteps": 2000}, ended=None)
     assert "No run has finished" in notes(report())["Unfinished runs are counted"]
 
 
 def test_what_counts_as_finished():
-    longer = {"total_timesteps": 1400}
-    trained("last_whole_update-0", 1, preset=longer, progress="total_timesteps\n500\n1000\n")
-    trained("an_update_short-1", 1, preset=longer, progress="total_timesteps\n200\n1000\n")
-    (trained("interrupted-2", 1, preset=longer) / "model.safetensors").touch()
-    (trained("on_target-3", 1, preset=longer, options={"target_return": 1}) / "model.safetensors").touch()
-    trained("before_its_target-4", 1, preset=longer, options={"target_return": 1})
-    counted = [row["run"] for row in report()["run"] if row["counted"]]
-    assert counted == ["last_whole_update-0", "on_target-3"]
+    early = {"preset": {"total_timesteps": 1400}, "options": {"target_return": 1}}
+    trained("last_whole_update-0", 1, **early)
+    trained("on_target-1", 1, **early, ended="stopped_early")
+    (trained("interrupted-2", 1, **early, ended="interrupted") / "model.safetensors").touch()
+    trained("killed_near_its_end-3", [1] * 139, **early, ended=None)
+    assert [row["run"] for row in report()["run"] if row["counted"]] == ["last_whole_update-0", "on_target-1"]
+    trained("whole-4", [1] * 139, **early)
+    assert [row["run"] for row in report("--steps=1400")["run"] if row["counted"]] == ["whole-4"]
+
+
+def test_versions_of_an_env_are_merged_on_request():
+    make_run(Path("runs/Hopper-v2/ppo2-0"), [1], "Hopper-v2")
+    trained("Hopper-v10/ppo2-0", 2, "Hopper-v10")
+    trained("Ant-v5/ppo2-0", 2, "Ant-v5")
+    tables = report()
+    assert not tables["probability"]
+    assert "--merge_versions treats Hopper-v2 and Hopper-v10 as" in notes(tables)["Some methods lack an env"]
+
+    tables = report("--merge_versions", "-o", "page.html")
+    assert [(row["method"], row["against"]) for row in tables["probability"]] == [("ppo2", "ppo2 (no metadata)")]
+    assert column(tables["run"], "remark", "run")["Hopper-v2/ppo2-0"] == "Ran on Hopper-v2."
+    assert "Hopper-v2 counts as Hopper-v10." in Path("page.html").read_text()
+    assert "--merge_versions" not in notes(tables)["Some methods lack an env"]
 
 
 def test_failed_jobs_of_a_sweep_are_named():
@@ -175,6 +196,7 @@ def test_damage_is_told_with_its_run(capsys):
 @pytest.mark.parametrize("odd", [None, 3, "text", [[]], {"a": []}])
 def test_metadata_of_any_shape(odd):
     keys = ("env", "command", "arguments", "options", "network", "normalize", "ranks", "seed", "versions", "num_envs")
+    keys += ("ended",)
     make_run(Path("runs/a-0"), [1], metadata={"algorithm": "ppo2", **dict.fromkeys(keys, odd)})
     make_run(Path("runs/b-0"), [2], metadata=odd)
     assert column(report("-o", "a.html", "-o", "a.md")["run"], by="run") == {"a-0": 1, "b-0": 2}

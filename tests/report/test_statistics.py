@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from baselines._report.statistics import interquartile_mean, mean, probability_of_beating
+from baselines._report.statistics import interquartile_mean, mean, permutation_p_value, probability_of_beating
 
 quick = settings(derandomize=True, max_examples=25, deadline=None)
 with_ties = st.lists(st.integers(-4, 4), min_size=1, max_size=7).map(lambda scores: np.array(scores, float))
@@ -50,6 +50,28 @@ def test_a_probability_worked_by_hand():
 def test_the_probability_is_scipys_mann_whitney_statistic(envs):
     expected = np.mean([stats.mannwhitneyu(x, y, method="exact").statistic / (len(x) * len(y)) for x, y in envs])
     assert probability_of_beating(*zip(*envs, strict=True)).value == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ([[3.5, 4.5, 6, 7, 8]], [[1, 2, 3, 4, 5]]),
+        ([[0, 0, 1]], [[0, 1, 1, 1, 1, 2]]),
+        ([[1, 1]], [[1, 1]]),
+        ([[2, 3, 3], [80, 95]], [[1, 2], [70, 75, 85, 90]]),
+    ],
+)
+def test_the_permutation_test_agrees_with_scipys(first, second):
+    def wins(ours, theirs, axis):
+        ranks = stats.rankdata(np.concatenate([ours, theirs], axis), axis=axis)[..., : ours.shape[axis]]
+        return (ranks.mean(axis) - (ours.shape[axis] + 1) / 2) / theirs.shape[axis]
+
+    # SciPy lists each env's permutations, and the stratified test takes every combination of them.
+    tests = [stats.permutation_test(env, wins, n_resamples=np.inf) for env in zip(first, second, strict=True)]
+    leads = sum(np.ix_(*(test.null_distribution - test.statistic for test in tests)))
+    expected = min(1, 2 * (leads > -1e-9).mean(), 2 * (leads < 1e-9).mean())
+    assert len(tests) > 1 or expected == pytest.approx(tests[0].pvalue)
+    assert permutation_p_value(arrays(*first), arrays(*second)) == pytest.approx(expected, rel=0.1)
 
 
 def scipys_interval(strata, statistic):
