@@ -15,7 +15,7 @@ from baselines._mpi.launcher import is_launched, usable_cores
 from baselines._storage.atomic import check_writable_folder, remove_scraps
 from baselines._storage.locks import check_no_live_run, holding_folder
 from baselines._sweep import records
-from baselines._sweep.grid import read_grid
+from baselines._sweep.grid import DEFAULT_EVALUATIONS, Grid, read_grid
 from baselines._sweep.jobs import Job
 from baselines._sweep.processes import process_context
 from baselines._training.signals import StopRequests
@@ -47,6 +47,7 @@ def sweep(flags: argparse.Namespace, training_flags: Sequence[str], own_flags: S
         for job in left:
             records.check_can_go_on(root, job)
         sweep_checks.rehearse_all(checkers, [job for job in left if not records.saved_steps(root, job)])
+    _tell_of_evaluation(grid)
     _tell_of_earlier_work(root, jobs, left)
     if is_dry:
         print("\n".join(job.command(root) for job in jobs))
@@ -57,6 +58,15 @@ def sweep(flags: argparse.Namespace, training_flags: Sequence[str], own_flags: S
         remove_scraps(root)
         records.write_jobs(root, grid, jobs)
         _run(root, context, len(jobs), left, at_once)
+
+
+def _tell_of_evaluation(grid: Grid) -> None:
+    if algs := grid.evaluated_by_default:
+        print(
+            f"The jobs of {' and '.join(algs)} play no episodes in training, so each is evaluated about "
+            f"{DEFAULT_EVALUATIONS} times for its score. --eval_interval changes that; --eval_env=None stops it.",
+            file=sys.stderr,
+        )
 
 
 def _tell_of_earlier_work(root: Path, jobs: Sequence[Job], left: Sequence[Job]) -> None:

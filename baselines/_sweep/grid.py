@@ -4,14 +4,15 @@ import itertools
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 
-from baselines._algorithms import check_algorithm
+from baselines._algorithms import OFFLINE, check_algorithm
 from baselines._arguments import Count, Natural, Seed
 from baselines._errors import UsageError
 from baselines._flags import parse_value
-from baselines._sweep.jobs import BOOKKEEPING, BUDGETS, LIMITS, Job, budget_in
+from baselines._sweep.jobs import BOOKKEEPING, BUDGETS, EVALUATION, LIMITS, Job, budget_in
 from baselines._sweep.values import folder_name, split_values
 from baselines.bench.benchmarks import get_benchmark
 
+DEFAULT_EVALUATIONS = 20
 _DEFAULT_STEPS = 10**6
 _REFUSED = {
     "resume": "a sweep always goes on where it stopped",
@@ -34,6 +35,11 @@ class Grid:
     algs: list[str]
     tasks: list[Task]
     options: dict[str, list[str]]
+
+    @property
+    def evaluated_by_default(self) -> list[str]:
+        """The algorithms that would otherwise play no episode, and so leave a report nothing to score."""
+        return [] if self.options.keys() & EVALUATION else [alg for alg in self.algs if alg in OFFLINE]
 
 
 def read_grid(texts: Mapping[str, str], suites: str | None, seed_count: str | None) -> Grid:
@@ -85,6 +91,9 @@ def jobs_of(grid: Grid, options_for: Callable[[str, str, str | None], Collection
     for task, alg in itertools.product(grid.tasks, grid.algs):
         for options in _combinations(grid, alg, task.env, options_for):
             flags = {"alg": alg, "env": task.env, **options, **_steps_flag(task, alg, options)}
+            if alg in grid.evaluated_by_default:
+                steps = int(budget_in(flags).get("num_timesteps", 0))
+                flags["eval_interval"] = str(max(steps // DEFAULT_EVALUATIONS, 1))
             shown = {name: text for name, text in options.items() if name in named}
             for turn, seed in enumerate(task.seeds):
                 job = Job(folder_name(task.env, alg, shown, seed), flags | {"seed": str(seed)})

@@ -12,9 +12,10 @@ LIMITS = ("max_iters", "max_episodes", "max_seconds")
 """Each takes the place of num_timesteps."""
 BUDGETS = ("num_timesteps", "nb_epochs", *LIMITS)
 """Raising one extends a run."""
+EVALUATION = ("eval_env", "eval_interval", "eval_episodes")
 BOOKKEEPING = (
     *("checkpoint_interval", "keep_checkpoints", "save_interval", "policy_save_interval"),
-    *("eval_env", "eval_interval", "eval_episodes", "nb_eval_steps"),
+    *(*EVALUATION, "nb_eval_steps"),
     *("log_interval", "print_freq", "progress", "save_video_interval", "save_video_length"),
 )
 """These don't change what is learned."""

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from baselines import UsageError
+from baselines._cli.sweeping import _tell_of_evaluation
 from baselines._storage.checkpoints import Checkpoint
 from baselines._sweep import records
 from baselines._sweep.display import latest_figures, showing
@@ -94,6 +95,19 @@ def test_the_grid_and_its_order():
 def test_a_grid_that_grows_keeps_its_folders():
     small, large = jobs(env="E", lr="1e-3"), jobs(env="F,E", alg="a2c,ppo2", lr="1,0.001", num_timesteps="9", seeds="2")
     assert small[0].name in [job.name for job in large]
+
+
+def test_offline_jobs_are_evaluated_unless_a_flag_decides(capsys):
+    found = jobs(alg="bc,cql,ppo2", env="E", num_timesteps="1e3")
+    assert {job.name: job.flags.get("eval_interval") for job in found} == {
+        "E/bc-0": "50",
+        "E/cql-0": "50",
+        "E/ppo2-0": None,
+    }
+    for flag in ({"eval_env": "None"}, {"eval_episodes": "3"}):
+        assert "eval_interval" not in jobs(alg="bc", env="E", **flag)[0].flags
+    _tell_of_evaluation(read_grid({"alg": "bc,ppo2", "env": "E"}, None, None))
+    assert "The jobs of bc play no episodes" in capsys.readouterr().err
 
 
 def test_suites():
