@@ -1,5 +1,7 @@
 """The arrays of an .npz file, read without running anything that it names."""
 
+import collections
+import itertools
 import math
 import zipfile
 import zlib
@@ -26,11 +28,13 @@ def read_arrays(file: Path, names: tuple[str, ...]) -> tuple[dict[str, Any], lis
         with zipfile.ZipFile(file) as archive:
             members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
             wanted = {name: member for name, member in members.items() if name.partition("/")[0] in names}
-            check_fits_in_memory(sum(member.file_size for member in wanted.values()), str(file))
+            stored = sum(member.file_size for member in wanted.values())
+            check_fits_in_memory(stored, str(file))
             arrays = {}
             for name, member in wanted.items():
                 with archive.open(member) as stream:
                     arrays[name] = _read_member(stream, f"{name} in {file}")
+                _check_size(arrays[name], stored, f"{name} in {file}")
             return arrays, list(members)
     except UsageError:
         raise
@@ -54,20 +58,33 @@ def _read_member(member: IO[bytes], source: str) -> Any:
     read_header = npy.read_array_header_1_0 if npy.read_magic(member) == (1, 0) else npy.read_array_header_2_0
     shape, is_fortran, dtype = read_header(member)
     if dtype.hasobject:
-        objects = SafeUnpickler(member, source).load()
-        check_fits_in_memory(_unshared_size(objects, {}), source)
-        return objects
+        return SafeUnpickler(member, source).load()
     data = np.frombuffer(member.read(), dtype, math.prod(shape))
     return data.reshape(shape, order="F" if is_fortran else "C")
 
 
-def _unshared_size(value: Any, known: dict[int, int]) -> int:
-    """In bytes, as arrays. A small pickle can name one list millions of times."""
+def _check_size(value: Any, stored: int, source: str) -> None:
+    """A part of an observation may be empty, but each real step takes at least one of the `stored` bytes."""
+    size, empty_rows = _unshared_size(value, {})
+    check_fits_in_memory(size, source)
+    if empty_rows > stored:
+        raise UsageError(f"{source} has {empty_rows:,} rows that hold nothing. Store the env's own values.")
+
+
+def _unshared_size(value: Any, known: dict[int, tuple[int, int]]) -> tuple[int, int]:
+    """Its bytes as arrays, and its rows of no bytes. A small pickle can name one list millions of times."""
+    if isinstance(value, np.ndarray) and not value.nbytes:
+        return 0, math.prod(itertools.takewhile(bool, value.shape))
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
-        return value.nbytes
-    if not isinstance(value, np.ndarray | list | tuple | dict):
-        return 8
+        return value.nbytes, 0
+    if not isinstance(value, np.ndarray | list | tuple | dict | collections.deque):
+        return 8, 0
     if id(value) not in known:
-        parts = value.values() if isinstance(value, dict) else value.flat if isinstance(value, np.ndarray) else value
-        known[id(value)] = 8 + sum(_unshared_size(part, known) for part in parts)
+        size, empty_rows = 8, 0
+        for part in (
+            value.values() if isinstance(value, dict) else value.flat if isinstance(value, np.ndarray) else value
+        ):
+            more, more_rows = _unshared_size(part, known)
+            size, empty_rows = size + more, empty_rows + more_rows
+        known[id(value)] = size, empty_rows
     return known[id(value)]

@@ -3,6 +3,7 @@
 import collections
 import math
 import pickle
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import IO, Any, ClassVar, NoReturn
 
@@ -27,11 +28,13 @@ class _DtypeDraft:
 
     def finish(self, state: tuple[Any, ...]) -> np.dtype:
         # Only the constructor checks a layout; `dtype.__setstate__` would let a file pass bytes off as pointers.
-        _, byte_order, subarray, names, fields, size, _, flags, *extra = state
+        _, byte_order, subarray, names, fields, size, _, flags, *extra = _listed(state)
         if subarray is not None:
-            return np.dtype(subarray)
+            return np.dtype((subarray[0], _listed(subarray[1])))
         if names is not None:
-            formats, offsets, titles = ([(*fields[name], None)[i] for name in names] for i in range(3))
+            formats, offsets, titles = (
+                [(*_listed(fields[name]), None)[i] for name in _listed(names)] for i in range(3)
+            )
             layout: Any = {"names": names, "formats": formats, "offsets": offsets, "titles": titles, "itemsize": size}
             return np.dtype(layout, align=bool(flags & _ALIGNED_STRUCT))
         code = self.code
@@ -40,6 +43,13 @@ class _DtypeDraft:
             code += f"[{count}{_bytes(unit).decode()}]"
         dtype = np.dtype(code)
         return dtype if dtype.str[0] == byte_order else dtype.newbyteorder(byte_order)
+
+
+def _listed(items: Any) -> Any:
+    """For whatever gets iterated. An array of a few bytes can have billions of empty rows."""
+    if not isinstance(items, list | tuple):
+        raise ValueError(f"it has a {type(items).__name__} where a list or tuple belongs")
+    return items
 
 
 def _bytes(data: str | bytes = b"", encoding: str = "latin1") -> bytes:
@@ -53,14 +63,24 @@ def _scalar(dtype: np.dtype, data: Any) -> Any:
     return data[()] if dtype.hasobject else _numpy_scalar(dtype, data)
 
 
-def _frombuffer(data: bytes | bytearray, *layout: Any) -> np.ndarray:
+def _frombuffer(data: bytes | bytearray, dtype: np.dtype, shape: Any, *order: Any) -> np.ndarray:
     if not isinstance(data, bytes | bytearray):  # a view of an object array would lay its pointers open
         raise ValueError("an array's data is not bytes")
-    return _numpy_frombuffer(data, *layout)
+    return _numpy_frombuffer(data, dtype, _listed(shape), *order)
 
 
 def _string_dtype(coerce: bool, *missing: Any) -> np.dtype:
     return np.dtypes.StringDType(coerce=bool(coerce), **({"na_object": missing[0]} if missing else {}))
+
+
+def _checking_arguments(opcode: bytes, place: int) -> Callable[[Any], None]:
+    """An instruction that makes a call, whose arguments are at `place` in the stack."""
+
+    def call(unpickler: Any) -> None:
+        _listed(unpickler.stack[place])
+        pickle._Unpickler.dispatch[opcode[0]](unpickler)
+
+    return call
 
 
 def _never_called(*args: Any) -> NoReturn:
@@ -79,10 +99,10 @@ class SafeUnpickler(pickle._Unpickler):
         "builtins.bytearray": lambda *args: bytearray(_bytes(*args)),
         "builtins.bytes": _bytes,
         "builtins.complex": complex,
-        "builtins.frozenset": frozenset,
-        "builtins.set": set,
-        "collections.OrderedDict": collections.OrderedDict,
-        "collections.deque": collections.deque,
+        "builtins.frozenset": lambda items=(): frozenset(_listed(items)),
+        "builtins.set": lambda items=(): set(_listed(items)),
+        "collections.OrderedDict": lambda pairs=(): collections.OrderedDict(map(_listed, _listed(pairs))),
+        "collections.deque": lambda items=(), maxlen=None: collections.deque(_listed(items), maxlen),
         "copy_reg._reconstructor": _never_called,  # comes before an object's class, which is the better name to refuse
         "numpy._core._internal._convert_to_stringdtype_kwargs": _string_dtype,
         "numpy._core.multiarray._reconstruct": lambda kind, shape, code: np.empty(0),
@@ -123,8 +143,9 @@ class SafeUnpickler(pickle._Unpickler):
             return target.finish(state)
         if type(target) is not np.ndarray or target.size:
             self._refuse(f"attributes for an object of type {type(target).__name__}")
-        shape, dtype, _, data = state[-4:]
-        if dtype.hasobject and len(data) != math.prod(shape):  # NumPy would read past the list's end
+        shape, dtype, _, data = _listed(state)[-4:]
+        size = math.prod(_listed(shape))
+        if dtype.hasobject and len(data) != size:  # NumPy would read past the list's end
             raise ValueError(f"an array of shape {shape} has {len(data)} items")
         target.__setstate__(state)
         return target
@@ -146,4 +167,10 @@ class SafeUnpickler(pickle._Unpickler):
                     self.memo[key] = built
                     break
 
-    dispatch: ClassVar[dict[int, Any]] = {**pickle._Unpickler.dispatch, pickle.BUILD[0]: _build}
+    dispatch: ClassVar[dict[int, Any]] = {
+        **pickle._Unpickler.dispatch,
+        pickle.BUILD[0]: _build,
+        pickle.REDUCE[0]: _checking_arguments(pickle.REDUCE, -1),
+        pickle.NEWOBJ[0]: _checking_arguments(pickle.NEWOBJ, -1),
+        pickle.NEWOBJ_EX[0]: _checking_arguments(pickle.NEWOBJ_EX, -2),
+    }

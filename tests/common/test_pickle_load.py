@@ -14,6 +14,7 @@ from baselines.common import pickle_load, relatively_safe_pickle_dump
 PROTOCOLS = range(pickle.HIGHEST_PROTOCOL + 1)
 RECORD = np.dtype([(("title", "a"), "u1"), ("b", ">f8", (2,)), ("c", [("d", "U2")])], align=True)
 GRID = np.arange(24.0).reshape(2, 3, 4)
+EMPTY_ROWS = np.empty((1000, 0))
 NUMPY_VALUES = [
     *(np.ones(3, code) for code in ("?", "u1", ">i4", "f2", "c16", "S3", "U2", ">U2", "m8", "m8[5ms]", "M8[D]")),
     *(GRID, GRID.T, GRID.transpose(1, 0, 2), GRID[:, ::2], np.array(1.5), np.zeros((0, 3)), np.frombuffer(b"ab", "u1")),
@@ -136,11 +137,21 @@ def test_a_registered_extension_is_refused(load):
         (Reduced(GRID.__reduce_ex__(5)[0], (np.array([None]), np.dtype("u1"), (8,), "C")), "not bytes"),
         (Reduced(collections.OrderedDict, (), {"items": 1}), "attributes"),
         (Reduced(bytearray, (5,)), "malformed bytes"),
+        *((Reduced(kind, (EMPTY_ROWS,)), "list or tuple") for kind in (set, frozenset, collections.deque)),
+        *((Reduced(collections.OrderedDict, (pairs,)), "list or tuple") for pairs in (EMPTY_ROWS, [EMPTY_ROWS])),
+        (Reduced(np.dtype, ("f8",), EMPTY_ROWS), "list or tuple"),
+        (Reduced(GRID.__reduce_ex__(5)[0], (b"", np.dtype("u1"), EMPTY_ROWS, "C")), "list or tuple"),
     ],
 )
 def test_malformed_uses_of_admitted_names_are_refused(load, value, message):
     with pytest.raises(UsageError, match=message):
         load(pickle.dumps(value))
+
+
+@pytest.mark.parametrize("call", [pickle.REDUCE, pickle.NEWOBJ, pickle.EMPTY_DICT + pickle.NEWOBJ_EX])
+def test_an_array_is_not_spread_into_arguments(load, call):
+    with pytest.raises(UsageError, match="list or tuple"):
+        load(b"cbuiltins\ncomplex\n" + pickle.dumps(EMPTY_ROWS, 2)[:-1] + call + pickle.STOP)
 
 
 def test_a_file_cannot_hide_that_a_dtype_holds_objects(load):

@@ -184,6 +184,21 @@ def test_an_archive_larger_than_the_memory_is_refused_unread(monkeypatch):
         read_demonstrations("large.npz")
 
 
+@pytest.mark.parametrize(
+    "column", [np.empty((5000, 1, 0)), np.empty((5000, 1, 0), object), objects([np.empty((100, 0))] * 100)]
+)
+def test_more_empty_rows_than_the_file_has_bytes_are_refused(column):
+    np.savez("empty.npz", obs=column, acs=column)
+    with pytest.raises(UsageError, match="rows that hold nothing"):
+        read_demonstrations("empty.npz")
+
+
+def test_a_part_of_the_observations_may_be_empty():
+    parts = {"observations/none": np.empty((5000, 0)), "observations/some": np.ones((5000, 1))}
+    np.savez("part.npz", actions=np.zeros(5000, np.uint8), **parts)
+    assert read_demonstrations("part.npz").observations["none"].shape == (5000, 0)
+
+
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_a_dataset_from_minaris_collector_loads_and_trains(monkeypatch):
     minari = pytest.importorskip("minari")
