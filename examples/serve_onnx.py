@@ -19,7 +19,9 @@ def play(file: str, env_id: str, seed: int | None) -> float:
     description = json.loads(session.get_modelmeta().custom_metadata_map["baselines"])
     inputs = {entry["name"]: entry for entry in description["inputs"]}
 
-    env = gymnasium.make(env_id)
+    trained_on = description["env"]
+    is_same_env = trained_on and trained_on["env_id"].rpartition(":")[2] == env_id.rpartition(":")[2]
+    env = gymnasium.make(env_id, **(trained_on["env_kwargs"] if is_same_env else {}))
     if isinstance(env.observation_space, gymnasium.spaces.Dict) and "observation" in inputs:
         env = gymnasium.wrappers.FlattenObservation(env)  # as the command line did for training
     obs, info = env.reset(seed=seed)

@@ -32,8 +32,8 @@ def all_files():
 
 def test_the_command_describes_the_file_and_the_example_plays_it(server, capsys):
     flags = "--env=Pendulum-v1", "--network=lstm", "--nlstm=4", "--num_env=1", "--normalize=true", "--seed=0"
-    main(["train", *flags, "--num_timesteps=0", "--save_path=model"])
-    model, env = baselines.load("model"), gymnasium.make("Pendulum-v1")
+    main(["train", *flags, '--env_kwargs={"g": 3}', "--num_timesteps=0", "--save_path=model"])
+    model, env = baselines.load("model"), gymnasium.make("Pendulum-v1", g=3)
     randomise(model, observations(env.observation_space))
     model.save("model")
     capsys.readouterr()
