@@ -75,6 +75,8 @@ def make_plan(args: argparse.Namespace, saved: State | OldModel | None) -> Plan:
     if preset.get("keeps_dict_observations"):
         env = dataclasses.replace(env, flatten_dict_observations=False)
     network_arguments = _saved_network_arguments(saved, args.network)
+    if saved and saved["algorithm"] == alg:
+        network_arguments |= {name: saved["settings"][name] for name in algorithm_module(alg, alg).Model._kept_settings}
     normalize = getattr(args, "normalize", None)
     if saved:
         normalize = _normalizes(normalize, saved["env"]["normalizer"] is not None, saved["path"])

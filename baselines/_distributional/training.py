@@ -9,6 +9,7 @@ import numpy as np
 from baselines._distributional.categorical import CategoricalModel
 from baselines._distributional.model import DistributionalModel
 from baselines._envs.interface import EnvInterface
+from baselines._errors import UsageError
 from baselines._tensor.network_choice import NetworkChoice, check_network_options
 from baselines._training.end_atoms import EndAtoms
 from baselines._training.off_policy import Pace
@@ -26,6 +27,10 @@ def train(kind: type[M], arguments: dict[str, Any], *own_options: str) -> M:
     """`arguments` are all those of a `learn`. `own_options` name the ones that only this `kind` of model takes."""
     given = SimpleNamespace(**arguments)
     check_network_options(given.network, given.network_kwargs, arguments)
+    if given.exploration_spread is not None and given.exploration_fraction == given.exploration_final_eps == 0:
+        raise UsageError("Epsilon is always 0, so exploration_spread has no effect. Set exploration_final_eps too.")
+    if not given.prioritized_replay and (given.prioritized_replay_alpha, given.prioritized_replay_beta0) != (0.5, 0.4):
+        raise UsageError("prioritized_replay_alpha and prioritized_replay_beta0 need prioritized_replay. Set that too.")
 
     with Run(kind._name, arguments) as run:
         current_lr, total = run.schedule("lr", given.lr), given.total_timesteps

@@ -1,6 +1,7 @@
 """What the models of the off-policy algorithms share: named networks, acting on one of them, and compiled updates."""
 
 import functools
+import json
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
@@ -52,7 +53,8 @@ class NetworkModel(StoredModel):
         super().__init__(algorithm, settings)
         prepare_runtime(is_large_network=interface.observations.has_pixels or network.is_wide)
         self._interface, self._choice, self._team = interface, network, Team(comm)
-        self._network_description = {"policy": network.description, **{name: settings[name] for name in shaping}}
+        as_in_a_file = json.loads(json.dumps({name: settings[name] for name in shaping}))  # which has no tuples
+        self._network_description = {"policy": network.description, **as_in_a_file}
         self._networks: dict[str, Any] = {}
         """Keras layers or models, whose weights are saved under these names."""
         self._mean_over_ranks = RankMean(self._team)

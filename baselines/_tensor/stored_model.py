@@ -1,7 +1,7 @@
 """Saving and loading a model, with its optimisers and whatever else of it has state."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, ClassVar
 
 from baselines._arguments import PathLike
 from baselines._envs.interface import EnvInterface
@@ -15,6 +15,9 @@ class StoredModel(ABC):
 
     _interface: EnvInterface
     _network_description: State
+
+    _kept_settings: ClassVar[tuple[str, ...]] = ()
+    """Those that --load_path takes from the model rather than from the presets."""
 
     def __init__(self, algorithm: str, settings: State) -> None:
         self._algorithm, self._settings = algorithm, settings

@@ -46,6 +46,7 @@ class Model(DistributionalModel):
 
     _name = "iqn"
     _shaping = ("num_cosines",)
+    _kept_settings = ("num_action_quantiles",)
 
     def _make_network(self, **keywords: Any) -> ReturnNetwork:
         return ImplicitNetwork(self._settings["num_cosines"], self._settings["num_action_quantiles"], **keywords)

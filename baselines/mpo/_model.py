@@ -51,8 +51,10 @@ class Model(NetworkModel):
 
     def step(self, observation: Any, **extra_feed: Any) -> tuple[np.ndarray, None, None, None]:
         """Batched, sampled actions that the env accepts, for observations as the training env gives them."""
-        inputs = self._interface.observations.encode(observation)
-        return self._policy.to_env(self._explore(inputs, self._rng, at_random=False)), None, None, None
+        outputs = self._outputs(self._interface.observations.encode(observation))
+        if (mask := extra_feed.get("action_mask")) is not None:
+            outputs = np.where(self._interface.actions.allowed(mask, len(outputs)), outputs, -np.inf)
+        return self._policy.to_env(self._policy.act(self._rng, outputs)), None, None, None
 
     def value(self, ob: Any, *args: Any, **kwargs: Any) -> np.ndarray:
         """The critic's value for the deterministic action."""

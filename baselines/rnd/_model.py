@@ -18,6 +18,7 @@ class Model(PolicyModel):
     """What `rnd.learn` returns. `step` and `value` give the value of the env's own rewards."""
 
     _policy: TwoValuePolicy
+    _kept_settings = ("predictor_hidden",)
 
     def __init__(
         self,

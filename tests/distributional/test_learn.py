@@ -3,12 +3,12 @@ import pytest
 from gymnasium import spaces
 
 import baselines
-from baselines import NonFiniteError, run
+from baselines import NonFiniteError, UsageError, c51, iqn, rainbow, run
 from baselines._distributional.model import DistributionalModel
 from baselines.common.vec_env import DummyVecEnv
 from tests.distributional.runs import learn
 from tests.envs import Counter, Endless, Masked
-from tests.support import read_rows
+from tests.support import flat_weights, read_rows
 
 
 class Bet(Counter):
@@ -150,3 +150,22 @@ def test_only_the_first_env_explores_when_the_spread_is_wide():
 def test_a_diverging_run_says_so_with_prioritised_replay_too():
     with pytest.raises(NonFiniteError, match="loss is not finite"):
         learn("rainbow", "CartPole-v1", 200, lr=1e30, activation="relu")
+
+
+def test_a_model_with_the_default_layers_loads_into_learn():
+    keywords = {"env": "CartPole-v1", "total_timesteps": 0}
+    c51.learn(seed=0, **keywords).save("model")
+    assert np.array_equal(flat_weights(c51.learn(load_path="model", **keywords)), flat_weights(baselines.load("model")))
+
+
+def test_the_command_keeps_the_quantiles_that_a_loaded_model_acts_on():
+    iqn.learn(env="CartPole-v1", total_timesteps=0, hiddens=[], num_action_quantiles=3).save("model")
+    assert run.main(["--load_path=model", "--num_timesteps=0"]).distribution([0, 0, 0, 0]).returns.shape == (2, 3)
+
+
+@pytest.mark.parametrize(
+    "keywords", [{"exploration_spread": 7}, {"prioritized_replay": False, "prioritized_replay_alpha": 1}]
+)
+def test_options_that_would_do_nothing_are_refused(keywords):
+    with pytest.raises(UsageError, match=next(iter(keywords))):
+        rainbow.learn(env=Counter(), total_timesteps=0, **keywords)
