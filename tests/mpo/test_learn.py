@@ -41,6 +41,7 @@ def test_a_categorical_policy_samples_its_softmax_over_the_allowed_actions():
     np.testing.assert_allclose(np.bincount(model.step(obs)[0] + 1) / 4000, [0.1, 0.3, 0.6], atol=0.03)
     masked = model.predict(obs, action_mask=[1, 1, 0], deterministic=False)[0]
     np.testing.assert_allclose(np.bincount(masked + 1) / 4000, [0.25, 0.75], atol=0.03)
+    assert set(model.step(obs, action_mask=[1, 1, 0])[0]) == {-1, 0}
     assert model.predict(obs[0])[0] == 1
 
 
