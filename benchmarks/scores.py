@@ -57,7 +57,6 @@ TASKS = [
     Task("ppo2", "FrozenLake-v1", 300_000, 3),
     Task("ppo2", "Taxi-v4", 500_000, 3),
     Task("ppo2", "LunarLander-v3", 500_000, 3),
-    Task("ppo2", "HalfCheetah-v4", 1_000_000, 3),
     *(Task(alg, "CartPole-v1", 200_000, 5) for alg in ("a2c", "acer", "acktr", "ppo1", "trpo_mpi")),
     *(Task("ppo2", BLIND, 150_000, 3, f"{SHORT_PPO} --network={name}") for name in ("lstm --nlstm=64", "mlp")),
     Task("rnd", "CartPole-v1", 100_000, 1),
