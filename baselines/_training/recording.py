@@ -1,5 +1,6 @@
 """Saving a model's episodes as demonstrations."""
 
+import copy
 import dataclasses
 import zipfile
 from pathlib import Path
@@ -70,7 +71,7 @@ def check_output(path: PathLike, option: str) -> None:
 
 def sometimes_random(act: Actor, interface: EnvInterface, share: float, rng: np.random.Generator) -> Actor:
     """For one env. A random action heeds the mask, if the model does."""
-    space = EnvInterface.from_state(interface.get_state()).action_space  # a copy, whose generator is ours to seed
+    space = copy.deepcopy(interface.action_space)  # a copy, whose generator is ours to seed
     space.seed(int(rng.integers(2**31)))
 
     def mixed(obs: Any, starts: Any, infos: Any) -> Any:

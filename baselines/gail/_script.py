@@ -1,15 +1,14 @@
 """What the scripts share: their flags, their policy, and the names and scores of their models."""
 
 import argparse
-import contextlib
 import dataclasses
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from baselines._arguments import Count, PathLike, Seed
-from baselines._errors import NonFiniteError, UsageError
+from baselines._errors import UsageError
 from baselines._flags import arg_parser, typed
 from baselines._training.options import RunOptions
 from baselines.common.misc_util import boolean_flag
@@ -48,14 +47,6 @@ def training_parser(description: str | None, cloning_steps: int) -> argparse.Arg
     boolean_flag(parser, "save_sample", help="Whether an evaluation saves its episodes, as <task>.<env id>.npz.")
     boolean_flag(parser, "resume", help="Goes on from the task's newest checkpoint, if it has one.")
     return parser
-
-
-@contextlib.contextmanager
-def reporting_errors(parser: argparse.ArgumentParser) -> Iterator[None]:
-    try:
-        yield
-    except (UsageError, NonFiniteError) as error:
-        parser.exit(2 if isinstance(error, UsageError) else 1, f"error: {error}\n")
 
 
 def policy_function(hidden_size: int) -> Callable[..., MlpPolicy]:

@@ -15,6 +15,7 @@ from baselines.common.cmd_util import _current_id
 from baselines.gail import _script
 from baselines.gail.dataset.mujoco_dset import Mujoco_Dset, _demonstrations_in
 from baselines.gail.run_mujoco import _report
+from baselines.ppo1._script import reporting_errors
 
 __all__ = ["learn", "main"]
 
@@ -75,7 +76,7 @@ def learn(
 def main(args: Sequence[str] | None = None) -> None:
     parser = _script.training_parser(__doc__, cloning_steps=100_000)
     flags = parser.parse_args(args)
-    with _script.reporting_errors(parser):
+    with reporting_errors(parser):
         task, flags.env_id = _script.cloning_task(flags), _current_id(flags.env_id)
         path = learn(
             flags.env_id,

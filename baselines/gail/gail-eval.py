@@ -21,6 +21,7 @@ from baselines._storage.model_file import read_model
 from baselines._training.evaluation import play_episodes
 from baselines.gail import _script
 from baselines.gail.run_mujoco import runner
+from baselines.ppo1._script import reporting_errors
 
 __all__ = ["main"]
 
@@ -36,7 +37,7 @@ def main(args: Sequence[str] | None = None) -> None:
     add("--expert_path", help=f"The demonstrations. Default: {_script.default_expert_path('<env>')}.")
     add("--result_dir", default="result", metavar="DIR", help="Where the two plots go. Default: %(default)s.")
     flags = parser.parse_args(args)
-    with _script.reporting_errors(parser):
+    with reporting_errors(parser):
         name = _script.short_name(flags.env)
         models = _models(Path(flags.checkpoint_dir), name, flags.seed)
         recipe = read_model(models[0][2])["env"]["recipe"] if flags.env == name else None

@@ -23,6 +23,7 @@ from baselines.common.misc_util import boolean_flag
 from baselines.gail import _script
 from baselines.gail.dataset.mujoco_dset import Mujoco_Dset
 from baselines.gail.trpo_mpi import _train_and_save
+from baselines.ppo1._script import reporting_errors
 
 __all__ = ["argsparser", "main", "runner"]
 
@@ -78,7 +79,7 @@ def argsparser(args: Sequence[str] | None = None) -> argparse.Namespace:
 def main(args: Sequence[str] | argparse.Namespace | None = None) -> None:
     """`args` are the flags, or what `argsparser` made of them."""
     flags = args if isinstance(args, argparse.Namespace) else argsparser(args)
-    with _script.reporting_errors(_parser()):
+    with reporting_errors(_parser()):
         flags.env_id = _current_id(flags.env_id)
         path = _train(flags) if flags.task == "train" else flags.load_model_path
         if path is None:

@@ -41,18 +41,23 @@ def running(parser: argparse.ArgumentParser, args: Sequence[str] | None) -> Iter
     Bad input ends the program with status 2.
     """
     flags = parser.parse_args(args)
+    with reporting_errors(parser), contextlib.ExitStack() as cleanup:
+        team, flags.options = Team(), RunOptions(resume=flags.resume)
+        if flags.resume and not (flags.log_path or os.getenv("OPENAI_LOGDIR")):
+            raise UsageError("--resume needs the run's folder. Give --log_path.")
+        if flags.log_path is not None:
+            check_writable_folder(flags.log_path, "--log_path")
+        if team.is_root:
+            cleanup.enter_context(logger.scoped_configure(flags.log_path))
+        flags.log_path = team.broadcast(logger.get_dir() if team.is_root else None)
+        if not team.is_root:
+            cleanup.enter_context(logger.scoped_configure(flags.log_path, []))
+        yield flags
+
+
+@contextlib.contextmanager
+def reporting_errors(parser: argparse.ArgumentParser) -> Iterator[None]:
     try:
-        with contextlib.ExitStack() as cleanup:
-            team, flags.options = Team(), RunOptions(resume=flags.resume)
-            if flags.resume and not (flags.log_path or os.getenv("OPENAI_LOGDIR")):
-                raise UsageError("--resume needs the run's folder. Give --log_path.")
-            if flags.log_path is not None:
-                check_writable_folder(flags.log_path, "--log_path")
-            if team.is_root:
-                cleanup.enter_context(logger.scoped_configure(flags.log_path))
-            flags.log_path = team.broadcast(logger.get_dir() if team.is_root else None)
-            if not team.is_root:
-                cleanup.enter_context(logger.scoped_configure(flags.log_path, []))
-            yield flags
+        yield
     except (UsageError, NonFiniteError) as error:
         parser.exit(2 if isinstance(error, UsageError) else 1, f"error: {error}\n")
