@@ -290,7 +290,7 @@ class Run:
             model_state = self._sound_model_state()
         if self.team.is_root:
             MODEL_FORMAT.write(self._files.folder / MODEL_FILE, model_state)
-            self._files.record_end(is_interrupted, is_early=self.steps < self.total_steps)
+            self._files.record_end(is_interrupted, is_early=self.steps < self.total_steps, seconds=self.clock.elapsed)
         if is_interrupted:
             self.say(notices.how_to_resume(self.steps, self._files.folder, self._command, self.team.size))
         else:  # a command only has its results left to save, but a script may have more runs to do

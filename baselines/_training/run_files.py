@@ -69,10 +69,10 @@ class RunFiles:
 
         self._on_root(take)
 
-    def record_end(self, is_interrupted: bool, is_early: bool) -> None:
+    def record_end(self, is_interrupted: bool, is_early: bool, seconds: float) -> None:
         """For rank 0, once the model is saved. The `open` of a resume clears it."""
         ended = INTERRUPTED if is_interrupted else STOPPED_EARLY if is_early else COMPLETED
-        write_metadata(self.folder, {**self._description, "ended": ended})
+        write_metadata(self.folder, {**self._description, "ended": ended, "training_seconds": seconds})
 
     def mark_logs(self) -> State:
         return {"lines": mark_logs(self.folder), "tensorboard_step": next((w.step for w in _event_writers()), 1)}

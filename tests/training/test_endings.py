@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from baselines import RunOptions, ppo2
+from baselines import RunOptions, logger, ppo2
 from tests.support import TINY
 
 
@@ -30,3 +30,5 @@ def test_the_end_is_recorded_and_a_resume_clears_it():
     learn(lambda status: False)
     assert ended() == "completed"
     assert while_running == ["absent"] * 3
+    last_logged = logger.read_csv("run/progress.csv")["misc/time_elapsed"].iloc[-1]
+    assert json.loads(Path("run/metadata.json").read_text())["training_seconds"] > last_logged
