@@ -14,18 +14,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, ClassVar, ParamSpec, TypeVar
+from typing import Any, ClassVar, ParamSpec, TypeVar
 
 from baselines._arguments import PathLike
-from baselines._errors import UsageError, suggest
-from baselines._logs.events import TensorBoardOutputFormat, import_tensorboard, read_steps
+from baselines._logs.events import TensorBoardOutputFormat
+from baselines._logs.formats import make_output_format, open_outputs
+from baselines._logs.readers import read_csv, read_json, read_tb
 from baselines._logs.writers import CSVOutputFormat, HumanOutputFormat, JSONOutputFormat, KVWriter, SeqWriter
 from baselines._mpi.launcher import launcher_rank
-from baselines._storage.atomic import check_writable_folder
 from baselines.common.mpi_util import mpi_weighted_mean
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 __all__ = [
     "DEBUG",
@@ -72,27 +69,6 @@ DEBUG, INFO, WARN, ERROR, DISABLED = 10, 20, 30, 40, 50
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
 
-_FORMATS: dict[str, Callable[[str, str], KVWriter]] = {
-    "stdout": lambda folder, suffix: HumanOutputFormat(None),
-    "log": lambda folder, suffix: HumanOutputFormat(os.path.join(folder, f"log{suffix}.txt")),
-    "json": lambda folder, suffix: JSONOutputFormat(os.path.join(folder, f"progress{suffix}.json")),
-    "csv": lambda folder, suffix: CSVOutputFormat(os.path.join(folder, f"progress{suffix}.csv")),
-    "tensorboard": lambda folder, suffix: TensorBoardOutputFormat(os.path.join(folder, f"tb{suffix}")),
-}
-
-
-def _check_format(name: str) -> None:
-    if name not in _FORMATS:
-        raise UsageError(f"There is no log format {name!r}. {suggest(name, _FORMATS)}")
-    if name == "tensorboard":
-        import_tensorboard()
-
-
-def make_output_format(format: str, ev_dir: PathLike, log_suffix: str = "") -> KVWriter:
-    _check_format(format)
-    os.makedirs(os.path.expanduser(ev_dir), exist_ok=True)
-    return _FORMATS[format](os.fspath(ev_dir), log_suffix)
-
 
 class Logger:
     """Collects a row of values and hands it, and messages, to its outputs."""
@@ -121,10 +97,10 @@ class Logger:
     def dumpkvs(self) -> dict[str, Any]:
         row = dict(self.name2val)
         if self.comm is not None:
-            counted = {key: (value, self.name2cnt.get(key, 1)) for key, value in row.items()}
-            text = {key: value for key, value in row.items() if isinstance(value, str)}
-            means = mpi_weighted_mean(self.comm, {key: counted[key] for key in row if key not in text})
-            row = {**text, **means} if self.comm.Get_rank() == 0 else {}
+            texts = {key: value for key, value in row.items() if isinstance(value, str)}
+            counted = {key: (value, self.name2cnt.get(key, 1)) for key, value in row.items() if key not in texts}
+            means = mpi_weighted_mean(self.comm, counted)
+            row = texts | means if self.comm.Get_rank() == 0 else {}
         self.name2val.clear()
         self.name2cnt.clear()
         if row and self.level < DISABLED:
@@ -159,26 +135,16 @@ _of_this_thread: ContextVar[Logger | None] = ContextVar("logger", default=None)
 def _open_logger(
     dir: PathLike | None, format_strs: Sequence[str] | None, comm: Any, log_suffix: str, rank: int
 ) -> Logger:
+    chosen = dir or os.getenv("OPENAI_LOGDIR")
     stamp = datetime.now().strftime("openai-%Y-%m-%d-%H-%M-%S-%f")
-    folder = os.path.expanduser(dir or os.getenv("OPENAI_LOGDIR") or os.path.join(tempfile.gettempdir(), stamp))
-    if format_strs is None:
-        on_root = os.getenv("OPENAI_LOG_FORMAT", "stdout,log,csv")
-        format_strs = os.getenv("OPENAI_LOG_FORMAT_MPI", "log") if rank else on_root
-    listed = format_strs.split(",") if isinstance(format_strs, str) else format_strs
-    names = dict.fromkeys(name.strip() for name in listed if name.strip())
-    for name in names:
-        _check_format(name)
-    suffix = f"{log_suffix}-rank{rank:03d}" if rank else log_suffix
-    if names:
-        check_writable_folder(folder, "the logger")
-    os.makedirs(folder, exist_ok=True)
-    outputs = [make_output_format(name, folder, suffix) for name in names]
+    folder = os.path.expanduser(chosen or os.path.join(tempfile.gettempdir(), stamp))
+    outputs = open_outputs(folder, format_strs, log_suffix, rank)
     for output in outputs:
         # Not to log.txt: a first write would set aside the log that a resume goes on with.
         if isinstance(output, HumanOutputFormat) and output._is_console:
             output.writeseq(["Logging to", folder])
     opened = Logger(folder, outputs, comm)
-    opened._is_temporary = not (dir or os.getenv("OPENAI_LOGDIR"))
+    opened._is_temporary = not chosen
     return opened
 
 
@@ -336,25 +302,3 @@ def profile(n: str) -> Callable[[Callable[_P, _R]], Callable[_P, _R]]:
         return timed
 
     return decorate
-
-
-def read_csv(fname: PathLike) -> "pd.DataFrame":
-    """A progress.csv, with a row for each dump. Values that a dump lacks are NaN."""
-    from baselines._logs.tables import read_csv_table
-
-    return read_csv_table(fname).frame.reset_index(drop=True)
-
-
-def read_json(fname: PathLike) -> "pd.DataFrame":
-    """Like `read_csv`, for a progress.json."""
-    from baselines._logs.tables import frame_of, read_json_lines
-
-    return frame_of(read_json_lines(fname))
-
-
-def read_tb(path: PathLike) -> "pd.DataFrame":
-    """Like `read_csv`, for an event file or a folder of them. A row's index is its step less 1."""
-    from baselines._logs.tables import frame_of
-
-    steps = read_steps(path)
-    return frame_of(list(steps.values())).set_axis([step - 1 for step in steps]).sort_index(axis="columns")

@@ -8,14 +8,15 @@ from typing import Any
 
 import pandas as pd
 
-from baselines import bench, logger
+from baselines import bench
 from baselines._arguments import PathLike
 from baselines._errors import UsageError
 from baselines._logs.files import files_in, read_text, warn
+from baselines._logs.readers import read_csv, read_json
 from baselines._storage.run_folder import METADATA_FILE, PREVIOUS
 from baselines.bench.monitor import _is_monitor_file
 
-_PROGRESS_READERS = {"progress.csv": logger.read_csv, "progress.json": logger.read_json}
+_PROGRESS_READERS = {"progress.csv": read_csv, "progress.json": read_json}
 
 
 def find_runs(roots: Iterable[PathLike]) -> Iterator[str]:
