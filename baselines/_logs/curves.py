@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -22,6 +22,7 @@ _LABELS = {
     "episodes": "Episodes",
     "hours": "Hours",
 }
+_EPISODE_AXES = ("timesteps", "episodes", "hours")
 _MONITOR_COLUMNS = {"return": "r", "length": "l"}
 # What the algorithms, and Stable-Baselines3, call these in their progress files.
 _PROGRESS_KEYS = {
@@ -37,6 +38,7 @@ _PROGRESS_KEYS = {
     "episodes": ("episodes", "EpisodesSoFar", "total/episodes", "time/episodes"),
     "hours": ("misc/time_elapsed", "TimeElapsed", "total/duration", "time/time_elapsed"),
 }
+# seed_3 anywhere, or at the end s3 or a bare number that is no exponent, as that of 1e-3 is.
 SEED_IN_NAME = re.compile(r"(^|[-_. /])(seed[-_= ]?\d+|s\d+$)|(^|[_/]|(?<!\de)-)\d+$", re.IGNORECASE)
 # Runs that differ only in these are repeats of one experiment.
 _NOT_SETTINGS = {"seed", "total_timesteps", "log_interval", "save_interval", "print_freq", "eval_env", "comm"}
@@ -96,7 +98,7 @@ class RunLogs:
 
     def _of_episodes(self, x_key: str, y_key: str) -> Curve | None:
         column = find_column(self.monitor, _MONITOR_COLUMNS.get(y_key, y_key))
-        if column is None or x_key not in ("timesteps", "episodes", "hours"):
+        if column is None or x_key not in _EPISODE_AXES:
             return None
         lengths, seconds = as_numbers(self.monitor["l"]), as_numbers(self.monitor["t"])
         x = {"timesteps": lengths.cumsum(), "episodes": np.arange(1.0, len(lengths) + 1), "hours": seconds / 3600}
@@ -137,25 +139,50 @@ def load_curves(folders: Sequence[str], x_key: str, y_keys: Sequence[str]) -> li
 def group_runs(runs: Sequence[RunCurves], separate: bool) -> list[tuple[str, list[RunCurves]]]:
     """Labelled groups of the runs that share an env, all settings, and a name but for its seed."""
     top, names = short_names([run.folder for run in runs])
-    namesakes: dict[tuple[str, str], list[RunCurves]] = defaultdict(list)
+    namesakes: dict[tuple[str, str], dict[str, RunCurves]] = defaultdict(dict)
     for run, name in zip(runs, names, strict=True):
-        if not separate:
-            name = SEED_IN_NAME.sub("", name).strip("/") or top
-        namesakes[name.replace(f"-{run.env}", "") if run.env and not separate else name, run.env].append(run)
+        namesakes[name if separate else _without_seed(name, run.env, top), run.env][name] = run
     groups = []
-    for (name, _), members in sorted(namesakes.items()):
-        keys = dict.fromkeys(key for run in members for key in run.settings)
-        varied = [key for key in keys if len({repr(run.settings.get(key)) for run in members}) > 1]
-        algorithms = {repr(run.settings.get("algorithm")) for run in members}
-        variants: dict[str, list[RunCurves]] = defaultdict(list)
-        for run in members:
-            variants[repr([run.settings.get(key) for key in varied])].append(run)
-        # Different algorithms differ in most settings, and their names say enough.
-        shown = ["algorithm"] if 1 < len(algorithms) == len(variants) else varied
-        for alike in variants.values():
-            settings = alike[0].settings
-            groups.append((", ".join([name, *(f"{key}={settings[key]}" for key in shown if key in settings)]), alike))
+    for (label, _), by_name in sorted(namesakes.items()):
+        undescribed = [name for name, run in by_name.items() if not run.settings]
+        if are_doubtful_seeds(undescribed):
+            warn(
+                f"{', '.join(undescribed)} have no metadata.json, so their last numbers are taken for seeds. If those "
+                "are a setting, give --separate, or end each name with a seed, as in -0."
+            )
+        groups += _split_by_settings(label, list(by_name.values()))
     return groups
+
+
+def are_doubtful_seeds(names: Iterable[str]) -> bool:
+    """Whether their last numbers may be a setting. Seeds are called so, or count from 0 or 1 after a dash or slash."""
+    matches = (match for name in names for match in SEED_IN_NAME.finditer(name))
+    endings = {match[0].lstrip("-/") for match in matches if not match[2]}  # that group is the word "seed"
+    usual = [{str(first + turn) for turn in range(len(endings))} for first in (0, 1)]
+    return len(endings) > 1 and endings not in usual
+
+
+def _without_seed(name: str, env: str, top: str) -> str:
+    """And without the env, which the panel's title gives. A name that is only a seed becomes `top`."""
+    name = SEED_IN_NAME.sub("", name).strip("/") or top
+    return name.replace(f"-{env}", "") if env else name
+
+
+def _split_by_settings(label: str, runs: list[RunCurves]) -> list[tuple[str, list[RunCurves]]]:
+    """Each part's label gains the settings in which the parts differ."""
+    keys = dict.fromkeys(key for run in runs for key in run.settings)
+    varied = [key for key in keys if len({repr(run.settings.get(key)) for run in runs}) > 1]
+    variants: dict[str, list[RunCurves]] = defaultdict(list)
+    for run in runs:
+        variants[repr([run.settings.get(key) for key in varied])].append(run)
+    # Different algorithms differ in most settings, and their names say enough.
+    algorithms = {repr(run.settings.get("algorithm")) for run in runs}
+    shown = ["algorithm"] if 1 < len(algorithms) == len(variants) else varied
+
+    def label_of(settings: Mapping[str, Any]) -> str:
+        return ", ".join([label, *(f"{key}={settings[key]}" for key in shown if key in settings)])
+
+    return [(label_of(alike[0].settings), alike) for alike in variants.values()]
 
 
 def _settings(metadata: Mapping[str, Any]) -> dict[str, Any]:
@@ -172,7 +199,7 @@ def _explain_absence(x_key: str, y_key: str, known: set[str]) -> str:
         return "No run has finished an episode or logged a number yet. Try again when one has."
     lower_case = {key.lower() for key in known}
     for key in (y_key, x_key):
-        if key.lower() not in lower_case and key not in ("timesteps", "episodes", "hours"):
+        if key.lower() not in lower_case and key not in _EPISODE_AXES:
             return f"No run has numbers for {key!r}. {suggest(key, known)}"
     return f"No run logs {y_key!r} together with {x_key!r}. Choose another -x, such as timesteps."
 

@@ -70,6 +70,23 @@ def test_seeds_are_known_by_their_folders(draw):
     assert legend_of(draw("runs/big", "--separate")[0]) == ["0", "1"]
 
 
+@pytest.mark.parametrize(
+    ("names", "described", "flags", "warns"),
+    [
+        (["x_64", "x_128"], None, [], True),
+        (["x_64", "x_128"], None, ["--separate"], False),
+        (["x_64", "x_128"], metadata(), [], False),
+        (["x-0", "x-1"], None, [], False),
+        (["x_seed64", "x_seed128"], None, [], False),
+    ],
+)
+def test_numbers_that_may_be_a_setting_are_averaged_with_a_warning(draw, capsys, names, described, flags, warns):
+    for name in names:
+        make_run(Path("runs", name), [1], metadata=described)
+    assert len(legend_of(draw("runs", *flags)[0])) == (2 if flags else 1)
+    assert ("taken for seeds" in capsys.readouterr().err) == warns
+
+
 def test_runs_that_are_still_going(draw, capsys):
     make_run(Path("runs/a-1"), [2] * 6)
     with open(make_run(Path("runs/a-2"), [4] * 3) / "monitor.csv", "a") as file:
