@@ -34,6 +34,9 @@ Fraction: TypeAlias = Annotated[float, Range("from 0 to 1", lambda x: 0 <= x <= 
 Scheduled: TypeAlias = NonNegative | Callable[[float], float]
 PathLike: TypeAlias = str | os.PathLike[str]
 
+UNLISTED = object()
+"""`Annotated[Class, UNLISTED]` is an alternative for the package's own calls, which messages don't offer."""
+
 _WORDING = {
     int: "a whole number",
     float: "a number",
@@ -86,12 +89,13 @@ def alternatives(annotation: Any) -> tuple[Any, ...]:
     return typing.get_args(annotation) if is_union else (annotation,)
 
 
-def describe_type(annotation: Any) -> str:
+def _describe_type(annotation: Any) -> str:
     words = []
     for kind in alternatives(annotation):
         origin, parts = typing.get_origin(kind) or kind, typing.get_args(kind)
         if origin is Annotated:
-            words.append(f"{describe_type(parts[0])} {parts[1].wording}")
+            if parts[1] is not UNLISTED:
+                words.append(f"{_describe_type(parts[0])} {parts[1].wording}")
         elif origin is Literal:
             words.extend(repr(part) for part in parts)
         else:
@@ -104,14 +108,14 @@ def conform(name: str, value: Any, annotation: Any) -> Any:
     try:
         return _convert_to_any(value, annotation)
     except TypeError:
-        raise UsageError(f"{name} must be {describe_type(annotation)}, not {value!r}.") from None
+        raise UsageError(f"{name} must be {_describe_type(annotation)}, not {value!r}.") from None
 
 
 def _convert_to_any(value: Any, annotation: Any) -> Any:
     for kind in alternatives(annotation):
         try:
             return _convert(value, kind)
-        except TypeError:
+        except (TypeError, OverflowError):  # a whole number may be too large for a float
             continue
     raise TypeError(annotation)
 

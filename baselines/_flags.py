@@ -64,7 +64,8 @@ def parse_value(flag: str, text: str, annotation: Any) -> Any:
     if isinstance(value, str) and kinds & {bool, typing.Literal}:
         value = _SWITCH_WORDS.get(text.lower(), value)
     if isinstance(value, str) and kinds & {int, float}:
-        value = text if calculate(text) is None else calculate(text)
+        number = calculate(text)
+        value = text if number is None else number
     if isinstance(value, int) and collections.abc.Sequence in kinds:
         value = [value]
     return conform(flag, value, annotation)

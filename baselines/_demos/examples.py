@@ -3,18 +3,18 @@
 import os
 import zlib
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 
-from baselines._arguments import PathLike
+from baselines._arguments import UNLISTED, PathLike
 from baselines._demos.demonstrations import Demonstrations, arrays_in, joined, rows_of
 from baselines._demos.fitting import fitted, inputs_of
 from baselines._demos.reading import read_demonstrations
 from baselines._envs.interface import EnvInterface
 from baselines._errors import UsageError
 
-ExpertPath: TypeAlias = PathLike | Sequence[PathLike] | Demonstrations
+ExpertPath: TypeAlias = PathLike | Sequence[PathLike] | Annotated[Demonstrations, UNLISTED]
 
 
 class Examples:
@@ -28,9 +28,9 @@ class Examples:
         self._sizes = [len(part) for part in parts]
         self._lacking = {name: part.source for part in parts for name, column in vars(part).items() if column is None}
         self._interface, self.is_last = interface, self.demos.is_last()
-        self.samples = interface.actions.to_samples(self.demos.actions)
+        samples = interface.actions.to_samples(self.demos.actions)
+        self.samples = samples.astype(np.float32 if samples.dtype.kind == "f" else np.int32)
         """The actions as a policy would draw them."""
-        self.samples = self.samples.astype(np.float32 if self.samples.dtype.kind == "f" else np.int32)
         self.row_bytes = np.dtype(interface.observations.dtype).itemsize * int(np.prod(interface.observations.shape))
 
     def __len__(self) -> int:

@@ -1,0 +1,19 @@
+import pytest
+
+from baselines import UsageError
+from baselines._arguments import Seed, conform
+from baselines._demos.episodes import episode
+from baselines._demos.examples import ExpertPath
+from baselines._flags import parse_value
+
+
+def test_a_message_offers_no_private_class():
+    demos = episode("demos", [[0.0]], [1])
+    assert conform("expert_path", demos, ExpertPath | None) is demos
+    with pytest.raises(UsageError, match="expert_path must be text or a path or a list or None, not 3"):
+        conform("expert_path", 3, ExpertPath | None)
+
+
+def test_a_number_beyond_floats_is_refused_like_any_other():
+    with pytest.raises(UsageError, match="--seed must be a whole number from 0 to"):
+        parse_value("--seed", "9" * 400, Seed)
