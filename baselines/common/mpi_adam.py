@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from baselines._errors import UsageError
 from baselines._mpi.team import Team
 from baselines._tensor.compilation import compile_function
 from baselines._tensor.optimizers import Adam
@@ -41,7 +42,7 @@ class MpiAdam:
         """Take one step. `localg` is this rank's gradient, flattened in the order of `var_list`."""
         gradient: np.ndarray = np.asarray(localg, np.float32)
         if gradient.shape != (self._adam.size,):
-            raise ValueError(f"Expected a flat gradient of {self._adam.size} numbers, got shape {gradient.shape}.")
+            raise UsageError(f"Expected a flat gradient of {self._adam.size} numbers, got shape {gradient.shape}.")
         if self.t % _UPDATES_BETWEEN_CHECKS == 0:
             self.check_synced()
         gradient = self._team.sum(gradient)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from baselines._errors import UsageError
 from baselines._mpi.team import Team
 from baselines._tensor.backend import tf
 from baselines._tensor.gradients import RankMean, clip_norm, flat_gradient, flatten, unflatten
@@ -46,7 +47,7 @@ class MpiAdamOptimizer:
             with tf.GradientTape() as tape:
                 loss = loss()
         elif tape is None:
-            raise ValueError("A loss tensor needs the tape that recorded it. Pass tape=, or a function as loss.")
+            raise UsageError("A loss tensor needs the tape that recorded it. Pass tape=, or a function as loss.")
         (gradient,) = self._mean_over_ranks(clip_norm(flat_gradient(tape, loss, var_list), self.grad_clip))
         return list(zip(unflatten(gradient, var_list), var_list, strict=True))
 
@@ -57,7 +58,7 @@ class MpiAdamOptimizer:
             with tf.init_scope():
                 self._adam = Adam(variables, *self._constants)
         if list(map(id, variables)) != list(map(id, self._adam.variables)):
-            raise ValueError("This optimiser was first used with other variables. Make one for each list.")
+            raise UsageError("This optimiser was first used with other variables. Make one for each list.")
         rate = self.learning_rate() if callable(self.learning_rate) else self.learning_rate
         self._adam.apply(flatten(gradients), tf.cast(rate, tf.float32))
 
