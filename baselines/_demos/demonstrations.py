@@ -55,7 +55,7 @@ class Demonstrations:
 
     def __post_init__(self) -> None:
         if not len(self.actions):
-            raise UsageError(f"{self.source} holds no episodes. Record some with baselines record.")
+            raise _no_episodes(self.source)
         for name in _BY_STEP:
             for array in [] if getattr(self, name) is None else arrays_in(getattr(self, name)):
                 self._check_column(name, array)
@@ -95,7 +95,7 @@ def joined(parts: Sequence[Demonstrations], source: str) -> Demonstrations:
     if len(parts) == 1:
         return dataclasses.replace(parts[0], source=source)
     if not parts:
-        raise UsageError(f"{source} holds no episodes. Record some with baselines record.")
+        raise _no_episodes(source)
     columns: dict[str, Any] = {}
     for name in (*_BY_STEP, "lengths", "returns"):
         values = [getattr(part, name) for part in parts]
@@ -107,3 +107,7 @@ def joined(parts: Sequence[Demonstrations], source: str) -> Demonstrations:
                 f"The episodes of {source} have {name} of different shapes ({error}). Record all on one env."
             ) from error
     return Demonstrations(source=source, env_id=parts[0].env_id, **columns)
+
+
+def _no_episodes(source: str) -> UsageError:
+    return UsageError(f"{source} holds no episodes. Record some with baselines record.")

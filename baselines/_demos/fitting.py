@@ -97,7 +97,8 @@ def _fit_array(space: Any, array: np.ndarray) -> np.ndarray:
         raise _MisfitError(f"arrays of shape {array.shape[1:]}")
     array = array.reshape(len(array), *space.shape)
     if space.dtype.kind != "f":
-        is_valid = (array >= _bounds(space)[0]) & (array <= _bounds(space)[1])
+        low, high = _bounds(space)
+        is_valid = (array >= low) & (array <= high)
         if array.dtype.kind == "f":
             is_valid &= array == np.rint(array)
         if not is_valid.all():

@@ -5,6 +5,7 @@ import itertools
 import math
 import zipfile
 import zlib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import IO, Any
 
@@ -81,10 +82,14 @@ def _unshared_size(value: Any, known: dict[int, tuple[int, int]]) -> tuple[int, 
         return 8, 0
     if id(value) not in known:
         size, empty_rows = 8, 0
-        for part in (
-            value.values() if isinstance(value, dict) else value.flat if isinstance(value, np.ndarray) else value
-        ):
+        for part in _parts_of(value):
             more, more_rows = _unshared_size(part, known)
             size, empty_rows = size + more, empty_rows + more_rows
         known[id(value)] = size, empty_rows
     return known[id(value)]
+
+
+def _parts_of(container: Any) -> Iterable[Any]:
+    if isinstance(container, dict):
+        return container.values()
+    return container.flat if isinstance(container, np.ndarray) else container

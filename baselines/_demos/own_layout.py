@@ -12,13 +12,14 @@ from baselines._errors import UsageError
 from baselines._storage.atomic import replacing
 
 FORMAT_VERSION = 1
+_STEP_VALUES = ("observations", "actions", "next_observations", "rewards")
 _FLAGS = ("terminals", "timeouts", "episode_ends")
-_BY_STEP = ("observations", "actions", "next_observations", "rewards", *_FLAGS)
+_BY_STEP = (*_STEP_VALUES, *_FLAGS)
 NAMES = (*_BY_STEP, "format_version", "env_id")
 
 
 def write(path: PathLike, demos: Demonstrations) -> None:
-    columns = {name: getattr(demos, name) for name in _BY_STEP[:-2]}
+    columns = {name: getattr(demos, name) for name in (*_STEP_VALUES, "terminals")}
     columns |= {"timeouts": demos.is_last() & ~demos.terminals, "episode_ends": demos.is_last()}
     arrays: dict[str, Any] = dict(_flattened(columns))
     with replacing(path) as scratch, open(scratch, "wb") as file:  # given a name, NumPy would add .npz to it

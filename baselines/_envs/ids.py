@@ -4,7 +4,7 @@ import contextlib
 import importlib
 import re
 import warnings
-from collections.abc import Container, Iterable
+from collections.abc import Container
 from typing import Any
 
 import gymnasium
@@ -96,8 +96,7 @@ def ids_in_family(family: str) -> list[str]:
     for _, package, extra in _PROVIDERS:
         if extra == family:
             import_extra(package, extra, f"The family {family}")
-    usable = (spec.id for spec in list(gymnasium.registry.values()) if not _is_retired(spec))
-    return [env_id for env_id in usable if family_of(env_id) == family]
+    return [env_id for env_id in _usable_ids() if family_of(env_id) == family]
 
 
 def make_registered(env_id: str, env_kwargs: dict[str, Any]) -> gymnasium.Env:
@@ -154,14 +153,16 @@ def _closest_version(env_id: str) -> str | None:
     return get_env_id(namespace, name, max(later) if version is None else min(later))
 
 
+def _usable_ids() -> list[str]:
+    return [spec.id for spec in gymnasium.registry.values() if not _is_retired(spec)]
+
+
 def _is_retired(spec: Any) -> bool:
     """Gymnasium keeps the mujoco-py ids registered, to a function that only raises."""
     is_stub = getattr(spec.entry_point, "__name__", "").startswith("_raise_")
-    needs_mujoco_py = str(spec.entry_point).startswith("gymnasium_robotics") and (
-        "MujocoPy" in str(spec.entry_point)
-        or (".envs.mujoco." in str(spec.entry_point) and spec.version in _MUJOCO_PY_VERSIONS)
-    )
-    return is_stub or needs_mujoco_py
+    entry_point = str(spec.entry_point)
+    is_old_robot = "MujocoPy" in entry_point or (".envs.mujoco." in entry_point and spec.version in _MUJOCO_PY_VERSIONS)
+    return is_stub or (entry_point.startswith("gymnasium_robotics") and is_old_robot)
 
 
 def _import_env_module(module: str) -> None:
@@ -181,9 +182,8 @@ def _unknown(env_id: str) -> UsageError:
     ram = re.fullmatch(r"(?:ALE/)?(\w+)-ram\w*-v\d+", env_id)
     if ram and f"ALE/{ram[1]}-v5" in gymnasium.registry:
         return UsageError(f"ale-py has no id {env_id!r}. Use ALE/{ram[1]}-v5 with env_kwargs {{'obs_type': 'ram'}}.")
-    usable: Iterable[str] = (spec.id for spec in gymnasium.registry.values() if not _is_retired(spec))
     advice = "For an env of your own, name the module that registers it: my_module:MyEnv-v0."
-    message = f"There is no env {env_id!r}. {suggest(env_id, usable, advice)}"
+    message = f"There is no env {env_id!r}. {suggest(env_id, _usable_ids(), advice)}"
     if re.fullmatch(r"[\w-]+-v[04]", env_id) and "ALE/Pong-v5" not in gymnasium.registry:
         message += f" If it is an Atari game, ale-py is missing. {install_hint('atari')}"
     return UsageError(message)

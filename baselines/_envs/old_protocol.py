@@ -6,6 +6,7 @@ from typing import Any
 
 import gymnasium
 
+from baselines._arguments import takes_any_keyword
 from baselines._envs.adapter import Adapter
 from baselines._envs.dm_protocol import DmEnv, is_dm_env
 from baselines._envs.spaces import as_gymnasium_space
@@ -13,8 +14,7 @@ from baselines._errors import UsageError
 
 
 def accepts(function: Callable[..., Any], keyword: str) -> bool:
-    parameters = inspect.signature(function).parameters
-    return keyword in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+    return keyword in inspect.signature(function).parameters or takes_any_keyword(function)
 
 
 def _takes_seed_at_reset(env: Any) -> bool:

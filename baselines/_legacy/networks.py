@@ -1,5 +1,6 @@
 """The networks of each family of algorithms: what their variables show, and our saved state for them."""
 
+import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
@@ -39,7 +40,7 @@ class ActorCritic:
         self.torso, value_torso = Torso(variables, f"{scope}/pi"), Torso(variables, f"{scope}/vf")
         self._value_torso = value_torso if value_torso.names else None
         self._head = names_in([f"{scope}/pi"], "w", "b") if f"{scope}/pi/w" in variables else []
-        self._logstd = [name for name in [f"{scope}/pi/logstd"] if name in variables]
+        self._logstd = [f"{scope}/pi/logstd"] if f"{scope}/pi/logstd" in variables else []
         self._value_head = names_in([f"{scope}/q" if algorithm == "acer" else f"{scope}/vf"], "w", "b")
         self._sums = names_in([scope], *_INPUT_SUMS) if f"{scope}/runningsum" in variables else []
         self._trained = [*self.torso.names, *value_torso.names, *self._head, *self._logstd, *self._value_head]
@@ -50,11 +51,8 @@ class ActorCritic:
             self.keywords["value_network"] = "copy" if self._value_torso else "shared"
 
     def state(self, interface: EnvInterface, given: Mapping[str, Any]) -> State:
-        variables, shape, outputs = (
-            self._variables,
-            interface.observations.shape,
-            spaces.flatdim(interface.action_space),
-        )
+        variables, shape = self._variables, interface.observations.shape
+        outputs = spaces.flatdim(interface.action_space)
         if bool(self._logstd) != isinstance(interface.action_space, spaces.Box):
             raise _other_actions(variables, "Box" if self._logstd else "discrete", interface)
         policy = self.torso.fit(shape, given)
@@ -116,13 +114,14 @@ class QNetworks:
             "dueling": f"{online}/state_value/fully_connected/weights" in variables,
             "layer_norm": f"{online}/action_value/LayerNorm/gamma" in variables,
         }
-        self._streams = ("action_value", "state_value")[: 1 + self._settings["dueling"]]
+        self._streams = ("action_value", "state_value") if self._settings["dueling"] else ("action_value",)
         for scope, torso in zip(self._SCOPES, self._torsos, strict=True):
             variables.check_all_known(scope, self._names(scope, torso))
         self.keywords = {"network": self.torso.name, **self.torso.sizes, **self._settings}
 
     def state(self, interface: EnvInterface, given: Mapping[str, Any]) -> State:
-        variables, online, target = self._variables, *self._SCOPES
+        variables = self._variables
+        online, target = self._SCOPES
         if not isinstance(interface.action_space, spaces.Discrete):
             raise _other_actions(variables, "Discrete", interface)
         torsos = {
@@ -156,11 +155,9 @@ class QNetworks:
 
     def _stream_names(self, scope: str, stream: str) -> list[str]:
         hidden = len(self._settings["hiddens"])
-        layers, norms = (
-            [name for name, _ in zip(numbered(f"{scope}/{stream}/{kind}"), range(count), strict=False)]
-            for kind, count in (("fully_connected", hidden + 1), ("LayerNorm", hidden * self._settings["layer_norm"]))
-        )
-        return dense_names(layers, ("weights", "biases"), norms)
+        layers = itertools.islice(numbered(f"{scope}/{stream}/fully_connected"), hidden + 1)
+        norms = itertools.islice(numbered(f"{scope}/{stream}/LayerNorm"), hidden if self._settings["layer_norm"] else 0)
+        return dense_names(list(layers), ("weights", "biases"), list(norms))
 
 
 class GoalNetworks:

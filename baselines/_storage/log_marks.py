@@ -53,8 +53,9 @@ def cut_logs_back(folder: Path, marks: dict[str, int], shelf: Path) -> list[str]
         header_lines = next(count for ending, count in _HEADER_LINES.items() if path.name.endswith(ending))
         with open(path, "rb+") as file:
             lines = file.readlines()
-            lengths[path.name] = whole = len(lines) - (bool(lines) and not lines[-1].endswith(b"\n"))
-            kept = min(whole, max(marks.get(path.name, 0), header_lines)) if whole >= header_lines else 0
+            lengths[path.name] = whole = sum(line.endswith(b"\n") for line in lines)
+            wanted = max(marks.get(path.name, 0), header_lines)
+            kept = min(whole, wanted) if whole >= header_lines else 0  # half a header is of no use
             if kept < len(lines):
                 with replacing(shelf / path.name) as scratch:
                     scratch.write_bytes(b"".join(lines[: min(header_lines, kept)] + lines[kept:]))

@@ -14,6 +14,7 @@ CHECKPOINTS = "checkpoints"
 PREVIOUS = ".previous"
 CHECKPOINT_RUN_FILE = "run.safetensors"
 
+_PLACES = ("*", f"{CHECKPOINTS}/*", "tb*/*", "videos/*")
 _OUR_FILES = re.compile(
     r"(log(-rank\d+)?\.txt|progress(-rank\d+)?\.(csv|json)|[^/]*monitor\.csv|(model|best)\.safetensors"
     r"|checkpoints/(\d{5,}|step-\d+)"
@@ -47,7 +48,7 @@ def set_aside(folder: Path, files: Sequence[Path]) -> Path | None:
 
 def set_aside_earlier_run(folder: Path, other_names: Collection[str] = ()) -> Path | None:
     """Clear the folder of what earlier runs wrote. Files that a live writer holds belong to this run."""
-    candidates = [*folder.glob("*"), *folder.glob("[ctv]*/*")]
+    candidates = [file for pattern in _PLACES for file in folder.glob(pattern)]
     named = {METADATA_FILE, *other_names}
     relative = {file: file.relative_to(folder).as_posix() for file in candidates}
     ours = [file for file, name in relative.items() if name in named or _OUR_FILES.fullmatch(name)]

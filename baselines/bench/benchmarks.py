@@ -1,5 +1,6 @@
 """Named sets of tasks, with the number of trials and the budget of each."""
 
+import itertools
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -66,7 +67,7 @@ def _tasks(id_pattern: str, names: str, trials: int, budget: float, unit: str = 
 
 
 def _register(name: str, description: str, *groups: Iterable[dict[str, Any]]) -> None:
-    register_benchmark({"name": name, "description": description, "tasks": [task for of in groups for task in of]})
+    register_benchmark({"name": name, "description": description, "tasks": list(itertools.chain(*groups))})
 
 
 _ATARI, _MUJOCO, _FETCH = "{}NoFrameskip-v4", "{}-v5", "Fetch{}-v4"

@@ -65,7 +65,7 @@ def make_vec_env(
     """
     num_env = conform("num_env", num_env, Count)
     env_id, rank = _current_id(env_id), launcher_rank()
-    rank_seed = None if seed is None else seed + _SEEDS_PER_RANK * rank
+    rank_seed = _seed_of_rank(seed, rank)
     make = functools.partial(
         make_env,
         env_id,
@@ -145,7 +145,7 @@ def make_mujoco_env(env_id: str, seed: int | None, reward_scale: float = 1.0) ->
     rank = launcher_rank()
     set_global_seeds(seed)
     recipe = EnvRecipe(_current_id(env_id), "mujoco", reward_scale=reward_scale)
-    return recipe.build(seed=None if seed is None else seed + _SEEDS_PER_RANK * rank, monitor_path=_monitor_path(rank))
+    return recipe.build(seed=_seed_of_rank(seed, rank), monitor_path=_monitor_path(rank))
 
 
 def make_robotics_env(env_id: str, seed: int | None, rank: int = 0) -> gymnasium.Env:
@@ -160,7 +160,8 @@ def make_robotics_env(env_id: str, seed: int | None, rank: int = 0) -> gymnasium
         raise UsageError(f"{env_id} is no goal env: it lacks {' or '.join(_GOAL_KEYS)}. Use make_env for it.")
     env = gymnasium.wrappers.FlattenObservation(gymnasium.wrappers.FilterObservation(env, _GOAL_KEYS))
     env = Monitor(env, _monitor_path(rank), allow_early_resets=True, info_keywords=("is_success",))
-    return env if seed is None else _SeededOnce(env, seed + _SEEDS_PER_RANK * rank)
+    rank_seed = _seed_of_rank(seed, rank)
+    return env if rank_seed is None else _SeededOnce(env, rank_seed)
 
 
 def robotics_arg_parser() -> argparse.ArgumentParser:
@@ -170,6 +171,10 @@ def robotics_arg_parser() -> argparse.ArgumentParser:
     parser.add_argument("--seed", type=typed(Seed | None), help="Default: none.")
     parser.add_argument("--num-timesteps", type=typed(Natural), default=10**6, help="Env steps. Default: 1e6.")
     return parser
+
+
+def _seed_of_rank(seed: int | None, rank: int) -> int | None:
+    return None if seed is None else seed + _SEEDS_PER_RANK * rank
 
 
 def _make_in_worker(make: Callable[[int], gymnasium.Env], subrank: int, rank_seed: int | None) -> gymnasium.Env:

@@ -75,13 +75,12 @@ def iterbatches(
         raise UsageError("Give iterbatches either num_batches or batch_size, and not both.")
     columns = [np.asarray(array) for array in arrays]
     length = _common_length(dict(enumerate(columns)))
-    unit = conform(
-        "num_batches" if batch_size is None else "batch_size", batch_size if num_batches is None else num_batches, Count
-    )
+    name, given = ("num_batches", num_batches) if batch_size is None else ("batch_size", batch_size)
+    divisor = conform(name, given, Count)
     order = np.random.permutation(length) if shuffle else np.arange(length)
     if not include_final_partial_batch:
-        order = order[: length - length % unit]
-    batches = np.array_split(order, unit if batch_size is None else range(unit, len(order), unit))
+        order = order[: length - length % divisor]
+    batches = np.array_split(order, divisor if batch_size is None else range(divisor, len(order), divisor))
     return (tuple(column[rows] for column in columns) for rows in batches if len(rows))
 
 
