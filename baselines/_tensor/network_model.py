@@ -21,7 +21,7 @@ from baselines._tensor.compilation import compile_for_any_batch, compile_functio
 from baselines._tensor.gradients import RankMean
 from baselines._tensor.network_choice import NetworkChoice, has_convolutions
 from baselines._tensor.numpy_network import Mirror, twin_of
-from baselines._tensor.recurrent import Recurrent
+from baselines._tensor.recurrent import NOT_TRAINABLE, Recurrent
 from baselines._tensor.saved_networks import check_same_network, restore_weights, saved_network
 from baselines._tensor.stored_model import StoredModel
 from baselines._tensor.tensor_acting import TensorActing, stretched
@@ -37,7 +37,7 @@ class NetworkModel(StoredModel):
 
     initial_state: Any = None
     _state_width = 0
-    _if_recurrent = "can't train a recurrent network. Choose another, or use ppo2, a2c or acer."
+    _if_recurrent = NOT_TRAINABLE
     _unit: UnitActions
     """Only where the actions are a Box."""
 
@@ -60,6 +60,8 @@ class NetworkModel(StoredModel):
         self._mean_over_ranks = RankMean(self._team)
         self._rng = np.random.default_rng(np.random.randint(2**31))
         self._torsos: list[Any] = []
+        self._input_spec = tf.TensorSpec((None, *interface.observations.shape), interface.observations.dtype)
+        """Of what the networks take."""
 
     def predict(
         self, obs: Any, *, state: Any = None, done: Any = None, action_mask: Any = None, deterministic: bool = True
@@ -88,6 +90,11 @@ class NetworkModel(StoredModel):
     def _with_noise(self, forward: Callable[..., np.ndarray], rng: np.random.Generator | None) -> Any:
         """`forward`, unless the model explores by noise inside its network and there is an `rng` to draw it."""
         return forward
+
+    def _masked(self, scores: np.ndarray, action_mask: Any) -> np.ndarray:
+        if action_mask is None:
+            return scores
+        return np.where(self._interface.actions.allowed(action_mask, len(scores)), scores, -np.inf)
 
     def _box_action(self, outputs: tf.Tensor) -> tf.Tensor:
         """`_choose` without exploring, for tensors and Box actions. By default, tanh squashes the first outputs."""
@@ -129,24 +136,25 @@ class NetworkModel(StoredModel):
 
     def _act_with(self, layers: Sequence[Any]) -> None:
         """`layers` lead from inputs to outputs. `_outputs` is then the fastest form of that, and always up to date."""
-        encoder = self._interface.observations
         self._share_weights()
         self._tensor_outputs: Callable[..., Any] = lambda inputs: functools.reduce(
             lambda x, layer: layer(x), layers, tf.cast(inputs, tf.float32)
         )
-        self._graph_outputs = compile_for_any_batch(
-            self._tensor_outputs, tf.TensorSpec((None, *encoder.shape), encoder.dtype)
-        )
+        self._graph_outputs = compile_for_any_batch(self._tensor_outputs, self._input_spec)
         mirror = Mirror(layers)
-        twin = twin_of(layers, encoder.shape, mirror)
+        twin = twin_of(layers, tuple(self._input_spec.shape[1:]), mirror)
         self._mirror: Mirror | None = None if twin is None else mirror
         self._outputs: Callable[[np.ndarray], np.ndarray] = twin or self._graph_outputs
 
-    def _compile_steps(self, step: Callable[..., tf.Tensor]) -> Callable[..., np.ndarray]:
+    def _compile_steps(
+        self, step: Callable[..., tf.Tensor], after_all: Callable[[], None] | None = None
+    ) -> Callable[..., np.ndarray]:
         """One call for `step(batch, *constants)` on each of a stack of batches. It gives the stacked results."""
 
         def take_steps(batches: Any, *constants: Any) -> tuple[tf.Tensor, Any]:
             results = repeat_for_rows(lambda batch: step(batch, *constants), batches)
+            if after_all is not None:
+                after_all()
             return results, self._mirror and self._mirror.tensor()
 
         compiled = compile_function(take_steps, xla=self._uses_xla)
@@ -158,6 +166,12 @@ class NetworkModel(StoredModel):
             return results
 
         return call
+
+    def _move_targets(self, share: Any = 1) -> None:
+        """`move_towards` for each of `_networks` that has a namesake with the prefix target_."""
+        for name, network in self._networks.items():
+            if f"target_{name}" in self._networks:
+                move_towards(self._networks[f"target_{name}"], network, share)
 
     def _renew_outputs(self) -> None:
         """Call it after changing the acting layers' weights other than through `_compile_steps`."""

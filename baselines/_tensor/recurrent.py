@@ -11,6 +11,7 @@ from baselines._tensor.numpy_network import Mirror, layer_norm, twin_of
 
 StatefulFunction = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
+NOT_TRAINABLE = "can't train a recurrent network. Choose another, or use ppo2, a2c, acer, rnd or r2d2."
 _EPSILON = 1e-5
 _NORMALIZED = ("input", "recurrent", "memory")
 

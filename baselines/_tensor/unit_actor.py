@@ -54,10 +54,7 @@ class UnitActorModel(NetworkModel):
 
     def _value_with(self, values: Callable[[tf.Tensor, tf.Tensor], tf.Tensor]) -> None:
         """`values(inputs, actions)` gives one for each row."""
-        encoder = self._interface.observations
-        self._graph_values = compile_for_any_batch(
-            values, tf.TensorSpec((None, *encoder.shape), encoder.dtype), tf.TensorSpec((None, self._unit.size))
-        )
+        self._graph_values = compile_for_any_batch(values, self._input_spec, tf.TensorSpec((None, self._unit.size)))
 
     def _explore(self, inputs: np.ndarray, rng: np.random.Generator, at_random: bool) -> np.ndarray:
         return self._unit.uniform(rng, len(inputs)) if at_random else self._unit_actions(rng, self._outputs(inputs))

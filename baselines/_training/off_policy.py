@@ -121,8 +121,7 @@ class Pace:
 
     def crossed(self, period: int) -> int:
         """How many multiples of `period` this update's steps have passed."""
-        steps = self._run.steps
-        return steps // period - (steps - self.vector_steps * self.all_envs) // period
+        return multiples_passed(self._run.steps, self.vector_steps * self.all_envs, period)
 
     def gradient_steps_due(self, batch_size: int) -> list[int]:
         """In stacks, each of whose batches fit in memory together."""
@@ -150,6 +149,11 @@ class Pace:
             self.figures = {}
             yield from self.gradient_steps_due(batch_size)
             run.finish_update(log_row(run, self.figures), log=self.crossed(log_interval) > 0)
+
+
+def multiples_passed(steps: int, latest: int, period: int) -> int:
+    """How many multiples of `period` the `latest` of these steps have passed."""
+    return steps // period - (steps - latest) // period
 
 
 def in_stacks(count: int, batch_bytes: int) -> list[int]:

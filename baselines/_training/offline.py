@@ -7,6 +7,7 @@ from baselines._demos.examples import Examples, ExpertPath
 from baselines._demos.fitting import observe_all
 from baselines._envs.interface import EnvInterface
 from baselines._errors import UsageError
+from baselines._training.off_policy import multiples_passed
 from baselines._training.run import Run
 
 
@@ -36,4 +37,4 @@ def finish_offline_update(run: Run, figures: dict[str, float], is_logged: bool) 
 
 def is_due(run: Run, gradient_steps: int, interval: int) -> bool:
     """Whether this update has passed a multiple of `interval`, or is the last."""
-    return run.steps // interval > (run.steps - gradient_steps) // interval or run.steps >= run.total_steps
+    return multiples_passed(run.steps, gradient_steps, interval) > 0 or run.steps >= run.total_steps

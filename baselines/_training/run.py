@@ -68,6 +68,8 @@ class Run:
         self.seed: int = arguments["seed"]
         if self.seed is None:
             self.seed = self._restored.run["seed"] if self._restored else self.team.broadcast(np.random.randint(2**31))
+        self.seeds_env = arguments["seed"] is not None or isinstance(arguments["env"], str)
+        """An env object keeps the seed that its owner gave it, unless `learn` was given one."""
         set_global_seeds(self.seed)
         self.rng = np.random.default_rng([self.seed, launcher_rank()])
 
@@ -215,9 +217,7 @@ class Run:
         if restored:
             self._resume(restored)
         elif self._collector is not None:
-            # An env object keeps the seed that its owner gave it, unless `learn` was given one.
-            seeds_env = self._arguments["seed"] is not None or isinstance(self._arguments["env"], str)
-            self._collector.begin(self._env.start(self.seed if seeds_env else None))
+            self._collector.begin(self._env.start(self.seed if self.seeds_env else None))
             self._env.merge_statistics()
 
         self._steps_per_update = sum(shares)

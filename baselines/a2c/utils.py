@@ -126,7 +126,7 @@ class EpisodeStats:
         self.nsteps, self.nenvs = nsteps, nenvs
         self.lenbuffer: collections.deque[int] = collections.deque(maxlen=_RECENT_EPISODES)
         self.rewbuffer: collections.deque[float] = collections.deque(maxlen=_RECENT_EPISODES)
-        self._unfinished = [(0, 0.0)] * nenvs
+        self._start_episodes()
 
     def feed(self, rewards: ArrayLike, masks: ArrayLike) -> None:
         """Add a segment, env after env. `masks` is true at an episode's last step."""
@@ -148,6 +148,18 @@ class EpisodeStats:
 
     def mean_reward(self) -> float:
         return float(np.mean(self.rewbuffer or 0))
+
+    def _start_episodes(self) -> None:
+        self._unfinished = [(0, 0.0)] * self.nenvs
+
+    def _get_state(self) -> dict[str, Any]:
+        unfinished = [list(episode) for episode in self._unfinished]
+        return {"lengths": list(self.lenbuffer), "rewards": list(self.rewbuffer), "unfinished": unfinished}
+
+    def _set_state(self, state: dict[str, Any]) -> None:
+        self.lenbuffer.extend(state["lengths"])
+        self.rewbuffer.extend(state["rewards"])
+        self._unfinished = [(length, total) for length, total in state["unfinished"]]
 
 
 def make_path(f: PathLike) -> None:

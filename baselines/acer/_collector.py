@@ -32,17 +32,12 @@ class Collector(RolloutCollector):
         }
 
     def get_state(self) -> State:
-        seen = self._seen
-        unfinished = [list(episode) for episode in seen._unfinished]
-        episodes = {"lengths": list(seen.lenbuffer), "rewards": list(seen.rewbuffer), "unfinished": unfinished}
-        return {**super().get_state(), "episodes": episodes}
+        return {**super().get_state(), "episodes": self._seen._get_state()}
 
     def set_state(self, state: State) -> None:
         super().set_state(state)
-        self._seen.lenbuffer.extend(state["episodes"]["lengths"])
-        self._seen.rewbuffer.extend(state["episodes"]["rewards"])
-        self._seen._unfinished = [(length, total) for length, total in state["episodes"]["unfinished"]]
+        self._seen._set_state(state["episodes"])
 
     def _begin(self, obs: Any) -> None:
         self._stepper.begin(obs)
-        self._seen._unfinished = [(0, 0.0)] * self._seen.nenvs
+        self._seen._start_episodes()

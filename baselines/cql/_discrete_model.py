@@ -1,5 +1,6 @@
 """CQL's networks for Discrete actions, where every mean over actions is exact."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from baselines._replay.store import Transitions
 from baselines._tensor.backend import keras, tf
 from baselines._tensor.compilation import compile_for_any_batch
 from baselines._tensor.network_choice import NetworkChoice
-from baselines._tensor.network_model import NetworkModel, move_towards, variables_of
+from baselines._tensor.network_model import NetworkModel, variables_of
 from baselines._tensor.optimizers import Adam
 from baselines.common.distributions import CategoricalPd
 from baselines.cql._loss import exact_gap
@@ -25,20 +26,20 @@ class DiscreteModel(NetworkModel):
         self._networks = {name: self._with_head(keras.layers.Dense(int(interface.actions.space.n))) for name in names}
         self._actor_network, *critics = self._networks.values()
         self._critics, self._target_critics = critics[:2], critics[2:]
-        self._move_target_critics(share=1)
+        self._move_targets()
         self._actor_adam = self._parts["actor_optimizer"] = Adam(variables_of(self._actor_network))
         self._critic_adam = self._parts["critic_optimizer"] = Adam(variables_of(*self._critics))
         self._act_with([self._actor_network])
         self._update = ConservativeUpdate(self)
         self._stored_actions = np.asarray
         self._graph_values = compile_for_any_batch(
-            lambda inputs: self._policy_values(self._critics, inputs),
-            tf.TensorSpec((None, *interface.observations.shape), interface.observations.dtype),
+            functools.partial(self._policy_values, self._critics), self._input_spec
         )
 
     def step(self, observation: Any, **extra_feed: Any) -> tuple[np.ndarray, None, None, None]:
-        """Batched, sampled actions for observations as the training env gives them."""
+        """Batched, sampled actions for observations as the training env gives them. It takes action_mask by keyword."""
         logits = self._outputs(self._interface.observations.encode(observation))
+        logits = self._masked(logits, extra_feed.get("action_mask"))
         return self._interface.actions.to_env(self._choose(self._rng, logits)), None, None, None
 
     def value(self, ob: Any, *args: Any, **kwargs: Any) -> np.ndarray:
@@ -67,7 +68,3 @@ class DiscreteModel(NetworkModel):
             actor_loss=-tf.reduce_mean(own_values + self._settings["ent_coef"] * policy.entropy()),
             cloning_loss=tf.reduce_mean(policy.neglogp(batch.actions)),
         )
-
-    def _move_target_critics(self, share: Any = None) -> None:
-        for target, critic in zip(self._target_critics, self._critics, strict=True):
-            move_towards(target, critic, self._settings["tau"] if share is None else share)

@@ -64,5 +64,5 @@ class ConservativeUpdate:
         figures = descend_together(tape, losses, rates, figures, model._mean_over_ranks)
         if is_learned:  # a cap inside the loss would leave no gradient to come back down by
             self._log_factor.assign(tf.minimum(self._log_factor, math.log(_LARGEST_WEIGHT / self._first_weight)))
-        model._move_target_critics()
+        model._move_targets(model._settings["tau"])
         return figures

@@ -10,7 +10,7 @@ from baselines._tensor import categorical
 from baselines._tensor.backend import keras, tf
 from baselines._tensor.joint_step import descend_together
 from baselines._tensor.network_choice import NetworkChoice
-from baselines._tensor.network_model import move_towards, variables_of, with_actions
+from baselines._tensor.network_model import variables_of, with_actions
 from baselines._tensor.optimizers import Adam
 from baselines._tensor.unit_actor import UnitActorModel, noisy_tanh
 
@@ -29,7 +29,7 @@ class Model(UnitActorModel):
     """What `d4pg.learn` returns."""
 
     def __init__(self, interface: EnvInterface, network: NetworkChoice, comm: Any, **settings: Any) -> None:
-        """`settings` are `SUPPORT`, action_noise, target_update_interval and the two norms, as in `learn`."""
+        """`settings` are `SUPPORT`, action_noise, the two norms, and target_update_interval, in gradient steps."""
         self._atoms = categorical.make_atoms(*(settings[name] for name in SUPPORT))
         super().__init__("d4pg", interface, network, comm, settings, shaping=SUPPORT)
         size, networks = self._unit.size, self._networks
@@ -37,7 +37,7 @@ class Model(UnitActorModel):
             near_zero = keras.initializers.VarianceScaling(1e-4)  # the first actions are far from where tanh is flat
             networks[f"{prefix}actor"] = self._with_head(keras.layers.Dense(size, kernel_initializer=near_zero))
             networks[f"{prefix}critic"] = self._with_head(keras.layers.Dense(len(self._atoms)), size)
-        self._copy_to_targets()
+        self._move_targets()
         self._actor_adam = self._parts["actor_optimizer"] = Adam(variables_of(networks["actor"]))
         self._critic_adam = self._parts["critic_optimizer"] = Adam(variables_of(networks["critic"]))
         self._value_with(self._values)
@@ -74,12 +74,8 @@ class Model(UnitActorModel):
         figures = tf.concat([[critic_loss, mean_q], categorical.end_masses(*backup)], axis=0)
         rates = dict.fromkeys(losses, lr)
         figures = descend_together(tape, losses, rates, figures, self._mean_over_ranks, settings["max_grad_norm"])
-        tf.cond(self._critic_adam.steps % settings["target_update_interval"] == 0, self._copy_to_targets, lambda: None)
+        tf.cond(self._critic_adam.steps % settings["target_update_interval"] == 0, self._move_targets, lambda: None)
         return figures
 
     def _values(self, inputs: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:
         return categorical.mean_of(self._networks["critic"](with_actions(inputs, actions)), self._atoms)
-
-    def _copy_to_targets(self) -> None:
-        for name in ("actor", "critic"):
-            move_towards(self._networks[f"target_{name}"], self._networks[name])

@@ -2,21 +2,20 @@
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 
-from baselines._envs.acting import Acting, Actor
 from baselines._envs.interface import EnvInterface
-from baselines._envs.unit_actions import UnitActions
 from baselines._replay.store import Transitions
 from baselines._storage.state_file import State
 from baselines._tensor.backend import keras, tf
-from baselines._tensor.compilation import compile_for_any_batch
 from baselines._tensor.gradients import clip_norm, flat_gradient, flatten, unflatten
 from baselines._tensor.network_choice import NetworkChoice
-from baselines._tensor.network_model import NetworkModel, move_towards, variables_of, with_actions
+from baselines._tensor.network_model import variables_of, with_actions
 from baselines._tensor.optimizers import Adam
+from baselines._tensor.unit_actor import UnitActorModel, noisy_tanh
 from baselines.ddpg._exploration import NoiseScales, PerturbedActor
 from baselines.ddpg._network import is_factory
 from baselines.ddpg._scales import InputScale, ReturnScale, preserve_outputs
@@ -25,18 +24,19 @@ from baselines.ddpg.noise import AdaptiveParamNoiseSpec
 _HEAD_BOUND = 0.003
 
 
-class Model(NetworkModel):
+class Model(UnitActorModel):
     """What `ddpg.learn` returns. Outside training, each call that explores draws its noise afresh."""
 
     def __init__(self, interface: EnvInterface, network: NetworkChoice, comm: Any, **settings: Any) -> None:
         """`settings` are noise_type, the two normalize options, popart, critic_l2_reg, clip_norm and tau."""
-        self._unit, self._noise = UnitActions(interface.actions, "ddpg"), NoiseScales.parse(settings["noise_type"])
+        self._noise = NoiseScales.parse(settings["noise_type"])
         super().__init__(
             "ddpg", interface, network, comm, settings, ("normalize_observations", "normalize_returns", "popart")
         )
         size, encoder = self._unit.size, interface.observations
         self._actor_network, self._target_actor = self._with_target("actor", size)
         self._critic, self._target_critic = self._with_target("critic", 1, action_size=size)
+        self._move_targets()
         self._actor_adam = self._parts["actor_optimizer"] = Adam(variables_of(self._actor_network))
         self._critic_adam = self._parts["critic_optimizer"] = Adam(variables_of(self._critic))
 
@@ -59,13 +59,9 @@ class Model(NetworkModel):
             self._parts["parameter_noise"] = self._parameter_noise
 
         self._compiled_steps = self._compile_steps(self._take_step)
-        self._graph_values = compile_for_any_batch(
-            lambda inputs, actions: self._values(self._critic, self._standardized(inputs), actions),
-            tf.TensorSpec((None, *encoder.shape), encoder.dtype),
-            tf.TensorSpec((None, size)),
-        )
+        self._value_with(lambda inputs, actions: self._values(self._critic, self._standardized(inputs), actions))
 
-    def step(
+    def step(  # type: ignore[override]
         self, obs: Any, apply_noise: bool = True, compute_Q: bool = True, **extra_feed: Any
     ) -> tuple[np.ndarray, np.ndarray | None, None, None]:
         """(actions, Q, None, None) for observations as the training env gives them.
@@ -77,25 +73,8 @@ class Model(NetworkModel):
         values = self._state_values(inputs)[:, None] if compute_Q else None
         return actions.reshape(-1, *self._interface.actions.space.shape), values, None, None
 
-    def value(self, ob: Any, *args: Any, **kwargs: Any) -> np.ndarray:
-        """The critic's value for the actor's action without noise."""
-        return self._state_values(self._interface.observations.encode(ob))
-
-    def predict(
-        self, obs: Any, *, state: Any = None, done: Any = None, action_mask: Any = None, deterministic: bool = True
-    ) -> tuple[Any, Any]:
-        """(action, None) for one raw observation or a batch. The env accepts the action as it is.
-
-        With `deterministic=False` it has the noise of `noise_type`. The other keywords are for other models.
-        """
-        return self._acting(None if deterministic else self._rng).predict(obs, state, done, action_mask)
-
-    def _actor(self, rng: np.random.Generator | None) -> Actor:
-        return super()._actor(None) if rng is None else self._acting(rng).actor()
-
-    def _acting(self, rng: np.random.Generator | None) -> Acting:
-        forward, choose = functools.partial(self._noisy_outputs, rng), functools.partial(self._choose, rng)
-        return Acting(self._interface, forward, choose)
+    def _with_noise(self, forward: Callable[..., np.ndarray], rng: np.random.Generator | None) -> Any:
+        return forward if rng is None else functools.partial(self._noisy_outputs, rng)
 
     def _noisy_outputs(self, rng: np.random.Generator | None, inputs: np.ndarray) -> np.ndarray:
         if rng is None or self._perturbed is None:
@@ -104,12 +83,7 @@ class Model(NetworkModel):
 
     def _unit_actions(self, rng: np.random.Generator | None, outputs: np.ndarray) -> np.ndarray:
         stddev = math.hypot(self._noise.normal, self._noise.ou)
-        if rng is None or not stddev:
-            return np.tanh(outputs)
-        return np.clip(np.tanh(outputs) + stddev * rng.standard_normal(outputs.shape, np.float32), -1, 1)
-
-    def _choose(self, rng: np.random.Generator | None, outputs: np.ndarray) -> np.ndarray:
-        return self._unit.stretched(self._unit_actions(rng, outputs))
+        return noisy_tanh(rng if stddev else None, outputs, stddev)
 
     def _state_values(self, inputs: np.ndarray) -> np.ndarray:
         return self._graph_values(inputs, np.tanh(self._graph_outputs(inputs)))
@@ -144,8 +118,7 @@ class Model(NetworkModel):
         )
         self._actor_adam.apply(actor_gradient, actor_lr)
         self._critic_adam.apply(critic_gradient, critic_lr)
-        move_towards(self._target_actor, self._actor_network, self._settings["tau"])
-        move_towards(self._target_critic, self._critic, self._settings["tau"])
+        self._move_targets(self._settings["tau"])
         return losses
 
     def _standardized(self, inputs: tf.Tensor) -> tf.Tensor:
@@ -187,7 +160,6 @@ class Model(NetworkModel):
         network, target = (
             self._with_head(keras.layers.Dense(outputs, kernel_initializer=near_zero), action_size) for _ in range(2)
         )
-        move_towards(target, network)
         self._networks |= {name: network, f"target_{name}": target}
         return network, target
 

@@ -106,10 +106,10 @@ def learn(
     arguments = dict(locals())
     if popart and not normalize_returns:
         raise UsageError("popart follows the statistics of normalize_returns, which is off. Set both, or neither.")
-    most_epochs = (nb_epochs or _DEFAULT_EPOCHS) if total_timesteps is None else total_timesteps and (nb_epochs or 0)
+    limits = Limits(updates=_most_epochs(total_timesteps, nb_epochs) * nb_epoch_cycles)
     evaluation = functools.partial(Evaluation, longest_episode=nb_epoch_cycles * nb_eval_steps, render=render_eval)
 
-    with Run("ddpg", arguments, limits=Limits(updates=most_epochs * nb_epoch_cycles)) as run:
+    with Run("ddpg", arguments, limits=limits) as run:
         current_actor_lr, current_critic_lr = run.schedule("actor_lr", actor_lr), run.schedule("critic_lr", critic_lr)
         model = Model(
             EnvInterface.of(run.env),
@@ -145,3 +145,10 @@ def learn(
                 epoch.clear()
             run.finish_update(row, log=is_logged)
     return model
+
+
+def _most_epochs(total_timesteps: int | None, nb_epochs: int | None) -> int:
+    """0 is no limit. A run of 0 steps gets none, so that it only loads."""
+    if total_timesteps == 0:
+        return 0
+    return nb_epochs or (_DEFAULT_EPOCHS if total_timesteps is None else 0)

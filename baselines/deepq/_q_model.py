@@ -46,8 +46,6 @@ class QModel(NetworkModel):
         self._parts["optimizer"] = self._adam
         self._epsilon = 0.0
 
-        encoder = interface.observations
-        self._input_spec = tf.TensorSpec((None, *encoder.shape), encoder.dtype)
         noise_spec = tf.TensorSpec((None, self._online.noise_size))
         self._graph_q_values = self._q_values = compile_for_any_batch(self._online, self._input_spec, noise_spec)
         self._update_target = compile_function(lambda: move_towards(self._target, self._online), xla=False)
@@ -75,11 +73,6 @@ class QModel(NetworkModel):
     def _act(self, ob: Any, rng: np.random.Generator | None, action_mask: Any) -> np.ndarray:
         scores = self._with_noise(self._outputs, rng)(self._interface.observations.encode(ob))
         return self._interface.actions.to_env(self._choose(rng, self._masked(scores, action_mask)))
-
-    def _masked(self, scores: np.ndarray, action_mask: Any) -> np.ndarray:
-        if action_mask is None:
-            return scores
-        return np.where(self._interface.actions.allowed(action_mask, len(scores)), scores, -np.inf)
 
     def _choose(self, rng: np.random.Generator | None, outputs: np.ndarray) -> np.ndarray:
         return outputs.argmax(axis=1) if rng is None else epsilon_greedy(outputs, self._epsilon, rng)

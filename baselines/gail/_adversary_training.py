@@ -33,10 +33,8 @@ class AdversaryTraining:
         )
 
     def rewards(self, inputs: np.ndarray, samples: np.ndarray) -> np.ndarray:
-        logits, clip = (
-            self._classifier._graph_logits(self._classifier._pairs(inputs, samples)),
-            self._settings["reward_clip"],
-        )
+        logits = self._classifier._graph_logits(self._classifier._pairs(inputs, samples))
+        clip = self._settings["reward_clip"]
         if self._settings["reward"] == "fairl":
             rewards, clip = _loss.fairl_reward(logits), clip or _FAIRL_CLIP
         else:

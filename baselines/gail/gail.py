@@ -106,7 +106,8 @@ def learn(
         max_episodes: Ends the run after this many episodes of all ranks. The other limits must be 0.
         max_iters: Ends the run after this many updates. The other limits must be 0.
         callback: Called with (locals, globals) before each update, as in trpo_mpi.
-        policy_fn: Makes an MlpPolicy or a CnnPolicy from (name, ob_space, ac_space), in place of network.
+        policy_fn: Makes an MlpPolicy from (name, ob_space, ac_space), in place of network. A CnnPolicy, whose values
+            share its network, needs generator=ppo.
         adversary_fn: Makes a TransitionClassifier from the env, in place of the two options that start with adversary.
         load_path: A saved model to start from, such as one of bc.
         options: Logging, evaluation and the other settings that all algorithms share.

@@ -37,13 +37,13 @@ class GoalLayout:
         parts = [(key, leaf) for key, part in space.items() for (leaf,) in leaves(part)]
         parts.sort(key=lambda part: not is_image(part[1]))  # as `ObservationEncoder` does
         owners = np.repeat([key for key, _ in parts], [spaces.flatdim(leaf) for _, leaf in parts])
-        self._columns = [np.flatnonzero(owners == key) for key in KEYS]
-        self.observation_size, self.goal_size, _ = map(len, self._columns)
+        self.columns = [np.flatnonzero(owners == key) for key in KEYS]
+        self.observation_size, self.goal_size, _ = map(len, self.columns)
         self.images = [leaf.shape for key, leaf in parts if key == "observation" and is_image(leaf)]
 
     def split(self, inputs: np.ndarray) -> list[np.ndarray]:
         """Copies of the observations, the achieved goals and the desired goals."""
-        return [inputs.take(columns, axis=-1) for columns in self._columns]
+        return [inputs.take(columns, axis=-1) for columns in self.columns]
 
 
 class GoalEnv:

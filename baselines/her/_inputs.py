@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from baselines._storage.state_file import State
+from baselines._tensor.backend import tf
 from baselines.her._goals import GoalLayout
 from baselines.her.normalizer import Normalizer
 
@@ -24,6 +25,14 @@ class Inputs:
         if self._pixels:  # the convolutional networks scale them
             inputs[..., : self._pixels] = o[..., : self._pixels]
         return inputs
+
+    def of_tensors(self, o: tf.Tensor, ag: tf.Tensor, g: tf.Tensor) -> tf.Tensor:
+        """A call for tensors, with the present statistics as constants."""
+        statistics, pixels = self.statistics, self._pixels
+        joined = tf.concat([o, g - ag if self._is_relative else g], axis=1)
+        standard = (tf.clip_by_value(joined, -self._limit, self._limit) - statistics.mean) / statistics.std
+        inputs = tf.clip_by_value(standard, -statistics.default_clip_range, statistics.default_clip_range)
+        return tf.concat([o[:, :pixels], inputs[:, pixels:]], axis=1) if pixels else inputs
 
     def observe(self, o: np.ndarray, ag: np.ndarray, g: np.ndarray) -> None:
         """All ranks call this together."""

@@ -11,13 +11,11 @@ from baselines._envs.interface import EnvInterface
 from baselines._envs.unit_actions import UnitActions
 from baselines._storage.state_file import State
 from baselines._tensor.backend import keras, tf
-from baselines._tensor.compilation import compile_for_any_batch, compile_function, prefers_xla, repeat_for_rows
+from baselines._tensor.compilation import compile_for_any_batch
 from baselines._tensor.gradients import flat_gradient
 from baselines._tensor.network_choice import NetworkChoice
-from baselines._tensor.network_model import NetworkModel, move_towards, variables_of
-from baselines._tensor.numpy_network import Mirror, twin_of
+from baselines._tensor.network_model import NetworkModel, variables_of
 from baselines._tensor.optimizers import Adam
-from baselines.common.mpi_util import sync_from_root
 from baselines.her._goals import KEYS, GoalLayout
 from baselines.her._inputs import Inputs
 from baselines.her._loss import actor_loss, cloning_loss, critic_loss, return_bounds
@@ -59,25 +57,25 @@ class Model(NetworkModel):
 
         actor, target_actor = (self._network(self._unit.size) for _ in range(2))
         critic, target_critic = (self._network(1, self._unit.size) for _ in range(2))
-        move_towards(target_actor, actor)
-        move_towards(target_critic, critic)
         self._networks |= {"actor": actor, "critic": critic}
         self._networks |= {"target_actor": target_actor, "target_critic": target_critic}
+        self._move_targets()
         self._actor_adam, self._critic_adam = Adam(variables_of(actor)), Adam(variables_of(critic))
         self._parts |= {"actor_optimizer": self._actor_adam, "critic_optimizer": self._critic_adam}
         self._parts |= {"statistics": self._inputs.statistics, "reward_range": self._reward_range}
-        sync_from_root(None, self._weights().values(), self._team.comm)
 
-        spec, mirror = tf.TensorSpec((None, self._inputs.size)), Mirror([actor])
+        self._input_spec = tf.TensorSpec((None, self._inputs.size))
+        self._act_with([actor])
+        # The shared ways of acting pass encoded observations, which have to go through `Inputs` first.
+        self._graph_outputs, self._outputs = self._on_encoded(self._graph_outputs), self._on_encoded(self._outputs)
+        self._tensor_outputs = self._actor_on_tensor
         self._graphs = {
-            is_target: compile_for_any_batch(functools.partial(self._outputs_and_values, prefix), spec)
+            is_target: compile_for_any_batch(functools.partial(self._outputs_and_values, prefix), self._input_spec)
             for is_target, prefix in ((False, ""), (True, "target_"))
         }
-        graph, twin = compile_for_any_batch(actor, spec), twin_of([actor], (self._inputs.size,), mirror)
-        self._mirror = None if twin is None else mirror
-        self._graph_outputs, self._outputs = self._on_encoded(graph), self._on_encoded(twin or graph)
-        self._tensor_outputs = self._actor_on_tensor
-        self._compiled_cycle = compile_function(self._cycle, xla=prefers_xla(self._networks.values(), self._team))
+        self._compiled_cycle = self._compile_steps(
+            self._take_step, after_all=lambda: self._move_targets(1.0 - settings["polyak"])
+        )
 
     def step(self, obs: Any, **extra_feed: Any) -> tuple[np.ndarray, None, None, None]:
         """Deterministic actions for a Dict observation or a batch. A batch of one gives a bare action."""
@@ -132,16 +130,8 @@ class Model(NetworkModel):
         return lambda encoded: function(self._inputs(*self._layout.split(encoded)))
 
     def _actor_on_tensor(self, encoded: tf.Tensor) -> tf.Tensor:
-        """`_graph_outputs` with the work of `Inputs` inside, at the present statistics."""
-        settings, statistics = self._settings, self._inputs.statistics
-        o, ag, g = (tf.gather(encoded, columns, axis=1) for columns in self._layout._columns)
-        joined = tf.concat([o, g - ag if settings["relative_goals"] else g], axis=1)
-        clipped = tf.clip_by_value(joined, -settings["clip_obs"], settings["clip_obs"])
-        standard = (clipped - statistics.mean) / statistics.std
-        inputs = tf.clip_by_value(standard, -settings["norm_clip"], settings["norm_clip"])
-        if pixels := self._inputs._pixels:
-            inputs = tf.concat([o[:, :pixels], inputs[:, pixels:]], axis=1)
-        return self._networks["actor"](inputs)
+        parts = (tf.gather(encoded, columns, axis=1) for columns in self._layout.columns)
+        return self._networks["actor"](self._inputs.of_tensors(*parts))
 
     def _choose(self, rng: np.random.Generator | None, outputs: np.ndarray) -> np.ndarray:
         return self._unit.stretched(np.tanh(outputs) if rng is None else self._exploring(outputs, rng))
@@ -162,22 +152,15 @@ class Model(NetworkModel):
         seen = np.array(self._team.gather([*self._reward_range.bounds, rewards.min(), rewards.max()]))
         self._reward_range.bounds = (float(seen.min()), float(seen.max()))
         bounds = return_bounds(*self._reward_range.bounds, settings["gamma"], settings["clip_return"])
-        inputs, next_inputs = (
-            self._inputs(batches.o, batches.ag, batches.g),
-            self._inputs(batches.o_2, batches.ag_2, batches.g),
-        )
+        inputs = self._inputs(batches.o, batches.ag, batches.g)
+        next_inputs = self._inputs(batches.o_2, batches.ag_2, batches.g)
         discounts = np.float32(settings["gamma"]) * ~batches.is_terminal
         stacks = (inputs, batches.u, rewards, discounts, next_inputs)
-        figures, acting_weights = self._compiled_cycle(stacks, bounds, float(critic_lr), float(actor_lr))
-        if self._mirror:
-            self._mirror.flat[:] = acting_weights
-        return dict(zip(_FIGURES[: 2 + settings["bc_loss"]], figures.mean(axis=0).tolist(), strict=False))
-
-    def _cycle(self, stacks: Any, *constants: Any) -> tuple[tf.Tensor, Any]:
-        figures = repeat_for_rows(lambda batch: self._take_step(batch, *constants), stacks)
-        for name in ("actor", "critic"):
-            move_towards(self._networks[f"target_{name}"], self._networks[name], 1.0 - self._settings["polyak"])
-        return figures, self._mirror and self._mirror.tensor()
+        figures = self._compiled_cycle(stacks, bounds, float(critic_lr), float(actor_lr))
+        means = dict(zip(_FIGURES, figures.mean(axis=0).tolist(), strict=True))
+        if not settings["bc_loss"]:
+            del means["loss/cloning_loss"]
+        return means
 
     def _take_step(self, batch: Any, bounds: Any, critic_lr: tf.Tensor, actor_lr: tf.Tensor) -> tf.Tensor:
         (inputs, taken, rewards, discounts, next_inputs), settings = batch, self._settings

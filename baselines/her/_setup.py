@@ -49,8 +49,7 @@ def start_run(params: SimpleNamespace, cleanup: contextlib.ExitStack) -> tuple[R
         params.n_cycles = team.broadcast(10 if is_reach else 50)
 
     run = Run("her", vars(params))
-    if is_ours:
-        run._arguments["seed"] = run.seed  # an env that came as an id is seeded even when the seed was drawn
+    run.seeds_env |= is_ours
     return cleanup.enter_context(run), goal_env
 
 

@@ -157,7 +157,8 @@ def learn(
         collector = Collector(run, goal_env, model, replay)
         longest = None if goal_env.step_limit() else params.horizon
         tests = TestRollouts(run, model, collector, params.n_test_rollouts * num_envs, params.test_with_polyak, longest)
-        cycle_steps, shown = params.horizon * num_envs, params.demo_batch_size if demonstrations else 0
+        cycle_steps = params.horizon * num_envs
+        shown = params.demo_batch_size if demonstrations else 0
         sources = [(replay, params.batch_size - shown), (demonstrations, shown)]
 
         def begin() -> None:

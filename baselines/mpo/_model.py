@@ -8,9 +8,9 @@ from baselines._envs.interface import EnvInterface
 from baselines._replay.store import Transitions
 from baselines._tensor.backend import keras, tf
 from baselines._tensor.compilation import compile_for_any_batch
-from baselines._tensor.gradients import clip_norm, flat_gradient
+from baselines._tensor.joint_step import descend_together
 from baselines._tensor.network_choice import NetworkChoice
-from baselines._tensor.network_model import NetworkModel, move_towards, variables_of
+from baselines._tensor.network_model import NetworkModel, variables_of
 from baselines._tensor.optimizers import Adam
 from baselines._tensor.tensor_acting import stretched
 from baselines._tensor.twin_critics import critic_loss
@@ -33,27 +33,22 @@ class Model(NetworkModel):
             networks[f"{prefix}critic"] = self._with_head(
                 keras.layers.Dense(policy.critic_outputs), policy.critic_inputs
             )
-        self._copy_to_targets()
+        self._move_targets()
         networks["duals"] = keras.Layer()
         for start in policy.raw_duals:
             networks["duals"].add_weight(shape=np.shape(start), initializer="zeros").assign(start)
-        self._parts |= {
-            f"{name}_optimizer": Adam(variables_of(networks[name])) for name in ("actor", "critic", "duals")
-        }
-
+        self._actor_adam = self._parts["actor_optimizer"] = Adam(variables_of(networks["actor"]))
+        self._critic_adam = self._parts["critic_optimizer"] = Adam(variables_of(networks["critic"]))
+        self._dual_adam = self._parts["duals_optimizer"] = Adam(variables_of(networks["duals"]))
         self._act_with([networks["actor"]])
-        self._graph_values = compile_for_any_batch(
-            self._values_of_taken,
-            tf.TensorSpec((None, *interface.observations.shape), interface.observations.dtype),
-            tf.TensorSpec((None, *policy.column.shape), policy.column.dtype),
-        )
+        action_spec = tf.TensorSpec((None, *policy.column.shape), policy.column.dtype)
+        self._graph_values = compile_for_any_batch(self._values_of_taken, self._input_spec, action_spec)
         self._compiled_steps = self._compile_steps(self._take_step)
 
     def step(self, observation: Any, **extra_feed: Any) -> tuple[np.ndarray, None, None, None]:
         """Batched, sampled actions that the env accepts, for observations as the training env gives them."""
         outputs = self._outputs(self._interface.observations.encode(observation))
-        if (mask := extra_feed.get("action_mask")) is not None:
-            outputs = np.where(self._interface.actions.allowed(mask, len(outputs)), outputs, -np.inf)
+        outputs = self._masked(outputs, extra_feed.get("action_mask"))
         return self._policy.to_env(self._policy.act(self._rng, outputs)), None, None, None
 
     def value(self, ob: Any, *args: Any, **kwargs: Any) -> np.ndarray:
@@ -77,30 +72,28 @@ class Model(NetworkModel):
         return dict(zip(names, figures.mean(axis=0).tolist(), strict=True))
 
     def _take_step(self, sample: tuple[Transitions, Any], lr: tf.Tensor, dual_lr: tf.Tensor) -> tf.Tensor:
-        """All gradients are taken before any weight moves, so that the ranks average them in one exchange."""
         (batch, noise), settings = sample, self._settings
-        adams = actor_adam, critic_adam, dual_adam = list(self._parts.values())
+        actor_adam, critic_adam, dual_adam = self._actor_adam, self._critic_adam, self._dual_adam
         now, later = self._candidates(batch.inputs, noise), self._candidates(batch.next_inputs, noise)
         next_values = tf.reduce_sum(tf.exp(later.log_prior) * later.values, axis=-1)
-        with tf.GradientTape() as tape:
+        with tf.GradientTape(persistent=True) as tape:
             values = self._values_of_taken(batch.inputs, batch.actions)
             value_loss = critic_loss(values[None], batch, next_values)
             outputs = self._networks["actor"](tf.cast(batch.inputs, tf.float32))
             actor_loss, figures = self._policy.loss(outputs, now, [dual_value(raw) for raw in dual_adam.variables])
-            loss = value_loss + actor_loss  # they have no variable in common
-
-        gradient, figures = self._mean_over_ranks(
-            flat_gradient(tape, loss, [variable for adam in adams for variable in adam.variables]),
+        figures = descend_together(
+            tape,
+            {actor_adam: actor_loss, critic_adam: value_loss, dual_adam: actor_loss},
+            {actor_adam: lr, critic_adam: lr, dual_adam: dual_lr},
             tf.stack([value_loss, actor_loss, tf.reduce_mean(values), *figures]),
+            self._mean_over_ranks,
+            settings["max_grad_norm"],
+            unclipped=[dual_adam],
         )
-        of_actor, of_critic, of_duals = tf.split(gradient, [adam.size for adam in adams])
-        actor_adam.apply(clip_norm(of_actor, settings["max_grad_norm"]), lr)
-        critic_adam.apply(clip_norm(of_critic, settings["max_grad_norm"]), lr)
-        dual_adam.apply(of_duals, dual_lr)
         for raw in dual_adam.variables:
             raw.assign(tf.maximum(raw, LOWEST_RAW_DUAL))
         is_due = tf.equal(critic_adam.steps % settings["target_update_interval"], 0)
-        tf.cond(is_due, self._copy_to_targets, lambda: None)
+        tf.cond(is_due, self._move_targets, lambda: None)
         return figures
 
     def _candidates(self, inputs: tf.Tensor, noise: Any) -> Candidates:
@@ -112,7 +105,3 @@ class Model(NetworkModel):
 
     def _values_of_taken(self, inputs: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:
         return self._policy.values(self._networks["critic"], inputs, actions[:, None])[:, 0]
-
-    def _copy_to_targets(self) -> None:
-        for name in ("actor", "critic"):
-            move_towards(self._networks[f"target_{name}"], self._networks[name])

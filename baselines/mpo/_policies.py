@@ -42,7 +42,7 @@ class Gaussian:
         self.column, self.to_env, self.uniform = Column((size,)), self.unit.to_env, self.unit.uniform
         temperature, alpha = _starts(settings, 10.0)
         alphas = [np.full(size, raw) for raw in (alpha, settings["init_alpha_std"])]
-        self.raw_duals: list[Any] = [temperature, *alphas, temperature]
+        self.raw_duals: list[Any] = [temperature, *alphas, temperature]  # in the order in which `loss` takes them
         self.figures: tuple[str, ...] = (
             "temperature",
             "kl_ratio/weights",

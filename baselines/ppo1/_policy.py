@@ -71,7 +71,8 @@ class Policy(PolicyWithValue):
             self._description["gaussian_fixed_var"] = False
 
         if name in _OWN_NETWORKS:
-            for torso in (self.policy_network, self.value_network)[: 2 if value_network == "copy" else 1]:
+            torsos = [self.policy_network, self.value_network] if value_network == "copy" else [self.policy_network]
+            for torso in torsos:
                 for layer in torso.layers:
                     _draw_kernel(layer, 1.0)
         _draw_kernel(self.pdtype._head, 0.01)

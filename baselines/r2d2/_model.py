@@ -12,7 +12,6 @@ from baselines._tensor.backend import prepare_runtime, tf
 from baselines._tensor.compilation import compile_for_any_batch
 from baselines._tensor.joint_step import descend_together
 from baselines._tensor.network_choice import NetworkChoice
-from baselines._tensor.network_model import move_towards
 from baselines._tensor.numpy_network import Mirror
 from baselines._tensor.tensor_acting import TensorActing
 from baselines.deepq._q_model import QModel
@@ -20,7 +19,7 @@ from baselines.r2d2._loss import mean_of_real, priorities, td_errors, unscale
 from baselines.r2d2._network import RecurrentQNetwork
 
 SHAPING = ("nlstm", "hiddens", "dueling")
-SETTINGS = (*SHAPING, "burn_in", "priority_eta", "target_update_interval", "adam_epsilon", "max_grad_norm")
+SETTINGS = (*SHAPING, "burn_in", "priority_eta", "adam_epsilon", "max_grad_norm")
 _WIDE_LSTM = 256
 
 
@@ -32,7 +31,7 @@ class Model(QModel):
     )
 
     def __init__(self, interface: EnvInterface, network: NetworkChoice, comm: Any, **settings: Any) -> None:
-        """`settings` are `SETTINGS`, as in `learn`."""
+        """`settings` are `SETTINGS`, as in `learn`, and target_update_interval, in gradient steps."""
         if settings["nlstm"] >= _WIDE_LSTM:
             prepare_runtime(is_large_network=True)
         make_network: Any = functools.partial(RecurrentQNetwork, **{name: settings[name] for name in SHAPING})
@@ -111,5 +110,5 @@ class Model(QModel):
         limit = settings["max_grad_norm"]
         figures = descend_together(tape, {adam: loss}, {adam: lr}, figures, self._mean_over_ranks, limit)
         is_due = adam.steps % settings["target_update_interval"] == 0
-        tf.cond(is_due, lambda: move_towards(self._target, self._online), lambda: None)
+        tf.cond(is_due, self._move_targets, lambda: None)
         return tf.concat([figures, priorities(errors, batch.is_real, settings["priority_eta"])], axis=0)

@@ -50,7 +50,7 @@ def learn(
         total_timesteps: Env steps over all envs and ranks, rounded down to whole updates. 0, with no other
             limit, only builds the model and loads it.
         timesteps_per_batch: Steps of each rank between updates, shared among its envs and rounded up.
-        max_kl: The mean KL divergence that a step aims at. None exceeds 1.5 times this.
+        max_kl: The mean KL divergence that a step aims at. No step exceeds 1.5 times this.
         cg_iters: The most iterations of conjugate gradient.
         gamma: Discount.
         lam: Lambda of the advantage estimate. Lower values trade variance for bias.

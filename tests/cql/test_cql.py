@@ -195,6 +195,12 @@ def test_what_cannot_work_is_refused(keywords, message):
         cql.learn(env=Counter(), total_timesteps=9, expert_path=episode("demos", [[0.0]], [1]), **SMALL | keywords)
 
 
+def test_step_keeps_to_an_action_mask():
+    model, obs = cql.learn(env="CartPole-v1", total_timesteps=0, num_hidden=4, seed=0), np.zeros((50, 4), np.float32)
+    assert set(model.step(obs)[0]) == {0, 1}
+    assert set(model.step(obs, action_mask=np.tile([0, 1], (50, 1)))[0]) == {1}
+
+
 def test_a_run_that_would_only_clone_says_so():
     keywords = SMALL | {"expert_path": one_step_data(np.arange(2), np.ones(2)), "cloning_steps": 100}
     with pytest.warns(UserWarning, match="only clones. Lower cloning_steps"):
