@@ -26,7 +26,7 @@ from baselines.d4pg._model import SUPPORT, Model
 
 __all__ = ["learn"]
 
-_OF_MODEL = (*SUPPORT, "action_noise", "target_update_interval", "max_grad_norm", "max_action_grad_norm")
+_OF_MODEL = (*SUPPORT, "action_noise", "max_grad_norm", "max_action_grad_norm")
 
 
 @checked
@@ -43,7 +43,7 @@ def learn(
     v_max: float = 150.0,
     num_atoms: Count = 51,
     action_noise: NonNegative = 0.3,
-    target_update_interval: Count = 100,
+    target_update_period: Count = 100,
     max_grad_norm: Positive | None = 40.0,
     max_action_grad_norm: Positive | None = 1.0,
     batch_size: Count = 256,
@@ -71,7 +71,7 @@ def learn(
         v_max: The highest.
         num_atoms: The returns that the critic gives a probability for, evenly spaced from v_min to v_max.
         action_noise: Standard deviation of the exploration noise, for actions that run from -1 to 1.
-        target_update_interval: Gradient steps between copies to the target actor and the target critic.
+        target_update_period: Gradient steps between copies to the target actor and the target critic.
         max_grad_norm: The actor's and the critic's gradients are each clipped to this norm. None doesn't clip.
         max_action_grad_norm: The same for each sample's gradient of the value by the action.
         batch_size: Transitions in a gradient step, on each rank.
@@ -90,8 +90,9 @@ def learn(
     with Run("d4pg", arguments) as run:
         current_lr, interface = run.schedule("lr", lr), EnvInterface.of(run.env)
         settings = {name: arguments[name] for name in _OF_MODEL}
+        settings["target_update_interval"] = target_update_period  # its name in model files
         model = Model(interface, wide_by_default(network, network_kwargs), None, **settings)
-        end_atoms = EndAtoms(v_min, v_max, target_update_interval, run.team.is_root)
+        end_atoms = EndAtoms(v_min, v_max, target_update_period, run.team.is_root)
         collector = ReplayCollector(run, interface, buffer_size, Column((model._unit.size,)), model._unit.to_env)
         pace = Pace(run, collector.replay, train_freq, gradient_steps, learning_starts)
 

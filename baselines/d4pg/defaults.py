@@ -34,7 +34,7 @@ def _small() -> dict[str, Any]:
         "num_layers": 2,
         "batch_size": 128,
         "lr": 1e-3,
-        "target_update_interval": 25,
+        "target_update_period": 25,
         "train_freq": 64,
         "gradient_steps": 16,
     }

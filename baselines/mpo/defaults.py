@@ -17,7 +17,7 @@ def classic_control() -> dict[str, Any]:
         "lr": 1e-3,
         "dual_lr": 0.05,
         "epsilon_policy": 0.01,
-        "target_update_interval": 25,
+        "target_update_period": 25,
         "train_freq": 64,
         "gradient_steps": 8,
     }

@@ -20,7 +20,7 @@ from baselines.mpo._model import Model
 __all__ = ["learn"]
 
 _FOR_BOX = ("num_samples", "init_std", "epsilon_std", "epsilon_penalty", "init_alpha_std")
-_FOR_BOTH = ("epsilon", "epsilon_policy", "init_temperature", "init_alpha", "target_update_interval", "max_grad_norm")
+_FOR_BOTH = ("epsilon", "epsilon_policy", "init_temperature", "init_alpha", "max_grad_norm")
 
 
 @checked
@@ -43,7 +43,7 @@ def learn(
     init_temperature: float | None = None,
     init_alpha: float | None = None,
     init_alpha_std: float = 1000.0,
-    target_update_interval: Count = 100,
+    target_update_period: Count = 100,
     max_grad_norm: Positive | None = 40.0,
     batch_size: Count = 256,
     buffer_size: Count = 1_000_000,
@@ -78,7 +78,7 @@ def learn(
         init_temperature: The temperatures' first value, before a softplus. By default 10 for Box and 3 for Discrete.
         init_alpha: The same for the multiplier of epsilon_policy, with the same defaults.
         init_alpha_std: For Box actions, the same for the multiplier of epsilon_std.
-        target_update_interval: Gradient steps between copies to the target actor and the target critic.
+        target_update_period: Gradient steps between copies to the target actor and the target critic.
         max_grad_norm: The actor's and the critic's gradients are each clipped to this norm. None doesn't clip.
         batch_size: Transitions in a gradient step, on each rank.
         buffer_size: Transitions in the replay, on each rank.
@@ -101,6 +101,7 @@ def learn(
                 raise UsageError(f"{name} is for Box actions, and this env has {run.env.action_space}. Leave it out.")
         current_lr, current_dual_lr = run.schedule("lr", lr), run.schedule("dual_lr", dual_lr)
         interface, settings = EnvInterface.of(run.env), {name: arguments[name] for name in (*_FOR_BOTH, *_FOR_BOX)}
+        settings["target_update_interval"] = target_update_period  # its name in model files
         model = Model(interface, wide_by_default(network, network_kwargs), None, **settings)
         collector = ReplayCollector(run, interface, buffer_size, model._policy.column, model._policy.to_env)
         pace = Pace(run, collector.replay, train_freq, gradient_steps, learning_starts)

@@ -31,7 +31,7 @@ def classic_control() -> dict[str, Any]:
         "learning_starts": 1000,
         "train_freq": 128,
         "gradient_steps": 4,
-        "target_update_interval": 32,
+        "target_update_period": 32,
         "exploration_fraction": 0.1,
     }
 

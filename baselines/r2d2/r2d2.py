@@ -50,7 +50,7 @@ def learn(
     learning_starts: Natural = 50_000,
     train_freq: Count = 640,
     gradient_steps: Count = 1,
-    target_update_interval: Count = 2500,
+    target_update_period: Count = 2500,
     mask_actions: bool = False,
     log_interval: Count = 10_000,
     load_path: PathLike | None = None,
@@ -87,7 +87,7 @@ def learn(
         learning_starts: Env steps before the first gradient step, which also waits for a whole sequence.
         train_freq: Env steps between updates.
         gradient_steps: Gradient steps in an update.
-        target_update_interval: Gradient steps between copies of the network to the target network.
+        target_update_period: Gradient steps between copies of the network to the target network.
         mask_actions: Whether to choose only among the actions that info["action_mask"] allows.
         log_interval: Env steps between log rows.
         load_path: A saved model to start from.
@@ -107,6 +107,7 @@ def learn(
         current_lr = run.schedule("lr", lr)
         epsilon = LinearSchedule(exploration_fraction * total_timesteps, exploration_final_eps).value
         settings = {name: arguments[name] for name in SETTINGS} | {"hiddens": list(hiddens)}
+        settings["target_update_interval"] = target_update_period  # its name in model files
         model = Model(EnvInterface.of(run.env, mask_actions), NetworkChoice(network, network_kwargs), None, **settings)
         collector = SequenceCollector(run, model, buffer_size, shape, prioritized_replay_alpha, exploration_spread)
         replay, starts = collector.sequences, max(learning_starts, collector.steps_before_first_sequence)

@@ -38,7 +38,7 @@ _Share: TypeAlias = Annotated[float, Range("above 0 and at most 1", lambda x: 0 
 @checked
 def learn(
     *,
-    network: Any,
+    network: Any = "mlp",
     env: Any,
     total_timesteps: Natural,
     seed: Seed | None = None,

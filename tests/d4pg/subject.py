@@ -10,7 +10,7 @@ SUBJECT = Subject(
         "buffer_size": 200,
         "log_interval": 64,
         "num_atoms": 9,
-        "target_update_interval": 4,
+        "target_update_period": 4,
     },
     fits_values={"lr": lambda f: 0.1 * f, "batch_size": 32, "v_min": 0, "v_max": 8},
     is_continuous=True,

@@ -6,7 +6,7 @@ SUBJECT = Subject(
         "num_hidden": 8,
         "batch_size": 8,
         "n_step": 2,
-        "target_update_interval": 3,
+        "target_update_period": 3,
         "learning_starts": 64,
         "train_freq": 8,
         "gradient_steps": 2,

@@ -73,7 +73,7 @@ def test_learns_one_step_episodes_within_the_bounds_on_the_kl(kind, least_reward
     rows = []
     options = RunOptions(callbacks=[lambda status: rows.append(status.metrics)])
     settings = {"num_layers": 2, "num_hidden": 16, "batch_size": 32, "lr": 3e-3, "dual_lr": 0.1, "epsilon_policy": 0.01}
-    settings |= {"learning_starts": 600, "train_freq": 40, "gradient_steps": 40, "target_update_interval": 10}
+    settings |= {"learning_starts": 600, "train_freq": 40, "gradient_steps": 40, "target_update_period": 10}
     if kind == "continuous":
         settings |= {"num_samples": 8, "init_std": 0.2}
     model = mpo.learn(env=make_env(), total_timesteps=1600, seed=0, options=options, **settings)

@@ -147,7 +147,7 @@ def test_a_categorical_step_follows_the_gradients_of_the_naive_losses():
 
 
 def test_targets_are_copied_at_their_interval_and_dual_variables_keep_to_their_floor():
-    model, rng = make_model(target_update_interval=2, epsilon=100), np.random.default_rng(0)
+    model, rng = make_model(target_update_period=2, epsilon=100), np.random.default_rng(0)
     for step in (1, 2, 3):
         before = twin.weights_of(model)
         model._update(twin.make_batches(), rng, lr=0.01, dual_lr=50.0)

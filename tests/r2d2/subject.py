@@ -26,7 +26,7 @@ SUBJECT = Recurrent(
         "buffer_size": 200,
         "learning_starts": 64,
         "train_freq": 16,
-        "target_update_interval": 2,
+        "target_update_period": 2,
         "exploration_fraction": 1,
         "log_interval": 100,
     },
