@@ -83,9 +83,8 @@ def _on_runs_left_out(study: Study) -> Iterator[Note]:
         if names := [run.name for run in study.results if run.left_out == reason]:
             yield Note(heading, f"{listing(names)}. {text}")
     if names := [run.name for run in study.counted if run.unfinished]:
-        why = f" No run has {'reached --steps' if study.cut else 'finished'}." * all(
-            r.unfinished for r in study.counted
-        )
+        goal = "reached --steps" if study.cut else "finished"
+        why = f" No run has {goal}." if len(names) == len(study.counted) else ""
         yield Note("Unfinished runs are counted", f"{listing(names)}, with their scores so far.{why}")
     if study.jobs_without_logs:
         yield Note(

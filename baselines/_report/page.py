@@ -81,8 +81,7 @@ class _Page:
         yield _paragraph(
             f"The mean return of the last {WINDOW} episodes. A line is the mean of the seeds, and its band spans the "
             "worst to the best. A seed that has ended keeps its last value."
-            + " Click on methods to pick them out, with their bands."
-            * (len(study.methods) > 1)
+            + (" Click on methods to pick them out, with their bands." if len(study.methods) > 1 else "")
         )
         yield '<div class="legend">'
         for method, name in self._classes.items():

@@ -106,9 +106,10 @@ def read_result(folder: str, name: str, cut: int | None) -> Result:
     result.remarks = [message.replace(os.path.join(os.path.normpath(folder), ""), "") for message in messages]
 
     result.steps = np.nanmax([0, *logged_steps, *returns.steps[-1:]])
-    result.seconds = np.fmax.reduce([math.nan, *clock, *returns.seconds[-1:]])
+    last_logged = np.fmax.reduce([math.nan, *clock, *returns.seconds[-1:]])
+    result.seconds = _positive(result.metadata.get("training_seconds")) or last_logged
     if is_ours and result.metadata.get("ended") not in FINISHED:
-        planned = _planned_steps(result)
+        planned = _positive(as_mapping(result.metadata.get("arguments")).get("total_timesteps"))
         result.unfinished = f"{result.steps:,.0f}{f' of {planned:,.0f}' if planned else ''} steps"
     if cut is not None and result.steps < (cut if result.unfinished else NEARLY_ALL * cut):
         result.unfinished = f"{result.steps:,.0f} of {cut:,} steps"
@@ -169,9 +170,8 @@ def _score(result: Result, returns: Returns) -> None:
     result.curve = Returns(returns.steps[rows], returns.seconds[rows], means[rows])
 
 
-def _planned_steps(result: Result) -> float:
-    planned = as_mapping(result.metadata.get("arguments")).get("total_timesteps")
-    return planned if isinstance(planned, int | float) and 0 < planned < _LARGEST else 0
+def _positive(value: Any) -> float | None:
+    return value if isinstance(value, int | float) and 0 < value < _LARGEST else None
 
 
 def _bounded(values: np.ndarray) -> np.ndarray:

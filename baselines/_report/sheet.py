@@ -12,21 +12,8 @@ from baselines._report.tables import status
 
 FORMAT_VERSION = 1
 _COLUMNS = (
-    *(
-        "table",
-        "env",
-        "method",
-        "against",
-        "value",
-        "low",
-        "high",
-        "p_value",
-        "sd",
-        "seeds",
-        "envs",
-        "steps",
-        "seconds",
-    ),
+    *("table", "env", "method", "against"),
+    *("value", "low", "high", "p_value", "sd", "seeds", "envs", "steps", "seconds"),
     *("run", "seed", "counted", "remark", "command", "versions", "format_version"),
 )
 

@@ -30,9 +30,8 @@ class Table(NamedTuple):
 def summary(study: Study) -> str:
     runs, left_out = count(len(study.counted), "run"), len(study.results) - len(study.counted)
     text = f"{runs} of {count(len(study.methods), 'method')} on {count(len(study.envs), 'env')}"
-    return (
-        text + (f", up to step {study.cut:,}." if study.cut else ".") + f" {left_out:,} more left out." * (left_out > 0)
-    )
+    text += f", up to step {study.cut:,}." if study.cut else "."
+    return f"{text} {left_out:,} more left out." if left_out else text
 
 
 def overall_text(study: Study) -> str:

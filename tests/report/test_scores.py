@@ -196,7 +196,7 @@ def test_damage_is_told_with_its_run(capsys):
 @pytest.mark.parametrize("odd", [None, 3, "text", [[]], {"a": []}])
 def test_metadata_of_any_shape(odd):
     keys = ("env", "command", "arguments", "options", "network", "normalize", "ranks", "seed", "versions", "num_envs")
-    keys += ("ended",)
+    keys += ("ended", "training_seconds")
     make_run(Path("runs/a-0"), [1], metadata={"algorithm": "ppo2", **dict.fromkeys(keys, odd)})
     make_run(Path("runs/b-0"), [2], metadata=odd)
     assert column(report("-o", "a.html", "-o", "a.md")["run"], by="run") == {"a-0": 1, "b-0": 2}
@@ -216,6 +216,15 @@ def test_offline_runs_are_scored_by_their_last_evaluation():
 def test_the_pause_before_a_resume_is_no_training_time():
     trained("a-0", 1, progress="misc/total_timesteps,misc/time_elapsed\n500,4\n1000,9\n")
     assert report()["score"][0]["seconds"] == pytest.approx(9)
+
+
+def test_the_recorded_training_time_goes_before_the_logs():
+    trained("a-0", 1, training_seconds=7.5)
+    trained("a-1", 1, progress="TimestepsSoFar,TimeElapsed\n1000,9\n", training_seconds=9.5)
+    trained("a-2", 1, progress="TimestepsSoFar,TimeElapsed\n1000,9\n")
+    assert column(report("-o", "a.md")["run"], "seconds", "run") == pytest.approx({"a-0": 7.5, "a-1": 9.5, "a-2": 9})
+    assert "1,000 steps, 7.5 s" in Path("a.md").read_text()
+    assert column(report("--steps=500")["run"], "seconds", "run")["a-1"] == pytest.approx(4.5)
 
 
 def test_an_old_progress_file_alone():
