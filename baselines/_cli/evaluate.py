@@ -5,24 +5,15 @@ import json
 import sys
 from collections.abc import Sequence
 
-from baselines._arguments import Count
 from baselines._cli.exits import exiting_on_bad_input
-from baselines._cli.saved_model import model_parser, open_model
-from baselines._flags import typed
-from baselines._training.evaluation import MAX_EPISODE_STEPS, evaluate
+from baselines._cli.saved_model import add_episode_flags, model_parser, open_model
+from baselines._training.evaluation import evaluate
 
 
 def main(args: Sequence[str]) -> None:
     with exiting_on_bad_input():
         parser = model_parser("evaluate", "Play episodes with a saved model, and report its score.")
-        parser.add_argument("--episodes", type=typed(Count), default=10, metavar="N", help="Default: 10.")
-        parser.add_argument(
-            "--max_episode_steps",
-            type=typed(Count),
-            default=MAX_EPISODE_STEPS,
-            metavar="N",
-            help="Ends an episode that lasts this long. Default: %(default)s.",
-        )
+        add_episode_flags(parser)
         parser.add_argument("--json", action="store_true", help="Prints one JSON object, with each episode's figures.")
         flags = parser.parse(args)
         with contextlib.redirect_stdout(sys.stderr):  # nothing that an env prints may spoil the JSON

@@ -5,7 +5,7 @@ from typing import get_args
 
 from baselines._cli.exits import exiting_on_bad_input
 from baselines._cli.parsing import Parser
-from baselines._cli.saved_model import add_activation_flag, open_model
+from baselines._cli.saved_model import add_activation_flag, add_model_argument, open_model
 from baselines._export.exporting import Format, write_policy
 
 
@@ -15,7 +15,7 @@ def main(args: Sequence[str]) -> None:
             prog="baselines export",
             description="Write a saved model's deterministic policy, from raw observations to the env's actions.",
         )
-        parser.add_argument("model", metavar="MODEL", help="A model file, or the folder of a run or a checkpoint.")
+        add_model_argument(parser)
         parser.add_argument("-o", "--output", required=True, help="The ONNX file, or the SavedModel's folder.")
         parser.add_argument("--format", choices=get_args(Format), default="onnx", help="Default: onnx.")
         parser.add_argument(

@@ -6,7 +6,7 @@ import inspect
 import shutil
 import textwrap
 import typing
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from baselines._algorithms import algorithm_module
@@ -17,6 +17,7 @@ from baselines._training.options import RunOptions
 
 # These have flags of their own, or take objects that no text can describe.
 _NOT_FLAGS = {"env", "network", "total_timesteps", "seed", "options", "comm", "log_path", "save_path", "callbacks"}
+_HELP_INDENT = " " * 28
 
 
 def run_flags() -> dict[str, Option]:
@@ -53,14 +54,18 @@ def _usable(options: Mapping[str, Option]) -> dict[str, Option]:
     return {name: o for name, o in options.items() if name not in _NOT_FLAGS and not takes_only_functions(o)}
 
 
-def parse_flags(texts: Mapping[str, str], alg: str, networks: Iterable[str], others: Iterable[str]) -> dict[str, Any]:
-    """Values for the flags in `texts`. `networks` are those that may be used, `others` the remaining flags."""
+def known_flags(alg: str, networks: Collection[str]) -> tuple[dict[str, Option], bool]:
+    """Those of the run, the algorithm and the networks, and whether a network takes any others too."""
     from baselines.common.models import get_network_builder
 
-    networks = list(networks)
     known = {name: option for network in networks for name, option in network_flags(network).items()}
-    known |= algorithm_flags(alg) | run_flags()
     is_open = any(takes_any_keyword(get_network_builder(network)) for network in networks)
+    return known | algorithm_flags(alg) | run_flags(), is_open
+
+
+def parse_flags(texts: Mapping[str, str], alg: str, networks: Collection[str], others: Iterable[str]) -> dict[str, Any]:
+    """Values for the flags in `texts`. `networks` are those that may be used, `others` the remaining flags."""
+    known, is_open = known_flags(alg, networks)
     values = {}
     for name, text in texts.items():
         if name == "total_timesteps":
@@ -92,12 +97,11 @@ def describe_flags(title: str, flags: Mapping[str, Option]) -> str:
     for name, option in flags.items():
         default = "" if option.default is inspect.Parameter.empty else f"={_as_text(option.default)}"
         flag = f"  --{name}{default}"
-        if len(flag) >= 27:
-            lines.append(flag)
-        start = "" if len(flag) >= 27 else flag
-        lines += textwrap.wrap(option.meaning, width, initial_indent=f"{start:<28}", subsequent_indent=" " * 28)
-        if not option.meaning and start:
-            lines.append(start)
+        meaning = textwrap.wrap(option.meaning, width, initial_indent=_HELP_INDENT, subsequent_indent=_HELP_INDENT)
+        if meaning and len(flag) < len(_HELP_INDENT) - 1:  # the flag fits before its first line
+            lines += [flag + meaning[0][len(flag) :], *meaning[1:]]
+        else:
+            lines += [flag, *meaning]
     return "\n".join(lines)
 
 

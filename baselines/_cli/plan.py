@@ -11,7 +11,8 @@ from baselines._envs.ids import FAMILIES, family_of, ids_in_family, preset_famil
 from baselines._envs.recipe import EnvRecipe
 from baselines._errors import UsageError, suggest
 from baselines._flags import DefaultAlgorithm, DefaultEnv, DefaultScale
-from baselines._legacy.old_model import OldModel
+from baselines._legacy.old_model import OldModel, open_old_model
+from baselines._storage.model_file import read_model
 from baselines._storage.state_file import State
 from baselines._training.loading import check_can_take_over
 from baselines.common.cmd_util import _current_id
@@ -56,21 +57,23 @@ class Plan:
     """Then `learn` works out the rest of the network from the file, and no preset has a say in it."""
 
 
+def read_start_model(load_path: str | None) -> State | OldModel | None:
+    return None if load_path is None else open_old_model(load_path) or read_model(load_path)
+
+
 def make_plan(args: argparse.Namespace, saved: State | OldModel | None) -> Plan:
     if isinstance(saved, OldModel):
         return _plan_for_old_model(args, saved)
-    alg = (
-        saved["algorithm"]
-        if saved and isinstance(args.alg, DefaultAlgorithm) and saved["algorithm"] != "policy"
-        else str(args.alg)
-    )
+    alg = str(args.alg)
+    if saved and isinstance(args.alg, DefaultAlgorithm) and saved["algorithm"] != "policy":
+        alg = saved["algorithm"]
     check_algorithm(alg)
     if saved and saved["algorithm"] != alg:
         _check_can_start_from(saved, alg)
-    trained_on = saved and saved["env"]["recipe"] and EnvRecipe(**saved["env"]["recipe"])
+    trained_on = EnvRecipe(**saved["env"]["recipe"]) if saved and saved["env"]["recipe"] else None
     if saved and not trained_on and isinstance(args.env, DefaultEnv):
         raise UsageError(f"{saved['path']} was trained on an env object that it can't make again. Give --env.")
-    env = _recipe(args, trained_on or None)
+    env = _recipe(args, trained_on)
     preset = env_preset(alg, env.env_type)
     if preset.get("keeps_dict_observations"):
         env = dataclasses.replace(env, flatten_dict_observations=False)

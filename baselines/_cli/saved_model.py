@@ -4,22 +4,38 @@ import argparse
 import os
 from typing import Any
 
-from baselines._arguments import Seed
+from baselines._arguments import Count, Seed
 from baselines._cli.parsing import Parser
 from baselines._flags import typed
 from baselines._legacy.joblib_file import is_joblib_file
+from baselines._training.evaluation import MAX_EPISODE_STEPS
 from baselines._training.loading import load
 from baselines.common.cmd_util import _current_id
 
 
 def model_parser(command: str, description: str) -> Parser:
     parser = Parser(prog=f"baselines {command}", description=description)
-    parser.add_argument("model", metavar="MODEL", help="A model file, or the folder of a run or a checkpoint.")
+    add_model_argument(parser)
     parser.add_argument("--env", help="An id, or module:Env-v0. Default: the env that the model file names.")
     parser.add_argument("--seed", type=typed(Seed | None), help="Seeds the env and the sampling. Default: none.")
     parser.add_argument("--stochastic", action="store_true", help="Samples actions instead of taking the likeliest.")
     add_activation_flag(parser)
     return parser
+
+
+def add_model_argument(parser: Parser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="A model file, or the folder of a run or a checkpoint.")
+
+
+def add_episode_flags(parser: Parser) -> None:
+    parser.add_argument("--episodes", type=typed(Count), default=10, metavar="N", help="Default: 10.")
+    parser.add_argument(
+        "--max_episode_steps",
+        type=typed(Count),
+        default=MAX_EPISODE_STEPS,
+        metavar="N",
+        help="Ends an episode that lasts this long. Default: %(default)s.",
+    )
 
 
 def add_activation_flag(parser: Parser) -> None:
@@ -30,6 +46,6 @@ def open_model(flags: argparse.Namespace) -> Any:
     """Also puts a current id in `flags.env`, so that a retired one gets its notice once."""
     if flags.env is not None:
         flags.env = _current_id(flags.env)  # its module may register the model's network too
-    activation = getattr(flags, "activation", None)
     is_old = is_joblib_file(os.path.expanduser(flags.model))
-    return load(flags.model, env=flags.env if is_old else None, **({"activation": activation} if activation else {}))
+    keywords = {"activation": flags.activation} if flags.activation else {}
+    return load(flags.model, env=flags.env if is_old else None, **keywords)

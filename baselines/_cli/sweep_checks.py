@@ -13,7 +13,6 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
 from typing import Any
 
-from baselines._arguments import Option, takes_any_keyword
 from baselines._cli import options
 from baselines._cli.parsing import Parser
 from baselines._cli.plan import env_type_and_id, learn_preset
@@ -56,7 +55,7 @@ def list_jobs(grid: Grid, own_flags: Sequence[str]) -> list[Job]:
     def options_for(alg: str, env: str, network: str | None) -> set[str]:
         families = [env_type_and_id(env, family)[0] for family in grid.options.get("env_type", [None])]
         presets = {learn_preset(alg, family).get("network", "mlp") for family in families}
-        known, is_open = _options_of(alg, [network] if network else sorted({"mlp", "cnn", *presets}))
+        known, is_open = options.known_flags(alg, [network] if network else sorted({"mlp", "cnn", *presets}))
         all_known.update(known)
         for name in grid.options.keys() & known.keys():
             for text in grid.options[name]:
@@ -72,15 +71,6 @@ def list_jobs(grid: Grid, own_flags: Sequence[str]) -> list[Job]:
         if lacking := sorted({_method(job) for job in jobs if name not in job.flags}):
             print(f"--{name} is no option of {' or '.join(lacking)}, whose jobs run without it.", file=sys.stderr)
     return jobs
-
-
-def _options_of(alg: str, networks: Sequence[str]) -> tuple[dict[str, Option], bool]:
-    """The options, and whether a network takes any others too."""
-    from baselines.common.models import get_network_builder
-
-    known = {name: option for network in networks for name, option in options.network_flags(network).items()}
-    is_open = any(takes_any_keyword(get_network_builder(network)) for network in networks)
-    return known | options.algorithm_flags(alg) | options.run_flags(), is_open
 
 
 def _method(job: Job) -> str:

@@ -6,14 +6,16 @@ import shlex
 import signal
 import subprocess
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
 import baselines
 from baselines import run
+from baselines._sweep.processes import one_thread
 from baselines._tensor.backend import keras
-from baselines.common import models
+from baselines.common import cmd_util, models
 from baselines.common.cmd_util import common_arg_parser
 from baselines.common.vec_env import VecNormalize
 from tests.support import environment, flat_weights, python_command, read_rows, run_python
@@ -229,6 +231,27 @@ def test_retro_trains_from_its_gamestate_beside_an_evaluation_env(capsys):
     with pytest.raises(SystemExit):
         run.main([*flags, "--gamestate=Level2"])
     assert "Level1" in capsys.readouterr().err
+
+
+def test_with_a_sweeps_variables_only_retro_gets_workers(monkeypatch):
+    monkeypatch.setattr(cmd_util, "envs_per_worker", lambda *_: 1)
+    monkeypatch.setattr(cmd_util, "SubprocVecEnv", Mock(side_effect=InterruptedError))
+
+    def starts_workers(env):
+        try:
+            run.build_env(common_arg_parser().parse_args([f"--env={env}", "--num_env=2"])).close()
+        except InterruptedError:
+            return True
+        return False
+
+    assert starts_workers("CartPole-v1")
+    with one_thread():
+        assert not starts_workers("CartPole-v1") and starts_workers("Airstriker-Genesis-v0")
+
+
+def test_a_first_flag_that_ends_in_py_is_not_the_programs_name():
+    run.main(["--save_path=model.py", "--env=CartPole-v1", "--num_timesteps=0"])
+    assert Path("model.py").is_file()
 
 
 def test_videos_start_at_intervals_of_env_steps():

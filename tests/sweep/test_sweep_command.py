@@ -177,7 +177,7 @@ def test_steps_and_values_can_be_added_but_not_taken_back(sweeps, unbroken):
 def test_options_go_to_the_algorithms_and_networks_that_have_them(sweeps):
     flags = ["--alg=ddpg", "--env=Pendulum-v0", '--noise_type="ou_0.2,normal_0.1"', "--log_path=all", "--dry_run"]
     out, err = sweeps.run(*flags)
-    assert shlex.split(out)[7:10] == ["--alg=ddpg", "--env=Pendulum-v1", "--noise_type=ou_0.2,normal_0.1"]
+    assert shlex.split(out)[8:11] == ["--alg=ddpg", "--env=Pendulum-v1", "--noise_type=ou_0.2,normal_0.1"]
     assert err == "Pendulum-v0 is not available, so this runs on Pendulum-v1.\n"
 
     out, err = sweeps.run(f"--env={POLE}", "--network=mlp,lstm", "--nlstm=4,8", "--log_path=all", "--dry_run")

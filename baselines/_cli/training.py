@@ -1,0 +1,98 @@
+"""From a plan to its env and its trained model."""
+
+import argparse
+import os
+import secrets
+from pathlib import Path
+from typing import Any
+
+from baselines import logger
+from baselines._algorithms import algorithm_module
+from baselines._arguments import options_of
+from baselines._cli import options, resuming
+from baselines._cli.plan import Plan, learn_preset
+from baselines._envs.ids import needs_own_process
+from baselines._envs.spaces import cnn_options_for, is_image, leaves
+from baselines._mpi.launcher import launcher_rank, launcher_size
+from baselines._mpi.team import Team
+from baselines._storage.run_folder import has_checkpoint
+from baselines._sweep.processes import NO_WORKERS
+from baselines._training.options import CommandOptions
+from baselines.common.cmd_util import make_vec_env
+from baselines.common.vec_env import VecEnv, VecFrameStack, VecNormalize
+from baselines.common.vec_env.vec_video_recorder import VecVideoRecorder
+
+
+def make_training_env(plan: Plan, args: argparse.Namespace, seed: int | None, gamma: float = 0.99) -> VecEnv:
+    recipe, video_interval = plan.env, getattr(args, "save_video_interval", 0)
+    records = video_interval > 0 and launcher_rank() == 0 and logger.get_dir() is not None
+    env = make_vec_env(
+        recipe.env_id,
+        recipe.env_type,
+        plan.num_env,
+        seed,
+        wrapper_kwargs=recipe.wrapper_kwargs,
+        env_kwargs=recipe.env_kwargs | ({"render_mode": "rgb_array"} if records else {}),
+        reward_scale=recipe.reward_scale,
+        flatten_dict_observations=recipe.flatten_dict_observations,
+        gamestate=recipe.gamestate,
+        force_dummy=os.getenv(NO_WORKERS) == "1" and not needs_own_process(recipe.env_id),
+    )
+    if records:
+        stride = plan.num_env * launcher_size()  # the run's steps in one step of this env
+        folder = os.path.join(str(logger.get_dir()), "videos")
+        env = VecVideoRecorder(
+            env, folder, lambda step: step * stride % video_interval < stride, args.save_video_length
+        )
+    if recipe.frame_stack > 1:
+        env = VecFrameStack(env, recipe.frame_stack)
+    return VecNormalize(env, gamma=gamma) if plan.normalize else env
+
+
+def train_model(
+    plan: Plan, args: argparse.Namespace, extra_args: dict[str, Any], flag_texts: dict[str, str] | None = None
+) -> tuple[Any, VecEnv]:
+    """The model and its open env. `flag_texts` has all flags of a command, which the run stores for its resume."""
+    preset = learn_preset(plan.alg, plan.env.env_type)
+    if plan.has_old_model:
+        of_network = {"value_network", *options.network_flags(str(plan.network))}
+        preset = {name: value for name, value in preset.items() if name not in of_network}
+    chosen = plan.saved_network_arguments | extra_args
+    if saves_by_itself(plan.alg):
+        chosen["save_path"] = getattr(args, "save_path", None)
+    keywords = preset | chosen
+    run_options = {name: keywords.pop(name) for name in (*options.run_flags(), "log_path") if name in keywords}
+    if run_options.keys() & {"eval_interval", "eval_episodes"}:
+        run_options.setdefault("eval_env", plan.env.env_id)
+    seed = _draw_seed(run_options) if args.seed is None else args.seed
+    resolved = {"num_env": str(plan.num_env)} | ({} if seed is None else {"seed": str(seed)})
+    command = None if flag_texts is None else resuming.lasting_flags(flag_texts | resolved)
+    keywords.setdefault("options", CommandOptions(command=command, **run_options))
+
+    env = make_training_env(plan, args, seed, keywords.get("gamma", 0.99))
+    try:
+        images = [leaf.shape for (leaf,) in leaves(env.observation_space) if is_image(leaf)]
+        keywords["network"] = plan.network or keywords.get("network", "cnn" if images else "mlp")
+        if plan.network is None and keywords["network"] == "cnn":
+            keywords = cnn_options_for(images) | keywords
+        for name in options.of_another_network(preset, keywords["network"], plan.alg) - chosen.keys():
+            del keywords[name]
+        learn = algorithm_module(plan.alg, plan.alg).learn
+        model = learn(env=env, seed=seed, total_timesteps=int(args.num_timesteps), **keywords)
+    except BaseException:
+        env.close()
+        raise
+    return model, env
+
+
+def saves_by_itself(alg: str) -> bool:
+    return "save_path" in options_of(algorithm_module(alg, alg).learn)
+
+
+def _draw_seed(run_options: dict[str, Any]) -> int | None:
+    """`learn` leaves an env object unseeded when it is given no seed. None where a checkpoint has the seed."""
+    if run_options.get("resume"):
+        folder = run_options.get("log_path") or logger.get_dir()
+        if folder is not None and has_checkpoint(Path(folder)):
+            return None
+    return Team().broadcast(secrets.randbelow(2**31))
