@@ -13,12 +13,11 @@ from baselines.common.cmd_util import make_vec_env
 from baselines.common.vec_env import VecNormalize
 from baselines.ppo2 import defaults
 
-if __name__ == "__main__":  # a vector env may start workers, which import this file
-    steps = int(sys.argv[1]) if sys.argv[1:] else 100_000  # over all ranks
-    with VecNormalize(make_vec_env("CartPole-v1", None, num_env=4, seed=0)) as env:  # each rank gets other seeds
-        options = baselines.RunOptions(log_path="runs/mpi", resume=True)
-        model = ppo2.learn(
-            network="mlp", env=env, total_timesteps=steps, seed=0, options=options, **defaults.classic_control()
-        )
-    if MPI.COMM_WORLD.rank == 0:  # all ranks have the same model
-        print("Mean return:", baselines.evaluate(model, episodes=5, seed=1).returns.mean())
+steps = int(sys.argv[1]) if sys.argv[1:] else 100_000  # over all ranks
+with VecNormalize(make_vec_env("CartPole-v1", None, num_env=4, seed=0)) as env:  # each rank gets other seeds
+    options = baselines.RunOptions(log_path="runs/mpi", resume=True)
+    model = ppo2.learn(
+        network="mlp", env=env, total_timesteps=steps, seed=0, options=options, **defaults.classic_control()
+    )
+if MPI.COMM_WORLD.rank == 0:  # all ranks have the same model
+    print("Mean return:", baselines.evaluate(model, episodes=5, seed=1).returns.mean())
