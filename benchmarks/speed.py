@@ -26,7 +26,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import psutil
-from speed_rows import ROWS, Row
+from result_files import add_output_flag, add_results
+from speed_rows import ROWS, Row, add_rows_flag
 
 HERE = Path(__file__).parent
 
@@ -54,16 +55,9 @@ def contestants(row: Row, peer_python: str, folder: str) -> list[Contestant]:
     cores = os.cpu_count() or 1
 
     def ours(ranks: int) -> Contestant:
-        flags = {"env": row.env, "num_timesteps": row.steps * ranks, "normalize": False, "seed": 0, "log_path": folder}
         mpiexec = shutil.which("mpiexec", path=sysconfig.get_path("scripts")) or "mpiexec"
         launcher = [mpiexec, "-n", str(ranks)] if ranks > 1 else []
-        command = [
-            *launcher,
-            sys.executable,
-            "-m",
-            "baselines.run",
-            *(f"--{k}={v}" for k, v in (row.flags | flags).items()),
-        ]
+        command = [*launcher, sys.executable, "-m", "baselines.run", *row.command_flags(folder, ranks)]
         name = "baselines" if ranks == 1 else f"baselines, {ranks} ranks"
         return Contestant(name, "", command, row.warm_up_steps * ranks, Path(folder, "progress.csv"))
 
@@ -153,21 +147,16 @@ def print_row(row: Row, results: dict[str, dict]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--rows", default=",".join(ROWS), help="Default: %(default)s.")
+    add_rows_flag(parser)
     parser.add_argument("--peer_python", default=sys.executable, help="The Python that has the peers.")
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--output", type=Path, default=HERE / "results" / "speed.json")
+    add_output_flag(parser, "speed")
     args = parser.parse_args()
-    if not set(args.rows.split(",")) <= set(ROWS):
-        parser.error(f"the rows are {', '.join(ROWS)}")
-    saved = json.loads(args.output.read_text()) if args.output.exists() else {}
     machine = f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}"
-    for name in args.rows.split(","):
+    for name in args.rows:
         results = run_row(ROWS[name], args.peer_python, args.repeats)
         print_row(ROWS[name], results)
-        saved[name] = {"settings": asdict(ROWS[name]), "machine": machine, "results": results}
-        args.output.parent.mkdir(parents=True, exist_ok=True)
-        args.output.write_text(json.dumps(saved, indent=2) + "\n")
+        add_results(args.output, {name: {"settings": asdict(ROWS[name]), "machine": machine, "results": results}})
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """The rows of speed.py: for each, our flags and the keywords that make a peer do the same work."""
 
+import argparse
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,12 +23,18 @@ class Row:
     is_atari: bool = False
     also_two_ranks: bool = False
 
+    def command_flags(self, folder: str, ranks: int = 1) -> list[str]:
+        own = {"env": self.env, "num_timesteps": self.steps * ranks, "normalize": False, "seed": 0, "log_path": folder}
+        return [f"--{name}={value}" for name, value in (self.flags | own).items()]
+
 
 SEPARATE = {"net_arch": {"pi": [64, 64], "vf": [64, 64]}}
 
 
-def ppo2(env: str, updates: int, peer_updates: int, is_atari: bool = False, also_two_ranks: bool = False) -> Row:
-    num_env, nsteps, nminibatches, noptepochs = (8, 128, 4, 4) if is_atari else (1, 2048, 32, 10)
+def ppo2(env: str, num_env: int, updates: int, peer_updates: int, also_two_ranks: bool = False) -> Row:
+    """Several envs have the usual settings of Atari, and one has those of MuJoCo."""
+    is_atari = "NoFrameskip" in env
+    nsteps, nminibatches, noptepochs = (128, 4, 4) if num_env > 1 else (2048, 32, 10)
     batch = num_env * nsteps
     flags = {"alg": "ppo2", "num_env": num_env, "nsteps": nsteps, "nminibatches": nminibatches}
     flags |= {"noptepochs": noptepochs, "value_network": "shared" if is_atari else "copy", "lr": 3e-4, "ent_coef": 0}
@@ -85,11 +92,21 @@ def continuous(alg: str) -> Row:
 
 
 ROWS = {
-    "cartpole": ppo2("CartPole-v1", updates=100, peer_updates=6),
-    "cheetah": ppo2("HalfCheetah-v5", updates=30, peer_updates=6, also_two_ranks=True),
-    "pong": ppo2("PongNoFrameskip-v4", updates=8, peer_updates=5, is_atari=True),
+    "cartpole": ppo2("CartPole-v1", 1, updates=100, peer_updates=6),
+    "cheetah": ppo2("HalfCheetah-v5", 1, updates=30, peer_updates=6, also_two_ranks=True),
+    "cartpole64": ppo2("CartPole-v1", 64, updates=60, peer_updates=16),
+    "pong": ppo2("PongNoFrameskip-v4", 8, updates=8, peer_updates=5),
     "a2c": a2c(),
     "trpo_mpi": trpo_mpi(),
     "deepq": deepq(),
     **{alg: continuous(alg) for alg in ("ddpg", "td3", "sac")},
 }
+
+
+def add_rows_flag(parser: argparse.ArgumentParser, default: str = ",".join(ROWS)) -> None:
+    def names(text: str) -> list[str]:
+        if not set(text.split(",")) <= set(ROWS):
+            raise argparse.ArgumentTypeError(f"the rows are {', '.join(ROWS)}")
+        return text.split(",")
+
+    parser.add_argument("--rows", type=names, default=default, help="Default: %(default)s.")

@@ -62,7 +62,8 @@ def merge_time_and_env(array: Any) -> Any:
 class RolloutCollector:
     """Steps `env` with `policy`, going on where the last rollout ended.
 
-    Without likelihoods, a small network's values come from NumPy, which short rollouts gain most from.
+    Without likelihoods, a small network's values come from NumPy, which short rollouts gain most from. A large one that
+    the value head shares gives its values while it acts, which saves a second pass over the rollout.
     """
 
     def __init__(
@@ -85,6 +86,8 @@ class RolloutCollector:
         checks_each_step = find_normalizer(env) is not None or (sample_dtype == encoder.dtype == np.float32)
         self._stepper = Stepper(env, policy._interface, bootstrap_time_limits, checks_each_step)
         self.begin = self._stepper.begin
+        self._appraises_while_acting = policy._numpy_outputs is None and policy._is_shared and not policy._state_width
+        self._step_scores: list[Any] = []
 
     def get_state(self) -> State:
         return {**self._stepper.get_state(), "memory": self._state}
@@ -106,7 +109,9 @@ class RolloutCollector:
 
         noise = policy.pdtype._draw_noise(self._rng, self._shape)
         forward, mode = policy._snapshot(), policy.pdtype._mode
-        if policy._acting_width:
+        if self._appraises_while_acting:
+            forward, self._step_scores = self._outputs_noting_scores, []
+        elif policy._acting_width:
             forward = Remembering(forward, cleared(self._state[:, : policy._acting_width], stepper.starts))
         step, to_env = stepper.step, policy._interface.actions.to_env
         for t in range(len(inputs)):
@@ -137,6 +142,10 @@ class RolloutCollector:
             episodes=stepper.take_episodes(),
         )
 
+    def _outputs_noting_scores(self, inputs: np.ndarray) -> np.ndarray:
+        self._step_scores.append(self._policy._graph_scores(inputs, None, None, None, self._stepper.allowed))
+        return self._step_scores[-1].outputs
+
     def _note_ending(self, t: int, ending: Ending) -> None:
         """For a subclass that needs more of an episode's last info, which the next step may overwrite."""
 
@@ -150,7 +159,11 @@ class RolloutCollector:
         else:
             samples = merge_time_and_env(rollout.samples) if self._with_likelihoods else None
             starts, allowed = merge_time_and_env(rollout.starts), merge_time_and_env(rollout.allowed)
-            scores, last_states = policy._evaluate(inputs, samples, self._state, starts, allowed, is_rollout=True), None
+            if self._appraises_while_acting:
+                scores = policy._with_neglogps(self._step_scores, samples)
+            else:
+                scores = policy._evaluate(inputs, samples, self._state, starts, allowed, is_rollout=True)
+            last_states = None
             if self._with_likelihoods:
                 rollout.outputs, rollout.neglogps = self._by_time(scores.outputs), self._by_time(scores.neglogps)
             if self._state is not None:

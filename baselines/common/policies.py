@@ -21,7 +21,7 @@ from baselines._tensor.layers import Standardize, orthogonal_dense
 from baselines._tensor.network_choice import NetworkChoice, check_network_options
 from baselines._tensor.numpy_network import Mirror, twin_of
 from baselines._tensor.old_networks import state_to_load
-from baselines._tensor.recurrent import Recurrent, apply_network, state_width
+from baselines._tensor.recurrent import NOT_TRAINABLE, Recurrent, apply_network, state_width
 from baselines._tensor.saved_networks import check_same_network, restore_weights
 from baselines._tensor.tensor_acting import TensorActing
 from baselines.common.distributions import Pd, PdType, make_pdtype
@@ -45,6 +45,10 @@ class _Scores(NamedTuple):
     """Of the samples, if there are any."""
     states: Any
     """After the row. None for a feed-forward policy."""
+
+
+def _joined(pieces: list[_Scores]) -> _Scores:
+    return _Scores(*(None if parts[0] is None else np.concatenate(parts) for parts in zip(*pieces, strict=True)))
 
 
 @checked
@@ -216,10 +220,12 @@ class PolicyWithValue:
         shape, head = self._interface.observations.shape, self.pdtype._head
         inputs = tf.TensorSpec((None, *shape), self._interface.observations.dtype)
         self._graph_outputs = compile_for_any_batch(self._outputs, inputs, tf.TensorSpec((None, self._acting_width)))
+        samples = tf.TensorSpec((None, *self.pdtype.sample_shape()), self.pdtype.sample_dtype())
+        self._graph_neglogps = compile_for_any_batch(self._neglogps, tf.TensorSpec((None, head.units)), samples)
         self._graph_scores = compile_for_any_batch(
             self._scores,
             inputs,
-            tf.TensorSpec((None, *self.pdtype.sample_shape()), self.pdtype.sample_dtype()),
+            samples,
             tf.TensorSpec((None, self._state_width)),
             tf.TensorSpec((None,), tf.bool),
             tf.TensorSpec((None, head.units), tf.bool),
@@ -263,8 +269,10 @@ class PolicyWithValue:
 
     def _scores(self, inputs: tf.Tensor, samples: Any, state: Any, starts: Any, allowed: Any) -> _Scores:
         outputs, values, states = self._forward(inputs, state, starts, allowed)
-        neglogps = None if samples is None else self.pdtype._from_outputs(outputs).neglogp(samples)
-        return _Scores(outputs, values, neglogps, states)
+        return _Scores(outputs, values, None if samples is None else self._neglogps(outputs, samples), states)
+
+    def _neglogps(self, outputs: tf.Tensor, samples: tf.Tensor) -> tf.Tensor:
+        return self.pdtype._from_outputs(outputs).neglogp(samples)
 
     def _snapshot(self) -> Callable[..., Any]:
         """The fastest form of `_outputs`. It and `_numpy_values` hold until the weights next change."""
@@ -291,7 +299,12 @@ class PolicyWithValue:
             part = [None if column is None else column[first : first + rows] for column in (samples, starts, allowed)]
             pieces.append(score(inputs[first : first + rows], part[0], state, *part[1:]))
             state = None if state is None else pieces[-1].states[-sequences:]
-        return _Scores(*(None if parts[0] is None else np.concatenate(parts) for parts in zip(*pieces, strict=True)))
+        return _joined(pieces)
+
+    def _with_neglogps(self, pieces: list[_Scores], samples: Any) -> _Scores:
+        """Joins the scores of inputs whose samples were not yet drawn."""
+        scores = _joined(pieces)
+        return scores if samples is None else scores._replace(neglogps=self._graph_neglogps(scores.outputs, samples))
 
     def _fed(self, observation: Any, feed: dict[str, Any]) -> tuple[np.ndarray, Any, Any]:
         inputs, mask = self._interface.observations.encode(observation), feed.get("action_mask")
@@ -315,7 +328,7 @@ class PolicyWithValue:
 
     def _refuse_memory(self, algorithm: str) -> None:
         if self._state_width:
-            raise UsageError(f"{algorithm} can't train a recurrent network. Choose another, or use ppo2, a2c or acer.")
+            raise UsageError(f"{algorithm} {NOT_TRAINABLE}")
 
     def _observe(self, inputs: np.ndarray, team: Team) -> None:
         """Add inputs to the statistics of `normalize_observations`. All ranks call this together."""
