@@ -13,7 +13,7 @@ from baselines._cli import options
 from baselines._cli import train as _command
 from baselines._cli.plan import env_type_and_id, learn_preset, make_plan, read_start_model
 from baselines._cli.training import make_training_env, train_model
-from baselines._flags import parse_unknown_args
+from baselines._flag_values import parse_unknown_args
 from baselines.common.cmd_util import make_vec_env
 from baselines.common.vec_env import VecEnv
 

@@ -4,7 +4,7 @@ from baselines import UsageError
 from baselines._arguments import Seed, conform
 from baselines._demos.episodes import episode
 from baselines._demos.examples import ExpertPath
-from baselines._flags import parse_value
+from baselines._flag_values import parse_value
 
 
 def test_a_message_offers_no_private_class():

@@ -12,7 +12,7 @@ from typing import Any
 from baselines._algorithms import algorithm_module
 from baselines._arguments import Option, alternatives, options_of, takes_any_keyword
 from baselines._errors import UsageError, suggest
-from baselines._flags import parse_value
+from baselines._flag_values import parse_value
 from baselines._training.options import RunOptions
 
 # These have flags of their own, or take objects that no text can describe.

@@ -8,7 +8,7 @@ from typing import Any
 from baselines._algorithms import algorithm_module, check_algorithm
 from baselines._cli.options import algorithm_flags, network_flags
 from baselines._envs.ids import FAMILIES, family_of, ids_in_family, preset_family
-from baselines._envs.recipe import EnvRecipe
+from baselines._envs.recipe import GAME_FRAMES, EnvRecipe
 from baselines._errors import UsageError, suggest
 from baselines._flags import DefaultAlgorithm, DefaultEnv, DefaultScale
 from baselines._legacy.old_model import OldModel, open_old_model
@@ -16,8 +16,6 @@ from baselines._storage.model_file import read_model
 from baselines._storage.state_file import State
 from baselines._training.loading import check_can_take_over
 from baselines.common.cmd_util import _current_id
-
-_GAME_FRAMES = 4
 
 
 def env_type_and_id(env: str, env_type: str | None) -> tuple[str, str]:
@@ -133,7 +131,7 @@ def _recipe(args: argparse.Namespace, trained_on: EnvRecipe | None) -> EnvRecipe
     env_type, env_id = env_type_and_id(env, args.env_type)
     base = trained_on and trained_on.adapted_to(env_id)
     if base is None or args.env_type not in (None, base.env_type):
-        base = EnvRecipe(env_id, env_type, frame_stack=_GAME_FRAMES if env_type in ("atari", "retro") else 1)
+        base = EnvRecipe(env_id, env_type, frame_stack=GAME_FRAMES if env_type in ("atari", "retro") else 1)
     return _with_flags(args, base)
 
 

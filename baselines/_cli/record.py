@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from baselines._arguments import Fraction
 from baselines._cli.exits import exiting_on_bad_input
 from baselines._cli.saved_model import add_episode_flags, model_parser, open_model
-from baselines._flags import typed
+from baselines._flag_values import typed
 from baselines._training.recording import check_output, record
 
 

@@ -9,7 +9,7 @@ from baselines._arguments import Count
 from baselines._cli.exits import exiting_on_bad_input
 from baselines._cli.parsing import Parser
 from baselines._errors import UsageError
-from baselines._flags import typed
+from baselines._flag_values import typed
 from baselines._logs.files import printing_warnings, warn
 from baselines._logs.runs import is_log_file, require_runs, short_names
 from baselines._report.markdown import as_markdown

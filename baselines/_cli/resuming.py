@@ -6,7 +6,7 @@ import shlex
 from pathlib import Path
 
 from baselines._errors import UsageError
-from baselines._flags import parse_unknown_args
+from baselines._flag_values import parse_unknown_args
 from baselines._mpi.launcher import launcher_rank
 from baselines._storage.checkpoints import checkpoints_in
 from baselines._storage.run_folder import METADATA_FILE, has_checkpoint

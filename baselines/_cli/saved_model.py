@@ -6,7 +6,7 @@ from typing import Any
 
 from baselines._arguments import Count, Seed
 from baselines._cli.parsing import Parser
-from baselines._flags import typed
+from baselines._flag_values import typed
 from baselines._legacy.joblib_file import is_joblib_file
 from baselines._training.evaluation import MAX_EPISODE_STEPS
 from baselines._training.loading import load

@@ -10,7 +10,7 @@ from typing import Any
 from baselines._arguments import Count
 from baselines._cli import sweep_checks
 from baselines._errors import UsageError
-from baselines._flags import parse_unknown_args, parse_value
+from baselines._flag_values import parse_unknown_args, parse_value
 from baselines._mpi.launcher import is_launched, usable_cores
 from baselines._storage.atomic import check_writable_folder, remove_scraps
 from baselines._storage.locks import check_no_live_run, holding_folder

@@ -18,7 +18,8 @@ from baselines._cli.parsing import Parser, with_underscores
 from baselines._cli.plan import Plan, env_preset, learn_preset, make_plan, read_start_model
 from baselines._cli.training import saves_by_itself, train_model
 from baselines._errors import UsageError
-from baselines._flags import DefaultScale, DefaultSteps, add_common_flags, parse_unknown_args
+from baselines._flag_values import parse_unknown_args
+from baselines._flags import DefaultScale, DefaultSteps, add_common_flags
 from baselines._mpi.launcher import launcher_rank
 from baselines._storage.atomic import check_writable_file
 from baselines._storage.run_folder import MODEL_FILE

@@ -79,6 +79,7 @@ class ActionCoder:
         # This runs at every step, so the two usual spaces get the least work that is right.
         self.to_env: Callable[[np.ndarray], np.ndarray] = self.unclipped
         if isinstance(space, spaces.Box):
+            self._low, self._high = space.low[None], space.high[None]  # equal shapes skip NumPy's broadcasting set-up
             self.to_env = self._clipped
         elif isinstance(space, spaces.Discrete) and space.start == 0:
             self.to_env = np.asarray
@@ -122,8 +123,9 @@ class ActionCoder:
         return self.allowed([_joined(info["action_mask"]) for info in infos], len(infos))
 
     def _clipped(self, samples: np.ndarray) -> np.ndarray:
-        above_low = np.maximum(samples.reshape(self._batch_shape), self.space.low, dtype=self.space.dtype)
-        return np.minimum(above_low, self.space.high, out=above_low)
+        if samples.shape[1:] != self._batch_shape[1:] or samples.dtype != self._low.dtype:
+            samples = samples.reshape(self._batch_shape).astype(self._low.dtype)
+        return np.minimum(np.maximum(samples, self._low), self._high)
 
 
 def _joined(mask: Any) -> Any:

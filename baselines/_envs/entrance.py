@@ -9,8 +9,9 @@ from gymnasium.vector import SyncVectorEnv, VectorEnv
 
 from baselines._envs.gymnasium_vector import GymnasiumVecEnv
 from baselines._envs.interface import find_normalizer
+from baselines._envs.monitors import monitor_files_of
 from baselines._envs.old_protocol import as_gymnasium_env
-from baselines.bench.monitor import Monitor, _monitor_files
+from baselines.bench.monitor import Monitor
 from baselines.common.cmd_util import make_env
 from baselines.common.vec_env import DummyVecEnv, VecEnv, VecMonitor
 from baselines.common.vec_env.vec_env import _LookAlike
@@ -33,7 +34,7 @@ def as_vec_env(env: Any) -> VecEnv:
 
 def _monitored(env: Any) -> gymnasium.Env:
     single = as_gymnasium_env(env)
-    return single if _monitor_files(single) else Monitor(single, None, allow_early_resets=True)
+    return single if monitor_files_of(single) else Monitor(single, None, allow_early_resets=True)
 
 
 class AddedVecMonitor(VecMonitor):

@@ -6,10 +6,10 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from baselines._envs.monitors import give_up_episode, monitors_of, wrappers_of
 from baselines._envs.old_protocol import OldProtocolEnv
 from baselines._envs.spaces import leaves
 from baselines._storage.state_file import State
-from baselines.bench.monitor import _give_up_episode, _monitors, _wrappers
 
 MAX_ACTIONS = 200_000
 """Bounds the memory, and the time of a replay, where episodes never end."""
@@ -20,13 +20,13 @@ class EpisodeRecord:
 
     def __init__(self, env: gymnasium.Env) -> None:
         self._env = env
-        self._monitors = _monitors(env)
-        self._counts_lives = [wrapper for wrapper in _wrappers(env) if hasattr(wrapper, "_keeps_game_at_reset")]
+        self._monitors = monitors_of(env)
+        self._counts_lives = [wrapper for wrapper in wrappers_of(env) if hasattr(wrapper, "_keeps_game_at_reset")]
         self._first_seed: int | None = None
         self._start: State | None = None
         self._starts = 0
         self.actions: list[Any] = []
-        _give_up_episode(env)
+        give_up_episode(env)
 
     def note_reset(self, seed: int | None) -> None:
         """Call it just before the reset."""

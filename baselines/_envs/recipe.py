@@ -15,6 +15,9 @@ from baselines._errors import UsageError, suggest
 from baselines.bench.monitor import Monitor
 from baselines.common.wrappers import ClipActionsWrapper, _ScaledRewards, _SeededOnce
 
+GAME_FRAMES = 4
+"""The frames that are stacked for Atari and Retro games."""
+
 
 @dataclass(frozen=True)
 class EnvRecipe:

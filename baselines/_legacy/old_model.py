@@ -10,7 +10,7 @@ from gymnasium import spaces
 from baselines._arguments import PathLike
 from baselines._envs.interface import EnvInterface
 from baselines._envs.normalizer import Normalizer, settings_in
-from baselines._envs.recipe import EnvRecipe
+from baselines._envs.recipe import GAME_FRAMES, EnvRecipe
 from baselines._envs.spaces import is_image, layout
 from baselines._errors import UsageError
 from baselines._legacy.joblib_file import is_joblib_file, read_arrays, refuse_tensorflow_checkpoint
@@ -30,7 +30,6 @@ HER_DEFAULTS = {"max_u": 1.0, "relative_goals": False, "clip_obs": 200.0, "norm_
 """What shapes her's actions, and is not in its files."""
 
 _NORMALIZER_DEFAULTS = {"clipob": 10.0, "cliprew": 10.0, "gamma": 0.99, "epsilon": 1e-8}
-_GAME_FRAMES = 4
 
 
 def open_old_model(path: PathLike) -> "OldModel | None":
@@ -57,7 +56,7 @@ class OldModel:
     def recipe(self, env_id: str, env_type: str) -> EnvRecipe:
         """The env as OpenAI Baselines' command made it, with as many frames of a game as the network takes."""
         torso = self._networks.torso
-        frames = ((torso and torso.image_channels) or _GAME_FRAMES) if env_type in ("atari", "retro") else 1
+        frames = ((torso and torso.image_channels) or GAME_FRAMES) if env_type in ("atari", "retro") else 1
         return EnvRecipe(env_id, env_type, flatten_dict_observations=self.algorithm != "her", frame_stack=frames)
 
     def state(self, interface: EnvInterface, given: Mapping[str, Any]) -> State:

@@ -25,7 +25,7 @@ _LABELS = {
 _EPISODE_AXES = ("timesteps", "episodes", "hours")
 _MONITOR_COLUMNS = {"return": "r", "length": "l"}
 # What the algorithms, and Stable-Baselines3, call these in their progress files.
-_PROGRESS_KEYS = {
+PROGRESS_KEYS = {
     "return": (
         *("eprewmean", "EpRewMean", "mean 100 episode reward", "mean_episode_reward"),
         *("rollout/return_history", "rollout/ep_rew_mean"),
@@ -112,7 +112,7 @@ class RunLogs:
         return None if x is None or y is None else _finite(x, y, xlabel, _LABELS.get(y_key, y_key), False)
 
     def progress_column(self, key: str) -> np.ndarray | None:
-        for name in (key, *_PROGRESS_KEYS.get(key, ())):
+        for name in (key, *PROGRESS_KEYS.get(key, ())):
             if (column := find_column(self.progress, name)) is not None:
                 return as_numbers(self.progress[column]) / (3600 if key == "hours" and name != key else 1)
         return None

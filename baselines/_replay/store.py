@@ -125,14 +125,12 @@ class ReplayStore:
         """
         table = self.table
         if n_step == 1:
-            last_slots, returns = slots, table["rewards"].take(slots)
-            discounts: Any = np.float32(gamma)
-        else:
-            last_slots, counts = self.window_ends(slots, n_step)
-            weights = np.where(np.arange(n_step) < counts[..., None], gamma ** np.arange(n_step), 0)
-            returns = (table["rewards"][self.following(slots, n_step)] * weights).sum(-1).astype(np.float32)
-            discounts = (gamma**counts).astype(np.float32)
-        return returns, discounts * ~table["is_terminal"].take(last_slots), last_slots
+            discounts = np.array([gamma, 0], np.float32).take(table["is_terminal"].take(slots).view(np.uint8))
+            return table["rewards"].take(slots), discounts, slots
+        last_slots, counts = self.window_ends(slots, n_step)
+        weights = np.where(np.arange(n_step) < counts[..., None], gamma ** np.arange(n_step), 0)
+        returns = (table["rewards"][self.following(slots, n_step)] * weights).sum(-1).astype(np.float32)
+        return returns, (gamma**counts).astype(np.float32) * ~table["is_terminal"].take(last_slots), last_slots
 
     def following(self, slots: np.ndarray, length: int) -> np.ndarray:
         """[..., length]: each slot and those of its env's next steps, whether or not they are stored yet."""

@@ -11,8 +11,8 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from baselines._flags import parse_unknown_args
-from baselines._logs.curves import SEED_IN_NAME, as_mapping
+from baselines._flag_values import parse_unknown_args
+from baselines._logs.curves import SEED_IN_NAME, are_doubtful_seeds, as_mapping
 from baselines._report.results import Result
 from baselines._sweep.jobs import BOOKKEEPING
 
@@ -49,10 +49,7 @@ def name_methods(results: Sequence[Result], top: str, group_by: str) -> None:
 
 def has_doubtful_seeds(runs: Sequence[Result]) -> bool:
     """Whether only their folders' last numbers made seeds of these runs, other than in OpenAI Baselines' usual way."""
-    matches = (match for run in runs if not run.metadata for match in SEED_IN_NAME.finditer(run.name))
-    endings = {match[0].lstrip("-/") for match in matches if not match[2]}  # that group is the word "seed"
-    usual = [{str(first + turn) for turn in range(len(endings))} for first in (0, 1)]
-    return len(endings) > 1 and endings not in usual
+    return are_doubtful_seeds(run.name for run in runs if not run.metadata)
 
 
 def grouped(items: Iterable[Any], key: Callable[[Any], Hashable]) -> list[list[Any]]:

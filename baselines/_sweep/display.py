@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
 from rich.table import Column
 
-from baselines._logs.curves import _PROGRESS_KEYS
+from baselines._logs.curves import PROGRESS_KEYS
 from baselines._sweep.jobs import Job
 
 _SECONDS_BETWEEN_LINES = 60
@@ -120,7 +120,7 @@ def latest_figures(path: Path) -> tuple[float | None, float | None]:
         row = dict(zip(*csv.reader([header.decode(), last.decode()]), strict=True))
     except (OSError, IndexError, ValueError, csv.Error):
         return None, None
-    return _first_number(row, _PROGRESS_KEYS["timesteps"]), _first_number(row, _PROGRESS_KEYS["return"])
+    return _first_number(row, PROGRESS_KEYS["timesteps"]), _first_number(row, PROGRESS_KEYS["return"])
 
 
 def _first_number(row: dict[str, str], keys: Sequence[str]) -> float | None:

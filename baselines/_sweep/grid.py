@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from baselines._algorithms import OFFLINE, check_algorithm
 from baselines._arguments import Count, Natural, Seed
 from baselines._errors import UsageError
-from baselines._flags import parse_value
+from baselines._flag_values import parse_value
 from baselines._sweep.jobs import BOOKKEEPING, BUDGETS, EVALUATION, LIMITS, Job, budget_in
 from baselines._sweep.values import folder_name, split_values
 from baselines.bench.benchmarks import get_benchmark

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from baselines._errors import UsageError
-from baselines._flags import parse_unknown_args
+from baselines._flag_values import parse_unknown_args
 from baselines._storage.atomic import write_text
 from baselines._storage.checkpoints import checkpoints_in
 from baselines._storage.run_folder import METADATA_FILE, MODEL_FILE

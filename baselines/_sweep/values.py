@@ -8,7 +8,7 @@ import sys
 from collections.abc import Mapping
 
 from baselines._errors import UsageError
-from baselines._flags import guess_value
+from baselines._flag_values import guess_value
 from baselines._formulas import Formula, calculate
 
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}

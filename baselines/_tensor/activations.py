@@ -15,6 +15,7 @@ NAMES = (
 )
 _SYNONYMS = {"swish": "silu", "identity": "linear"}
 _HOMES = ("tf.nn.", "tf.math.", "tf.keras.activations.", "tf.", "keras.activations.", "keras.ops.")
+_ZERO = np.zeros((), np.float32)  # NumPy takes longer to convert a Python number than to compare a row
 
 
 def _sigmoid(x: np.ndarray) -> np.ndarray:
@@ -23,7 +24,7 @@ def _sigmoid(x: np.ndarray) -> np.ndarray:
 
 IN_NUMPY: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "tanh": np.tanh,
-    "relu": lambda x: np.maximum(x, 0),
+    "relu": lambda x: np.maximum(x, _ZERO),
     "relu6": lambda x: np.minimum(np.maximum(x, 0), 6),
     "leaky_relu": lambda x: np.maximum(x, 0.2 * x),
     "elu": lambda x: np.maximum(x, np.expm1(np.minimum(x, 0))),

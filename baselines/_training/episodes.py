@@ -1,6 +1,7 @@
 """The statistics of finished episodes over all ranks."""
 
 import contextlib
+import math
 import time
 from collections import deque
 from pathlib import Path
@@ -26,11 +27,12 @@ class EpisodeStatistics:
 
     def __init__(self, team: Team, window: int = 100) -> None:
         self._team = team
-        self._returns: deque[float] = deque(maxlen=window)
+        self.returns: deque[float] = deque(maxlen=window)
         self._lengths: deque[int] = deque(maxlen=window)
         self._writer: ResultsWriter | None = None
         self._start_time = time.time()
         self.count = 0
+        self.mean_return = self.mean_length = math.nan
 
     def ensure_monitor_file(self, env: VecEnv, folder: Path, cleanup: contextlib.ExitStack) -> None:
         """Write this rank's episodes to the run's folder, unless the env's own monitors do."""
@@ -47,27 +49,28 @@ class EpisodeStatistics:
             for _, total_reward, length, end_time in episodes:
                 self._writer.write_row({"r": total_reward, "l": length, "t": round(end_time - self._start_time, 6)})
         everyone = [episode for of_rank in self._team.gather(episodes) for episode in of_rank]
+        if not everyone:
+            return
         for episode in sorted(everyone, key=lambda episode: episode.step):
-            self._returns.append(episode.total_reward)
+            self.returns.append(episode.total_reward)
             self._lengths.append(episode.length)
         self.count += len(everyone)
+        self._take_means()
 
     @property
     def monitor_file(self) -> str | None:
         return self._writer.path if self._writer else None
 
-    @property
-    def mean_return(self) -> float:
-        return sum(self._returns) / (len(self._returns) or float("nan"))
-
-    @property
-    def mean_length(self) -> float:
-        return sum(self._lengths) / (len(self._lengths) or float("nan"))
-
     def get_state(self) -> State:
-        return {"returns": list(self._returns), "lengths": list(self._lengths), "count": self.count}
+        return {"returns": list(self.returns), "lengths": list(self._lengths), "count": self.count}
 
     def set_state(self, state: State) -> None:
-        self._returns.extend(state["returns"])
+        self.returns.extend(state["returns"])
         self._lengths.extend(state["lengths"])
         self.count = state["count"]
+        self._take_means()
+
+    def _take_means(self) -> None:
+        if self.returns:
+            self.mean_return = sum(self.returns) / len(self.returns)
+            self.mean_length = sum(self._lengths) / len(self._lengths)

@@ -14,9 +14,9 @@ from baselines._envs.acting import Actor
 from baselines._envs.entrance import as_vec_env
 from baselines._envs.ids import family_of
 from baselines._envs.interface import EnvInterface, find_normalizer
+from baselines._envs.monitors import episode_in, give_up_episode
 from baselines._envs.recipe import EnvRecipe
 from baselines._errors import UsageError
-from baselines.bench.monitor import _episode_in, _give_up_episode
 from baselines.common.cmd_util import _current_id
 from baselines.common.vec_env import VecEnv, VecNormalize
 from baselines.common.vec_env.vec_env import _infos_of_observations, _reset
@@ -107,14 +107,14 @@ def play_episodes(act: Actor, venv: VecEnv, episodes: int, seed: int | None, max
     owed = np.bincount(np.arange(episodes) % venv.num_envs, minlength=venv.num_envs)
     finished: list[tuple[float, int, Any]] = []
     returns, lengths = np.zeros(venv.num_envs), np.zeros(venv.num_envs, int)
-    for_each_monitored_env(venv, _give_up_episode)
+    for_each_monitored_env(venv, give_up_episode)
     obs, dones, infos = _reset(venv, seed), np.ones(venv.num_envs, bool), venv.reset_infos
     while len(finished) < episodes:
         obs, rewards, dones, infos = venv.step(act(obs, dones, _infos_of_observations(venv, dones, infos)))
         returns += rewards
         lengths += 1
         for index in np.flatnonzero(dones):
-            episode = _episode_in(infos[index])  # absent where only a life has ended
+            episode = episode_in(infos[index])  # absent where only a life has ended
             if episode is not None:
                 if owed[index]:
                     finished.append((episode["r"], episode["l"], success_in(infos[index])))
@@ -125,7 +125,7 @@ def play_episodes(act: Actor, venv: VecEnv, episodes: int, seed: int | None, max
                 warnings.warn(f"An episode was ended after {max_episode_steps} steps.", stacklevel=2)
                 finished.append((returns[index], lengths[index], success_in(infos[index])))
                 owed[index] -= 1
-            for_each_monitored_env(venv, _give_up_episode)
+            for_each_monitored_env(venv, give_up_episode)
             obs, dones, returns[:], lengths[:] = venv.reset(), np.ones(venv.num_envs, bool), 0, 0
     scores, steps, successes = zip(*finished, strict=True)
     has_success = any(success is not None for success in successes)

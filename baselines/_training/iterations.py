@@ -50,9 +50,9 @@ def call_back(callback: LocalsCallback | None, run: Run, policy: Any, module_glo
         so_far = {
             "pi": policy,
             "iters_so_far": run.update - 1,
-            "timesteps_so_far": run.steps - run._steps_per_update,
+            "timesteps_so_far": run.steps - run.steps_per_update,
             "episodes_so_far": run.episodes.count,
-            "rewbuffer": copy.copy(run.episodes._returns),
+            "rewbuffer": copy.copy(run.episodes.returns),
         }
         callback(so_far, module_globals)
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from baselines._envs.adapter import simulator_of
 from baselines._envs.global_random import keeping_global_random_state
+from baselines._envs.monitors import stop_writing_to
 from baselines._errors import UsageError
 from baselines._mpi.team import Team
 from baselines._storage.run_folder import BEST_MODEL_FILE
@@ -20,7 +21,6 @@ from baselines._training.evaluation import (
     play_episodes,
 )
 from baselines._training.options import RunOptions
-from baselines.bench.monitor import _stop_writing_to
 from baselines.common.vec_env import VecEnv
 from baselines.common.vec_env.vec_env import _reset
 
@@ -51,7 +51,7 @@ class PeriodicEvaluation:
             if not all("action_mask" in info for info in self._env.reset_infos):
                 raise UsageError('eval_env gives no info["action_mask"], and masks are on. Use an env that does.')
         # Two envs from `make_vec_env` name their monitor files alike, and only training belongs in those.
-        for_each_monitored_env(self._env, functools.partial(_stop_writing_to, training_env._monitor_files()))
+        for_each_monitored_env(self._env, functools.partial(stop_writing_to, training_env._monitor_files()))
 
     @property
     def latest(self) -> float | None:

@@ -14,11 +14,11 @@ from baselines._demos.demonstrations import Demonstrations, joined
 from baselines._demos.episodes import episode
 from baselines._envs.acting import Actor
 from baselines._envs.interface import EnvInterface
+from baselines._envs.monitors import episode_in
 from baselines._envs.spaces import pick
 from baselines._errors import UsageError
 from baselines._storage.atomic import check_writable_file
 from baselines._training.evaluation import MAX_EPISODE_STEPS, Evaluation, evaluation_env, play_episodes
-from baselines.bench.monitor import _episode_in
 from baselines.common.vec_env import VecEnv, VecEnvWrapper
 from baselines.common.vec_env.vec_env import Step, _reset
 
@@ -121,7 +121,7 @@ class Recorder(VecEnvWrapper):
             self._begin(
                 obs,
                 ends_terminal=not infos[0].get("TimeLimit.truncated"),
-                ends_episode=_episode_in(infos[0]) is not None,
+                ends_episode=episode_in(infos[0]) is not None,
             )
         else:
             raise UsageError("This vector env gives no terminal_observation to record. Pass the env itself.")

@@ -11,7 +11,6 @@ import numpy as np
 import threadpoolctl
 
 from baselines import logger
-from baselines._envs.global_random import get_global_random_state, set_global_random_state
 from baselines._errors import NonFiniteError, UsageError
 from baselines._mpi.launcher import abort_at_exit, launcher_rank
 from baselines._mpi.team import Team
@@ -31,6 +30,7 @@ from baselines._training.options import CommandOptions, RunOptions
 from baselines._training.periodic_evaluation import PeriodicEvaluation
 from baselines._training.progress import Clock, progress_bar
 from baselines._training.run_files import RunFiles
+from baselines._training.run_state import RunState
 from baselines._training.training_env import TrainingEnv
 from baselines.common.misc_util import set_global_seeds
 from baselines.common.schedules import _of_remaining
@@ -53,7 +53,7 @@ class Run:
     def __init__(
         self, algorithm: str, arguments: Mapping[str, Any], episode_window: int = 100, limits: Limits | None = None
     ) -> None:
-        self._algorithm, self._arguments = algorithm, dict(arguments)
+        self._algorithm, self.arguments = algorithm, dict(arguments)
         self.options = _with_eval_env(arguments["options"] or RunOptions(), arguments.get("eval_env"))
         bootstrap = self.options.bootstrap_time_limits
         self.bootstrap_time_limits = arguments["gamma"] < 1 if bootstrap is None else bootstrap
@@ -63,7 +63,7 @@ class Run:
         self._restored = read_newest(self._files.folder, self.team) if self.options.resume else None
         self._saved_model = self._restored.model if self._restored else None
         if arguments["load_path"] is not None:
-            old_or_resumed = start_from_old_model(algorithm, self._arguments, self._saved_model)
+            old_or_resumed = start_from_old_model(algorithm, self.arguments, self._saved_model)
             self._saved_model = old_or_resumed or read_model(arguments["load_path"])
         self.seed: int = arguments["seed"]
         if self.seed is None:
@@ -81,6 +81,9 @@ class Run:
         self._signal: int | None = None
         self._is_stopped = self._is_training = False
         self._limits = limits or Limits()
+        self._targets = [callback for callback in self.options.callbacks if isinstance(callback, StopAtReturn)]
+        if self.options.target_return is not None:
+            self._targets.append(StopAtReturn(self.options.target_return))
         self.asked_steps: int | None = arguments["total_timesteps"]
         self.has_steps = bool(self.asked_steps) or any(self._limits)
         self.is_from_scratch = arguments["load_path"] is None
@@ -88,8 +91,8 @@ class Run:
         self._cleanup = contextlib.ExitStack()
 
     def __enter__(self) -> Self:
-        self._env = TrainingEnv(self._arguments["env"], self._saved_model, self.team, self._cleanup)
-        self.env = self._env.venv
+        self.training_env = TrainingEnv(self.arguments["env"], self._saved_model, self.team, self._cleanup)
+        self.env = self.training_env.venv
         return self
 
     def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> None:
@@ -105,7 +108,7 @@ class Run:
     def schedule(self, name: str, setting: float | Callable[[float], float]) -> Callable[[], float]:
         """The current value of a constant, or of a function of f, which is 1 at the first update and falls to 0."""
         value_at = self._checked_schedule(name, setting)
-        return lambda: value_at(1 - (self.steps - self._steps_per_update) / self.total_steps)
+        return lambda: value_at(1 - (self.steps - self.steps_per_update) / self.total_steps)
 
     def progress_schedule(self, name: str, function: Callable[[float], float]) -> Callable[[], float]:
         """The current value of a function of p, which rises from 0 to 1 and is read at the update's last step."""
@@ -118,7 +121,7 @@ class Run:
 
     def _checked_schedule(self, name: str, setting: float | Callable[[float], float]) -> Callable[[float], float]:
         value_at = _of_remaining(name, setting)
-        if callable(self._arguments[name]):  # functions can only be compared by what they give
+        if callable(self.arguments[name]):  # functions can only be compared by what they give
             self._settings[name] = "a schedule through " + ", ".join(f"{value_at(f):.9g}" for f in (1, 0.6, 0.3, 0.01))
         return value_at
 
@@ -139,10 +142,9 @@ class Run:
         `best` has them too, and `restore`, which may change the model after the last checkpoint of a finished run.
         With no collector the env is left alone, and the steps are gradient steps, which all ranks take together.
         """
-        self._model, self._collector, self._replay = model, collector, replay
-        self._best = best
+        self._model = model
         self._cleanup.callback(model._interface.freeze)
-        description = describe_run(self._algorithm, self._arguments, self.options, self.seed, self._env, model)
+        description = describe_run(self._algorithm, self.arguments, self.options, self.seed, self.training_env, model)
         self._settings = settings.to_compare(description, self._settings, self.bootstrap_time_limits)
         if self._restored:
             settings.check_same_settings(self._restored.run["settings"], self._settings, self._files.folder)
@@ -153,6 +155,9 @@ class Run:
         self._evaluation = evaluation(self.options, model, self.team, self.seed)
         self._evaluation.open(self.env, self._cleanup)
 
+        self._state = RunState(
+            self.seed, self.rng, self.training_env, self.episodes, self._evaluation, collector, replay, best
+        )
         self._files.open(self._cleanup, self._restored, description)
         if collector is not None:
             self.episodes.ensure_monitor_file(self.env, self._files.folder, self._cleanup)
@@ -165,14 +170,14 @@ class Run:
             before_first()
         while self.steps < self.total_steps and not self._is_stopped:
             self.update += 1
-            self.steps += self._steps_per_update
+            self.steps += self.steps_per_update
             yield self.update
         self._finish()
 
     def record(self, episodes: list[Episode]) -> None:
         """Share what this rank has seen with the others: its episodes and its normaliser's statistics."""
         self.episodes.add(episodes)
-        self._env.merge_statistics()
+        self.training_env.merge_statistics()
 
     def finish_update(self, metrics: Mapping[str, Any], *, log: bool, stop: bool = False) -> None:
         """Do what is due after an update. Metrics with "loss" in their name must be finite. `stop` ends the run."""
@@ -181,8 +186,8 @@ class Run:
             self.total_steps = self.steps
         is_last = self.steps >= self.total_steps
         scores = self._evaluation.run_if_due(self.steps, self._files.folder, is_logged=log or is_last, is_last=is_last)
-        status = self._status({**metrics, **scores})
-        wants_stop = any([callback(status) for callback in self.options.callbacks]) or self._has_reached_target(status)  # noqa: C419
+        row = {**metrics, **scores}
+        wants_stop = self._callbacks_stop(row) or self.has_reached_target()
 
         wishes = self.team.gather(
             (stop or wants_stop, self._stop_requests.received, self._checkpoints.is_due(self.steps))
@@ -191,14 +196,14 @@ class Run:
         self._signal = next(filter(None, received), None)
         self._is_stopped = any(stops) or self._signal is not None
         if log or scores or is_last or any(stops):
-            logger.logkvs(status.metrics)
+            logger.logkvs(row)
             logger.dumpkvs()
             self.clock.note_log(self.steps)
         if any(stops) and not is_last:
-            self.say(notices.stopped_early(self.steps, self._has_reached_target(status)))
-        save_interval = self._arguments.get("save_interval")
+            self.say(notices.stopped_early(self.steps, self.has_reached_target()))
+        save_interval = self.arguments.get("save_interval")
         if save_interval and self.team.is_root and (self.update == 1 or self.update % save_interval == 0):
-            MODEL_FORMAT.write(self._files.folder / CHECKPOINTS / f"{self.update:05d}", self._sound_model_state())
+            MODEL_FORMAT.write(self._files.folder / CHECKPOINTS / f"{self.update:05d}", self.sound_model_state())
         if dues[0] and not (is_last or self._is_stopped):
             self._try_checkpoint()
         self._show_progress(self.steps, self.episodes.mean_return)
@@ -213,21 +218,21 @@ class Run:
             options.keep_checkpoints,
             restored.checkpoint if restored else None,
         )
-        self._env.share_statistics()
+        self.training_env.share_statistics()
         if restored:
             self._resume(restored)
-        elif self._collector is not None:
-            self._collector.begin(self._env.start(self.seed if self.seeds_env else None))
-            self._env.merge_statistics()
+        elif self._state.collector is not None:
+            self._state.collector.begin(self.training_env.start(self.seed if self.seeds_env else None))
+            self.training_env.merge_statistics()
 
-        self._steps_per_update = sum(shares)
-        asked = self._limits.steps(self.asked_steps, self._steps_per_update)
+        self.steps_per_update = sum(shares)
+        asked = self._limits.steps(self.asked_steps, self.steps_per_update)
         self.clock.start(self.steps, restored.run["elapsed"] if restored else 0.0)
         if self._has_reached_limit():
             asked = self.steps
-        updates_left = max((asked - self.steps) // self._steps_per_update, 0 if restored else 1)
-        self.total_steps = self.steps + updates_left * self._steps_per_update
-        self._is_stopped = any(self.team.gather(self._has_reached_target(self._status({}))))
+        updates_left = max((asked - self.steps) // self.steps_per_update, 0 if restored else 1)
+        self.total_steps = self.steps + updates_left * self.steps_per_update
+        self._is_stopped = any(self.team.gather(self.has_reached_target()))
         if restored and (self._is_stopped or not updates_left):
             self.say(notices.nothing_left(self.steps, self._is_stopped))
         else:
@@ -247,47 +252,26 @@ class Run:
         self._is_training = True
 
     def _resume(self, restored: Restored) -> None:
-        run, own = restored.run, restored.rank
-        self.update, self.steps = run["update"], run["steps"]
-        self.episodes.set_state(run["episodes"])
-        self._evaluation.set_state(run["evaluation"])
-        if self._best is not None:
-            self._best.set_state(run["best"])
-        replay_is_lost = any(self.team.gather(self._replay is not None and restored.replay is None))
+        self.update, self.steps = restored.run["update"], restored.run["steps"]
+        envs_differ, replay_is_lost = self._state.restore(restored)
         self.is_from_scratch &= not replay_is_lost
-        if self._replay is not None and not replay_is_lost:  # ranks that went on differently would fall out of step
-            self._replay.set_state(restored.replay)
-        replayed = self._collector is None or self._resume_envs(own)
-        if own is None:
-            self.rng.bit_generator.state = np.random.PCG64([self.seed, launcher_rank(), self.steps]).state
-        else:
-            self.rng.bit_generator.state = own["rng"]
-            set_global_random_state(own["global_random"])
-        envs_differ = any(self.team.gather(not replayed))
-        self.say(*notices.resumed(restored, self.team.size, envs_differ, replay_is_lost, self._env.silent_wrappers()))
-
-    def _resume_envs(self, own: State | None) -> bool:
-        """Whether they are exactly as they were. If not, they start from a seed that no other rank or resume uses."""
-        if own is not None:
-            self._collector.set_state(own["collector"])
-            if self._env.set_state(own["env"]):
-                return True
-        self._collector.begin(self._env.start(int(np.random.default_rng([self.seed, self.steps]).integers(2**30))))
-        return False
+        self.say(
+            *notices.resumed(restored, self.team.size, envs_differ, replay_is_lost, self.training_env.silent_wrappers())
+        )
 
     def _finish(self) -> None:
         newest = self._checkpoints.newest
         keeps_checkpoints = self._files.is_chosen and self.options.checkpoint_interval != 0
-        model_state = self._sound_model_state()
+        model_state = self.sound_model_state()
         if newest is None or newest.steps < self.steps:
             if self._signal is not None:
                 self._write_checkpoint()
             elif keeps_checkpoints:
                 self._try_checkpoint()
         is_interrupted = self.steps < self.total_steps and self._signal is not None
-        if self._best is not None and not is_interrupted:
-            self._best.restore()
-            model_state = self._sound_model_state()
+        if self._state.best is not None and not is_interrupted:
+            self._state.best.restore()
+            model_state = self.sound_model_state()
         if self.team.is_root:
             MODEL_FORMAT.write(self._files.folder / MODEL_FILE, model_state)
             self._files.record_end(is_interrupted, is_early=self.steps < self.total_steps, seconds=self.clock.elapsed)
@@ -304,11 +288,8 @@ class Run:
             self.say(notices.checkpoint_failed(error, self._checkpoints.newest))
 
     def _write_checkpoint(self) -> None:
-        model_state = self._sound_model_state()
+        model_state = self.sound_model_state()
         sync_files(filter(None, [*self.env._monitor_files(), self.episodes.monitor_file]))
-        own = {"rng": self.rng.bit_generator.state, "global_random": get_global_random_state()}
-        if self._collector is not None:
-            own |= {"collector": self._collector.get_state(), "env": self._env.get_state()}
 
         def root_states() -> tuple[State, State]:
             return model_state, {
@@ -319,17 +300,13 @@ class Run:
                 "steps": self.steps,
                 "total_steps": self.total_steps,
                 "elapsed": self.clock.elapsed,
-                "episodes": self.episodes.get_state(),
-                "evaluation": self._evaluation.get_state(),
-                "best": self._best and self._best.get_state(),
+                **self._state.of_all_ranks(),
                 "logs": self._files.mark_logs(),
             }
 
-        self._checkpoints.write(
-            self.steps, own, None if self._replay is None else self._replay.get_state(), root_states
-        )
+        self._checkpoints.write(self.steps, self._state.of_this_rank(), self._state.of_replay(), root_states)
 
-    def _sound_model_state(self) -> State:
+    def sound_model_state(self) -> State:
         """The last step of an update can ruin the weights while its loss is still finite."""
         state = self._model._get_state()
         check_update({f"The weight {name}": array for name, array in state["weights"].items()}, self.update, self.steps)
@@ -354,11 +331,15 @@ class Run:
             seconds > 0 and self.team.broadcast(self.clock.elapsed >= seconds)
         )
 
-    def _has_reached_target(self, status: RunStatus) -> bool:
-        targets = [callback for callback in self.options.callbacks if isinstance(callback, StopAtReturn)]
-        if self.options.target_return is not None:
-            targets.append(StopAtReturn(self.options.target_return))
-        return any(target(status) for target in targets)
+    def has_reached_target(self) -> bool:
+        return any(target(self._status({})) for target in self._targets)
+
+    def _callbacks_stop(self, row: Mapping[str, Any]) -> bool:
+        if not self.options.callbacks:
+            return False
+        status = self._status(row)
+        answers = [callback(status) for callback in self.options.callbacks]  # all are called, whatever one says
+        return any(answers)
 
     @property
     def _command(self) -> list[str] | None:

@@ -8,14 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from baselines._envs.interface import EnvInterface
+from baselines._envs.monitors import episode_in
 from baselines._envs.spaces import stacker
 from baselines._errors import UsageError
 from baselines._storage.state_file import State
 from baselines._training.episodes import Episode
 from baselines._training.finite import check_step, non_finite
-from baselines.bench.monitor import _episode_in
 from baselines.common.vec_env import VecEnv
 from baselines.common.vec_env.vec_env import _infos_of_observations
+
+_FEW_NUMBERS = 32
 
 
 class Ending(NamedTuple):
@@ -63,8 +65,7 @@ class Stepper:
         self.inputs = inputs = self._encode(obs)
         self.starts, self.infos = dones, infos
         self.steps += 1
-        # A sum of squares is the quickest way to notice a NaN or an infinity.
-        if self._checks_each_step and not math.isfinite(np.vdot(rewards, rewards) + np.vdot(inputs, inputs)):
+        if self._checks_each_step and not math.isfinite(_checksum(rewards) + _checksum(inputs)):
             check_step(self._env, obs, rewards, self.steps)
         if self.allowed is not None:
             self.allowed = self._interface.actions.allowed_in(_infos_of_observations(self._env, dones, infos))
@@ -94,7 +95,14 @@ class Stepper:
 
     def _note_end(self, index: int, info: dict[str, Any]) -> Ending:
         # An Atari game can also end during the steps that its reset takes.
-        for episode in map(_episode_in, (info, self._env.reset_infos[index])):
+        for episode in map(episode_in, (info, self._env.reset_infos[index])):
             if episode is not None:
                 self._episodes.append(Episode(self.steps, float(episode["r"]), int(episode["l"]), time.time()))
         return Ending(index, self._bootstrap_time_limits and bool(info.get("TimeLimit.truncated")), info)
+
+
+def _checksum(numbers: Any) -> float:
+    """The quickest figure that is not finite if one of the numbers isn't."""
+    if type(numbers) is np.ndarray and numbers.size <= _FEW_NUMBERS:
+        return sum(numbers.ravel().tolist())
+    return np.vdot(numbers, numbers)

@@ -6,7 +6,7 @@ import json
 import os
 import re
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
@@ -235,38 +235,3 @@ def _seconds_since_start(comment: str, moment: float | None) -> float:
         return moment - json.loads(comment[1:])["t_start"]
     except (ValueError, LookupError, TypeError):
         return 0.0
-
-
-def _episode_in(info: Mapping[str, Any]) -> Mapping[str, Any] | None:
-    """What a monitor reported, if anything. An env may use the same key for something else."""
-    episode = info.get("episode")
-    return episode if isinstance(episode, Mapping) and "r" in episode and "l" in episode else None
-
-
-def _wrappers(env: Any) -> Iterator[Any]:
-    """From the outside in."""
-    while isinstance(env, gymnasium.Wrapper):
-        yield env
-        env = env.env
-
-
-def _monitors(env: Any) -> list[Monitor]:
-    return [wrapper for wrapper in _wrappers(env) if isinstance(wrapper, Monitor)]
-
-
-def _give_up_episode(env: Any) -> None:
-    """Let the next reset cut the current episode short, which a strict monitor would refuse."""
-    for monitor in _monitors(env):
-        monitor.needs_reset = True
-
-
-def _stop_writing_to(files: Collection[str | None], env: Any) -> None:
-    for monitor in _monitors(env):
-        if monitor.results_writer and monitor.results_writer.path in files:
-            monitor.results_writer.close()
-            monitor.results_writer = None
-
-
-def _monitor_files(env: Any) -> list[str | None]:
-    """For each `Monitor` around `env`, the file that it writes, or None."""
-    return [monitor.results_writer.path if monitor.results_writer else None for monitor in _monitors(env)]

@@ -14,7 +14,8 @@ from baselines._arguments import Count, Natural, PathLike, Seed, conform
 from baselines._envs.ids import family_of, make_registered, needs_own_process, resolve_id
 from baselines._envs.recipe import EnvRecipe
 from baselines._errors import UsageError
-from baselines._flags import arg_parser, common_arg_parser, parse_unknown_args, typed
+from baselines._flag_values import parse_unknown_args, typed
+from baselines._flags import arg_parser, common_arg_parser
 from baselines._mpi.launcher import launcher_rank
 from baselines.bench.monitor import Monitor
 from baselines.common.misc_util import set_global_seeds

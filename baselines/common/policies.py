@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -23,6 +23,7 @@ from baselines._tensor.numpy_network import Mirror, twin_of
 from baselines._tensor.old_networks import state_to_load
 from baselines._tensor.recurrent import NOT_TRAINABLE, Recurrent, apply_network, state_width
 from baselines._tensor.saved_networks import check_same_network, restore_weights
+from baselines._tensor.scores import Scores, in_pieces, joined
 from baselines._tensor.tensor_acting import TensorActing
 from baselines.common.distributions import Pd, PdType, make_pdtype
 from baselines.common.mpi_running_mean_std import RunningMeanStd
@@ -30,25 +31,8 @@ from baselines.common.mpi_running_mean_std import RunningMeanStd
 __all__ = ["PolicyWithValue", "build_policy"]
 
 _POLICY_OPTIONS = ("value_network", "normalize_observations")
-# Rows are evaluated in pieces of about this many numbers, which bounds the memory for images.
-_NUMBERS_AT_ONCE = 2**23
 # Finite, so that a forbidden action adds 0 to an entropy or a KL divergence rather than NaN.
 _FORBIDDEN_LOGIT = -1e9
-
-
-class _Scores(NamedTuple):
-    """A row for each input."""
-
-    outputs: Any
-    values: Any
-    neglogps: Any
-    """Of the samples, if there are any."""
-    states: Any
-    """After the row. None for a feed-forward policy."""
-
-
-def _joined(pieces: list[_Scores]) -> _Scores:
-    return _Scores(*(None if parts[0] is None else np.concatenate(parts) for parts in zip(*pieces, strict=True)))
 
 
 @checked
@@ -267,9 +251,9 @@ class PolicyWithValue:
         features, states = apply_network(self.policy_network, standard, state, None)
         return (self.pdtype._head(features), *states) if states else self.pdtype._head(features)
 
-    def _scores(self, inputs: tf.Tensor, samples: Any, state: Any, starts: Any, allowed: Any) -> _Scores:
+    def _scores(self, inputs: tf.Tensor, samples: Any, state: Any, starts: Any, allowed: Any) -> Scores:
         outputs, values, states = self._forward(inputs, state, starts, allowed)
-        return _Scores(outputs, values, None if samples is None else self._neglogps(outputs, samples), states)
+        return Scores(outputs, values, None if samples is None else self._neglogps(outputs, samples), states)
 
     def _neglogps(self, outputs: tf.Tensor, samples: tf.Tensor) -> tf.Tensor:
         return self.pdtype._from_outputs(outputs).neglogp(samples)
@@ -290,20 +274,14 @@ class PolicyWithValue:
         allowed: Any = None,
         *,
         is_rollout: bool = False,
-    ) -> _Scores:
+    ) -> Scores:
         """As `__call__` takes them, but arrays, and without `starts` each sequence has one step."""
-        sequences = 1 if state is None else len(state)
-        rows = sequences * max(1, _NUMBERS_AT_ONCE // (inputs[0].size * sequences))
-        pieces, score = [], self._rollout_scores if is_rollout else self._graph_scores
-        for first in range(0, len(inputs), rows):
-            part = [None if column is None else column[first : first + rows] for column in (samples, starts, allowed)]
-            pieces.append(score(inputs[first : first + rows], part[0], state, *part[1:]))
-            state = None if state is None else pieces[-1].states[-sequences:]
-        return _joined(pieces)
+        score = self._rollout_scores if is_rollout else self._graph_scores
+        return in_pieces(score, inputs, samples, state, starts, allowed)
 
-    def _with_neglogps(self, pieces: list[_Scores], samples: Any) -> _Scores:
+    def _with_neglogps(self, pieces: list[Scores], samples: Any) -> Scores:
         """Joins the scores of inputs whose samples were not yet drawn."""
-        scores = _joined(pieces)
+        scores = joined(pieces)
         return scores if samples is None else scores._replace(neglogps=self._graph_neglogps(scores.outputs, samples))
 
     def _fed(self, observation: Any, feed: dict[str, Any]) -> tuple[np.ndarray, Any, Any]:

@@ -78,5 +78,5 @@ def _of_remaining(name: str, setting: float | Callable[[float], float]) -> Calla
         return float(result)
 
     for remaining in (1.0, 0.5, 1e-6):  # so that most faults show before training
-        value(remaining)
-    return value
+        result = value(remaining)
+    return value if callable(setting) else lambda _: result

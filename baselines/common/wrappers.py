@@ -10,6 +10,7 @@ from baselines._errors import UsageError
 
 __all__ = ["ClipActionsWrapper", "TimeLimit"]
 
+_SHORT_ACTION = 32
 _Reset = tuple[Any, dict[str, Any]]
 _Step = tuple[Any, Any, bool, bool, dict[str, Any]]
 
@@ -43,9 +44,18 @@ class ClipActionsWrapper(gymnasium.Wrapper):
         if not isinstance(space, gymnasium.spaces.Box):
             raise UsageError(f"ClipActionsWrapper needs Box actions, not {space}. Leave it out.")
         self._low, self._high = space.low, space.high
+        self._is_short = space.low.ndim == 1 and 0 < space.low.size <= _SHORT_ACTION
+        self._safe_range = (float(space.low.max()), float(space.high.min())) if self._is_short else (0, 0)
 
     def step(self, action: Any) -> _Step:
         action = np.asarray(action)
+        if self._is_short and action.shape == self._low.shape and action.dtype == self._low.dtype:
+            lowest, highest = self._safe_range
+            for value in action.tolist():  # quicker than NumPy, and most policies have clipped already
+                if not lowest <= value <= highest:
+                    break
+            else:
+                return self.env.step(action.copy())
         squares = np.vdot(action, action)
         if squares != squares:  # a sum of squares is NaN only if a term is
             action = np.nan_to_num(action)
@@ -68,6 +78,7 @@ class _SeededOnce(gymnasium.Wrapper):
         super().__init__(env)
         self._first_seed: int | None = seed
         self.action_space.seed(seed)
+        self.step = env.step  # type: ignore[method-assign]  # spares every step a call
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> _Reset:
         first_seed, self._first_seed = self._first_seed, None

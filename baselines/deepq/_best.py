@@ -37,7 +37,7 @@ class BestModel:
     def keep_if_record(self) -> None:
         run, mean = self._run, self._run.episodes.mean_return
         if run.episodes.count >= _EPISODES and (self._record is None or mean > self._record["mean_return"]):
-            self._record = {**run._sound_model_state(), "mean_return": mean, "steps": run.steps}
+            self._record = {**run.sound_model_state(), "mean_return": mean, "steps": run.steps}
             self._offer_to_file(self._record)
 
     def restore(self) -> None:
@@ -46,7 +46,7 @@ class BestModel:
         if self._record is not None:  # the last steps may have missed the regular look
             self.keep_if_record()
         self._offer_to_file(self._record or self._model._get_state())
-        has_reached_target = any(run.team.gather(run._has_reached_target(run._status({}))))
+        has_reached_target = any(run.team.gather(run.has_reached_target()))
         if self._record is None or has_reached_target:  # an earlier model might not reach it
             return
         self._model._set_state(self._record | {"epsilon": self._model._epsilon})

@@ -81,12 +81,15 @@ class ActWrapper(QModel):
         rng: Any = None,
     ) -> tuple[float, np.ndarray]:
         """A gradient step for each of a stack of batches. Returns the last one's loss, and all TD errors."""
-        noises = tuple(self._online.draw_noise(rng, len(batches.returns), 1) for _ in "123")
+        noises = None
+        if self._online.noise_size:
+            noises = tuple(self._online.draw_noise(rng, len(batches.returns), 1) for _ in range(3))
         results = self._compiled_steps((batches, next_allowed, weights, noises), lr)
         return results.item(-1), results[:, :-1]
 
     def _take_step(self, sample: tuple[Transitions, Any, Any, Any], lr: tf.Tensor) -> tf.Tensor:
-        batch, next_allowed, weights, (choice_noise, target_noise, noise) = sample
+        batch, next_allowed, weights, noises = sample
+        choice_noise, target_noise, noise = noises or (None, None, None)
         next_online = self._online(batch.next_inputs, choice_noise)
         targets = double_q_targets(batch, next_online, self._target(batch.next_inputs, target_noise), next_allowed)
         with tf.GradientTape() as tape:

@@ -126,7 +126,7 @@ def learn(
         current_lr = run.schedule("lr", lr)
         epsilon = LinearSchedule(exploration_fraction * total_timesteps, exploration_final_eps).value
         beta = LinearSchedule(prioritized_replay_beta_iters or total_timesteps, 1, prioritized_replay_beta0).value
-        streams = run._arguments  # an old model's fill in those that the caller left out
+        streams = run.arguments  # an old model's fill in those that the caller left out
         model = ActWrapper(
             EnvInterface.of(run.env, mask_actions),
             NetworkChoice(network, network_kwargs),

@@ -9,7 +9,8 @@ from typing import Any
 
 from baselines._arguments import Count, PathLike, Seed
 from baselines._errors import UsageError
-from baselines._flags import arg_parser, typed
+from baselines._flag_values import typed
+from baselines._flags import arg_parser
 from baselines._training.options import RunOptions
 from baselines.common.misc_util import boolean_flag
 from baselines.gail.mlp_policy import MlpPolicy

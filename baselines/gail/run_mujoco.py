@@ -13,7 +13,7 @@ from baselines._arguments import Count, PathLike, Positive, checked
 from baselines._demos import baselines_layout
 from baselines._envs.entrance import as_vec_env
 from baselines._errors import UsageError
-from baselines._flags import typed
+from baselines._flag_values import typed
 from baselines._mpi.launcher import launcher_rank
 from baselines._training.evaluation import evaluation_env, play_episodes
 from baselines._training.options import RunOptions

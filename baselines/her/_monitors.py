@@ -5,7 +5,7 @@ import functools
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from baselines.bench.monitor import _monitors
+from baselines._envs.monitors import monitors_of
 from baselines.common.vec_env import VecEnv, VecMonitor
 from baselines.common.vec_env.vec_env import _layers
 
@@ -29,7 +29,7 @@ def _pause_all(is_paused: bool, venv: VecEnv) -> None:
 
 
 def _pause_env(is_paused: bool, env: Any) -> None:
-    _pause(is_paused, _monitors(env))
+    _pause(is_paused, monitors_of(env))
 
 
 def _pause(is_paused: bool, monitors: Iterable[Any]) -> None:

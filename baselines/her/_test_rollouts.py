@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from baselines._envs.global_random import keeping_global_random_state
+from baselines._envs.monitors import stop_writing_to
 from baselines._training.evaluation import MAX_EPISODE_STEPS, evaluation_env, for_each_monitored_env, play_episodes
 from baselines._training.run import Run
-from baselines.bench.monitor import _stop_writing_to
 from baselines.common.vec_env import VecEnv
 from baselines.her._collector import Collector
 from baselines.her._model import Model
@@ -34,7 +34,7 @@ class TestRollouts:
         if self._episodes and (given is not None or interface.recipe is not None):
             with keeping_global_random_state():
                 self._own_env = cleanup.enter_context(evaluation_env(interface, given))
-            for_each_monitored_env(self._own_env, functools.partial(_stop_writing_to, self._run.env._monitor_files()))
+            for_each_monitored_env(self._own_env, functools.partial(stop_writing_to, self._run.env._monitor_files()))
 
     def play(self, epoch: int) -> dict[str, float]:
         """The log keys, over all ranks, which call this together."""
@@ -69,7 +69,7 @@ class TestRollouts:
             yield self._own_env
             return
         # The training env is lent out, and then brought back to where it was, as for a resume.
-        training, venv = self._run._env, self._run.env
+        training, venv = self._run.training_env, self._run.env
         state = training.get_state()
         with not_writing(venv):
             yield venv

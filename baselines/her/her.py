@@ -182,7 +182,7 @@ def learn(
             row |= {"train/episode": row.pop("episodes"), "train/success_rate": collector.success_rate(completes_epoch)}
             is_tested = (completes_epoch or run.steps >= run.total_steps) and np.isfinite(list(losses.values())).all()
             if is_tested:
-                state = run._sound_model_state()
+                state = run.sound_model_state()
                 row |= tests.play(epoch)
                 if folder:
                     folder.save_epoch(state, epoch, row)

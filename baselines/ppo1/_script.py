@@ -8,7 +8,8 @@ from collections.abc import Iterator, Sequence
 from baselines import logger
 from baselines._arguments import Count, Seed
 from baselines._errors import NonFiniteError, UsageError
-from baselines._flags import arg_parser, typed
+from baselines._flag_values import typed
+from baselines._flags import arg_parser
 from baselines._mpi.team import Team
 from baselines._storage.atomic import check_writable_folder
 from baselines._training.options import RunOptions

@@ -1,20 +1,17 @@
 """Proximal Policy Optimization with a clipped objective (Schulman et al., 2017, arXiv:1707.06347)."""
 
-import math
 from collections.abc import Callable
 from typing import Any, Literal
-
-import numpy as np
 
 from baselines._arguments import Count, Fraction, Natural, NonNegative, PathLike, Positive, Scheduled, Seed, checked
 from baselines._envs.interface import EnvInterface
 from baselines._errors import UsageError
 from baselines._training.options import RunOptions
-from baselines._training.rollout import Rollout, RolloutCollector, estimate_advantages, merge_time_and_env
+from baselines._training.rollout import RolloutCollector, estimate_advantages
 from baselines._training.run import Run
 from baselines.common.math_util import explained_variance
 from baselines.common.policies import _check_policy_options, build_policy
-from baselines.ppo2._loss import Batch
+from baselines.ppo2._batches import as_batch, check_minibatches, progress_keys, sequence_rows, shuffled
 from baselines.ppo2.model import Model
 
 __all__ = ["learn"]
@@ -96,7 +93,7 @@ def learn(
         current_lr, current_cliprange = run.schedule("lr", lr), run.schedule("cliprange", cliprange)
         current_cliprange_vf = run.schedule("cliprange_vf", cliprange_vf or cliprange)
         batch_size = run.env.num_envs * nsteps
-        _check_minibatches(run, nsteps, nminibatches, noptepochs)
+        check_minibatches(run, nsteps, nminibatches, noptepochs)
         model = (model_fn or Model)(
             policy=build_policy(EnvInterface.of(run.env, mask_actions), network, **network_kwargs),
             ob_space=run.env.observation_space,
@@ -114,16 +111,16 @@ def learn(
         if not isinstance(model, Model):
             raise UsageError(f"model_fn gave a {type(model).__name__}. Derive your class from ppo2.model.Model.")
         collector = RolloutCollector(run.env, model.act_model, nsteps, run.rng, run.bootstrap_time_limits)
-        sequences = _sequences(nsteps, run.env.num_envs, nminibatches, is_recurrent=model.initial_state is not None)
+        sequences = sequence_rows(nsteps, run.env.num_envs, nminibatches, is_recurrent=model.initial_state is not None)
         model._run_steps.check_microbatches(batch_size // nminibatches, length=sequences.shape[1])
 
         for update in run.updates(model, collector, batch_size, before_first=init_fn):
             rollout = collector.collect()
             run.record(rollout.episodes)
-            batch = _as_batch(rollout, returns=rollout.values + estimate_advantages(rollout, gamma, lam))
+            batch = as_batch(rollout, returns=rollout.values + estimate_advantages(rollout, gamma, lam))
             losses = model._update(
                 batch,
-                minibatches=_shuffled(sequences, run.rng, nminibatches, noptepochs),
+                minibatches=shuffled(sequences, run.rng, nminibatches, noptepochs),
                 lr=current_lr(),
                 cliprange=current_cliprange(),
                 cliprange_vf=cliprange_vf and current_cliprange_vf(),
@@ -134,55 +131,9 @@ def learn(
                 update_fn(update)
 
             metrics = {
-                **_progress(run, nsteps),
+                **progress_keys(run, nsteps),
                 "misc/explained_variance": explained_variance(batch.old_values, batch.returns),
                 **{f"loss/{name}": loss for name, loss in zip(model.loss_names, losses, strict=True)},
             }
             run.finish_update(metrics, log=update == 1 or update % log_interval == 0)
     return model
-
-
-def _as_batch(rollout: Rollout, returns: np.ndarray) -> Batch:
-    columns = (rollout.inputs, rollout.samples, returns, rollout.values, rollout.neglogps, rollout.starts)
-    return Batch(*map(merge_time_and_env, (*columns, rollout.allowed, rollout.states)))
-
-
-def _progress(run: Run, nsteps: int) -> dict[str, float]:
-    return {
-        "fps": run.clock.speed(run.steps),
-        "eprewmean": run.episodes.mean_return,
-        "eplenmean": run.episodes.mean_length,
-        "misc/serial_timesteps": run.update * nsteps,
-        "misc/nupdates": run.update,
-        "misc/total_timesteps": run.steps,
-        "misc/time_elapsed": run.clock.elapsed,
-    }
-
-
-def _sequences(nsteps: int, num_envs: int, nminibatches: int, is_recurrent: bool) -> np.ndarray:
-    """The rows of each unit that is shuffled: a step, or as long a stretch of one env as the minibatches allow."""
-    rows = np.arange(nsteps * num_envs)
-    if not is_recurrent:
-        return rows[:, None]
-    length = nsteps * math.gcd(num_envs, nminibatches) // nminibatches
-    return rows.reshape(nsteps, num_envs).T.reshape(-1, length)
-
-
-def _shuffled(sequences: np.ndarray, rng: np.random.Generator, nminibatches: int, noptepochs: int) -> np.ndarray:
-    """The rows of all epochs' minibatches: [minibatch, time, sequence]."""
-    epochs = sequences[[rng.permutation(len(sequences)) for _ in range(noptepochs)]]
-    return epochs.reshape(noptepochs * nminibatches, -1, sequences.shape[1]).swapaxes(1, 2)
-
-
-def _check_minibatches(run: Run, nsteps: int, nminibatches: int, noptepochs: int) -> None:
-    batch_size = run.env.num_envs * nsteps
-    if batch_size % nminibatches:
-        divisors = (n for n in range(1, batch_size + 1) if batch_size % n == 0)
-        raise UsageError(
-            f"nminibatches={nminibatches} doesn't divide the batch of {batch_size} steps (nsteps={nsteps} in each "
-            f"of {run.env.num_envs} envs). Try nminibatches={min(divisors, key=lambda n: abs(n - nminibatches))}."
-        )
-    if len(set(run.team.gather(nminibatches * noptepochs))) > 1:
-        raise UsageError(
-            "The ranks would wait for each other's gradients. Give all the same nminibatches and noptepochs."
-        )

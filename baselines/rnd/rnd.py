@@ -23,8 +23,8 @@ from baselines._training.rollout import merge_time_and_env
 from baselines._training.run import Run
 from baselines.common.math_util import explained_variance
 from baselines.common.policies import _check_policy_options, build_policy
+from baselines.ppo2._batches import as_batch, check_minibatches, progress_keys, sequence_rows, shuffled
 from baselines.ppo2._loss import LossTerms
-from baselines.ppo2.ppo2 import _as_batch, _check_minibatches, _progress, _sequences, _shuffled
 from baselines.rnd._collector import Collector, estimate_returns
 from baselines.rnd._model import Model
 from baselines.rnd._policy import EXTRINSIC, INTRINSIC
@@ -107,7 +107,7 @@ def learn(
     with Run("rnd", arguments) as run:
         current_lr, current_cliprange = run.schedule("lr", lr), run.schedule("cliprange", cliprange)
         current_predictor_lr = current_lr if predictor_lr is None else run.schedule("predictor_lr", predictor_lr)
-        _check_minibatches(run, nsteps, nminibatches, noptepochs)
+        check_minibatches(run, nsteps, nminibatches, noptepochs)
         model = Model(
             build_policy(EnvInterface.of(run.env, mask_actions), network, **network_kwargs),
             comm,
@@ -120,7 +120,7 @@ def learn(
             max_grad_norm=max_grad_norm,
         )
         novelty, collector = model._novelty, Collector(run, model._policy, nsteps)
-        sequences = _sequences(nsteps, run.env.num_envs, nminibatches, is_recurrent=model.initial_state is not None)
+        sequences = sequence_rows(nsteps, run.env.num_envs, nminibatches, is_recurrent=model.initial_state is not None)
         batch_size = run.env.num_envs * nsteps
         predictor_rows = math.ceil(predictor_fraction * batch_size / nminibatches)
 
@@ -135,9 +135,9 @@ def learn(
             if novelty.rollouts_seen > init_rollouts:
                 errors = novelty.errors(collector.reached).reshape(rollout.rewards.shape)
                 bonus = novelty.scaled(errors, collector.discounted_sums(errors, int_gamma))
-                batch = _as_batch(rollout, estimate_returns(rollout, bonus, gamma, int_gamma, lam))
+                batch = as_batch(rollout, estimate_returns(rollout, bonus, gamma, int_gamma, lam))
 
-                minibatches = _shuffled(sequences, run.rng, nminibatches, noptepochs)
+                minibatches = shuffled(sequences, run.rng, nminibatches, noptepochs)
                 losses = model._update(batch, minibatches, current_lr(), current_cliprange(), False, target_kl)
                 rows = shuffled_minibatches(run.rng, batch_size, batch_size // nminibatches, noptepochs)
                 predictor_loss = novelty.train(collector.reached, rows[:, :predictor_rows], current_predictor_lr())
@@ -151,7 +151,7 @@ def learn(
                     **{f"loss/{name}": loss for name, loss in LossTerms(*losses)._asdict().items()},
                 }
             model._policy._observe(merge_time_and_env(rollout.inputs), run.team)
-            run.finish_update(_progress(run, nsteps) | figures, log=update == 1 or update % log_interval == 0)
+            run.finish_update(progress_keys(run, nsteps) | figures, log=update == 1 or update % log_interval == 0)
     return model
 
 

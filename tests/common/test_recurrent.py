@@ -7,13 +7,13 @@ from gymnasium import spaces
 import baselines
 from baselines import RunOptions, UsageError, a2c, ppo2, run
 from baselines._envs.entrance import as_vec_env
+from baselines._tensor import scores as scores_module
 from baselines._tensor.backend import keras
 from baselines._training.rollout import RolloutCollector
-from baselines.common import policies
 from baselines.common.policies import build_policy
 from baselines.common.vec_env import DummyVecEnv
+from baselines.ppo2._batches import sequence_rows
 from baselines.ppo2.model import Model
-from baselines.ppo2.ppo2 import _sequences
 from tests.envs import Counter, Noise
 from tests.support import flat_weights, read_rows, stop_at
 
@@ -48,7 +48,7 @@ def naive_lstm(weights, inputs, starts):
 
 @pytest.mark.parametrize("network", ["lstm", "lnlstm"])
 def test_unrolling_and_acting_equal_a_naive_lstm(network, monkeypatch):
-    monkeypatch.setattr(policies, "_NUMBERS_AT_ONCE", 24)  # so that the state has to pass between pieces
+    monkeypatch.setattr(scores_module, "_NUMBERS_AT_ONCE", 24)  # so that the state has to pass between pieces
     policy, rng = shaken_policy(network, nlstm=5), np.random.default_rng(1)
     inputs, starts = rng.standard_normal((9, 2, 3), np.float32), rng.random((9, 2)) < 0.25
     *cell, kernel, bias, _, _ = (variable.numpy() for variable in policy.trainable_variables)
@@ -98,7 +98,7 @@ def test_a_rollout_equals_stepping_by_hand_across_episodes_and_time_limits(netwo
 
 @pytest.mark.parametrize(("envs", "minibatches", "length"), [(8, 4, 12), (1, 4, 3), (6, 4, 6), (3, 1, 12)])
 def test_minibatches_take_whole_envs_or_else_the_longest_stretches_that_fit(envs, minibatches, length):
-    sequences = _sequences(12, envs, minibatches, is_recurrent=True)
+    sequences = sequence_rows(12, envs, minibatches, is_recurrent=True)
     assert sequences.shape[1] == length and len(sequences) % minibatches == 0
     assert sorted(sequences.ravel()) == list(range(12 * envs)) and (np.diff(sequences) == envs).all()
 

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from baselines import UsageError
 from baselines._envs.entrance import as_vec_env
+from baselines._envs.interface import EnvInterface
 from baselines._training.rollout import RolloutCollector, estimate_advantages
 from baselines.common.policies import build_policy
 from baselines.common.vec_env import DummyVecEnv, VecEnvWrapper, VecNormalize
@@ -122,3 +123,16 @@ def test_advantages_equal_the_plain_recursion(steps, envs, gamma, lam, seed):
         expected[t] = following
     rollout = SimpleNamespace(rewards=rewards, dones=dones, values=values, next_values=next_values)
     np.testing.assert_allclose(estimate_advantages(rollout, gamma, lam), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(("env", "masks"), [("Taxi-v4", True), ("Pendulum-v1", False)])
+def test_scores_taken_while_acting_equal_those_of_a_second_pass(env, masks):
+    venv = as_vec_env(env)
+    policy = build_policy(EnvInterface.of(venv, masks), "mlp", activation="gelu")()  # which NumPy can't run
+    collector = RolloutCollector(venv, policy, 6, np.random.default_rng(0), True)
+    assert collector._appraises_while_acting
+    collector.begin(_reset(venv, 0))
+    rollout = [collector.collect() for _ in range(2)][-1]
+    pd, values = policy(rollout.inputs[:, 0], action_mask=rollout.allowed[:, 0] if masks else None)
+    np.testing.assert_allclose(rollout.values[:, 0], values, atol=1e-5)
+    np.testing.assert_allclose(rollout.neglogps[:, 0], pd.neglogp(rollout.samples[:, 0]), atol=1e-5)

@@ -6,11 +6,11 @@ import random
 import statistics
 import time
 from collections.abc import Callable
-from typing import Any
 
 import gymnasium
 import numpy as np
 
+from baselines._envs.global_random import keeping_global_random_state
 from baselines._envs.ids import family_of, needs_own_process
 from baselines._mpi.launcher import usable_cores
 
@@ -46,15 +46,12 @@ def _time_step(make: Callable[[], gymnasium.Env]) -> float | None:
 
     None if the env draws from the global generators: in a worker it would get other numbers than here.
     """
-    python_state, numpy_state = random.getstate(), np.random.get_state()
-    untouched = _next_global_numbers()
-    _restore(python_state, numpy_state)
-    try:
+    with keeping_global_random_state():
+        untouched = _next_global_numbers()
+    with keeping_global_random_state():
         with contextlib.closing(make()) as env:
             times = _trial(env)
         return statistics.median(times) if _next_global_numbers() == untouched else None
-    finally:
-        _restore(python_state, numpy_state)
 
 
 def _trial(env: gymnasium.Env) -> list[float]:
@@ -72,8 +69,3 @@ def _trial(env: gymnasium.Env) -> list[float]:
 
 def _next_global_numbers() -> tuple[float, float]:
     return random.random(), np.random.random()
-
-
-def _restore(python_state: Any, numpy_state: Any) -> None:
-    random.setstate(python_state)
-    np.random.set_state(numpy_state)

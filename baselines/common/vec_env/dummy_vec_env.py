@@ -11,12 +11,12 @@ from gymnasium import Space
 from baselines._envs.adapter import simulator_of
 from baselines._envs.drawing import draw
 from baselines._envs.episode_record import MAX_ACTIONS, EpisodeRecord
+from baselines._envs.monitors import monitor_files_of
 from baselines._envs.old_protocol import as_gymnasium_env
 from baselines._envs.recipe import EnvRecipe, recipe_of
 from baselines._envs.spaces import ARRAY_SPACES, layout, stacker
 from baselines._errors import UsageError
 from baselines._storage.state_file import State
-from baselines.bench.monitor import _monitor_files
 from baselines.common.vec_env.vec_env import AlreadySteppingError, NotSteppingError, Step, VecEnv
 
 __all__ = ["DummyVecEnv"]
@@ -45,6 +45,7 @@ class DummyVecEnv(VecEnv):
         self._actions: Any = None
         self._records: list[EpisodeRecord] = []
         self._latest: Any = None
+        self._none_ended = np.zeros(self.num_envs, bool)
 
     def reset(self, seed: int | None = None) -> Any:
         self._actions = None
@@ -67,7 +68,7 @@ class DummyVecEnv(VecEnv):
             if records and len(kept := records[index].actions) < MAX_ACTIONS:
                 kept.append(np.array(action) if self._action_rank else action)  # an env may change an array in place
             obs, reward, terminated, truncated, info = env.step(action)
-            done = terminated or truncated
+            done = bool(terminated or truncated)
             if done:
                 # Copies, because an env may write its next observation and info into the same objects.
                 info = {**info, "terminal_observation": copy.deepcopy(obs), "TimeLimit.truncated": not terminated}
@@ -77,7 +78,8 @@ class DummyVecEnv(VecEnv):
             dones.append(done)
             infos.append(info)
         self._latest = observations
-        return self._stack(observations), np.array(rewards, np.float32), np.array(dones, bool), infos
+        ended = np.array(dones, bool) if True in dones else self._none_ended.copy()
+        return self._stack(observations), np.array(rewards, np.float32), ended, infos
 
     def get_images(self) -> Sequence[np.ndarray]:
         return [draw(env) for env in self.envs]
@@ -115,7 +117,7 @@ class DummyVecEnv(VecEnv):
         return recipe_of(self.envs[0])
 
     def _monitor_files(self) -> list[str | None]:
-        return [file for env in self.envs for file in _monitor_files(env)]
+        return [file for env in self.envs for file in monitor_files_of(env)]
 
 
 def _checked_env_fns(env_fns: Any, class_name: str) -> list[Callable[[], Any]]:
@@ -145,5 +147,5 @@ def _batched(actions: Any, num_envs: int, rank: int | None) -> Any:
         if is_bare:
             return [actions]
     if len(actions) != num_envs:
-        raise ValueError(f"Got {len(actions)} actions for {num_envs} envs. Pass one for each.")
+        raise UsageError(f"Got {len(actions)} actions for {num_envs} envs. Pass one for each.")
     return actions

@@ -10,7 +10,7 @@ import numpy as np
 from baselines._arguments import PathLike
 from baselines._envs.recipe import EnvRecipe
 from baselines._storage.state_file import State
-from baselines.bench.monitor import ResultsWriter, _episode
+from baselines.bench.monitor import ResultsWriter, _episode, _extra_columns
 from baselines.common.vec_env.vec_env import Step, VecEnv, VecEnvWrapper
 
 __all__ = ["VecMonitor"]
@@ -27,7 +27,7 @@ class VecMonitor(VecEnvWrapper):
     ) -> None:
         super().__init__(venv)
         self.tstart = time.time()
-        self.info_keywords = tuple(info_keywords)
+        self.info_keywords = _extra_columns("info_keywords", info_keywords)
         self.results_writer = None
         if filename:
             header = {"t_start": self.tstart, "env_id": getattr(getattr(venv, "spec", None), "id", None)}

@@ -10,7 +10,7 @@ import numpy as np
 from baselines._arguments import Count, Seed
 from baselines._envs.ids import make_registered, resolve_id
 from baselines._errors import UsageError
-from baselines._flags import typed
+from baselines._flag_values import typed
 from baselines._storage.atomic import check_writable_file, replacing
 
 __all__ = ["main"]
