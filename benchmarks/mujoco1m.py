@@ -1,19 +1,17 @@
 """The Mujoco1M tasks with the presets, beside the scores that OpenAI Baselines published.
 
-    python benchmarks/mujoco1m.py [--algs ppo2]
+    python benchmarks/mujoco1m.py [--algs ppo2] [--jobs 2]
 
-It is a sweep, so it goes on where it stopped. The scores are added to results/mujoco1m.json.
+It is a sweep, so it goes on where it stopped.
 """
 
 import argparse
-import csv
-import json
 import statistics
-import subprocess
-import sys
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+from result_files import add_output_flag, add_results
+from sweeps import ROOT, Task, mean_and_range, train
+
 TASKS = ("HalfCheetah", "Hopper", "InvertedDoublePendulum", "InvertedPendulum", "Swimmer", "Walker2d", "Reacher")
 # Means of six seeds on the v2 tasks, in the order above.
 PUBLISHED = {
@@ -22,33 +20,31 @@ PUBLISHED = {
 }
 
 
-def scores_of(alg: str, folder: Path) -> dict[str, dict[str, float]]:
-    """By env and seed, the mean return of the last 100 training episodes."""
-    command, envs, table = [sys.executable, "-m", "baselines"], [f"{task}-v4" for task in TASKS], folder / f"{alg}.csv"
-    grid = [f"--alg={alg}", f"--env={','.join(envs)}", "--seeds=3", "--num_timesteps=1e6"]
-    subprocess.run([*command, "sweep", *grid, f"--log_path={folder}"], check=True)
-    subprocess.run([*command, "report", *sorted(folder.glob(f"*/{alg}-[012]")), "-o", table], check=True)
-    with open(table, newline="", encoding="utf-8-sig") as file:
-        runs = [row for row in csv.DictReader(file) if row["table"] == "run"]
-    return {env: {row["seed"]: round(float(row["value"]), 2) for row in runs if row["env"] == env} for env in envs}
+def print_table(alg: str, scores: dict[str, dict[str, float]]) -> None:
+    print(f"| Task | {alg} | Published | Ratio |\n|---|---|---|---|")
+    ratios = []
+    for (env, by_seed), published in zip(scores.items(), PUBLISHED[alg], strict=True):
+        ratio = ""
+        if published > 0:  # a ratio of negative returns would count a better score as worse
+            ratios.append(statistics.mean(by_seed.values()) / published)
+            ratio = f"{ratios[-1]:.2f}"
+        print(f"| {env} | {mean_and_range(list(by_seed.values()))} | {mean_and_range([published])} | {ratio} |")
+    print(f"| Mean | | | {statistics.mean(ratios):.2f} |\n")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--algs", nargs="+", choices=list(PUBLISHED), default=list(PUBLISHED), help="Default: both.")
-    parser.add_argument("--output", type=Path, default=ROOT / "benchmarks" / "results" / "mujoco1m.json")
-    parser.add_argument("--runs", type=Path, default=ROOT / "runs" / "mujoco1m", help="The sweep's folder.")
+    parser.add_argument("--jobs", type=int, help="Trainings at once. Default: one for each core.")
+    parser.add_argument("--runs", type=Path, default=ROOT / "runs" / "mujoco1m", help="Where the runs are kept.")
+    add_output_flag(parser, "mujoco1m")
     args = parser.parse_args()
-    saved = json.loads(args.output.read_text()) if args.output.exists() else {}
+    envs = [f"{task}-v4" for task in TASKS]
     for alg in args.algs:
-        saved[alg], ratios = scores_of(alg, args.runs), []
-        args.output.write_text(json.dumps(saved, indent=2, sort_keys=True) + "\n")
-        for (env, by_seed), published in zip(saved[alg].items(), PUBLISHED[alg], strict=True):
-            mean = statistics.mean(by_seed.values())
-            ratios += [mean / published] if published > 0 else []
-            ratio = f"{ratios[-1]:.2f}" if published > 0 else ""
-            print(f"{alg} {env:<28}{mean:9.1f}  published {published:7.1f}  {ratio:<6}{list(by_seed.values())}")
-        print(f"{alg}: mean ratio {statistics.mean(ratios):.2f}, without Reacher, whose returns are negative")
+        runs = train(Task(alg, ",".join(envs), 1_000_000, 3), args.runs / alg, args.jobs)
+        scores = {env: {run.seed: round(run.score, 2) for run in runs if run.env == env} for env in envs}
+        add_results(args.output, {alg: scores})
+        print_table(alg, scores)
 
 
 if __name__ == "__main__":

@@ -11,14 +11,11 @@ import argparse
 import contextlib
 import csv
 import itertools
-import json
 import os
 import platform
-import shutil
 import statistics
 import subprocess
 import sys
-import sysconfig
 import tempfile
 import threading
 import time
@@ -27,7 +24,8 @@ from pathlib import Path
 
 import psutil
 from result_files import add_output_flag, add_results
-from speed_rows import ROWS, Row, add_rows_flag
+from speed_rows import ROWS, Row, add_peer_flag, add_rows_flag
+from sweeps import MPIEXEC
 
 HERE = Path(__file__).parent
 
@@ -55,16 +53,15 @@ def contestants(row: Row, peer_python: str, folder: str) -> list[Contestant]:
     cores = os.cpu_count() or 1
 
     def ours(ranks: int) -> Contestant:
-        mpiexec = shutil.which("mpiexec", path=sysconfig.get_path("scripts")) or "mpiexec"
-        launcher = [mpiexec, "-n", str(ranks)] if ranks > 1 else []
+        launcher = [MPIEXEC, "-n", str(ranks)] if ranks > 1 else []
         command = [*launcher, sys.executable, "-m", "baselines.run", *row.command_flags(folder, ranks)]
         name = "baselines" if ranks == 1 else f"baselines, {ranks} ranks"
         return Contestant(name, "", command, row.warm_up_steps * ranks, Path(folder, "progress.csv"))
 
     def peer(library: str, threads: int, workers: bool) -> Contestant:
-        settings = json.dumps({**asdict(row), "library": library, "threads": threads, "workers": workers})
+        command = row.peer_command(peer_python, library=library, threads=threads, workers=workers)
         variant = f"{threads} thread{'s' * (threads > 1)}{', workers' * workers}"
-        return Contestant(library, variant, [peer_python, str(HERE / "speed_peer.py"), settings], row.warm_up_steps)
+        return Contestant(library, variant, command, row.warm_up_steps)
 
     field = [ours(1), *([ours(2)] if row.also_two_ranks else [])]
     for threads, library in itertools.product(sorted({1, min(2, cores), cores}), row.peers):
@@ -148,7 +145,7 @@ def print_row(row: Row, results: dict[str, dict]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add_rows_flag(parser)
-    parser.add_argument("--peer_python", default=sys.executable, help="The Python that has the peers.")
+    add_peer_flag(parser)
     parser.add_argument("--repeats", type=int, default=3)
     add_output_flag(parser, "speed")
     args = parser.parse_args()

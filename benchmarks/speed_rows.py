@@ -1,7 +1,11 @@
 """The rows of speed.py: for each, our flags and the keywords that make a peer do the same work."""
 
 import argparse
-from dataclasses import dataclass
+import json
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
 SB3, SBX, CONTRIB = "Stable-Baselines3", "SBX", "sb3-contrib"
@@ -26,6 +30,11 @@ class Row:
     def command_flags(self, folder: str, ranks: int = 1) -> list[str]:
         own = {"env": self.env, "num_timesteps": self.steps * ranks, "normalize": False, "seed": 0, "log_path": folder}
         return [f"--{name}={value}" for name, value in (self.flags | own).items()]
+
+    def peer_command(self, python: str, **settings: Any) -> list[str]:
+        """`settings` are library and threads, and perhaps workers, seed and target_return."""
+        settings = asdict(self) | {"workers": False, "seed": 0, "target_return": None} | settings
+        return [python, str(Path(__file__).with_name("speed_peer.py")), json.dumps(settings)]
 
 
 SEPARATE = {"net_arch": {"pi": [64, 64], "vf": [64, 64]}}
@@ -103,10 +112,14 @@ ROWS = {
 }
 
 
-def add_rows_flag(parser: argparse.ArgumentParser, default: str = ",".join(ROWS)) -> None:
+def add_rows_flag(parser: argparse.ArgumentParser, choices: Sequence[str] = tuple(ROWS)) -> None:
     def names(text: str) -> list[str]:
-        if not set(text.split(",")) <= set(ROWS):
-            raise argparse.ArgumentTypeError(f"the rows are {', '.join(ROWS)}")
+        if not set(text.split(",")) <= set(choices):
+            raise argparse.ArgumentTypeError(f"the rows are {', '.join(choices)}")
         return text.split(",")
 
-    parser.add_argument("--rows", type=names, default=default, help="Default: %(default)s.")
+    parser.add_argument("--rows", type=names, default=",".join(choices), help="Default: %(default)s.")
+
+
+def add_peer_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--peer_python", default=sys.executable, help="The Python that has the peers.")

@@ -2,7 +2,7 @@
 
     python benchmarks/time_shares.py [--rows cartpole,cheetah]
 
-A timer interrupts the real command every millisecond, and the time since the last look goes to the innermost part that
+A timer interrupts the real command every 5 ms, and the time since the last look goes to the innermost part that
 is running. Start-up and warm-up are left out. Run nothing else meanwhile.
 """
 
@@ -62,7 +62,7 @@ def microseconds_per_step(row: Row) -> dict[str, float]:
             signal.setitimer(signal.ITIMER_REAL, 0)
         elif first_step is None and self.steps >= row.warm_up_steps:
             first_step, last_look = self.steps, time.perf_counter()
-            signal.setitimer(signal.ITIMER_REAL, 1e-3, 1e-3)
+            signal.setitimer(signal.ITIMER_REAL, 5e-3, 5e-3)
         finish_update(self, *args, **kwargs)
 
     signal.signal(signal.SIGALRM, look)
@@ -74,7 +74,7 @@ def microseconds_per_step(row: Row) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    add_rows_flag(parser, default="cartpole,cheetah,cartpole64,pong,deepq,td3,sac")
+    add_rows_flag(parser, ["cartpole", "cheetah", "cartpole64", "pong", "deepq", "td3", "sac"])
     add_output_flag(parser, "time_shares")
     args = parser.parse_args()
     print(f"{'':<12}{'µs a step':>10}{''.join(f'{part:>10}' for part in PARTS)}")

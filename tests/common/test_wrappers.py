@@ -44,7 +44,13 @@ def test_time_limit_without_a_limit_never_truncates():
 
 @pytest.mark.parametrize(
     ("action", "expected"),
-    [([0.5, 1.5], [0.5, 1.5]), ([np.nan, np.nan], [0, 1]), ([-np.inf, 9], [-1, 2]), ([1, 1], [1, 1]), ([1, 0.5], [1, 1])],
+    [
+        ([0.5, 1.5], [0.5, 1.5]),
+        ([np.nan, np.nan], [0, 1]),
+        ([-np.inf, 9], [-1, 2]),
+        ([1, 1], [1, 1]),
+        ([1, 0.5], [1, 1]),
+    ],
 )
 def test_actions_lose_their_nans_and_are_clipped(action, expected):
     env = ClipActionsWrapper(Echo())

@@ -1,0 +1,82 @@
+"""Training a task's seeds with `baselines sweep`, and reading their figures from `baselines report`."""
+
+import csv
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).resolve().parent.parent
+BASELINES = [sys.executable, "-m", "baselines"]
+MPIEXEC = shutil.which("mpiexec", path=sysconfig.get_path("scripts")) or "mpiexec"
+
+
+@dataclass(frozen=True)
+class Task:
+    alg: str
+    env: str
+    steps: int
+    seeds: int
+    flags: tuple[str, ...] = ()
+    episodes: int = 20
+    """For evaluating the saved model."""
+    ranks: int = 1
+    """A sweep's jobs have one. With more, seed 0 is trained under mpiexec."""
+
+    @property
+    def name(self) -> str:
+        return " ".join([self.alg, self.env.rpartition(":")[2], *self.flags])
+
+    @property
+    def folder_name(self) -> str:
+        return re.sub(r"[^\w.=-]+", "_", self.name)
+
+    @property
+    def training_flags(self) -> list[str]:
+        return [f"--alg={self.alg}", f"--env={self.env}", f"--num_timesteps={self.steps}", *self.flags]
+
+
+class Finished(NamedTuple):
+    env: str
+    seed: str
+    folder: Path
+    score: float
+    """The mean return of the last 100 training episodes."""
+    steps: int
+    seconds: float
+
+
+def train(task: Task, folder: Path, jobs: int | None) -> list[Finished]:
+    """It goes on from whatever `folder` holds."""
+    if task.ranks > 1:
+        command = [MPIEXEC, "-n", str(task.ranks), *BASELINES, "train", "--resume", "--seed=0"]
+    else:
+        command = [*BASELINES, "sweep", f"--seeds={task.seeds}", *([f"--jobs={jobs}"] if jobs else [])]
+    folder = folder.absolute()
+    subprocess.run([*command, *task.training_flags, f"--log_path={folder}"], check=True, cwd=ROOT)
+    return [_reported(file.parent) for file in sorted(folder.glob("**/metadata.json"))]
+
+
+def _reported(run: Path) -> Finished:
+    with tempfile.TemporaryDirectory() as scratch:
+        table = Path(scratch, "report.csv")
+        subprocess.run([*BASELINES, "report", run, "-o", table], check=True, capture_output=True)
+        with open(table, newline="", encoding="utf-8-sig") as file:
+            (row,) = (row for row in csv.DictReader(file) if row["table"] == "run")
+    return Finished(row["env"], row["seed"], run, float(row["value"]), int(row["steps"]), float(row["seconds"]))
+
+
+def mean_and_range(values: list[float]) -> str:
+    """As the tables of docs/scores.md show several seeds."""
+    mean = sum(values) / len(values)
+    largest = max(map(abs, values))
+    decimals = 2 if largest <= 1 else 1 if largest < 25 else 0
+    mean_text, low, high = (
+        f"{x:,.{decimals}f}".replace("-", "\N{MINUS SIGN}") for x in (mean, min(values), max(values))
+    )
+    return mean_text if low == high else f"{mean_text} ({low} to {high})"
