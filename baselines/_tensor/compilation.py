@@ -112,7 +112,7 @@ def _trace(
         concrete = graph.get_concrete_function(*([packing.spec] if packing else given))
     finally:
         tracing_for_xla.reset(token)
-    run = direct_call(concrete, xla)
+    run = direct_call(concrete, xla, lends_inputs=packing is not None)
     if is_for_batches and any(operation.type == "Conv2D" for operation in concrete.graph.get_operations()):
         run = _doubling_single_rows(run)
     return lambda arrays: _filled(results, run([packing.pack(arrays)] if packing else arrays))

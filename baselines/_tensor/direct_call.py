@@ -10,18 +10,19 @@ from baselines._tensor.backend import tf
 FlatCall = Callable[[Sequence[np.ndarray]], list[np.ndarray]]
 
 
-def direct_call(concrete: Any, xla: bool) -> FlatCall:
+def direct_call(concrete: Any, xla: bool, lends_inputs: bool = False) -> FlatCall:
     """`concrete`, which takes and gives flat lists of tensors, as a function of arrays that it doesn't check.
 
     The quick way uses names that TensorFlow doesn't promise to keep. Where one is missing, the public way is taken.
+    With `lends_inputs` the tensors share the arrays' memory, which is quicker, so nothing may keep them after the call.
     """
     try:
-        return _through_the_executor(concrete, xla)
+        return _through_the_executor(concrete, xla, lends_inputs)
     except (ImportError, AttributeError):
         return lambda arrays: [result.numpy() for result in concrete(*map(tf.constant, arrays))]
 
 
-def _through_the_executor(concrete: Any, xla: bool) -> FlatCall:
+def _through_the_executor(concrete: Any, xla: bool, lends_inputs: bool) -> FlatCall:
     from tensorflow.python.eager.context import context
     from tensorflow.python.eager.execute import quick_execute
     from tensorflow.python.framework.ops import EagerTensor
@@ -31,11 +32,13 @@ def _through_the_executor(concrete: Any, xla: bool) -> FlatCall:
     settings = (
         None if xla else tuple(item for pair in runtime.function_call_options.as_attrs().items() for item in pair)
     )
-    captured, view = concrete.captured_inputs, EagerTensor._numpy
+    captured, view, from_dlpack = concrete.captured_inputs, EagerTensor._numpy, tf.experimental.dlpack.from_dlpack
 
     def call(arrays: Sequence[np.ndarray], _kept_alive: Any = concrete) -> list[np.ndarray]:
-        device = runtime.device_name
-        tensors = [EagerTensor(array, device) for array in arrays]
+        if lends_inputs:
+            tensors = [from_dlpack(array.__dlpack__()) for array in arrays]
+        else:
+            tensors = [EagerTensor(array, runtime.device_name) for array in arrays]
         return [
             np.array(view(result)) for result in quick_execute(name, count, tensors + captured, settings, runtime) or ()
         ]

@@ -64,13 +64,23 @@ def _chain(steps: list[Any], input_shape: tuple[int, ...]) -> ArrayFunction:
     if len(input_shape) == 1:
         steps = [step for step in steps if step is not _flatten]
 
+    # A dense layer is too quick to pay for a call, or for a turn of the loop apart from its activation.
+    stages: list[list[Any]] = []
+    for step in steps:
+        if type(step) is tuple:
+            stages.append([*step, None])
+        elif stages and stages[-1][2] is None:
+            stages[-1][2] = step
+        else:
+            stages.append([None, None, step])
+
     def forward(x: np.ndarray) -> np.ndarray:
-        for step in steps:
-            if type(step) is tuple:  # a dense layer, which is too quick to pay for a call of its own
-                x = x.dot(step[0])
-                x += step[1]
-            else:
-                x = step(x)
+        for kernel, bias, function in stages:
+            if kernel is not None:
+                x = x.dot(kernel)
+                x += bias
+            if function is not None:
+                x = function(x)
         return x
 
     return forward

@@ -7,6 +7,7 @@ import numpy as np
 from baselines._tensor.backend import tf
 
 _MOST_NUMBERS = 2**16
+_ALIGNMENT = 64
 
 
 class Packing:
@@ -14,7 +15,7 @@ class Packing:
 
     def __init__(self, specs: Sequence[tf.TensorSpec]) -> None:
         self._specs, self._sizes = specs, [spec.shape.num_elements() for spec in specs]
-        self._bits = np.zeros(sum(self._sizes), np.int32)
+        self._bits = _aligned_zeros(sum(self._sizes))
         self._views = [
             (piece.view(np.float32) if spec.dtype == tf.float32 else piece).reshape(spec.shape)
             for piece, spec in zip(np.split(self._bits, np.cumsum(self._sizes)[:-1]), specs, strict=True)
@@ -40,3 +41,10 @@ class Packing:
             )
             for piece, spec in zip(tf.split(bits, self._sizes), self._specs, strict=True)
         ]
+
+
+def _aligned_zeros(size: int) -> np.ndarray:
+    """TensorFlow borrows only memory that starts at a multiple of 64 bytes."""
+    spare = np.zeros(size + _ALIGNMENT // 4, np.int32)
+    start = -spare.ctypes.data % _ALIGNMENT // 4
+    return spare[start : start + size]

@@ -42,6 +42,7 @@ class DummyVecEnv(VecEnv):
         self.spec = first.unwrapped.spec
         self._stack = stacker(self.observation_space)
         self._action_rank = _action_rank(self.action_space)
+        self._batch_shape = None if self._action_rank is None else (self.num_envs, *self.action_space.shape)
         self._actions: Any = None
         self._records: list[EpisodeRecord] = []
         self._latest: Any = None
@@ -55,7 +56,8 @@ class DummyVecEnv(VecEnv):
     def step_async(self, actions: Any) -> None:
         if self._actions is not None:
             raise AlreadySteppingError
-        self._actions = _batched(actions, self.num_envs, self._action_rank)
+        is_batch = type(actions) is np.ndarray and actions.shape == self._batch_shape
+        self._actions = actions if is_batch else _batched(actions, self.num_envs, self._action_rank)
 
     def step_wait(self) -> Step:
         actions, self._actions = self._actions, None
