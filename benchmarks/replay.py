@@ -16,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+from result_files import add_output_flag, add_results
 
 from baselines._replay.store import InputLayout, ReplayStore
 from baselines._replay.table import Column
@@ -80,15 +81,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--steps", type=float, default=1e6, help="The size of the Atari replay. Default: 1e6.")
     parser.add_argument("--parts", default="atari,sampling", help="Default: %(default)s.")
-    parser.add_argument("--output", type=Path, default=Path(__file__).parent / "results" / "replay.json")
+    add_output_flag(parser, "replay")
     args = parser.parse_args()
-    saved = json.loads(args.output.read_text()) if args.output.exists() else {}
+    results = {}
     if "atari" in args.parts:
-        saved["atari"] = atari_memory(int(args.steps))
+        results["atari"] = atari_memory(int(args.steps))
     if "sampling" in args.parts:
-        saved["sampling_microseconds"] = sampling_microseconds()
-    args.output.write_text(json.dumps(saved, indent=2) + "\n")
-    print(json.dumps(saved, indent=2))
+        results["sampling_microseconds"] = sampling_microseconds()
+    add_results(args.output, results)
+    print(json.dumps(results, indent=2))
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ It goes on where it stopped, and prints the rows of the tables in docs/scores.md
 import argparse
 import fnmatch
 import os
+import shlex
 import statistics
 import sys
 from pathlib import Path
@@ -70,8 +71,9 @@ def table_row(task: Task, by_seed: dict[str, dict[str, float]]) -> str:
     if successes := column("success_rate"):
         saved += f", {statistics.mean(successes):.0%} successes"
     time = f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
-    cells = task.alg, task.env.rpartition(":")[2], f"{task.steps:,}", str(task.seeds)
-    return "| " + " | ".join([*cells, mean_and_range(column("training")), saved, time]) + " |"
+    cells = task.alg, task.env.rpartition(":")[2], f"{statistics.median(column('steps')):,.0f}", str(task.seeds)
+    command = f"`baselines {shlex.join(task.command)} --log_path=runs/{task.alg}`"
+    return "| " + " | ".join([*cells, mean_and_range(column("training")), saved, time, command]) + " |"
 
 
 def main() -> None:

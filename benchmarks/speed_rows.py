@@ -38,12 +38,14 @@ class Row:
 
 
 SEPARATE = {"net_arch": {"pi": [64, 64], "vf": [64, 64]}}
+# nsteps, nminibatches and noptepochs, as is usual for one env and for several
+LONG, SHORT = (2048, 32, 10), (128, 4, 4)
 
 
-def ppo2(env: str, num_env: int, updates: int, peer_updates: int, also_two_ranks: bool = False) -> Row:
-    """Several envs have the usual settings of Atari, and one has those of MuJoCo."""
-    is_atari = "NoFrameskip" in env
-    nsteps, nminibatches, noptepochs = (128, 4, 4) if num_env > 1 else (2048, 32, 10)
+def ppo2(
+    env: str, num_env: int, shape: tuple[int, int, int], updates: int, peer_updates: int, also_two_ranks: bool = False
+) -> Row:
+    is_atari, (nsteps, nminibatches, noptepochs) = "NoFrameskip" in env, shape
     batch = num_env * nsteps
     flags = {"alg": "ppo2", "num_env": num_env, "nsteps": nsteps, "nminibatches": nminibatches}
     flags |= {"noptepochs": noptepochs, "value_network": "shared" if is_atari else "copy", "lr": 3e-4, "ent_coef": 0}
@@ -82,7 +84,7 @@ def deepq() -> Row:
     shared |= {"gamma": 0.99, "exploration_fraction": 0.1, "exploration_final_eps": 0.02}
     flags = {"alg": "deepq", "num_env": 1, "num_hidden": 64, "activation": "relu", "hiddens": "[]", "dueling": False}
     flags |= {"lr": 5e-4, "n_step": 1, "target_network_update_freq": 500, "print_freq": 10, **shared}
-    keywords = {"learning_rate": 5e-4, "target_update_interval": 500, **shared}
+    keywords = {"learning_rate": 5e-4, "target_update_interval": 500, "policy_kwargs": {"net_arch": [64, 64]}, **shared}
     return Row("CartPole-v1", flags, "DQN", keywords, (SB3, SBX), 16_000, 5000, 2000, 500, "steps")
 
 
@@ -101,10 +103,11 @@ def continuous(alg: str) -> Row:
 
 
 ROWS = {
-    "cartpole": ppo2("CartPole-v1", 1, updates=100, peer_updates=6),
-    "cheetah": ppo2("HalfCheetah-v5", 1, updates=30, peer_updates=6, also_two_ranks=True),
-    "cartpole64": ppo2("CartPole-v1", 64, updates=60, peer_updates=16),
-    "pong": ppo2("PongNoFrameskip-v4", 8, updates=8, peer_updates=5),
+    "cartpole": ppo2("CartPole-v1", 1, LONG, updates=100, peer_updates=6),
+    "cheetah": ppo2("HalfCheetah-v5", 1, LONG, updates=30, peer_updates=6, also_two_ranks=True),
+    "cartpole64": ppo2("CartPole-v1", 64, SHORT, updates=60, peer_updates=16),
+    "cartpole64_small_batches": ppo2("CartPole-v1", 64, (32, 32, 10), updates=100, peer_updates=8),
+    "pong": ppo2("PongNoFrameskip-v4", 8, SHORT, updates=8, peer_updates=5),
     "a2c": a2c(),
     "trpo_mpi": trpo_mpi(),
     "deepq": deepq(),

@@ -37,8 +37,10 @@ class Task:
         return re.sub(r"[^\w.=-]+", "_", self.name)
 
     @property
-    def training_flags(self) -> list[str]:
-        return [f"--alg={self.alg}", f"--env={self.env}", f"--num_timesteps={self.steps}", *self.flags]
+    def command(self) -> list[str]:
+        """What follows `baselines`, up to the folder."""
+        verb, seeds = ("sweep", [f"--seeds={self.seeds}"]) if self.ranks == 1 else ("train", ["--seed=0", "--resume"])
+        return [verb, f"--alg={self.alg}", f"--env={self.env}", f"--num_timesteps={self.steps}", *seeds, *self.flags]
 
 
 class Finished(NamedTuple):
@@ -53,13 +55,12 @@ class Finished(NamedTuple):
 
 def train(task: Task, folder: Path, jobs: int | None) -> list[Finished]:
     """It goes on from whatever `folder` holds."""
-    if task.ranks > 1:
-        command = [MPIEXEC, "-n", str(task.ranks), *BASELINES, "train", "--resume", "--seed=0"]
-    else:
-        command = [*BASELINES, "sweep", f"--seeds={task.seeds}", *([f"--jobs={jobs}"] if jobs else [])]
+    launcher = [MPIEXEC, "-n", str(task.ranks)] if task.ranks > 1 else []
+    at_once = [f"--jobs={jobs}"] if jobs and not launcher else []
     folder = folder.absolute()
-    subprocess.run([*command, *task.training_flags, f"--log_path={folder}"], check=True, cwd=ROOT)
-    return [_reported(file.parent) for file in sorted(folder.glob("**/metadata.json"))]
+    subprocess.run([*launcher, *BASELINES, *task.command, *at_once, f"--log_path={folder}"], check=True, cwd=ROOT)
+    runs = [file.parent for file in sorted(folder.glob("**/metadata.json")) if ".previous" not in file.parts]
+    return [_reported(run) for run in runs]
 
 
 def _reported(run: Path) -> Finished:

@@ -2,13 +2,15 @@
 
     python benchmarks/time_to_solve.py [--peer_python PATH] [--seeds 5]
 
-All libraries get Stable-Baselines3's default settings and one thread, and look at the mean between updates. Ours also
-runs with its preset. Run nothing else meanwhile.
+All libraries get Stable-Baselines3's default settings, and look at the mean between updates. Ours also runs with its
+preset. Each has the thread count that is fastest in speed.py. Run nothing else meanwhile.
 """
 
 import argparse
 import csv
 import dataclasses
+import math
+import os
 import statistics
 import subprocess
 import sys
@@ -30,25 +32,23 @@ ROW = dataclasses.replace(
 )
 
 
-def ours(seed: int, uses_preset: bool) -> int:
-    """Gives the steps that it took, as `peer` does."""
+def ours(seed: int, uses_preset: bool) -> int | None:
+    """Gives the steps that it took, or None if it failed, as `peer` does."""
     with tempfile.TemporaryDirectory() as folder:
         preset = ["--alg=ppo2", f"--env={ROW.env}", f"--num_timesteps={MOST_STEPS}", f"--log_path={folder}"]
         flags = [*(preset if uses_preset else ROW.command_flags(folder)), f"--seed={seed}", f"--target_return={TARGET}"]
         subprocess.run([sys.executable, "-m", "baselines.run", *flags], check=True, capture_output=True)
         with open(Path(folder, "progress.csv"), newline="") as progress:
             *_, last = csv.DictReader(progress)
-    if float(last["eprewmean"]) < TARGET:
-        sys.exit(f"Seed {seed} didn't reach {TARGET} in {MOST_STEPS:,} steps.")
-    return int(last[ROW.steps_key])
+    return int(last[ROW.steps_key]) if float(last["eprewmean"]) >= TARGET else None
 
 
-def peer(seed: int, library: str, python: str) -> int:
-    command = ROW.peer_command(python, library=library, threads=1, seed=seed, target_return=TARGET)
+def peer(seed: int, library: str, python: str) -> int | None:
+    command = ROW.peer_command(
+        python, library=library, threads=os.cpu_count() if library == SBX else 1, seed=seed, target_return=TARGET
+    )
     steps = int(subprocess.run(command, check=True, capture_output=True, text=True).stdout.split()[-1])
-    if steps >= MOST_STEPS:
-        sys.exit(f"{library}'s seed {seed} didn't reach {TARGET} in {MOST_STEPS:,} steps.")
-    return steps
+    return steps if steps < MOST_STEPS else None
 
 
 def main() -> None:
@@ -67,11 +67,12 @@ def main() -> None:
     for seed in range(args.seeds):
         for name, solve in contestants.items():
             start = time.perf_counter()
-            results[name]["steps"].append(solve(seed))
-            results[name]["seconds"].append(round(time.perf_counter() - start, 1))
-    add_results(args.output, results)
+            steps = solve(seed)
+            results[name]["steps"].append(steps)
+            results[name]["seconds"].append(steps and round(time.perf_counter() - start, 1))
+            add_results(args.output, results)
     for name, figures in results.items():
-        seconds, steps = (statistics.median(values) for values in figures.values())
+        seconds, steps = (statistics.median(value or math.inf for value in values) for values in figures.values())
         print(f"{name:<20}{seconds:>7.1f} s{steps:>9,.0f} steps  {figures['seconds']}")
 
 

@@ -168,10 +168,12 @@ class NetworkModel(StoredModel):
         return call
 
     def _move_targets(self, share: Any = 1) -> None:
-        """`move_towards` for each of `_networks` that has a namesake with the prefix target_."""
+        """Polyak averaging for each of `_networks` that has a namesake with the prefix target_. 1 makes copies."""
+        is_copy = isinstance(share, int) and share == 1
         for name, network in self._networks.items():
             if f"target_{name}" in self._networks:
-                move_towards(self._networks[f"target_{name}"], network, share)
+                for old, new in zip(self._networks[f"target_{name}"].weights, network.weights, strict=True):
+                    old.value.assign(new.value if is_copy else old.value + share * (new.value - old.value))
 
     def _renew_outputs(self) -> None:
         """Call it after changing the acting layers' weights other than through `_compile_steps`."""
@@ -217,11 +219,3 @@ def with_actions(inputs: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:
 
 def variables_of(*networks: Any) -> list[tf.Variable]:
     return [weight.value for network in networks for weight in network.trainable_weights]
-
-
-def move_towards(target: Any, online: Any, share: Any = 1) -> None:
-    """Polyak averaging. With a `share` of 1 the target becomes a copy."""
-    for old, new in zip(target.weights, online.weights, strict=True):
-        old.value.assign(
-            new.value if isinstance(share, int) and share == 1 else old.value + share * (new.value - old.value)
-        )

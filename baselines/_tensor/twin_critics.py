@@ -7,7 +7,7 @@ from baselines._replay.store import Transitions
 from baselines._storage.state_file import State
 from baselines._tensor.backend import keras, tf
 from baselines._tensor.network_choice import NetworkChoice
-from baselines._tensor.network_model import move_towards, variables_of, with_actions
+from baselines._tensor.network_model import variables_of, with_actions
 from baselines._tensor.optimizers import Adam
 from baselines._tensor.unit_actor import UnitActorModel
 
@@ -42,8 +42,8 @@ class TwinCriticModel(UnitActorModel):
             [self._with_head(keras.layers.Dense(1), size) for _ in "12"] for _ in "12"
         )
         for number, (critic, target) in enumerate(zip(self._critics, self._target_critics, strict=True), 1):
-            move_towards(target, critic)
             self._networks |= {f"critic_{number}": critic, f"target_critic_{number}": target}
+        self._move_targets()
         self._actor_adam = self._parts["actor_optimizer"] = Adam(variables_of(self._actor_network))
         self._critic_adam = self._parts["critic_optimizer"] = Adam(variables_of(*self._critics))
         self._value_with(lambda inputs, actions: tf.reduce_min(self._values(self._critics, inputs, actions), axis=0))
@@ -52,7 +52,3 @@ class TwinCriticModel(UnitActorModel):
         """[critic, row]."""
         joined = with_actions(inputs, actions)
         return tf.stack([critic(joined)[:, 0] for critic in critics])
-
-    def _move_target_critics(self) -> None:
-        for target, critic in zip(self._target_critics, self._critics, strict=True):
-            move_towards(target, critic, self._settings["tau"])

@@ -45,7 +45,9 @@ class UnitActorModel(NetworkModel):
 
     def value(self, ob: Any, *args: Any, **kwargs: Any) -> np.ndarray:
         """The critic's value for the deterministic action. Of two critics, the lower one's."""
-        inputs = self._interface.observations.encode(ob)
+        return self._state_values(self._interface.observations.encode(ob))
+
+    def _state_values(self, inputs: np.ndarray) -> np.ndarray:
         return self._graph_values(inputs, self._unit_actions(None, self._graph_outputs(inputs)))
 
     @abstractmethod

@@ -20,7 +20,7 @@ class RunStatus:
     model: Any
     episodes: int
     mean_return: float
-    """Over the last 100 training episodes. NaN until there is one."""
+    """Over the last 100 training episodes, or 40 in trpo_mpi and gail. NaN until there is one."""
     eval_return: float | None
     """The latest evaluation's mean. None without `eval_env`, and NaN before the first evaluation."""
     rank: int

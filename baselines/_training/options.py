@@ -24,7 +24,7 @@ class RunOptions:
         eval_interval: Steps between evaluations. By default there is one at each logged update.
         eval_episodes: Episodes in an evaluation.
         target_return: Stops the run once an evaluation reaches this, or without eval_env, the mean of the last
-            100 training episodes.
+            100 training episodes (40 in trpo_mpi and gail).
         callbacks: Functions that get a RunStatus after each update, and stop the run by returning True.
         progress: Whether to show a progress bar instead of tables. By default a terminal gets one.
         bootstrap_time_limits: Whether an episode that is cut short still counts the value of its last state.

@@ -90,7 +90,7 @@ def _check_policy_options(learn: Callable[..., Any], network: Any, options: dict
 
 
 class PolicyWithValue:
-    """Networks and heads that give an action distribution and a value. `build_policy` makes them.
+    """Networks and heads that give an action distribution and a value. Make one with `build_policy` only.
 
     A recurrent state has a row for each env: the policy network's state, then that of a separate value network.
     """

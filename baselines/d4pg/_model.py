@@ -29,7 +29,7 @@ class Model(UnitActorModel):
     """What `d4pg.learn` returns."""
 
     def __init__(self, interface: EnvInterface, network: NetworkChoice, comm: Any, **settings: Any) -> None:
-        """`settings` are `SUPPORT`, action_noise, the two norms, and target_update_interval, in gradient steps."""
+        """`settings` are `SUPPORT`, action_noise, the two norms, and target_update_period, in gradient steps."""
         self._atoms = categorical.make_atoms(*(settings[name] for name in SUPPORT))
         super().__init__("d4pg", interface, network, comm, settings, shaping=SUPPORT)
         size, networks = self._unit.size, self._networks
@@ -74,7 +74,7 @@ class Model(UnitActorModel):
         figures = tf.concat([[critic_loss, mean_q], categorical.end_masses(*backup)], axis=0)
         rates = dict.fromkeys(losses, lr)
         figures = descend_together(tape, losses, rates, figures, self._mean_over_ranks, settings["max_grad_norm"])
-        tf.cond(self._critic_adam.steps % settings["target_update_interval"] == 0, self._move_targets, lambda: None)
+        tf.cond(self._critic_adam.steps % settings["target_update_period"] == 0, self._move_targets, lambda: None)
         return figures
 
     def _values(self, inputs: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:

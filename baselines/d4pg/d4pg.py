@@ -26,7 +26,7 @@ from baselines.d4pg._model import SUPPORT, Model
 
 __all__ = ["learn"]
 
-_OF_MODEL = (*SUPPORT, "action_noise", "max_grad_norm", "max_action_grad_norm")
+_OF_MODEL = (*SUPPORT, "action_noise", "max_grad_norm", "max_action_grad_norm", "target_update_period")
 
 
 @checked
@@ -90,7 +90,6 @@ def learn(
     with Run("d4pg", arguments) as run:
         current_lr, interface = run.schedule("lr", lr), EnvInterface.of(run.env)
         settings = {name: arguments[name] for name in _OF_MODEL}
-        settings["target_update_interval"] = target_update_period  # its name in model files
         model = Model(interface, wide_by_default(network, network_kwargs), None, **settings)
         end_atoms = EndAtoms(v_min, v_max, target_update_period, run.team.is_root)
         collector = ReplayCollector(run, interface, buffer_size, Column((model._unit.size,)), model._unit.to_env)

@@ -85,9 +85,6 @@ class Model(UnitActorModel):
         stddev = math.hypot(self._noise.normal, self._noise.ou)
         return noisy_tanh(rng if stddev else None, outputs, stddev)
 
-    def _state_values(self, inputs: np.ndarray) -> np.ndarray:
-        return self._graph_values(inputs, np.tanh(self._graph_outputs(inputs)))
-
     def _adapt_parameter_noise(self, inputs: np.ndarray, rng: np.random.Generator) -> float:
         """Returns how far a fresh perturbation moves the actions, on average over the ranks."""
         change = np.tanh(self._noisy_outputs(rng, inputs)) - np.tanh(self._outputs(inputs))

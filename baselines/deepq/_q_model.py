@@ -13,7 +13,7 @@ from baselines._storage.state_file import State
 from baselines._tensor.backend import tf
 from baselines._tensor.compilation import compile_for_any_batch, compile_function
 from baselines._tensor.network_choice import NetworkChoice
-from baselines._tensor.network_model import NetworkModel, move_towards, variables_of
+from baselines._tensor.network_model import NetworkModel, variables_of
 from baselines._tensor.numpy_network import Mirror
 from baselines._tensor.optimizers import Adam
 from baselines.deepq._network import QNetwork
@@ -41,14 +41,14 @@ class QModel(NetworkModel):
         self._online: Any = make_network(self._torso(), int(space.n))
         self._target: Any = make_network(self._torso(), int(space.n))
         self._networks = self._online.parts | {f"target_{name}": part for name, part in self._target.parts.items()}
-        move_towards(self._target, self._online)
+        self._move_targets()
         self._adam = Adam(variables_of(*self._online.parts.values()), epsilon=adam_epsilon)
         self._parts["optimizer"] = self._adam
         self._epsilon = 0.0
 
         noise_spec = tf.TensorSpec((None, self._online.noise_size))
         self._graph_q_values = self._q_values = compile_for_any_batch(self._online, self._input_spec, noise_spec)
-        self._update_target = compile_function(lambda: move_towards(self._target, self._online), xla=False)
+        self._update_target = compile_function(self._move_targets, xla=False)
 
     def step(self, observation: Any, **kwargs: Any) -> tuple[np.ndarray, None, None, None]:
         """Batched actions that explore as training last did, and three Nones. It takes action_mask by keyword."""

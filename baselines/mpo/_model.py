@@ -92,7 +92,7 @@ class Model(NetworkModel):
         )
         for raw in dual_adam.variables:
             raw.assign(tf.maximum(raw, LOWEST_RAW_DUAL))
-        is_due = tf.equal(critic_adam.steps % settings["target_update_interval"], 0)
+        is_due = tf.equal(critic_adam.steps % settings["target_update_period"], 0)
         tf.cond(is_due, self._move_targets, lambda: None)
         return figures
 

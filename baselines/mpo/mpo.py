@@ -20,7 +20,7 @@ from baselines.mpo._model import Model
 __all__ = ["learn"]
 
 _FOR_BOX = ("num_samples", "init_std", "epsilon_std", "epsilon_penalty", "init_alpha_std")
-_FOR_BOTH = ("epsilon", "epsilon_policy", "init_temperature", "init_alpha", "max_grad_norm")
+_FOR_BOTH = ("epsilon", "epsilon_policy", "init_temperature", "init_alpha", "max_grad_norm", "target_update_period")
 
 
 @checked
@@ -101,7 +101,6 @@ def learn(
                 raise UsageError(f"{name} is for Box actions, and this env has {run.env.action_space}. Leave it out.")
         current_lr, current_dual_lr = run.schedule("lr", lr), run.schedule("dual_lr", dual_lr)
         interface, settings = EnvInterface.of(run.env), {name: arguments[name] for name in (*_FOR_BOTH, *_FOR_BOX)}
-        settings["target_update_interval"] = target_update_period  # its name in model files
         model = Model(interface, wide_by_default(network, network_kwargs), None, **settings)
         collector = ReplayCollector(run, interface, buffer_size, model._policy.column, model._policy.to_env)
         pace = Pace(run, collector.replay, train_freq, gradient_steps, learning_starts)

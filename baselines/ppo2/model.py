@@ -66,12 +66,12 @@ class Model(PolicyModel):
         states: Any = None,
         *,
         cliprange_vf: float | None = None,
-        action_masks: Any = None,
+        action_mask: Any = None,
     ) -> list[float]:
         """One gradient step on a minibatch, as `step` gave it. Returns the figures that `loss_names` names.
 
         For a recurrent policy the rows run sequence after sequence, `states` has the state at the start of each, and
-        `masks` is true at an episode's first step. `cliprange_vf` is as in `learn`, and `action_masks` as in `predict`.
+        `masks` is true at an episode's first step. `cliprange_vf` is as in `learn`, and `action_mask` as in `predict`.
         """
         encoder = self._interface.observations
         is_encoded = isinstance(obs, np.ndarray) and (obs.shape[1:], obs.dtype) == (encoder.shape, encoder.dtype)
@@ -83,7 +83,7 @@ class Model(PolicyModel):
             np.asarray(values, np.float32),
             np.asarray(neglogpacs, np.float32),
             np.zeros(len(returns), bool) if masks is None else np.asarray(masks, bool),
-            None if action_masks is None else self._interface.actions.allowed(action_masks, len(returns)),
+            None if action_mask is None else self._interface.actions.allowed(action_mask, len(returns)),
         )
         rows = np.arange(len(returns))[None]
         if self.initial_state is not None:
@@ -111,7 +111,7 @@ class Model(PolicyModel):
         terms = []
         for minibatch in minibatches:
             rows, states = minibatch.T.ravel(), () if batch.states is None else (batch.states[minibatch[0]],)
-            extra |= {} if batch.allowed is None else {"action_masks": batch.allowed[rows]}
+            extra |= {} if batch.allowed is None else {"action_mask": batch.allowed[rows]}
             terms.append(self.train(lr, cliprange, *(column[rows] for column in columns), *states, **extra))
             if target_kl is not None and terms[-1][APPROXKL] > KL_MARGIN * target_kl:
                 break

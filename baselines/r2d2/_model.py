@@ -19,7 +19,7 @@ from baselines.r2d2._loss import mean_of_real, priorities, td_errors, unscale
 from baselines.r2d2._network import RecurrentQNetwork
 
 SHAPING = ("nlstm", "hiddens", "dueling")
-SETTINGS = (*SHAPING, "burn_in", "priority_eta", "adam_epsilon", "max_grad_norm")
+SETTINGS = (*SHAPING, "burn_in", "priority_eta", "adam_epsilon", "max_grad_norm", "target_update_period")
 _WIDE_LSTM = 256
 
 
@@ -31,7 +31,7 @@ class Model(QModel):
     )
 
     def __init__(self, interface: EnvInterface, network: NetworkChoice, comm: Any, **settings: Any) -> None:
-        """`settings` are `SETTINGS`, as in `learn`, and target_update_interval, in gradient steps."""
+        """`settings` are `SETTINGS`, as in `learn`."""
         if settings["nlstm"] >= _WIDE_LSTM:
             prepare_runtime(is_large_network=True)
         make_network: Any = functools.partial(RecurrentQNetwork, **{name: settings[name] for name in SHAPING})
@@ -109,6 +109,6 @@ class Model(QModel):
         figures = tf.stack([loss, mean_of_real(unscale(q_values), batch.is_real)])
         limit = settings["max_grad_norm"]
         figures = descend_together(tape, {adam: loss}, {adam: lr}, figures, self._mean_over_ranks, limit)
-        is_due = adam.steps % settings["target_update_interval"] == 0
+        is_due = adam.steps % settings["target_update_period"] == 0
         tf.cond(is_due, self._move_targets, lambda: None)
         return tf.concat([figures, priorities(errors, batch.is_real, settings["priority_eta"])], axis=0)

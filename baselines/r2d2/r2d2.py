@@ -107,7 +107,6 @@ def learn(
         current_lr = run.schedule("lr", lr)
         epsilon = LinearSchedule(exploration_fraction * total_timesteps, exploration_final_eps).value
         settings = {name: arguments[name] for name in SETTINGS} | {"hiddens": list(hiddens)}
-        settings["target_update_interval"] = target_update_period  # its name in model files
         model = Model(EnvInterface.of(run.env, mask_actions), NetworkChoice(network, network_kwargs), None, **settings)
         collector = SequenceCollector(run, model, buffer_size, shape, prioritized_replay_alpha, exploration_spread)
         replay, starts = collector.sequences, max(learning_starts, collector.steps_before_first_sequence)

@@ -69,5 +69,5 @@ class Model(SquashedGaussianModel):
 
         figures = tf.stack([critics_loss, actor_loss, -tf.reduce_mean(log_probs), temperature])
         figures = descend_together(tape, losses, dict.fromkeys(losses, lr), figures, self._mean_over_ranks)
-        self._move_target_critics()
+        self._move_targets(self._settings["tau"])
         return figures

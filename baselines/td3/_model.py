@@ -9,7 +9,6 @@ from baselines._replay.store import Transitions
 from baselines._tensor.backend import keras, tf
 from baselines._tensor.gradients import flat_gradient
 from baselines._tensor.network_choice import NetworkChoice
-from baselines._tensor.network_model import move_towards
 from baselines._tensor.twin_critics import TwinCriticModel, critic_loss
 from baselines._tensor.unit_actor import noisy_tanh
 
@@ -28,7 +27,7 @@ class Model(TwinCriticModel):
         """`settings` are tau, policy_delay, action_noise, target_noise and target_noise_clip, as in `learn`."""
         super().__init__("td3", interface, network, comm, settings, outputs_per_action=1)
         self._target_actor = self._networks["target_actor"] = self._with_head(keras.layers.Dense(self._unit.size))
-        move_towards(self._target_actor, self._actor_network)
+        self._move_targets()
         self._act_with([self._actor_network])
         self._compiled_steps = self._compile_steps(self._take_step)
 
@@ -60,5 +59,4 @@ class Model(TwinCriticModel):
             loss = -tf.reduce_mean(self._values(self._critics[:1], inputs, tf.tanh(self._actor_network(inputs))))
         (gradient,) = self._mean_over_ranks(flat_gradient(tape, loss, self._actor_adam.variables))
         self._actor_adam.apply(gradient, lr)
-        move_towards(self._target_actor, self._actor_network, self._settings["tau"])
-        self._move_target_critics()
+        self._move_targets(self._settings["tau"])

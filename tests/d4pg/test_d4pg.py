@@ -16,7 +16,7 @@ SETTINGS = {
     "v_max": 2,
     "num_atoms": 5,
     "action_noise": 0.3,
-    "target_update_interval": 2,
+    "target_update_period": 2,
     "max_grad_norm": None,
     "max_action_grad_norm": None,
 }

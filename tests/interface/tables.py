@@ -21,6 +21,8 @@ from baselines._arguments import is_plain
 
 HERE = Path(__file__).parent
 Parameter = inspect.Parameter
+_MADE_FOR_THE_USER = ("ActWrapper", "PolicyWithValue")
+"""Their constructors take private types, and are no promise."""
 _VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 _POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 
@@ -57,7 +59,7 @@ def names_of_module(name):
     module, lines = importlib.import_module(name), []
     for public in sorted(module.__all__):
         thing = getattr(module, public)
-        lines.append(public + _signature_text(thing))
+        lines.append(public if public in _MADE_FOR_THE_USER else public + _signature_text(thing))
         if inspect.isclass(thing):
             lines += [f"{public}.{member}" for member in members_of(thing)]
     return lines

@@ -21,7 +21,7 @@ def make_model():
     """Every weight is random, the target network's too."""
     interface = EnvInterface.of(Noise(spaces.Box(-9, 9, (2,)), spaces.Discrete(3, start=4)), masks_actions=True)
     settings = {"nlstm": UNITS, "hiddens": [], "dueling": True, "burn_in": BURN_IN, "priority_eta": 0.7}
-    settings |= {"target_update_interval": 2, "adam_epsilon": 1e-3, "max_grad_norm": None}
+    settings |= {"target_update_period": 2, "adam_epsilon": 1e-3, "max_grad_norm": None}
     model = Model(interface, NetworkChoice("mlp", {"num_layers": 1, "num_hidden": 2}), None, **settings)
     rng = np.random.default_rng(0)
     for variable in model._weights().values():
