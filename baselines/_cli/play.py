@@ -59,6 +59,8 @@ def show(model: Any, env_id: str | None = None, **settings: Any) -> None:
         env = env_for_model(model._interface, env_id, "human")
     else:
         print("This env can't draw itself, so only the returns are shown.")
+    if settings.get("episodes") is None:
+        print("Playing until Ctrl-C.")
     _play(model, env, lambda: None, None, **settings)
 
 

@@ -8,7 +8,7 @@ from baselines._arguments import PathLike
 from baselines._demos import baselines_layout, minari_layout, own_layout
 from baselines._demos.demonstrations import Demonstrations
 from baselines._demos.npz import read_arrays
-from baselines._errors import UsageError
+from baselines._errors import UsageError, install_hint
 
 
 def read_demonstrations(path: PathLike) -> Demonstrations:
@@ -17,7 +17,10 @@ def read_demonstrations(path: PathLike) -> Demonstrations:
     if not os.path.exists(place) and re.search(r"-v\d+$", place.name):
         place = minari_layout.folder_of_id(place)
         if not os.path.isdir(place):
-            raise UsageError(f"There is no file {path}, and no Minari dataset in {place}. Fetch it: minari download.")
+            raise UsageError(
+                f"There is no file {path}, and no Minari dataset in {place}. Fetch it with minari download, "
+                f"which needs the minari extra. {install_hint('minari')}"
+            )
     if os.path.isdir(place):
         return minari_layout.read(place)
     arrays, all_names = read_arrays(place, (*own_layout.NAMES, *baselines_layout.NAMES))

@@ -32,6 +32,11 @@ def is_launched() -> bool:
     return launcher_size() > 1 or launcher_rank() > 0
 
 
+def writes_to_terminal() -> bool:
+    # Open MPI gives each rank a terminal even when the job's output goes to a file.
+    return sys.stdout.isatty() and not is_launched()
+
+
 def local_rank() -> int:
     return _first_set(_LOCAL_RANK, launcher_rank()) if is_launched() else 0
 
@@ -60,7 +65,7 @@ def world() -> Any:
     except (ImportError, RuntimeError) as error:
         raise UsageError(
             f"This process was started by an MPI launcher, but mpi4py could not be loaded ({error}). "
-            + install_hint("mpi")
+            f"{install_hint('mpi')} To keep your system's own MPI, run pip install mpi4py instead."
         ) from error
     if MPI.COMM_WORLD.size < max(launcher_size(), launcher_rank() + 1):
         library = MPI.Get_library_version().splitlines()[0].strip("\0")

@@ -26,7 +26,7 @@ class RunOptions:
         target_return: Stops the run once an evaluation reaches this, or without eval_env, the mean of the last
             100 training episodes (40 in trpo_mpi and gail).
         callbacks: Functions that get a RunStatus after each update, and stop the run by returning True.
-        progress: Whether to show a progress bar instead of tables. By default a terminal gets one.
+        progress: Whether to show a progress bar instead of tables. By default a terminal gets one, but not under MPI.
         bootstrap_time_limits: Whether an episode that is cut short still counts the value of its last state.
             By default it does, unless gamma is 1. Set it to false for tasks with a real deadline.
     """

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import os
-import sys
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self
 
@@ -12,7 +11,7 @@ import threadpoolctl
 
 from baselines import logger
 from baselines._errors import NonFiniteError, UsageError
-from baselines._mpi.launcher import abort_at_exit, launcher_rank
+from baselines._mpi.launcher import abort_at_exit, launcher_rank, writes_to_terminal
 from baselines._mpi.team import Team
 from baselines._storage.log_marks import sync_files
 from baselines._storage.model_file import MODEL_FORMAT, read_model
@@ -244,7 +243,7 @@ class Run:
         # NumPy's products here are small, and idle BLAS threads spin on the cores that TensorFlow needs.
         self._cleanup.enter_context(threadpoolctl.threadpool_limits(1, user_api="blas"))
         self._cleanup.enter_context(self._stop_requests.listening(owns_process=self._command is not None))
-        wants_bar = sys.stdout.isatty() if options.progress is None else options.progress
+        wants_bar = writes_to_terminal() if options.progress is None else options.progress
         self._show_progress: Callable[[int, float], None] = lambda steps, mean_return: None
         if wants_bar and self.team.is_root:
             bar = progress_bar(self._algorithm, self.steps, None if asked == OPEN_END else self.total_steps)

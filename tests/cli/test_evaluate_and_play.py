@@ -1,4 +1,5 @@
 import json
+import signal
 from pathlib import Path
 
 import cv2
@@ -54,7 +55,10 @@ def test_play_without_a_display_shows_the_returns(capsys, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     save("--env=CartPole-v1", '--env_kwargs={"max_episode_steps": 3}')
     main(["play", "model", "--episodes=1"])
-    assert capsys.readouterr().out.endswith("episode_rew=3.0\n")
+    assert capsys.readouterr().out.endswith("film.\nepisode_rew=3.0\n")
+    monkeypatch.setattr("baselines._cli.play.episode_in", lambda info: signal.default_int_handler(signal.SIGINT, None))
+    main(["play", "model"])
+    assert capsys.readouterr().out.endswith("Playing until Ctrl-C.\n")
 
 
 @pytest.mark.parametrize(

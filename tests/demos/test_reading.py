@@ -229,7 +229,7 @@ def test_minari_never_gets_to_make_the_env_that_a_file_names(monkeypatch):
     Path("set/data/metadata.json").write_text(json.dumps({"env_spec": {"entry_point": "os:getcwd"}}))
     with pytest.raises(UsageError, match="set is not a Minari dataset"):
         read_demonstrations("set")
-    with pytest.raises(UsageError, match="no Minari dataset in nowhere"):
+    with pytest.raises(UsageError, match=r"no Minari dataset in nowhere.*\.\[minari\]"):
         read_demonstrations("D4RL/door/human-v2")
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from baselines._mpi import launcher
 from baselines._tensor import xla_callback
 from baselines._tensor.backend import tf
 from baselines.common.mpi_adam_optimizer import MpiAdamOptimizer
@@ -139,7 +140,15 @@ def test_a_launcher_with_a_missing_or_foreign_mpi4py_is_an_error():
     foreign = run_python("-m", "baselines.run", status=2, OMPI_COMM_WORLD_SIZE="2", OMPI_COMM_WORLD_RANK="0")
     assert "mpi4py sees 1" in foreign.stderr
     Path("mpi4py.py").write_text("raise ImportError('not installed')")
-    assert 'pip install ".[mpi]"' in run_python("-m", "baselines.run", ranks=2, status=2).stderr
+    missing = run_python("-m", "baselines.run", ranks=2, status=2)
+    assert 'pip install ".[mpi]"' in missing.stderr and "pip install mpi4py" in missing.stderr
+
+
+def test_the_terminal_that_open_mpi_gives_a_rank_is_not_taken_for_the_users(monkeypatch):
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    assert launcher.writes_to_terminal()
+    monkeypatch.setenv("OMPI_COMM_WORLD_SIZE", "2")
+    assert not launcher.writes_to_terminal()
 
 
 def test_running_statistics_update_without_mpi4py():
