@@ -52,6 +52,6 @@ print(obs.shape, set(result.monitor.l), result.progress.epsilon.iloc[-1])
 
 
 def test_the_extras_that_bring_mujoco_agree_on_its_version():
-    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     extras = [project["optional-dependencies"][name] for name in ("mujoco", "robotics", "dm-control")]
     assert len({tuple(need for need in needs if need.startswith("mujoco")) for needs in extras}) == 1

@@ -55,12 +55,31 @@ def usable_cores() -> int:
     return max(1, allowed if is_bound else allowed // ranks_on_host)
 
 
+def _start_under_open_mpi() -> None:
+    """Look at the library before starting it: under this launcher, MPICH aborts with an "internal error"."""
+    import mpi4py
+
+    if "mpi4py.MPI" in sys.modules:
+        return
+    mpi4py.rc(initialize=False, finalize=True)
+    from mpi4py import MPI
+
+    if MPI.get_vendor()[0] == "MPICH":
+        raise UsageError(
+            "This mpiexec is Open MPI's, but mpi4py uses MPICH. Use the mpiexec that the mpi extra put beside "
+            f"{sys.executable}, or run pip uninstall mpich to use Open MPI."
+        )
+    MPI.Init_thread()
+
+
 @functools.cache
 def world() -> Any:
     """`MPI.COMM_WORLD` under a launcher, where an uncaught exception now ends the whole job; else None."""
     if not is_launched():
         return None
     try:
+        if {"OMPI_COMM_WORLD_SIZE", "PMIX_RANK"} <= os.environ.keys():
+            _start_under_open_mpi()
         from mpi4py import MPI
     except (ImportError, RuntimeError) as error:
         raise UsageError(

@@ -144,6 +144,12 @@ def test_a_launcher_with_a_missing_or_foreign_mpi4py_is_an_error():
     assert 'pip install ".[mpi]"' in missing.stderr and "pip install mpi4py" in missing.stderr
 
 
+def test_mpich_is_not_started_under_open_mpis_launcher():
+    program = "from baselines._mpi.launcher import world; world()"
+    result = run_python("-c", program, status=1, OMPI_COMM_WORLD_SIZE="2", PMIX_RANK="0")
+    assert "This mpiexec is Open MPI's, but mpi4py uses MPICH" in result.stderr
+
+
 def test_the_terminal_that_open_mpi_gives_a_rank_is_not_taken_for_the_users(monkeypatch):
     monkeypatch.setattr("sys.stdout.isatty", lambda: True)
     assert launcher.writes_to_terminal()
