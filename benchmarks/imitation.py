@@ -9,9 +9,9 @@ import argparse
 import json
 from pathlib import Path
 
-from result_files import add_output_flag, add_results
+from result_files import add_results
 from scores import EVALUATION_SEED, figures_of
-from sweeps import ROOT, Task, train
+from sweeps import Task, add_sweep_flags, train
 
 import baselines
 
@@ -39,9 +39,7 @@ def prepare(env: str, folder: Path) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--envs", nargs="+", choices=list(EXPERTS), default=list(EXPERTS), help="Default: all.")
-    parser.add_argument("--jobs", type=int, help="Trainings at once. Default: one for each core.")
-    parser.add_argument("--runs", type=Path, default=ROOT / "runs" / "imitation", help="Where the runs are kept.")
-    add_output_flag(parser, "imitation")
+    add_sweep_flags(parser, "imitation")
     args = parser.parse_args()
     lines = []
     for env in args.envs:

@@ -7,10 +7,9 @@ It is a sweep, so it goes on where it stopped.
 
 import argparse
 import statistics
-from pathlib import Path
 
-from result_files import add_output_flag, add_results
-from sweeps import ROOT, Task, mean_and_range, train
+from result_files import add_results
+from sweeps import Task, add_sweep_flags, mean_and_range, train
 
 TASKS = ("HalfCheetah", "Hopper", "InvertedDoublePendulum", "InvertedPendulum", "Swimmer", "Walker2d", "Reacher")
 # Means of six seeds on the v2 tasks, in the order above.
@@ -35,9 +34,7 @@ def print_table(alg: str, scores: dict[str, dict[str, float]]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--algs", nargs="+", choices=list(PUBLISHED), default=list(PUBLISHED), help="Default: both.")
-    parser.add_argument("--jobs", type=int, help="Trainings at once. Default: one for each core.")
-    parser.add_argument("--runs", type=Path, default=ROOT / "runs" / "mujoco1m", help="Where the runs are kept.")
-    add_output_flag(parser, "mujoco1m")
+    add_sweep_flags(parser, "mujoco1m")
     args = parser.parse_args()
     envs = [f"{task}-v4" for task in TASKS]
     for alg in args.algs:

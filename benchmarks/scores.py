@@ -11,10 +11,9 @@ import os
 import shlex
 import statistics
 import sys
-from pathlib import Path
 
-from result_files import add_output_flag, add_results
-from sweeps import ROOT, Finished, Task, mean_and_range, train
+from result_files import add_results
+from sweeps import ROOT, Finished, Task, add_sweep_flags, mean_and_range, train
 
 import baselines
 from baselines._envs.ids import resolve_id
@@ -79,9 +78,7 @@ def table_row(task: Task, by_seed: dict[str, dict[str, float]]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--tasks", default="*", help="Patterns for 'ALG ENV FLAGS', with commas. Default: all.")
-    parser.add_argument("--jobs", type=int, help="Trainings at once. Default: one for each core.")
-    parser.add_argument("--runs", type=Path, default=ROOT / "runs" / "scores", help="Where the runs are kept.")
-    add_output_flag(parser, "scores")
+    add_sweep_flags(parser, "scores")
     args = parser.parse_args()
     tasks = [task for task in TASKS if any(fnmatch.fnmatch(task.name, each) for each in args.tasks.split(","))]
     if not tasks:

@@ -1,5 +1,6 @@
 """Training a task's seeds with `baselines sweep`, and reading their figures from `baselines report`."""
 
+import argparse
 import csv
 import re
 import shutil
@@ -10,6 +11,8 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
+
+from result_files import add_output_flag
 
 ROOT = Path(__file__).resolve().parent.parent
 BASELINES = [sys.executable, "-m", "baselines"]
@@ -51,6 +54,12 @@ class Finished(NamedTuple):
     """The mean return of the last 100 training episodes."""
     steps: int
     seconds: float
+
+
+def add_sweep_flags(parser: argparse.ArgumentParser, name: str) -> None:
+    parser.add_argument("--jobs", type=int, help="Trainings at once. Default: one for each core.")
+    parser.add_argument("--runs", type=Path, default=ROOT / "runs" / name, help="Where the runs are kept.")
+    add_output_flag(parser, name)
 
 
 def train(task: Task, folder: Path, jobs: int | None) -> list[Finished]:
