@@ -59,10 +59,10 @@ def test_play_goes_on_until_ctrl_c_and_writes_nothing(cartpole):
     short_episodes = "--env_kwargs={'max_episode_steps': 5}"
     arguments = python_command(*shlex.split(command), short_episodes)
     with subprocess.Popen(arguments, cwd=folder, env=variables, stdout=subprocess.PIPE, text=True) as process:
-        lines = [process.stdout.readline() for _ in range(2)]
+        lines = [process.stdout.readline() for _ in range(3)]
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 0
-    assert lines == ["episode_rew=5.0\n"] * 2
+    assert lines == ["Playing until Ctrl-C.\n", "episode_rew=5.0\n", "episode_rew=5.0\n"]
     assert sorted(folder.rglob("*")) == before
 
 
