@@ -35,7 +35,7 @@ TASKS = [
     *(Task(alg, "Pendulum-v1", 30_000, 5, episodes=100) for alg in ("ddpg", "td3", "sac")),
     *(Task(alg, "Pendulum-v1", 50_000, 3, episodes=100) for alg in ("d4pg", "mpo")),
     Task("her", "FetchReach-v4", 20_000, 5, episodes=100),
-    Task("ppo2", "PongNoFrameskip-v4", 3_000_000, 1),
+    Task("ppo2", "PongNoFrameskip-v4", 3_000_000, 1, ("--num_env=4",), ranks=2),  # the preset's 8 envs in all
     Task("ppo2", "Acrobot-v1", 100_000, 3),
     Task("ppo2", "Pendulum-v1", 300_000, 3),
     Task("ppo2", "FrozenLake-v1", 300_000, 3),
@@ -71,7 +71,8 @@ def table_row(task: Task, by_seed: dict[str, dict[str, float]]) -> str:
         saved += f", {statistics.mean(successes):.0%} successes"
     time = f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
     cells = task.alg, task.env.rpartition(":")[2], f"{statistics.median(column('steps')):,.0f}", str(task.seeds)
-    command = f"`baselines {shlex.join(task.command)} --log_path=runs/{task.alg}`"
+    launcher = f"mpiexec -n {task.ranks} " * (task.ranks > 1)
+    command = f"`{launcher}baselines {shlex.join(task.command)} --log_path=runs/{task.alg}`"
     return "| " + " | ".join([*cells, mean_and_range(column("training")), saved, time, command]) + " |"
 
 
