@@ -106,7 +106,6 @@ ROWS = {
     "cartpole": ppo2("CartPole-v1", 1, LONG, updates=100, peer_updates=6),
     "cheetah": ppo2("HalfCheetah-v5", 1, LONG, updates=30, peer_updates=6, also_two_ranks=True),
     "cartpole64": ppo2("CartPole-v1", 64, SHORT, updates=60, peer_updates=16),
-    "cartpole64_small_batches": ppo2("CartPole-v1", 64, (32, 32, 10), updates=100, peer_updates=8),
     "pong": ppo2("PongNoFrameskip-v4", 8, SHORT, updates=8, peer_updates=5),
     "a2c": a2c(),
     "trpo_mpi": trpo_mpi(),
