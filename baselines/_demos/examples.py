@@ -69,4 +69,5 @@ class Examples:
 
     def summary(self) -> str:
         returns = "" if self.demos.returns is None else f", with a mean return of {self.demos.returns.mean():.6g}"
-        return f"Demonstrations: {len(self):,} steps in {len(self.demos.lengths):,} episodes{returns}."
+        episodes = len(self.demos.lengths)
+        return f"Demonstrations: {len(self):,} steps in {episodes:,} episode{'s' * (episodes != 1)}{returns}."
