@@ -27,4 +27,3 @@ class CombinationLock(gymnasium.Env):
 
 
 gymnasium.register("CombinationLock-v0", CombinationLock)
-gymnasium.register("ShortLock-v0", CombinationLock, kwargs={"length": 10})

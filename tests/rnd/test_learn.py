@@ -83,7 +83,8 @@ def test_settings_that_cannot_work_are_refused(keywords):
 @pytest.mark.xla
 def test_opens_a_lock_that_ppo2_never_opens():
     def returns(alg, *flags):
-        task = "--env=tests.rnd.envs:ShortLock-v0 --num_timesteps=3e4 --seed=100"
+        # The lock needs its full length: PPO2's drifting policy now and then opens one of ten steps by luck.
+        task = "--env=tests.rnd.envs:CombinationLock-v0 --num_timesteps=6e4 --seed=100"
         run.main([f"--alg={alg}", *task.split(), *flags, f"--log_path={alg}"])
         return bench.load_results(alg)["r"]
 
