@@ -35,7 +35,7 @@ TASKS = [
     *(Task(alg, "Pendulum-v1", 30_000, 5, episodes=100) for alg in ("ddpg", "td3", "sac")),
     *(Task(alg, "Pendulum-v1", 50_000, 3, episodes=100) for alg in ("d4pg", "mpo")),
     Task("her", "FetchReach-v4", 20_000, 5, episodes=100),
-    Task("ppo2", "PongNoFrameskip-v4", 3_000_000, 1, ("--num_env=4",), ranks=2),  # the preset's 8 envs in all
+    Task("ppo2", "PongNoFrameskip-v4", 1_200_000, 1, ("--num_env=4", "--lr=2.5e-4"), ranks=2),  # 8 envs in all
     Task("ppo2", "Acrobot-v1", 100_000, 3),
     Task("ppo2", "Pendulum-v1", 300_000, 3),
     Task("ppo2", "FrozenLake-v1", 300_000, 3),
