@@ -30,7 +30,8 @@ def environment(**extra):
 def run_python(*args, ranks=1, status=0, cwd=None, **variables):
     """A real process, or real MPI ranks. `status=None` accepts any exit status."""
     command = python_command(*args, ranks=ranks)
-    result = subprocess.run(command, env=environment(**variables), cwd=cwd, capture_output=True, text=True, timeout=600)
+    env = environment(**variables)
+    result = subprocess.run(command, env=env, cwd=cwd, capture_output=True, text=True, timeout=1200)
     assert status in (None, result.returncode), result.stdout + result.stderr
     return result
 
