@@ -23,6 +23,7 @@ BLIND, BITS = "tests.envs:BlindCartPole-v0", "tests.her.envs:BitFlip-v0"
 LOCK = "tests.rnd.envs:CombinationLock-v0"
 SHORT_PPO = ("--env_type=classic_control", "--nsteps=32", "--nminibatches=1")
 SMALL_HER = ("--num_env=16", "--layers=2", "--hidden=128", "--batch_size=128", "--n_cycles=25", "--n_test_rollouts=3")
+PONG = ("--num_env=4", "--lr=2.5e-4", "--noptepochs=3")  # two ranks make the preset's 8 envs
 PUSH = ("--num_env=4", "--n_test_rollouts=1", "--eval_interval=4e4", "--eval_episodes=20", "--target_return=-15")
 # The presets were tuned on seeds from 100 up.
 TASKS = [
@@ -35,7 +36,7 @@ TASKS = [
     *(Task(alg, "Pendulum-v1", 30_000, 5, episodes=100) for alg in ("ddpg", "td3", "sac")),
     *(Task(alg, "Pendulum-v1", 50_000, 3, episodes=100) for alg in ("d4pg", "mpo")),
     Task("her", "FetchReach-v4", 20_000, 5, episodes=100),
-    Task("ppo2", "PongNoFrameskip-v4", 1_200_000, 1, ("--num_env=4", "--lr=2.5e-4"), ranks=2),  # 8 envs in all
+    Task("ppo2", "PongNoFrameskip-v4", 3_000_000, 1, PONG, ranks=2),
     Task("ppo2", "Acrobot-v1", 100_000, 3),
     Task("ppo2", "Pendulum-v1", 300_000, 3),
     Task("ppo2", "FrozenLake-v1", 300_000, 3),
