@@ -1,0 +1,13 @@
+"""Telling the stored text that could choose a path to write, or a module to import."""
+
+import re
+
+_DOTTED_NAME = re.compile(r"[^\W\d]\w*(?:[.:][^\W\d][\w-]*)+")
+_ENDINGS = ("path", "dir", "directory", "folder", "file", "filename", "module")
+
+
+def may_name_path_or_module(name: str, text: str) -> bool:
+    """Whether `text`, stored under the key `name`, looks like a path or a module, or the key says that it is one."""
+    if name.lower().endswith(_ENDINGS) or "/" in text or "\\" in text or text.startswith(("~", ".")):
+        return True
+    return _DOTTED_NAME.fullmatch(text) is not None
