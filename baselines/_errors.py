@@ -1,6 +1,7 @@
 """The errors that users may want to catch, and the wording that their messages share."""
 
 import difflib
+import errno
 import importlib
 from collections.abc import Iterable
 from types import ModuleType
@@ -12,6 +13,14 @@ class UsageError(ValueError):
 
 class NonFiniteError(FloatingPointError):
     """An observation, a reward, a loss or a weight was NaN or infinite. The message says which, and where."""
+
+
+class RanksDivergedError(RuntimeError):
+    """The ranks of a run no longer have the same weights."""
+
+
+def is_disk_full(error: BaseException | None) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def suggest(word: str, choices: Iterable[str], otherwise: str | None = None) -> str:

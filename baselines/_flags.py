@@ -24,7 +24,7 @@ class DefaultScale(float):
     """The default of --reward_scale, which gives way to that of a loaded model."""
 
 
-def _json_object(text: str) -> dict[str, Any]:
+def json_object(text: str) -> dict[str, Any]:
     value = guess_value(text)
     if not isinstance(value, dict):
         raise argparse.ArgumentTypeError(
@@ -57,7 +57,7 @@ def add_common_flags(parser: argparse.ArgumentParser) -> argparse.ArgumentParser
         "--load_path, or else Reacher.",
     )
     add("--env_type", help="The family whose presets and wrappers apply, such as mujoco. Default: detected.")
-    add("--env_kwargs", type=_json_object, metavar="JSON", help="Keywords for gymnasium.make.")
+    add("--env_kwargs", type=json_object, metavar="JSON", help="Keywords for gymnasium.make.")
     add(
         "--num_timesteps",
         type=typed(Natural),
@@ -92,9 +92,15 @@ def add_common_flags(parser: argparse.ArgumentParser) -> argparse.ArgumentParser
         help="Steps between videos of training, which go to videos/ in the run's folder. Default: 0, for none.",
     )
     add("--save_video_length", type=typed(Count), default=200, metavar="N", help="Frames in a video. Default: 200.")
-    add("--log_path", metavar="DIR", help="The run's folder. Default: OPENAI_LOGDIR, or else a new folder under runs/.")
+    add(
+        "--log_path",
+        type=typed(str | None),
+        metavar="DIR",
+        help="The run's folder. Default: OPENAI_LOGDIR, or else a new folder under runs/.",
+    )
     add(
         "--save_path",
+        type=typed(str | None),
         metavar="FILE",
         help="Saves the final model here, as well as in the run's folder. For her it is a folder.",
     )

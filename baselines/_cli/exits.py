@@ -1,18 +1,19 @@
 """A failure that isn't ours ends a command with one message and no traceback, however many ranks meet it."""
 
 import contextlib
-import errno
+import os
+import select
 import signal
 import sys
 import time
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
-from baselines._errors import NonFiniteError, UsageError
+from baselines._errors import NonFiniteError, RanksDivergedError, UsageError, is_disk_full
 from baselines._mpi.launcher import abort, launcher_rank, world
+from baselines._stop_signals import CLOSED_PIPE
 
 _SECONDS_FOR_OTHER_RANKS = 5
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextlib.contextmanager
@@ -24,13 +25,16 @@ def exiting_on_bad_input() -> Iterator[None]:
         ranks = world().Dup() if world() is not None else None
         yield
     except UsageError as error:
-        _exit(ranks, 2, str(error))
-    except NonFiniteError as error:
-        _exit(ranks, 1, str(error))
+        _exit(ranks, 2, _with_notes(str(error), error))
+    except (NonFiniteError, RanksDivergedError) as error:
+        _exit(ranks, 1, _with_notes(str(error), error))
     except OSError as error:
-        if error.errno not in _NO_ROOM:
-            raise
-        _exit(ranks, 1, f"{error}. Earlier files are intact: free some space, and go on with --resume.")
+        if is_disk_full(error):
+            _exit(ranks, 1, _with_notes(f"{error}. Earlier files are intact. Free some space to go on.", error))
+        if isinstance(error, BrokenPipeError) and _is_output_closed():
+            notes = getattr(error, "__notes__", None)
+            _exit(ranks, 128 + CLOSED_PIPE, notes and _with_notes("The output was closed.", error))
+        raise
     except KeyboardInterrupt:
         _exit(ranks, 128 + signal.SIGINT, None)
     except SystemExit as request:
@@ -39,10 +43,28 @@ def exiting_on_bad_input() -> Iterator[None]:
         raise
 
 
+def _with_notes(message: str, error: BaseException) -> str:
+    """A run notes on its error where it has saved the model."""
+    return "\n".join([message, *getattr(error, "__notes__", ())])
+
+
+def _is_output_closed() -> bool:
+    """As against a broken connection of the env's, which needs its traceback."""
+    poller = select.poll()
+    poller.register(1, select.POLLERR)
+    return bool(poller.poll(0))
+
+
 def _exit(ranks: Any, status: int, message: str | None) -> NoReturn:
     is_alone = ranks is not None and not _all_arrive(ranks.Ibarrier())
     if message and (is_alone or launcher_rank() == 0):
-        print(f"error{f' on rank {launcher_rank()}' * is_alone}: {message}", file=sys.stderr, flush=True)
+        with contextlib.suppress(OSError):
+            print(f"error{f' on rank {launcher_rank()}' * is_alone}: {message}", file=sys.stderr, flush=True)
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:  # Python would try again at its exit, and replace the status
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
     if is_alone:
         abort(status)
     raise SystemExit(status) from None

@@ -13,6 +13,7 @@ from baselines._algorithms import algorithm_module
 from baselines._arguments import Option, alternatives, options_of, takes_any_keyword
 from baselines._errors import UsageError, suggest
 from baselines._flag_values import parse_value
+from baselines._stored_settings import stored_keywords
 from baselines._training.options import RunOptions
 
 # These have flags of their own, or take objects that no text can describe.
@@ -61,6 +62,13 @@ def known_flags(alg: str, networks: Collection[str]) -> tuple[dict[str, Option],
     known = {name: option for network in networks for name, option in network_flags(network).items()}
     is_open = any(takes_any_keyword(get_network_builder(network)) for network in networks)
     return known | algorithm_flags(alg) | run_flags(), is_open
+
+
+def keywords_from_file(values: Mapping[str, Any], alg: str, network: str | None) -> dict[str, Any]:
+    """Those of a file's values that are flags of the run, the algorithm or the network, and that it may choose."""
+    known, is_open = known_flags(alg, [network] if network else [])
+    others = values.keys() - _NOT_FLAGS - options_of(algorithm_module(alg, alg).learn).keys() if is_open else ()
+    return stored_keywords(values, {name: Option(name, Any, None, "") for name in others} | known)
 
 
 def parse_flags(texts: Mapping[str, str], alg: str, networks: Collection[str], others: Iterable[str]) -> dict[str, Any]:

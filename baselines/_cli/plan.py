@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from baselines._algorithms import algorithm_module, check_algorithm
-from baselines._cli.options import algorithm_flags, network_flags
+from baselines._cli.options import algorithm_flags, keywords_from_file, network_flags, run_flags
 from baselines._envs.ids import FAMILIES, family_of, ids_in_family, preset_family
 from baselines._envs.recipe import GAME_FRAMES, EnvRecipe
 from baselines._errors import UsageError, suggest
@@ -14,6 +14,7 @@ from baselines._flags import DefaultAlgorithm, DefaultEnv, DefaultScale
 from baselines._legacy.old_model import OldModel, open_old_model
 from baselines._storage.model_file import read_model
 from baselines._storage.state_file import State
+from baselines._stored_settings import stored_recipe
 from baselines._training.loading import check_can_take_over
 from baselines.common.cmd_util import _current_id
 
@@ -53,6 +54,8 @@ class Plan:
     saved_network_arguments: dict[str, Any]
     has_old_model: bool = False
     """Then `learn` works out the rest of the network from the file, and no preset has a say in it."""
+    is_resumed: bool = False
+    """Then the run's stored settings take the place of the presets, which may have changed since it began."""
 
 
 def read_start_model(load_path: str | None) -> State | OldModel | None:
@@ -68,10 +71,10 @@ def make_plan(args: argparse.Namespace, saved: State | OldModel | None) -> Plan:
     check_algorithm(alg)
     if saved and saved["algorithm"] != alg:
         _check_can_start_from(saved, alg)
-    trained_on = EnvRecipe(**saved["env"]["recipe"]) if saved and saved["env"]["recipe"] else None
+    trained_on = stored_recipe(saved["env"]["recipe"], saved["path"]) if saved else None
     if saved and not trained_on and isinstance(args.env, DefaultEnv):
         raise UsageError(f"{saved['path']} was trained on an env object that it can't make again. Give --env.")
-    env = _recipe(args, trained_on)
+    env = env_recipe(args, trained_on)
     preset = env_preset(alg, env.env_type)
     if preset.get("keeps_dict_observations"):
         env = dataclasses.replace(env, flatten_dict_observations=False)
@@ -81,14 +84,16 @@ def make_plan(args: argparse.Namespace, saved: State | OldModel | None) -> Plan:
     normalize = getattr(args, "normalize", None)
     if saved:
         normalize = _normalizes(normalize, saved["env"]["normalizer"] is not None, saved["path"])
+    network = args.network or network_arguments.get("network")
+    of_model = {name: value for name, value in network_arguments.items() if name not in run_flags()}
     return Plan(
         alg=alg,
         env=env,
         num_env=args.num_env or preset.get("num_env", 1),
         normalize=preset.get("normalize", False) if normalize is None else normalize,
-        network=args.network or network_arguments.get("network"),
+        network=network,
         preset_network=learn_preset(alg, env.env_type).get("network"),
-        saved_network_arguments={key: value for key, value in network_arguments.items() if key != "network"},
+        saved_network_arguments=keywords_from_file(of_model, alg, network),
     )
 
 
@@ -126,7 +131,7 @@ def _check_can_start_from(saved: State, alg: str) -> None:
         )
 
 
-def _recipe(args: argparse.Namespace, trained_on: EnvRecipe | None) -> EnvRecipe:
+def env_recipe(args: argparse.Namespace, trained_on: EnvRecipe | None) -> EnvRecipe:
     env = trained_on.registered_id() if trained_on and isinstance(args.env, DefaultEnv) else args.env
     env_type, env_id = env_type_and_id(env, args.env_type)
     base = trained_on and trained_on.adapted_to(env_id)
@@ -136,9 +141,10 @@ def _recipe(args: argparse.Namespace, trained_on: EnvRecipe | None) -> EnvRecipe
 
 
 def _with_flags(args: argparse.Namespace, base: EnvRecipe) -> EnvRecipe:
+    base = base.with_kwargs(getattr(args, "env_kwargs", None) or {})
+    base.check_is_whole()
     return dataclasses.replace(
         base,
-        env_kwargs=base.env_kwargs | (getattr(args, "env_kwargs", None) or {}),
         reward_scale=base.reward_scale if isinstance(args.reward_scale, DefaultScale) else args.reward_scale,
         gamestate=getattr(args, "gamestate", None) or base.gamestate,
     )

@@ -1,24 +1,26 @@
-"""Filling in the flags of the run that `--resume` goes on with."""
+"""Going on with a run's stored settings, where the command doesn't give them again."""
 
-import json
+import argparse
+import contextlib
 import os
+import re
 import shlex
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
+from baselines._cli import options
+from baselines._cli.plan import Plan, env_recipe
 from baselines._errors import UsageError
-from baselines._flag_values import parse_unknown_args
-from baselines._mpi.launcher import launcher_rank
-from baselines._storage.checkpoints import checkpoints_in
+from baselines._flags import DefaultAlgorithm
+from baselines._formulas import Formula
+from baselines._storage.metadata_file import read_metadata, recorded_flags
 from baselines._storage.run_folder import METADATA_FILE, has_checkpoint
-from baselines._storage.state_file import DamagedFileError, State
-from baselines._training.notices import names_a_module
+from baselines._stored_settings import StoredRun, is_storable, stored_recipe, stored_run
+from baselines._training.limits import LIMIT_OPTIONS
 
 _FOR_ONE_CALL = ("resume", "log_path", "play")
-
-
-def lasting_flags(flags: dict[str, str]) -> list[str]:
-    """Those that belong to the run, as metadata.json stores them."""
-    return [f"--{name}={text}" for name, text in flags.items() if name not in _FOR_ONE_CALL]
+_BUDGETS = {"num_timesteps", *LIMIT_OPTIONS}
 
 
 def resume_folder(log_path: str | None) -> Path:
@@ -28,38 +30,103 @@ def resume_folder(log_path: str | None) -> Path:
     return Path(chosen).expanduser()
 
 
-def stored_flags(folder: Path, given: dict[str, str]) -> list[str]:
-    """The run's flags that aren't given again. A whole command, with no checkpoint to go on from, stands alone."""
-    is_whole_command = "env" in given or "load_path" in given
-    command = _stored_command(folder)
-    if command is None and not is_whole_command:
-        raise UsageError(f"{folder} holds no command to go on with. Check --log_path, or give the whole command.")
-    if command is None or (
-        is_whole_command and not has_checkpoint(folder) and not names_a_module(f"--env={given.get('env')}")
-    ):
-        return []
-    stored = lasting_flags({name: text for name, text in parse_unknown_args(command).items() if name not in given})
-    for flag in filter(names_a_module, stored):
-        raise UsageError(f"A module that a file names is never imported. Repeat {shlex.quote(flag)} to resume.")
-    if stored and launcher_rank() == 0:
-        print(f"Going on with the run's flags: {shlex.join(stored)}")
-    return stored
-
-
-def checkpoint_model(folder: Path) -> State | None:
-    """It stands in for the model of --load_path, which may have changed or gone since the run began."""
-    for checkpoint in checkpoints_in(folder):
-        try:
-            if checkpoint.is_finished:
-                return checkpoint.read_model()
-        except DamagedFileError:
-            continue  # `learn` will report it
-    return None
-
-
-def _stored_command(folder: Path) -> list[str] | None:
-    try:
-        command = json.loads((folder / METADATA_FILE).read_bytes())["command"]
-    except (OSError, ValueError, LookupError, TypeError):
+def run_to_go_on_with(folder: Path, given: Mapping[str, str]) -> StoredRun | None:
+    """None where the command stands alone: it is a whole one, and there is no checkpoint of a command."""
+    metadata, is_whole_command = read_metadata(folder), "env" in given or "load_path" in given
+    if not isinstance(metadata.get("command"), list):
+        if not is_whole_command:
+            raise UsageError(f"{folder} holds no command to go on with. Check --log_path, or give the whole command.")
         return None
-    return command if isinstance(command, list) and all(isinstance(flag, str) for flag in command) else None
+    # With a module, --env is also part of the short command.
+    if is_whole_command and not has_checkpoint(folder) and ":" not in given.get("env", ""):
+        return None
+    return stored_run(metadata, str(folder / METADATA_FILE))
+
+
+def settle(stored: StoredRun, flags: argparse.Namespace, given: Mapping[str, str]) -> tuple[Plan, dict[str, Any]]:
+    """The plan and the stored keywords. `flags` gets the stored values of those that are not among `given`."""
+    if not isinstance(flags.alg, DefaultAlgorithm) and flags.alg != stored.algorithm:
+        raise UsageError(f"The run can't be resumed: algorithm was {stored.algorithm} and is now {flags.alg}.")
+    if "env" not in given:
+        if stored.env is None:
+            raise UsageError("The run's env has keywords that no file can hold. Repeat --env and --env_kwargs.")
+        _check_no_module("env", stored.env.withheld_module, stored.env.env_id)
+    plan = Plan(
+        alg=stored.algorithm,
+        env=env_recipe(flags, stored.env),
+        num_env=flags.num_env or stored.num_env,
+        normalize=stored.normalize if flags.normalize is None else flags.normalize,
+        network=flags.network or stored.network,
+        preset_network=None,
+        saved_network_arguments={},
+        is_resumed=True,
+    )
+    of_flags = {
+        "seed": stored.seed,
+        "num_timesteps": stored.total_timesteps,
+        "save_video_interval": stored.video_interval,
+        "save_video_length": stored.video_length,
+    }
+    replaced = _replaced_by(given)
+    vars(flags).update({name: value for name, value in of_flags.items() if name not in replaced})
+
+    values = {name: _revived(value) for name, value in stored.values.items() if name not in replaced}
+    keywords = options.keywords_from_file(values, plan.alg, str(plan.network))
+    if stored.eval_env is not None and "eval_env" not in given:
+        is_training_env = stored.env is not None and stored.eval_env == stored.env.env_id
+        if not is_training_env:
+            _check_no_module("eval_env", stored.eval_module, stored.eval_env)
+        keywords["eval_env"] = plan.env.env_id if is_training_env else stored.eval_env
+    elif stored.eval_env is None:  # on the command line, either of these alone switches evaluation on
+        keywords = {name: value for name, value in keywords.items() if name not in ("eval_interval", "eval_episodes")}
+    return plan, keywords
+
+
+def command_record(stored: StoredRun | None, given: Mapping[str, str]) -> list[str]:
+    """The flags that belong to the run, as metadata.json shows them."""
+    replaced = _replaced_by(given) if stored else ()
+    earlier = recorded_flags(stored.command if stored else ())
+    flags = {name: text for name, text in earlier.items() if name not in replaced} | dict(given)
+    return [f"--{name}={text}" for name, text in flags.items() if name not in _FOR_ONE_CALL]
+
+
+def flags_to_repeat(plan: Plan, given: Mapping[str, str]) -> list[str]:
+    """Those of this command that a resume won't take from the run's files."""
+    recipe = stored_recipe(plan.env.get_state(), "")
+    is_needed = {name: not is_storable(option) for name, option in options.algorithm_flags(plan.alg).items()} | {
+        "save_path": True,
+        "env": recipe is None or bool(recipe.withheld_module),
+        "env_kwargs": recipe is None or bool(recipe.withheld_kwargs),
+        "eval_env": ":" in given.get("eval_env", ""),
+    }
+    return [f"--{name}={text}" for name, text in given.items() if is_needed.get(name)]
+
+
+def notice(folder: Path, stored: StoredRun, given: Mapping[str, str]) -> str:
+    earlier = recorded_flags(stored.command)
+    unused = [f"--{name}" for name in ("save_path", "checkpoint_path") if name in earlier and name not in given]
+    advice = f" Repeat {' and '.join(unused)} to write there again: a file never chooses a path." if unused else ""
+    return f"Going on with the settings in {folder / METADATA_FILE}.{advice}"
+
+
+def _replaced_by(given: Mapping[str, str]) -> set[str]:
+    """A run ends by one budget, and her stores its lr as the two rates that it sets."""
+    return {*given, *(_BUDGETS if given.keys() & _BUDGETS else ()), *(("Q_lr", "pi_lr") if "lr" in given else ())}
+
+
+def _check_no_module(flag: str, module: str, env_id: str) -> None:
+    if module:
+        repeated = shlex.quote(f"--{flag}={module}:{env_id}")
+        raise UsageError(f"A module that a file names is never imported. Repeat {repeated} to resume.")
+
+
+def _revived(value: Any) -> Any:
+    """The functions that flags can give: metadata.json has a schedule's source, and an activation's <name>."""
+    if isinstance(value, str) and value.startswith("lambda "):
+        return Formula(value)
+    if isinstance(value, str) and (name := re.fullmatch(r"<(\w+)>", value)):
+        from baselines._tensor.activations import function_named
+
+        with contextlib.suppress(UsageError):
+            return function_named(name[1])
+    return value

@@ -90,7 +90,7 @@ def _run(root: Path, context: Any, total: int, left: Sequence[Job], at_once: int
 
     earlier, requests = total - len(left), StopRequests()
     print(f"{_jobs(total)} in {root}: {earlier:,} finished, {len(left):,} to run, {at_once} at a time.", flush=True)
-    with requests.listening(owns_process=False), showing(root, total, earlier) as display:
+    with requests.listening(), showing(root, total, earlier) as display:
         runner = Runner(root, context, display)
         runner.run(left, at_once, should_stop=lambda: requests.received is not None)
 

@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import dataclasses
 import os
+import re
 import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -21,9 +22,14 @@ from baselines._errors import UsageError
 from baselines._flag_values import parse_unknown_args
 from baselines._flags import DefaultScale, DefaultSteps, add_common_flags
 from baselines._mpi.launcher import launcher_rank
+from baselines._mpi.team import Team
 from baselines._storage.atomic import check_writable_file
-from baselines._storage.run_folder import MODEL_FILE
+from baselines._storage.model_file import model_file_in
+from baselines._storage.run_folder import MODEL_FILE, has_checkpoint
+from baselines._stored_settings import StoredRun
+from baselines._training.agreement import check_same_on_all_ranks, check_shared_folder
 from baselines._training.limits import LIMIT_OPTIONS
+from baselines._training.options import Command
 
 
 def main(args: Sequence[str]) -> Any:
@@ -33,11 +39,18 @@ def main(args: Sequence[str]) -> Any:
         if flags.help:
             _print_help(parser, flags, any(arg.partition("=")[0] == "--alg" for arg in args))
             raise SystemExit(0)
-        resume_folder = resuming.resume_folder(flags.log_path) if _asks_to_resume(others) else None
-        if resume_folder:
-            args = [*resuming.stored_flags(resume_folder, _texts(args)), *args]
-            flags, others = parser.split(args)
-        plan, extra_args = _settle(flags, _texts(others), parser.flag_names, resume_folder)
+        given, texts = _texts(args), _texts(others)
+        resume_folder = resuming.resume_folder(flags.log_path) if _asks_to_resume(texts) else None
+        _check_ranks_can_start(flags, resume_folder is not None)
+        stored = resuming.run_to_go_on_with(resume_folder, given) if resume_folder else None
+        if stored:
+            plan, extra_args = resuming.settle(stored, flags, given)
+        else:
+            plan, extra_args = _plan_afresh(flags, texts, resume_folder), {}
+        networks = [plan.network] if plan.network else {"mlp", "cnn", plan.preset_network or "mlp"}
+        extra_args |= options.parse_flags(texts, plan.alg, networks, parser.flag_names)
+        if flags.num_env is None and extra_args.get("rollout_batch_size"):  # her's name for it
+            plan = dataclasses.replace(plan, num_env=extra_args["rollout_batch_size"])
         has_limit = any(extra_args.get(name) for name in LIMIT_OPTIONS)
         if has_limit and isinstance(flags.num_timesteps, DefaultSteps):
             flags.num_timesteps = 0
@@ -48,14 +61,24 @@ def main(args: Sequence[str]) -> Any:
         if resume_folder and not trains:  # the logger will have no folder in which to find the checkpoint
             extra_args["log_path"] = resume_folder
 
+        if resume_folder and stored and launcher_rank() == 0:
+            print(resuming.notice(resume_folder, stored, given))
+
         with _logging(plan, flags, trains):
             # Only now, because it may name the folder that was just made.
             if flags.save_path is not None and not saves_by_itself(plan.alg):
                 check_writable_file(flags.save_path, "--save_path")
-            model, env = train_model(plan, flags, extra_args, _texts(args))
-            env.close()
+            command = _command(plan, flags, stored, given)
+            model, env = train_model(plan, flags, extra_args, command)
+            with contextlib.closing(env):
+                path = _save(model, plan, flags, trains) if launcher_rank() == 0 else None
         if launcher_rank() == 0:
-            _finish(model, plan, flags, trains)
+            if path is not None:
+                print(f"Model: {path}")
+            if trains:
+                _print_next_steps(plan, str(path), str(flags.log_path), command.to_repeat)
+            if flags.play:
+                play.show(model, seed=flags.seed)
     return model
 
 
@@ -63,22 +86,36 @@ def _texts(args: Sequence[str]) -> dict[str, str]:
     return parse_unknown_args(with_underscores(args))
 
 
-def _asks_to_resume(args: Sequence[str]) -> bool:
-    return options.parse_flag("resume", _texts(args).get("resume", "false"), options.run_flags()["resume"])
+def _asks_to_resume(texts: dict[str, str]) -> bool:
+    return options.parse_flag("resume", texts.get("resume", "false"), options.run_flags()["resume"])
 
 
-def _settle(
-    flags: argparse.Namespace, texts: dict[str, str], common_names: Sequence[str], resume_folder: Path | None
-) -> tuple[Plan, dict[str, Any]]:
-    """The plan, and the values of `texts`, which are the flags of the run, the algorithm and the network."""
-    start = resuming.checkpoint_model(resume_folder) if resume_folder and "load_path" in texts else None
+def _check_ranks_can_start(flags: argparse.Namespace, resumes: bool) -> None:
+    """What decides whether they all get as far as `learn`, which compares the rest."""
+    team, log_path = Team(), flags.log_path or os.getenv("OPENAI_LOGDIR")
+    check_same_on_all_ranks(team, {"alg": flags.alg, "num_timesteps": flags.num_timesteps, "resume": resumes})
+    if flags.num_timesteps or resumes:
+        check_shared_folder(team, team.broadcast(log_path) or "runs", log_path)
+
+
+def _plan_afresh(flags: argparse.Namespace, texts: dict[str, str], resume_folder: Path | None) -> Plan:
     load_path = None if texts.get("load_path") == "None" else texts.get("load_path")
-    plan = make_plan(flags, start or read_start_model(load_path))
-    networks = [plan.network] if plan.network else {"mlp", "cnn", plan.preset_network or "mlp"}
-    extra_args = options.parse_flags(texts, plan.alg, networks, common_names)
-    if flags.num_env is None and extra_args.get("rollout_batch_size"):  # her's name for it
-        plan = dataclasses.replace(plan, num_env=extra_args["rollout_batch_size"])
-    return plan, extra_args
+    if load_path is not None and resume_folder and has_checkpoint(resume_folder):
+        load_path = str(resume_folder)  # the model that the run began with may have changed or gone
+    return make_plan(flags, read_start_model(load_path))
+
+
+def _command(plan: Plan, flags: argparse.Namespace, stored: StoredRun | None, given: dict[str, str]) -> Command:
+    save_path = flags.save_path
+    if save_path is not None and saves_by_itself(plan.alg):
+        save_path = os.path.join(save_path, MODEL_FILE)
+    video = {"interval": flags.save_video_interval, "length": flags.save_video_length}
+    return Command(
+        flags=resuming.command_record(stored, given),
+        to_repeat=resuming.flags_to_repeat(plan, given),
+        save_path=save_path,
+        video=video if flags.save_video_interval else None,
+    )
 
 
 def _check_flags_apply(plan: Plan, flags: argparse.Namespace) -> None:
@@ -103,25 +140,32 @@ def _logging(plan: Plan, flags: argparse.Namespace, trains: bool) -> Iterator[No
             yield
 
 
-def _finish(model: Any, plan: Plan, flags: argparse.Namespace, has_trained: bool) -> None:
-    path = os.path.join(flags.log_path, MODEL_FILE) if has_trained else None
-    if flags.save_path is not None:
-        if not saves_by_itself(plan.alg):
+def _save(model: Any, plan: Plan, flags: argparse.Namespace, has_trained: bool) -> str | None:
+    """The place of the model, which `learn` has saved in the run's folder."""
+    in_folder = str(model_file_in(flags.log_path)) if has_trained else None
+    if flags.save_path is None:
+        return in_folder
+    if not saves_by_itself(plan.alg):
+        try:
             model.save(flags.save_path)
-        path = os.path.expanduser(flags.save_path)
-    if path is not None:
-        print(f"Model: {path}")
-    if has_trained:
-        env_flag = [f"--env={plan.env.env_id}"] if ":" in plan.env.env_id else []
-        commands = [
-            ["evaluate", path, *env_flag],
-            ["play", path, *env_flag],
-            ["plot", flags.log_path, *(["-y", OFFLINE[plan.alg]] if plan.alg in OFFLINE else []), "-o", "curve.png"],
-        ]
-        lines = "\n       ".join(shlex.join(["baselines", *map(str, command)]) for command in commands)
-        print(f"Logs:  {flags.log_path}\nNext:  {lines}", flush=True)
-    if flags.play:
-        play.show(model, seed=flags.seed)
+        except OSError as error:
+            if in_folder:
+                error.add_note(f"The model is saved in {in_folder}")
+            raise
+    return os.path.expanduser(flags.save_path)
+
+
+def _print_next_steps(plan: Plan, model_path: str, folder: str, to_repeat: list[str]) -> None:
+    # A path that starts with a dash would be taken for a flag.
+    model_word, folder_word = (re.sub("^-", "./-", path) for path in (model_path, folder))
+    env_flags = [flag for flag in to_repeat if flag.startswith(("--env=", "--env_kwargs="))]
+    commands = [
+        ["evaluate", model_word, *env_flags],
+        ["play", model_word, *env_flags],
+        ["plot", folder_word, *(["-y", OFFLINE[plan.alg]] if plan.alg in OFFLINE else []), "-o", "curve.png"],
+    ]
+    lines = "\n       ".join(shlex.join(["baselines", *command]) for command in commands)
+    print(f"Logs:  {folder}\nNext:  {lines}", flush=True)
 
 
 def _parser() -> Parser:

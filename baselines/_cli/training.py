@@ -1,6 +1,7 @@
 """From a plan to its env and its trained model."""
 
 import argparse
+import dataclasses
 import os
 import secrets
 from pathlib import Path
@@ -9,15 +10,16 @@ from typing import Any
 from baselines import logger
 from baselines._algorithms import algorithm_module
 from baselines._arguments import options_of
-from baselines._cli import options, resuming
+from baselines._cli import options
 from baselines._cli.plan import Plan, learn_preset
 from baselines._envs.ids import needs_own_process
 from baselines._envs.spaces import cnn_options_for, is_image, leaves
 from baselines._mpi.launcher import launcher_rank, launcher_size
 from baselines._mpi.team import Team
+from baselines._storage.metadata_file import recorded_flags
 from baselines._storage.run_folder import has_checkpoint
 from baselines._sweep.processes import NO_WORKERS
-from baselines._training.options import CommandOptions
+from baselines._training.options import Command, CommandOptions
 from baselines.common.cmd_util import make_vec_env
 from baselines.common.vec_env import VecEnv, VecFrameStack, VecNormalize
 from baselines.common.vec_env.vec_video_recorder import VecVideoRecorder
@@ -50,10 +52,10 @@ def make_training_env(plan: Plan, args: argparse.Namespace, seed: int | None, ga
 
 
 def train_model(
-    plan: Plan, args: argparse.Namespace, extra_args: dict[str, Any], flag_texts: dict[str, str] | None = None
+    plan: Plan, args: argparse.Namespace, extra_args: dict[str, Any], command: Command | None = None
 ) -> tuple[Any, VecEnv]:
-    """The model and its open env. `flag_texts` has all flags of a command, which the run stores for its resume."""
-    preset = learn_preset(plan.alg, plan.env.env_type)
+    """The model and its open env."""
+    preset = {} if plan.is_resumed else learn_preset(plan.alg, plan.env.env_type)
     if plan.has_old_model:
         of_network = {"value_network", *options.network_flags(str(plan.network))}
         preset = {name: value for name, value in preset.items() if name not in of_network}
@@ -64,9 +66,12 @@ def train_model(
     run_options = {name: keywords.pop(name) for name in (*options.run_flags(), "log_path") if name in keywords}
     if run_options.keys() & {"eval_interval", "eval_episodes"}:
         run_options.setdefault("eval_env", plan.env.env_id)
-    seed = _draw_seed(run_options) if args.seed is None else args.seed
-    resolved = {"num_env": str(plan.num_env)} | ({} if seed is None else {"seed": str(seed)})
-    command = None if flag_texts is None else resuming.lasting_flags(flag_texts | resolved)
+    drawn = _draw_seed(run_options)  # even with a seed, since another rank may have none and wait
+    seed = drawn if args.seed is None else args.seed
+    if command is not None:
+        resolved = {"num_env": plan.num_env} | ({} if seed is None else {"seed": seed})
+        flags = recorded_flags(command.flags) | resolved
+        command = dataclasses.replace(command, flags=[f"--{name}={value}" for name, value in flags.items()])
     keywords.setdefault("options", CommandOptions(command=command, **run_options))
 
     env = make_training_env(plan, args, seed, keywords.get("gamma", 0.99))

@@ -14,6 +14,7 @@ from baselines._envs.recipe import EnvRecipe, recipe_of
 from baselines._envs.spaces import as_gymnasium_space, layout, leaves, map_leaves, space_from_state, space_to_state
 from baselines._errors import UsageError
 from baselines._storage.state_file import State
+from baselines._stored_settings import stored_recipe
 from baselines.common.vec_env.vec_env import VecEnv, _layers
 from baselines.common.vec_env.vec_normalize import VecNormalize
 
@@ -81,7 +82,7 @@ class EnvInterface:
         interface = cls(
             space_from_state(state["observation_space"]),
             space_from_state(state["action_space"]),
-            state["recipe"] and EnvRecipe(**state["recipe"]),
+            stored_recipe(state["recipe"], "the model"),
             masks_actions=state.get("masks_actions", False),
         )
         interface.adopt_normalizer(state)

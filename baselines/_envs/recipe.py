@@ -2,6 +2,8 @@
 
 import dataclasses
 import functools
+import json
+import shlex
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -32,12 +34,16 @@ class EnvRecipe:
     gamestate: str | None = None
     frame_stack: int = 1
     """Frames that a `VecFrameStack` joined in training."""
+    withheld_module: str = field(default="", compare=False)
+    withheld_kwargs: dict[str, Any] = field(default_factory=dict)
+    """What a file held, but only the user may give. These two only serve messages, and are stored again."""
 
     def build(
         self, *, seed: int | None = None, monitor_path: str | None = None, render_mode: str | None = None
     ) -> gymnasium.Env:
         """From the inside out: the env, Dict flattening, `Monitor`, the family's wrappers, clipping and scaling."""
         env_id = self.registered_id()
+        self.check_is_whole()
         frame_stack = conform("frame_stack", self.frame_stack, Count)
         options = {**self.env_kwargs, **({"render_mode": render_mode} if render_mode else {})}
         if self.gamestate is not None:
@@ -72,16 +78,29 @@ class EnvRecipe:
         return env
 
     def registered_id(self) -> str:
-        module, _, name = self.env_id.rpartition(":")
+        module, name = self.withheld_module, self.env_id.rpartition(":")[2]
         try:
             return find_registered(name)
         except UsageError as error:
             if not module:
                 raise
             raise UsageError(
-                f"The env {name} is not registered, and a model file never imports a module. Import {module} "
-                f"first, or on the command line give --env={self.env_id}."
+                f"The env {name} is not registered, and a model file never imports a module. If you trust {module}, "
+                f"import it first, or on the command line give {shlex.quote(f'--env={module}:{name}')}."
             ) from error
+
+    def check_is_whole(self) -> None:
+        if self.withheld_kwargs:
+            flag = shlex.quote(f"--env_kwargs={json.dumps(self.withheld_kwargs)}")
+            raise UsageError(
+                f"{self.env_id} was made with keywords that may name a path or a module, which a file never chooses. "
+                f"If you trust them, repeat {flag}, or in Python pass them to baselines.load as env_kwargs."
+            )
+
+    def with_kwargs(self, given: dict[str, Any]) -> "EnvRecipe":
+        """With these keywords of the user's in place of stored ones."""
+        withheld = {name: value for name, value in self.withheld_kwargs.items() if name not in given}
+        return dataclasses.replace(self, env_kwargs=self.env_kwargs | given, withheld_kwargs=withheld)
 
     def adapted_to(self, env_id: str) -> "EnvRecipe | None":
         """This recipe for the same env, its wrappers for another of the family, or None for any other."""
@@ -89,12 +108,16 @@ class EnvRecipe:
         if name == self.env_id.rpartition(":")[2]:
             return self if name == env_id else dataclasses.replace(self, env_id=env_id)
         if family_of(env_id) == self.env_type:
-            return dataclasses.replace(self, env_id=env_id, env_kwargs={}, gamestate=None)
+            own: dict[str, Any] = {"env_kwargs": {}, "gamestate": None, "withheld_module": "", "withheld_kwargs": {}}
+            return dataclasses.replace(self, env_id=env_id, **own)
         return None
 
     def get_state(self) -> dict[str, Any] | None:
         """None where an argument is an object that a file can't hold."""
         state = {item.name: getattr(self, item.name) for item in dataclasses.fields(self)}
+        module, state["env_kwargs"] = state.pop("withheld_module"), self.env_kwargs | state.pop("withheld_kwargs")
+        if module and ":" not in self.env_id:
+            state["env_id"] = f"{module}:{self.env_id}"
         return state if is_plain(state) else None
 
     def _flattens(self, space: gymnasium.Space) -> bool:

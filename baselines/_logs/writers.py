@@ -1,5 +1,6 @@
 """The logger's output formats."""
 
+import contextlib
 import csv
 import io
 import sys
@@ -38,6 +39,7 @@ class HumanOutputFormat(KVWriter, SeqWriter):
         self._stream: Any = filename_or_file if hasattr(filename_or_file, "write") else None
         self._log: LogFile | None = None
         self._shows_tables = True
+        self._fault: OSError | None = None
         if self._stream is None and filename_or_file is not None:
             self._log = LogFile(filename_or_file)  # type: ignore[arg-type]
 
@@ -52,7 +54,11 @@ class HumanOutputFormat(KVWriter, SeqWriter):
         self._write("\n".join([rule, *lines, rule, ""]))
 
     def writeseq(self, seq: Iterable[str]) -> None:
-        self._write(" ".join(seq) + "\n")
+        line = " ".join(seq) + "\n"
+        self._write(line)
+        if self._fault is not None:
+            with contextlib.suppress(OSError):
+                print(line, end="", file=sys.stderr, flush=True)
 
     def close(self) -> None:
         if self._log:
@@ -65,8 +71,13 @@ class HumanOutputFormat(KVWriter, SeqWriter):
     def _write(self, text: str) -> None:
         if self._log:
             self._log.write(text)
-        else:
+            return
+        try:
             print(text, end="", file=self._stream or sys.stdout, flush=True)
+        except OSError as error:
+            if not self._is_console:
+                raise
+            self._fault = error  # a closed terminal or pipe mustn't cost the log files their row
 
 
 class JSONOutputFormat(KVWriter):

@@ -1,5 +1,6 @@
 """Collectives that cost nothing, and need no MPI, when there is one process."""
 
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
@@ -38,6 +39,17 @@ class Team:
     def gather(self, value: T) -> list[T]:
         """Every rank's value, on every rank."""
         return [value] if self.size == 1 else self.comm.allgather(value)
+
+    def together(self, action: Callable[[], object], kind: type[Exception] = UsageError) -> None:
+        """Call `action` on every rank. If it raises an error of this kind on any, all raise that."""
+        fault = None
+        try:
+            action()
+        except kind as error:
+            fault = error
+        for error_of_rank in self.gather(fault):
+            if error_of_rank is not None:
+                raise error_of_rank
 
     def barrier(self) -> None:
         if self.size > 1:

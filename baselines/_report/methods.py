@@ -11,9 +11,9 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from baselines._flag_values import parse_unknown_args
 from baselines._logs.curves import SEED_IN_NAME, are_doubtful_seeds, as_mapping
 from baselines._report.results import Result
+from baselines._storage.metadata_file import recorded_flags
 from baselines._sweep.jobs import BOOKKEEPING
 
 _NOT_SETTINGS = {"alg", "env", "env_id", "seed", "comm", "render", "render_eval", *BOOKKEEPING}
@@ -123,7 +123,7 @@ def _variants(runs: Sequence[Result], settings_by_run: dict[str, dict[str, str]]
         chosen = set(settings)
         for run in alike:  # a flag that only spells out the preset makes no other method
             if run.flags is not None:
-                chosen &= parse_unknown_args(run.flags).keys() | ({"ranks"} if settings.get("ranks") != "1" else set())
+                chosen &= recorded_flags(run.flags).keys() | ({"ranks"} if settings.get("ranks") != "1" else set())
         variants.append(_Variant(alike, settings, chosen))
     return variants
 
@@ -134,7 +134,7 @@ def _settings(run: Result) -> dict[str, str]:
     arguments = dict(as_mapping(metadata.get("arguments")))
     network = as_mapping(as_mapping(metadata.get("network")).get("policy"))
     settings = {
-        **parse_unknown_args(run.flags or []),
+        **recorded_flags(run.flags or []),
         **as_mapping(metadata.get("env")),
         **as_mapping(arguments.pop("network_kwargs", None)),
         **as_mapping(network.get("options")),

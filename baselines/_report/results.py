@@ -16,7 +16,7 @@ from baselines._logs.curves import RunLogs, as_mapping
 from baselines._logs.files import LogWarning
 from baselines._logs.tables import as_numbers
 from baselines._report.words import count
-from baselines._storage.endings import FINISHED
+from baselines._storage.metadata_file import FINISHED
 from baselines.common.plot_util import smooth
 
 WINDOW = 100

@@ -50,12 +50,15 @@ def write_text(path: PathLike, text: str) -> None:
         scratch.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
 
 
+def nearest_existing(folder: Path) -> Path:
+    return next(place for place in (folder, *folder.parents) if place.exists())
+
+
 def check_writable_folder(path: PathLike, option: str) -> None:
     """Refuse a folder that can't be made or written to, without making it."""
     folder = Path(path).expanduser().absolute()
     try:
-        nearest = next(place for place in (folder, *folder.parents) if place.exists())
-        with tempfile.TemporaryFile(dir=nearest):
+        with tempfile.TemporaryFile(dir=nearest_existing(folder)):
             pass
     except OSError as error:
         raise UsageError(

@@ -5,17 +5,28 @@ from pathlib import Path
 
 from baselines._arguments import PathLike
 from baselines._errors import UsageError
-from baselines._storage.run_folder import MODEL_FILE
+from baselines._storage.metadata_file import read_metadata
+from baselines._storage.run_folder import CHECKPOINT_RUN_FILE, CHECKPOINTS, MODEL_FILE
 from baselines._storage.state_file import State, StateFormat
 
 MODEL_FORMAT = StateFormat("model", version=1)
 
 
+def model_file_in(folder: Path) -> Path:
+    """The final model, or the newest checkpoint's while the run is live or since it was killed."""
+    final, checkpoints = folder / MODEL_FILE, sorted((folder / CHECKPOINTS).glob(f"step-*/{CHECKPOINT_RUN_FILE}"))
+    if checkpoints:
+        metadata = read_metadata(folder)
+        if not final.exists() or (metadata and "ended" not in metadata):  # a run that is extended has an older one
+            return checkpoints[-1].with_name(MODEL_FILE)
+    return final
+
+
 def read_model(path: PathLike) -> State:
-    """Read a model file, or the final model of a run's folder. Adds `path`, for messages."""
+    """Read a model file, or the latest model of a run's folder. Adds `path`, for messages."""
     file = Path(path).expanduser()
     if os.path.isdir(file):
-        file /= MODEL_FILE
+        file = model_file_in(file)
     saved = MODEL_FORMAT.read(file)
     missing = {"algorithm", "env", "network", "weights"} - set(saved)
     if missing:

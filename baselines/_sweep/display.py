@@ -81,10 +81,12 @@ class _Bars(Display):
             self._progress.update(self._bars[job.name], completed=steps, figures=figures)
             done += min(steps / job.steps, 1) if job.steps else 0
         self._progress.update(self._overall, completed=done, figures=f"{self._ended}/{self._total} jobs")
-        self._progress.refresh()
+        with contextlib.suppress(OSError):  # the terminal may be gone, and the jobs still need their checkpoints
+            self._progress.refresh()
 
     def _print(self, line: str) -> None:
-        self._progress.console.out(line, highlight=False)
+        with contextlib.suppress(OSError):
+            self._progress.console.out(line, highlight=False)
 
 
 @contextlib.contextmanager

@@ -16,10 +16,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from baselines._stop_signals import POLITE_STOP, STOP_SIGNALS
+
 NO_WORKERS = "BASELINES_NO_WORKERS"
 ONE_THREAD = {"BASELINES_THREADS": "1", NO_WORKERS: "1", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _PR_SET_PDEATHSIG = 1
 
 
@@ -59,7 +60,7 @@ def start_training(context: Any, arguments: list[str], output: Path) -> Any:
     process = context.Process(target=_train, args=(os.getpid(), arguments, output))
     # Until a fork has replaced the sweep's handlers, a request to stop would be lost on it.
     is_fork = context.get_start_method() == "fork"
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS) if is_fork else None
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS) if is_fork else None
     try:
         process.start()
     finally:
@@ -79,14 +80,16 @@ def _train(sweep_pid: int, arguments: list[str], output: Path) -> None:
 
 
 def become_child(sweep_pid: int) -> None:
-    """All output now goes to the error stream. Ctrl-C is left to the sweep, which passes on SIGTERM."""
+    """All output now goes to the error stream. Ctrl-C is left to the sweep, which passes on a request to stop."""
     _end_with(sweep_pid)
     os.dup2(2, 1)
     sys.stdout = sys.stderr = open(2, "w", buffering=1, encoding="utf-8", errors="backslashreplace", closefd=False)  # noqa: SIM115
+    for number in STOP_SIGNALS:
+        if number == POLITE_STOP or signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     if os.name == "posix":
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
 
 
 def _end_with(sweep_pid: int) -> None:

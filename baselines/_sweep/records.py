@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from baselines._errors import UsageError
-from baselines._flag_values import parse_unknown_args
 from baselines._storage.atomic import write_text
-from baselines._storage.checkpoints import checkpoints_in
+from baselines._storage.checkpoints import check_has_lost_no_checkpoints, checkpoints_in
+from baselines._storage.metadata_file import read_metadata, recorded_flags
 from baselines._storage.run_folder import METADATA_FILE, MODEL_FILE
 from baselines._sweep.grid import Grid
 from baselines._sweep.jobs import Job, budget_in, settings_in
@@ -70,6 +70,7 @@ def check_can_go_on(root: Path, job: Job) -> None:
     before, now = budget_in(stored), budget_in(job.flags)
     for name in before.keys() - now.keys():
         raise UsageError(f"The run in {folder} ends by --{name}. Keep that flag, or give another --log_path.")
+    check_has_lost_no_checkpoints(folder)
     steps = saved_steps(root, job)
     for name, text in before.items():
         # Steps that a run has not reached yet can be taken back.
@@ -105,27 +106,27 @@ def _stored_flags(folder: Path) -> dict[str, str] | None:
     """None if no run has begun in the folder."""
     if not (folder / METADATA_FILE).exists():
         return None
-    command = _read(folder / METADATA_FILE, is_ours=False).get("command")
+    command = read_metadata(folder).get("command")
     if not isinstance(command, list):
         raise UsageError(
             f"{folder / METADATA_FILE} doesn't say which command made that run. Move the folder away, or give "
             "another --log_path."
         )
-    return parse_unknown_args([str(flag) for flag in command])
+    return recorded_flags(command)
 
 
 def _write(path: Path, record: dict[str, Any]) -> None:
     write_text(path, json.dumps({"format_version": FORMAT_VERSION, **record}, indent=2) + "\n")
 
 
-def _read(path: Path, is_ours: bool = True) -> dict[str, Any]:
+def _read(path: Path) -> dict[str, Any]:
     """A sweep's own files only save time, so a damaged one counts as empty."""
     try:
         record = json.loads(path.read_bytes())
         is_newer = record["format_version"] > FORMAT_VERSION
     except (OSError, ValueError, LookupError, TypeError):
         return {}
-    if is_newer and is_ours:
+    if is_newer:
         raise UsageError(
             f"{path} has format version {record['format_version']}, and this release reads up to version "
             f"{FORMAT_VERSION}. Upgrade baselines."

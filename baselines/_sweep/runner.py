@@ -1,6 +1,7 @@
 """Working through the jobs, a few at a time."""
 
 import collections
+import os
 import re
 import signal
 from collections.abc import Callable, Sequence
@@ -9,13 +10,14 @@ from multiprocessing.connection import wait
 from pathlib import Path
 from typing import Any
 
+from baselines._stop_signals import POLITE_STOP, STOP_SIGNALS
 from baselines._sweep.display import Display
 from baselines._sweep.jobs import Job
 from baselines._sweep.processes import start_training
 from baselines._sweep.records import FINISHED_FILE, OUTPUT_FILE, mark_finished
 
 _SECONDS_BETWEEN_LOOKS = 0.5
-_STOPPED = (-signal.SIGTERM, 128 + signal.SIGTERM, -signal.SIGINT)
+_STOPPED = [status for number in STOP_SIGNALS for status in (-number, 128 + number)]
 _ERROR_LINE = re.compile(r"^(?:error: |(?=[\w.]*(?:Error|Exception)\b))(.+)", re.MULTILINE)
 
 
@@ -52,7 +54,8 @@ class Runner:
                 if should_stop() and not self._is_stopping:
                     self._is_stopping = True
                     for attempt in self._running:
-                        attempt.process.terminate()
+                        if attempt.process.is_alive():
+                            os.kill(attempt.process.pid, POLITE_STOP)
                 for attempt in [attempt for attempt in self._running if not attempt.process.is_alive()]:
                     self._running.remove(attempt)
                     self._conclude(attempt)

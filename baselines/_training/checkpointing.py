@@ -1,5 +1,6 @@
 """When and how the ranks of a run write a checkpoint together, and which one they resume from."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from pathlib import Path
 
 from baselines._errors import UsageError
 from baselines._mpi.team import Team
-from baselines._storage.checkpoints import Checkpoint, checkpoints_in, prune
+from baselines._storage.checkpoints import Checkpoint, check_has_lost_no_checkpoints, checkpoints_in, prune
 from baselines._storage.state_file import DamagedFileError, State
 
 SECONDS_BETWEEN_CHECKPOINTS = 180
@@ -20,7 +21,7 @@ class Restored:
     run: State
     model: State
     rank: State | None
-    """None when the number of ranks has changed."""
+    """None when the number of ranks has changed, or the checkpoint was written in the middle of an update."""
     replay: State | None
     skipped: list[str]
     """What was wrong with each newer checkpoint."""
@@ -34,7 +35,7 @@ def read_newest(folder: Path, team: Team) -> Restored | None:
         fault = None
         try:
             run, model = checkpoint.read_run(), checkpoint.read_model()
-            rank = checkpoint.read_rank(team.rank) if run["ranks"] == team.size else None
+            rank = (checkpoint.read_rank(team.rank) or None) if run["ranks"] == team.size else None
             replay = checkpoint.read_replay(team.rank % run["ranks"])
         except DamagedFileError as error:
             fault = str(error).removesuffix(" Use another copy.")
@@ -46,6 +47,7 @@ def read_newest(folder: Path, team: Team) -> Restored | None:
         raise UsageError(
             f"No checkpoint in {folder} is whole: {skipped[0]} Restore it from a copy, or start afresh without resume."
         )
+    team.together(lambda: check_has_lost_no_checkpoints(folder))
     return None
 
 
@@ -57,6 +59,11 @@ class CheckpointWriter:
         self.newest = newest
         self._tried_steps = newest.steps if newest else 0
         self._due_time = time.monotonic() + SECONDS_BETWEEN_CHECKPOINTS
+        self._written_time = -math.inf
+
+    @property
+    def has_written_lately(self) -> bool:
+        return time.monotonic() - self._written_time < SECONDS_BETWEEN_CHECKPOINTS
 
     def is_due(self, steps: int) -> bool:
         if self._interval is None:
@@ -70,21 +77,11 @@ class CheckpointWriter:
         start, checkpoint = time.monotonic(), Checkpoint.at(self._folder, steps)
         self._tried_steps = steps
         try:
-            self._together(lambda: checkpoint.write_rank(self._team.rank, rank_state, replay))
-            self._together(lambda: checkpoint.finish(*root_states()) if self._team.is_root else None)
-            self.newest = checkpoint
+            self._team.together(lambda: checkpoint.write_rank(self._team.rank, rank_state, replay), OSError)
+            self._team.together(lambda: checkpoint.finish(*root_states()) if self._team.is_root else None, OSError)
+            self.newest, self._written_time = checkpoint, time.monotonic()
         finally:
             if self._team.is_root:
                 prune(self._folder, self._keep)
             now = time.monotonic()
             self._due_time = now + max(SECONDS_BETWEEN_CHECKPOINTS, (now - start) / _LARGEST_SHARE_OF_TIME)
-
-    def _together(self, write: Callable[[], None]) -> None:
-        fault = None
-        try:
-            write()
-        except OSError as error:
-            fault = error
-        for error_of_rank in self._team.gather(fault):
-            if error_of_rank is not None:
-                raise error_of_rank

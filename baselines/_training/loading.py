@@ -31,7 +31,15 @@ _SETTINGS = {
 _UNRECORDED_OPTIONS = {"mlp": ["activation"], "conv_only": ["convs"]}
 
 
-def load(path: PathLike, *, network: Any = None, value_network: Any = None, env: Any = None, **unrecorded: Any) -> Any:
+def load(
+    path: PathLike,
+    *,
+    network: Any = None,
+    value_network: Any = None,
+    env: Any = None,
+    env_kwargs: dict[str, Any] | None = None,
+    **unrecorded: Any,
+) -> Any:
     """The model that `model.save(path)` wrote. It needs no env, and nothing that the file names is run.
 
     Args:
@@ -39,6 +47,8 @@ def load(path: PathLike, *, network: Any = None, value_network: Any = None, env:
         network: The network again, if it was not a registered one.
         value_network: Likewise, for a value network of its own.
         env: Only for a file of OpenAI Baselines, which names none: an id, or any env that `learn` takes.
+        env_kwargs: Keywords for the model's env, in place of the stored ones. Those that may name a path or a module
+            have to be given again before `make_env` works.
         unrecorded: What such a file leaves open: activation, convs, or her's max_u, relative_goals, clip_obs,
             norm_eps and norm_clip.
     """
@@ -60,6 +70,11 @@ def load(path: PathLike, *, network: Any = None, value_network: Any = None, env:
     else:
         model = algorithm_module(algorithm, algorithm).Model._like(saved, network, value_network)
     model._set_state(saved)
+    if given := conform("env_kwargs", env_kwargs, dict | None):
+        interface = model._interface
+        if interface.recipe is None:
+            raise UsageError(f"{name} names no env that could be made again. Leave out env_kwargs, and pass an env.")
+        interface.recipe = interface.recipe.with_kwargs(given)
     return model
 
 

@@ -3,22 +3,17 @@
 import contextlib
 import functools
 import importlib.metadata
-import json
 import os
 import platform
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import baselines
 from baselines._envs.normalizer import settings_in
 from baselines._logs.cells import plain_value
-from baselines._storage.atomic import write_text
-from baselines._storage.run_folder import METADATA_FILE
 from baselines._training.options import RunOptions
 from baselines._training.training_env import TrainingEnv
 
-FORMAT_VERSION = 1
 _PACKAGES = ("tensorflow", "keras", "gymnasium", "numpy", "mujoco", "dm-control", "ale-py", "stable-retro", "mpi4py")
 
 
@@ -43,6 +38,7 @@ def describe_run(
     algorithm: str, arguments: Mapping[str, Any], options: RunOptions, seed: int, env: TrainingEnv, model: Any
 ) -> dict[str, Any]:
     recipe, run_options = model._interface.recipe, dict(vars(options))
+    command = run_options.pop("command", None)
     return {
         "algorithm": algorithm,
         "env": recipe and recipe.get_state(),
@@ -50,7 +46,8 @@ def describe_run(
         "normalize": env.normalizer and settings_in(env.normalizer._get_statistics()),
         "ranks": env.team.size,
         "seed": seed,
-        "command": run_options.pop("command", None),
+        "command": command and command.flags,
+        "video": command and command.video,
         "arguments": {name: value for name, value in arguments.items() if name not in ("env", "options")},
         "network": model._network_description,
         "options": run_options,
@@ -58,14 +55,9 @@ def describe_run(
 
 
 @functools.cache
-def _versions() -> dict[str, str]:
+def versions() -> dict[str, str]:
     versions = {"baselines": baselines.__version__, "python": platform.python_version()}
     for package in _PACKAGES:
         with contextlib.suppress(importlib.metadata.PackageNotFoundError):
             versions[package] = importlib.metadata.version(package)
     return versions
-
-
-def write_metadata(folder: Path, run: dict[str, Any]) -> None:
-    metadata = {"format_version": FORMAT_VERSION, **describe(run), "versions": _versions()}
-    write_text(folder / METADATA_FILE, json.dumps(metadata, indent=2) + "\n")

@@ -7,6 +7,7 @@ from pathlib import Path
 from baselines._storage.checkpoints import Checkpoint
 from baselines._training.checkpointing import Restored
 from baselines._training.limits import OPEN_END
+from baselines._training.options import Command
 
 
 def plan(
@@ -37,6 +38,8 @@ def resumed(
     yield f"Resuming at step {restored.checkpoint.steps:,} from {restored.checkpoint.path}"
     if restored.run["ranks"] != ranks:
         yield f"Warning: the resume is inexact, because the ranks were {restored.run['ranks']} and are now {ranks}."
+    elif restored.rank is None:
+        yield "Warning: the resume is inexact. The run failed in the middle of an update, so new episodes start."
     elif envs_differ:
         yield "Warning: the resume is inexact. An env could not be brought back to where it was, so new episodes start."
     for name in silent_wrappers:
@@ -48,9 +51,11 @@ def resumed(
         )
 
 
-def nothing_left(steps: int, has_reached_target: bool) -> str:
+def nothing_left(steps: int, earlier_total: int, has_reached_target: bool) -> str:
     if has_reached_target:
         return f"The run reached its target return at step {steps:,}. Raise the target to go on."
+    if steps < earlier_total:
+        return f"The run is at step {steps:,} already, on its way to {earlier_total:,}. Ask for more to go on."
     return f"The run is complete at step {steps:,}. Ask for more timesteps to extend it."
 
 
@@ -60,19 +65,22 @@ def stopped_early(steps: int, has_reached_target: bool) -> str:
     )
 
 
-def how_to_resume(steps: int, folder: Path, command: list[str] | None, ranks: int) -> str:
-    stopped = f"Stopped at step {steps:,}, with a checkpoint. To go on"
+def how_to_resume(steps: int, newest: Checkpoint, command: Command | None, ranks: int) -> str:
+    """`steps` are those of the last whole update."""
+    folder = newest.path.parent.parent
+    held = "with a checkpoint" if newest.steps == steps else f"and the last checkpoint is of step {newest.steps:,}"
+    stopped = f"Stopped at step {steps:,}, {held}. To go on"
     if command is None:
         return f"{stopped}, make the same call with RunOptions(log_path={str(folder)!r}, resume=True)."
     launcher = ["mpiexec", "-n", str(ranks)] if ranks > 1 else []
-    repeated = [flag for flag in command if names_a_module(flag)]
-    words = [*launcher, "python", "-m", "baselines.run", "--resume", f"--log_path={folder}", *repeated]
+    words = [*launcher, "python", "-m", "baselines.run", "--resume", f"--log_path={folder}", *command.to_repeat]
     return f"{stopped}:\n  {shlex.join(words)}"
 
 
-def names_a_module(flag: str) -> bool:
-    """Such a flag has to be typed again, because nothing that a file names is imported."""
-    return flag.startswith(("--env=", "--eval_env=")) and ":" in flag
+def model_saved(steps: int, files: list[Path]) -> str:
+    if not files:
+        return f"The model of step {steps:,} could not be saved anywhere."
+    return f"The model of step {steps:,} is saved in {' and '.join(map(str, files))}"
 
 
 def last_good_checkpoint(checkpoint: Checkpoint | None) -> str:

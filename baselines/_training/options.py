@@ -50,8 +50,20 @@ class RunOptions:
             object.__setattr__(self, field.name, conform(field.name, getattr(self, field.name), field.type))
 
 
+@dataclass(frozen=True)
+class Command:
+    """What a run has to know of the command that started it."""
+
+    flags: list[str]
+    """For the record in metadata.json."""
+    to_repeat: list[str]
+    """The flags that a resume takes only from the user."""
+    save_path: str | None
+    video: dict[str, int] | None
+
+
 @dataclass(frozen=True, kw_only=True)
 class CommandOptions(RunOptions):
-    """Options from the command line, with the flags that repeat the run."""
+    """Options from the command line."""
 
-    command: list[str] | None
+    command: Command | None

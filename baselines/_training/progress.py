@@ -26,6 +26,12 @@ class Clock:
         return int((steps - self._logged_steps) / max(self.elapsed - self._logged_time, 1e-9))
 
 
+def consoles() -> list[logger.HumanOutputFormat]:
+    """The current logger's outputs to the standard output."""
+    outputs = logger.get_current().output_formats
+    return [output for output in outputs if isinstance(output, logger.HumanOutputFormat) and output._is_console]
+
+
 @contextlib.contextmanager
 def progress_bar(title: str, done: int, total: int | None) -> Iterator[Callable[[int, float], None]]:
     """Gives a function of (steps, mean return). Meanwhile the logger's tables go to its files alone."""
@@ -42,14 +48,17 @@ def progress_bar(title: str, done: int, total: int | None) -> Iterator[Callable[
             return Text(f"{task.completed:,.0f}{of_total}  return {shown_return}  {shown_speed} steps/s")
 
     columns = (TextColumn("{task.description}", markup=False), BarColumn(None), Figures(""), TimeRemainingColumn())
-    consoles = [output for output in logger.get_current().output_formats if getattr(output, "_is_console", False)]
+    silenced = consoles()
     # A drawing holds the interpreter lock for about a millisecond, so the rate is kept low.
-    with Progress(*columns, console=Console(), refresh_per_second=4) as bar:
-        task = bar.add_task(title, total=total, completed=done, mean_return=math.nan)
-        try:
-            for console in consoles:
-                console._shows_tables = False
-            yield lambda steps, mean_return: bar.update(task, completed=steps, mean_return=mean_return)
-        finally:
-            for console in consoles:
-                console._shows_tables = True
+    bar = Progress(*columns, console=Console(), refresh_per_second=4)
+    task = bar.add_task(title, total=total, completed=done, mean_return=math.nan)
+    bar.start()
+    try:
+        for console in silenced:
+            console._shows_tables = False
+        yield lambda steps, mean_return: bar.update(task, completed=steps, mean_return=mean_return)
+    finally:
+        for console in silenced:
+            console._shows_tables = True
+        with contextlib.suppress(OSError):  # the terminal may be gone
+            bar.stop()

@@ -10,14 +10,16 @@ import numpy as np
 import threadpoolctl
 
 from baselines import logger
-from baselines._errors import NonFiniteError, UsageError
+from baselines._envs.spaces import layout
+from baselines._errors import NonFiniteError, RanksDivergedError, UsageError
 from baselines._mpi.launcher import abort_at_exit, launcher_rank, writes_to_terminal
 from baselines._mpi.team import Team
-from baselines._storage.log_marks import sync_files
+from baselines._stop_signals import CLOSED_PIPE
+from baselines._storage.metadata_file import COMPLETED, FINISHED, INTERRUPTED, STOPPED_EARLY
 from baselines._storage.model_file import MODEL_FORMAT, read_model
-from baselines._storage.run_folder import CHECKPOINTS, MODEL_FILE
+from baselines._storage.run_folder import CHECKPOINTS
 from baselines._storage.state_file import State
-from baselines._training import notices, settings, signals
+from baselines._training import agreement, notices, settings, signals
 from baselines._training.callbacks import RunStatus, StopAtReturn
 from baselines._training.checkpointing import CheckpointWriter, Restored, read_newest
 from baselines._training.episodes import Episode, EpisodeStatistics
@@ -25,11 +27,12 @@ from baselines._training.finite import NonFiniteUpdateError, check_update
 from baselines._training.limits import OPEN_END, Limits
 from baselines._training.loading import start_from_old_model
 from baselines._training.metadata import describe_run
-from baselines._training.options import CommandOptions, RunOptions
+from baselines._training.options import Command, CommandOptions, RunOptions
 from baselines._training.periodic_evaluation import PeriodicEvaluation
-from baselines._training.progress import Clock, progress_bar
+from baselines._training.progress import Clock, consoles, progress_bar
 from baselines._training.run_files import RunFiles
 from baselines._training.run_state import RunState
+from baselines._training.saving import Position, Saver
 from baselines._training.training_env import TrainingEnv
 from baselines.common.misc_util import set_global_seeds
 from baselines.common.schedules import _of_remaining
@@ -57,13 +60,18 @@ class Run:
         bootstrap = self.options.bootstrap_time_limits
         self.bootstrap_time_limits = arguments["gamma"] < 1 if bootstrap is None else bootstrap
         self.team = Team(arguments.get("comm"))
+        if self.team.size > 1:
+            agreement.check_same_on_all_ranks(self.team, settings.for_all_ranks(algorithm, arguments, self.options))
         self._files = RunFiles(self.options, self.team)
 
         self._restored = read_newest(self._files.folder, self.team) if self.options.resume else None
         self._saved_model = self._restored.model if self._restored else None
-        if arguments["load_path"] is not None:
+        # deepq's checkpoint_path takes the place of load_path as soon as it holds a model.
+        if self._restored and arguments.get("checkpoint_path") is None:
+            self.team.together(self._take_earlier_start)
+        if self.arguments["load_path"] is not None:
             old_or_resumed = start_from_old_model(algorithm, self.arguments, self._saved_model)
-            self._saved_model = old_or_resumed or read_model(arguments["load_path"])
+            self._saved_model = old_or_resumed or read_model(self.arguments["load_path"])
         self.seed: int = arguments["seed"]
         if self.seed is None:
             self.seed = self._restored.run["seed"] if self._restored else self.team.broadcast(np.random.randint(2**31))
@@ -78,28 +86,34 @@ class Run:
         self._settings = settings.learning_arguments(arguments)
         self._stop_requests = signals.StopRequests()
         self._signal: int | None = None
-        self._is_stopped = self._is_training = False
+        self._is_stopped = self._is_training = self._keeps_record = False
         self._limits = limits or Limits()
         self._targets = [callback for callback in self.options.callbacks if isinstance(callback, StopAtReturn)]
         if self.options.target_return is not None:
             self._targets.append(StopAtReturn(self.options.target_return))
         self.asked_steps: int | None = arguments["total_timesteps"]
         self.has_steps = bool(self.asked_steps) or any(self._limits)
-        self.is_from_scratch = arguments["load_path"] is None
+        self.is_from_scratch = self.arguments["load_path"] is None
         """Whether all that the model knows came from steps that this run still has."""
-        self._cleanup = contextlib.ExitStack()
 
     def __enter__(self) -> Self:
-        self.training_env = TrainingEnv(self.arguments["env"], self._saved_model, self.team, self._cleanup)
-        self.env = self.training_env.venv
+        with contextlib.ExitStack() as cleanup:
+            self.training_env = TrainingEnv(self.arguments["env"], self._saved_model, self.team, cleanup)
+            self.env = self.training_env.venv
+            spaces = {"observation_space": self.env.observation_space, "action_space": self.env.action_space}
+            agreement.check_same_on_all_ranks(self.team, {name: layout(space) for name, space in spaces.items()})
+            self._cleanup = cleanup.pop_all()
         return self
 
     def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> None:
-        self._cleanup.close()
+        with self._cleanup:
+            if error is not None and self._is_training:
+                self._saver.rescue(error, is_between_updates=self._saver.position.update == self.update)
         if isinstance(error, NonFiniteError) and self._is_training:
-            error.args = (f"{error} {notices.last_good_checkpoint(self._checkpoints.newest)}",)
+            error.args = (f"{error} {notices.last_good_checkpoint(self._saver.checkpoints.newest)}",)
         is_refusal = isinstance(error, UsageError) and not self._is_training
-        if error is not None and self.team.size > 1 and not (is_refusal or isinstance(error, NonFiniteUpdateError)):
+        is_on_all_ranks = is_refusal or isinstance(error, NonFiniteUpdateError | RanksDivergedError)
+        if error is not None and self.team.size > 1 and not is_on_all_ranks:
             abort_at_exit()  # even if the caller catches it, the other ranks would wait for ever
         if error is None and self._signal is not None:
             signals.pass_on(self._signal)
@@ -144,6 +158,8 @@ class Run:
         self._model = model
         self._cleanup.callback(model._interface.freeze)
         description = describe_run(self._algorithm, self.arguments, self.options, self.seed, self.training_env, model)
+        checksum = self._files.earlier.get("load_sha256") if self._restored else None
+        description["load_sha256"] = checksum or settings.start_checksum(self.arguments["load_path"])
         self._settings = settings.to_compare(description, self._settings, self.bootstrap_time_limits)
         if self._restored:
             settings.check_same_settings(self._restored.run["settings"], self._settings, self._files.folder)
@@ -151,6 +167,7 @@ class Run:
             model._set_state(self._saved_model)
         if not self.has_steps:
             return
+        self._check_ranks_start_alike()
         self._evaluation = evaluation(self.options, model, self.team, self.seed)
         self._evaluation.open(self.env, self._cleanup)
 
@@ -163,6 +180,8 @@ class Run:
         start_file = None if self._restored or not self._saved_model else self._saved_model["path"]
         moves_its_start = self.team.broadcast(start_file is not None and not os.path.exists(start_file))
         self._start([steps_on_this_rank] if collector is None else self.team.gather(steps_on_this_rank))
+        if not self._keeps_record:
+            self._files.record_start()
         if moves_its_start and self.options.checkpoint_interval != 0:
             self._try_checkpoint()  # the same command could no longer find its load_path
         if before_first is not None:
@@ -183,14 +202,14 @@ class Run:
         check_update({name: value for name, value in metrics.items() if "loss" in name}, self.update, self.steps)
         if self._has_reached_limit():
             self.total_steps = self.steps
+        self._saver.position, self._saver.has_unsaved_work = Position(self.update, self.steps, self.total_steps), True
         is_last = self.steps >= self.total_steps
         scores = self._evaluation.run_if_due(self.steps, self._files.folder, is_logged=log or is_last, is_last=is_last)
         row = {**metrics, **scores}
         wants_stop = self._callbacks_stop(row) or self.has_reached_target()
 
-        wishes = self.team.gather(
-            (stop or wants_stop, self._stop_requests.received, self._checkpoints.is_due(self.steps))
-        )
+        number = self._stop_requests.received or (CLOSED_PIPE if self._has_lost_its_reader() else None)
+        wishes = self.team.gather((stop or wants_stop, number, self._saver.checkpoints.is_due(self.steps)))
         stops, received, dues = zip(*wishes, strict=True)
         self._signal = next(filter(None, received), None)
         self._is_stopped = any(stops) or self._signal is not None
@@ -210,12 +229,15 @@ class Run:
     def _start(self, shares: list[int]) -> None:
         options, restored = self.options, self._restored
         self._restored = self._saved_model = None  # a replay's copy mustn't stay in memory
-        self._checkpoints = CheckpointWriter(
+        checkpoints = CheckpointWriter(
             self._files.folder,
             self.team,
             options.checkpoint_interval,
             options.keep_checkpoints,
             restored.checkpoint if restored else None,
+        )
+        self._saver = Saver(
+            self._model, self._state, self._files, checkpoints, self._settings, self.clock, self._command
         )
         self.training_env.share_statistics()
         if restored:
@@ -233,7 +255,11 @@ class Run:
         self.total_steps = self.steps + updates_left * self.steps_per_update
         self._is_stopped = any(self.team.gather(self.has_reached_target()))
         if restored and (self._is_stopped or not updates_left):
-            self.say(notices.nothing_left(self.steps, self._is_stopped))
+            # Neither a command that is submitted again nor an older, shorter one changes what the run was.
+            is_past_it = max(asked, self.steps_per_update) < self.steps
+            self._keeps_record = is_past_it or self._files.earlier.get("ended") in FINISHED
+            goal = restored.run["total_steps"] if is_past_it else self.steps
+            self.say(notices.nothing_left(self.steps, goal, self._is_stopped))
         else:
             earlier_total = restored.run["total_steps"] if restored else None
             self.say(
@@ -242,13 +268,27 @@ class Run:
 
         # NumPy's products here are small, and idle BLAS threads spin on the cores that TensorFlow needs.
         self._cleanup.enter_context(threadpoolctl.threadpool_limits(1, user_api="blas"))
-        self._cleanup.enter_context(self._stop_requests.listening(owns_process=self._command is not None))
+        self._cleanup.enter_context(self._stop_requests.listening(self._saver.rescue if self._command else None))
+        self._consoles = consoles()
+        self._saver.position = Position(self.update, self.steps, self.total_steps)
         wants_bar = writes_to_terminal() if options.progress is None else options.progress
         self._show_progress: Callable[[int, float], None] = lambda steps, mean_return: None
         if wants_bar and self.team.is_root:
             bar = progress_bar(self._algorithm, self.steps, None if asked == OPEN_END else self.total_steps)
             self._show_progress = self._cleanup.enter_context(bar)
         self._is_training = True
+
+    def _take_earlier_start(self) -> None:
+        given, files = self.arguments["load_path"], self._files
+        self.arguments["load_path"] = settings.check_same_start(files.earlier, given, files.folder)
+
+    def _check_ranks_start_alike(self) -> None:
+        """What only shows once the env and the model are made: the spaces, the schedules and the loaded weights."""
+        if self.team.size > 1:
+            schedules = {name: self._settings.get(name) for name, value in self.arguments.items() if callable(value)}
+            agreement.check_same_on_all_ranks(self.team, {"normalize": self._settings["normalize"], **schedules})
+            if difference := agreement.differing_weight(self.team, self._model._get_state()["weights"]):
+                raise UsageError(f"{difference} at the start. Give all ranks the same load_path.")
 
     def _resume(self, restored: Restored) -> None:
         self.update, self.steps = restored.run["update"], restored.run["steps"]
@@ -259,57 +299,32 @@ class Run:
         )
 
     def _finish(self) -> None:
-        newest = self._checkpoints.newest
+        saver, newest = self._saver, self._saver.checkpoints.newest
         keeps_checkpoints = self._files.is_chosen and self.options.checkpoint_interval != 0
-        model_state = self.sound_model_state()
-        if newest is None or newest.steps < self.steps:
-            if self._signal is not None:
-                self._write_checkpoint()
-            elif keeps_checkpoints:
-                self._try_checkpoint()
-        is_interrupted = self.steps < self.total_steps and self._signal is not None
+        if (newest is None or newest.steps < self.steps) and (keeps_checkpoints or self._signal is not None):
+            self._try_checkpoint()
+        is_early = self.steps < self.total_steps
+        is_interrupted = is_early and self._signal is not None
+        saver.may_checkpoint = False  # the model may now become another than that of the last update
         if self._state.best is not None and not is_interrupted:
+            self.sound_model_state()
             self._state.best.restore()
-            model_state = self.sound_model_state()
-        if self.team.is_root:
-            MODEL_FORMAT.write(self._files.folder / MODEL_FILE, model_state)
-            self._files.record_end(is_interrupted, is_early=self.steps < self.total_steps, seconds=self.clock.elapsed)
+        ended = INTERRUPTED if is_interrupted else STOPPED_EARLY if is_early else COMPLETED
+        saver.write_final_model(None if self._keeps_record else ended)
         if is_interrupted:
-            self.say(notices.how_to_resume(self.steps, self._files.folder, self._command, self.team.size))
+            self.say(saver.whereabouts([saver.model_file]))
         else:  # a command only has its results left to save, but a script may have more runs to do
             self._signal = None if self._command else self._signal or self._stop_requests.received
         self.team.barrier()  # a rank that ends now must not take the others with it in mid-write
 
     def _try_checkpoint(self) -> None:
         try:
-            self._write_checkpoint()
+            self._saver.write_checkpoint()
         except OSError as error:
-            self.say(notices.checkpoint_failed(error, self._checkpoints.newest))
-
-    def _write_checkpoint(self) -> None:
-        model_state = self.sound_model_state()
-        sync_files(filter(None, [*self.env._monitor_files(), self.episodes.monitor_file]))
-
-        def root_states() -> tuple[State, State]:
-            return model_state, {
-                "settings": self._settings,
-                "seed": self.seed,
-                "ranks": self.team.size,
-                "update": self.update,
-                "steps": self.steps,
-                "total_steps": self.total_steps,
-                "elapsed": self.clock.elapsed,
-                **self._state.of_all_ranks(),
-                "logs": self._files.mark_logs(),
-            }
-
-        self._checkpoints.write(self.steps, self._state.of_this_rank(), self._state.of_replay(), root_states)
+            self.say(notices.checkpoint_failed(error, self._saver.checkpoints.newest))
 
     def sound_model_state(self) -> State:
-        """The last step of an update can ruin the weights while its loss is still finite."""
-        state = self._model._get_state()
-        check_update({f"The weight {name}": array for name, array in state["weights"].items()}, self.update, self.steps)
-        return state
+        return self._saver.sound_model_state(self.update, self.steps)
 
     def _status(self, metrics: Mapping[str, Any]) -> RunStatus:
         return RunStatus(
@@ -323,6 +338,9 @@ class Run:
             eval_return=self._evaluation.latest,
             rank=self.team.rank,
         )
+
+    def _has_lost_its_reader(self) -> bool:
+        return any(isinstance(console._fault, BrokenPipeError) for console in self._consoles)
 
     def _has_reached_limit(self) -> bool:
         episodes, seconds = self._limits.episodes, self._limits.seconds
@@ -341,7 +359,7 @@ class Run:
         return any(answers)
 
     @property
-    def _command(self) -> list[str] | None:
+    def _command(self) -> Command | None:
         return self.options.command if isinstance(self.options, CommandOptions) else None
 
     def say(self, *lines: str) -> None:

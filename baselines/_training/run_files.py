@@ -13,14 +13,15 @@ from baselines._logs.events import TensorBoardOutputFormat
 from baselines._mpi.team import Team
 from baselines._storage.atomic import check_writable_folder, remove_scraps, replacing
 from baselines._storage.checkpoints import checkpoints_in
-from baselines._storage.endings import COMPLETED, INTERRUPTED, STOPPED_EARLY
 from baselines._storage.locks import check_no_live_run, holding_folder
 from baselines._storage.log_file import release_inherited
 from baselines._storage.log_marks import cut_logs_back, mark_logs, new_shelf
+from baselines._storage.metadata_file import read_metadata, write_metadata
 from baselines._storage.run_folder import BEST_MODEL_FILE, set_aside_earlier_run
 from baselines._storage.state_file import State
+from baselines._training.agreement import check_shared_folder
 from baselines._training.checkpointing import Restored
-from baselines._training.metadata import describe, write_metadata
+from baselines._training.metadata import describe, versions
 from baselines._training.options import RunOptions
 
 
@@ -31,10 +32,11 @@ class RunFiles:
 
     def __init__(self, options: RunOptions, team: Team) -> None:
         self._log_path, self._team = options.log_path, team
-        if options.log_path is not None:
-            check_writable_folder(options.log_path, "log_path")
+        team.together(lambda: check_writable_folder(options.log_path, "log_path") if options.log_path else None)
         path = team.broadcast(options.log_path or logger._chosen_dir())
         self.is_chosen = path is not None
+        self.earlier: dict[str, Any] = {}
+        """The metadata that a resume finds."""
         if path is not None:
             self.folder = Path(path).expanduser().absolute()
         if options.resume:
@@ -42,10 +44,14 @@ class RunFiles:
                 raise UsageError(
                     "There is no folder to resume from. Set log_path in RunOptions, or configure the logger."
                 )
+            check_shared_folder(team, self.folder, options.log_path)
             self._on_root(lambda: check_no_live_run(self.folder))
+            self.earlier = team.broadcast(read_metadata(self.folder))
 
     def open(self, cleanup: contextlib.ExitStack, restored: Restored | None, description: dict[str, Any]) -> None:
         """Take the folder, and clear it of an earlier run or of all that came after the restored checkpoint."""
+        if self.is_chosen:
+            check_shared_folder(self._team, self.folder, self._log_path)
         current = logger._current_if_any()
         if self._log_path is not None and not (current and current.dir and _is_same(current.dir, self._log_path)):
             formats: list[str] | None = None if self._team.is_root else []
@@ -54,7 +60,10 @@ class RunFiles:
         if folder is None:
             raise UsageError("The logger has no folder for this run's files. Set log_path in RunOptions.")
         self.folder = Path(folder).absolute()
-        self._description = describe(description)  # a copy, since the caller's arguments may change before the end
+        if not self.is_chosen:
+            check_shared_folder(self._team, self.folder)
+        # A copy, since the caller's arguments may change before the end.
+        self._metadata = {**describe(description), "versions": versions()}
         # Also the point by which every rank has read what it needs, and has opened its own files.
         released = self._team.gather([] if restored else release_inherited(self.folder))
 
@@ -65,14 +74,16 @@ class RunFiles:
                 self._go_back_to(restored)
             elif shelf := set_aside_earlier_run(self.folder, [name for names in released for name in names]):
                 logger.info(f"The earlier run in this folder is now in {shelf}")
-            write_metadata(self.folder, self._description)
 
         self._on_root(take)
 
-    def record_end(self, is_interrupted: bool, is_early: bool, seconds: float) -> None:
-        """For rank 0, once the model is saved. The `open` of a resume clears it."""
-        ended = INTERRUPTED if is_interrupted else STOPPED_EARLY if is_early else COMPLETED
-        write_metadata(self.folder, {**self._description, "ended": ended, "training_seconds": seconds})
+    def record_start(self) -> None:
+        if self._team.is_root:
+            write_metadata(self.folder, self._metadata)
+
+    def record_end(self, ended: str, seconds: float) -> None:
+        """For the rank that has saved the model."""
+        write_metadata(self.folder, {**self._metadata, "ended": ended, "training_seconds": seconds})
 
     def mark_logs(self) -> State:
         return {"lines": mark_logs(self.folder), "tensorboard_step": next((w.step for w in _event_writers()), 1)}
@@ -98,14 +109,7 @@ class RunFiles:
 
     def _on_root(self, action: Callable[[], None]) -> None:
         """The other ranks wait for it, and share its refusal."""
-        refusal = None
-        try:
-            if self._team.is_root:
-                action()
-        except UsageError as error:
-            refusal = str(error)
-        if refusal := self._team.broadcast(refusal):
-            raise UsageError(refusal)
+        self._team.together(lambda: action() if self._team.is_root else None)
 
 
 def _event_writers() -> list[TensorBoardOutputFormat]:

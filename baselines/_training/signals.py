@@ -1,4 +1,4 @@
-"""SIGINT and SIGTERM as requests to stop at the next update's boundary."""
+"""Signals as requests to stop at the next update's boundary."""
 
 import contextlib
 import os
@@ -7,80 +7,106 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from baselines._mpi.launcher import is_launched, launcher_rank
+from baselines._stop_signals import INTERRUPTS, STOP_SIGNALS
 
-_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _SHOW_CURSOR = b"\x1b[?25h\n"
+_SECONDS_FOR_LAST_WORDS = 20
+_SECONDS_FOR_ECHOES = 0.25
 
 
 class Terminated(SystemExit):
-    """What SIGTERM becomes once the checkpoint is written: the program ends, but its clean-up runs."""
+    """What a signal other than Ctrl-C becomes: the program ends, but its clean-up runs."""
 
-    def __init__(self) -> None:
-        super().__init__(128 + signal.SIGTERM)
+    def __init__(self, number: int) -> None:
+        super().__init__(128 + number)
 
 
 class StopRequests:
-    """`received` is the first signal's number. A second Ctrl-C interrupts at once."""
+    """`received` is the first signal's number. A further Ctrl-C, or a second SIGTERM, interrupts at once."""
 
     def __init__(self) -> None:
         self.received: int | None = None
-        self._first_time = 0.0
+        self._history = _History()
 
     @contextlib.contextmanager
-    def listening(self, owns_process: bool) -> Iterator[None]:
-        """Only the main thread gets signals. One that is ignored, as under nohup, stays ignored."""
+    def listening(self, before_exit: Callable[[], None] | None = None) -> Iterator[None]:
+        """Only the main thread gets signals. One that is ignored, as under nohup, stays ignored.
+
+        With `before_exit`, an interruption calls that and ends the process, even if the main thread is stuck.
+        """
         with contextlib.ExitStack() as restoring:
             if threading.current_thread() is threading.main_thread():
-                for number in _SIGNALS:
-                    if signal.getsignal(number) not in (signal.SIG_IGN, None):
-                        restoring.callback(signal.signal, number, signal.signal(number, self._handle))
-                if owns_process and signal.getsignal(signal.SIGINT) == self._handle:
-                    restoring.enter_context(_exiting_at_second_interrupt())
+                taken = [number for number in STOP_SIGNALS if _means_stop(number)]
+                for number in taken:
+                    restoring.callback(signal.signal, number, signal.signal(number, self._handle))
+                if before_exit is not None:
+                    restoring.enter_context(_exiting_when_interrupted(taken, before_exit))
             yield
 
     def _handle(self, number: int, _frame: Any) -> None:
+        if self._history.insists(number):
+            raise _exception_for(number)
         if self.received is None:
-            self.received, self._first_time = number, time.monotonic()
+            self.received = number
             if launcher_rank() == 0:
                 with contextlib.suppress(OSError):  # print isn't safe inside a handler
                     os.write(2, b"\nStopping after this update. Press Ctrl-C again to stop at once.\n")
-        elif number == signal.SIGINT and _is_new_press(self._first_time):
-            raise KeyboardInterrupt
 
 
 def pass_on(number: int) -> None:
     """Do what the signal would have done without us, so that a script doesn't go on to its next run."""
     handler = signal.getsignal(number)
-    if callable(handler):
-        handler(number, None)
-    else:
-        raise Terminated if number == signal.SIGTERM else KeyboardInterrupt
+    if not callable(handler):
+        raise _exception_for(number)
+    handler(number, None)
 
 
-def _is_new_press(first_time: float) -> bool:
-    """A rank can get one Ctrl-C twice: from the terminal, and from its launcher."""
-    return not is_launched() or time.monotonic() - first_time > 0.25
+class _History:
+    def __init__(self) -> None:
+        self._first_times: dict[int, float] = {}
+
+    def insists(self, number: int) -> bool:
+        """Note a signal, and say whether it asks again. Schedulers send a warning first, and SIGTERM after it."""
+        now, times = time.monotonic(), self._first_times
+        earlier = min(times.values(), default=None) if number == signal.SIGINT else times.get(number)
+        times.setdefault(number, now)
+        if earlier is None or number not in INTERRUPTS:
+            return False
+        # One request can arrive twice: for the process group, and again from a launcher or from `timeout`.
+        return (number == signal.SIGINT and not is_launched()) or now - earlier > _SECONDS_FOR_ECHOES
+
+
+def _means_stop(number: int) -> bool:
+    """A program with its own handler for SIGHUP or SIGUSR1 may mean anything by them."""
+    handler = signal.getsignal(number)
+    return handler == signal.SIG_DFL or (number in INTERRUPTS and callable(handler))
+
+
+def _exception_for(number: int) -> BaseException:
+    return KeyboardInterrupt() if number == signal.SIGINT else Terminated(number)
 
 
 @contextlib.contextmanager
-def _exiting_at_second_interrupt() -> Iterator[None]:
-    """Python's handlers wait for a compiled update or an MPI call to return. The wake-up socket doesn't."""
+def _exiting_when_interrupted(numbers: list[signal.Signals], before_exit: Callable[[], None]) -> Iterator[None]:
+    """Python's handlers wait for compiled code, such as an update or a simulator, to return. The wake-up socket doesn't."""
     reader, writer = socket.socketpair()
     writer.setblocking(False)
 
     def watch() -> None:
-        first_time = None
-        while number := reader.recv(1):
-            if first_time is not None and number[0] == signal.SIGINT and _is_new_press(first_time):
-                if sys.stdout.isatty():
-                    os.write(1, _SHOW_CURSOR)
-                os._exit(128 + signal.SIGINT)
-            if first_time is None and number[0] in _SIGNALS:
-                first_time = time.monotonic()
+        history = _History()
+        while received := reader.recv(1):
+            if received[0] in numbers and history.insists(received[0]):
+                last_words = threading.Thread(target=before_exit, daemon=True)
+                last_words.start()
+                last_words.join(_SECONDS_FOR_LAST_WORDS)
+                with contextlib.suppress(OSError):
+                    if sys.stdout.isatty():
+                        os.write(1, _SHOW_CURSOR)
+                os._exit(128 + received[0])
 
     watcher = threading.Thread(target=watch, daemon=True)
     watcher.start()

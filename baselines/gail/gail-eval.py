@@ -14,10 +14,10 @@ from matplotlib.figure import Figure
 from baselines._demos.reading import read_demonstrations
 from baselines._envs.entrance import as_vec_env
 from baselines._envs.ids import resolve_id
-from baselines._envs.recipe import EnvRecipe
 from baselines._errors import UsageError
 from baselines._logs import figures
 from baselines._storage.model_file import read_model
+from baselines._stored_settings import stored_recipe
 from baselines._training.evaluation import play_episodes
 from baselines.gail import _script
 from baselines.gail.run_mujoco import runner
@@ -40,8 +40,9 @@ def main(args: Sequence[str] | None = None) -> None:
     with reporting_errors(parser):
         name = _script.short_name(flags.env)
         models = _models(Path(flags.checkpoint_dir), name, flags.seed)
-        recipe = read_model(models[0][2])["env"]["recipe"] if flags.env == name else None
-        env_id = resolve_id(EnvRecipe(**recipe).registered_id() if recipe else flags.env)
+        saved = read_model(models[0][2])
+        recipe = stored_recipe(saved["env"]["recipe"], saved["path"]) if flags.env == name else None
+        env_id = resolve_id(recipe.registered_id() if recipe else flags.env)
         policy = "stochastic" if flags.stochastic_policy else "deterministic"
         paths = [
             Path(flags.result_dir, f"{name}-{kind}-{policy}-scores.png") for kind in ("unnormalized", "normalized")

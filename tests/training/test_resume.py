@@ -197,7 +197,7 @@ def test_a_checkpoint_that_cannot_be_used_is_refused_and_nothing_moves():
     file = Path("run/checkpoints/step-000000000032/run.safetensors")
     whole = file.read_bytes()
     for content, message in (
-        (whole.replace(b'"format_version":"1"', b'"format_version":"2"'), "checkpoint format version 2"),
+        (whole.replace(b'"format_version":"2"', b'"format_version":"3"'), "checkpoint format version 3"),
         ((2**60).to_bytes(8, "little") + whole[8:], "No checkpoint in .* is whole: .*run.safetensors"),
         (Path("run/model.safetensors").read_bytes(), "not a baselines checkpoint: it holds baselines.model"),
     ):

@@ -16,8 +16,9 @@ from multiprocessing.reduction import send_handle
 from typing import Any
 
 from baselines._errors import UsageError, suggest
+from baselines._stop_signals import STOP_SIGNALS
 from baselines.common.vec_env._shipping import unpack
-from baselines.common.vec_env._worker import PARENTS_SIGNALS, SECONDS_FOR_BUSY_WORKER, serve
+from baselines.common.vec_env._worker import SECONDS_FOR_BUSY_WORKER, serve
 from baselines.common.vec_env.vec_env import clear_mpi_env_vars
 
 _SECONDS_TO_CLOSE_ENVS = 30.0
@@ -70,11 +71,11 @@ class Pool:
             for worker in self._ready():
                 results[worker.index], failure = unpack(worker.receive())
                 if failure is not None:
-                    kind, message, trace = failure
+                    kind, words, trace = failure
                     error = WorkerError(f"{worker.name} failed:\n\n{trace.rstrip()}")
                     if kind is None:
                         raise error
-                    raise kind(message) from error
+                    raise kind(*words) from error
         return [results[index] for index in range(len(results))]
 
     def _ready(self) -> list["_Worker"]:
@@ -180,7 +181,7 @@ def _signals_held() -> Iterator[None]:
     if os.name != "posix":
         yield
         return
-    previous = signal.pthread_sigmask(signal.SIG_BLOCK, PARENTS_SIGNALS)
+    previous = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
     try:
         yield
     finally:

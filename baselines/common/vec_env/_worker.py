@@ -13,13 +13,13 @@ from typing import Any
 
 from gymnasium import Space
 
-from baselines._errors import UsageError
+from baselines._errors import UsageError, is_disk_full
+from baselines._stop_signals import STOP_SIGNALS
 from baselines.common.vec_env._attributes import MissingAttributeError
 from baselines.common.vec_env._shared_batch import SharedBatch
 from baselines.common.vec_env._shipping import UnpicklableError, pack_reply, unpack, with_registry
 from baselines.common.vec_env.dummy_vec_env import DummyVecEnv
 
-PARENTS_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 SECONDS_FOR_BUSY_WORKER = 2.0
 _SECONDS_BETWEEN_CHECKS = 0.25
 _PLAIN_ERRORS = (MissingAttributeError, UnpicklableError, UsageError)
@@ -75,25 +75,26 @@ def serve(connection: Connection, parent_pid: int) -> None:
 
 
 def _answer(service: Service, request: bytes) -> bytes:
-    """(result, None), or (None, (the class of a usage error or None, message, traceback))."""
+    """(result, None), or (None, (the class of an error that needs no traceback or None, its arguments, traceback))."""
     try:
         name, arguments = unpack(request)
         return pack_reply((getattr(service, name)(*arguments), None))
     except Exception as error:
-        kind = next((kind for kind in _PLAIN_ERRORS if isinstance(error, kind)), None)
-        return pack_reply((None, (kind, str(error), traceback.format_exc())))
+        kind: Any = next((kind for kind in _PLAIN_ERRORS if isinstance(error, kind)), None)
+        kind, words = (OSError, error.args) if is_disk_full(error) else (kind, (str(error),))
+        return pack_reply((None, (kind, words, traceback.format_exc())))
 
 
 def _leave_signals_to_parent() -> None:
     """Ctrl-C and schedulers signal the whole group, but the parent may want to finish its update first."""
-    for number in PARENTS_SIGNALS:
+    for number in STOP_SIGNALS:
         # Not SIG_IGN, which a simulator that an env starts would inherit.
         signal.signal(number, lambda *_: None)
     if os.name == "posix":
-        for number in PARENTS_SIGNALS:
+        for number in STOP_SIGNALS:
             signal.siginterrupt(number, False)
         os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, PARENTS_SIGNALS)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
 
 
 def _end_with_parent(parent_pid: int) -> None:
