@@ -1,13 +1,7 @@
 """Refusing a replay that won't fit in memory, before hours go into filling it."""
 
-import contextlib
-import os
-from pathlib import Path
-
 from baselines._errors import UsageError
-from baselines._mpi.launcher import local_size
-
-_CONTROL_GROUPS = Path("/sys/fs/cgroup")
+from baselines._mpi.launcher import host_resources, local_size
 
 
 def check_room(steps: int, bytes_per_step: int, steps_per_unit: int = 1) -> None:
@@ -23,13 +17,7 @@ def check_room(steps: int, bytes_per_step: int, steps_per_unit: int = 1) -> None
 
 
 def machine_memory() -> int | None:
-    """In bytes: the machine's, or less where a container or a cluster's job is limited. None where unknown."""
-    limits = []
-    with contextlib.suppress(AttributeError, ValueError, OSError):
-        limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
-    with contextlib.suppress(OSError):
-        own_group = Path(Path("/proc/self/cgroup").read_text().strip().rpartition(":")[2].lstrip("/"))
-        for group in (own_group, *own_group.parents):
-            with contextlib.suppress(OSError, ValueError):  # an unlimited group says "max"
-                limits.append(int((_CONTROL_GROUPS / group / "memory.max").read_text()))
-    return min(limits, default=None)
+    """The bytes that this host's ranks can fill in equal parts, within their cgroups' limits. None where unknown."""
+    own, on_host = host_resources()
+    share = own.share_of_memory(on_host)
+    return None if share is None else int(share * len(on_host))

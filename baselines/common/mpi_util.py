@@ -1,7 +1,6 @@
 """Helpers for programs that run under `mpiexec`. With `comm=None` they use all ranks, or this process."""
 
 import os
-import platform
 import shutil
 import subprocess
 import warnings
@@ -14,6 +13,7 @@ import numpy as np
 
 from baselines._arguments import PathLike
 from baselines._errors import UsageError
+from baselines._mpi.launcher import gather_on_host
 from baselines._mpi.team import Team
 from baselines._storage.atomic import replacing
 
@@ -53,9 +53,11 @@ def setup_mpi_gpus() -> None:
 
 def get_local_rank_size(comm: Any) -> tuple[int, int]:
     """This process's rank among those on its host, and their number."""
-    team, host = Team(comm), platform.node()
-    hosts = team.gather(host)
-    return hosts[: team.rank].count(host), hosts.count(host)
+    team = Team(comm)
+    if team.size == 1:
+        return 0, 1
+    index, on_host = gather_on_host(team.comm, None)
+    return index, len(on_host)
 
 
 def share_file(comm: Any, path: PathLike) -> None:
