@@ -8,6 +8,7 @@ from baselines._export import onnx_format, savedmodel_format
 from baselines._export.checking import Check
 from baselines._export.graph import policy_function
 from baselines._export.signature import Signature
+from baselines._tensor.backend import tf
 
 Format: TypeAlias = Literal["onnx", "savedmodel"]
 
@@ -35,9 +36,10 @@ def write_policy(model: Any, path: PathLike, format: Format) -> tuple[Signature,
     writer, acting = _FORMATS[format], model._tensor_acting()
     writer.check_target(path)
     signature = Signature(model._interface, acting.state_width)
-    check = Check(model, acting, signature)
     description = signature.description(getattr(model, "_algorithm", None))
-    with writer.replacing(path) as scratch:
-        writer.write(policy_function(acting, signature), description, scratch)
-        verdict = check.passed_by(writer.open_runner(scratch))
+    with tf.device("CPU:0"):  # the check's tolerances are those of a CPU's rounding
+        check = Check(model, acting, signature)
+        with writer.replacing(path) as scratch:
+            writer.write(policy_function(acting, signature), description, scratch)
+            verdict = check.passed_by(writer.open_runner(scratch))
     return signature, verdict

@@ -5,6 +5,7 @@ import functools
 import os
 import platform
 import re
+import secrets
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -26,7 +27,7 @@ _NOISE = re.compile(
 @contextlib.contextmanager
 def _without_start_up_noise() -> Iterator[None]:
     """Hold back what TensorFlow's C++ writes to the error stream, and pass on all but the known noise."""
-    if os.environ["TF_CPP_MIN_LOG_LEVEL"] == "0" or sys.__stderr__ is None:
+    if os.environ.get("TF_CPP_MIN_LOG_LEVEL") == "0" or sys.__stderr__ is None:
         yield
         return
     with tempfile.TemporaryFile() as held, open(os.dup(2), "wb") as stderr:
@@ -58,7 +59,7 @@ if keras.backend.backend() != "tensorflow":
 
 
 def prepare_runtime(is_large_network: bool) -> None:
-    """Choose the thread counts and the GPU. TensorFlow allows that only until it has run something."""
+    """Choose the thread counts and set up the GPU. TensorFlow allows that only until it has run something."""
     setting = os.environ.get("BASELINES_THREADS")
     if setting and not (setting.isdecimal() and int(setting) > 0):
         raise UsageError(f"BASELINES_THREADS is {setting!r}. Set it to a whole number of at least 1, or unset it.")
@@ -76,9 +77,25 @@ def prepare_runtime(is_large_network: bool) -> None:
 @functools.cache
 def _prepare_gpus() -> None:
     with _without_start_up_noise():
-        gpus = tf.config.list_physical_devices("GPU")
-    with contextlib.suppress(RuntimeError):
-        if gpus and is_launched():
+        gpus = tf.config.get_visible_devices("GPU")
+    if not gpus:
+        return
+    _make_gpus_exact()
+    # TensorFlow refuses these once it has run something, or where the user has set up logical devices.
+    with contextlib.suppress(RuntimeError, ValueError):
+        if is_launched():
             tf.config.set_visible_devices(gpus[local_rank() % len(gpus)], "GPU")
         for gpu in gpus:
             tf.config.experimental.set_memory_growth(gpu, True)
+
+
+def _make_gpus_exact() -> None:
+    """Full float32 and deterministic ops, unless the variables that NVIDIA and TensorFlow have for them say no."""
+    if os.environ.get("NVIDIA_TF32_OVERRIDE", "0") == "0":
+        tf.config.experimental.enable_tensor_float_32_execution(False)
+    if os.environ.get("TF_DETERMINISTIC_OPS", "1").lower() not in ("0", "false"):
+        tf.config.experimental.enable_op_determinism()
+        try:
+            tf.compat.v1.get_seed(None)
+        except RuntimeError:  # as every random op now would, for want of a global seed
+            tf.random.set_seed(secrets.randbelow(2**31))
