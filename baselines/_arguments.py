@@ -17,6 +17,7 @@ from typing import Annotated, Any, Literal, ParamSpec, TypeAlias, TypeVar
 import numpy as np
 
 from baselines._errors import UsageError
+from baselines._limits import check_option
 
 
 @dataclass(frozen=True)
@@ -104,11 +105,22 @@ def _describe_type(annotation: Any) -> str:
 
 
 def conform(name: str, value: Any, annotation: Any) -> Any:
-    """Return `value` as its annotation wants it (1e6 becomes an int), or refuse it."""
+    """Return `value` as its annotation wants it (1e6 becomes an int), or refuse it.
+
+    An option with a `Range` is also held to the limit that goes with its name.
+    """
     try:
-        return _convert_to_any(value, annotation)
+        value = _convert_to_any(value, annotation)
     except TypeError:
         raise UsageError(f"{name} must be {_describe_type(annotation)}, not {value!r}.") from None
+    if _has_range(annotation):
+        check_option(name, value)
+    return value
+
+
+def _has_range(annotation: Any) -> bool:
+    """Only the package's own options have one. A name means nothing in a user's network."""
+    return isinstance(annotation, Range) or any(map(_has_range, typing.get_args(annotation)))
 
 
 def _convert_to_any(value: Any, annotation: Any) -> Any:

@@ -1,6 +1,7 @@
 """From a sweep's flags to its jobs."""
 
 import itertools
+import math
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ from baselines._algorithms import OFFLINE, check_algorithm
 from baselines._arguments import Count, Natural, Seed
 from baselines._errors import UsageError
 from baselines._flag_values import parse_value
+from baselines._limits import JOBS
 from baselines._sweep.jobs import BOOKKEEPING, BUDGETS, EVALUATION, LIMITS, Job, budget_in
 from baselines._sweep.values import folder_name, split_values
 from baselines.bench.benchmarks import get_benchmark
@@ -58,6 +60,7 @@ def read_grid(texts: Mapping[str, str], suites: str | None, seed_count: str | No
     if seed_count is not None and "," in seed_count:
         raise UsageError(f"--seeds is how many seeds there are. To list them, write --seed={seed_count}.")
     count = None if seed_count is None else parse_value("--seeds", seed_count, Count)
+    _check_job_count((count or len(listed)) * len(algs) * len(envs or [suites]))
 
     if envs is not None and suites is None:
         return Grid(algs, [Task(env, _seeds(listed, count, 1), _DEFAULT_STEPS) for env in envs], options)
@@ -69,6 +72,10 @@ def read_grid(texts: Mapping[str, str], suites: str | None, seed_count: str | No
         ]
         return Grid(algs, tasks, options)
     raise UsageError("A sweep takes its envs from one place. Give either --env=ID,ID or --suite=NAME.")
+
+
+def _check_job_count(count: int) -> None:
+    JOBS.check(count, f"The sweep has at least {count:,} jobs", "Use fewer seeds or values, or several sweeps.")
 
 
 def _seeds(listed: list[int], count: int | None, trials: int) -> list[int]:
@@ -85,6 +92,13 @@ def jobs_of(grid: Grid, options_for: Callable[[str, str, str | None], Collection
 
     `options_for` gives the names of the options that apply to an algorithm, env and network.
     """
+    _check_job_count(
+        sum(
+            len(task.seeds) * math.prod(map(len, lists.values()))
+            for task, alg in itertools.product(grid.tasks, grid.algs)
+            for lists in _lists_by_network(grid, alg, task.env, options_for)
+        )
+    )
     # The name has every setting, swept or not, so that it stays the same when the grid grows.
     named = {name for name, values in grid.options.items() if len(values) > 1 or name not in (*BUDGETS, *BOOKKEEPING)}
     rounds: dict[int, list[Job]] = {}
@@ -113,13 +127,19 @@ def jobs_of(grid: Grid, options_for: Callable[[str, str, str | None], Collection
 def _combinations(
     grid: Grid, alg: str, env: str, options_for: Callable[[str, str, str | None], Collection[str]]
 ) -> Iterator[dict[str, str]]:
+    for lists in _lists_by_network(grid, alg, env, options_for):
+        for values in itertools.product(*lists.values()):
+            yield dict(zip(lists, values, strict=True))
+
+
+def _lists_by_network(
+    grid: Grid, alg: str, env: str, options_for: Callable[[str, str, str | None], Collection[str]]
+) -> Iterator[dict[str, list[str]]]:
     networks: list[str | None] = [*grid.options.get("network", ())] or [None]
     for network in networks:
         taken = options_for(alg, env, network)
         lists = {name: values for name, values in grid.options.items() if name in taken}
-        lists |= {"network": [network]} if network else {}
-        for values in itertools.product(*lists.values()):
-            yield dict(zip(lists, values, strict=True))
+        yield lists | ({"network": [network]} if network else {})
 
 
 def _steps_flag(task: Task, alg: str, options: dict[str, str]) -> dict[str, str]:

@@ -1,6 +1,5 @@
 """From whatever a user gave as `network` to a Keras model, and to a description that a file can hold."""
 
-import contextlib
 import inspect
 import json
 import math
@@ -12,11 +11,13 @@ import numpy as np
 from baselines._arguments import is_plain, options_of, takes_any_keyword
 from baselines._envs.spaces import cnn_options_for
 from baselines._errors import UsageError, suggest
+from baselines._limits import TooLargeError
 from baselines._storage.state_file import State
 from baselines._tensor import activations
 from baselines._tensor.backend import keras
 from baselines._tensor.layers import orthogonal_dense
 from baselines._tensor.recurrent import Recurrent, as_cell
+from baselines._tensor.weight_budget import counting_weights
 from baselines.common.models import get_network_builder, nature_cnn
 
 _WIDE_LAYER = 256
@@ -70,12 +71,13 @@ class NetworkChoice:
         With `images`, an input is a flat row that starts with images of these shapes.
         """
         inputs = keras.Input(input_shape)
-        if images:
-            features, cell = self._on_joined_images(inputs, images, as_copy)
-        else:
-            features, cell = self._apply(inputs, as_copy)
-        torso = keras.Model(inputs, features)
-        return torso if cell is None else Recurrent(torso, cell)
+        with counting_weights():
+            if images:
+                features, cell = self._on_joined_images(inputs, images, as_copy)
+            else:
+                features, cell = self._apply(inputs, as_copy)
+            torso = keras.Model(inputs, features)
+            return torso if cell is None else Recurrent(torso, cell)
 
     def _apply(self, inputs: Any, as_copy: bool) -> tuple[Any, Any]:
         """Flat features, and the cell that follows them or None."""
@@ -102,8 +104,11 @@ class NetworkChoice:
             start += math.prod(shape)
         rest = [inputs[:, start:]] if start < inputs.shape[1] else []
         if not has_convolutions(self._network):  # a layer that has failed on one shape won't take another
-            with contextlib.suppress(UsageError):
+            try:
                 return self._apply(keras.ops.concatenate([*map(_stock_cnn, images), *rest], axis=1), as_copy)
+            except UsageError as error:
+                if isinstance(error, TooLargeError):
+                    raise
         features, cells = zip(*(self._apply(image, as_copy or i > 0) for i, image in enumerate(images)), strict=True)
         joined = keras.ops.concatenate([*features, *rest], axis=1)
         if cells[0] is not None:

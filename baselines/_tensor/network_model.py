@@ -25,6 +25,7 @@ from baselines._tensor.recurrent import NOT_TRAINABLE, Recurrent
 from baselines._tensor.saved_networks import check_same_network, restore_weights, saved_network
 from baselines._tensor.stored_model import StoredModel
 from baselines._tensor.tensor_acting import TensorActing, stretched
+from baselines._tensor.weight_budget import expect_copies
 from baselines.common.mpi_util import sync_from_root
 
 
@@ -37,6 +38,8 @@ class NetworkModel(StoredModel):
 
     initial_state: Any = None
     _state_width = 0
+    _torso_count = 4
+    """The copies of the network that it makes, targets included."""
     _if_recurrent = NOT_TRAINABLE
     _unit: UnitActions
     """Only where the actions are a Box."""
@@ -52,6 +55,7 @@ class NetworkModel(StoredModel):
     ) -> None:
         super().__init__(algorithm, settings)
         prepare_runtime(is_large_network=interface.observations.has_pixels or network.is_wide)
+        expect_copies(self._torso_count)
         self._interface, self._choice, self._team = interface, network, Team(comm)
         as_in_a_file = json.loads(json.dumps({name: settings[name] for name in shaping}))  # which has no tuples
         self._network_description = {"policy": network.description, **as_in_a_file}

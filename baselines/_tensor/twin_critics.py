@@ -26,6 +26,8 @@ def critic_loss(values: tf.Tensor, batch: Transitions, next_values: tf.Tensor) -
 class TwinCriticModel(UnitActorModel):
     """The actor has `outputs_per_action` outputs for each dimension of the action, which runs from -1 to 1."""
 
+    _torso_count = 5
+
     def __init__(
         self,
         algorithm: str,

@@ -12,6 +12,7 @@ from baselines._envs.interface import EnvInterface
 from baselines._errors import UsageError, suggest
 from baselines._legacy.joblib_file import is_joblib_file
 from baselines._legacy.old_model import HER_DEFAULTS, OLD_ALGORITHMS, OldModel, open_old_model
+from baselines._storage.declared_sizes import check_declared_sizes
 from baselines._storage.model_file import read_model
 from baselines._storage.state_file import State
 from baselines.common.cmd_util import _current_id
@@ -62,13 +63,16 @@ def load(
     if algorithm not in (*ALGORITHMS, "policy"):
         raise UsageError(f"{name} is a model of {algorithm!r}, which this release lacks. Upgrade baselines.")
 
-    if algorithm == "policy":
-        # Imported late, so that a wrong file is refused without the wait for TensorFlow.
-        from baselines._tensor.policy_model import saved_policy
+    holdings = check_declared_sizes(saved)
+    # Imported late, so that a wrong file is refused without the wait for TensorFlow.
+    from baselines._tensor.policy_model import saved_policy
+    from baselines._tensor.weight_budget import WeightBudget, counting_weights
 
-        model = saved_policy(saved, network, value_network)()
-    else:
-        model = algorithm_module(algorithm, algorithm).Model._like(saved, network, value_network)
+    with counting_weights(WeightBudget(holdings)):
+        if algorithm == "policy":
+            model = saved_policy(saved, network, value_network)()
+        else:
+            model = algorithm_module(algorithm, algorithm).Model._like(saved, network, value_network)
     model._set_state(saved)
     if given := conform("env_kwargs", env_kwargs, dict | None):
         interface = model._interface

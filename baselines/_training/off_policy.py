@@ -12,9 +12,8 @@ from baselines._replay.room import check_room
 from baselines._replay.store import InputLayout, ReplayStore
 from baselines._replay.table import Column
 from baselines._training.run import Run
+from baselines._training.sizes import STACK_BYTES
 from baselines._training.stepper import Ending, Stepper
-
-_STACK_BYTES = 2**28
 
 
 def make_replay(
@@ -158,7 +157,7 @@ def multiples_passed(steps: int, latest: int, period: int) -> int:
 
 def in_stacks(count: int, batch_bytes: int) -> list[int]:
     """`count` batches, in stacks that each fit in memory."""
-    most = max(1, _STACK_BYTES // batch_bytes)
+    most = max(1, STACK_BYTES // batch_bytes)
     return [min(most, count - taken) for taken in range(0, count, most)]
 
 

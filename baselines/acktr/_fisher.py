@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from baselines._memory import check_memory
 from baselines._tensor.backend import tf
 from baselines._tensor.gradients import flatten
 from baselines.acktr._factor import Factor
@@ -153,6 +154,9 @@ class Fisher:
         return self._output_factors[layer]
 
     def _factor(self, width: int, estimator: Callable[[_Signals], tf.Tensor], is_diagonal: bool = False) -> Factor:
+        widths = [other.width for other in self._estimators if other.vectors is not None] + [width] * (not is_diagonal)
+        size = 16 * sum(each**2 for each in widths)  # moments and eigenvectors, and the next of both
+        check_memory(size, f"K-FAC on layers of up to {max(widths, default=0):,} units", "Use narrower layers, or a2c.")
         factor = Factor(width, is_diagonal)
         self._estimators[factor] = estimator
         return factor

@@ -1,5 +1,6 @@
 """A policy, its optimiser, and ACKTR's compiled update."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -24,15 +25,23 @@ class Model(PolicyModel):
         """`settings` are ent_coef, vf_coef, vf_fisher_coef, max_grad_norm and kfac_clip, as `learn` describes them."""
         policy._refuse_memory("acktr")
         super().__init__("acktr", policy, comm, settings)
-        self._optimizer = Kfac(
-            policy.trainable_variables, Fisher(policy), settings["kfac_clip"], settings["max_grad_norm"]
-        )
+        self._is_loaded = False
         self._mean_over_ranks = RankMean(Team(comm))
         self._compiled_step = compile_function(self._take_step, xla=self._uses_xla)
 
+    @functools.cached_property
+    def _optimizer(self) -> Kfac:
+        """Made for training only, because its size goes with the square of the layers' widths."""
+        policy, settings = self._policy, self._settings
+        optimizer = Kfac(policy.trainable_variables, Fisher(policy), settings["kfac_clip"], settings["max_grad_norm"])
+        optimizer.starts_cold = not self._is_loaded
+        return optimizer
+
     def _set_state(self, saved: State) -> None:
         super()._set_state(saved)
-        self._optimizer.starts_cold = False  # those steps are large enough to ruin a trained policy
+        self._is_loaded = True
+        if "_optimizer" in vars(self):
+            self._optimizer.starts_cold = False  # those steps are large enough to ruin a trained policy
 
     def _update(self, batch: Batch, value_noise: np.ndarray, lr: float) -> LossTerms:
         """`value_noise` has a standard normal number for each row."""

@@ -90,7 +90,8 @@ def learn(
         batch_size = run.env.num_envs * nsteps
 
         # Like a replay, the optimiser is large and belongs in checkpoints, but not in model files.
-        for update in run.updates(model, collector, batch_size, replay=model._optimizer):
+        optimizer = model._optimizer if run.has_steps else None
+        for update in run.updates(model, collector, batch_size, replay=optimizer):
             rollout = collector.collect()
             run.record(rollout.episodes)
             batch = batch_of(rollout, gamma)

@@ -13,6 +13,7 @@ from baselines._arguments import Count, Natural, conform
 from baselines._envs.atari_screen import WARPED_SHAPE, WarpedSkip
 from baselines._envs.ids import make_registered, resolve_id
 from baselines._errors import UsageError
+from baselines._limits import check_option
 from baselines.common.wrappers import TimeLimit, _pop_step_limit, _Reset, _Step
 
 __all__ = [
@@ -206,6 +207,7 @@ class FrameStack(gymnasium.Wrapper):
     def __init__(self, env: gymnasium.Env, k: int) -> None:
         super().__init__(env)
         self.k = conform("k", k, Count)
+        check_option("frame_stack", self.k)
         self.frames: deque[np.ndarray] = deque(maxlen=self.k)
         space: Any = env.observation_space
         if not isinstance(space, spaces.Box) or not space.shape:

@@ -17,6 +17,7 @@ from baselines._tensor import activations
 from baselines._tensor.backend import keras
 from baselines._tensor.layers import ChannelBias, orthogonal_dense
 from baselines._tensor.recurrent import LstmCell
+from baselines._tensor.weight_budget import expect_layers
 
 __all__ = [
     "build_impala_cnn",
@@ -93,6 +94,7 @@ def mlp(
 
     def network(observations: Any) -> Any:
         hidden = keras.layers.Flatten()(observations)
+        expect_layers([hidden.shape[-1], *[num_hidden] * num_layers])
         for _ in range(num_layers):
             hidden = orthogonal_dense(num_hidden, _HIDDEN_GAIN)(hidden)
             if layer_norm:
@@ -114,7 +116,9 @@ def ln_mlp(num_layers: Count = 3, num_hidden: Count = 256) -> _Network:
     """
 
     def network(observations: Any) -> Any:
-        hidden = keras.layers.Dense(num_hidden)(keras.layers.Flatten()(observations))
+        hidden = keras.layers.Flatten()(observations)
+        expect_layers([hidden.shape[-1], *[num_hidden] * num_layers])
+        hidden = keras.layers.Dense(num_hidden)(hidden)
         hidden = keras.layers.Activation("tanh")(keras.layers.LayerNormalization(epsilon=1e-5)(hidden))
         for _ in range(num_layers - 1):
             hidden = keras.layers.Dense(num_hidden, "elu")(hidden)
@@ -163,6 +167,7 @@ def conv_only(convs: Sequence[Sequence[Count]] = _NATURE_CONVS) -> _Network:
 
     def network(images: Any) -> Any:
         hidden = _scaled(images)
+        expect_layers([hidden.shape[-1], *(conv[0] for conv in convs)], [conv[1] ** 2 for conv in convs])
         for filters, kernel, stride in convs:
             hidden = keras.layers.Conv2D(filters, kernel, stride, "same", "channels_last", activation="relu")(hidden)
         return hidden
@@ -177,6 +182,7 @@ def build_impala_cnn(unscaled_images: Any, depths: Sequence[int] = (16, 32, 32),
         return keras.layers.Conv2D(depth, 3, padding="same", data_format="channels_last")(images)
 
     hidden = _scaled(unscaled_images)
+    expect_layers([hidden.shape[-1], *(depth for depth in depths for _ in range(5))], [9] * 5 * len(depths))
     for depth in depths:
         hidden = keras.layers.MaxPooling2D(3, 2, "same", "channels_last")(conv(hidden, depth))
         for _ in range(2):

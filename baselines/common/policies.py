@@ -25,6 +25,7 @@ from baselines._tensor.recurrent import NOT_TRAINABLE, Recurrent, apply_network,
 from baselines._tensor.saved_networks import check_same_network, restore_weights
 from baselines._tensor.scores import Scores, in_pieces, joined
 from baselines._tensor.tensor_acting import TensorActing
+from baselines._tensor.weight_budget import expect_copies, policy_is_built
 from baselines.common.distributions import Pd, PdType, make_pdtype
 from baselines.common.mpi_running_mean_std import RunningMeanStd
 
@@ -120,6 +121,7 @@ class PolicyWithValue:
         self.ob_rms = RunningMeanStd(shape=(shape[0] - pixels, *shape[1:])) if normalize_observations else None
         self._standardize: Any = Standardize(pixels) if normalize_observations else keras.layers.Identity()
         self._standardize.build(tf.TensorShape([None, *shape]))
+        expect_copies(2 if value_network == "copy" else 1)
         self.policy_network = self.value_network = network.build(shape, images)
         if value_network == "copy":
             self.value_network = network.build(shape, images, as_copy=True)
@@ -129,6 +131,7 @@ class PolicyWithValue:
         self.pdtype._build(self.policy_network.output_shape[-1], gain=0.01, bias=0.0)
         self._value_head = orthogonal_dense(self.pdtype.param_shape()[0] if estimate_q else 1, gain=1.0)
         self._value_head.build(self.value_network.output_shape)
+        policy_is_built()
 
         self._is_shared = self.value_network is self.policy_network
         self._acting_width = state_width(self.policy_network)

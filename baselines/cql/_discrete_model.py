@@ -20,6 +20,8 @@ from baselines.cql._update import ConservativeUpdate, Terms
 class DiscreteModel(NetworkModel):
     """What `cql.learn` returns for Discrete actions: a categorical actor, and critics with a value for each action."""
 
+    _torso_count = 5
+
     def __init__(self, interface: EnvInterface, network: NetworkChoice, comm: Any, **settings: Any) -> None:
         super().__init__("cql", interface, network, comm, settings)
         names = ("actor", "critic_1", "critic_2", "target_critic_1", "target_critic_2")

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from baselines._memory import check_memory
 from baselines._storage.state_file import State
 from baselines._tensor.backend import keras, tf
 from baselines._tensor.compilation import compile_for_any_batch
@@ -25,6 +26,8 @@ class ParameterNoise:
         self._network, self._rng = network, rng
         self.scale = _FIRST_SCALE
         dense = [layer for layer in network.action_stream.layers if isinstance(layer, keras.layers.Dense)]
+        size = 4 * num_envs * sum(math.prod(layer.kernel.shape) for layer in dense)
+        check_memory(size, f"Parameter noise for {num_envs:,} envs", "Use fewer envs, or smaller hiddens.")
         # [env, input, output] for each layer. The last input is the constant 1 of the bias.
         self._noise = [tf.Variable(tf.zeros((num_envs, layer.kernel.shape[0] + 1, layer.units))) for layer in dense]
         self._ends = np.cumsum([layer.units for layer in dense]).tolist()

@@ -22,6 +22,8 @@ from baselines.deepq._network import QNetwork
 class QModel(NetworkModel):
     """`make_network` takes a torso and the number of actions. A subclass then calls one of the `_act_with` methods."""
 
+    _torso_count = 2
+
     def __init__(
         self,
         algorithm: str,

@@ -8,6 +8,7 @@ import numpy as np
 
 from baselines._tensor.backend import keras
 from baselines._tensor.numpy_network import Mirror, twin_of
+from baselines._tensor.weight_budget import expect_layers
 
 
 class NoisyDense(keras.layers.Layer):
@@ -34,6 +35,7 @@ def make_stream(width: int, hiddens: Sequence[int], outputs: int, layer_norm: bo
     def dense(units: int) -> Any:
         return keras.layers.Dense(units) if noisy_sigma is None else NoisyDense(units, noisy_sigma)
 
+    expect_layers([width, *hiddens, outputs])
     layers = [keras.Input((width,))]
     for units in hiddens:
         layers.append(dense(units))

@@ -45,7 +45,8 @@ def shuffled(sequences: np.ndarray, rng: np.random.Generator, nminibatches: int,
 def check_minibatches(run: Run, nsteps: int, nminibatches: int, noptepochs: int) -> None:
     batch_size = run.env.num_envs * nsteps
     if batch_size % nminibatches:
-        divisors = (n for n in range(1, batch_size + 1) if batch_size % n == 0)
+        small = [n for n in range(1, math.isqrt(batch_size) + 1) if batch_size % n == 0]
+        divisors = small + [batch_size // n for n in reversed(small)]
         raise UsageError(
             f"nminibatches={nminibatches} doesn't divide the batch of {batch_size} steps (nsteps={nsteps} in each "
             f"of {run.env.num_envs} envs). Try nminibatches={min(divisors, key=lambda n: abs(n - nminibatches))}."

@@ -23,6 +23,8 @@ def smoothed(actions: tf.Tensor, noise: tf.Tensor, noise_clip: float) -> tf.Tens
 class Model(TwinCriticModel):
     """What `td3.learn` returns."""
 
+    _torso_count = 6
+
     def __init__(self, interface: EnvInterface, network: NetworkChoice, comm: Any, **settings: Any) -> None:
         """`settings` are tau, policy_delay, action_noise, target_noise and target_noise_clip, as in `learn`."""
         super().__init__("td3", interface, network, comm, settings, outputs_per_action=1)

@@ -1,6 +1,7 @@
 """Join each env's latest observations."""
 
 import dataclasses
+import math
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,9 @@ from gymnasium import Space, spaces
 
 from baselines._arguments import Count, conform
 from baselines._envs.recipe import EnvRecipe
-from baselines._envs.spaces import leaves, map_leaves, map_space
+from baselines._envs.spaces import ARRAY_SPACES, leaves, map_leaves, map_space
 from baselines._errors import UsageError
+from baselines._memory import check_memory
 from baselines._storage.state_file import State
 from baselines.common.vec_env.vec_env import Step, VecEnv, VecEnvWrapper
 
@@ -24,6 +26,10 @@ class VecFrameStack(VecEnvWrapper):
 
     def __init__(self, venv: VecEnv, nstack: int) -> None:
         self.nstack = conform("nstack", nstack, Count)
+        parts: Any = [leaf for (leaf,) in leaves(venv.observation_space) if isinstance(leaf, ARRAY_SPACES)]
+        frame_bytes = sum(math.prod(part.shape) * np.dtype(part.dtype).itemsize for part in parts)
+        size = 2 * (venv.num_envs + 2) * self.nstack * frame_bytes  # each step's copy, and the space's bounds
+        check_memory(size, f"Stacks of {self.nstack:,} frames in {venv.num_envs:,} envs", "Use fewer of either.")
         super().__init__(venv, map_space(lambda leaf: _stacked_space(leaf, self.nstack), venv.observation_space))
         self.stackedobs = map_leaves(
             lambda leaf: np.full((self.num_envs, *leaf.shape), _blank(leaf), leaf.dtype), self.observation_space

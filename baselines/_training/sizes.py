@@ -1,0 +1,111 @@
+"""The memory that an update takes, from the options that algorithms share by name.
+
+Each option has a limit of its own, but their products can still be too much. The estimates are on the low side, so
+that what fits isn't refused.
+"""
+
+import contextlib
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from baselines._envs.interface import EnvInterface
+from baselines._limits import LAYERS, ROLLOUT, UNITS
+from baselines._memory import check_memory
+from baselines._storage.declared_sizes import check_declared_sizes
+from baselines._storage.state_file import State
+from baselines._tensor.weight_budget import WeightBudget, counting_weights
+from baselines.common.vec_env import VecEnv
+
+STACK_BYTES = 2**28
+"""Batches are drawn in stacks of up to this size."""
+_STEP_BYTES = 48  # rewards, values, advantages, flags and row numbers
+_INDEX_BYTES = 16
+_UNIT_BYTES = 8  # an activation and its gradient
+
+
+class SizeGuard:
+    """Checks a run's sizes before its model is built, while it is, and at `finish` with the network's widths."""
+
+    def __init__(
+        self,
+        algorithm: str,
+        arguments: Mapping[str, Any],
+        env: VecEnv,
+        saved_model: State | None,
+        trains: bool,
+        cleanup: contextlib.ExitStack,
+    ) -> None:
+        self._arguments, self._env, self._trains = arguments, env, trains
+        self._used: dict[str, Any] = {}
+        self._budget = WeightBudget()
+        if saved_model:
+            self._budget = WeightBudget(check_declared_sizes(saved_model), saved_model["algorithm"] != algorithm)
+        self._check()
+        self._counting = cleanup.enter_context(contextlib.ExitStack())
+        self._counting.enter_context(counting_weights(self._budget))
+
+    def finish(self) -> None:
+        self._counting.close()
+        self._check()
+
+    def _check(self) -> None:
+        steps = self._option("nsteps", "horizon", default=0) * self._env.num_envs
+        if steps:
+            self._used["num_env"] = self._env.num_envs
+        steps = steps or self._option("timesteps_per_batch", "timesteps_per_actorbatch", default=0)
+        ROLLOUT.check(steps, f"A rollout would have {steps:,} steps", self._advice())
+        if self._trains:
+            size = self._bytes_of_update(steps)
+            check_memory(size, "An update", self._advice())
+
+    def _bytes_of_update(self, steps: int) -> float:
+        interface, option = EnvInterface.of(self._env), self._option
+        input_bytes = math.prod(interface.observations.shape) * np.dtype(interface.observations.dtype).itemsize
+        action_bytes = 4 * spaces.flatdim(interface.action_space)
+        step_bytes = input_bytes + action_bytes + _STEP_BYTES
+        unit_bytes = _UNIT_BYTES * (self._budget.units or self._declared_units())
+        epochs = option("noptepochs", "optim_epochs", "vf_iters")
+        size = steps * (step_bytes * (1 + option("replay_ratio", default=0)) + epochs * _INDEX_BYTES)
+        if "batch_size" not in self._arguments:
+            rows = option("microbatch_size", "optim_batchsize", default=steps // option("nminibatches"))
+            return size + min(rows, steps) * (input_bytes + unit_bytes)
+
+        rows = option("batch_size") * (option("sequence_length") + option("burn_in", default=0))
+        if self._arguments.get("gradient_steps"):
+            stack = min(option("gradient_steps"), max(1, STACK_BYTES // (rows * (2 * input_bytes + 4))))
+        else:
+            stack = option("nb_train_steps", "n_batches")
+        samples, quantiles = option("num_samples", "penalty_samples"), option("num_quantiles", "num_atoms")
+        draws = option("n_step") * _INDEX_BYTES
+        if isinstance(interface.action_space, spaces.Box):
+            draws += samples * action_bytes
+        else:
+            samples = 1
+        passes = samples * (quantiles if "num_cosines" in self._arguments else 1)
+        pairs = quantiles * option("num_target_quantiles", default=quantiles)
+        size += stack * rows * (step_bytes + input_bytes + draws)
+        return size + rows * (samples * input_bytes + passes * unit_bytes + 4 * pairs)
+
+    def _declared_units(self) -> float:
+        """Before the network is built, which for a wide one takes minutes. Its options aren't checked yet."""
+        options = self._arguments.get("network_kwargs") or {}
+        width, layers = options.get("num_hidden"), options.get("num_layers", 1)
+        if self._arguments.get("network") in ("mlp", "ln_mlp") and isinstance(width, int) and isinstance(layers, int):
+            return width * layers if width <= UNITS.most and layers <= LAYERS.most else 0
+        return 0
+
+    def _option(self, *names: str, default: int = 1) -> Any:
+        """The first of these options that the algorithm has and that is set."""
+        for name in names:
+            if value := self._arguments.get(name):
+                self._used[name] = value
+                return value
+        return default
+
+    def _advice(self) -> str:
+        factors = ", ".join(f"{name}={value}" for name, value in self._used.items() if value > 1)
+        return f"Lower one of {factors}, or use smaller observations or a smaller network."
