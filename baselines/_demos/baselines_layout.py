@@ -9,6 +9,7 @@ import numpy as np
 from baselines._arguments import PathLike
 from baselines._demos.demonstrations import Demonstrations, arrays_in, joined, rows_of
 from baselines._demos.episodes import as_columns, episode, length_of
+from baselines._demos.sizes import Declared
 from baselines._errors import UsageError
 from baselines._storage.atomic import replacing
 
@@ -28,6 +29,18 @@ def write(path: PathLike, demos: Demonstrations) -> None:
         np.savez(file, lens=demos.lengths, rets=demos.returns, **columns)
 
 
+def declared(arrays: Mapping[str, np.ndarray]) -> Declared:
+    """From the arrays' shapes and dtypes alone. The steps inside arrays of objects are counted once they are read."""
+    obs, acs = (arrays.get(name, np.empty(0)) for name in ("obs", "acs"))
+    episodes = max(np.size(arrays.get(name, 0)) for name in ("lens", "rets", "ep_rets"))
+    steps, has_next = length_of(acs), length_of(obs) > length_of(acs)
+    if steps and not (obs.dtype.hasobject or acs.dtype.hasobject) and _is_by_episode(obs, acs):
+        episodes, steps, has_next = max(episodes, steps), steps * length_of(acs[0]), obs.shape[1] > acs.shape[1]
+    size = sum(array.nbytes for array in arrays.values())
+    joins = 0 if episodes == 1 else size + has_next * obs.nbytes
+    return Declared(max(steps, np.size(arrays.get("rews", ()))), acs.size, size + joins, episodes)
+
+
 def from_arrays(arrays: Mapping[str, Any], source: str) -> Demonstrations:
     if missing := [name for name in ("obs", "acs") if name not in arrays]:
         raise UsageError(f"{source} has no {' or '.join(missing)}. {_ADVICE}")
@@ -40,6 +53,10 @@ def from_arrays(arrays: Mapping[str, Any], source: str) -> Demonstrations:
     if len(set(counts.values())) > 1:
         found = ", ".join(f"{count} in {name}" for name, count in counts.items())
         raise UsageError(f"{source} has these numbers of episodes: {found}. {_ADVICE}")
+
+    # No header tells these for arrays of objects.
+    Declared(0, 0, 0, counts["obs"]).check(source)
+    Declared(sum(length_of(columns["acs"][index]) for index in range(counts["acs"])), 0, 0).check(source)
 
     episodes = []
     for index in range(counts["obs"]):

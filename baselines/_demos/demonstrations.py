@@ -7,8 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from baselines._demos.sizes import ADVICE
 from baselines._errors import UsageError
+from baselines._memory import check_memory
 
+_NUMBERS_AT_ONCE = 2**23
 _BY_STEP = ("observations", "actions", "next_observations", "rewards", "terminals", "infos")
 
 
@@ -29,6 +32,14 @@ def arrays_in(tree: Any) -> list[np.ndarray]:
 
 def rows_of(tree: Any, rows: Any) -> Any:
     return None if tree is None else map_arrays(lambda array: array[rows], tree)
+
+
+def pieces_of(tree: Any) -> list[slice]:
+    """Slices that cover the rows, each so small that converting it takes little memory."""
+    arrays = arrays_in(tree)
+    rows = max(map(len, arrays), default=0)
+    step = max(1, _NUMBERS_AT_ONCE * rows // max(1, sum(array.size for array in arrays)))
+    return [slice(first, first + step) for first in range(0, rows, step)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,7 +76,9 @@ class Demonstrations:
 
     def is_last(self) -> np.ndarray:
         """Whether each step is its episode's last. A lost life is terminal without being that."""
-        return np.isin(np.arange(len(self)) + 1, self.lengths.cumsum())
+        is_last = np.zeros(len(self), bool)
+        is_last[self.lengths.cumsum() - 1] = True
+        return is_last
 
     def first_episodes(self, count: int) -> "Demonstrations":
         steps = slice(self.lengths[:count].sum())
@@ -83,9 +96,11 @@ class Demonstrations:
         if array.dtype.kind not in "biuf":
             raise UsageError(f"{self.source} has {name} that are not numbers. Store those that the env gives.")
         # Networks work in 32 bits, where a larger number is an infinity too.
-        is_sound = array.dtype.kind != "f" or np.abs(array) <= np.finfo(np.float32).max
-        if not np.all(is_sound):
-            episode = np.searchsorted(self.lengths.cumsum(), np.argwhere(np.logical_not(is_sound))[0, 0], "right")
+        for rows in pieces_of(array) if array.dtype.kind == "f" else ():
+            is_sound = np.abs(array[rows]) <= np.finfo(np.float32).max
+            if is_sound.all():
+                continue
+            episode = np.searchsorted(self.lengths.cumsum(), rows.start + np.argwhere(~is_sound)[0, 0], "right")
             place = self.source if len(self.lengths) == 1 else f"Episode {episode} of {self.source}"
             raise UsageError(f"{place} holds a NaN or an infinity in its {name}. Leave that episode out.")
 
@@ -96,6 +111,8 @@ def joined(parts: Sequence[Demonstrations], source: str) -> Demonstrations:
         return dataclasses.replace(parts[0], source=source)
     if not parts:
         raise _no_episodes(source)
+    held = [array for part in parts for name in _BY_STEP for array in arrays_in(getattr(part, name))]
+    check_memory(2 * sum(array.nbytes for array in held if array is not None), f"Joining {source}", ADVICE)
     columns: dict[str, Any] = {}
     for name in (*_BY_STEP, "lengths", "returns"):
         values = [getattr(part, name) for part in parts]

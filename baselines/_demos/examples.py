@@ -9,7 +9,7 @@ import numpy as np
 
 from baselines._arguments import UNLISTED, PathLike
 from baselines._demos.demonstrations import Demonstrations, arrays_in, joined, rows_of
-from baselines._demos.fitting import fitted, inputs_of
+from baselines._demos.fitting import checksum_of, fitted, inputs_of
 from baselines._demos.reading import read_demonstrations
 from baselines._envs.interface import EnvInterface
 from baselines._errors import UsageError
@@ -61,8 +61,9 @@ class Examples:
 
     def fingerprint(self) -> str:
         """Tells these steps from others, wherever their file is."""
-        demos, checksum = self.demos, 0
-        for column in (demos.observations, demos.actions, demos.rewards, demos.terminals):
+        demos = self.demos
+        checksum = checksum_of(self._interface.observation_space, demos.observations)
+        for column in (demos.actions, demos.rewards, demos.terminals):
             for array in [] if column is None else arrays_in(column):
                 checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
         return f"{len(self):,} steps with the checksum {checksum:08x}"

@@ -2,17 +2,20 @@
 
 import contextlib
 import dataclasses
+import zlib
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
-from baselines._demos.demonstrations import Demonstrations
+from baselines._demos.demonstrations import Demonstrations, arrays_in, pieces_of, rows_of
+from baselines._demos.sizes import ADVICE
 from baselines._envs.coding import ObservationEncoder
 from baselines._envs.interface import EnvInterface
-from baselines._envs.spaces import layout
+from baselines._envs.spaces import layout, leaves
 from baselines._errors import UsageError
+from baselines._memory import check_memory
 
 
 class _MisfitError(Exception):
@@ -28,14 +31,14 @@ def fitted(demos: Demonstrations, interface: EnvInterface) -> Demonstrations:
 
     def observations(tree: Any) -> Any:
         if tree is not None and unflattened is not None:
-            tree = ObservationEncoder(unflattened).encode(_nested_as(unflattened, _fit(unflattened, tree)))
+            tree = _flattened(unflattened, _fit(unflattened, tree), demos.source)
         return None if tree is None else _fit(space, tree)
 
     kind, expected = "observations", space
     try:
         before, after = observations(demos.observations), observations(demos.next_observations)
         kind, expected = "actions", interface.action_space
-        actions = _fit(expected, demos.actions)
+        actions = _nested_as(expected, _fit(expected, demos.actions))
     except _MisfitError as error:
         origin = f" They were recorded on {demos.env_id}." if demos.env_id else ""
         raise UsageError(
@@ -55,7 +58,28 @@ def inputs_of(interface: EnvInterface, observations: Any) -> np.ndarray:
 def observe_all(interface: EnvInterface, observations: Any) -> None:
     """Add fitted observations to the normaliser's statistics, if there is one."""
     if interface.normalizer is not None:
-        interface.normalizer._observe(_nested_as(interface.observation_space, observations))
+        for rows in pieces_of(observations):
+            interface.normalizer._observe(_nested_as(interface.observation_space, rows_of(observations, rows)))
+
+
+def checksum_of(space: Any, observations: Any) -> int:
+    """The CRC of the values in the space's dtypes, whichever they are held in."""
+    checksum = 0
+    for (leaf,), array in zip(leaves(space), arrays_in(observations), strict=True):
+        for rows in pieces_of(array):
+            checksum = zlib.crc32(np.ascontiguousarray(array[rows], leaf.dtype).data, checksum)
+    return checksum
+
+
+def _flattened(space: Any, tree: Any, source: str) -> np.ndarray:
+    """As a Dict's rows are flattened, but in the smallest dtype that holds all its parts."""
+    encoder, arrays = ObservationEncoder(space), arrays_in(tree)
+    dtype = min(np.result_type(*arrays), np.dtype(np.float32), key=lambda kind: (kind.itemsize, kind.kind != "f"))
+    check_memory(len(arrays[0]) * encoder.shape[0] * dtype.itemsize, f"Flattening {source}", ADVICE)
+    flat = np.empty((len(arrays[0]), *encoder.shape), dtype)
+    for rows in pieces_of(flat):
+        flat[rows] = encoder.encode(_nested_as(space, rows_of(tree, rows)))
+    return flat
 
 
 def _nested_as(space: Any, tree: Any) -> Any:
@@ -63,7 +87,7 @@ def _nested_as(space: Any, tree: Any) -> Any:
         return {key: _nested_as(part, tree[str(key)]) for key, part in space.items()}
     if isinstance(space, spaces.Tuple):
         return tuple(_nested_as(part, tree[str(index)]) for index, part in enumerate(space))
-    return tree
+    return tree.astype(space.dtype, copy=False)
 
 
 def _fit(space: Any, tree: Any) -> Any:
@@ -96,14 +120,15 @@ def _fit_array(space: Any, array: np.ndarray) -> np.ndarray:
     if [size for size in array.shape[1:] if size != 1] != [size for size in space.shape if size != 1]:
         raise _MisfitError(f"arrays of shape {array.shape[1:]}")
     array = array.reshape(len(array), *space.shape)
-    if space.dtype.kind != "f":
-        low, high = _bounds(space)
-        is_valid = (array >= low) & (array <= high)
-        if array.dtype.kind == "f":
-            is_valid &= array == np.rint(array)
+    for rows in pieces_of(array) if space.dtype.kind != "f" else ():
+        piece, (low, high) = array[rows], _bounds(space)
+        is_valid = (piece >= low) & (piece <= high)
+        if piece.dtype.kind == "f":
+            is_valid &= piece == np.rint(piece)
         if not is_valid.all():
-            raise _MisfitError(f"the value {array[~is_valid][0]}")
-    return array.astype(space.dtype, copy=False)
+            raise _MisfitError(f"the value {piece[~is_valid][0]}")
+    # A smaller dtype is kept, and only the rows of a batch are converted.
+    return array if array.itemsize < space.dtype.itemsize else array.astype(space.dtype, copy=False)
 
 
 def _bounds(space: Any) -> tuple[Any, Any]:

@@ -9,9 +9,11 @@ from typing import Any
 
 from baselines._demos.demonstrations import Demonstrations, joined
 from baselines._demos.episodes import episode
-from baselines._demos.npz import check_fits_in_memory
+from baselines._demos.sizes import Declared
 from baselines._envs.spaces import ARRAY_SPACES, leaves
 from baselines._errors import UsageError, import_extra, install_hint
+
+_COLUMNS = ("observations", "actions", "terminations", "truncations")
 
 
 def folder_of_id(dataset_id: Path) -> Path:
@@ -33,10 +35,16 @@ def read(folder: Path) -> Demonstrations:
         )
     minari = import_extra("minari", "minari", "Reading a Minari dataset")
     try:
+        Declared(int(metadata["total_steps"]), 0, 0, int(metadata["total_episodes"])).check(str(folder))
         dataset = minari.MinariDataset(data)
         parts: Any = [leaf for (leaf,) in leaves(dataset.observation_space) if isinstance(leaf, ARRAY_SPACES)]
         row_bytes = sum(math.prod(part.shape) * part.dtype.itemsize for part in parts)
-        check_fits_in_memory(2 * row_bytes * int(dataset.total_steps), str(folder))
+        steps, stored = int(dataset.total_steps), 0
+        if metadata["data_format"] == "hdf5":
+            steps, stored = _sizes_in_hdf5(data / "main_data.hdf5", len(dataset))
+        # Observations are held as they are read, and joined as observations and as next observations.
+        size = 3 * max(row_bytes * steps, stored)
+        Declared(steps, steps * math.prod(dataset.action_space.shape or ()), size, len(dataset)).check(str(folder))
         episodes = [_episode(f"Episode {each.id} of {folder}", each) for each in dataset.iterate_episodes()]
     except UsageError:
         raise
@@ -45,6 +53,25 @@ def read(folder: Path) -> Demonstrations:
     except Exception as error:  # its storage libraries raise nearly anything
         raise UsageError(f"Minari can't read {folder} ({error!r}). Use another copy.") from error
     return dataclasses.replace(joined(episodes, str(folder)), env_id=dataset.env_spec and dataset.env_spec.id)
+
+
+def _sizes_in_hdf5(file: Path, episodes: int) -> tuple[int, int]:
+    """The steps and bytes by the arrays' own headers, which the metadata needn't agree with."""
+    h5py = import_extra("h5py", "minari", "Reading a Minari dataset")
+
+    def bytes_in(node: Any) -> int:
+        return sum(map(bytes_in, node.values())) if isinstance(node, h5py.Group) else int(node.nbytes)
+
+    steps = size = 0
+    with h5py.File(file, "r") as opened:
+        for group in (opened[f"episode_{index}"] for index in range(episodes)):
+            steps += max(group["rewards"].size, *(len(group[name]) - 1 for name in _COLUMNS if _is_array(group[name])))
+            size += bytes_in(group)
+    return steps, size
+
+
+def _is_array(node: Any) -> bool:
+    return hasattr(node, "shape")
 
 
 def _episode(name: str, data: Any) -> Demonstrations:

@@ -7,7 +7,8 @@ import numpy as np
 
 from baselines._arguments import PathLike
 from baselines._demos.demonstrations import Demonstrations
-from baselines._demos.episodes import as_columns
+from baselines._demos.episodes import as_columns, length_of
+from baselines._demos.sizes import Declared
 from baselines._errors import UsageError
 from baselines._storage.atomic import replacing
 
@@ -24,6 +25,15 @@ def write(path: PathLike, demos: Demonstrations) -> None:
     arrays: dict[str, Any] = dict(_flattened(columns))
     with replacing(path) as scratch, open(scratch, "wb") as file:  # given a name, NumPy would add .npz to it
         np.savez_compressed(file, format_version=FORMAT_VERSION, env_id=demos.env_id or "", **arrays)
+
+
+def declared(arrays: Mapping[str, np.ndarray]) -> Declared:
+    """From the arrays' shapes and dtypes alone."""
+    rows = [
+        length_of(array) if "observations" in name or name == "actions" else array.size
+        for name, array in arrays.items()
+    ]
+    return Declared(max(rows, default=0), np.size(arrays.get("actions", ())), sum(a.nbytes for a in arrays.values()))
 
 
 def from_arrays(arrays: Mapping[str, Any], source: str) -> Demonstrations:

@@ -3,11 +3,13 @@
 import os
 import re
 from pathlib import Path
+from typing import Any
 
 from baselines._arguments import PathLike
 from baselines._demos import baselines_layout, minari_layout, own_layout
 from baselines._demos.demonstrations import Demonstrations
 from baselines._demos.npz import read_arrays
+from baselines._demos.sizes import Declared
 from baselines._errors import UsageError, install_hint
 
 
@@ -23,8 +25,8 @@ def read_demonstrations(path: PathLike) -> Demonstrations:
             )
     if os.path.isdir(place):
         return minari_layout.read(place)
-    arrays, all_names = read_arrays(place, (*own_layout.NAMES, *baselines_layout.NAMES))
-    if arrays.keys() & {"obs", "acs"}:
+    arrays, all_names = read_arrays(place, (*own_layout.NAMES, *baselines_layout.NAMES), _declared)
+    if _is_of_baselines(arrays):
         return baselines_layout.from_arrays(arrays, str(place))
     if not arrays:
         raise UsageError(
@@ -32,3 +34,11 @@ def read_demonstrations(path: PathLike) -> Demonstrations:
             "or give obs and acs with an entry for each episode."
         )
     return own_layout.from_arrays(arrays, str(place))
+
+
+def _is_of_baselines(arrays: dict[str, Any]) -> bool:
+    return bool(arrays.keys() & {"obs", "acs"})
+
+
+def _declared(arrays: dict[str, Any]) -> Declared:
+    return (baselines_layout if _is_of_baselines(arrays) else own_layout).declared(arrays)

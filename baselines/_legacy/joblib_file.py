@@ -48,8 +48,8 @@ class _JoblibUnpickler(SafeUnpickler):
         "joblib.numpy_pickle.NumpyArrayWrapper": _ArrayToCome,
     }
 
-    def __init__(self, file: IO[bytes], source: Path) -> None:
-        super().__init__(file, source)
+    def __init__(self, file: IO[bytes], source: Path, size: int) -> None:
+        super().__init__(file, source, (0, size))  # weights take few instructions, however large the file
         self._file = file
 
     def set_state(self, target: Any, state: Any) -> Any:
@@ -105,7 +105,7 @@ def refuse_tensorflow_checkpoint(path: Path) -> None:
 def read_arrays(path: Path) -> dict[str, np.ndarray]:
     """Each variable's value, under its name without the ending `:0`."""
     data = _unpacked(path.read_bytes(), path)
-    content = _JoblibUnpickler(io.BytesIO(data), path).load()
+    content = _JoblibUnpickler(io.BytesIO(data), path, len(data)).load()
     if isinstance(content, list):
         raise UsageError(
             f"{path} is a list without names, as early versions of OpenAI Baselines saved. In its version 0.1.6, call "
@@ -115,6 +115,8 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
         raise UsageError(f"{path} is a pickle, but not of named weights. Use a file that model.save wrote.")
     if sum(value.nbytes for value in content.values()) > len(data):
         raise UsageError(f"{path} repeats its arrays, which no saved model does. Use a file that model.save wrote.")
+    if any(max(value.shape, default=0) > len(data) for value in content.values()):
+        raise UsageError(f"{path} has an empty array of a huge shape. Use a file that model.save wrote.")
     return {name.removesuffix(":0"): np.asarray(value) for name, value in content.items()}
 
 

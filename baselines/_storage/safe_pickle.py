@@ -3,6 +3,7 @@
 import collections
 import math
 import pickle
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import IO, Any, ClassVar, NoReturn
@@ -11,7 +12,11 @@ import numpy as np
 
 from baselines._arguments import PathLike
 from baselines._errors import UsageError
+from baselines._limits import PICKLE_INSTRUCTIONS, TooLargeError
 
+PICKLE_COPIES = 3
+"""An array's bytes can be held as text, as bytes and in the array."""
+_SPARE_BYTES, _SMALL_OBJECT_BYTES = 2**28, 256
 _ALIGNED_STRUCT = 0x80
 # NumPy's own helpers are private and have moved between releases, so ask it for them.
 _numpy_scalar: Any = np.float64().__reduce__()[0]
@@ -29,18 +34,21 @@ class _DtypeDraft:
     def finish(self, state: tuple[Any, ...]) -> np.dtype:
         # Only the constructor checks a layout; `dtype.__setstate__` would let a file pass bytes off as pointers.
         _, byte_order, subarray, names, fields, size, _, flags, *extra = _listed(state)
+        _all_of([self.code, byte_order], str)
+        _all_of([size, flags], int)
         if subarray is not None:
-            return np.dtype((subarray[0], _listed(subarray[1])))
+            return np.dtype((_all_of(subarray[:1], np.dtype)[0], _all_of(subarray[1], int)))
         if names is not None:
             formats, offsets, titles = (
-                [(*_listed(fields[name]), None)[i] for name in _listed(names)] for i in range(3)
+                _all_of([(*_listed(fields[name])[:3], None)[i] for name in _all_of(names, str)], kind)
+                for i, kind in enumerate((np.dtype, int, str | None))
             )
             layout: Any = {"names": names, "formats": formats, "offsets": offsets, "titles": titles, "itemsize": size}
             return np.dtype(layout, align=bool(flags & _ALIGNED_STRUCT))
         code = self.code
         if code in ("M8", "m8"):
             unit, count = extra[0][1][:2]
-            code += f"[{count}{_bytes(unit).decode()}]"
+            code += f"[{_all_of([count], int)[0]}{_bytes(unit).decode()}]"
         dtype = np.dtype(code)
         return dtype if dtype.str[0] == byte_order else dtype.newbyteorder(byte_order)
 
@@ -49,6 +57,14 @@ def _listed(items: Any) -> Any:
     """For whatever gets iterated. An array of a few bytes can have billions of empty rows."""
     if not isinstance(items, list | tuple):
         raise ValueError(f"it has a {type(items).__name__} where a list or tuple belongs")
+    return items
+
+
+def _all_of(items: Any, kind: Any) -> Any:
+    """For whatever NumPy gets. It would walk any other sequence, and a product with a list repeats that."""
+    for item in _listed(items):
+        if not isinstance(item, kind):
+            raise ValueError(f"it has a {type(item).__name__} in the description of an array")
     return items
 
 
@@ -66,7 +82,7 @@ def _scalar(dtype: np.dtype, data: Any) -> Any:
 def _frombuffer(data: bytes | bytearray, dtype: np.dtype, shape: Any, *order: Any) -> np.ndarray:
     if not isinstance(data, bytes | bytearray):  # a view of an object array would lay its pointers open
         raise ValueError("an array's data is not bytes")
-    return _numpy_frombuffer(data, dtype, _listed(shape), *order)
+    return _numpy_frombuffer(data, _all_of([dtype], np.dtype)[0], _all_of(shape, int), *order)
 
 
 def _string_dtype(coerce: bool, *missing: Any) -> np.dtype:
@@ -79,6 +95,9 @@ def _checking_arguments(opcode: bytes, place: int) -> Callable[[Any], None]:
     def call(unpickler: Any) -> None:
         _listed(unpickler.stack[place])
         pickle._Unpickler.dispatch[opcode[0]](unpickler)
+        made = unpickler.stack[-1]
+        # Small objects are bounded by the count of instructions.
+        unpickler.charge(max(sys.getsizeof(made) - _SMALL_OBJECT_BYTES, 0))
 
     return call
 
@@ -87,11 +106,27 @@ def _never_called(*args: Any) -> NoReturn:
     raise ValueError("it builds an object in a way that NumPy doesn't")
 
 
+class _CountedDispatch(dict[int, Any]):
+    """The unpickler looks up each instruction here. One byte can make an object of hundreds."""
+
+    def __init__(self, dispatch: dict[int, Any], source: PathLike, disk_bytes: int) -> None:
+        super().__init__(dispatch)
+        self._source, self._left = source, PICKLE_INSTRUCTIONS.most + 2 * disk_bytes
+
+    def __getitem__(self, opcode: int) -> Any:
+        self._left -= 1
+        if self._left < 0:
+            PICKLE_INSTRUCTIONS.check(math.inf, f"{self._source} holds too many objects", "Store arrays instead.")
+        return dict.__getitem__(self, opcode)
+
+
 class SafeUnpickler(pickle._Unpickler):
     """`SafeUnpickler(file, source).load()` raises a `UsageError` that names `source` for all that it can't admit.
 
     It builds on the Python unpickler because the C one has no hook for an object's state. To read more, a
     subclass extends `admitted` and `set_state`.
+
+    `sizes` are the pickle's bytes on disk and unpacked, which then bound the objects that it may make.
     """
 
     admitted: ClassVar[dict[str, Any]] = {
@@ -114,9 +149,18 @@ class SafeUnpickler(pickle._Unpickler):
     stack: list[Any]
     memo: dict[int, Any]
 
-    def __init__(self, file: IO[bytes], source: PathLike) -> None:
+    def __init__(self, file: IO[bytes], source: PathLike, sizes: tuple[int, int] | None = None) -> None:
         super().__init__(file, encoding="latin1")  # which Python 2's arrays need
-        self._source = source
+        self._source, self._room = source, math.inf
+        if sizes is not None:
+            self._room = _SPARE_BYTES + PICKLE_COPIES * sizes[1]
+            vars(self)["dispatch"] = _CountedDispatch(self.dispatch, source, sizes[0])
+
+    def charge(self, size: int) -> None:
+        """Count bytes that are made of the pickle's data, which it can name again and again."""
+        self._room -= size
+        if self._room < 0:
+            raise TooLargeError(f"{self._source} makes far more data than it holds. Use another copy.")
 
     def load(self) -> Any:
         try:
@@ -144,9 +188,10 @@ class SafeUnpickler(pickle._Unpickler):
         if type(target) is not np.ndarray or target.size:
             self._refuse(f"attributes for an object of type {type(target).__name__}")
         shape, dtype, _, data = _listed(state)[-4:]
-        size = math.prod(_listed(shape))
+        size = math.prod(_all_of(shape, int))
         if dtype.hasobject and len(data) != size:  # NumPy would read past the list's end
             raise ValueError(f"an array of shape {shape} has {len(data)} items")
+        self.charge(max(size, 0) * dtype.itemsize)
         target.__setstate__(state)
         return target
 
@@ -167,9 +212,14 @@ class SafeUnpickler(pickle._Unpickler):
                     self.memo[key] = built
                     break
 
+    def _load_bytearray(self: Any) -> None:
+        """Python's own fills the declared length with zeros before it reads."""
+        self.append(bytearray(self.read(int.from_bytes(self.read(8), "little"))))
+
     dispatch: ClassVar[dict[int, Any]] = {
         **pickle._Unpickler.dispatch,
         pickle.BUILD[0]: _build,
+        pickle.BYTEARRAY8[0]: _load_bytearray,
         pickle.REDUCE[0]: _checking_arguments(pickle.REDUCE, -1),
         pickle.NEWOBJ[0]: _checking_arguments(pickle.NEWOBJ, -1),
         pickle.NEWOBJ_EX[0]: _checking_arguments(pickle.NEWOBJ_EX, -2),

@@ -37,10 +37,17 @@ class HindsightReplay:
     """
 
     def __init__(
-        self, env: GoalEnv, capacity: int, num_envs: int, action_size: int, strategy: Strategy, replay_k: float
+        self,
+        env: GoalEnv,
+        capacity: int,
+        num_envs: int,
+        action_size: int,
+        strategy: Strategy,
+        replay_k: float,
+        observation: Column | None = None,
     ) -> None:
         self._env, self._num_envs, self._strategy, self._replay_k = env, num_envs, strategy, replay_k
-        observation, goal = Column((env.layout.observation_size,)), Column((env.layout.goal_size,))
+        observation, goal = observation or Column((env.layout.observation_size,)), Column((env.layout.goal_size,))
         columns = {
             **{"o": observation, "ag": goal, "g": goal, "u": Column((action_size,)), "o_2": observation, "ag_2": goal},
             "is_terminal": Column((), bool),

@@ -169,7 +169,7 @@ def learn(
             if folder:
                 folder.open(is_resumed)
             if demonstrations and not is_resumed:
-                model._inputs.observe(*demonstrations.sample(run.rng, len(demonstrations.table))[:3])
+                model._inputs.observe(*demonstrations.overview(run.rng)[:3])
 
         for cycle in run.updates(model, collector, cycle_steps, replay=replay, before_first=begin):
             collector.collect(params.horizon)
