@@ -1,5 +1,8 @@
 """Small envs whose right answers are known. `tests.envs:<Name>-v0` names them on the command line."""
 
+import contextlib
+import functools
+import itertools
 import os
 
 import gymnasium
@@ -102,6 +105,29 @@ class OldCounter:
     def step(self, action):
         self.count += 1
         return np.full(1, self.count), 1.0, self.count == 3, {"TimeLimit.truncated": True} if self.count == 3 else {}
+
+
+class Breaks(Counter):
+    """Its simulator fails at the given step of this process, for as long as the file `fault` exists."""
+
+    def __init__(self, at_step=100, action_space=None):
+        super().__init__(length=7, action_space=action_space)
+        self.count_step = functools.partial(next, itertools.count(1 - at_step))
+
+    def step(self, action):
+        if self.count_step() == 0 and os.path.exists("fault"):
+            raise RuntimeError("the simulator broke")
+        return super().step(action)
+
+
+class FillsDisk(Counter):
+    """At its 70th step, it takes all the room on the small file system `disk`."""
+
+    def step(self, action):
+        if len(self.actions) == 70:
+            with contextlib.suppress(OSError), open("disk/filler", "wb") as file:
+                file.write(bytes(2**20))
+        return super().step(action)
 
 
 class FailsOnRankOne(Counter):
@@ -208,6 +234,7 @@ def cartpole_without_velocities(**kwargs):
 gymnasium.register("Counter-v0", Counter)
 gymnasium.register("Pixels-v0", Noise)
 gymnasium.register("FailsOnRankOne-v0", FailsOnRankOne)
+gymnasium.register("FillsDisk-v0", FillsDisk)
 gymnasium.register("Words-v0", lambda: Noise(spaces.Text(5)))
 gymnasium.register("Reach-v0", Reach)
 gymnasium.register("Spoiled-v0", Spoiled)

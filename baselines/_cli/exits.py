@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import Any, NoReturn
 
 from baselines._errors import NonFiniteError, RanksDivergedError, UsageError, is_disk_full
-from baselines._mpi.launcher import abort, launcher_rank, world
+from baselines._mpi.launcher import abort, launcher_rank, survey_host, world
 from baselines._stop_signals import CLOSED_PIPE
 
 _SECONDS_FOR_OTHER_RANKS = 5
@@ -23,6 +23,7 @@ def exiting_on_bad_input() -> Iterator[None]:
     try:
         # A communicator of its own, so that waiting here can't be mistaken for one of training's collectives.
         ranks = world().Dup() if world() is not None else None
+        survey_host(ranks)
         yield
     except UsageError as error:
         _exit(ranks, 2, _with_notes(str(error), error))

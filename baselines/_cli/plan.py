@@ -12,6 +12,7 @@ from baselines._envs.recipe import GAME_FRAMES, EnvRecipe
 from baselines._errors import UsageError, suggest
 from baselines._flags import DefaultAlgorithm, DefaultEnv, DefaultScale
 from baselines._legacy.old_model import OldModel, open_old_model
+from baselines._storage.declared_sizes import check_declared_sizes
 from baselines._storage.model_file import read_model
 from baselines._storage.state_file import State
 from baselines._stored_settings import stored_recipe
@@ -65,6 +66,8 @@ def read_start_model(load_path: str | None) -> State | OldModel | None:
 def make_plan(args: argparse.Namespace, saved: State | OldModel | None) -> Plan:
     if isinstance(saved, OldModel):
         return _plan_for_old_model(args, saved)
+    if saved:
+        check_declared_sizes(saved)
     alg = str(args.alg)
     if saved and isinstance(args.alg, DefaultAlgorithm) and saved["algorithm"] != "policy":
         alg = saved["algorithm"]

@@ -12,7 +12,7 @@ import threadpoolctl
 from baselines import logger
 from baselines._envs.spaces import layout
 from baselines._errors import NonFiniteError, RanksDivergedError, UsageError
-from baselines._mpi.launcher import abort_at_exit, launcher_rank, writes_to_terminal
+from baselines._mpi.launcher import abort_at_exit, launcher_rank, survey_host, writes_to_terminal
 from baselines._mpi.team import Team
 from baselines._stop_signals import CLOSED_PIPE
 from baselines._storage.metadata_file import COMPLETED, FINISHED, INTERRUPTED, STOPPED_EARLY
@@ -33,6 +33,7 @@ from baselines._training.progress import Clock, consoles, progress_bar
 from baselines._training.run_files import RunFiles
 from baselines._training.run_state import RunState
 from baselines._training.saving import Position, Saver
+from baselines._training.sizes import SizeGuard
 from baselines._training.training_env import TrainingEnv
 from baselines.common.misc_util import set_global_seeds
 from baselines.common.schedules import _of_remaining
@@ -60,6 +61,7 @@ class Run:
         bootstrap = self.options.bootstrap_time_limits
         self.bootstrap_time_limits = arguments["gamma"] < 1 if bootstrap is None else bootstrap
         self.team = Team(arguments.get("comm"))
+        survey_host(self.team.comm)
         if self.team.size > 1:
             agreement.check_same_on_all_ranks(self.team, settings.for_all_ranks(algorithm, arguments, self.options))
         self._files = RunFiles(self.options, self.team)
@@ -102,6 +104,9 @@ class Run:
             self.env = self.training_env.venv
             spaces = {"observation_space": self.env.observation_space, "action_space": self.env.action_space}
             agreement.check_same_on_all_ranks(self.team, {name: layout(space) for name, space in spaces.items()})
+            self._sizes = SizeGuard(
+                self._algorithm, self.arguments, self.env, self._saved_model, self.has_steps, cleanup
+            )
             self._cleanup = cleanup.pop_all()
         return self
 
@@ -155,6 +160,7 @@ class Run:
         `best` has them too, and `restore`, which may change the model after the last checkpoint of a finished run.
         With no collector the env is left alone, and the steps are gradient steps, which all ranks take together.
         """
+        self._sizes.finish()
         self._model = model
         self._cleanup.callback(model._interface.freeze)
         description = describe_run(self._algorithm, self.arguments, self.options, self.seed, self.training_env, model)

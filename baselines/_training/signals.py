@@ -92,7 +92,7 @@ def _exception_for(number: int) -> BaseException:
 
 @contextlib.contextmanager
 def _exiting_when_interrupted(numbers: list[signal.Signals], before_exit: Callable[[], None]) -> Iterator[None]:
-    """Python's handlers wait for compiled code, such as an update or a simulator, to return. The wake-up socket doesn't."""
+    """Python's handlers wait for an update or a compiled simulator to return. The wake-up socket doesn't."""
     reader, writer = socket.socketpair()
     writer.setblocking(False)
 

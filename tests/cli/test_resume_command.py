@@ -1,6 +1,7 @@
 import contextlib
 import json
 import os
+import pty
 import re
 import shlex
 import signal
@@ -31,7 +32,7 @@ def start(*flags, ranks=1):
             process.kill()
 
 
-@pytest.mark.parametrize(("number", "ranks"), [(signal.SIGINT, 1), (signal.SIGTERM, 2)])
+@pytest.mark.parametrize(("number", "ranks"), [(signal.SIGINT, 1), (signal.SIGTERM, 2), (signal.SIGUSR1, 2)])
 def test_a_signal_stops_the_command_with_a_checkpoint_and_the_way_to_resume(number, ranks, capsys):
     with start("--env=CartPole-v1", "--num_timesteps=1e9", "--log_path=my run", *SMALL, ranks=ranks) as process:
         with pytest.raises(SystemExit):
@@ -52,7 +53,8 @@ def test_a_signal_stops_the_command_with_a_checkpoint_and_the_way_to_resume(numb
     assert {path.name for path in Path("my run").glob("*.[ct][sx][vt]")} == {"log.txt", "progress.csv", *monitors}
 
 
-def test_a_second_ctrl_c_ends_the_command_inside_an_update():
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_second_signal_ends_the_command_inside_an_update_and_saves_the_model(number):
     # The second update never returns to Python, as if it were one very long compiled call.
     Path("stuck.py").write_text(
         "import ctypes, gymnasium\nfrom tests.envs import Counter\n"
@@ -65,13 +67,49 @@ def test_a_second_ctrl_c_ends_the_command_inside_an_update():
         "        return super().step(action)\n"
         "gymnasium.register('Stuck-v0', Stuck)"
     )
-    with start("--env=stuck:Stuck-v0", *SMALL) as process:
+    with start("--env=stuck:Stuck-v0", "--log_path=run", *SMALL) as process:
         assert "stuck\n" in process.stdout
-        process.send_signal(signal.SIGINT)
+        process.send_signal(number)
         with pytest.raises(subprocess.TimeoutExpired):
             process.wait(0.5)
-        process.send_signal(signal.SIGINT)
-    assert process.returncode == 130
+        process.send_signal(number)
+        said = process.stdout.read()
+    assert process.returncode == 128 + number and "The model of step 64 is saved in" in said
+    assert baselines.load("run").predict([0.0])[0] in (0, 1)
+
+
+def stopped_steps():
+    """Of a run that a signal has stopped, whose checkpoint and log must both be complete."""
+    assert json.loads(Path("run/metadata.json").read_text())["ended"] == "interrupted"
+    steps = int(read_rows("run/progress.csv")[-1]["misc/total_timesteps"])
+    assert Path(f"run/checkpoints/step-{steps:012d}/run.safetensors").exists()
+    return steps
+
+
+ENDLESS = ["-m", "baselines.run", "--env=CartPole-v1", "--num_timesteps=1e9", "--log_path=run", *SMALL]
+
+
+def test_a_closed_pipe_stops_the_command_with_a_checkpoint():
+    line = f"{shlex.join(python_command(*ENDLESS))} | head -5; exit ${{PIPESTATUS[0]}}"
+    result = subprocess.run(["bash", "-c", line], env=environment(), capture_output=True, text=True)
+    assert result.returncode == 141 and "Traceback" not in result.stderr and "Exception" not in result.stderr
+    assert f"Stopped at step {stopped_steps():,}, with a checkpoint" in result.stderr
+
+
+def test_a_closed_terminal_stops_the_command_with_a_checkpoint():
+    window, terminal = pty.openpty()
+    # Its own session, in which opening the terminal makes that the controlling one.
+    line = f"exec {shlex.join(python_command(*ENDLESS))} <>{os.ttyname(terminal)} >&0 2>&0"
+    with subprocess.Popen(["bash", "-c", line], env=environment(TERM="xterm"), start_new_session=True) as process:
+        try:
+            shown = b""
+            while not re.search(rb"return \d", shown):
+                shown += os.read(window, 4096)
+            os.close(terminal)
+            os.close(window)
+            assert process.wait(120) == 129 and stopped_steps() > 0
+        finally:
+            process.kill()
 
 
 def test_a_run_that_is_killed_at_random_moments_ends_as_the_unbroken_one():

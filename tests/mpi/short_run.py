@@ -1,12 +1,16 @@
 """A short run on all ranks, which leaves the launcher for the package to find."""
 
 import json
+import os
 from pathlib import Path
 
 from baselines import RunOptions, ppo2
-from baselines._mpi.launcher import launcher_rank
+from baselines._mpi.launcher import launcher_rank, local_size, world
 from tests.support import TINY, flat_weights
 
 if __name__ == "__main__":
+    world()
+    del os.environ["MPI_LOCALNRANKS"]  # the run asks MPI
     model = ppo2.learn(env="CartPole-v1", total_timesteps=256, seed=0, options=RunOptions(log_path="run"), **TINY)
+    assert local_size() == 2
     Path(f"{launcher_rank()}.json").write_text(json.dumps(flat_weights(model).tolist()))
