@@ -1,32 +1,74 @@
-"""Saving an env without pickling it: note how its episode began and what was done since, and play that again."""
+"""Saving an env without pickling it: note its attributes before a reset and what was done since, and play that again.
+
+The replay brings back what attributes don't show, such as a simulator. The attributes from the checkpoint go on top.
+"""
 
 import contextlib
+import time
+from dataclasses import dataclass, field
 from typing import Any
 
 import gymnasium
 import numpy as np
 
+from baselines._envs.global_random import get_global_random_state, set_global_random_state
+from baselines._envs.members import has_own_state, kind_of, layers_of
 from baselines._envs.monitors import give_up_episode, monitors_of, wrappers_of
 from baselines._envs.old_protocol import OldProtocolEnv
+from baselines._envs.restoration import Restoration
+from baselines._envs.snapshot import Checksums, Origin, Snapshot
 from baselines._envs.spaces import leaves
 from baselines._storage.state_file import State
 
 MAX_ACTIONS = 200_000
 """Bounds the memory, and the time of a replay, where episodes never end."""
 
+EPISODE = "the episode under way in"
+"""Begins the name of a loss that a reset makes good."""
+
+_MAX_CHANGES, _MAX_STREAK = 256, 8
+_STEPS_PER_VALUE, _BYTES_PER_STEP, _MAX_SPACING = 32, 1000, 5000
+"""Short episodes share one start, for as many steps as make the cost of its snapshot negligible."""
+_MAX_SECONDS = 30
+"""Or until this much time has passed, which keeps the replay of a slow env short."""
+_TRIAL_STEPS = 8
+
+
+@dataclass
+class Outcome:
+    """Of restoring envs: whether their episodes can go on, and the names of what is not as it was."""
+
+    can_go_on: bool = True
+    lost: list[str] = field(default_factory=list)
+
+    def __add__(self, other: "Outcome") -> "Outcome":
+        return Outcome(self.can_go_on and other.can_go_on, list(dict.fromkeys(self.lost + other.lost)))
+
+
+def origin_of(env: gymnasium.Env, checksums: Checksums) -> Origin:
+    layers = layers_of(env)
+    return Origin(layers, [layer for layer in layers if kind_of(type(layer)) != "harmless"], checksums)
+
 
 class EpisodeRecord:
-    """What one env has been through since its last true reset. Its owner reports each reset and action."""
+    """What one env has been through since a recent true reset. Its owner reports each reset, action and change."""
 
-    def __init__(self, env: gymnasium.Env) -> None:
+    def __init__(self, env: gymnasium.Env, origin: Origin | None = None) -> None:
         self._env = env
         self._monitors = monitors_of(env)
         self._counts_lives = [wrapper for wrapper in wrappers_of(env) if hasattr(wrapper, "_keeps_game_at_reset")]
         self._first_seed: int | None = None
         self._start: State | None = None
         self._starts = 0
+        self._changes: dict[int, Snapshot | State] = {}
+        self._has_simulator = True
+        self._last_change = self._streak = 0
         self.actions: list[Any] = []
+        self._spacing, self._deadline = 0, 0.0
+        self.lost: list[str] = []
+        """What the last `set_state` could not restore."""
         give_up_episode(env)
+        self.origin = origin or origin_of(env, {})
 
     def note_reset(self, seed: int | None) -> None:
         """Call it just before the reset."""
@@ -35,53 +77,143 @@ class EpisodeRecord:
         if self._start is None:
             self._first_seed = seed
         self._start = {"seed": seed, "generator": _generator_state(self._env), "emulator": _emulator_state(self._env)}
+        snapshot = Snapshot(self.origin, "replay")
+        self._start |= {"attributes": snapshot, "global_random": get_global_random_state()}
         self._starts += 1
-        self.actions = []
+        self._has_simulator = snapshot.has_simulator or self._starts == 1  # a first reset may yet make one
+        self._deadline = time.monotonic() + _MAX_SECONDS
+        self._spacing = min(_STEPS_PER_VALUE * snapshot.count + snapshot.size // _BYTES_PER_STEP, _MAX_SPACING)
+        self._last_change -= len(self.actions)
+        self.actions, self._changes = [], {}
+
+    def note_end(self) -> None:
+        """Call it in place of `note_reset` when an episode has ended."""
+        if len(self.actions) >= self._spacing or time.monotonic() >= self._deadline:
+            self.note_reset(None)
+
+    def note_change(self) -> None:
+        """Call it after the env was changed from outside. A simulator has to meet that change at the same step."""
+        gap, self._last_change = len(self.actions) - self._last_change, len(self.actions)
+        self._streak = self._streak + gap if gap <= 1 else 0
+        # A method that is called at every step, as for action masks, is taken to be a question. Replays are checked.
+        if self._has_simulator and self._streak < _MAX_STREAK and len(self._changes) < _MAX_CHANGES:
+            self._changes[len(self.actions)] = Snapshot(self.origin, "replay")
+            self._spacing = 0
 
     def get_state(self, obs: Any) -> State:
         """`obs` is the env's latest observation, against which a replay is checked."""
+        start = self._start if len(self.actions) < MAX_ACTIONS else None
+        if start and "attributes" in start:
+            start = start | {"attributes": _packed(start["attributes"])}
+        snapshot = Snapshot(self.origin, "checkpoint")
         return {
             "first_seed": self._first_seed,
             "starts": self._starts,
-            "start": self._start if len(self.actions) < MAX_ACTIONS else None,
+            "start": start,
             "actions": np.array(self.actions),
-            "check": self._check(obs),
+            "changes": [[step, _packed(change)] for step, change in self._changes.items()],
+            "attributes": snapshot.pack(),
+            "has_simulator": snapshot.has_simulator,
+            "check": [] if obs is None else self._check(obs),
             "monitors": [wrapper._get_totals() for wrapper in self._monitors],
         }
 
     def set_state(self, state: State) -> tuple[Any, dict[str, Any]] | None:
-        """Replay. Gives the latest observation and reset info, or None if the env didn't do the same again."""
+        """Gives an observation and a reset's info, or None if the episode can't go on. Attributes are set anyhow."""
         self._first_seed, self._start, self._starts = state["first_seed"], state["start"], state["starts"]
-        self.actions = list(state["actions"])
+        self.actions, self._changes = list(state["actions"]), dict(state.get("changes", ()))
         with contextlib.ExitStack() as muting:
             for monitor in self._monitors:
                 muting.enter_context(monitor._muted())
-            result = None if self._start is None else self._replay(self._start)
+            result = self._restore(state)
         for monitor, totals in zip(self._monitors, state["monitors"], strict=False):
             monitor._set_totals(totals)
-        if result is None:
-            return None
-        found = self._check(result[0])
-        is_same = len(found) == len(state["check"]) and all(map(np.array_equal, found, state["check"]))
-        return result if is_same else None
+        return result
+
+    def _restore(self, state: State) -> tuple[Any, dict[str, Any]] | None:
+        layers, attributes = self.origin.layers, state.get("attributes")
+        is_trusted = attributes is not None and has_own_state(layers[-1])
+        start = None if is_trusted and not state["has_simulator"] else self._start
+        result: tuple[Any, dict[str, Any]] = None, {}
+        if self._starts > (start is not None):  # envs load and draw things at their first reset that later ones keep
+            result = self._reset(self._first_seed)
+        is_repeated = False
+        if start is not None:
+            with contextlib.suppress(Exception):  # an env that went another way may refuse an action
+                result = self._replay(start)
+                is_repeated = _are_equal(self._check(result[0]), state["check"])
+        if attributes is None:
+            return result if is_repeated else None
+
+        restoration = Restoration(self.origin, attributes)
+        self.lost = restoration.lost
+        if is_repeated or is_trusted or not (self._starts or restoration.simulators):
+            return result
+        may_suffice = not (self.lost or restoration.simulators) or any(map(has_own_state, layers))
+        if start is not None and may_suffice:
+            suffice = self._attributes_suffice(attributes)
+            self.lost = Restoration(self.origin, attributes).lost
+            if suffice:
+                return result
+        where = next(iter(restoration.simulators), type(layers[-1]).__name__)
+        self.lost = self.lost or [f"{EPISODE} {where}"]
+        return None
+
+    def _reset(self, seed: int | None) -> tuple[Any, dict[str, Any]]:
+        give_up_episode(self._env)
+        result = self._env.reset(seed=seed)
+        self.origin.note_start()
+        return result
 
     def _replay(self, start: State) -> tuple[Any, dict[str, Any]]:
         env = self._env
-        if self._starts > 1:
-            env.reset(seed=self._first_seed)  # envs load and draw things at their first reset that later ones keep
+        if "attributes" in start:
+            Restoration(self.origin, start["attributes"], is_checked=False)
+            set_global_random_state(start["global_random"])
         _set_generator_state(env, start["generator"])
         _set_emulator_state(env, start["emulator"])
-        obs, reset_info = env.reset(seed=start["seed"])
-        for action in self.actions:
+        obs, reset_info = self._reset(start["seed"])
+        for step, action in enumerate(self.actions):
+            if step in self._changes:
+                Restoration(self.origin, _packed(self._changes[step]), is_checked=False)
             obs, _, terminated, truncated, _ = env.step(action.copy())
             if terminated or truncated:
                 obs, reset_info = env.reset()
         return obs, reset_info
 
+    def _attributes_suffice(self, attributes: State) -> bool:
+        """Whether they alone decide the next steps, so that it doesn't matter why the replay went another way.
+
+        That happens to envs that share a generator, or that were changed behind the vector env's back.
+        """
+        actions = self.actions[-_TRIAL_STEPS:] or [self._env.action_space.sample()]
+        generators, trials = get_global_random_state(), []
+        try:
+            for _ in range(2):  # the second begins with whatever the first has left in hidden places
+                Restoration(self.origin, attributes, is_checked=False)
+                set_global_random_state(generators)
+                trials.append([array for action in actions for array in self._try_step(action)])
+        except Exception:
+            return False
+        return _are_equal(*trials)
+
+    def _try_step(self, action: Any) -> list[np.ndarray]:
+        obs, reward, terminated, truncated, _ = self._env.step(np.copy(action)[()])
+        seen = [*self._check(obs), np.array(reward)]
+        return seen + self._check(self._env.reset()[0]) if terminated or truncated else seen
+
     def _check(self, obs: Any) -> list[np.ndarray]:
         """The observation, and the return and length so far, which show a difference that it hides."""
-        arrays = [np.asarray(value, leaf.dtype) for leaf, value in leaves(self._env.observation_space, obs)]
+        arrays = [np.array(value, leaf.dtype) for leaf, value in leaves(self._env.observation_space, obs)]
         return [*arrays, np.array([(monitor._return, monitor._length) for monitor in self._monitors], float)]
+
+
+def _are_equal(arrays: list[np.ndarray], others: list[np.ndarray]) -> bool:
+    return len(arrays) == len(others) and all(map(np.array_equal, arrays, others))
+
+
+def _packed(snapshot: Snapshot | State) -> State:
+    return snapshot.pack() if isinstance(snapshot, Snapshot) else snapshot
 
 
 def _generator(env: gymnasium.Env) -> Any:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from baselines._envs.episode_record import Outcome
 from baselines._envs.global_random import get_global_random_state, set_global_random_state
 from baselines._mpi.launcher import launcher_rank
 from baselines._storage.state_file import State
@@ -43,8 +44,8 @@ class RunState:
     def of_replay(self) -> State | None:
         return None if self.replay is None else self.replay.get_state()
 
-    def restore(self, restored: Restored) -> tuple[bool, bool]:
-        """Whether any rank's envs differ from the saved ones, and whether the replay is lost. All ranks call it."""
+    def restore(self, restored: Restored) -> tuple[Outcome, bool]:
+        """How the envs of all ranks came back, and whether the replay is lost. All ranks call it."""
         shared, own, team = restored.run, restored.rank, self.env.team
         self.episodes.set_state(shared["episodes"])
         self.evaluation.set_state(shared["evaluation"])
@@ -53,19 +54,21 @@ class RunState:
         replay_is_lost = any(team.gather(self.replay is not None and restored.replay is None))
         if self.replay is not None and not replay_is_lost:  # ranks that went on differently would fall out of step
             self.replay.set_state(restored.replay)
-        envs_are_same = self.collector is None or self._restore_envs(own, shared["steps"])
+        envs = Outcome() if self.collector is None else self._restore_envs(own, shared["steps"])
+        envs += Outcome(lost=self.evaluation.lost)
         if own is None:
             self.rng.bit_generator.state = np.random.PCG64([self.seed, launcher_rank(), shared["steps"]]).state
         else:
             self.rng.bit_generator.state = own["rng"]
             set_global_random_state(own["global_random"])
-        return not all(team.gather(envs_are_same)), replay_is_lost
+        return sum(team.gather(envs), Outcome()), replay_is_lost
 
-    def _restore_envs(self, own: State | None, steps: int) -> bool:
-        """Whether they are exactly as they were. If not, they start from a seed that no other rank or resume uses."""
+    def _restore_envs(self, own: State | None, steps: int) -> Outcome:
+        """Episodes that can't go on give way to new ones, from a seed that no other rank or resume uses."""
+        outcome = Outcome(can_go_on=False)
         if own is not None:
             self.collector.set_state(own["collector"])
-            if self.env.set_state(own["env"]):
-                return True
-        self.collector.begin(self.env.start(int(np.random.default_rng([self.seed, steps]).integers(2**30))))
-        return False
+            outcome = Outcome(self.env.set_state(own["env"]), self.env.lost)
+        if not outcome.can_go_on:
+            self.collector.begin(self.env.start(int(np.random.default_rng([self.seed, steps]).integers(2**30))))
+        return outcome

@@ -10,10 +10,11 @@ from gymnasium import Space
 
 from baselines._envs.adapter import simulator_of
 from baselines._envs.drawing import draw
-from baselines._envs.episode_record import MAX_ACTIONS, EpisodeRecord
+from baselines._envs.episode_record import MAX_ACTIONS, EpisodeRecord, Outcome, origin_of
 from baselines._envs.monitors import monitor_files_of
 from baselines._envs.old_protocol import as_gymnasium_env
 from baselines._envs.recipe import EnvRecipe, recipe_of
+from baselines._envs.snapshot import Checksums
 from baselines._envs.spaces import ARRAY_SPACES, layout, stacker
 from baselines._errors import UsageError
 from baselines._storage.state_file import State
@@ -45,6 +46,7 @@ class DummyVecEnv(VecEnv):
         self._batch_shape = None if self._action_rank is None else (self.num_envs, *self.action_space.shape)
         self._actions: Any = None
         self._records: list[EpisodeRecord] = []
+        self._checksums: Checksums = {}
         self._latest: Any = None
         self._none_ended = np.zeros(self.num_envs, bool)
 
@@ -74,7 +76,9 @@ class DummyVecEnv(VecEnv):
             if done:
                 # Copies, because an env may write its next observation and info into the same objects.
                 info = {**info, "terminal_observation": copy.deepcopy(obs), "TimeLimit.truncated": not terminated}
-                obs = self._reset_env(index, None)
+                if records:
+                    records[index].note_end()
+                obs, self.reset_infos[index] = env.reset(seed=None)
             observations.append(obs)
             rewards.append(reward)
             dones.append(done)
@@ -95,25 +99,38 @@ class DummyVecEnv(VecEnv):
         if self._records:
             self._records[index].note_reset(seed)
         obs, self.reset_infos[index] = self.envs[index].reset(seed=seed)
+        if self._records:
+            self._records[index].origin.note_start()
         return obs
 
     def _record_episodes(self) -> None:
-        self._records = [EpisodeRecord(env) for env in self.envs]
+        origins = [record.origin for record in self._records] or [origin_of(env, self._checksums) for env in self.envs]
+        self._records = [EpisodeRecord(env, origin) for env, origin in zip(self.envs, origins, strict=True)]
 
     def _get_env_states(self) -> list[State] | None:
-        if self._latest is None:  # a subclass does its own stepping
-            return None
-        return [record.get_state(obs) for record, obs in zip(self._records, self._latest, strict=True)]
+        self._checksums.clear()
+        latest = self._latest or [None] * self.num_envs  # there was no reset yet, or a subclass does its own stepping
+        states = [record.get_state(obs) for record, obs in zip(self._records, latest, strict=True)]
+        self._checksums.clear()
+        return states
 
-    def _set_env_states(self, states: list[State]) -> bool:
+    def _set_env_states(self, states: list[State]) -> Outcome:
+        self._checksums.clear()
         replays = [record.set_state(state) for record, state in zip(self._records, states, strict=True)]
         results = [result for result in replays if result is not None]
         if len(results) == self.num_envs:
             self._latest, self.reset_infos[:] = zip(*results, strict=True)
-        return len(results) == self.num_envs
+        lost = dict.fromkeys(name for record in self._records for name in record.lost)
+        return Outcome(len(results) == self.num_envs, list(lost))
 
     def _apply(self, function: Callable[[Any], Any], indices: list[int]) -> list[Any]:
         return [function(self.envs[index]) for index in indices]
+
+    def _change(self, function: Callable[[Any], Any], indices: list[int]) -> list[Any]:
+        results = self._apply(function, indices)
+        for index in indices if self._records else ():
+            self._records[index].note_change()
+        return results
 
     def _recipe(self) -> EnvRecipe | None:
         return recipe_of(self.envs[0])

@@ -10,6 +10,7 @@ import numpy as np
 from gymnasium import Space
 
 from baselines._arguments import Count, conform
+from baselines._envs.episode_record import Outcome
 from baselines._envs.global_random import get_global_random_state, set_global_random_state
 from baselines._envs.recipe import EnvRecipe
 from baselines._envs.spaces import ARRAY_SPACES, as_gymnasium_space, layout, map_leaves
@@ -123,9 +124,15 @@ class SubprocVecEnv(VecEnv):
         return list(results)
 
     def _apply(self, function: Callable[[Any], Any], indices: list[int]) -> list[Any]:
+        return self._call_for_envs("_apply", function, indices)
+
+    def _change(self, function: Callable[[Any], Any], indices: list[int]) -> list[Any]:
+        return self._call_for_envs("_change", function, indices)
+
+    def _call_for_envs(self, method: str, function: Callable[[Any], Any], indices: list[int]) -> list[Any]:
         places = [divmod(index, self._shares[0].stop) for index in indices]
         calls = [(function, [row for owner, row in places if owner == worker]) for worker in range(len(self._shares))]
-        results = [iter(values) for values in self._call_workers("_apply", calls)]
+        results = [iter(values) for values in self._call_workers(method, calls)]
         return [next(results[owner]) for owner, _ in places]
 
     def _recipe(self) -> EnvRecipe | None:
@@ -144,12 +151,12 @@ class SubprocVecEnv(VecEnv):
             states[index]["worker_random"] = generators
         return states
 
-    def _set_env_states(self, states: list[State]) -> bool:
-        is_exact = all(self._call_workers("_set_env_states", [(states[share],) for share in self._shares]))
+    def _set_env_states(self, states: list[State]) -> Outcome:
+        outcomes = self._call_workers("_set_env_states", [(states[share],) for share in self._shares])
         for index, state in enumerate(states):
             if "worker_random" in state:
                 self._apply(functools.partial(_restore_global_generators, state["worker_random"]), [index])
-        return is_exact
+        return sum(outcomes, Outcome())
 
     def _share_memory(self) -> None:
         space = self.observation_space

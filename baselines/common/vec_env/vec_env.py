@@ -11,6 +11,7 @@ import cloudpickle
 import numpy as np
 
 from baselines._envs.drawing import HOW_TO_DRAW, Window
+from baselines._envs.episode_record import Outcome
 from baselines._envs.old_protocol import accepts
 from baselines._envs.spaces import as_gymnasium_space, pick, stacker
 from baselines._errors import UsageError
@@ -117,11 +118,11 @@ class VecEnv(ABC):
 
     def set_attr(self, attr_name: str, value: Any, indices: Indices = None) -> None:
         """Set an attribute to one value in each env, on the wrapper that has it, or else on the env itself."""
-        self._apply(functools.partial(_attributes.write, attr_name, value), self._chosen(indices))
+        self._change(functools.partial(_attributes.write, attr_name, value), self._chosen(indices))
 
     def env_method(self, method_name: str, *args: Any, indices: Indices = None, **kwargs: Any) -> list[Any]:
         """Call a method of each env, or of those in `indices`, and return the results."""
-        return self._apply(functools.partial(_attributes.call, method_name, args, kwargs), self._chosen(indices))
+        return self._change(functools.partial(_attributes.call, method_name, args, kwargs), self._chosen(indices))
 
     @property
     def unwrapped(self) -> "VecEnv":
@@ -146,6 +147,10 @@ class VecEnv(ABC):
         """`function(env)` for each of these envs, run wherever the env lives."""
         raise NotImplementedError(f"{type(self).__name__} gives no access to its envs.")
 
+    def _change(self, function: Callable[[Any], Any], indices: list[int]) -> list[Any]:
+        """`_apply`, for a function that may change the envs."""
+        return self._apply(function, indices)
+
     def _recipe(self) -> "EnvRecipe | None":
         """How to make one env that gives these observations (before normalisation), if that is known."""
         return None
@@ -158,12 +163,12 @@ class VecEnv(ABC):
         """From the next reset on, keep what `_get_env_states` needs. Episodes that are under way are given up."""
 
     def _get_env_states(self) -> list[State] | None:
-        """One state for each env, or None if they can't be saved."""
+        """One state for each env, or None if the envs are only to be found among this object's attributes."""
         return None
 
-    def _set_env_states(self, states: list[State]) -> bool:
-        """Whether every env is now exactly as it was."""
-        return False
+    def _set_env_states(self, states: list[State]) -> Outcome:
+        """Take back what `_get_env_states` gave."""
+        return Outcome(can_go_on=False)
 
 
 class VecEnvWrapper(VecEnv):
@@ -209,7 +214,7 @@ class VecEnvWrapper(VecEnv):
         return self.venv.env_method(method_name, *args, indices=indices, **kwargs)
 
     def get_state(self) -> State:
-        """What this wrapper itself has to remember for an exact resume, as arrays and plain values by name."""
+        """What an exact resume needs of this wrapper besides its plain attributes, as arrays and plain values."""
         return {}
 
     def set_state(self, state: State) -> None:
