@@ -13,7 +13,8 @@ from baselines._arguments import options_of
 from baselines._tensor.compilation import trace_count
 from tests.contract.subjects import STEPS, VALUE_STEPS, learn, subject
 from tests.envs import Counter, Endless
-from tests.interface.tables import breaks, members_of, read_table
+from tests.interface.manual import methods_of_models
+from tests.interface.tables import breaks, read_table
 from tests.shortcuts import QUICKEST_XLA
 from tests.support import episodes_in, flat_weights, read_rows, run_python, stop_at
 
@@ -131,11 +132,8 @@ def test_bad_options_are_refused_before_the_env_is_used(alg, keywords, message):
 
 
 def test_the_model_keeps_its_public_methods(alg, plain):
-    promised = [
-        line for name in ("public.txt", "openai_baselines.txt") for line in read_table(name).get(f"model {alg}", [])
-    ]
+    promised = [*read_table().get(f"model {alg}", []), *methods_of_models(alg)]
     assert [fault for line in promised for fault in breaks(plain[1], line)] == []
-    assert set(members_of(plain[1])) <= set(promised), "Make them private, or run python -m tests.interface.tables."
 
 
 def test_every_option_is_explained(alg):

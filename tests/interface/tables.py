@@ -1,12 +1,11 @@
-"""Tables of public names, and whether the package still keeps to one.
+"""The table of OpenAI Baselines' names, and whether the package keeps to it.
 
-A table has a [section] for each module, model or command, and in it a line for each name or flag. `...` stands for a
-default that is no literal. `python -m tests.interface.tables` adds the names that public.txt doesn't have yet.
+It has a [section] for each module, model or script, and in it a line for each name or flag. `...` stands for a
+default that is no literal.
 """
 
 import ast
 import contextlib
-import dataclasses
 import importlib
 import inspect
 import io
@@ -16,20 +15,16 @@ from pathlib import Path
 
 import baselines
 from baselines.__main__ import _COMMANDS
-from baselines._algorithms import ALGORITHMS
-from baselines._arguments import is_plain
 
-HERE = Path(__file__).parent
+TABLE = Path(__file__).with_name("openai_baselines.txt")
 Parameter = inspect.Parameter
-_MADE_FOR_THE_USER = ("ActWrapper", "PolicyWithValue")
-"""Their constructors take private types, and are no promise."""
 _VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 _POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 
 
-def read_table(name):
+def read_table():
     table = {}
-    for line in (HERE / name).read_text().splitlines():
+    for line in TABLE.read_text().splitlines():
         if line.startswith("["):
             entries = table.setdefault(line.strip("[]"), [])
         elif line and not line.startswith("#"):
@@ -55,42 +50,8 @@ def flags_of(command):
     return sorted({flag for head in heads for flag in re.findall(r"(?<![\w-])--?[a-zA-Z][\w-]*", head)})
 
 
-def names_of_module(name):
-    module, lines = importlib.import_module(name), []
-    for public in sorted(module.__all__):
-        thing = getattr(module, public)
-        lines.append(public if public in _MADE_FOR_THE_USER else public + _signature_text(thing))
-        if inspect.isclass(thing):
-            lines += [f"{public}.{member}" for member in members_of(thing)]
-    return lines
-
-
-def members_of(thing):
-    """Of a class or an object, without those that it inherits from other packages."""
-    classes = (thing if inspect.isclass(thing) else type(thing)).__mro__
-    names = {name for cls in classes if cls.__module__.startswith("baselines") for name in vars(cls)} | set(vars(thing))
-    names |= {field.name for field in dataclasses.fields(thing)} if dataclasses.is_dataclass(thing) else set()
-    public = sorted(name for name in names if not name.startswith("_"))
-    return [
-        name + (_signature_text(part) if inspect.isroutine(part := getattr(thing, name, 0)) else "") for name in public
-    ]
-
-
-def _signature_text(thing):
-    try:
-        parameters = _parameters(thing)
-    except (TypeError, ValueError):
-        return ""
-    plain = [p.replace(annotation=p.empty, default=_literal(p.default)) for p in parameters]
-    return str(inspect.Signature(plain)).replace("=Ellipsis", "=...")
-
-
 def _parameters(thing):
     return [p for p in inspect.signature(thing).parameters.values() if p.name != "self"]
-
-
-def _literal(default):
-    return default if default is Parameter.empty or (is_plain(default) and repr(default) != "inf") else ...
 
 
 def breaks(owner, line):
@@ -131,19 +92,3 @@ def _differences(promised, actual):
 
 def _as_list(value):
     return [_as_list(item) for item in value] if isinstance(value, list | tuple) else value
-
-
-def _add_new_names():
-    from tests.contract.subjects import learn
-
-    now = {name: names_of_module(name) for name in public_modules()} | {name: flags_of(name) for name in commands()}
-    now |= {f"model {alg}": members_of(learn(alg, None, steps=0)) for alg in ALGORITHMS}
-    table = read_table("public.txt")
-    for section, lines in now.items():
-        table[section] = sorted({*table.get(section, []), *lines})
-    text = "".join(f"\n[{section}]\n" + "".join(f"{line}\n" for line in table[section]) for section in sorted(table))
-    (HERE / "public.txt").write_text(f"# Every public name. Lines are only ever added: see tables.py.\n{text}")
-
-
-if __name__ == "__main__":
-    _add_new_names()

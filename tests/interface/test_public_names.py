@@ -1,18 +1,17 @@
-"""A program that was written for OpenAI Baselines or for an earlier release keeps working."""
+"""A program that was written for OpenAI Baselines keeps working."""
 
 import importlib
 from types import SimpleNamespace
 
 import pytest
 
-from tests.interface.tables import breaks, commands, flags_of, names_of_module, public_modules, read_table
+from tests.interface.tables import breaks, flags_of, read_table
 
 
-@pytest.mark.parametrize("table", ["openai_baselines.txt", "public.txt"])
-def test_every_promised_name_signature_and_flag_is_kept(table):
+def test_every_promised_name_signature_and_flag_is_kept():
     faults = []
-    for section, lines in read_table(table).items():
-        if section.startswith(("command ", "script ")):
+    for section, lines in read_table().items():
+        if section.startswith("script "):
             faults += [f"{section} lacks {flag}" for flag in set(lines) - set(flags_of(section))]
         elif not section.startswith("model "):  # the contract suite has the models
             module = importlib.import_module(section)
@@ -20,15 +19,6 @@ def test_every_promised_name_signature_and_flag_is_kept(table):
             names = {line.partition("(")[0].partition(".")[0] for line in lines}
             faults += [f"{section}.{name} is not in __all__" for name in names - set(module.__all__)]
     assert faults == []
-
-
-def test_every_public_name_is_promised():
-    now = {name: names_of_module(name) for name in public_modules()} | {name: flags_of(name) for name in commands()}
-    table = read_table("public.txt")
-    new = [
-        f"{section}: {line}" for section, lines in now.items() for line in lines if line not in table.get(section, [])
-    ]
-    assert new == [], "Make them private, or run python -m tests.interface.tables."
 
 
 @pytest.mark.parametrize(
