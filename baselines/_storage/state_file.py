@@ -57,6 +57,7 @@ class StateFormat:
                 code = re.search(r"os error (\d+)", str(error))
                 message = f"Could not write {path}: {error}"
                 raise OSError(int(code[1]), message) if code else OSError(message) from error
+            _sort_metadata(scratch)
             scratch.chmod(mode)  # safetensors ignores the umask and hides its files from the group
 
     def read(self, path: PathLike) -> State:
@@ -104,6 +105,16 @@ class StateFormat:
                 "that could run code. Use a file that this package saved, or give an old model as load_path."
             )
         return f"{file} is cut short, damaged or not a baselines {self.kind} ({error}). Use another copy."
+
+
+def _sort_metadata(path: Path) -> None:
+    """So that equal states give equal bytes: safetensors writes these keys in random order. No tensor moves."""
+    with open(path, "rb+") as file:
+        length = int.from_bytes(file.read(8), "little")
+        header = json.loads(file.read(length))
+        header["__metadata__"] = dict(sorted(header["__metadata__"].items()))
+        file.seek(8)
+        file.write(json.dumps(header, ensure_ascii=False, separators=(",", ":")).encode().ljust(length))
 
 
 def _take_arrays(node: Any, route: _Route, found: list[tuple[_Route, np.ndarray]]) -> Any:

@@ -26,6 +26,14 @@ def test_a_tree_reads_back_as_it_was_and_is_plain_safetensors():
     assert os.stat("new folder/file").st_mode == os.stat("ordinary").st_mode
 
 
+def test_equal_states_give_equal_bytes():
+    state = {**STATE, 'é"\\\n\x01\x7f\N{GRINNING FACE}': np.ones(3)}
+    for name in "abcdef":
+        FORMAT.write(name, state)
+    assert len({Path(name).read_bytes() for name in "abcdef"}) == 1
+    np.testing.assert_equal(FORMAT.read("a"), state)
+
+
 def test_a_failed_write_leaves_the_old_file_and_no_scraps():
     FORMAT.write("file", STATE)
     with pytest.raises(OSError, match="Could not write file"):
