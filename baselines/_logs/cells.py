@@ -88,6 +88,14 @@ def to_line(cells: Iterable[str]) -> str:
     )
 
 
+def to_comment(header: str | Mapping[str, Any]) -> str:
+    """The lines above a monitor file's table."""
+    if isinstance(header, Mapping):
+        # Escape the separators inside strings, after which a spreadsheet would start a cell with the user's text.
+        header = re.sub(r",(?! )|;", lambda separator: f"\\u{ord(separator[0]):04x}", to_json(header))
+    return "".join(f"{line}\n" if line.startswith("#") else f"# {line}\n" for line in header.splitlines())
+
+
 @contextlib.contextmanager
 def cells_of_any_length() -> Iterator[None]:
     """Lift the csv module's limit, which one logged array can exceed."""

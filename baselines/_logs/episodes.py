@@ -27,7 +27,7 @@ def read_episodes(path: Path, newest_version: int) -> Episodes:
         frame.index += 2 if header else 1
     else:
         frame, comment = read_csv_table(path, any_comment=True)
-        header = _parse_comment(comment)
+        header = parse_comment(comment)
     version = header.get("format_version", 1)
     if isinstance(version, int) and version > newest_version:
         raise UsageError(f"{path} has format version {version}, which is newer than this package. Upgrade baselines.")
@@ -69,7 +69,7 @@ def _usable_rows(path: Path, frame: pd.DataFrame) -> pd.DataFrame:
     return table[is_usable].astype({"l": np.int64}).reset_index(drop=True)
 
 
-def _parse_comment(line: str) -> dict[str, Any]:
+def parse_comment(line: str) -> dict[str, Any]:
     """The JSON after the #, which a spreadsheet may have split at its commas and quoted."""
     rejoined = (",".join(next(csv.reader([line], delimiter=delimiter), [])) for delimiter in ",;\t")
     for text in (line, *rejoined):

@@ -1,5 +1,7 @@
 """TensorBoard's event files, through the parts of `tensorboard` that don't import TensorFlow."""
 
+import contextlib
+import importlib
 import os
 import time
 import uuid
@@ -15,8 +17,10 @@ from baselines._errors import UsageError, import_extra
 from baselines._logs.cells import plain_value, to_json
 from baselines._logs.files import files_in, warn
 from baselines._logs.writers import KVWriter
+from baselines._storage.appending import Appender
+from baselines._storage.atomic import replacing
 from baselines._storage.locks import has_live_run, is_in_use, try_lock
-from baselines._storage.run_folder import set_aside
+from baselines._storage.run_folder import hidden_from_tensorboard, set_aside
 
 _PREFIX, _SUFFIX = "events.out.tfevents.", ".baselines"
 
@@ -58,11 +62,16 @@ class TensorBoardOutputFormat(KVWriter):
         if self._records is not None:
             self._records.close()
 
-    def _go_back_to(self, step: int) -> None:
-        """Go on from `step`. TensorBoard drops what was logged from there on when it meets a session's start."""
-        self.step = step
-        event = self._make_event(wall_time=time.time(), step=step)
+    def _go_back_to(self, step: int, shelf: Path) -> None:
+        """Go on from `step`, and move what was logged from there on to `shelf`."""
+        self.close()
+        self._records, self.step = None, step
+        for file in sorted(self._folder.glob(f"{_PREFIX}*{_SUFFIX}"), reverse=True):
+            step = _cut_back(file, step, shelf / self._folder.name / hidden_from_tensorboard(file.name))
+        # A TensorBoard that is running has the later steps already. It drops them at any start but the first it meets.
+        event = self._make_event(wall_time=time.time(), step=self.step)
         event.session_log.status = event.session_log.START
+        self._write(event)
         self._write(event)
 
     def _write(self, event: Any) -> None:
@@ -77,7 +86,7 @@ class TensorBoardOutputFormat(KVWriter):
         run_folder = self._folder.parent if self._folder.name.startswith("tb") else self._folder
         if not has_live_run(run_folder):
             set_aside(run_folder, earlier)
-        file = open(self._folder / f"{_PREFIX}{time.time():.6f}.{uuid.uuid4().hex[:8]}{_SUFFIX}", "xb")  # noqa: SIM115
+        file = Appender(self._folder / f"{_PREFIX}{time.time():.6f}.{uuid.uuid4().hex[:8]}{_SUFFIX}")
         try_lock(file)
         self._records = import_tensorboard("summary.writer.record_writer").RecordWriter(file)
         self._write(self._make_event(wall_time=time.time(), file_version="brain.Event:2"))
@@ -93,7 +102,7 @@ def read_steps(path: PathLike) -> dict[int, dict[str, Any]]:
     to_array = import_tensorboard("util.tensor_util").make_ndarray
     steps: dict[int, dict[str, Any]] = defaultdict(dict)
     for event in (event for file in files for event in _events_in(file)):
-        if event.HasField("session_log") and event.session_log.status == event.session_log.START:
+        if _is_start(event):
             steps = defaultdict(dict, {step: row for step, row in steps.items() if step < event.step})
         for entry in event.summary.value:
             if entry.HasField("simple_value"):
@@ -102,6 +111,39 @@ def read_steps(path: PathLike) -> dict[int, dict[str, Any]]:
                 value = np.asarray(to_array(entry.tensor), object).item()
                 steps[event.step][entry.tag] = value.decode(errors="replace") if isinstance(value, bytes) else value
     return dict(sorted(steps.items()))
+
+
+def _cut_back(file: Path, step: int, later_file: Path) -> int:
+    """Move the values from `step` on to `later_file`. Returns the step at which earlier files have to end."""
+    data = file.read_bytes()
+    records = list(_records_in(data))
+    kept, later = [], [data[sum(len(record) for _, record in records) :]]
+    for event, record in reversed(records):
+        if _is_start(event):  # an earlier resume, after which its steps were logged again
+            step = min(step, event.step)
+        if event.HasField("summary") and event.step >= step:
+            later.append(record)
+        else:
+            kept.append(record)
+    if any(later):
+        for path, parts in ((later_file, later), (file, kept)):
+            with replacing(path) as scratch:
+                scratch.write_bytes(b"".join(reversed(parts)))
+    return step
+
+
+def _records_in(data: bytes) -> Iterator[tuple[Any, bytes]]:
+    """Each whole event with its bytes. TensorBoard's reader and writer would spend seconds a megabyte on checksums."""
+    parse, start = import_tensorboard().Event.FromString, 0
+    with contextlib.suppress(importlib.import_module("google.protobuf.message").DecodeError):
+        # A record is 8 bytes of length, 4 of checksum, the event, and 4 more of checksum.
+        while start + 16 < (end := start + 16 + int.from_bytes(data[start : start + 8], "little")) <= len(data):
+            yield parse(data[start + 12 : end - 4]), data[start:end]
+            start = end
+
+
+def _is_start(event: Any) -> bool:
+    return event.HasField("session_log") and event.session_log.status == event.session_log.START
 
 
 def _events_in(file: Path) -> Iterator[Any]:

@@ -35,27 +35,20 @@ class Table(NamedTuple):
 
 def read_csv_table(path: PathLike, any_comment: bool = False) -> Table:
     """Raises `UsageError` where the file is ambiguous, and warns of each part that it leaves out."""
-    text = read_text(path)
-    preamble = re.match(_PREAMBLE.format(comment="#" if any_comment else r"# ?\{"), text)
-    assert preamble is not None
-    body = text[preamble.end() :]
-    comment = next((line for line in preamble[0].splitlines() if "{" in line), "")
-    delimiter = _find_delimiter(body)
-    header_row = len(preamble[0].splitlines()) + 1
+    preamble, body, delimiter, header_row = _find_table(path, any_comment)
+    comment = next((line for line in preamble.splitlines() if "{" in line), "")
     if delimiter == "," and (frame := _read_plain_numbers(path, body, header_row)) is not None:
         return Table(frame, comment)
-    records, is_ended = _split(path, body, delimiter, header_row)
-    header, *rows = records or [[]]
-    names = _column_names(path, header, header_row)
-    numbered = {number: row for number, row in enumerate(rows, header_row + 1) if "".join(row).strip()}
-    _drop_cut_row(path, numbered, len(names), is_ended)
-    _fit_rows(path, numbered, len(names), header_row)
-    columns: list[Sequence[str]] = list(zip(*numbered.values(), strict=True)) or [()] * len(names)
-    if delimiter != "," or '"' in body:
-        columns = with_decimal_points(path, columns, delimiter)
-    numbers = np.fromiter(numbered, np.int64)
+    names, columns, numbers = _read_cells(path, body, delimiter, header_row, drops_cut_row=True)
     values = {name: _parse(path, name, cells, numbers) for name, cells in zip(names, columns, strict=True)}
     return Table(_frame(values, numbers), comment)
+
+
+def read_csv_cells(path: PathLike, any_comment: bool) -> tuple[str, list[str], list[Sequence[str]]]:
+    """The text above the table, the columns' names, and their cells as text. A last row stays, however it looks."""
+    preamble, body, delimiter, header_row = _find_table(path, any_comment)
+    names, columns, _ = _read_cells(path, body, delimiter, header_row, drops_cut_row=False)
+    return preamble, names, columns
 
 
 def read_json_lines(path: PathLike) -> list[dict[str, Any]]:
@@ -98,6 +91,32 @@ def as_numbers(column: pd.Series) -> np.ndarray:
 
 def name_rows(numbers: Sequence[int]) -> str:
     return f"row {numbers[0]}" + (f" and {len(numbers) - 1:,} more" if len(numbers) > 1 else "")
+
+
+def _find_table(path: PathLike, any_comment: bool) -> tuple[str, str, str, int]:
+    """The text above the table, the table's own, its delimiter, and the number of its first row."""
+    text = read_text(path)
+    preamble = re.match(_PREAMBLE.format(comment="#" if any_comment else r"# ?\{"), text)
+    assert preamble is not None
+    body = text[preamble.end() :]
+    return preamble[0], body, _find_delimiter(body), len(preamble[0].splitlines()) + 1
+
+
+def _read_cells(
+    path: PathLike, body: str, delimiter: str, header_row: int, drops_cut_row: bool
+) -> tuple[list[str], list[Sequence[str]], np.ndarray]:
+    """The columns' names, their cells, and the rows' numbers."""
+    records, is_ended = _split(path, body, delimiter, header_row)
+    header, *rows = records or [[]]
+    names = _column_names(path, header, header_row)
+    numbered = {number: row for number, row in enumerate(rows, header_row + 1) if "".join(row).strip()}
+    if drops_cut_row:
+        _drop_cut_row(path, numbered, len(names), is_ended)
+    _fit_rows(path, numbered, len(names), header_row)
+    columns: list[Sequence[str]] = list(zip(*numbered.values(), strict=True)) or [()] * len(names)
+    if delimiter != "," or '"' in body:
+        columns = with_decimal_points(path, columns, delimiter)
+    return names, columns, np.fromiter(numbered, np.int64)
 
 
 def _find_delimiter(body: str) -> str:

@@ -1,14 +1,13 @@
 """The logger's output formats."""
 
 import contextlib
-import csv
-import io
 import sys
 from collections.abc import Iterable, Mapping
 from typing import Any, TextIO
 
 from baselines._arguments import PathLike
-from baselines._logs.cells import cells_of_any_length, mark_text, plain_value, to_cell, to_json, to_line, unmark_text
+from baselines._logs.cells import plain_value, to_cell, to_json
+from baselines._logs.table_file import TableFile, prepare_to_continue
 from baselines._storage.log_file import LogFile
 
 
@@ -84,7 +83,7 @@ class JSONOutputFormat(KVWriter):
     """One JSON object a line."""
 
     def __init__(self, filename: PathLike) -> None:
-        self._log = LogFile(filename)
+        self._log = LogFile(filename, prepare=prepare_to_continue)
 
     def writekvs(self, kvs: Mapping[str, Any]) -> None:
         self._log.write(to_json(kvs) + "\n")
@@ -97,8 +96,11 @@ class CSVOutputFormat(KVWriter):
     """One row a dump. New keys become new columns, which are empty in the earlier rows."""
 
     def __init__(self, filename: PathLike) -> None:
-        self._log = LogFile(filename)
-        self.keys: list[str] = []
+        self._table = TableFile(filename)
+
+    @property
+    def keys(self) -> list[str]:
+        return self._table.keys
 
     def writekvs(self, kvs: Mapping[str, Any]) -> None:
         if not kvs:
@@ -106,23 +108,12 @@ class CSVOutputFormat(KVWriter):
         cells = {str(key): to_cell(value) for key, value in kvs.items()}
         if not any(cells.values()):  # readers skip blank rows
             cells = dict.fromkeys(cells, "nan")
-        if not self.keys or self._log.is_empty():  # the file may be a resumed run's, or may have been moved
-            self.keys = [unmark_text(name) for name in self._lines()[0]]
-        new_keys = sorted(cells.keys() - self.keys)
-        if new_keys:
-            rows = self._lines()[1:]
-            header = [mark_text(key) for key in self.keys + new_keys]
-            padded = (row + [""] * len(new_keys) for row in rows)
-            self._log.rewrite("".join(map(to_line, [header, *padded])))
-            self.keys += new_keys
-        self._log.write(to_line(cells.get(key, "") for key in self.keys))
+        if self.keys and self._table.log.is_empty():  # the file has been moved or deleted
+            self._table.log.rewrite("")
+        self._table.write_row(cells)
 
     def close(self) -> None:
-        self._log.close()
-
-    def _lines(self) -> list[list[str]]:
-        with cells_of_any_length():
-            return list(csv.reader(io.StringIO(self._log.read(), newline=""))) or [[]]
+        self._table.log.close()
 
 
 def _show(value: Any) -> str:

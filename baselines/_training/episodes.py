@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from baselines._mpi.team import Team
 from baselines._storage.locks import is_in_use
+from baselines._storage.roster import names_on_rosters
 from baselines._storage.state_file import State
 from baselines.bench.monitor import ResultsWriter
 from baselines.common.vec_env import VecEnv
@@ -37,8 +38,8 @@ class EpisodeStatistics:
     def ensure_monitor_file(self, env: VecEnv, folder: Path, cleanup: contextlib.ExitStack) -> None:
         """Write this rank's episodes to the run's folder, unless the env's own monitors do."""
         path = folder / f"{self._team.rank}.0.monitor.csv"
-        files = [Path(file).resolve() for file in env._monitor_files() if file]
-        if not any(file.parent == folder.resolve() for file in files) and not is_in_use(path):
+        is_monitored = any(Path(file).resolve().parent == folder.resolve() for file in env._monitor_files() if file)
+        if not (is_monitored or is_in_use(path) or path.name in names_on_rosters(folder)):
             env_id = getattr(getattr(env, "spec", None), "id", None)
             self._writer = ResultsWriter(path, {"t_start": self._start_time, "env_id": env_id})
             cleanup.callback(self._writer.close)

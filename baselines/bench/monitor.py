@@ -1,10 +1,8 @@
 """Record the return, length and time of each episode."""
 
 import contextlib
-import functools
 import json
 import os
-import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -15,9 +13,9 @@ import numpy as np
 from baselines._arguments import PathLike
 from baselines._envs.old_protocol import as_gymnasium_env
 from baselines._errors import UsageError
-from baselines._logs.cells import mark_text, to_cell, to_json, to_line
+from baselines._logs.cells import to_cell, to_comment
 from baselines._logs.files import files_in, warn
-from baselines._storage.log_file import LogFile
+from baselines._logs.table_file import TableFile
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -150,27 +148,24 @@ class ResultsWriter:
             is_folder = os.path.isdir(path) or path.endswith(("/", os.sep))
             path = os.path.join(path, Monitor.EXT) if is_folder else f"{path}.{Monitor.EXT}"
         self._start_time = header.get("t_start") if isinstance(header, Mapping) else None
-        if isinstance(header, Mapping):
-            # Escape the separators inside strings, after which a spreadsheet would start a cell with the user's text.
-            text = to_json({**header, "format_version": _FORMAT_VERSION})
-            header = re.sub(r",(?! )|;", lambda separator: f"\\u{ord(separator[0]):04x}", text)
-        comment = "".join(f"{line}\n" if line.startswith("#") else f"# {line}\n" for line in header.splitlines())
+        comment = to_comment({**header, "format_version": _FORMAT_VERSION} if isinstance(header, Mapping) else header)
         self._keys = ("r", "l", "t", *_extra_columns("extra_keys", extra_keys))
-        self._log = LogFile(path, comment + to_line(mark_text(str(key)) for key in self._keys))
-        self.path = str(self._log.path)
+        self._table = TableFile(path, comment, [str(key) for key in self._keys], is_one_of_many=True)
+        self.path = str(self._table.log.path)
+        self._comment, self._head_start = comment, 0.0
+        """The file's own comment, and how much earlier its clock started than this writer's, as in a resumed run."""
 
     def write_row(self, epinfo: Mapping[str, Any]) -> None:
-        if (head_start := self._head_start()) and "t" in epinfo:
-            epinfo = {**epinfo, "t": round(epinfo["t"] + head_start, 6)}
-        self._log.write(to_line(to_cell(epinfo.get(key)) for key in self._keys))
+        self._table.claim()
+        if self._comment != self._table.comment:
+            self._comment = self._table.comment
+            self._head_start = _seconds_since_start(self._comment, self._start_time)
+        if self._head_start and "t" in epinfo:
+            epinfo = {**epinfo, "t": round(epinfo["t"] + self._head_start, 6)}
+        self._table.write_row({str(key): to_cell(epinfo.get(key)) for key in self._keys})
 
     def close(self) -> None:
-        self._log.close()
-
-    def _head_start(self) -> float:
-        """How much earlier the file's clock started than this writer's: not 0 only in a resumed run."""
-        self._log.claim()
-        return _seconds_since_start(self._log.first_line, self._start_time)
+        self._table.log.close()
 
 
 class LoadMonitorResultsError(UsageError):
@@ -229,7 +224,6 @@ def _episode(
     return episode
 
 
-@functools.lru_cache(maxsize=256)
 def _seconds_since_start(comment: str, moment: float | None) -> float:
     try:
         return moment - json.loads(comment[1:])["t_start"]
