@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from baselines._storage.locks import is_in_use
+from baselines._storage.roster import names_on_rosters
 
 MODEL_FILE = "model.safetensors"
 BEST_MODEL_FILE = "best.safetensors"
@@ -26,6 +27,11 @@ def has_checkpoint(folder: Path) -> bool:
     return any((folder / CHECKPOINTS).glob(f"step-*/{CHECKPOINT_RUN_FILE}"))
 
 
+def hidden_from_tensorboard(name: str) -> str:
+    """TensorBoard shows every file with tfevents in its name, even in a hidden folder."""
+    return name.replace("tfevents", "tf-events")
+
+
 def set_aside(folder: Path, files: Sequence[Path]) -> Path | None:
     """Move `files` into `folder/.previous/<n>/`, and return that place.
 
@@ -33,16 +39,16 @@ def set_aside(folder: Path, files: Sequence[Path]) -> Path | None:
     """
     if not files:
         return None
-    names = [file.relative_to(folder) for file in files]
+    names = {file: file.relative_to(folder).with_name(hidden_from_tensorboard(file.name)) for file in files}
     shelf = folder / PREVIOUS
     number = max((int(entry.name) for entry in shelf.glob("*") if entry.name.isdecimal()), default=1)
-    if any((shelf / str(number) / name).exists() for name in names):
+    if any((shelf / str(number) / name).exists() for name in names.values()):
         number += 1
-    for name in names:
+    for file, name in names.items():
         target = shelf / str(number) / name
         target.parent.mkdir(parents=True, exist_ok=True)
         with contextlib.suppress(FileNotFoundError):  # its writer, in another process, was quicker
-            (folder / name).rename(target)
+            file.rename(target)
     return shelf / str(number)
 
 
@@ -52,4 +58,6 @@ def set_aside_earlier_run(folder: Path, other_names: Collection[str] = ()) -> Pa
     named = {METADATA_FILE, *other_names}
     relative = {file: file.relative_to(folder).as_posix() for file in candidates}
     ours = [file for file, name in relative.items() if name in named or _OUR_FILES.fullmatch(name)]
-    return set_aside(folder, [file for file in ours if file.is_dir() or not is_in_use(file)])
+    listed = names_on_rosters(folder)
+    unlisted = [file for file in ours if relative[file] not in listed]
+    return set_aside(folder, [file for file in unlisted if file.is_dir() or not is_in_use(file)])

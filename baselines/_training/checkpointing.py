@@ -21,7 +21,7 @@ class Restored:
     run: State
     model: State
     rank: State | None
-    """None when the number of ranks has changed, or the checkpoint was written in the middle of an update."""
+    """None when the number of ranks has changed, or the envs of a run that failed could no longer be reached."""
     replay: State | None
     skipped: list[str]
     """What was wrong with each newer checkpoint."""

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
+from baselines._envs.episode_record import Outcome
 from baselines._storage.checkpoints import Checkpoint
 from baselines._training.checkpointing import Restored
 from baselines._training.limits import OPEN_END
@@ -30,24 +31,31 @@ def plan(
         yield f"Each of the {len(shares)} ranks takes {each} of those steps."
 
 
-def resumed(
-    restored: Restored, ranks: int, envs_differ: bool, replay_is_lost: bool, silent_wrappers: list[str]
-) -> Iterator[str]:
+def resumed(restored: Restored, ranks: int, envs: Outcome, replay_is_lost: bool) -> Iterator[str]:
     for fault in restored.skipped:
         yield f"Warning: {fault} Falling back to an earlier checkpoint."
     yield f"Resuming at step {restored.checkpoint.steps:,} from {restored.checkpoint.path}"
+    inexact = "Warning: the resume is inexact"
     if restored.run["ranks"] != ranks:
-        yield f"Warning: the resume is inexact, because the ranks were {restored.run['ranks']} and are now {ranks}."
-    elif restored.rank is None:
-        yield "Warning: the resume is inexact. The run failed in the middle of an update, so new episodes start."
-    elif envs_differ:
-        yield "Warning: the resume is inexact. An env could not be brought back to where it was, so new episodes start."
-    for name in silent_wrappers:
-        yield f"Warning: the resume is inexact if {name} keeps state between steps. Give it get_state and set_state."
+        yield f"{inexact}, because the ranks were {restored.run['ranks']} and are now {ranks}. The envs start anew."
+    elif restored.run.get("is_mid_update"):
+        fresh = "the envs start anew" if restored.rank is None else "new episodes start"
+        yield f"{inexact}. The run failed in the middle of an update, so {fresh}."
+    elif not envs.can_go_on:
+        yield f"{inexact}. An env could not be brought back to where it was, so new episodes start."
+    yield from not_restored(envs.lost)
     if replay_is_lost:
         yield (
             "Warning: the resume is inexact. Only the newest checkpoint holds the replay (or ACKTR's optimiser), so "
             "it starts empty."
+        )
+
+
+def not_restored(lost: list[str]) -> Iterator[str]:
+    if lost:
+        yield (
+            f"Warning: the resume is inexact, because this could not be restored: {'; '.join(lost)}. Give its env or "
+            "wrapper get_state() and set_state(state), with the state as numbers, arrays, lists and dicts."
         )
 
 

@@ -113,7 +113,7 @@ class Run:
     def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> None:
         with self._cleanup:
             if error is not None and self._is_training:
-                self._saver.rescue(error, is_between_updates=self._saver.position.update == self.update)
+                self._saver.rescue(error, is_mid_update=self._saver.position.update < self.update)
         if isinstance(error, NonFiniteError) and self._is_training:
             error.args = (f"{error} {notices.last_good_checkpoint(self._saver.checkpoints.newest)}",)
         is_refusal = isinstance(error, UsageError) and not self._is_training
@@ -298,11 +298,9 @@ class Run:
 
     def _resume(self, restored: Restored) -> None:
         self.update, self.steps = restored.run["update"], restored.run["steps"]
-        envs_differ, replay_is_lost = self._state.restore(restored)
+        envs, replay_is_lost = self._state.restore(restored)
         self.is_from_scratch &= not replay_is_lost
-        self.say(
-            *notices.resumed(restored, self.team.size, envs_differ, replay_is_lost, self.training_env.silent_wrappers())
-        )
+        self.say(*notices.resumed(restored, self.team.size, envs, replay_is_lost))
 
     def _finish(self) -> None:
         saver, newest = self._saver, self._saver.checkpoints.newest

@@ -66,16 +66,20 @@ class RunFiles:
         self._metadata = {**describe(description), "versions": versions()}
         # Also the point by which every rank has read what it needs, and has opened its own files.
         released = self._team.gather([] if restored else release_inherited(self.folder))
+        later = self._team.broadcast(new_shelf(self.folder, restored.checkpoint.steps if restored else 0))
 
         def take() -> None:
             cleanup.enter_context(holding_folder(self.folder))
             remove_scraps(self.folder)
             if restored:
-                self._go_back_to(restored)
+                self._go_back_to(restored, later)
             elif shelf := set_aside_earlier_run(self.folder, [name for names in released for name in names]):
                 logger.info(f"The earlier run in this folder is now in {shelf}")
 
         self._on_root(take)
+        if restored:
+            for writer in _event_writers():  # on every rank, since each may have its own
+                writer._go_back_to(restored.run["logs"]["tensorboard_step"], later)
 
     def record_start(self) -> None:
         if self._team.is_root:
@@ -88,18 +92,16 @@ class RunFiles:
     def mark_logs(self) -> State:
         return {"lines": mark_logs(self.folder), "tensorboard_step": next((w.step for w in _event_writers()), 1)}
 
-    def _go_back_to(self, restored: Restored) -> None:
+    def _go_back_to(self, restored: Restored, shelf: Path) -> None:
+        # First, because it may refuse.
+        for notice in cut_logs_back(self.folder, restored.run["logs"]["lines"], shelf, restored.checkpoint.steps):
+            logger.warn(notice)
         for checkpoint in checkpoints_in(self.folder):
             if not checkpoint.is_finished:
                 checkpoint.remove()
             elif checkpoint.steps > restored.checkpoint.steps:
                 checkpoint.set_aside()
-        marks = restored.run["logs"]
-        for writer in _event_writers():
-            writer._go_back_to(marks["tensorboard_step"])
-        shelf, best = new_shelf(self.folder, restored.checkpoint.steps), self.folder / BEST_MODEL_FILE
-        for name in cut_logs_back(self.folder, marks["lines"], shelf):
-            logger.warn(f"Warning: {self.folder / name} has lost rows since the checkpoint.")
+        best = self.folder / BEST_MODEL_FILE
         # The run now goes by the checkpoint's best score, and may replace a better model from after it.
         if best.exists() and best.stat().st_mtime > restored.checkpoint.path.stat().st_mtime:
             with replacing(shelf / BEST_MODEL_FILE) as scratch:

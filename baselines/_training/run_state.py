@@ -54,7 +54,7 @@ class RunState:
         replay_is_lost = any(team.gather(self.replay is not None and restored.replay is None))
         if self.replay is not None and not replay_is_lost:  # ranks that went on differently would fall out of step
             self.replay.set_state(restored.replay)
-        envs = Outcome() if self.collector is None else self._restore_envs(own, shared["steps"])
+        envs = Outcome() if self.collector is None else self._restore_envs(own, shared)
         envs += Outcome(lost=self.evaluation.lost)
         if own is None:
             self.rng.bit_generator.state = np.random.PCG64([self.seed, launcher_rank(), shared["steps"]]).state
@@ -63,12 +63,15 @@ class RunState:
             set_global_random_state(own["global_random"])
         return sum(team.gather(envs), Outcome()), replay_is_lost
 
-    def _restore_envs(self, own: State | None, steps: int) -> Outcome:
+    def _restore_envs(self, own: State | None, shared: State) -> Outcome:
         """Episodes that can't go on give way to new ones, from a seed that no other rank or resume uses."""
         outcome = Outcome(can_go_on=False)
         if own is not None:
-            self.collector.set_state(own["collector"])
-            outcome = Outcome(self.env.set_state(own["env"]), self.env.lost)
+            is_between_updates = not shared.get("is_mid_update")
+            if is_between_updates:
+                self.collector.set_state(own["collector"])
+            outcome = Outcome(self.env.set_state(own["env"]) and is_between_updates, self.env.lost)
         if not outcome.can_go_on:
-            self.collector.begin(self.env.start(int(np.random.default_rng([self.seed, steps]).integers(2**30))))
+            seed = int(np.random.default_rng([self.seed, shared["steps"]]).integers(2**30))
+            self.collector.begin(self.env.start(seed))
         return outcome

@@ -60,16 +60,18 @@ class Saver:
         check_update({f"The weight {name}": array for name, array in state["weights"].items()}, update, steps)
         return state
 
-    def write_checkpoint(self, with_envs: bool = True) -> None:
-        """All ranks call it together. Without the envs, a resume starts new episodes."""
+    def write_checkpoint(self, is_mid_update: bool = False) -> None:
+        """All ranks call it together. From the middle of an update, a resume starts new episodes."""
         state, (update, steps, _) = self._state, self.position
         model_state = self.sound_model_state(update, steps)
         if difference := differing_weight(self._team, model_state["weights"]):
             raise RanksDivergedError(
                 f"{difference} at step {steps:,}. A callback or a layer has to change the weights on all ranks alike."
             )
-        if with_envs:
+        of_rank: State = {}
+        with contextlib.suppress(Exception) if is_mid_update else contextlib.nullcontext():  # a worker may be dead
             sync_files(filter(None, [*state.env.venv._monitor_files(), state.episodes.monitor_file]))
+            of_rank = state.of_this_rank()
 
         def root_states() -> tuple[State, State]:
             return model_state, {
@@ -77,12 +79,13 @@ class Saver:
                 "seed": state.seed,
                 "ranks": self._team.size,
                 **self.position._asdict(),
+                "is_mid_update": is_mid_update,
                 "elapsed": self._clock.elapsed,
                 **state.of_all_ranks(),
                 "logs": self._files.mark_logs(),
             }
 
-        self.checkpoints.write(steps, state.of_this_rank() if with_envs else {}, state.of_replay(), root_states)
+        self.checkpoints.write(steps, of_rank, state.of_replay(), root_states)
 
     def write_final_model(self, ended: str | None) -> None:
         """With `ended` None, the run had nothing to do, and its files stay as they are."""
@@ -99,7 +102,7 @@ class Saver:
         way_on = [] if newest is None else [notices.how_to_resume(steps, newest, self._command, self._team.size)]
         return "\n".join([notices.model_saved(steps, model_files), *way_on])
 
-    def rescue(self, error: BaseException | None = None, is_between_updates: bool = False) -> None:
+    def rescue(self, error: BaseException | None = None, is_mid_update: bool = True) -> None:
         """Save what can be saved of a run that ends at once, and say where. It waits for no other rank."""
         with self._rescuing:
             is_on_root_too = isinstance(error, RanksDivergedError) and not self._team.is_root
@@ -119,7 +122,7 @@ class Saver:
                 return
             if self._wants_checkpoint_after(error):
                 with contextlib.suppress(Exception):  # the first error is the one to report
-                    self.write_checkpoint(with_envs=is_between_updates)
+                    self.write_checkpoint(is_mid_update)
             error.add_note(self.whereabouts(files))
 
     def _wants_checkpoint_after(self, error: Exception) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 
 from baselines._envs.global_random import keeping_global_random_state
 from baselines._envs.monitors import stop_writing_to
+from baselines._training import notices
 from baselines._training.evaluation import MAX_EPISODE_STEPS, evaluation_env, for_each_monitored_env, play_episodes
 from baselines._training.run import Run
 from baselines.common.vec_env import VecEnv
@@ -35,6 +36,7 @@ class TestRollouts:
             with keeping_global_random_state():
                 self._own_env = cleanup.enter_context(evaluation_env(interface, given))
             for_each_monitored_env(self._own_env, functools.partial(stop_writing_to, self._run.env._monitor_files()))
+            self._run.say(*notices.not_restored(self._run.training_env.keep_test_env(self._own_env)))
 
     def play(self, epoch: int) -> dict[str, float]:
         """The log keys, over all ranks, which call this together."""

@@ -105,15 +105,16 @@ def test_an_edited_file_imports_nothing_and_writes_nowhere_else(name, original, 
         live = [(route, modules[0] if "env" in route[-1] else paths[0]) for route in places(state) if route[-1] in LIVE]
         edits = live + random.Random(name).sample(edits, count)
 
-    before, successes = outside(), 0
-    for route, text in edits:
+    before = outside()
+    for route, text in [(None, None), *edits]:
         for command in commands:
             shutil.rmtree("sweep", ignore_errors=True)
             shutil.copytree(original, "sweep", symlinks=True)
+            if route is None:  # the control: with the file as it is, each command works
+                main(command)
+                continue
             changed = edited(state, route, text)
             file_format.write(name, changed) if file_format else Path(name).write_text(json.dumps(changed))
             with contextlib.suppress(SystemExit, Exception):  # a nonsensical file may fail in any way
                 main(command)
-                successes += 1
             assert outside() == before and not Path("../x").exists(), (route, text, command)
-    assert successes, "every command failed, so nothing was shown"

@@ -1,4 +1,4 @@
-"""What earlier releases stored still opens. `stored/` has one small file of each format and version."""
+"""What earlier releases stored still opens. `stored/` has small files of each version of the formats."""
 
 import contextlib
 import json
@@ -12,17 +12,26 @@ import baselines
 from baselines import bench, run
 from baselines.__main__ import main
 from baselines._demos.reading import read_demonstrations
+from baselines._tensor.backend import tf
+from baselines.common import tf_util
 from tests.support import ROOT, flat_weights
 
 STORED = Path(__file__).parent / "stored"
 RELEASED = ROOT.parent / "shared" / "released"
 
 
+def copy(source, name):
+    """Writable, even if the source isn't."""
+    shutil.copytree(source, name, copy_function=shutil.copyfile)
+    for folder in [Path(name), *Path(name).rglob("*/")]:
+        folder.chmod(0o755)
+
+
 def check_acts_as_recorded(folder):
     model = baselines.load(folder)
     with contextlib.closing(model.make_env()) as env:
         actions = [model.predict(env.reset(seed=seed)[0])[0] for seed in range(16)]
-    (expected,) = np.load(Path(folder, "expected.npz")).values()
+    expected = np.load(Path(folder, "expected.npz"))["actions"]
     np.testing.assert_allclose(actions, expected, atol=1e-5)
     return model
 
@@ -31,10 +40,9 @@ def check_acts_as_recorded(folder):
     "source", [*STORED.glob("*/run"), *RELEASED.glob("*/*/")], ids=lambda path: "-".join(path.parts[-2:])
 )
 def test_a_stored_run_acts_as_it_did_and_resumes(source, capsys):
-    shutil.copytree(source, "run", copy_function=shutil.copyfile)
-    for path in [Path("run"), *Path("run").rglob("*/")]:
-        path.chmod(0o755)
-    shutil.copyfile(source.parent / "demonstrations.npz", "demonstrations.npz")
+    copy(source, "run")
+    for file in source.parent.glob("demonstrations.npz"):
+        shutil.copyfile(file, file.name)
     before, stored = check_acts_as_recorded("run"), json.loads(Path("run/metadata.json").read_text())
     steps = int(max(Path("run/checkpoints").glob("step-*")).name.removeprefix("step-"))
 
@@ -44,3 +52,28 @@ def test_a_stored_run_acts_as_it_did_and_resumes(source, capsys):
     assert f"Resuming at step {steps:,}" in said and "Warning" not in said
     assert now["ended"] == "completed" and now["arguments"] == stored["arguments"] | {"total_timesteps": 2 * steps}
     assert not np.array_equal(flat_weights(resumed), flat_weights(before))
+
+
+def test_a_stored_sweep_is_finished_and_can_be_extended(capsys):
+    copy(STORED / "1" / "sweep", "sweep")
+    grid = ["--alg=a2c", "--env=CartPole-v1", "--nsteps=32", "--num_env=1", "--num_hidden=2", "--num_layers=1"]
+    main(["sweep", *grid, "--log_path=sweep", "--num_timesteps=64"])
+    assert "Nothing is left to do: 1 of 1 job finished" in capsys.readouterr().out
+    (job,) = Path("sweep").glob("*/*")
+    episodes = bench.load_results(job).l.tolist()
+
+    main(["sweep", *grid, "--log_path=sweep", "--num_timesteps=128"])
+    assert "Resuming at step 64" in (job / "output.txt").read_text()
+    assert episodes and bench.load_results(job).l.tolist()[: len(episodes)] == episodes
+
+
+def test_stored_variables_and_demonstrations_open():
+    variable = tf.Variable([0.0, 0.0])
+    tf_util.load_variables(STORED / "1" / "variables.safetensors", [variable])
+    assert variable.numpy().tolist() == [1, 2]
+    demonstrations, model = (
+        read_demonstrations(STORED / "1" / "demonstrations.npz"),
+        baselines.load(STORED / "1" / "run"),
+    )
+    assert len(demonstrations.actions) == 20
+    np.testing.assert_allclose(model.predict(demonstrations.observations)[0], demonstrations.actions, atol=1e-5)

@@ -13,8 +13,10 @@ import pytest
 
 import baselines
 from baselines import NonFiniteError, RunOptions, logger, ppo2, run
-from baselines.common.vec_env import DummyVecEnv, VecNormalize
-from tests.envs import Breaks, Spoiled
+from baselines.common.vec_env import DummyVecEnv, SubprocVecEnv, VecNormalize
+from tests.contract import subjects
+from tests.contract.subjects import subject
+from tests.envs import Breaks, Counter, Spoiled
 from tests.support import TINY, flat_weights
 
 
@@ -62,6 +64,41 @@ def test_an_env_that_raises_leaves_the_latest_model_and_a_checkpoint(capsys):
     said = capsys.readouterr().out
     assert "Resuming at step 96" in said and "inexact. The run failed in the middle of an update" in said
     assert ended() == "completed"
+
+
+def test_what_an_env_keeps_between_episodes_outlasts_its_failure():
+    Path("fault").touch()
+    with pytest.raises(RuntimeError):
+        train(Breaks(at_step=100))
+    os.remove("fault")
+    train(env := Breaks(), steps=128)
+    assert len(env.actions) == 99 + 32
+
+
+def test_a_worker_that_dies_costs_only_the_envs(capsys):
+    def kill_the_worker(status):
+        if status.steps == 64:
+            os.kill(env._pool._workers[0].process.pid, signal.SIGKILL)
+
+    with SubprocVecEnv([Counter], context="fork") as env, pytest.raises(RuntimeError, match="died"):
+        train(env, callbacks=[kill_the_worker])
+    train(Counter())
+    said = capsys.readouterr().out
+    assert "Resuming at step 64" in said and "so the envs start anew" in said
+
+
+@pytest.mark.parametrize("alg", ["acer", "ddpg", "her", "r2d2", "rnd", "sac"])
+def test_algorithms_with_a_replay_or_a_memory_go_on_after_a_failure(alg, capsys):
+    def learn():
+        env = subject(alg).adapted(Breaks(at_step=300, action_space=subject(alg).action_space))
+        return subjects.learn(alg, "run", env, resume=True)
+
+    Path("fault").touch()
+    with pytest.raises(RuntimeError, match="the simulator broke"):
+        learn()
+    os.remove("fault")
+    learn()
+    assert "failed in the middle of an update" in capsys.readouterr().out and ended() == "completed"
 
 
 def test_a_recent_checkpoint_stays_the_one_to_resume_from(capsys):

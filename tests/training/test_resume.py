@@ -382,7 +382,7 @@ def test_lost_rows_are_reported_and_a_later_best_model_is_kept(capsys):
     assert Path("run/.previous/after-step-96/best.safetensors").read_bytes() == best
 
 
-def test_a_wrapper_that_hands_out_no_state_is_reset_and_named(capsys):
+def test_a_wrapper_that_hands_out_no_state_is_restored_by_its_attributes(capsys):
     class Summing(VecEnvWrapper):
         def reset(self):
             self.total = self.venv.reset()
@@ -395,7 +395,7 @@ def test_a_wrapper_that_hands_out_no_state_is_reset_and_named(capsys):
 
     for steps in (32, 64):
         learn(env=Summing(DummyVecEnv([Counter])), steps=steps)
-    assert "inexact if Summing keeps state between steps" in capsys.readouterr().out
+    assert "inexact" not in capsys.readouterr().out
     assert logged_steps() == [32, 64]
 
 

@@ -28,11 +28,13 @@ class DummyVecEnv(VecEnv):
 
     def __init__(self, env_fns: Sequence[Callable[[], Any]]) -> None:
         self.envs: list[Any] = []
+        simulators: set[int] = set()
         try:
             for make in _checked_env_fns(env_fns, "DummyVecEnv"):
                 env = as_gymnasium_env(make())
-                if any(simulator_of(env) is simulator_of(other) for other in self.envs):
+                if id(simulator_of(env)) in simulators:
                     raise UsageError("Several of the functions gave the same env object. Let each make a new one.")
+                simulators.add(id(simulator_of(env)))
                 self.envs.append(env)
             _check_same_spaces([(env.observation_space, env.action_space) for env in self.envs])
         except BaseException:
