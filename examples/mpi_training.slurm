@@ -3,8 +3,8 @@
 #SBATCH --nodes=2
 #SBATCH --ntasks-per-node=8
 #SBATCH --time=01:00:00
-# Two minutes before the limit the ranks get SIGTERM, and write a checkpoint. Submit the job again to resume.
-#SBATCH --signal=TERM@120
+# Two minutes before the limit the ranks get SIGUSR1, and write a checkpoint. Submit the job again to resume.
+#SBATCH --signal=USR1@120
 
 # Load your cluster's MPI here, and build mpi4py against it: see docs/mpi.md.
 source .venv/bin/activate
