@@ -78,7 +78,8 @@ class EnvRecipe:
         return env
 
     def registered_id(self) -> str:
-        module, name = self.withheld_module, self.env_id.rpartition(":")[2]
+        module, _, name = self.env_id.rpartition(":")
+        module = module or self.withheld_module
         try:
             return find_registered(name)
         except UsageError as error:

@@ -1,7 +1,9 @@
 """Saving and restoring a vector env: its envs, our wrappers around them, and the user's own classes."""
 
+import zlib
 from typing import Any
 
+from baselines import logger
 from baselines._envs.episode_record import EPISODE, Outcome
 from baselines._envs.global_random import keeping_global_random_state
 from baselines._envs.members import has_own_state, is_ours, layers_of
@@ -70,15 +72,31 @@ class EnvKeeper:
                 saved = [entry for entry in saved if entry is not own]
         return outcome
 
-    def resume_tests(self, state: State | None) -> list[str]:
-        """Keep an env that is reset before each use, so that only what lasts between episodes can be lost."""
-        self.record()
-        with keeping_global_random_state():
-            lost = self.set_state(state).lost if state else []
-        return [f"{name} in the evaluation env" for name in lost if not name.startswith(EPISODE)]
-
     def _silent_wrappers(self) -> list[VecEnvWrapper]:
         """Those of which a checkpoint without attributes holds nothing."""
         users = [wrapper for wrapper in self._wrappers if not is_ours(type(wrapper))]
         silent = [wrapper for wrapper in users if type(wrapper).get_state is VecEnvWrapper.get_state]
         return [wrapper for wrapper in silent if not isinstance(wrapper, VecEnvObservationWrapper)]
+
+
+class EvaluationEnvKeeper(EnvKeeper):
+    """For an env that is reset before each use, so that only what lasts between episodes can be lost."""
+
+    def __init__(self, venv: VecEnv) -> None:
+        super().__init__(venv)
+        self.record()
+        state = super().get_state()
+        parts = filter(None, [state["attributes"], *(env["attributes"] for env in state["envs"] or ())])
+        self._as_made = zlib.crc32(b"".join(array.tobytes() for part in parts for array in part.values()))
+
+    def get_state(self) -> State:
+        return super().get_state() | {"as_made": self._as_made}
+
+    def resume(self, state: State | None) -> list[str]:
+        """Names what is lost. A resume may evaluate on another env, which mustn't get the attributes of the first."""
+        if state and state["as_made"] != self._as_made:
+            logger.info("The evaluation env differs from the earlier one, so it starts anew.")
+            return []
+        with keeping_global_random_state():
+            lost = self.set_state(state).lost if state else []
+        return [f"{name} in the evaluation env" for name in lost if not name.startswith(EPISODE)]

@@ -13,7 +13,7 @@ from baselines._errors import UsageError
 from baselines._mpi.team import Team
 from baselines._storage.run_folder import BEST_MODEL_FILE
 from baselines._storage.state_file import State
-from baselines._training.env_keeper import EnvKeeper
+from baselines._training.env_keeper import EvaluationEnvKeeper
 from baselines._training.evaluation import (
     MAX_EPISODE_STEPS,
     Evaluation,
@@ -38,7 +38,7 @@ class PeriodicEvaluation:
             raise UsageError("eval_interval needs an env to evaluate on. Set eval_env.")
         self._options, self._model, self._team, self._seed = options, model, team, seed + _SEED_OFFSET
         self._steps, self._latest, self._best = 0, math.nan, -math.inf
-        self._keeper: EnvKeeper | None = None
+        self._keeper: EvaluationEnvKeeper | None = None
         self.lost: list[str] = []
         """What `set_state` could not restore of the env."""
 
@@ -49,8 +49,7 @@ class PeriodicEvaluation:
             self._env = cleanup.enter_context(evaluation_env(self._model._interface, self._options.eval_env))
         if _simulators(self._env) & _simulators(training_env):
             raise UsageError("eval_env is the training env, whose episodes it would break. Make a second env.")
-        self._keeper = EnvKeeper(self._env)
-        self._keeper.record()
+        self._keeper = EvaluationEnvKeeper(self._env)
         if self._model._interface.masks_actions:
             with keeping_global_random_state():
                 _reset(self._env, self._seed)
@@ -84,7 +83,7 @@ class PeriodicEvaluation:
     def set_state(self, state: State) -> None:
         self._steps, self._latest, self._best = state["steps"], state["latest"], state["best"]
         if self._keeper is not None:
-            self.lost = self._keeper.resume_tests(state.get("env"))
+            self.lost = self._keeper.resume(state.get("env"))
 
     def _play(self) -> dict[str, float]:
         with keeping_global_random_state():

@@ -9,7 +9,7 @@ from baselines._envs.normalizer import settings_in
 from baselines._mpi.launcher import launcher_rank
 from baselines._mpi.team import Team
 from baselines._storage.state_file import State
-from baselines._training.env_keeper import EnvKeeper
+from baselines._training.env_keeper import EnvKeeper, EvaluationEnvKeeper
 from baselines.common.cmd_util import _SEEDS_PER_RANK
 from baselines.common.vec_env import VecEnv, VecNormalize
 
@@ -27,7 +27,7 @@ class TrainingEnv:
             self.venv = VecNormalize(self.venv, **settings_in(saved_statistics))
         self.normalizer = find_normalizer(self.venv)
         self._keeper = EnvKeeper(self.venv)
-        self._test_keeper: EnvKeeper | None = None
+        self._test_keeper: EvaluationEnvKeeper | None = None
         self._saved_test_env: State | None = None
         self.lost: list[str] = []
         """What the last `set_state` could not restore."""
@@ -50,8 +50,8 @@ class TrainingEnv:
 
     def keep_test_env(self, venv: VecEnv) -> list[str]:
         """Save an algorithm's own env for tests too. In a resumed run, restore it, and name what can't be."""
-        self._test_keeper = EnvKeeper(venv)
-        return self._test_keeper.resume_tests(self._saved_test_env)
+        self._test_keeper = EvaluationEnvKeeper(venv)
+        return self._test_keeper.resume(self._saved_test_env)
 
     def get_state(self) -> State:
         return self._keeper.get_state() | {"test_env": self._test_keeper and self._test_keeper.get_state()}

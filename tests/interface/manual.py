@@ -16,7 +16,14 @@ PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.
 _FILE_ENDINGS = ("md", "py", "json", "csv", "txt", "pkl", "npz", "png", "safetensors")
 _FORMATS = {"baselines.model", "baselines.checkpoint", "baselines.variables"}
 _PLACEHOLDERS = {"--OPTION", "--name", "--no-name"}
-_FOREIGN_OR_GONE = {"--logdir", "--no-binary", "logger.record", "tf_util.load_state", "utils.ObservationInput"}
+_FOREIGN_OR_GONE = {
+    "--logdir",
+    "--no-binary",
+    "--signal",
+    "logger.record",
+    "tf_util.load_state",
+    "utils.ObservationInput",
+}
 _VARIABLES = {"model"}
 
 

@@ -82,10 +82,14 @@ def test_a_run_does_not_start_or_resume_from_such_a_model(saved, capsys):
     run.main(["--load_path=sound", "--nsteps=8", "--num_timesteps=8", "--log_path=run"])
     (newest,) = Path("run").glob("checkpoints/*/model.safetensors")
     write_edited(MODEL_FORMAT.read(newest), WIDE, newest)
-    for flags in (["--load_path=edited"], ["--load_path=edited", "--alg=a2c"], ["--resume", "--log_path=run"]):
+    for flags, message in (
+        (["--load_path=edited"], "which has at least 400,"),
+        (["--load_path=edited", "--alg=a2c"], "which has at least 400,"),
+        (["--resume", "--log_path=run"], "has another network than this one"),  # the run's own settings build it
+    ):
         with nothing_large_is_made(), pytest.raises(SystemExit) as caught:
             run.main([*flags, "--num_timesteps=100"])
-        assert caught.value.code == 2 and "which has at least 400," in capsys.readouterr().err
+        assert caught.value.code == 2 and message in capsys.readouterr().err
 
 
 def test_what_another_algorithm_adds_to_a_loaded_policy_need_not_be_in_the_file(saved):
