@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from baselines import run
+from baselines import RunOptions, run
 from baselines._training.checkpointing import SECONDS_BETWEEN_CHECKPOINTS
-from baselines._training.run import Run
+from baselines._training.saving import Saver
 from baselines.common.cmd_util import common_arg_parser
 from baselines.common.vec_env import DummyVecEnv
 
@@ -25,9 +25,9 @@ UPDATES = {"CartPole-v1": 40, "HalfCheetah-v5": 10, "PongNoFrameskip-v4": 4}
 def time_training(env_id: str, updates: int) -> tuple[float, float, Any]:
     """Seconds for a checkpoint and for an env step of training, and the env."""
     writes, ends = [], []
-    write = Run._write_checkpoint
+    write = Saver.write_checkpoint
 
-    def timed_write(self: Run) -> None:
+    def timed_write(self: Saver) -> None:
         start = time.perf_counter()
         write(self)
         writes.append(time.perf_counter() - start)
@@ -36,11 +36,11 @@ def time_training(env_id: str, updates: int) -> tuple[float, float, Any]:
         ends.append((time.perf_counter() - sum(writes), status.steps))
         return status.update == updates
 
-    Run._write_checkpoint = timed_write
+    Saver.write_checkpoint = timed_write
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
-        options = run.CommandOptions(command=None, log_path=folder, checkpoint_interval=1, callbacks=[note])
+        options = RunOptions(log_path=folder, checkpoint_interval=1, callbacks=[note])
         _, env = run.train(common_arg_parser().parse_args([f"--env={env_id}", "--seed=0"]), {"options": options})
-    Run._write_checkpoint = write
+    Saver.write_checkpoint = write
     env.close()
     seconds, steps = np.subtract(ends[-1], ends[0])
     return statistics.median(writes), seconds / steps, env

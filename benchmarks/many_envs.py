@@ -12,6 +12,7 @@ import time
 
 from baselines import logger, run
 from baselines._training.run import Run
+from baselines._training.saving import Saver
 from baselines.bench import ResultsWriter
 from baselines.common.cmd_util import common_arg_parser, make_vec_env
 
@@ -28,23 +29,23 @@ def time_making(num_env: int) -> dict[str, float]:
 def time_run(num_env: int) -> dict[str, float]:
     """Start-up ends when the envs are reset and the first rollout can begin. Imports are not counted."""
     seconds = {}
-    begin, write = Run._start, Run._write_checkpoint
+    begin, write = Run._start, Saver.write_checkpoint
 
     def timed_begin(self: Run, *arguments: object) -> None:
         begin(self, *arguments)
         seconds["start-up"] = time.perf_counter() - start
 
-    def timed_write(self: Run) -> None:
+    def timed_write(self: Saver) -> None:
         before = time.perf_counter()
         write(self)
         seconds["a checkpoint"] = time.perf_counter() - before
 
-    Run._start, Run._write_checkpoint = timed_begin, timed_write
+    Run._start, Saver.write_checkpoint = timed_begin, timed_write
     flags = ["--env=CartPole-v1", "--seed=0", f"--num_env={num_env}", f"--num_timesteps={32 * num_env}"]
     with tempfile.TemporaryDirectory() as folder, logger.scoped_configure(folder, ["csv"]):
         start = time.perf_counter()
         run.train(common_arg_parser().parse_args(flags), {"nsteps": 32, "noptepochs": 1})[1].close()
-    Run._start, Run._write_checkpoint = begin, write
+    Run._start, Saver.write_checkpoint = begin, write
     return seconds
 
 

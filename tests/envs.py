@@ -108,14 +108,14 @@ class OldCounter:
 
 
 class Breaks(Counter):
-    """Its simulator fails at the given step of this process, for as long as the file `fault` exists."""
+    """Its simulator fails from the given step of this process, for as long as the file `fault` exists."""
 
     def __init__(self, at_step=100, action_space=None):
         super().__init__(length=7, action_space=action_space)
         self.count_step = functools.partial(next, itertools.count(1 - at_step))
 
     def step(self, action):
-        if self.count_step() == 0 and os.path.exists("fault"):
+        if self.count_step() >= 0 and os.path.exists("fault"):
             raise RuntimeError("the simulator broke")
         return super().step(action)
 

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from baselines import UsageError
+from baselines._mpi import resources
 from baselines._replay import planes, room
 from baselines._replay.priorities import Priorities
 from baselines._replay.store import InputLayout, ReplayStore
@@ -157,10 +158,17 @@ def test_priorities_give_the_stated_frequencies_and_weights_and_survive_saving()
 
 
 def test_room_counts_the_ranks_of_a_host_and_a_containers_limit(monkeypatch, tmp_path):
-    (tmp_path / "memory.max").write_text("4000000000\n")
-    monkeypatch.setattr(room, "_CONTROL_GROUPS", tmp_path)
+    for name, text in {
+        "proc/self/cgroup": "0::/",
+        "proc/self/mountinfo": "30 25 0:26 / /sys/fs/cgroup rw - cgroup2 cgroup2 rw",
+        "sys/fs/cgroup/memory.max": "4000000000",
+    }.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    monkeypatch.setattr(resources, "_ROOT", tmp_path)
     atari = ReplayStore.bytes_per_step(InputLayout((84, 84, 4), np.uint8), Column((), np.int32))
     room.check_room(400_000, atari)
+    monkeypatch.setenv("PMI_SIZE", "2")
     monkeypatch.setenv("MPI_LOCALNRANKS", "2")
     with pytest.raises(
         UsageError, match=r"2\.8 GB on each of 2 ranks.* has 4\.0 GB. Set buffer_size to less than 28\d,"

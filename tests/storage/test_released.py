@@ -46,11 +46,11 @@ def test_a_stored_run_acts_as_it_did_and_resumes(source, capsys):
     before, stored = check_acts_as_recorded("run"), json.loads(Path("run/metadata.json").read_text())
     steps = int(max(Path("run/checkpoints").glob("step-*")).name.removeprefix("step-"))
 
-    resumed = run.main(["--resume", "--log_path=run", f"--num_timesteps={2 * steps}"])
+    resumed = run.main(["--resume", "--log_path=run", f"--num_timesteps={3 * steps}"])
 
     said, now = capsys.readouterr().out, json.loads(Path("run/metadata.json").read_text())
     assert f"Resuming at step {steps:,}" in said and "Warning" not in said
-    assert now["ended"] == "completed" and now["arguments"] == stored["arguments"] | {"total_timesteps": 2 * steps}
+    assert now["ended"] == "completed" and now["arguments"] == stored["arguments"] | {"total_timesteps": 3 * steps}
     assert not np.array_equal(flat_weights(resumed), flat_weights(before))
 
 
