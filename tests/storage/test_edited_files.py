@@ -79,7 +79,7 @@ def edited(state, route, text):
     for key in route[:-1]:
         node = node[key]
     old = node[route[-1]]
-    node[route[-1]] = f"{old.partition('=')[0]}={text}" if str(old).startswith("--") else text
+    node[route[-1]] = f"{old.partition('=')[0]}={text}" if str(old)[:2] == "--" != text[:2] else text
     return state
 
 
@@ -104,6 +104,10 @@ def test_an_edited_file_imports_nothing_and_writes_nowhere_else(name, original, 
     if not os.getenv("BASELINES_ALL_EDITS"):
         live = [(route, modules[0] if "env" in route[-1] else paths[0]) for route in places(state) if route[-1] in LIVE]
         edits = live + random.Random(name).sample(edits, count)
+
+    if "command" in state:  # a flag that the run never had, in both spellings
+        flags = [f"--eval{dash}env={modules[0]}" for dash in "_-"] + [f"--save{dash}path={paths[1]}" for dash in "_-"]
+        edits += [(("command", -1), flag) for flag in flags]
 
     before = outside()
     for route, text in [(None, None), *edits]:
