@@ -48,18 +48,22 @@ class Model(ActingModel):
         self._mean_over_ranks = RankMean(Team(comm))
         self._compiled_steps = compile_function(self._take_steps, xla=self._uses_xla)
 
-    def _update(self, batch: Batch, minibatches: np.ndarray, lr: float, clip_range: float) -> LossTerms:
+    def _update(
+        self, batch: Batch, minibatches: np.ndarray, lr: float, clip_range: float, trains_policy: bool = True
+    ) -> LossTerms:
         """A gradient step for each row of indices. Returns the terms for the whole batch after the last."""
-        return LossTerms(*self._compiled_steps(batch, minibatches, lr, clip_range).tolist())
+        return LossTerms(*self._compiled_steps(batch, minibatches, lr, clip_range, float(trains_policy)).tolist())
 
-    def _take_steps(self, batch: Batch, minibatches: tf.Tensor, lr: tf.Tensor, clip_range: tf.Tensor) -> tf.Tensor:
+    def _take_steps(
+        self, batch: Batch, minibatches: tf.Tensor, lr: tf.Tensor, clip_range: tf.Tensor, policy_weight: tf.Tensor
+    ) -> tf.Tensor:
         def terms_of(old_parameters: tf.Tensor, *columns: tf.Tensor) -> LossTerms:
             rows, old = Batch(*columns), self._policy.pdtype.pdfromflat(old_parameters)
             return loss_terms(*self._policy(rows.inputs), old, rows, clip_range, self._settings["entcoeff"])
 
         def loss_of(*columns: tf.Tensor) -> tf.Tensor:
             terms = terms_of(*columns)
-            return terms.pol_surr + terms.pol_entpen + terms.vf_loss
+            return policy_weight * (terms.pol_surr + terms.pol_entpen) + terms.vf_loss
 
         # The old policy is read here, not in the rollout, because the observations' statistics have since moved.
         columns = self._policy(batch.inputs)[0].flatparam(), *batch._replace(advantages=standardize(batch.advantages))

@@ -4,7 +4,7 @@ from typing import Any
 
 __all__ = ["atari", "classic_control", "mujoco", "other", "retro", "robotics"]
 
-# How the envs are set up, unless a flag says otherwise. The policy standardises its observations by itself.
+# How the envs are set up, unless a flag says otherwise. By default the policy standardises its observations.
 _ENV_PRESETS: dict[str, dict[str, Any]] = {
     "atari": {},
     "retro": {},
@@ -38,9 +38,9 @@ def robotics() -> dict[str, Any]:
 
 
 def classic_control() -> dict[str, Any]:
-    return {"timesteps_per_actorbatch": 1024, "optim_batchsize": 128, "optim_stepsize": 1e-3, "schedule": "linear"}
+    return {**other(), "timesteps_per_actorbatch": 1024, "optim_batchsize": 128, "optim_stepsize": 1e-3}
 
 
 def other() -> dict[str, Any]:
-    """For envs of no known family."""
-    return mujoco()
+    """For envs of no known family. They are normalised already, and doing that twice slows learning."""
+    return {**mujoco(), "normalize_observations": False}

@@ -11,6 +11,7 @@ from baselines._training.limits import Limits
 from baselines._training.options import RunOptions
 from baselines._training.rollout import RolloutCollector
 from baselines._training.run import Run
+from baselines._training.solved import is_informative
 from baselines.common.policies import _check_policy_options
 from baselines.ppo1._model import Model
 from baselines.ppo1._policy import PolicyFunction, make_policy
@@ -102,7 +103,10 @@ def learn(
             batch = batch_of(rollout, gamma, lam)
             policy._observe(batch.inputs, run.team)
             minibatches = shuffled_minibatches(run.rng, batch_size, optim_batchsize or batch_size, optim_epochs)
-            losses = model._update(batch, minibatches, optim_stepsize * annealing(), clip_param * annealing())
+            trains_policy = is_informative(rollout, batch.returns, run.team)
+            losses = model._update(
+                batch, minibatches, optim_stepsize * annealing(), clip_param * annealing(), trains_policy
+            )
             metrics = {f"loss_{name}": loss for name, loss in losses._asdict().items()}
             run.finish_update(metrics | progress_keys(run, batch, episodes_before), log=True)
     return model

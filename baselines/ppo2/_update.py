@@ -26,6 +26,7 @@ class _Settings(NamedTuple):
     cliprange: Any
     cliprange_vf: Any
     max_kl: Any
+    policy_weight: Any
 
 
 class Update:
@@ -57,12 +58,14 @@ class Update:
         cliprange: float,
         cliprange_vf: float | None,
         target_kl: float | None,
+        trains_policy: bool = True,
     ) -> list[float]:
         """A gradient step for each of `minibatches`, which are indices [time, sequence]. Returns the mean losses."""
         self.check_microbatches(minibatches[0].size, length=minibatches.shape[1])
         value_clip = cliprange if cliprange_vf is None else None if cliprange_vf is False else cliprange_vf
         max_kl = target_kl and KL_MARGIN * target_kl
-        scalars = (None if x is None else np.array(x, np.float32) for x in (lr, cliprange, value_clip, max_kl))
+        settings = lr, cliprange, value_clip, max_kl, trains_policy
+        scalars = (None if x is None else np.array(x, np.float32) for x in settings)
         return self._compiled_steps(batch, minibatches.astype(np.int32), _Settings(*scalars)).tolist()
 
     def _take_steps(self, batch: Batch, minibatches: tf.Tensor, settings: _Settings) -> tf.Tensor:
@@ -102,7 +105,8 @@ class Update:
         with tf.GradientTape() as tape:
             pd, values = self._policy(batch.inputs, batch.states, batch.starts, batch.allowed)
             terms = loss_terms(pd, values, batch, advantages, settings.cliprange, settings.cliprange_vf)
-            loss = terms.policy_loss - self._ent_coef * terms.policy_entropy + self._vf_coef * terms.value_loss
+            of_policy = terms.policy_loss - self._ent_coef * terms.policy_entropy
+            loss = settings.policy_weight * of_policy + self._vf_coef * terms.value_loss
         gradient, stacked = flat_gradient(tape, loss, self.adam.variables), tf.stack(terms)
         gradient, stacked = self._mean_over_ranks(gradient, stacked)
         return clip_norm(gradient, self._max_grad_norm), stacked

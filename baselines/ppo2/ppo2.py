@@ -9,6 +9,7 @@ from baselines._errors import UsageError
 from baselines._training.options import RunOptions
 from baselines._training.rollout import RolloutCollector, estimate_advantages
 from baselines._training.run import Run
+from baselines._training.solved import is_informative
 from baselines.common.math_util import explained_variance
 from baselines.common.policies import _check_policy_options, build_policy
 from baselines.ppo2._batches import as_batch, check_minibatches, progress_keys, sequence_rows, shuffled
@@ -125,6 +126,7 @@ def learn(
                 cliprange=current_cliprange(),
                 cliprange_vf=cliprange_vf and current_cliprange_vf(),
                 target_kl=target_kl,
+                trains_policy=is_informative(rollout, batch.returns, run.team),
             )
             model.act_model._observe(batch.inputs, run.team)
             if update_fn is not None:

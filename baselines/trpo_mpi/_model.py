@@ -53,14 +53,18 @@ class Model(PolicyModel):
         self._compiled_policy_step = compile_function(self._step_policy, xla=self._uses_xla)
         self._compiled_value_fit = compile_function(self._fit_values, xla=self._uses_xla)
 
-    def _update(self, batch: Batch, rng: np.random.Generator) -> tuple[Gains, float]:
+    def _update(self, batch: Batch, rng: np.random.Generator, trains_policy: bool = True) -> tuple[Gains, float]:
         """A policy step and a value fit. Returns the gains of the policy that is kept, and the mean value loss."""
-        gains = Gains(*self._compiled_policy_step(batch.inputs, batch.samples, batch.advantages).tolist())
+        gains = Gains(
+            *self._compiled_policy_step(batch.inputs, batch.samples, batch.advantages, np.array(trains_policy)).tolist()
+        )
         settings = self._settings
         minibatches = shuffled_minibatches(rng, len(batch.inputs), settings["vf_batch_size"], settings["vf_iters"])
         return gains, float(self._compiled_value_fit(batch.inputs, batch.returns, minibatches))
 
-    def _step_policy(self, inputs: tf.Tensor, samples: tf.Tensor, advantages: tf.Tensor) -> tf.Tensor:
+    def _step_policy(
+        self, inputs: tf.Tensor, samples: tf.Tensor, advantages: tf.Tensor, may_move: tf.Tensor
+    ) -> tf.Tensor:
         max_kl, start = self._settings["max_kl"], flatten(self._policy_variables)
         advantages = standardize(advantages)
         with tf.GradientTape() as tape:
@@ -86,7 +90,7 @@ class Model(PolicyModel):
             is_safe = tf.reduce_all(tf.math.is_finite(after)) & (new.meankl <= _KL_MARGIN * max_kl)
             return is_safe & (new.optimgain >= Gains(*tf.unstack(before)).optimgain), after
 
-        has_direction = (tf.reduce_max(tf.abs(gradient)) > _ZERO_GRADIENT) & (curvature > 0)
+        has_direction = may_move & (tf.reduce_max(tf.abs(gradient)) > _ZERO_GRADIENT) & (curvature > 0)
         fraction, kept = backtrack(attempt, before, has_direction)
         self._assign(tf.where(fraction > 0, start + fraction * full_step, start))  # 0 times NaN would be NaN
         return kept

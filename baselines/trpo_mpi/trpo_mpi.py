@@ -10,6 +10,7 @@ from baselines._training.limits import Limits
 from baselines._training.options import RunOptions
 from baselines._training.rollout import RolloutCollector
 from baselines._training.run import Run
+from baselines._training.solved import is_informative
 from baselines.common.policies import _check_policy_options, build_policy
 from baselines.trpo_mpi._model import Model
 
@@ -102,7 +103,7 @@ def learn(
             run.record(rollout.episodes)
             batch = batch_of(rollout, gamma, lam)
             policy._observe(batch.inputs, run.team)
-            gains, value_loss = model._update(batch, run.rng)
+            gains, value_loss = model._update(batch, run.rng, is_informative(rollout, batch.returns, run.team))
             # The line search would reject every step of a ruined run, and so hide it.
             check_update({"The value loss": value_loss, "optimgain": gains.optimgain}, update, run.steps)
             run.finish_update(gains._asdict() | progress_keys(run, batch, episodes_before), log=True)

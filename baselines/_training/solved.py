@@ -1,0 +1,25 @@
+"""Telling when a task of survival is solved, so that a rollout says nothing about which actions are better."""
+
+import numpy as np
+
+from baselines._mpi.team import Team
+from baselines._training.rollout import Rollout
+
+_REWARD_DRIFT = 1e-3  # a normaliser's scale moves a constant reward by less than this in a step
+_RETURN_SPREAD = 0.02
+
+
+def is_informative(rollout: Rollout, returns: np.ndarray, team: Team) -> bool:
+    """False if, on all ranks, every step paid the same, no episode terminated, and all states have about one value.
+
+    The advantages are then only the value network's errors. Standardising would blow them up to full size, and the
+    policy would wander until it fails again. All ranks call this together.
+    """
+    rewards = rollout.rewards
+    is_flat = (
+        np.count_nonzero(rollout.dones) == len(rollout.cut_short)
+        and returns.std() < _RETURN_SPREAD * abs(returns.mean())
+        and np.allclose(rewards[1:], rewards[:-1], rtol=_REWARD_DRIFT, atol=0)
+        and np.allclose(rewards[0], rewards[0, 0], rtol=_REWARD_DRIFT, atol=0)
+    )
+    return not all(team.gather(bool(is_flat)))

@@ -1,0 +1,61 @@
+"""A policy stays as it is while its rollouts say nothing about which actions are better."""
+
+import numpy as np
+import pytest
+
+from baselines._algorithms import algorithm_module
+from baselines._mpi.team import Team
+from baselines._training.rollout import Rollout
+from baselines._training.solved import is_informative
+from tests.envs import Endless
+
+STEPS = np.arange(100.0)[:, None].repeat(2, axis=1)
+END = STEPS == 50
+BOTH_CUT_SHORT = {(50, 0): None, (50, 1): None}
+
+
+@pytest.mark.parametrize(
+    ("rewards", "cut_short", "returns", "expected"),
+    [
+        (1 + 0 * STEPS, BOTH_CUT_SHORT, 100 + STEPS / 1000, False),
+        (-0.03 * 0.9999**STEPS, BOTH_CUT_SHORT, -3 + STEPS / 1e4, False),  # as a normaliser scales them
+        (1 + 0 * STEPS, {(50, 0): None}, 100 + STEPS / 1000, True),  # one episode has failed
+        (1 + 0.01 * END, BOTH_CUT_SHORT, 100 + STEPS / 1000, True),
+        (0 * STEPS + [1, 2], BOTH_CUT_SHORT, 100 + STEPS / 1000, True),
+        (1 + 0 * STEPS, BOTH_CUT_SHORT, 50 + STEPS / 2, True),  # the values remember earlier failures
+        (0 * STEPS, BOTH_CUT_SHORT, STEPS / 1e6, True),  # as between two sparse rewards
+    ],
+)
+def test_which_rollouts_are_informative(rewards, cut_short, returns, expected):
+    unused = dict.fromkeys(("inputs", "samples", "starts", "allowed", "next_inputs", "episodes"))
+    rollout = Rollout(rewards=rewards, dones=END, cut_short=cut_short, **unused)
+    assert is_informative(rollout, returns, Team()) == expected
+
+
+class Safe(Endless):
+    """Nothing can go wrong, and what it shows means nothing."""
+
+    def observe(self):
+        return self.np_random.normal(0, 0.01, 1).astype(np.float32)
+
+
+@pytest.mark.parametrize(
+    ("alg", "keywords"),
+    [
+        ("ppo2", {"nsteps": 64, "lr": 0.03, "ent_coef": 0.1, "value_network": "copy", "cliprange_vf": False}),
+        ("ppo1", {"timesteps_per_actorbatch": 64, "optim_stepsize": 0.03, "normalize_observations": False}),
+        ("trpo_mpi", {"timesteps_per_batch": 128, "vf_stepsize": 0.03, "vf_iters": 10, "ent_coef": 0.1}),
+    ],
+)
+def test_only_the_values_learn_on_a_task_that_cannot_be_failed(alg, keywords):
+    def policy_after(steps):
+        learn = algorithm_module(alg, alg).learn
+        model = learn(
+            network="mlp", env=Safe(), total_timesteps=steps, seed=0, gamma=0.5, lam=0, num_hidden=4, **keywords
+        )
+        return model, [array for name, array in model._get_state()["weights"].items() if "value" not in name]
+
+    (_, earlier), (model, later) = policy_after(2048), policy_after(3072)
+    for before, after in zip(earlier, later, strict=True):
+        np.testing.assert_allclose(after, before, atol=1e-4)
+    assert model.value(np.zeros((1, 1), np.float32))[0] == pytest.approx(2, abs=0.1)
