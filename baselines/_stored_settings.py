@@ -100,7 +100,7 @@ def _holds_a_name(key: str, value: Any) -> bool:
         return any(_holds_a_name("", name) or _holds_a_name(name, item) for name, item in value.items())
     if isinstance(value, list | tuple):
         return any(_holds_a_name(key, item) for item in value)
-    return isinstance(value, str) and may_name_path_or_module(key, value)
+    return isinstance(value, str) and (may_name_path_or_module(key, value) or os.path.lexists(value))
 
 
 @contextlib.contextmanager

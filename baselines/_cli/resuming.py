@@ -20,7 +20,7 @@ from baselines._stored_settings import StoredRun, is_storable, stored_recipe, st
 from baselines._training.limits import LIMIT_OPTIONS
 
 _FOR_ONE_CALL = ("resume", "log_path", "play")
-_BUDGETS = {"num_timesteps", *LIMIT_OPTIONS}
+_BUDGETS = {"num_timesteps", "nb_epochs", *LIMIT_OPTIONS}
 
 
 def resume_folder(log_path: str | None) -> Path:
@@ -106,7 +106,8 @@ def notice(folder: Path, stored: StoredRun, given: Mapping[str, str]) -> str:
     earlier = recorded_flags(stored.command)
     unused = [f"--{name}" for name in ("save_path", "checkpoint_path") if name in earlier and name not in given]
     advice = f" Repeat {' and '.join(unused)} to write there again: a file never chooses a path." if unused else ""
-    return f"Going on with the settings in {folder / METADATA_FILE}.{advice}"
+    how = "Going on" if has_checkpoint(folder) else "There is no checkpoint. Starting"
+    return f"{how} with the settings in {folder / METADATA_FILE}.{advice}"
 
 
 def _replaced_by(given: Mapping[str, str]) -> set[str]:

@@ -226,6 +226,11 @@ def outside_variables(holder: Any, label: str) -> Iterator[tuple[str, Any]]:
     """The numbers and generators that a layer uses, but that live in its class, a module or a closure."""
     functions = [(f"{label}.{name}", value) for name, value in members_of(holder).items() if callable(value)]
     found = [(f"{name}'s generator", getattr(value, "__self__", None)) for name, value in functions]
+    held = set(map(id, members_of(holder).values()))
+    for name, method in functions:
+        helper = getattr(method, "__self__", None)
+        if kind_of(type(helper)) == "object" and id(helper) not in held and not hasattr(helper, "step"):
+            yield f"the object behind {name}", helper
     for base in type(holder).__mro__:
         if not (is_ours(base) or base.__module__.startswith(("gymnasium.", "builtins", "typing"))):
             of_class = [(f"{label}.{name}", value) for name, value in vars(base).items() if name[:2] != "__"]

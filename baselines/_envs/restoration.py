@@ -25,7 +25,7 @@ from baselines._envs.snapshot import (
 from baselines._storage.state_file import State
 
 _ABSENT: Any = type("Absent", (), {})()
-_PINNED = " (no file may set a path, a module's name or a function: choose it by a number)"
+_PINNED = " (no file may set a function, or what may be a path, module, port or handle: rename or derive it)"
 _BIG = " (big data that differs in the new env: load or seed it alike)"
 _KEPT = ("harmless", "simulator", "pinned", "opaque", "remote")
 _CONTAINERS = (

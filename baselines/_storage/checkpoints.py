@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from baselines._errors import UsageError
-from baselines._storage.metadata_file import FAILED, read_metadata
 from baselines._storage.model_file import MODEL_FORMAT, read_model
 from baselines._storage.run_folder import CHECKPOINT_RUN_FILE, CHECKPOINTS, MODEL_FILE, has_checkpoint, set_aside
 from baselines._storage.state_file import DamagedFileError, State, StateFormat
@@ -90,9 +89,9 @@ def checkpoints_in(run_folder: Path) -> list[Checkpoint]:
 def check_has_lost_no_checkpoints(run_folder: Path) -> None:
     """Refuse to resume, and so to start again from step 0, where a run has left a model but no checkpoint."""
     model = run_folder / MODEL_FILE
-    if model.exists() and not has_checkpoint(run_folder) and read_metadata(run_folder).get("ended") != FAILED:
+    if model.exists() and not has_checkpoint(run_folder):
         raise UsageError(
-            f"The run in {run_folder} has no checkpoint left, so it can't be resumed. To train on from its model, "
+            f"The run in {run_folder} has no checkpoint, so it can't be resumed. To train on from its model, "
             f"start a new run with {shlex.quote(f'--load_path={model}')} (in Python, load_path) and another log_path."
         )
 

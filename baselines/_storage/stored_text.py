@@ -2,7 +2,8 @@
 
 import re
 
-_DOTTED_NAME = re.compile(r"[^\W\d]\w*(?:[.:][^\W\d][\w-]*)+")
+_NAME_WITH_PARTS = re.compile(r"\.\w|\w:[^\W\d]")
+_NUMBER = re.compile(r"[-+]?\d+\.\d+([eE][-+]?\d+)?")
 _ENDINGS = ("path", "dir", "directory", "folder", "file", "filename", "module")
 
 
@@ -10,4 +11,4 @@ def may_name_path_or_module(name: str, text: str) -> bool:
     """Whether `text`, stored under the key `name`, looks like a path or a module, or the key says that it is one."""
     if name.lower().endswith(_ENDINGS) or "/" in text or "\\" in text or text.startswith(("~", ".")):
         return True
-    return _DOTTED_NAME.fullmatch(text) is not None
+    return _NAME_WITH_PARTS.search(text) is not None and not _NUMBER.fullmatch(text)

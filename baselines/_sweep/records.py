@@ -10,8 +10,8 @@ from typing import Any
 from baselines._errors import UsageError
 from baselines._storage.atomic import write_text
 from baselines._storage.checkpoints import check_has_lost_no_checkpoints, checkpoints_in
-from baselines._storage.metadata_file import read_metadata, recorded_flags
-from baselines._storage.run_folder import METADATA_FILE, MODEL_FILE
+from baselines._storage.metadata_file import FAILED, read_metadata, recorded_flags
+from baselines._storage.run_folder import METADATA_FILE, MODEL_FILE, has_checkpoint, set_aside_earlier_run
 from baselines._sweep.grid import Grid
 from baselines._sweep.jobs import Job, budget_in, settings_in
 
@@ -70,7 +70,8 @@ def check_can_go_on(root: Path, job: Job) -> None:
     before, now = budget_in(stored), budget_in(job.flags)
     for name in before.keys() - now.keys():
         raise UsageError(f"The run in {folder} ends by --{name}. Keep that flag, or give another --log_path.")
-    check_has_lost_no_checkpoints(folder)
+    if not _has_failed_early(folder):
+        check_has_lost_no_checkpoints(folder)
     steps = saved_steps(root, job)
     for name, text in before.items():
         # Steps that a run has not reached yet can be taken back.
@@ -79,6 +80,18 @@ def check_can_go_on(root: Path, job: Job) -> None:
                 f"The run in {folder} is at step {steps:,}, and can't be cut back to --{name}={now[name]}. Give "
                 f"--{name}={text} as before, or another --log_path."
             )
+
+
+def clear_for_attempt(root: Path, job: Job) -> None:
+    """A job that failed before its first checkpoint starts again, so that its result can be repeated."""
+    folder = root / job.name
+    (folder / FINISHED_FILE).unlink(missing_ok=True)
+    if _has_failed_early(folder):
+        set_aside_earlier_run(folder)
+
+
+def _has_failed_early(folder: Path) -> bool:
+    return read_metadata(folder).get("ended") == FAILED and not has_checkpoint(folder)
 
 
 def other_runs(root: Path, jobs: Sequence[Job]) -> list[str]:

@@ -14,7 +14,7 @@ from baselines._stop_signals import POLITE_STOP, STOP_SIGNALS
 from baselines._sweep.display import Display
 from baselines._sweep.jobs import Job
 from baselines._sweep.processes import start_training
-from baselines._sweep.records import FINISHED_FILE, OUTPUT_FILE, mark_finished
+from baselines._sweep.records import OUTPUT_FILE, clear_for_attempt, mark_finished
 
 _SECONDS_BETWEEN_LOOKS = 0.5
 _STOPPED = [status for number in STOP_SIGNALS for status in (-number, 128 + number)]
@@ -70,7 +70,7 @@ class Runner:
         self._display.started(job)
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            (folder / FINISHED_FILE).unlink(missing_ok=True)
+            clear_for_attempt(self._root, job)
             with open(folder / OUTPUT_FILE, "a", encoding="utf-8", errors="backslashreplace") as output:
                 print(f"$ {job.command(self._root)}", file=output)
                 start = output.tell()

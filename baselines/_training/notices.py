@@ -85,6 +85,11 @@ def how_to_resume(steps: int, newest: Checkpoint, command: Command | None, ranks
     return f"{stopped}:\n  {shlex.join(words)}"
 
 
+def how_to_train_on(model_file: Path, command: Command | None) -> str:
+    option = shlex.quote(f"--load_path={model_file}") if command else f"load_path={str(model_file)!r}"
+    return f"There is no checkpoint to resume from. To train on from that model, start a new run with {option}"
+
+
 def model_saved(steps: int, files: list[Path]) -> str:
     if not files:
         return f"The model of step {steps:,} could not be saved anywhere."

@@ -17,7 +17,7 @@ class RunOptions:
         log_path: The run's folder, for its logs, models and checkpoints. By default the logger's folder.
         resume: Whether to go on from the newest checkpoint in the run's folder. With none, the run starts afresh.
         checkpoint_interval: Steps between checkpoints. By default there is one every three minutes, or less
-            often where writing is slow, and one at the end. With 0, only a signal causes one.
+            often where writing is slow, and one at the end. With 0, only a signal or a failure causes one.
         keep_checkpoints: How many of the newest checkpoints are kept.
         eval_env: A separate env, or an id, on which the policy is evaluated with frozen statistics. The best
             model is kept as best.safetensors.

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import os
 from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -54,8 +55,14 @@ class Run:
     """
 
     def __init__(
-        self, algorithm: str, arguments: Mapping[str, Any], episode_window: int = 100, limits: Limits | None = None
+        self,
+        algorithm: str,
+        arguments: Mapping[str, Any],
+        episode_window: int = 100,
+        limits: Limits | None = None,
+        start_file: Path | None = None,
     ) -> None:
+        """`start_file` takes the place of load_path if it exists, unless the run resumes."""
         self._algorithm, self.arguments = algorithm, dict(arguments)
         self.options = _with_eval_env(arguments["options"] or RunOptions(), arguments.get("eval_env"))
         bootstrap = self.options.bootstrap_time_limits
@@ -68,9 +75,10 @@ class Run:
 
         self._restored = read_newest(self._files.folder, self.team) if self.options.resume else None
         self._saved_model = self._restored.model if self._restored else None
-        # deepq's checkpoint_path takes the place of load_path as soon as it holds a model.
-        if self._restored and arguments.get("checkpoint_path") is None:
-            self.team.together(self._take_earlier_start)
+        if self._restored:
+            self.team.together(lambda: self._take_earlier_start(start_file))
+        elif start_file is not None and start_file.exists():
+            self.arguments["load_path"] = start_file
         if self.arguments["load_path"] is not None:
             old_or_resumed = start_from_old_model(algorithm, self.arguments, self._saved_model)
             self._saved_model = old_or_resumed or read_model(self.arguments["load_path"])
@@ -210,19 +218,24 @@ class Run:
             self.total_steps = self.steps
         self._saver.position, self._saver.has_unsaved_work = Position(self.update, self.steps, self.total_steps), True
         is_last = self.steps >= self.total_steps
-        scores = self._evaluation.run_if_due(self.steps, self._files.folder, is_logged=log or is_last, is_last=is_last)
-        row = {**metrics, **scores}
-        wants_stop = self._callbacks_stop(row) or self.has_reached_target()
+        row, is_logged = dict(metrics), log or is_last
+        try:
+            scores = self._evaluation.run_if_due(self.steps, self._files.folder, is_logged=is_logged, is_last=is_last)
+            row |= scores
+            wants_stop = self._callbacks_stop(row) or self.has_reached_target()
+        except Exception:
+            if is_logged and self.team.size == 1:  # the update is whole, and a resume may go on from it
+                with contextlib.suppress(OSError):
+                    self._log(row)
+            raise
 
         number = self._stop_requests.received or (CLOSED_PIPE if self._has_lost_its_reader() else None)
         wishes = self.team.gather((stop or wants_stop, number, self._saver.checkpoints.is_due(self.steps)))
         stops, received, dues = zip(*wishes, strict=True)
         self._signal = next(filter(None, received), None)
         self._is_stopped = any(stops) or self._signal is not None
-        if log or scores or is_last or any(stops):
-            logger.logkvs(row)
-            logger.dumpkvs()
-            self.clock.note_log(self.steps)
+        if is_logged or scores or any(stops):
+            self._log(row)
         if any(stops) and not is_last:
             self.say(notices.stopped_early(self.steps, self.has_reached_target()))
         save_interval = self.arguments.get("save_interval")
@@ -231,6 +244,11 @@ class Run:
         if dues[0] and not (is_last or self._is_stopped):
             self._try_checkpoint()
         self._show_progress(self.steps, self.episodes.mean_return)
+
+    def _log(self, row: Mapping[str, Any]) -> None:
+        logger.logkvs(row)
+        logger.dumpkvs()
+        self.clock.note_log(self.steps)
 
     def _start(self, shares: list[int]) -> None:
         options, restored = self.options, self._restored
@@ -262,10 +280,13 @@ class Run:
         self._is_stopped = any(self.team.gather(self.has_reached_target()))
         if restored and (self._is_stopped or not updates_left):
             # Neither a command that is submitted again nor an older, shorter one changes what the run was.
-            is_past_it = max(asked, self.steps_per_update) < self.steps
-            self._keeps_record = is_past_it or self._files.earlier.get("ended") in FINISHED
-            goal = restored.run["total_steps"] if is_past_it else self.steps
-            self.say(notices.nothing_left(self.steps, goal, self._is_stopped))
+            stated = self._files.earlier_arguments.get("total_timesteps")
+            goal = stated if isinstance(stated, int) and stated > (self.asked_steps or stated) else self.steps
+            if max(asked, self.steps_per_update) < self.steps:
+                goal = max(goal, restored.run["total_steps"])
+            is_finished = self._files.earlier.get("ended") in FINISHED
+            self._keeps_record = is_finished or goal > self.steps
+            self.say(notices.nothing_left(self.steps, self.steps if is_finished else goal, self._is_stopped))
         else:
             earlier_total = restored.run["total_steps"] if restored else None
             self.say(
@@ -284,8 +305,10 @@ class Run:
             self._show_progress = self._cleanup.enter_context(bar)
         self._is_training = True
 
-    def _take_earlier_start(self) -> None:
+    def _take_earlier_start(self, start_file: Path | None) -> None:
         given, files = self.arguments["load_path"], self._files
+        if start_file is not None and files.earlier_arguments.get("load_path") == str(start_file):
+            given = None
         self.arguments["load_path"] = settings.check_same_start(files.earlier, given, files.folder)
 
     def _check_ranks_start_alike(self) -> None:

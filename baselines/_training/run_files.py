@@ -48,6 +48,10 @@ class RunFiles:
             self._on_root(lambda: check_no_live_run(self.folder))
             self.earlier = team.broadcast(read_metadata(self.folder))
 
+    @property
+    def earlier_arguments(self) -> dict[str, Any]:
+        return arguments if isinstance(arguments := self.earlier.get("arguments"), dict) else {}
+
     def open(self, cleanup: contextlib.ExitStack, restored: Restored | None, description: dict[str, Any]) -> None:
         """Take the folder, and clear it of an earlier run or of all that came after the restored checkpoint."""
         if self.is_chosen:

@@ -25,6 +25,7 @@ from baselines._training.options import Command
 from baselines._training.progress import Clock
 from baselines._training.run_files import RunFiles
 from baselines._training.run_state import RunState
+from baselines._training.signals import Terminated
 
 
 class Position(NamedTuple):
@@ -99,7 +100,9 @@ class Saver:
     def whereabouts(self, model_files: list[Path]) -> str:
         """Where the work of a run that stops early is, and how to go on with it."""
         newest, steps = self.checkpoints.newest, self.position.steps
-        way_on = [] if newest is None else [notices.how_to_resume(steps, newest, self._command, self._team.size)]
+        way_on = [notices.how_to_train_on(file, self._command) for file in model_files[:1]]
+        if newest is not None:
+            way_on = [notices.how_to_resume(steps, newest, self._command, self._team.size)]
         return "\n".join([notices.model_saved(steps, model_files), *way_on])
 
     def rescue(self, error: BaseException | None = None, is_mid_update: bool = True) -> None:
@@ -116,19 +119,26 @@ class Saver:
             if self.model_file in files:
                 with contextlib.suppress(OSError):
                     self._files.record_end(FAILED, self._clock.elapsed)
-            if not isinstance(error, Exception):  # an interruption may have come in the middle of any change
-                with contextlib.suppress(OSError):
-                    print(self.whereabouts(files), file=sys.stderr, flush=True)
+            if error is None or isinstance(error, KeyboardInterrupt | Terminated):  # maybe in the middle of any change
+                self._tell(files)
                 return
             if self._wants_checkpoint_after(error):
                 with contextlib.suppress(Exception):  # the first error is the one to report
                     self.write_checkpoint(is_mid_update)
             error.add_note(self.whereabouts(files))
+            if isinstance(error, SystemExit):  # which Python shows without its notes
+                self._tell(files)
 
-    def _wants_checkpoint_after(self, error: Exception) -> bool:
+    def _tell(self, files: list[Path]) -> None:
+        with contextlib.suppress(OSError):
+            print(self.whereabouts(files), file=sys.stderr, flush=True)
+
+    def _wants_checkpoint_after(self, error: BaseException) -> bool:
         """A recent one is worth more, since a resume from it is exact. A NaN may be in the replay."""
         is_possible = self._team.size == 1 and not isinstance(error, NonFiniteError)
-        return is_possible and self.may_checkpoint and not self.checkpoints.has_written_lately
+        newest = self.checkpoints.newest
+        is_ahead = newest is None or newest.steps < self.position.steps
+        return is_possible and is_ahead and self.may_checkpoint and not self.checkpoints.has_written_lately
 
     def _save_wherever_possible(self, model: State, has_no_room: bool) -> list[Path]:
         """--save_path is meant for a finished model, so only a lack of room uses it."""

@@ -119,10 +119,8 @@ def learn(
     if param_noise and (noisy_sigma or exploration_spread):
         raise UsageError("param_noise can't be combined with noisy_sigma or exploration_spread. Leave one out.")
     best_file = file_in(checkpoint_path)
-    if best_file is not None and best_file.exists():
-        arguments["load_path"] = best_file
 
-    with Run("deepq", arguments) as run:
+    with Run("deepq", arguments, start_file=best_file) as run:
         current_lr = run.schedule("lr", lr)
         epsilon = LinearSchedule(exploration_fraction * total_timesteps, exploration_final_eps).value
         beta = LinearSchedule(prioritized_replay_beta_iters or total_timesteps, 1, prioritized_replay_beta0).value

@@ -277,3 +277,36 @@ def test_a_live_runs_folder_gives_its_newest_checkpoints_model():
         options = RunOptions(log_path="run", resume=True, checkpoint_interval=1, callbacks=[look])
         ppo2.learn(env="CartPole-v1", total_timesteps=steps, seed=0, options=options, **TINY)
     assert len(loaded) == 3 and np.array_equal(loaded, seen[:-1])
+
+
+@pytest.mark.parametrize("name", ["my-trades.csv", "2024.csv", "run.1", "my trades.csv", "notes"])
+def test_no_file_in_the_working_folder_is_overwritten_through_an_envs_keyword(name, forget_module, refusal):
+    train(f"--env_kwargs={json.dumps({'report': name, 'version': '1.5'})}", env="mine:Reporting-v0")
+    Path(name).write_text("someone's work")
+    assert json.dumps({"report": name}) in refusal(resume, "--env=mine:Reporting-v0")
+    assert Path(name).read_text() == "someone's work"
+
+
+def test_the_first_command_leaves_a_longer_run_that_has_failed_alone():
+    def interrupt(status):
+        if status.steps == 96:
+            raise KeyboardInterrupt
+
+    def learn(steps):
+        options = RunOptions(log_path="run", resume=True, callbacks=[interrupt])
+        ppo2.learn(env="CartPole-v1", total_timesteps=steps, seed=0, options=options, **TINY)
+
+    learn(32)
+    with pytest.raises(KeyboardInterrupt):
+        learn(320)
+    before = Path("run/model.safetensors").read_bytes(), metadata()
+    learn(32)
+    assert (Path("run/model.safetensors").read_bytes(), metadata()) == before and metadata()["ended"] == "failed"
+
+
+def test_deepqs_best_model_is_no_start_for_a_resume(refusal):
+    flags = ["--alg=deepq", "--env=CartPole-v1", "--learning_starts=0", "--checkpoint_path=best"]
+    run.main([*flags, "--num_timesteps=64", "--log_path=run"])
+    resume("--checkpoint_path=best", "--num_timesteps=128")
+    assert metadata()["arguments"]["load_path"] is None
+    assert "load_path was None" in refusal(resume, "--checkpoint_path=best", "--load_path=best/model")

@@ -6,18 +6,21 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import pytest
 
 import baselines
-from baselines import NonFiniteError, RunOptions, logger, ppo2, run
+from baselines import NonFiniteError, RunOptions, UsageError, logger, ppo2, run
+from baselines._training import checkpointing
 from baselines.common.vec_env import DummyVecEnv, SubprocVecEnv, VecNormalize
 from tests.contract import subjects
 from tests.contract.subjects import subject
 from tests.envs import Breaks, Counter, Spoiled
-from tests.support import TINY, flat_weights
+from tests.support import TINY, flat_weights, read_rows
 
 
 def ended():
@@ -114,12 +117,39 @@ def test_a_recent_checkpoint_stays_the_one_to_resume_from(capsys):
 
 def test_a_callback_that_raises_costs_nothing(capsys):
     with pytest.raises(ZeroDivisionError):
-        train("CartPole-v1", callbacks=[lambda status: 1 / (status.steps - 96) > 9])
+        train("CartPole-v1", callbacks=[lambda status: 1 / (status.steps - 32) > 9])
     resumed = train("CartPole-v1")
     said = capsys.readouterr().out
-    assert "Resuming at step 96" in said and "inexact" not in said
+    assert "Resuming at step 32" in said and "inexact" not in said
+    assert [row["misc/total_timesteps"] for row in read_rows("run/progress.csv")] == ["32", "256"]
     shutil.rmtree("run")
     assert np.array_equal(flat_weights(resumed), flat_weights(train("CartPole-v1")))
+
+
+def test_an_env_that_exits_has_failed_like_any_other(capsys):
+    with pytest.raises(SystemExit):
+        train(
+            gymnasium.wrappers.TransformReward(env := Counter(), lambda r: sys.exit(3) if len(env.actions) > 70 else r)
+        )
+    assert "Stopped at step 64, with a checkpoint" in capsys.readouterr().err
+
+
+def test_without_a_checkpoint_the_way_on_is_the_model(capsys):
+    with pytest.raises(KeyboardInterrupt):
+        train("CartPole-v1", callbacks=[lambda status: signal.default_int_handler(signal.SIGINT, None)])
+    assert "start a new run with load_path=" in capsys.readouterr().err
+    with pytest.raises(UsageError, match="--load_path="):
+        train("CartPole-v1")
+
+
+def test_a_failure_never_replaces_an_exact_checkpoint_of_the_same_step(monkeypatch, capsys):
+    monkeypatch.setattr(checkpointing, "SECONDS_BETWEEN_CHECKPOINTS", 0)  # as if the env had hung before it raised
+    Path("fault").touch()
+    with pytest.raises(RuntimeError):
+        train(Breaks(at_step=100), checkpoint_interval=32)
+    os.remove("fault")
+    train(Breaks())
+    assert "middle of an update" not in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("normalizes", [False, True])

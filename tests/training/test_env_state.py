@@ -29,6 +29,7 @@ from baselines._training.env_keeper import EnvKeeper
 from baselines._training.training_env import TrainingEnv
 from baselines.common.cmd_util import make_env
 from baselines.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv, VecEnvWrapper
+from tests.envs import Counter
 from tests.support import TINY, episodes_in, flat_weights, read_rows, stop_at
 
 FILE = StateFormat("test", 1)
@@ -547,3 +548,23 @@ def test_a_resume_names_its_losses_and_the_fix(capsys):
     learn("run", Sealed(), Unsaving(), stop_at(96))
     said = capsys.readouterr().out
     assert "could not be restored: Sealed.numbers; Unsaving.get_state() in the evaluation env. Give its" in said
+
+
+class Ticks:
+    count = 0
+
+    def tick(self):
+        self.count += 1
+        return self.count
+
+
+def test_a_helper_that_is_held_only_by_its_method_is_named(capsys):
+    from baselines import RunOptions, ppo2
+
+    for steps in (2048, 3072):  # longer than a replay reaches back
+        env = Counter()
+        env.tick = Ticks().tick
+        env = gymnasium.wrappers.TransformReward(env, lambda reward, inner=env: inner.tick())
+        options = RunOptions(log_path="run", resume=True)
+        ppo2.learn(env=env, total_timesteps=steps, seed=0, options=options, **TINY | {"nsteps": 1024})
+    assert "could not be restored: the object behind Counter.tick" in capsys.readouterr().out
