@@ -1,18 +1,18 @@
 """Training a task's seeds with `baselines sweep`, and reading their figures from `baselines report`."""
 
 import argparse
-import csv
 import re
 import shutil
 import subprocess
 import sys
 import sysconfig
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from result_files import add_output_flag
+
+from baselines._report.results import read_result
 
 ROOT = Path(__file__).resolve().parent.parent
 BASELINES = [sys.executable, "-m", "baselines"]
@@ -73,12 +73,9 @@ def train(task: Task, folder: Path, jobs: int | None) -> list[Finished]:
 
 
 def _reported(run: Path) -> Finished:
-    with tempfile.TemporaryDirectory() as scratch:
-        table = Path(scratch, "report.csv")
-        subprocess.run([*BASELINES, "report", run, "-o", table], check=True, capture_output=True)
-        with open(table, newline="", encoding="utf-8-sig") as file:
-            (row,) = (row for row in csv.DictReader(file) if row["table"] == "run")
-    return Finished(row["env"], row["seed"], run, float(row["value"]), int(row["steps"]), float(row["seconds"]))
+    """By training return, even where a report would go by evaluation."""
+    result = read_result(str(run), run.name, None)
+    return Finished(result.env, str(result.seed), run, result.score, round(result.steps), float(result.seconds))
 
 
 def mean_and_range(values: list[float]) -> str:

@@ -19,7 +19,7 @@ from baselines._report.page import as_html
 from baselines._report.results import read_result
 from baselines._report.scales import read_reference
 from baselines._report.sheet import as_csv
-from baselines._report.study import Study, leave_out_runs
+from baselines._report.study import Study, leave_out_runs, score_by_evaluation
 from baselines._report.tables import summary
 from baselines._report.versions import merge_versions
 from baselines._report.words import one_line
@@ -39,7 +39,7 @@ def main(args: Sequence[str]) -> None:
             write_text(output, _FORMATS[Path(output).suffix.lower()](study))
         for note in notes_on(study):
             print(one_line(f"note: {note.heading}. {note.text}"), file=sys.stderr)
-        print(f"{summary(study)}\nReport: {one_line(', '.join(outputs))}")
+        print(f"{one_line(summary(study))}\nReport: {one_line(', '.join(outputs))}")
 
 
 def _read_study(options: argparse.Namespace) -> Study:
@@ -54,6 +54,7 @@ def _read_study(options: argparse.Namespace) -> Study:
         merge_versions(results)
     name_methods(results, top, options.group_by)
     leave_out_runs(results, options.include_unfinished)
+    score_by_evaluation(results)
     return Study(options.title, results, reference, options.steps, jobs_without_logs(options.dirs, folders))
 
 

@@ -18,10 +18,10 @@ def as_markdown(study: Study) -> str:
 
 
 def _blocks(study: Study) -> Iterator[str]:
-    yield from (f"# {_text(study.title)}", tables.summary(study))
+    yield from (f"# {_text(study.title)}", _text(tables.summary(study)))
     yield "\n".join(f"- **{note.heading}.** {_text(note.text)}" for note in notes_on(study))
     yield from ("## Overall score", _text(tables.overall_text(study)), _table(tables.overall_table(study)))
-    yield from ("## Final scores", tables.SCORES_TEXT)
+    yield from ("## Final scores", _text(tables.scores_text(study)))
     for env in study.envs:
         yield from (f"### {_text(env)}", _table(tables.scores_table(study.cells_on(env))))
         yield tables.scale_text(study, env)

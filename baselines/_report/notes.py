@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -127,10 +128,14 @@ def _on_scores(study: Study) -> Iterator[Note]:
     if unequal:
         advice = "Each run is scored at its own end." + " --steps scores all at the same step." * (study.cut is None)
         yield Note("Runs of unequal length", f"{listing(unequal)}. {advice}")
-    if names := [run.name for run in study.counted if run.source == EPISODES and run.episodes < WINDOW]:
+    by_training = [run for run in study.counted if not run.is_scored_by_evaluation]
+    partly = {run.env for run in by_training if math.isfinite(run.evaluation)}
+    if names := [run.name for run in by_training if run.env in partly and not math.isfinite(run.evaluation)]:
+        yield Note("Some runs have no evaluation", f"{listing(names)}. So their envs go by training return.")
+    if names := [run.name for run in by_training if run.source == EPISODES and run.episodes < WINDOW]:
         yield Note(f"Fewer than {WINDOW} episodes", f"{listing(names)}. Their scores take in the start of training.")
     for source, score in ((EVALUATION, "evaluation"), (LOGGED_MEAN, "logged mean return")):
-        if runs := [run for run in study.counted if run.source == source]:
+        if runs := [run for run in (study.counted if source == EVALUATION else by_training) if run.source == source]:
             offline = [run.method for run in runs if run.is_offline]
             steps = f" The steps of {listing(offline)} are gradient steps." if offline else ""
             text = f"{listing(run.method for run in runs)}. With no training episodes, the last {score} is the score."

@@ -79,8 +79,8 @@ class _Page:
     def _curves(self) -> Iterator[str]:
         study = self._study
         yield _paragraph(
-            f"The mean return of the last {WINDOW} episodes. A line is the mean of the seeds, and its band spans the "
-            "worst to the best. A seed that has ended keeps its last value."
+            f"The mean training return of the last {WINDOW} episodes. A line is the mean of the seeds, and its band "
+            "spans the worst to the best. A seed that has ended keeps its last value."
             + (" Click on methods to pick them out, with their bands." if len(study.methods) > 1 else "")
         )
         yield '<div class="legend">'
@@ -93,7 +93,7 @@ class _Page:
             yield from (*drawings.curves(cells, self._classes), "</div>")
 
     def _scores(self) -> Iterator[str]:
-        yield _paragraph(tables.SCORES_TEXT)
+        yield _paragraph(tables.scores_text(self._study))
         for env in self._study.envs:
             yield f"<h3>{escape(env)}</h3>{self._table('scores', tables.scores_table(self._study.cells_on(env)), 1)}"
             if scale := tables.scale_text(self._study, env):

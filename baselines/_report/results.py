@@ -44,8 +44,12 @@ class Result:
     metadata: Mapping[str, Any]
     """Empty unless this package wrote it."""
     source: str = EPISODES
+    """Of the curve, and of the score until `score_by_evaluation` replaces that."""
     curve: Returns = field(default_factory=lambda: Returns(*np.empty((3, 0))))
     score: float = math.nan
+    evaluation: float = math.nan
+    """The mean return of its last evaluation."""
+    is_scored_by_evaluation: bool = False
     first_return: float = math.nan
     episodes: int = 0
     steps: float = 0
@@ -63,6 +67,10 @@ class Result:
     @property
     def seed(self) -> int | None:
         return seed if isinstance(seed := self.metadata.get("seed"), int) else None
+
+    @property
+    def scored_by(self) -> str:
+        return EVALUATION if self.is_scored_by_evaluation else "training"
 
     @property
     def is_offline(self) -> bool:
@@ -102,6 +110,7 @@ def read_result(folder: str, name: str, cut: int | None) -> Result:
         logged_steps = np.full(len(logs.progress), np.nan) if logged_steps is None else _bounded(logged_steps)
         clock = _clock(logs, logged_steps, is_ours)
         result.source, returns = _returns(logs, logged_steps, clock, is_ours)
+        evaluations = _logged(logs, "eval_eprewmean", logged_steps, clock)
     messages = [str(warning.message) for warning in damage if warning.category is LogWarning]
     result.remarks = [message.replace(os.path.join(os.path.normpath(folder), ""), "") for message in messages]
 
@@ -120,6 +129,8 @@ def read_result(folder: str, name: str, cut: int | None) -> Result:
             returns = Returns(*(column[returns.steps <= cut] for column in returns))
     if len(returns.values):
         _score(result, returns)
+    result.evaluation = _finite_mean(evaluations.values[evaluations.steps <= (cut or math.inf)][-1:])
+    result.is_scored_by_evaluation = result.source == EVALUATION
     return result
 
 
@@ -133,11 +144,17 @@ def _returns(logs: RunLogs, steps: np.ndarray, clock: np.ndarray, is_ours: bool)
             seconds = np.interp(ends, known_steps, known_seconds) + beyond
         return EPISODES, Returns(ends, seconds, _bounded(as_numbers(logs.monitor["r"])))
     for source, key in ((LOGGED_MEAN, "return"), (EVALUATION, "eval_eprewmean")):
-        values = logs.progress_column(key)
-        if values is not None and len(rows := np.flatnonzero(np.isfinite(steps) & ~np.isnan(values))):
-            rows = rows[np.argsort(steps[rows], kind="stable")]
-            return source, Returns(steps[rows], clock[rows], _bounded(values[rows]))
+        if len((returns := _logged(logs, key, steps, clock)).values):
+            return source, returns
     return EPISODES, Returns(*np.empty((3, 0)))
+
+
+def _logged(logs: RunLogs, key: str, steps: np.ndarray, clock: np.ndarray) -> Returns:
+    if (values := logs.progress_column(key)) is None:
+        return Returns(*np.empty((3, 0)))
+    rows = np.flatnonzero(np.isfinite(steps) & ~np.isnan(values))
+    rows = rows[np.argsort(steps[rows], kind="stable")]
+    return Returns(steps[rows], clock[rows], _bounded(values[rows]))
 
 
 def _clock(logs: RunLogs, steps: np.ndarray, is_ours: bool) -> np.ndarray:

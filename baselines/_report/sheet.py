@@ -10,11 +10,11 @@ from baselines._report.statistics import Estimate
 from baselines._report.study import Study
 from baselines._report.tables import status
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _COLUMNS = (
     *("table", "env", "method", "against"),
     *("value", "low", "high", "p_value", "sd", "seeds", "envs", "steps", "seconds"),
-    *("run", "seed", "counted", "remark", "command", "versions", "format_version"),
+    *("run", "seed", "counted", "remark", "command", "versions", "format_version", "scored_by"),
 )
 
 
@@ -28,7 +28,12 @@ def as_csv(study: Study) -> str:
 
 def _rows(study: Study) -> Iterator[dict[str, Any]]:
     for cell in study.cells.values():
-        figures = {"value": cell.scores.mean(), "sd": cell.deviation, "seeds": len(cell.runs)}
+        figures = {
+            "value": cell.scores.mean(),
+            "sd": cell.deviation,
+            "seeds": len(cell.runs),
+            "scored_by": cell.scored_by,
+        }
         effort = {"steps": round(cell.steps.mean()), "seconds": cell.seconds}
         yield {"table": "score", "env": cell.env, "method": cell.method, **figures, **effort}
     for table in ("iqm", "mean"):
@@ -49,7 +54,7 @@ def _rows(study: Study) -> Iterator[dict[str, Any]]:
     for run in study.results:
         facts = {name: getattr(run, name) for name in ("env", "method", "seconds", "seed", "command", "versions")}
         outcome = {"value": run.score, "steps": round(run.steps), "counted": not run.left_out, "remark": status(run)}
-        yield {"table": "run", "run": run.name, **facts, **outcome}
+        yield {"table": "run", "run": run.name, "scored_by": run.scored_by, **facts, **outcome}
     for note in notes_on(study):
         yield {"table": "note", "remark": f"{note.heading}. {note.text}"}
 

@@ -34,6 +34,10 @@ class Cell(NamedTuple):
         return np.array([run.score for run in self.runs])
 
     @property
+    def scored_by(self) -> str:
+        return " and ".join(sorted({run.scored_by for run in self.runs}))
+
+    @property
     def deviation(self) -> float:
         return float(self.scores.std(ddof=1)) if len(self.runs) > 1 else math.nan
 
@@ -98,6 +102,14 @@ def leave_out_runs(results: Sequence[Result], counts_unfinished: bool) -> None:
             seen.add(identity)
 
 
+def score_by_evaluation(results: Sequence[Result]) -> None:
+    """On each env where all the runs that count have one. Training returns include exploration, and lag."""
+    lacking = {run.env for run in results if not run.left_out and not math.isfinite(run.evaluation)}
+    for run in results:
+        if run.env not in lacking and math.isfinite(run.evaluation):
+            run.score, run.is_scored_by_evaluation = run.evaluation, True
+
+
 @dataclass
 class Study:
     title: str
@@ -121,6 +133,11 @@ class Study:
     @cached_property
     def envs(self) -> list[str]:
         return sorted({env for env, _ in self.cells})
+
+    @cached_property
+    def evaluated_envs(self) -> list[str]:
+        """Those on which all scores are evaluations."""
+        return sorted(set(self.envs) - {run.env for run in self.counted if not run.is_scored_by_evaluation})
 
     @cached_property
     def methods(self) -> list[str]:

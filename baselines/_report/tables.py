@@ -7,12 +7,8 @@ from typing import NamedTuple
 from baselines._report.results import FIRST_EPISODES, WINDOW, Result
 from baselines._report.statistics import RESAMPLES, Estimate
 from baselines._report.study import Cell, Study
-from baselines._report.words import MISSING, count, duration, number, short
+from baselines._report.words import MISSING, count, duration, listing, number, short
 
-SCORES_TEXT = (
-    f"A run's score is the mean training return of its last {WINDOW} episodes. The tables give the mean and the "
-    "standard deviation (SD) of the seeds' scores, and a run's mean wall time."
-)
 PAIRS_TEXT = (
     "The probability that a run of one method scores above a run of another, averaged over the envs that both have. "
     "A tie counts as half. A method is better if the whole 95% interval is above 0.5, and a permutation test agrees at "
@@ -31,7 +27,24 @@ def summary(study: Study) -> str:
     runs, left_out = count(len(study.counted), "run"), len(study.results) - len(study.counted)
     text = f"{runs} of {count(len(study.methods), 'method')} on {count(len(study.envs), 'env')}"
     text += f", up to step {study.cut:,}." if study.cut else "."
-    return f"{text} {left_out:,} more left out." if left_out else text
+    text += f" {left_out:,} more left out." if left_out else ""
+    return f"{text} Scored by {_by_env(study, 'evaluation', 'training return')}."
+
+
+def scores_text(study: Study) -> str:
+    score = _by_env(
+        study, "the mean return of its last evaluation", f"the mean training return of its last {WINDOW} episodes"
+    )
+    return (
+        f"A run's score is {score}. The tables give the mean and the standard deviation (SD) of the seeds' scores, "
+        "and a run's mean wall time."
+    )
+
+
+def _by_env(study: Study, if_evaluated: str, otherwise: str) -> str:
+    if study.evaluated_envs in ([], study.envs):
+        return if_evaluated if study.evaluated_envs else otherwise
+    return f"{if_evaluated} on {listing(study.evaluated_envs)}, and elsewhere {otherwise}"
 
 
 def overall_text(study: Study) -> str:

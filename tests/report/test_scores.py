@@ -271,3 +271,39 @@ def test_with_no_score_at_all(capsys):
 def test_bad_flags(args, cause, capsys):
     trained("a-0", 1)
     assert cause in refusal(capsys, *args)
+
+
+def evaluated(name, training, evaluations, env="Pole-v1", **metadata):
+    rows = "".join(f"{500 * place},100,{value}\n" for place, value in enumerate(evaluations, 1))
+    progress = "total_timesteps,fps,eval_eprewmean\n" + rows
+    trained(f"{env}/{name}-0", training, env, name, progress=progress, **metadata)
+
+
+def test_an_env_goes_by_evaluation_if_all_its_counted_runs_have_one_and_the_report_says_so(capsys):
+    evaluated("sac", -900, [-500, -8])
+    evaluated("td3", -100, [-50, -142])
+    trained("Pole-v1/a2c-0", 5, alg="a2c", ended="interrupted")
+    tables = report("-o", "page.html", "-o", "tables.md")
+    assert list(column(tables["iqm"]).items()) == [("sac", -8), ("td3", -142)]
+    assert {(row["scored_by"], row["format_version"]) for row in tables["score"]} == {("evaluation", 2)}
+    assert "Scored by evaluation." in capsys.readouterr().out
+    assert all("its last evaluation." in Path(name).read_text() for name in ("page.html", "tables.md"))
+
+
+def test_one_run_without_an_evaluation_leaves_only_its_env_to_training_returns(capsys):
+    for env in ("Pole-v1", "Car-v1"):
+        evaluated("sac", -900, [-500, -8], env)
+    evaluated("td3", -100, [-50, -142])
+    trained("Car-v1/td3-0", -100, "Car-v1", "td3")
+    tables = report()
+    assert [(row["method"], row["value"], row["scored_by"]) for row in tables["score"]] == [
+        *(("td3", -100, "training"), ("sac", -900, "training")),
+        *(("sac", -8, "evaluation"), ("td3", -142, "evaluation")),
+    ]
+    assert "Scored by evaluation on Pole-v1, and elsewhere training return." in capsys.readouterr().out
+    assert notes(tables)["Some runs have no evaluation"].startswith("Car-v1/td3-0.")
+
+
+def test_with_steps_only_the_evaluations_so_far_count():
+    evaluated("sac", -900, [-500, -8])
+    assert [column(report(f"--steps={steps}")["score"])["sac"] for steps in (400, 600, 1000)] == [-900, -500, -8]
