@@ -10,8 +10,9 @@ from baselines._training.evaluation import success_in
 from baselines._training.run import Run
 from baselines._training.stepper import Stepper
 from baselines.her._goals import GoalEnv
+from baselines.her._infos import as_infos
 from baselines.her._model import Model
-from baselines.her._replay import HindsightReplay, numbers_in
+from baselines.her._replay import HindsightReplay
 
 
 class Collector(Stepper):
@@ -65,5 +66,4 @@ class Collector(Stepper):
             return False
         if not self._goal_env.judges_termination:
             return bool(success_in(info))
-        infos = {key: value[None] for key, value in numbers_in(info).items()}
-        return bool(self._goal_env.terminations(achieved[None], goal[None], infos)[0])
+        return bool(self._goal_env.terminations(achieved[None], goal[None], as_infos(info))[0])

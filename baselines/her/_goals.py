@@ -1,7 +1,7 @@
 """What HER needs of a goal env: its three kinds of observation, its step limit, and its verdict on any goal."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,10 @@ from baselines._envs.interface import find_normalizer
 from baselines._envs.spaces import is_image, layout, leaves
 from baselines._errors import UsageError
 from baselines.common.vec_env import VecEnv, _attributes
+from baselines.her._infos import Infos, row_of
 
 KEYS = ("observation", "achieved_goal", "desired_goal")
 _CHECKED_ROWS = 8
-
-Infos = Mapping[str, np.ndarray]
 
 
 class GoalLayout:
@@ -47,7 +46,7 @@ class GoalLayout:
 
 
 class GoalEnv:
-    """Asks the first env of `venv`, wherever that lives. Goals are flat rows, and infos have a row for each."""
+    """Asks the first env of `venv`, wherever that lives. Goals are flat rows."""
 
     def __init__(self, venv: VecEnv) -> None:
         self.layout = GoalLayout(venv.observation_space)
@@ -91,7 +90,7 @@ class GoalEnv:
         achieved, desired = (goal.reshape(-1, *space.shape).astype(space.dtype) for goal in (achieved, desired))
         if self._gives_access:
             return self._venv._apply(functools.partial(_ask_env, name, achieved, desired, infos), [0])[0]
-        return for_each_row(
+        return _for_each_form(
             name, lambda *arguments: self._venv.env_method(name, *arguments)[0], achieved, desired, infos
         )
 
@@ -113,11 +112,20 @@ def _has_attribute(name: str, env: Any) -> bool:
 
 
 def _ask_env(name: str, achieved: np.ndarray, desired: np.ndarray, infos: Infos, env: Any) -> np.ndarray:
-    return for_each_row(name, _attributes.read(name, env), achieved, desired, infos)
+    return _for_each_form(name, _attributes.read(name, env), achieved, desired, infos)
+
+
+def _for_each_form(
+    name: str, method: Callable[..., Any], achieved: np.ndarray, desired: np.ndarray, infos: Infos
+) -> np.ndarray:
+    answers = np.empty(len(achieved), np.float32)
+    for rows, of_one_form in infos:
+        answers[rows] = for_each_row(name, method, achieved[rows], desired[rows], of_one_form)
+    return answers
 
 
 def for_each_row(
-    name: str, method: Callable[..., Any], achieved: np.ndarray, desired: np.ndarray, infos: Infos
+    name: str, method: Callable[..., Any], achieved: np.ndarray, desired: np.ndarray, infos: dict[Any, Any]
 ) -> np.ndarray:
     """One call if `method` takes batches, and otherwise one for each row.
 
@@ -125,8 +133,7 @@ def for_each_row(
     """
 
     def one_by_one(rows: slice) -> np.ndarray:
-        columns = zip(achieved[rows], desired[rows], *(values[rows] for values in infos.values()), strict=True)
-        answers = [method(row[0], row[1], dict(zip(infos, row[2:], strict=True))) for row in columns]
+        answers = [method(achieved[row], desired[row], row_of(infos, row)) for row in range(len(achieved))[rows]]
         if np.size(answers[0]) != 1 or answers[0] is None:
             raise UsageError(f"{name} gave {answers[0]!r} for one goal. Let it return one number.")
         return np.array(answers, np.float32).reshape(-1)
@@ -146,6 +153,7 @@ def for_each_row(
         return one_by_one(slice(None))
     except KeyError as error:
         raise UsageError(
-            f"{name} asked for the key {error}, and the infos that her has hold {', '.join(infos) or 'nothing'}. Only "
-            "numbers and small arrays are kept. Give it as one of those, in demonstrations too."
+            f"{name} asked for the key {error}, and that step's infos hold {', '.join(map(str, infos)) or 'nothing'}. "
+            "Only text, numbers, small arrays and containers of those are kept. Give it as one of them, in "
+            "demonstrations too, or read it with info.get."
         ) from error

@@ -1,5 +1,6 @@
 """A replay of transitions that know their place in their episode, sampled with hindsight."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -10,11 +11,10 @@ from baselines._replay.room import check_room
 from baselines._replay.table import Column, Table
 from baselines._storage.state_file import State
 from baselines.her._goals import GoalEnv
+from baselines.her._infos import form_of, infos_from
 from baselines.her._relabel import Strategy, choose_goals
 
 _INFO = "info_"
-_LARGEST_INFO = 256
-_NOT_THE_ENVS_OWN = ("terminal_observation", "TimeLimit.truncated", "episode")
 
 
 class Sample(NamedTuple):
@@ -58,21 +58,16 @@ class HindsightReplay:
         capacity = max(capacity, num_envs)
         check_room(capacity, sum(column.row_bytes for column in columns.values()))
         self.table = Table(capacity, columns)
+        self._forms = np.empty(capacity, object)
         self._places = np.zeros(num_envs, np.int64)
 
     def add(self, rows: Mapping[str, Any], infos: Sequence[Mapping[str, Any]], is_last: Any) -> None:
         """One step of each env. Without `ends_any_goal`, a terminal step is so only because its goal was reached."""
-        numbers = [numbers_in(info) for info in infos]
-        for info in numbers:
-            for key, value in info.items():
-                self._make_room_for(_INFO + key, value)
         self.table.add(
             self._num_envs, dict.fromkeys(self.table.columns, 0) | {**rows, "place": self._places, "length": 0}
         )
-        for slot, info in zip(self.table.newest_slots(self._num_envs), numbers, strict=True):
-            for key, value in info.items():
-                if value.shape == self.table[_INFO + key].shape[1:]:
-                    self.table[_INFO + key][slot] = value
+        for slot, info in zip(self.table.newest_slots(self._num_envs), infos, strict=True):
+            self._forms[slot] = form_of(info, functools.partial(self._store_number, slot))
         self._places += 1
         for index in np.flatnonzero(is_last).tolist():
             self._end_episode(index)
@@ -93,7 +88,7 @@ class HindsightReplay:
         is_relabelled, steps = choose_goals(rng, self._strategy, self._replay_k, before, after)
         rows["g"][is_relabelled] = table["ag_2"][(slots[is_relabelled] + steps * stride) % table.capacity]
 
-        infos = {name.removeprefix(_INFO): values for name, values in rows.items() if name.startswith(_INFO)}
+        infos = infos_from(self._forms[slots], _numbers_in(rows))
         rows["r"] = self._env.rewards(rows["ag_2"], rows["g"], infos)
         for row in np.flatnonzero(~np.isfinite(rows["r"]))[:1]:
             raise NonFiniteError(
@@ -108,19 +103,34 @@ class HindsightReplay:
         return Sample(*(rows[name] for name in Sample._fields))
 
     def get_state(self) -> State:
-        return {"table": self.table.get_state(), "places": self._places.copy()}
+        forms: dict[str, int] = {}
+        ids = np.array([forms.setdefault(form, len(forms)) for form in self._forms[: len(self.table)]], np.int32)
+        text = np.frombuffer("\n".join(forms).encode(), np.uint8)
+        return {"table": self.table.get_state(), "places": self._places.copy(), "forms": text, "form_ids": ids}
 
     def set_state(self, state: State) -> None:
         for name, rows in state["table"]["columns"].items():
             self._make_room_for(name, rows[0] if len(rows) else self.table[name][0])
         self.table.set_state(state["table"])
         self._places = np.array(state["places"])
+        if "forms" in state:
+            forms = np.array(state["forms"].tobytes().decode().split("\n"), object)
+            self._forms[: len(self.table)] = forms[state["form_ids"]]
+        else:  # every step of such a checkpoint has all the columns
+            numbers = {name: column[0] for name, column in _numbers_in(self.table.columns).items()}
+            self._forms[:] = form_of(numbers, lambda name, value: True)
 
     def _end_episode(self, index: int) -> None:
         table, length = self.table, self._places[index]
         ages = np.arange(self._num_envs - 1 - index, min(length * self._num_envs, len(table)), self._num_envs)
         table["length"][(table.added - 1 - ages) % table.capacity] = length
         self._places[index] = 0
+
+    def _store_number(self, slot: int, name: str, value: np.ndarray) -> bool:
+        self._make_room_for(_INFO + name, value)
+        if fits := value.shape == self.table[_INFO + name].shape[1:]:
+            self.table[_INFO + name][slot] = value
+        return fits
 
     def _make_room_for(self, name: str, value: np.ndarray) -> None:
         """An info's keys and types only show as the steps come."""
@@ -132,14 +142,5 @@ class HindsightReplay:
             table.columns[name] = table[name].astype(np.result_type(value.dtype, table[name].dtype))
 
 
-def numbers_in(info: Mapping[str, Any]) -> dict[str, np.ndarray]:
-    """The entries that are kept for compute_reward."""
-    found = {}
-    for key, value in info.items():
-        if isinstance(value, list | tuple) and not all(map(np.isscalar, value)):
-            continue
-        if isinstance(key, str) and key not in _NOT_THE_ENVS_OWN:
-            array = np.asarray(value)
-            if array.dtype.kind in "biuf" and array.size <= _LARGEST_INFO:
-                found[key] = array
-    return found
+def _numbers_in(columns: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {name.removeprefix(_INFO): values for name, values in columns.items() if name.startswith(_INFO)}

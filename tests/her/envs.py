@@ -96,6 +96,21 @@ class Tagged(gymnasium.Env):
         return (achieved_goal == desired_goal).all(axis=-1) - 1.0
 
 
+class Crashing(Tagged):
+    """Every tenth step has the key crash, and every third is on ice."""
+
+    def step(self, action):
+        *rest, info = super().step(action)
+        info |= {"ground": "ice" if self.count % 3 == 0 else "road", "wheel": {"wear": self.count / 64}}
+        return *rest, info | ({"crash": 0} if self.count % 10 == 0 else {})
+
+    def compute_reward(self, achieved_goal, desired_goal, info):
+        return -100 * ("crash" in info) - 10 * (info["ground"] == "ice") - info["wheel"]["wear"]
+
+    def compute_terminated(self, achieved_goal, desired_goal, info):
+        return "crash" in info and info["ground"] == "ice"
+
+
 class AsGoalEnv(gymnasium.ObservationWrapper):
     """Any env that always pays 1, with its observation as both goals."""
 

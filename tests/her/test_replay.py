@@ -57,7 +57,7 @@ def test_the_share_of_new_goals(strategy, replay_k, share):
 def test_a_restored_replay_samples_the_same_and_keeps_its_infos():
     class Costly(Tagged):
         def compute_reward(self, achieved_goal, desired_goal, info):
-            assert set(info) == {"cost"}
+            assert set(info) == {"cost", "text", "ragged"} and info["text"] == "no"
             return -info["cost"]
 
     first, second = filled(capacity=31, env=Costly(1)), filled(steps=0, capacity=31, env=Costly(1))
@@ -127,7 +127,7 @@ def test_rewards_are_right_whether_or_not_the_method_takes_batches(method):
 @pytest.mark.parametrize(
     ("method", "error", "message"),
     [
-        (lambda a, g, info: info["text"], UsageError, "asked for the key 'text'.* hold cost"),
+        (lambda a, g, info: info["fuel"], UsageError, "asked for the key 'fuel'.* hold cost"),
         (lambda a, g, info: a - g, UsageError, "return one number"),
         (lambda a, g, info: np.nan, NonFiniteError, "compute_reward gave nan"),
     ],
