@@ -33,7 +33,9 @@ class AdversaryTraining:
         )
 
     def rewards(self, inputs: np.ndarray, samples: np.ndarray) -> np.ndarray:
-        logits = self._classifier._graph_logits(self._classifier._pairs(inputs, samples))
+        return self.rewards_at(self._classifier._graph_logits(self._classifier._pairs(inputs, samples)))
+
+    def rewards_at(self, logits: np.ndarray) -> np.ndarray:
         clip = self._settings["reward_clip"]
         if self._settings["reward"] == "fairl":
             rewards, clip = _loss.fairl_reward(logits), clip or _FAIRL_CLIP

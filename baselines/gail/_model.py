@@ -8,6 +8,8 @@ from baselines._mpi.team import Team
 from baselines._storage.state_file import State
 from baselines._tensor.minibatches import shuffled_minibatches
 from baselines._training.iterations import Batch
+from baselines._training.rollout import Rollout
+from baselines.gail._absorbing import AbsorbingState
 from baselines.gail._adversary_training import AdversaryTraining
 from baselines.gail.adversary import TransitionClassifier
 from baselines.ppo1 import _model as ppo1
@@ -42,7 +44,19 @@ class Model(ActingModel):
             else trpo.Model(policy, comm, ent_coef=ent_coef, vf_batch_size=_VALUE_MINIBATCH, **trust_region)
         )
         self._adversary = AdversaryTraining(self.reward_giver, Team(comm), adversary)
-        self._parts = {**self._generator._parts, "adversary": self._adversary}
+        self._parts = {**self._generator._parts, "adversary": self._adversary, "absorbing": AbsorbingState()}
+
+    def _set_state(self, saved: State) -> None:
+        if saved["algorithm"] == "gail" and "absorbing" not in saved:  # its values are those of the plain reward
+            self._parts.pop("absorbing", None)
+        super()._set_state(saved)
+
+    def _absorbing_reward(self, rollout: Rollout, expert_rate: float, team: Team) -> float:
+        """What each step after an episode's end is worth. All ranks call it, once for each rollout."""
+        if (absorbing := self._parts.get("absorbing")) is None:
+            return 0.0
+        absorbing.observe(rollout.dones.sum() - len(rollout.cut_short), rollout.dones.size, team)
+        return self._adversary.rewards_at(np.array(absorbing.logit(expert_rate))).item()
 
     def _improve_policy(self, batch: Batch, rng: np.random.Generator) -> dict[str, float]:
         if isinstance(self._generator, trpo.Model):

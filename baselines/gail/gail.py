@@ -1,5 +1,6 @@
 """Generative adversarial imitation learning (Ho and Ermon, 2016, arXiv:1606.03476)."""
 
+import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
@@ -17,6 +18,7 @@ from baselines._training.options import RunOptions
 from baselines._training.run import Run
 from baselines.bc._cloner import Cloner
 from baselines.common.policies import _check_policy_options
+from baselines.gail._absorbing import ending_rate
 from baselines.gail._collector import EPISODE_WINDOW, ImitationCollector
 from baselines.gail._model import Model
 from baselines.gail.adversary import TransitionClassifier
@@ -100,8 +102,7 @@ def learn(
         pugail_prior: Turns on PUGAIL's loss, which takes this share of the policy's steps to be expert ones.
         pugail_beta: How far below 0 PUGAIL lets its estimate for the other steps fall. By default without limit.
         reward: gail, or fairl for -logit * exp(logit).
-        reward_balance: At 0 the gail reward is -log(1 - D), which pays for surviving. At 1 it is log D, which pays
-            for ending early. Values between mix the two.
+        reward_balance: At 0 the gail reward is -log(1 - D), and at 1 it is log D. Values between mix the two.
         reward_clip: The largest size of a reward. By default 10 for fairl, and none for gail.
         max_episodes: Ends the run after this many episodes of all ranks. The other limits must be 0.
         max_iters: Ends the run after this many updates. The other limits must be 0.
@@ -137,6 +138,7 @@ def learn(
             reward_giver=adversary_fn and _adversary_from(adversary_fn, run.env, interface),
         )
         collector = ImitationCollector(run, model, nsteps)
+        expert_rate = examples and ending_rate(examples, run.bootstrap_time_limits)
 
         def prepare() -> None:
             run.say(examples.summary())
@@ -149,7 +151,9 @@ def learn(
             for _ in range(g_step):
                 rollout = collector.collect()
                 run.record(rollout.episodes)
-                batch = batch_of(rollout, gamma, lam)
+                # Taking this from every reward is the same as paying it for ever after an episode's end.
+                absorbing_reward = model._absorbing_reward(rollout, expert_rate, run.team)
+                batch = batch_of(dataclasses.replace(rollout, rewards=rollout.rewards - absorbing_reward), gamma, lam)
                 policy._observe(batch.inputs, run.team)
                 figures = model._improve_policy(batch, run.rng)
 
@@ -157,6 +161,7 @@ def learn(
             shown = run.rng.integers(len(examples), size=len(rows))
             own, expert = (batch.inputs[rows], batch.samples[rows]), (examples.inputs(shown), examples.samples[shown])
             figures |= model._adversary.update(own, expert, d_step, d_stepsize, run.rng)
+            figures["adversary/absorbing_reward"] = absorbing_reward
 
             returns = {"EpRewMean": collector.learned.mean_return, "EpTrueRewMean": run.episodes.mean_return}
             run.finish_update(figures | progress_keys(run, batch, episodes_before) | returns, log=True)

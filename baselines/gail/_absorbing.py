@@ -1,0 +1,41 @@
+"""The absorbing state, which follows an episode's end (Kostrikov et al., 2019, arXiv:1809.02925)."""
+
+import numpy as np
+
+from baselines._demos.examples import Examples
+from baselines._mpi.team import Team
+from baselines._storage.state_file import State
+
+_LOWEST_LOGIT = -10.0
+_REMEMBERED_ENDINGS = 20
+
+
+def ending_rate(examples: Examples, bootstrap_time_limits: bool) -> float:
+    """The share of the expert's steps after which there is no value."""
+    lengths, terminals = examples.demos.lengths, examples.demos.terminals
+    if terminals is None:  # only the longest episodes can have met a time limit
+        terminals = examples.is_last & np.repeat(lengths < lengths.max(), lengths)
+    return float(np.mean(terminals if bootstrap_time_limits else terminals | examples.is_last))
+
+
+class AbsorbingState:
+    """Each ending visits it once. It is a single state, so the best discriminator for it is a ratio of counts."""
+
+    def __init__(self) -> None:
+        self._counts = np.zeros(2)
+
+    def observe(self, endings: int, steps: int, team: Team) -> None:
+        """Count a batch of the policy's steps. All ranks call it."""
+        new = team.sum(np.array([endings, steps], float))
+        self._counts = self._counts * np.exp(-max(new[0], 1) / _REMEMBERED_ENDINGS) + new
+
+    def logit(self, expert_rate: float) -> float:
+        """The log-odds that a visit is the expert's."""
+        endings, steps = self._counts
+        return float(np.log(max(expert_rate * steps / max(endings, 1), np.exp(_LOWEST_LOGIT))))
+
+    def get_state(self) -> State:
+        return {"counts": self._counts}
+
+    def set_state(self, state: State) -> None:
+        self._counts = np.array(state["counts"])

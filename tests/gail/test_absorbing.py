@@ -1,0 +1,76 @@
+"""GAIL finishes or survives as its expert does."""
+
+import dataclasses
+import math
+
+import numpy as np
+import pytest
+
+import baselines
+from baselines._demos.examples import Examples
+from baselines._envs.interface import EnvInterface
+from baselines._mpi.team import ALONE, Team
+from baselines._storage.model_file import MODEL_FORMAT
+from baselines.gail._absorbing import AbsorbingState, ending_rate
+from baselines.gail._model import Model
+from tests.demos.support import played
+from tests.envs import Counter
+from tests.gail.test_learn import train
+from tests.support import read_rows
+
+
+class Exit(Counter):
+    """Action 1 ends the episode, which times out after 20 steps. The observation never changes."""
+
+    def __init__(self):
+        super().__init__(length=20, terminated=False, truncated=True)
+
+    def observe(self):
+        return np.ones(1, np.float32)
+
+    def step(self, action):
+        obs, reward, _, truncated, info = super().step(action)
+        return obs, reward, bool(action), truncated and not action, info
+
+
+def length_after_imitating(action):
+    settings = {"g_step": 1, "d_step": 2, "gamma": 0.95, "max_kl": 0.05, "vf_stepsize": 0.03, "d_stepsize": 1e-3}
+    model = train(Exit(), played(Exit(), lambda obs: action), 1536, **settings)
+    return baselines.evaluate(model, Exit(), episodes=1).lengths.item()
+
+
+@pytest.mark.parametrize(("action", "length"), [(1, 1), (0, 20)], ids=["finishes", "survives"])
+def test_episodes_last_as_long_as_the_experts(action, length):
+    assert length_after_imitating(action) == length
+
+
+def test_without_the_absorbing_state_it_stays_where_the_expert_leaves(monkeypatch):
+    monkeypatch.setattr(Model, "_absorbing_reward", lambda *arguments: 0.0)
+    assert length_after_imitating(1) == 20
+
+
+def test_the_logit_is_that_of_the_two_rates_of_ending():
+    state = AbsorbingState()
+    state.observe(0, 100, Team(ALONE))
+    assert (state.logit(0.1), state.logit(0)) == pytest.approx((math.log(10), -10))
+    state.observe(500, 1000, Team(ALONE))
+    assert state.logit(0.1) == pytest.approx(math.log(0.2))
+
+
+@pytest.mark.parametrize("is_told", [True, False])
+@pytest.mark.parametrize(("bootstraps", "endings"), [(True, 2), (False, 3)])
+def test_a_time_limit_is_no_ending(is_told, bootstraps, endings):
+    actions = iter([1, 0, 0, 1, *[0] * 20])
+    demos = played(Exit(), lambda obs: next(actions))
+    demos = demos if is_told else dataclasses.replace(demos, terminals=None)
+    assert ending_rate(Examples(demos, EnvInterface.of(Exit())), bootstraps) == pytest.approx(endings / 24)
+
+
+def test_a_model_that_was_stored_without_it_trains_on_without_it():
+    demos = played(Exit(), lambda obs: 1)
+    state = train(Exit(), demos, 64, g_step=1)._get_state()
+    assert float(read_rows("run/progress.csv")[-1]["adversary/absorbing_reward"]) > 0.5
+    del state["absorbing"]
+    MODEL_FORMAT.write("model", state)
+    assert "absorbing" not in train(Exit(), demos, 64, g_step=1, load_path="model")._get_state()
+    assert float(read_rows("run/progress.csv")[-1]["adversary/absorbing_reward"]) == 0
