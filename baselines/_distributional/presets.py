@@ -9,7 +9,7 @@ ENV_PRESETS: dict[str, dict[str, Any]] = {"classic_control": {"num_env": 8}}
 
 
 def for_games() -> dict[str, Any]:
-    """The defaults of `learn` are those for Atari."""
+    """The sizes and rates of `learn` are those for Atari."""
     return {"network": "conv_only"}
 
 

@@ -13,6 +13,7 @@ from baselines._errors import UsageError
 from baselines._tensor.network_choice import NetworkChoice, check_network_options
 from baselines._training.end_atoms import EndAtoms
 from baselines._training.off_policy import Pace
+from baselines._training.return_range import chosen_ends, follow_returns
 from baselines._training.run import Run
 from baselines.common.schedules import LinearSchedule
 from baselines.deepq._collector import QCollector
@@ -36,11 +37,12 @@ def train(kind: type[M], arguments: dict[str, Any], *own_options: str) -> M:
         current_lr, total = run.schedule("lr", given.lr), given.total_timesteps
         epsilon = LinearSchedule(given.exploration_fraction * total, given.exploration_final_eps).value
         beta = LinearSchedule(total, 1, given.prioritized_replay_beta0).value
+        ends = chosen_ends(run) if issubclass(kind, CategoricalModel) else {}
         model = kind(
             EnvInterface.of(run.env, given.mask_actions),
             NetworkChoice(given.network, given.network_kwargs),
             None,
-            **{name: arguments[name] for name in (*_MODEL_OPTIONS, *own_options)},
+            **{name: arguments[name] for name in (*_MODEL_OPTIONS, *own_options)} | ends,
         )
         alpha = given.prioritized_replay_alpha if given.prioritized_replay else None
         collector = QCollector(run, model, given.buffer_size, alpha, given.exploration_spread)
@@ -49,7 +51,7 @@ def train(kind: type[M], arguments: dict[str, Any], *own_options: str) -> M:
         end_atoms = None
         if isinstance(model, CategoricalModel):
             steps_per_copy = given.target_update_interval * given.gradient_steps / given.train_freq
-            end_atoms = EndAtoms(given.v_min, given.v_max, steps_per_copy, run.team.is_root)
+            end_atoms = EndAtoms(ends["v_min"], ends["v_max"], steps_per_copy, run.team.is_root)
 
         def take_step() -> None:
             model._epsilon = epsilon(run.steps)
@@ -59,6 +61,8 @@ def train(kind: type[M], arguments: dict[str, Any], *own_options: str) -> M:
             is_first_stack = not pace.figures
             if is_first_stack and pace.crossed(given.target_update_interval):
                 model._update_target()
+            if is_first_stack and end_atoms is not None:
+                moving_ends = follow_returns(run, pace, replay, model._online.atoms)
 
             slots, weights = collector.draw((count, given.batch_size), beta(run.steps))
             if weights is not None:  # by the whole replay's largest, one tiny loss would shrink every gradient
@@ -72,5 +76,5 @@ def train(kind: type[M], arguments: dict[str, Any], *own_options: str) -> M:
                 replay.priorities.update(slots, np.clip(losses, _MIN_PRIORITY, model._max_priority))
             pace.figures = {"loss": loss, "mean_q": mean_q, "epsilon": model._epsilon}
             if end_atoms is not None:
-                pace.figures |= end_atoms.watch(figures[:, 2:])
+                pace.figures |= end_atoms.watch(figures[:, 2:]) | moving_ends
     return model

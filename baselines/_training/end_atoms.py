@@ -1,4 +1,4 @@
-"""Noticing that the returns don't fit between v_min and v_max."""
+"""Noticing that the returns don't fit between a given v_min and v_max."""
 
 import warnings
 
@@ -16,7 +16,7 @@ class EndAtoms:
     The first gradient steps and target copies don't count either, since an untrained network puts mass everywhere.
     """
 
-    def __init__(self, v_min: float, v_max: float, gradient_steps_per_copy: float, is_root: bool) -> None:
+    def __init__(self, v_min: float | None, v_max: float | None, gradient_steps_per_copy: float, is_root: bool) -> None:
         self._ends = (("v_min", v_min, "below", "Lower"), ("v_max", v_max, "above", "Raise"))
         self._to_skip = max(_FIRST_STEPS, round(_FIRST_COPIES * gradient_steps_per_copy))
         self._is_watching = is_root
@@ -38,9 +38,9 @@ class EndAtoms:
         faults = [
             f"{share:.0%} of the targets' mass lies {side} {name}={value:g}. {remedy} {name}."
             for share, (name, value, side, remedy) in zip(shares, self._ends, strict=True)
-            if share > _LIMIT
+            if share > _LIMIT and value is not None
         ]
         if faults:
             self._is_watching = False
-            advice = "The atoms have to span the discounted returns."
+            advice = "The atoms have to span the discounted returns. In a new run, an end that is None follows them."
             warnings.warn(f"Returns pile up on an end atom: {' '.join(faults)} {advice}", stacklevel=2)

@@ -10,8 +10,13 @@ _ENV_PRESETS = presets.ENV_PRESETS
 
 
 def classic_control() -> dict[str, Any]:
-    return presets.for_small_tasks() | {"v_min": -100, "v_max": 100}
+    return presets.for_small_tasks()
 
 
-atari = retro = presets.for_games
+def atari() -> dict[str, Any]:
+    """The paper's range, for clipped rewards."""
+    return presets.for_games() | {"v_min": -10.0, "v_max": 10.0}
+
+
+retro = atari
 other = classic_control

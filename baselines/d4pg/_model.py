@@ -30,13 +30,14 @@ class Model(UnitActorModel):
 
     def __init__(self, interface: EnvInterface, network: NetworkChoice, comm: Any, **settings: Any) -> None:
         """`settings` are `SUPPORT`, action_noise, the two norms, and target_update_period, in gradient steps."""
-        self._atoms = categorical.make_atoms(*(settings[name] for name in SUPPORT))
         super().__init__("d4pg", interface, network, comm, settings, shaping=SUPPORT)
         size, networks = self._unit.size, self._networks
         for prefix in ("", "target_"):
+            networks[f"{prefix}atoms"] = categorical.Atoms(*(settings[name] for name in SUPPORT))
             near_zero = keras.initializers.VarianceScaling(1e-4)  # the first actions are far from where tanh is flat
             networks[f"{prefix}actor"] = self._with_head(keras.layers.Dense(size, kernel_initializer=near_zero))
-            networks[f"{prefix}critic"] = self._with_head(keras.layers.Dense(len(self._atoms)), size)
+            networks[f"{prefix}critic"] = self._with_head(keras.layers.Dense(settings["num_atoms"]), size)
+        self._atoms = networks["atoms"]
         self._move_targets()
         self._actor_adam = self._parts["actor_optimizer"] = Adam(variables_of(networks["actor"]))
         self._critic_adam = self._parts["critic_optimizer"] = Adam(variables_of(networks["critic"]))
@@ -56,7 +57,7 @@ class Model(UnitActorModel):
         networks, settings = self._networks, self._settings
         next_actions = tf.tanh(networks["target_actor"](batch.next_inputs))
         next_probs = tf.nn.softmax(networks["target_critic"](with_actions(batch.next_inputs, next_actions)))
-        backup = (next_probs, batch.returns, batch.discounts, self._atoms)
+        backup = (next_probs, batch.returns, batch.discounts, self._atoms.tensor(), networks["target_atoms"].tensor())
         targets = categorical.project(*backup)
         with tf.GradientTape(persistent=True) as tape:
             logits = networks["critic"](with_actions(batch.inputs, batch.actions))
@@ -70,7 +71,7 @@ class Model(UnitActorModel):
                 self._actor_adam: actor_loss(actions, slopes, settings["max_action_grad_norm"]),
             }
 
-        mean_q = tf.reduce_mean(categorical.mean_of(logits, self._atoms))
+        mean_q = tf.reduce_mean(categorical.mean_of(logits, self._atoms.tensor()))
         figures = tf.concat([[critic_loss, mean_q], categorical.end_masses(*backup)], axis=0)
         rates = dict.fromkeys(losses, lr)
         figures = descend_together(tape, losses, rates, figures, self._mean_over_ranks, settings["max_grad_norm"])
@@ -78,4 +79,4 @@ class Model(UnitActorModel):
         return figures
 
     def _values(self, inputs: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:
-        return categorical.mean_of(self._networks["critic"](with_actions(inputs, actions)), self._atoms)
+        return categorical.mean_of(self._networks["critic"](with_actions(inputs, actions)), self._atoms.tensor())

@@ -21,6 +21,7 @@ from baselines._tensor.twin_critics import wide_by_default
 from baselines._training.end_atoms import EndAtoms
 from baselines._training.off_policy import Pace, ReplayCollector
 from baselines._training.options import RunOptions
+from baselines._training.return_range import chosen_ends, follow_returns
 from baselines._training.run import Run
 from baselines.d4pg._model import SUPPORT, Model
 
@@ -39,8 +40,8 @@ def learn(
     lr: Scheduled = 1e-4,
     gamma: Fraction = 0.99,
     n_step: Count = 5,
-    v_min: float = -150.0,
-    v_max: float = 150.0,
+    v_min: float | None = None,
+    v_max: float | None = None,
     num_atoms: Count = 51,
     action_noise: NonNegative = 0.3,
     target_update_period: Count = 100,
@@ -56,7 +57,7 @@ def learn(
     options: RunOptions | None = None,
     **network_kwargs: Any,
 ) -> Model:
-    """Train a policy with D4PG, and return the model. The discounted returns have to lie from v_min to v_max.
+    """Train a policy with D4PG, and return the model.
 
     Args:
         network: A registered name, a Keras layer or model, or a function from observations to features. The actor
@@ -67,8 +68,8 @@ def learn(
         lr: Adam's learning rate, or a function of f, which falls from 1 to 0 over the run.
         gamma: Discount.
         n_step: Rewards in a target before it bootstraps.
-        v_min: The lowest discounted return that the critic can express.
-        v_max: The highest.
+        v_min: The lowest discounted return that the critic can express. By default it follows the data.
+        v_max: The highest, likewise.
         num_atoms: The returns that the critic gives a probability for, evenly spaced from v_min to v_max.
         action_noise: Standard deviation of the exploration noise, for actions that run from -1 to 1.
         target_update_period: Gradient steps between copies to the target actor and the target critic.
@@ -89,9 +90,9 @@ def learn(
 
     with Run("d4pg", arguments) as run:
         current_lr, interface = run.schedule("lr", lr), EnvInterface.of(run.env)
-        settings = {name: arguments[name] for name in _OF_MODEL}
+        settings = {name: arguments[name] for name in _OF_MODEL} | chosen_ends(run)
         model = Model(interface, wide_by_default(network, network_kwargs), None, **settings)
-        end_atoms = EndAtoms(v_min, v_max, target_update_period, run.team.is_root)
+        end_atoms = EndAtoms(settings["v_min"], settings["v_max"], target_update_period, run.team.is_root)
         collector = ReplayCollector(run, interface, buffer_size, Column((model._unit.size,)), model._unit.to_env)
         pace = Pace(run, collector.replay, train_freq, gradient_steps, learning_starts)
 
@@ -99,7 +100,9 @@ def learn(
             collector.take(model._explore(collector.inputs, run.rng, pace.acts_at_random))
 
         for count in pace.interleave(model, collector, take_step, batch_size, log_interval):
+            if not pace.figures:
+                moving_ends = follow_returns(run, pace, collector.replay, model._atoms)
             batches = collector.replay.sample(run.rng, (count, batch_size), gamma, n_step)
             figures, end_masses = model._update(batches, current_lr())
-            pace.figures = figures | end_atoms.watch(end_masses)
+            pace.figures = figures | end_atoms.watch(end_masses) | moving_ends
     return model

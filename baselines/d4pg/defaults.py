@@ -11,16 +11,15 @@ _ENV_PRESETS: dict[str, dict[str, Any]] = {"classic_control": {"num_env": 4}, "d
 def classic_control() -> dict[str, Any]:
     # With fewer random steps and longer returns, Pendulum's actor often sticks at full torque in one direction.
     steadier = {"learning_starts": 5000, "n_step": 3}
-    return {**_small(), **steadier, "num_hidden": 64, "gamma": 0.98, "v_min": -700, "v_max": 100}
+    return {**_small(), **steadier, "num_hidden": 64, "gamma": 0.98}
 
 
 def dm_control() -> dict[str, Any]:
-    """The suite's rewards run from 0 to 1."""
-    return {**_small(), "num_hidden": 128, "v_min": 0, "v_max": 100}
+    return {**_small(), "num_hidden": 128}
 
 
 def mujoco() -> dict[str, Any]:
-    return {"network": "ln_mlp", "lr": 3e-4, "action_noise": 0.2, "v_min": -1000, "v_max": 1000}
+    return {"network": "ln_mlp", "lr": 3e-4, "action_noise": 0.2}
 
 
 def other() -> dict[str, Any]:

@@ -18,5 +18,10 @@ def classic_control() -> dict[str, Any]:
     }
 
 
-atari = retro = presets.for_games
+def atari() -> dict[str, Any]:
+    """The paper's loss, for clipped rewards."""
+    return presets.for_games() | {"kappa": 1.0}
+
+
+retro = atari
 other = classic_control

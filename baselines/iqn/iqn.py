@@ -24,7 +24,7 @@ def learn(
     num_target_quantiles: Count = 64,
     num_action_quantiles: Count = 64,
     num_cosines: Count = 64,
-    kappa: NonNegative = 1.0,
+    kappa: NonNegative = 0.0,
     lr: Scheduled = 5e-5,
     adam_epsilon: Positive = 0.01 / 32,
     max_grad_norm: Positive | None = None,

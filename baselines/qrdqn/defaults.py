@@ -13,5 +13,10 @@ def classic_control() -> dict[str, Any]:
     return presets.for_small_tasks() | {"num_quantiles": 16}
 
 
-atari = retro = presets.for_games
+def atari() -> dict[str, Any]:
+    """The paper's loss, for clipped rewards."""
+    return presets.for_games() | {"kappa": 1.0}
+
+
+retro = atari
 other = classic_control

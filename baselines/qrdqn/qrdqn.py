@@ -21,7 +21,7 @@ def learn(
     total_timesteps: Natural,
     seed: Seed | None = None,
     num_quantiles: Count = 201,
-    kappa: NonNegative = 1.0,
+    kappa: NonNegative = 0.0,
     lr: Scheduled = 5e-5,
     adam_epsilon: Positive = 0.01 / 32,
     max_grad_norm: Positive | None = 10,

@@ -22,6 +22,17 @@ class Bet(Counter):
         return obs, 2.0 if action else 8.0 * (self.np_random.random() < 0.25), *rest
 
 
+class Lottery(Counter):
+    """One step. Action 0 pays 1 one time in ten, and action 1 a sure 0.14."""
+
+    def __init__(self):
+        super().__init__(length=1, offset=1)
+
+    def step(self, action):
+        obs, _, *rest = super().step(action)
+        return obs, 0.14 if action else float(self.np_random.random() < 0.1), *rest
+
+
 class Lock(Counter):
     """Pays 5 for the four actions of its code. A wrong one pays 1 and ends the episode."""
 
@@ -66,6 +77,14 @@ def test_a_two_point_reward_is_recovered_and_told_from_its_mean(alg, keywords):
     returns, probabilities = model.distribution(np.ones(1))
     masses = [(probabilities * (np.abs(returns - value) < 0.3)).sum(axis=1) for value in (0, 2, 8)]
     np.testing.assert_allclose(np.transpose(masses), [[0.75, 0, 0.25], [0, 1, 0]], atol=0.07)
+
+
+@pytest.mark.parametrize("alg", ["qrdqn", "iqn"])
+@pytest.mark.parametrize(("keywords", "action"), [({}, 1), ({"kappa": 1}, 0)], ids=["default", "expectiles"])
+def test_a_sure_reward_is_preferred_to_a_lottery_that_pays_less(alg, keywords, action):
+    pace = {"train_freq": 200, "gradient_steps": 30, "batch_size": 64, "buffer_size": 2000, "lr": lambda f: 0.02 * f}
+    model = learn(alg, Lottery(), 2000, exploration_final_eps=1, **pace, **keywords)
+    assert model.predict(np.ones(1))[0] == action
 
 
 @pytest.mark.parametrize("alg", ["c51", "qrdqn", "iqn", "rainbow"])
