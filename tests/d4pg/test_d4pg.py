@@ -92,7 +92,7 @@ def test_returns_beyond_the_atoms_are_logged_and_get_a_warning_that_names_the_en
 
 def test_atoms_that_are_impossible_or_not_those_of_the_loaded_model_are_refused():
     with pytest.raises(baselines.UsageError, match="Set v_min below v_max"):
-        learn("d4pg", "run", steps=0, keywords={"v_min": 200})
+        learn("d4pg", "run", steps=0, keywords={"v_min": 200, "v_max": 150})
     learn("d4pg", "run", steps=0).save("model")
     with pytest.raises(baselines.UsageError, match="v_max"):
         learn("d4pg", "other", steps=0, keywords={"v_max": 300, "load_path": "model"})

@@ -48,7 +48,7 @@ def atoms_of(model):
 
 @pytest.mark.parametrize(("alg", "scale"), [("c51", 1), ("c51", 1e-6), ("rainbow", 1), ("d4pg", 1e-3)])
 def test_the_larger_prize_is_chosen_and_valued_in_any_units(alg, scale):
-    model = learn(alg, Prize(alg, scale), 1000, gradient_steps=15)
+    model = learn(alg, Prize(alg, scale), 1000, gradient_steps=30, learning_starts=500, batch_size=64)
     for each in (model, baselines.load("run")):
         assert each.predict(np.ones(1))[0] > 0.9
         assert each.value(np.ones((1, 1))) == pytest.approx(500 * scale, rel=0.25)
