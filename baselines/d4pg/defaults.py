@@ -15,7 +15,8 @@ def classic_control() -> dict[str, Any]:
 
 
 def dm_control() -> dict[str, Any]:
-    return {**_small(), "num_hidden": 128}
+    """The suite's rewards run from 0 to 1."""
+    return {**_small(), "num_hidden": 128, "v_min": 0, "v_max": 100}
 
 
 def mujoco() -> dict[str, Any]:
