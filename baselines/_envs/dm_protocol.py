@@ -29,7 +29,6 @@ class DmEnv(Adapter):
     def __init__(
         self, env: Any, render_mode: str | None = "rgb_array", render_kwargs: Mapping[str, Any] | None = None
     ) -> None:
-        self.old_env = env
         self._action_spec = env.action_spec()
         self.observation_space = _space_of(env.observation_spec(), are_actions=False)
         self.action_space = _space_of(self._action_spec, are_actions=True)
@@ -37,6 +36,7 @@ class DmEnv(Adapter):
         if hasattr(env, "control_timestep"):
             self.metadata = {**self.metadata, "render_fps": round(1 / env.control_timestep())}
         self._is_seeded = self._has_warned = False
+        self.old_env = env
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)

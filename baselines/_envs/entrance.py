@@ -1,35 +1,87 @@
 """The one adapter through which every kind of env becomes a `VecEnv` that reports its episodes."""
 
 import functools
+import inspect
 from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium.vector import SyncVectorEnv, VectorEnv
 
+from baselines._envs.foreign_vec_env import CheckedVecEnv, LookAlike
 from baselines._envs.gymnasium_vector import GymnasiumVecEnv
+from baselines._envs.ids import family_of, find_registered
 from baselines._envs.interface import find_normalizer
-from baselines._envs.monitors import monitor_files_of
+from baselines._envs.late_resets import LateResets
+from baselines._envs.members import is_ours
+from baselines._envs.monitors import episode_in, monitor_files_of
 from baselines._envs.old_protocol import as_gymnasium_env
+from baselines._envs.pool_ids import is_pool_id
+from baselines._envs.pool_vec_env import make_pool_vec_env
+from baselines._envs.recipe import EnvRecipe
+from baselines._envs.true_returns import TRUE_RETURN
+from baselines._errors import UsageError
 from baselines.bench.monitor import Monitor
 from baselines.common.cmd_util import make_env
 from baselines.common.vec_env import DummyVecEnv, VecEnv, VecMonitor
-from baselines.common.vec_env.vec_env import _LookAlike
+from baselines.common.vec_env.vec_env import _layers
+
+
+def is_made_here(env: Any) -> bool:
+    """Whether `as_vec_env` makes a new env of this, which its caller has to seed and close."""
+    return isinstance(env, str) or (callable(env) and not hasattr(env, "step"))
 
 
 def as_vec_env(env: Any) -> VecEnv:
-    """Adapt an id, a Gymnasium env or vector env, an old `gym` env or a `VecEnv`."""
+    """Adapt an id, a single or vector env in any known protocol, or a function that makes one."""
+    venv = _adapt(env)
+    venv._insist_on_shapes()
+    return venv
+
+
+def _adapt(env: Any) -> VecEnv:
+    if isinstance(env, str) and is_pool_id(env):
+        return make_pool_vec_env(EnvRecipe(find_registered(env), family_of(env)), 1, None, None)
     if isinstance(env, str):
         return DummyVecEnv([lambda: make_env(env, None, flatten_dict_observations=None)])
-    if type(env) is SyncVectorEnv:  # stepping its envs ourselves gives the same, and can be resumed exactly
+    if is_made_here(env):
+        env = _made_by(env)
+    if type(env) is SyncVectorEnv:
         return DummyVecEnv([functools.partial(_monitored, single) for single in env.envs])
+    if not (isinstance(env, VectorEnv) or hasattr(env, "step_wait")):
+        return DummyVecEnv([lambda: _monitored(env)])
+    venv = _checked(env) if isinstance(env, VecEnv) else adapt_vector_env(env)
+    return venv if venv._monitor_files() else AddedVecMonitor(venv)
+
+
+def adapt_vector_env(env: Any) -> VecEnv:
+    """Another package's vector env as a `VecEnv`."""
+    if type(env) is SyncVectorEnv:  # stepping its envs ourselves gives the same, and can be resumed exactly
+        return DummyVecEnv([functools.partial(as_gymnasium_env, single) for single in env.envs])
     if isinstance(env, VectorEnv):
-        env = GymnasiumVecEnv(env)
-    elif hasattr(env, "step_wait") and not isinstance(env, VecEnv):
-        env = _LookAlike(env)
-    if isinstance(env, VecEnv):
-        return env if env._monitor_files() else AddedVecMonitor(env)
-    return DummyVecEnv([lambda: _monitored(env)])
+        venv = GymnasiumVecEnv(env)
+        return LateResets(venv) if venv.resets_in_next_step else venv
+    if isinstance(env, type) or not all(hasattr(env, name) for name in ("step_wait", "num_envs")):
+        raise UsageError(f"{type(env).__name__} is not a VecEnv. Put single envs in DummyVecEnv first.")
+    return CheckedVecEnv(LookAlike(env), type(env).__name__)
+
+
+def _made_by(function: Any) -> Any:
+    try:
+        inspect.signature(function).bind()
+    except TypeError as error:
+        raise UsageError(f"The function that is given as env must take no arguments: {error}. Use a lambda.") from None
+    return function()
+
+
+def _checked(venv: VecEnv) -> VecEnv:
+    """With a check around it, if a class of the user's has none yet."""
+    for layer in _layers(venv):
+        if isinstance(layer, CheckedVecEnv):
+            break
+        if not is_ours(type(layer)):
+            return CheckedVecEnv(venv, type(layer).__name__)
+    return venv
 
 
 def _monitored(env: Any) -> gymnasium.Env:
@@ -45,8 +97,9 @@ class AddedVecMonitor(VecMonitor):
         self._normalizer = find_normalizer(venv)
 
     def _true_rewards(self, rewards: np.ndarray) -> np.ndarray:
-        return rewards if self._normalizer is None else self._normalizer._raw_rewards
+        return super()._true_rewards(rewards if self._normalizer is None else self._normalizer._raw_rewards)
 
     def _report(self, index: int, info: dict[str, Any]) -> dict[str, Any]:
         # A VecEnv of the user's own may have monitors inside that can't be seen from here.
-        return {**super()._report(index, info), **info}
+        report = super()._report(index, info)
+        return report if TRUE_RETURN in info or episode_in(info) is None else report | info

@@ -16,6 +16,7 @@ from baselines._envs.members import has_own_state, kind_of, layers_of
 from baselines._envs.monitors import give_up_episode, monitors_of, wrappers_of
 from baselines._envs.old_protocol import OldProtocolEnv
 from baselines._envs.restoration import Restoration
+from baselines._envs.slips import plain_reset, plain_step
 from baselines._envs.snapshot import Checksums, Origin, Snapshot
 from baselines._envs.spaces import leaves
 from baselines._storage.state_file import State
@@ -161,7 +162,7 @@ class EpisodeRecord:
 
     def _reset(self, seed: int | None) -> tuple[Any, dict[str, Any]]:
         give_up_episode(self._env)
-        result = self._env.reset(seed=seed)
+        result = plain_reset(self._env, seed=seed)
         self.origin.note_start()
         return result
 
@@ -176,9 +177,9 @@ class EpisodeRecord:
         for step, action in enumerate(self.actions):
             if step in self._changes:
                 Restoration(self.origin, _packed(self._changes[step]), is_checked=False)
-            obs, _, terminated, truncated, _ = env.step(action.copy())
+            obs, _, terminated, truncated, _ = plain_step(env.step(action.copy()), env)
             if terminated or truncated:
-                obs, reset_info = env.reset()
+                obs, reset_info = plain_reset(env)
         return obs, reset_info
 
     def _attributes_suffice(self, attributes: State) -> bool:
@@ -198,9 +199,9 @@ class EpisodeRecord:
         return _are_equal(*trials)
 
     def _try_step(self, action: Any) -> list[np.ndarray]:
-        obs, reward, terminated, truncated, _ = self._env.step(np.copy(action)[()])
+        obs, reward, terminated, truncated, _ = plain_step(self._env.step(np.copy(action)[()]), self._env)
         seen = [*self._check(obs), np.array(reward)]
-        return seen + self._check(self._env.reset()[0]) if terminated or truncated else seen
+        return seen + self._check(plain_reset(self._env)[0]) if terminated or truncated else seen
 
     def _check(self, obs: Any) -> list[np.ndarray]:
         """The observation, and the return and length so far, which show a difference that it hides."""

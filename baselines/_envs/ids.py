@@ -11,6 +11,8 @@ import gymnasium
 from gymnasium.envs.registration import get_env_id, parse_env_id
 
 from baselines._envs.dm_control_suite import is_suite_id, misspelt_task, register_suite
+from baselines._envs.old_protocol import as_gymnasium_env
+from baselines._envs.pool_ids import family_of_task, is_pool_id, register_task
 from baselines._envs.retro_games import find_game, is_retro_id, make_game, playable_games
 from baselines._errors import UsageError, import_extra, install_hint, suggest
 
@@ -44,6 +46,8 @@ def resolve_id(env_id: str) -> str:
 
 def find_registered(env_id: str) -> str:
     """Like `resolve_id`, but never imports a module that the id names."""
+    if is_pool_id(env_id) and env_id not in gymnasium.registry:
+        register_task(env_id)
     if env_id not in gymnasium.registry:
         for pattern, package, extra in _PROVIDERS:
             if re.fullmatch(pattern, env_id):
@@ -69,6 +73,8 @@ def family_of(env_id: str) -> str:
         return "retro"
     if is_suite_id(registered):
         return "dm_control"
+    if is_pool_id(registered):
+        return family_of_task(registered)
     entry_point = gymnasium.registry[registered].entry_point
     module = entry_point.partition(":")[0] if isinstance(entry_point, str) else entry_point.__module__
     for prefix, family in _FAMILY_BY_MODULE.items():
@@ -103,7 +109,7 @@ def make_registered(env_id: str, env_kwargs: dict[str, Any]) -> gymnasium.Env:
     """`gymnasium.make`, with a missing simulator or a wrong keyword explained."""
     family = family_of(env_id)
     options = {"disable_env_checker": family in FAMILIES, **env_kwargs}
-    if family == "atari":
+    if family == "atari" and not is_pool_id(env_id):
         ale_py = import_extra("ale_py", "atari", env_id)
         ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)  # or each emulator prints a banner
     try:
@@ -111,7 +117,7 @@ def make_registered(env_id: str, env_kwargs: dict[str, Any]) -> gymnasium.Env:
             return make_game(env_id, env_kwargs)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*is out of date")
-            return gymnasium.make(env_id, **options)
+            return as_gymnasium_env(gymnasium.make(env_id, **options))
     except (gymnasium.error.DependencyNotInstalled, ImportError) as error:
         if family not in FAMILIES:
             raise

@@ -19,6 +19,9 @@ def _is_normalized(leaf: Space) -> bool:
 class Normalizer:
     """`ob_rms` is nested as the space is, with None for each part that is left as it is."""
 
+    _is_adopted = False
+    """Whether the statistics began as those of another package's normaliser, which an env may therefore have."""
+
     def __init__(
         self, raw_space: Space, ob: bool, ret: bool, clipob: float, cliprew: float, gamma: float, epsilon: float
     ) -> None:
@@ -78,10 +81,12 @@ class Normalizer:
             "epsilon": self.epsilon,
             "observations": [rms.get_state() for rms in self._observation_statistics()],
             "returns": self.ret_rms and self.ret_rms.get_state(),
+            **({"is_adopted": True} if self._is_adopted else {}),
         }
 
     def _set_statistics(self, state: State) -> None:
         Normalizer.__init__(self, self._raw_space, **settings_in(state))
+        self._is_adopted = bool(state.get("is_adopted"))
         for rms, saved in zip(self._observation_statistics(), state["observations"], strict=True):
             rms.set_state(saved)
         if self.ret_rms is not None:

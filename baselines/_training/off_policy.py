@@ -63,7 +63,7 @@ class ReplayCollector(Stepper):
         self.replay.end_episodes()
 
     def take(self, actions: np.ndarray, reward_scale: float = 1) -> Sequence[Ending]:
-        """Take one step in each env."""
+        """Take one step in each env. Call it once for each of `turns`."""
         inputs = self.inputs.copy()  # an env may write its next observations into the same array
         rewards, endings = self.step(self._to_env(actions))
         next_inputs, is_terminal, next_allowed = self.inputs, self.starts, self.allowed
@@ -77,16 +77,21 @@ class ReplayCollector(Stepper):
             if next_allowed is not None:
                 last_mask = np.asarray(ending.info.get("action_mask", False), bool)
                 next_allowed[ending.env_index] = last_mask if last_mask.any() else True
-        self.replay.add(
-            inputs=inputs,
-            actions=actions,
-            rewards=rewards if reward_scale == 1 else rewards * reward_scale,
-            next_inputs=next_inputs,
-            is_terminal=is_terminal,
-            is_last=self.starts,
-            next_allowed=next_allowed,
-        )
+        step = {
+            "inputs": inputs,
+            "actions": actions,
+            "rewards": rewards if reward_scale == 1 else rewards * reward_scale,
+            "next_inputs": next_inputs,
+            "is_terminal": is_terminal,
+            "is_last": self.starts,
+            "next_allowed": next_allowed,
+        }
+        self._store(step)
         return endings
+
+    def _store(self, step: dict[str, Any]) -> None:
+        if real := self.in_line(step):
+            self.replay.add(**real)
 
 
 class Pace:
@@ -142,7 +147,7 @@ class Pace:
         """
         run = self._run
         for _ in run.updates(model, collector, self.steps_on_this_rank, replay=whole_replay or self._replay):
-            for _ in range(self.vector_steps):
+            for _ in collector.turns(self.vector_steps):
                 take_step()
             run.record(collector.take_episodes())
             self.figures = {}

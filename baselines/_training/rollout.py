@@ -86,7 +86,9 @@ class RolloutCollector:
         checks_each_step = find_normalizer(env) is not None or (sample_dtype == encoder.dtype == np.float32)
         self._stepper = Stepper(env, policy._interface, bootstrap_time_limits, checks_each_step)
         self.begin = self._stepper.begin
-        self._appraises_while_acting = policy._numpy_outputs is None and policy._is_shared and not policy._state_width
+        self._resets_late = env._resets_late
+        is_large_and_shared = policy._numpy_outputs is None and policy._is_shared
+        self._appraises_while_acting = is_large_and_shared and not (policy._state_width or self._resets_late)
         self._step_scores: list[Any] = []
 
     def get_state(self) -> State:
@@ -97,6 +99,8 @@ class RolloutCollector:
         self._state = state["memory"]
 
     def collect(self) -> Rollout:
+        if self._resets_late:
+            return self._collect_around_resets()
         rollout = self._act()
         self._appraise(rollout)
         return rollout
@@ -141,6 +145,61 @@ class RolloutCollector:
             cut_short=cut_short,
             episodes=stepper.take_episodes(),
         )
+
+    def _collect_around_resets(self) -> Rollout:
+        """For envs that spend a step on each reset: each env's first `nsteps` real steps.
+
+        An env that is done early plays on until all are. Those steps are left out, since by the next rollout they
+        would be another policy's.
+        """
+        policy, stepper, (nsteps, envs) = self._policy, self._stepper, self._shape
+        rewards, ended = np.empty(self._shape, np.float32), np.zeros((nsteps + 1, envs), bool)
+        masks = None if stepper.allowed is None else np.empty((nsteps, *stepper.allowed.shape), bool)
+        next_inputs, cut_short, steps_before = np.empty_like(self._inputs[0]), {}, stepper.steps
+        times, is_open = np.zeros(envs, int), np.ones(envs, bool)
+        ended[0], state, forward = stepper.starts, self._state, policy._snapshot()
+        while is_open.any():
+            current, allowed = np.array(stepper.inputs), stepper.allowed
+            if state is None:
+                outputs = forward(current)
+            else:  # the value network's memory has to follow the steps that are left out too
+                scores = policy._evaluate(current, state=cleared(state, stepper.starts))
+                outputs, state = scores.outputs, scores.states
+            outputs = outputs + policy.pdtype._draw_noise(self._rng, (envs,))
+            sample = policy.pdtype._mode(outputs if allowed is None else np.where(allowed, outputs, -np.inf))
+            paid, endings = stepper.step(policy._interface.actions.to_env(sample))
+
+            only_reset = stepper.only_reset
+            is_kept = ~only_reset & (times < nsteps)
+            places = times[is_kept], np.flatnonzero(is_kept)
+            columns = (self._inputs, self._samples, rewards, ended[1:], masks)
+            for column, values in zip(columns, (current, sample, paid, stepper.starts, allowed), strict=True):
+                if column is not None:
+                    column[places] = values[is_kept]
+            for ending in endings:
+                if is_kept[index := ending.env_index]:
+                    if ending.is_cut_short:
+                        cut_short[int(times[index]), index] = stepper.last_input(ending)
+                    self._note_ending(int(times[index]), ending)
+            times += is_kept
+            is_complete = is_open & (times == nsteps) & (only_reset | ~stepper.starts)
+            next_inputs[is_complete] = stepper.inputs[is_complete]
+            is_open &= ~is_complete
+        check_rollout(self._inputs, next_inputs, rewards, steps_before)
+        rollout = Rollout(
+            inputs=self._inputs,
+            samples=self._samples,
+            rewards=rewards,
+            starts=ended[:-1],
+            dones=ended[1:],
+            allowed=masks,
+            next_inputs=next_inputs,
+            cut_short=cut_short,
+            episodes=stepper.take_episodes(),
+        )
+        self._appraise(rollout)
+        self._state = state
+        return rollout
 
     def _outputs_noting_scores(self, inputs: np.ndarray) -> np.ndarray:
         self._step_scores.append(self._policy._graph_scores(inputs, None, None, None, self._stepper.allowed))

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,10 +12,11 @@ from baselines._envs.monitors import episode_in
 from baselines._envs.spaces import stacker
 from baselines._errors import UsageError
 from baselines._storage.state_file import State
+from baselines._training.backlog import Backlog
 from baselines._training.episodes import Episode
 from baselines._training.finite import check_step, non_finite
 from baselines.common.vec_env import VecEnv
-from baselines.common.vec_env.vec_env import _infos_of_observations
+from baselines.common.vec_env.vec_env import ONLY_RESET, _infos_of_observations, _only_reset
 
 _FEW_NUMBERS = 32
 
@@ -43,21 +44,44 @@ class Stepper:
         self.infos: Sequence[dict[str, Any]] = ()
         self.steps = 0
         """Of each env."""
+        self._backlog = Backlog(env.num_envs) if env._resets_late else None
 
     def begin(self, obs: Any) -> None:
         """Go on from the observations that a reset gave."""
         check_step(self._env, obs, np.zeros(self._env.num_envs), self.steps)
+        self._backlog = self._backlog and Backlog(self._env.num_envs)
         self.inputs, self.starts = self._encode(obs), np.ones(self._env.num_envs, bool)
         if self._interface.masks_actions:
             self.allowed = self._interface.actions.allowed_in(self._env.reset_infos)
 
     def get_state(self) -> State:
-        return {"inputs": self.inputs, "allowed": self.allowed, "starts": np.array(self.starts), "steps": self.steps}
+        state = {"inputs": self.inputs, "allowed": self.allowed, "starts": np.array(self.starts), "steps": self.steps}
+        return state | ({"backlog": self._backlog.get_state()} if self._backlog else {})
 
     def set_state(self, state: State) -> None:
         self.inputs, self.allowed, self.starts, self.steps = (
             state[k] for k in ("inputs", "allowed", "starts", "steps")
         )
+        if self._backlog and "backlog" in state:
+            self._backlog.set_state(state["backlog"])
+
+    @property
+    def only_reset(self) -> np.ndarray:
+        """Which envs did nothing but reset in the latest step. To those who don't ask, that was an episode."""
+        return _only_reset(self.starts, self.infos)
+
+    def turns(self, steps: int) -> Iterable[Any]:
+        """Step once for each of these, and `in_line` gives this many steps."""
+        return range(steps) if self._backlog is None else self._until(self._backlog, self._backlog.steps_given + steps)
+
+    def in_line(self, step: dict[str, Any]) -> dict[str, Any] | None:
+        """For the columns of the latest step, those of a real step of each env, or None while one has none."""
+        return step if self._backlog is None else self._backlog.exchange(step, self.only_reset)
+
+    @staticmethod
+    def _until(backlog: Backlog, steps: int) -> Iterator[None]:
+        while backlog.steps_given < steps:
+            yield
 
     def step(self, actions: Any) -> tuple[np.ndarray, Sequence[Ending]]:
         """The rewards, and the episodes that ended. `starts` is then true for those envs."""
@@ -95,7 +119,7 @@ class Stepper:
 
     def _note_end(self, index: int, info: dict[str, Any]) -> Ending:
         # An Atari game can also end during the steps that its reset takes.
-        for episode in map(episode_in, (info, self._env.reset_infos[index])):
+        for episode in map(episode_in, () if ONLY_RESET in info else (info, self._env.reset_infos[index])):
             if episode is not None:
                 self._episodes.append(Episode(self.steps, float(episode["r"]), int(episode["l"]), time.time()))
         return Ending(index, self._bootstrap_time_limits and bool(info.get("TimeLimit.truncated")), info)

@@ -12,6 +12,8 @@ import numpy as np
 
 from baselines._arguments import PathLike
 from baselines._envs.old_protocol import as_gymnasium_env
+from baselines._envs.slips import is_regular, plain_reset, plain_step
+from baselines._envs.true_returns import TRUE_RETURN
 from baselines._errors import UsageError
 from baselines._logs.cells import to_cell, to_comment
 from baselines._logs.files import files_in, warn
@@ -38,6 +40,7 @@ class Monitor(gymnasium.Wrapper):
     """
 
     EXT = "monitor.csv"
+    _mends_slips = True
 
     def __init__(
         self,
@@ -78,16 +81,26 @@ class Monitor(gymnasium.Wrapper):
                 raise ValueError(f"Monitor records {key!r} at each reset. Call reset(options={{{key!r}: ...}}).")
             self._reset_values[key] = options[key]
         self._return, self._length, self.needs_reset = 0.0, 0, False
-        return self.env.reset(seed=seed, options=options)
+        return plain_reset(self.env, seed=seed, options=options)
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         if self.needs_reset:
             raise RuntimeError("step() was called with no episode under way. Call reset() first.")
-        obs, reward, terminated, truncated, info = self.env.step(action)
-        self._return += float(reward)
+        result = self.env.step(action)
+        try:
+            obs, reward, terminated, truncated, info = result
+            is_over = terminated or truncated
+            self._return += float(reward)
+        except (TypeError, ValueError):
+            obs, reward, terminated, truncated, info = plain_step(result, self.env)
+            is_over = terminated or truncated
+            self._return += reward
         self._length += 1
         self.total_steps += 1
-        if terminated or truncated:
+        if is_over and not is_regular(result):
+            obs, reward, terminated, truncated, info = plain_step(result, self.env)
+            is_over = terminated or truncated
+        if is_over:
             info = {**info, "episode": self._finish_episode(info)}
         return obs, reward, terminated, truncated, info
 
@@ -129,7 +142,7 @@ class Monitor(gymnasium.Wrapper):
     def _finish_episode(self, info: Mapping[str, Any]) -> dict[str, Any]:
         self.needs_reset = True
         episode = _episode(self._return, self._length, self.tstart, info, self.info_keywords) | self._reset_values
-        self.episode_rewards.append(self._return)
+        self.episode_rewards.append(info.get(TRUE_RETURN, self._return))
         self.episode_lengths.append(self._length)
         self.episode_times.append(episode["t"])
         if self.results_writer:
@@ -216,6 +229,7 @@ def _extra_columns(option: str, keys: Sequence[str]) -> tuple[str, ...]:
 def _episode(
     total_reward: float, length: int, start_time: float, info: Mapping[str, Any], keywords: Sequence[str]
 ) -> dict[str, Any]:
+    total_reward = info.get(TRUE_RETURN, total_reward)
     episode = {"r": round(float(total_reward), 6), "l": int(length), "t": round(time.time() - start_time, 6)}
     for key in keywords:
         if key not in info:

@@ -12,6 +12,8 @@ import gymnasium
 from baselines import logger
 from baselines._arguments import Count, Natural, PathLike, Seed, conform
 from baselines._envs.ids import family_of, make_registered, needs_own_process, resolve_id
+from baselines._envs.pool_ids import is_pool_id
+from baselines._envs.pool_vec_env import make_pool_vec_env
 from baselines._envs.recipe import EnvRecipe
 from baselines._errors import UsageError
 from baselines._flag_values import parse_unknown_args, typed
@@ -62,7 +64,8 @@ def make_vec_env(
 
     Env i on rank r gets the seed `seed + 10000 r + i` and writes `r.i.monitor.csv`, with i from `start_index`.
     The envs run in worker processes, at most one for each of this rank's cores, where that is faster and
-    `force_dummy` is off. To find out, one spare env may be made and timed.
+    `force_dummy` is off. To find out, one spare env may be made and timed. An id `envpool/<task>` gives one pool
+    with one monitor file, whose Dict observations stay as they are.
     """
     num_env = conform("num_env", num_env, Count)
     env_id, rank = _current_id(env_id), launcher_rank()
@@ -83,6 +86,13 @@ def make_vec_env(
     )
     subranks = range(start_index, start_index + num_env)
     set_global_seeds(seed)
+    if is_pool_id(env_id):
+        for subrank in subranks if initializer else ():
+            make.keywords["initializer"](mpi_rank=rank, subrank=subrank)
+        options = dict(env_kwargs or {}), dict(wrapper_kwargs or {}), reward_scale
+        recipe = EnvRecipe(env_id, env_type or family_of(env_id), *options, gamestate=gamestate)
+        first_seed = None if rank_seed is None else rank_seed + start_index
+        return make_pool_vec_env(recipe, num_env, first_seed, _monitor_path(f"{rank}.{start_index}"))
     is_exclusive = needs_own_process(env_id)  # even one such env would leave no room here for an evaluation env
     if (num_env > 1 or is_exclusive) and not force_dummy:
         # An initializer expects one call for each env, so with one there can be no spare.
@@ -183,9 +193,9 @@ def _make_in_worker(make: Callable[[int], gymnasium.Env], subrank: int, rank_see
     return make(subrank)
 
 
-def _monitor_path(rank: int) -> str | None:
+def _monitor_path(name: int | str) -> str | None:
     folder = logger.get_dir()
-    return os.path.join(folder, str(rank)) if folder else None
+    return os.path.join(folder, str(name)) if folder else None
 
 
 def _current_id(env_id: str) -> str:

@@ -23,6 +23,7 @@ class NoisyCollector(ReplayCollector):
         self._pace = Pace(run, self.replay, 1, 1, learning_starts - 1)  # with 0, the first action is the actor's
         self._show = viewer(run.env, render and run.team.is_root)
         self.epoch = Epoch(run, model, self.replay)
+        self._seen: list[np.ndarray] = []
 
         zeros = np.zeros((run.env.num_envs, model._unit.size))
         self._normal = NormalActionNoise(zeros, model._noise.normal, rng=run.rng)
@@ -41,17 +42,14 @@ class NoisyCollector(ReplayCollector):
 
     def roll_out(self, steps: int) -> None:
         """`steps` in each env. All ranks call this together."""
-        seen, scale = [], self._model._input_scale
-        for _ in range(steps):
-            if scale is not None:
-                seen.append(self.inputs.copy())
+        self._seen, scale = [], self._model._input_scale
+        for _ in self.turns(steps):
             actions = self._explore()
             self._show()
             for ending in self.take(actions, self._reward_scale):
                 self._renew_noise(ending.env_index)
-            self.epoch.add_actions(actions)
         if scale is not None:
-            scale.observe(seen)
+            scale.observe(self._seen)
         episodes = self.take_episodes()
         self.epoch.add_episodes(episodes)
         self._run.record(episodes)
@@ -64,6 +62,12 @@ class NoisyCollector(ReplayCollector):
         super().set_state(state)
         self._walk.x_prev, self._offsets = np.array(state["walk"]), np.array(state["offsets"])
         self.epoch.set_state(state["epoch"])
+
+    def _store(self, step: dict[str, Any]) -> None:
+        if real := self.in_line(step):
+            self.replay.add(**real)
+            self.epoch.add_actions(real["actions"])
+            self._seen.append(real["inputs"])
 
     def _explore(self) -> np.ndarray:
         model, inputs = self._model, self.inputs

@@ -160,7 +160,8 @@ def learn(
                 if is_stopped := has_callback and callback_stops(t):
                     run.steps = t
                     break
-                explorer.explore(epsilon(t))
+                for _ in explorer.turns(1):
+                    explorer.explore(epsilon(t))
             run.record(explorer.take_episodes())
             model._epsilon = epsilon(run.steps)
 

@@ -45,14 +45,17 @@ class SequenceCollector(ReplayCollector):
 
     def explore(self, epsilon: float) -> None:
         """Take one step in each env, and store it. `epsilon` is the rate of the first env of rank 0."""
-        self.sequences.note_memories(self._state[:, : self._width])
         scores, memory = self._model._quick_step(self.inputs, self._state)
         if self.allowed is not None:
             scores = np.where(self.allowed, scores, -np.inf)
         actions = epsilon_greedy(scores, epsilon**self._powers, self._rng)
-        self._state = self._model._remember(memory, actions)
-        if self.take(actions):
-            self._state = cleared(self._state, self.starts)
+        state = self._model._remember(memory, actions)
+        self._state = cleared(state, self.starts) if self.take(actions) else state
+
+    def _store(self, step: dict[str, Any]) -> None:
+        if real := self.in_line(step | {"memory": self._state[:, : self._width]}):
+            self.sequences.note_memories(real.pop("memory"))
+            self.replay.add(**real)
 
     def get_state(self) -> State:
         return super().get_state() | {"state": self._state}

@@ -62,6 +62,8 @@ def look_alike():
             SyncVectorEnv([truncated_counter] * 2, autoreset_mode=AutoresetMode.SAME_STEP)
         ),
         lambda: AsyncVectorEnv([truncated_counter] * 2, context="fork"),
+        lambda: AsyncVectorEnv([truncated_counter] * 2, context="fork", shared_memory=False),
+        lambda: gymnasium.wrappers.vector.RecordEpisodeStatistics(SyncVectorEnv([truncated_counter] * 2)),
     ],
 )
 def test_every_kind_of_env_gives_only_true_transitions(make):
@@ -74,11 +76,6 @@ def test_every_kind_of_env_gives_only_true_transitions(make):
         assert rollout.next_values[:, column].tolist() == [2, 3, 1, 2]
         assert rollout.starts[:, column].tolist() == [False, False, True, False]
     assert {(episode.total_reward, episode.length) for episode in rollout.episodes} == {(3, 3)}
-
-
-def test_a_native_vector_env_that_cannot_reset_one_env_is_refused_by_name():
-    with pytest.raises(UsageError, match="CartPoleVectorEnv uses the auto-reset mode NEXT_STEP"):
-        as_vec_env(gymnasium.make_vec("CartPole-v1", 2))
 
 
 def test_the_last_observation_is_normalised_and_the_returns_are_not():

@@ -1,9 +1,8 @@
 """Reaching an attribute through an env's wrappers, Gymnasium's and old ones alike."""
 
-import inspect
 from typing import Any
 
-from baselines._envs.adapter import Adapter
+from baselines._envs.adapter import owner_of
 from baselines._errors import UsageError
 
 _MISSING = object()
@@ -18,27 +17,15 @@ def missing_attribute(name: str) -> MissingAttributeError:
 
 
 def read(name: str, env: Any) -> Any:
-    value = getattr(_owner(name, env), name, _MISSING)
+    value = getattr(owner_of(name, env), name, _MISSING)
     if value is _MISSING:
         raise missing_attribute(name)
     return value
 
 
 def write(name: str, value: Any, env: Any) -> None:
-    setattr(_owner(name, env), name, value)
+    setattr(owner_of(name, env), name, value)
 
 
 def call(name: str, args: tuple[Any, ...], kwargs: dict[str, Any], env: Any) -> Any:
     return read(name, env)(*args, **kwargs)
-
-
-def _owner(name: str, env: Any) -> Any:
-    """The outermost layer that has `name` itself, or else the env within them all."""
-    while inspect.getattr_static(env, name, _MISSING) is _MISSING:
-        if isinstance(env, Adapter):
-            env = env.old_env
-        elif getattr(env, "unwrapped", env) is not env and hasattr(env, "env"):
-            env = env.env
-        else:
-            break
-    return env

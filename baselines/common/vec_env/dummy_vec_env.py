@@ -9,11 +9,13 @@ import numpy as np
 from gymnasium import Space
 
 from baselines._envs.adapter import simulator_of
+from baselines._envs.conformity import ObservationCheck
 from baselines._envs.drawing import draw
 from baselines._envs.episode_record import MAX_ACTIONS, EpisodeRecord, Outcome, origin_of
 from baselines._envs.monitors import monitor_files_of
 from baselines._envs.old_protocol import as_gymnasium_env
 from baselines._envs.recipe import EnvRecipe, recipe_of
+from baselines._envs.slips import is_regular, name_of, one_number, plain_reset, plain_step
 from baselines._envs.snapshot import Checksums
 from baselines._envs.spaces import ARRAY_SPACES, layout, stacker
 from baselines._errors import UsageError
@@ -44,6 +46,10 @@ class DummyVecEnv(VecEnv):
         super().__init__(len(self.envs), first.observation_space, first.action_space)
         self.spec = first.unwrapped.spec
         self._stack = stacker(self.observation_space)
+        self._check = ObservationCheck(self.observation_space, name_of(first))
+        self._check.lets_any_shape_pass = True  # a wrapper of the user's may yet put it right
+        self._is_checking = True
+        """Until a step and all before it were regular."""
         self._action_rank = _action_rank(self.action_space)
         self._batch_shape = None if self._action_rank is None else (self.num_envs, *self.action_space.shape)
         self._actions: Any = None
@@ -55,7 +61,7 @@ class DummyVecEnv(VecEnv):
     def reset(self, seed: int | None = None) -> Any:
         self._actions = None
         self._latest = [self._reset_env(i, None if seed is None else seed + i) for i in range(self.num_envs)]
-        return self._stack(self._latest)
+        return self._stack([self._check(obs) for obs in self._latest])
 
     def step_async(self, actions: Any) -> None:
         if self._actions is not None:
@@ -68,26 +74,35 @@ class DummyVecEnv(VecEnv):
         if actions is None:
             raise NotSteppingError
         observations, rewards, dones, infos = [], [], [], []
-        records = self._records
+        records, is_checking = self._records, self._is_checking
         for index, env in enumerate(self.envs):
             action = actions[index]
             if records and len(kept := records[index].actions) < MAX_ACTIONS:
                 kept.append(np.array(action) if self._action_rank else action)  # an env may change an array in place
-            obs, reward, terminated, truncated, info = env.step(action)
-            done = bool(terminated or truncated)
+            result = env.step(action)
+            obs, reward, terminated, truncated, info = self._plain(result, env) if is_checking else result
+            done = True if terminated or truncated else False  # noqa: SIM210 (spares every step a call)
             if done:
                 # Copies, because an env may write its next observation and info into the same objects.
-                info = {**info, "terminal_observation": copy.deepcopy(obs), "TimeLimit.truncated": not terminated}
+                last = copy.deepcopy(self._check(obs) if is_checking else obs)
+                info = {**(info or {}), "terminal_observation": last, "TimeLimit.truncated": not terminated}
                 if records:
                     records[index].note_end()
-                obs, self.reset_infos[index] = env.reset(seed=None)
+                obs, self.reset_infos[index] = plain_reset(env, seed=None)
             observations.append(obs)
             rewards.append(reward)
             dones.append(done)
             infos.append(info)
         self._latest = observations
+        if is_checking:
+            observations = [self._check(obs) for obs in observations]
+            self._is_checking = self._check.is_needed
         ended = np.array(dones, bool) if True in dones else self._none_ended.copy()
-        return self._stack(observations), np.array(rewards, np.float32), ended, infos
+        try:
+            paid = np.fromiter(rewards, np.float32, len(rewards))
+        except (TypeError, ValueError):
+            paid = np.array([one_number(reward, "reward", self.envs[0]) for reward in rewards], np.float32)
+        return self._stack(observations), paid, ended, infos
 
     def get_images(self) -> Sequence[np.ndarray]:
         return [draw(env) for env in self.envs]
@@ -97,13 +112,22 @@ class DummyVecEnv(VecEnv):
             for env in reversed(self.envs):
                 closing.callback(env.close)
 
+    def _plain(self, result: Any, env: Any) -> Any:
+        if is_regular(result):
+            return result
+        self._check.is_needed = True
+        return plain_step(result, env)
+
     def _reset_env(self, index: int, seed: int | None) -> Any:
         if self._records:
             self._records[index].note_reset(seed)
-        obs, self.reset_infos[index] = self.envs[index].reset(seed=seed)
+        obs, self.reset_infos[index] = plain_reset(self.envs[index], seed=seed)
         if self._records:
             self._records[index].origin.note_start()
         return obs
+
+    def _insist_on_shapes(self) -> None:
+        self._check.lets_any_shape_pass, self._is_checking = False, True
 
     def _record_episodes(self) -> None:
         origins = [record.origin for record in self._records] or [origin_of(env, self._checksums) for env in self.envs]

@@ -12,6 +12,6 @@ class ShmemVecEnv(SubprocVecEnv):
     """A `SubprocVecEnv` with one env in each worker. Observations of any dtype come back through shared memory."""
 
     def __init__(
-        self, env_fns: Sequence[Callable[[], Any]], spaces: tuple[Any, Any] | None = None, context: str = "spawn"
+        self, env_fns: Sequence[Callable[[], Any]], spaces: tuple[Any, Any] | None = None, context: str | None = "spawn"
     ) -> None:
         super().__init__(env_fns, spaces, context)

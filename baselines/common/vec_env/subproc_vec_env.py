@@ -34,7 +34,7 @@ class SubprocVecEnv(VecEnv):
         env_fns: Functions that each make an env. They run in the workers.
         spaces: The (observation, action) spaces to report, which must fit the envs. By default the envs' own.
         context: How workers start: "spawn" (a new interpreter that doesn't import the main module), "fork" or
-            "forkserver".
+            "forkserver". None is the default.
         in_series: Envs in each worker. The last one gets fewer if they don't divide evenly.
     """
 
@@ -42,7 +42,7 @@ class SubprocVecEnv(VecEnv):
         self,
         env_fns: Sequence[Callable[[], Any]],
         spaces: tuple[Any, Any] | None = None,
-        context: str = "spawn",
+        context: str | None = "spawn",
         in_series: int = 1,
     ) -> None:
         env_fns = _checked_env_fns(env_fns, type(self).__name__)
@@ -52,7 +52,7 @@ class SubprocVecEnv(VecEnv):
         self.waiting = False
         registry = pack_registry()
         requests = [pack_request(("build", (env_fns[share], registry, sys.argv))) for share in self._shares]
-        self._pool = Pool(self._shares, context)
+        self._pool = Pool(self._shares, context or "spawn")
         try:
             self._pool.send(requests)
             found = self._pool.receive()
@@ -140,6 +140,9 @@ class SubprocVecEnv(VecEnv):
 
     def _monitor_files(self) -> list[str | None]:
         return [file for files in self._call_workers("_monitor_files") for file in files]
+
+    def _insist_on_shapes(self) -> None:
+        self._call_workers("_insist_on_shapes")
 
     def _record_episodes(self) -> None:
         self._call_workers("_record_episodes")

@@ -12,6 +12,7 @@ import numpy as np
 
 from baselines._envs.drawing import HOW_TO_DRAW, Window
 from baselines._envs.episode_record import Outcome
+from baselines._envs.members import is_ours
 from baselines._envs.old_protocol import accepts
 from baselines._envs.spaces import as_gymnasium_space, pick, stacker
 from baselines._errors import UsageError
@@ -34,6 +35,9 @@ __all__ = [
 
 Step: TypeAlias = tuple[Any, np.ndarray, np.ndarray, list[dict[str, Any]]]
 Indices: TypeAlias = int | Iterable[int] | None
+
+ONLY_RESET = "only_reset"
+"""Marks the info of a step in which an env did nothing but reset."""
 
 _MPI_PREFIXES = ("OMPI_", "PMI_", "PMIX_", "MPI_LOCAL")
 
@@ -58,6 +62,8 @@ class VecEnv(ABC):
 
     closed = False
     _window: Window | None = None
+    _resets_late = False
+    """Whether an episode's end is followed by a step that only resets. See `LateResets`."""
 
     def __init__(self, num_envs: int, observation_space: Any, action_space: Any) -> None:
         self.num_envs = num_envs
@@ -159,6 +165,13 @@ class VecEnv(ABC):
         """For each monitor that is known to report episodes in the infos, the file that it writes, or None."""
         return []
 
+    def _unscaled_rewards(self) -> np.ndarray | None:
+        """The latest step's, if another package's normaliser within has scaled them."""
+        return None
+
+    def _insist_on_shapes(self) -> None:  # noqa: B027
+        """From now on, refuse observations that don't have their space's shapes. For those who rely on them."""
+
     def _record_episodes(self) -> None:  # noqa: B027
         """From the next reset on, keep what `_get_env_states` needs. Episodes that are under way are given up."""
 
@@ -175,7 +188,8 @@ class VecEnvWrapper(VecEnv):
     """Changes what a `VecEnv` does. Public attributes that it lacks are looked up in `venv`."""
 
     def __init__(self, venv: VecEnv, observation_space: Any = None, action_space: Any = None) -> None:
-        self.venv = venv = venv if isinstance(venv, VecEnv) else _LookAlike(venv)
+        self.venv = venv = _adapted(venv)
+        self._resets_late = venv._resets_late
         super().__init__(
             venv.num_envs,
             venv.observation_space if observation_space is None else observation_space,
@@ -229,6 +243,10 @@ class VecEnvWrapper(VecEnv):
             raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
         return getattr(self.venv, name)
 
+    def _insist_on_shapes(self) -> None:
+        if is_ours(type(self)):
+            self.venv._insist_on_shapes()
+
     def _alters_observations(self) -> bool:
         return self.observation_space != self.venv.observation_space
 
@@ -260,36 +278,6 @@ class VecEnvObservationWrapper(VecEnvWrapper):
         return True
 
 
-class _LookAlike(VecEnv):
-    """Another package's vector env, which speaks this protocol without deriving from `VecEnv`."""
-
-    def __init__(self, original: Any) -> None:
-        if not hasattr(original, "step_wait"):
-            raise UsageError(f"{type(original).__name__} is not a VecEnv. Put single envs in DummyVecEnv first.")
-        self.original = original
-        super().__init__(original.num_envs, original.observation_space, original.action_space)
-
-    def reset(self, seed: int | None = None) -> Any:
-        return _reset(self.original, seed)
-
-    def step_async(self, actions: Any) -> None:
-        self.original.step_async(actions)
-
-    def step_wait(self) -> Step:
-        return self.original.step_wait()
-
-    def get_images(self) -> Sequence[np.ndarray]:
-        return self.original.get_images()
-
-    def close_extras(self) -> None:
-        self.original.close()
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name == "original":
-            raise AttributeError(name)
-        return getattr(self.original, name)
-
-
 class CloudpickleWrapper:
     """Lets `x`, which may be a lambda or a closure, pass through plain pickle."""
 
@@ -313,6 +301,22 @@ def clear_mpi_env_vars() -> Iterator[None]:
         os.environ.update(hidden)
 
 
+def _adapted(venv: Any) -> VecEnv:
+    """Any vector env as a `VecEnv`."""
+    if isinstance(venv, VecEnv):
+        return venv
+    from baselines._envs.entrance import adapt_vector_env  # the adapters derive from this module's classes
+
+    return adapt_vector_env(venv)
+
+
+def _only_reset(dones: Any, infos: Sequence[dict[str, Any]]) -> np.ndarray:
+    """Which envs did nothing but reset in a step."""
+    marks = np.zeros(len(infos), bool)
+    marks[[index for index in np.flatnonzero(dones).tolist() if ONLY_RESET in infos[index]]] = True
+    return marks
+
+
 def _layers(venv: Any) -> Iterator[Any]:
     """`venv` and all that it wraps, from the outside in."""
     yield venv
@@ -329,6 +333,8 @@ def _reset(venv: VecEnv, seed: int | None) -> Any:
         return venv.reset(seed=seed)
     if isinstance(venv, VecEnvWrapper):
         _reset(venv.unwrapped, seed)
+    elif callable(getattr(venv, "seed", None)):
+        venv.seed(seed)  # type: ignore[attr-defined]
     return venv.reset()
 
 

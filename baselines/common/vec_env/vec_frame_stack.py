@@ -13,7 +13,7 @@ from baselines._envs.spaces import ARRAY_SPACES, leaves, map_leaves, map_space
 from baselines._errors import UsageError
 from baselines._memory import check_memory
 from baselines._storage.state_file import State
-from baselines.common.vec_env.vec_env import Step, VecEnv, VecEnvWrapper
+from baselines.common.vec_env.vec_env import Step, VecEnv, VecEnvWrapper, _adapted
 
 __all__ = ["VecFrameStack"]
 
@@ -25,7 +25,8 @@ class VecFrameStack(VecEnvWrapper):
     """
 
     def __init__(self, venv: VecEnv, nstack: int) -> None:
-        self.nstack = conform("nstack", nstack, Count)
+        self.nstack, venv = conform("nstack", nstack, Count), _adapted(venv)
+        venv._insist_on_shapes()
         parts: Any = [leaf for (leaf,) in leaves(venv.observation_space) if isinstance(leaf, ARRAY_SPACES)]
         frame_bytes = sum(math.prod(part.shape) * np.dtype(part.dtype).itemsize for part in parts)
         size = 2 * (venv.num_envs + 2) * self.nstack * frame_bytes  # each step's copy, and the space's bounds

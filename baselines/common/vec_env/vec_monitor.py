@@ -11,7 +11,7 @@ from baselines._arguments import PathLike
 from baselines._envs.recipe import EnvRecipe
 from baselines._storage.state_file import State
 from baselines.bench.monitor import ResultsWriter, _episode, _extra_columns
-from baselines.common.vec_env.vec_env import Step, VecEnv, VecEnvWrapper
+from baselines.common.vec_env.vec_env import ONLY_RESET, Step, VecEnv, VecEnvWrapper
 
 __all__ = ["VecMonitor"]
 
@@ -26,6 +26,7 @@ class VecMonitor(VecEnvWrapper):
         self, venv: VecEnv, filename: PathLike | None = None, keep_buf: int = 0, info_keywords: Sequence[str] = ()
     ) -> None:
         super().__init__(venv)
+        self._unscaled = self.venv.unwrapped._unscaled_rewards
         self.tstart = time.time()
         self.info_keywords = _extra_columns("info_keywords", info_keywords)
         self.results_writer = None
@@ -48,7 +49,10 @@ class VecMonitor(VecEnvWrapper):
         self.eplens += 1
         infos = list(infos)
         for index in np.asarray(dones).nonzero()[0].tolist():
-            infos[index] = self._report(index, infos[index])
+            if ONLY_RESET in infos[index]:
+                self.eprets[index], self.eplens[index] = 0, 0
+            else:
+                infos[index] = self._report(index, infos[index])
         return obs, rewards, dones, infos
 
     def get_state(self) -> State:
@@ -65,7 +69,8 @@ class VecMonitor(VecEnvWrapper):
             self.results_writer.close()
 
     def _true_rewards(self, rewards: np.ndarray) -> np.ndarray:
-        return rewards
+        unscaled = self._unscaled()
+        return rewards if unscaled is None else unscaled
 
     def _report(self, index: int, info: dict[str, Any]) -> dict[str, Any]:
         episode = _episode(self.eprets[index], self.eplens[index], self.tstart, info, self.info_keywords)

@@ -6,8 +6,9 @@ import numpy as np
 
 from baselines._envs.normalizer import Normalizer
 from baselines._envs.recipe import EnvRecipe
+from baselines._envs.spaces import map_leaves
 from baselines._storage.state_file import State
-from baselines.common.vec_env.vec_env import Step, VecEnv, VecEnvWrapper
+from baselines.common.vec_env.vec_env import Step, VecEnv, VecEnvWrapper, _adapted, _only_reset
 
 __all__ = ["VecNormalize"]
 
@@ -40,6 +41,8 @@ class VecNormalize(Normalizer, VecEnvWrapper):
         epsilon: float = 1e-8,
         use_tf: bool = False,
     ) -> None:
+        venv = _adapted(venv)
+        venv._insist_on_shapes()
         Normalizer.__init__(self, venv.observation_space, ob, ret, clipob, cliprew, gamma, epsilon)
         VecEnvWrapper.__init__(self, venv, self._normalized_space())
         self.training = True
@@ -55,11 +58,18 @@ class VecNormalize(Normalizer, VecEnvWrapper):
     def step_wait(self) -> Step:
         obs, rewards, dones, infos = self.venv.step_wait()
         self._raw_obs, self._raw_rewards = obs, rewards
-        obs = self._obfilt(obs)
-        self.ret = self.ret * self.gamma + rewards
+        self.ret = returns = self.ret * self.gamma + rewards
+        if self._resets_late:  # the statistics are those that resets within the same step would give
+            only_reset = _only_reset(dones, infos)
+            returns, is_acted_on = returns[~only_reset], only_reset | ~dones
+            if self.training:
+                self._observe(map_leaves(lambda _, part: np.asarray(part)[is_acted_on], self._raw_space, obs))
+            obs = self.normalize_obs(obs)
+        else:
+            obs = self._obfilt(obs)
         if self.ret_rms is not None:
             if self.training:
-                self.ret_rms.update(self.ret)
+                self.ret_rms.update(returns)
             scaled = rewards * (float(self.ret_rms.var) + self.epsilon) ** -0.5
             rewards = np.minimum(np.maximum(scaled, -self.cliprew), self.cliprew)
         for index in np.asarray(dones).nonzero()[0]:

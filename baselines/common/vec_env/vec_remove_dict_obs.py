@@ -6,7 +6,7 @@ from gymnasium import spaces
 
 from baselines._envs.spaces import layout
 from baselines._errors import UsageError, suggest
-from baselines.common.vec_env.vec_env import VecEnv, VecEnvObservationWrapper
+from baselines.common.vec_env.vec_env import VecEnv, VecEnvObservationWrapper, _adapted
 
 __all__ = ["VecExtractDictObs"]
 
@@ -15,6 +15,7 @@ class VecExtractDictObs(VecEnvObservationWrapper):
     """Observations become `obs[key]`."""
 
     def __init__(self, venv: VecEnv, key: str) -> None:
+        venv = _adapted(venv)
         space = venv.observation_space
         if not isinstance(space, spaces.Dict):
             raise UsageError(f"The observations are {layout(space)}, not a Dict. Leave out VecExtractDictObs.")

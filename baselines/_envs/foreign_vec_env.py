@@ -1,0 +1,155 @@
+"""Vector envs and wrappers that others wrote for the `VecEnv` protocol."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from baselines._envs.conformity import ObservationCheck
+from baselines._envs.old_protocol import accepts
+from baselines._errors import UsageError
+from baselines.common.vec_env.vec_env import Indices, Step, VecEnv, VecEnvWrapper, _reset
+
+
+def foreign_layers(original: Any) -> list[Any]:
+    """Another package's vector env and those that it wraps, from the outside in."""
+    layers = [original]
+    while (inner := getattr(layers[-1], "__dict__", {}).get("venv")) is not None:
+        layers.append(inner)
+    return layers
+
+
+def is_normalizer(layer: Any) -> bool:
+    """Stable-Baselines3's `VecNormalize`, known by its public attributes. A wrapper around it only forwards them."""
+    return hasattr(type(layer), "get_original_reward") and hasattr(layer, "ret_rms")
+
+
+class LookAlike(VecEnv):
+    """Another package's vector env, which speaks this protocol without deriving from `VecEnv`."""
+
+    def __init__(self, original: Any) -> None:
+        self.original = original
+        super().__init__(original.num_envs, original.observation_space, original.action_space)
+        self._scaler = next(filter(is_normalizer, reversed(foreign_layers(original))), None)
+
+    @property
+    def reset_infos(self) -> list[dict[str, Any]]:
+        # The innermost has them: a wrapper may only hold an empty list of its own.
+        layers = reversed(foreign_layers(self.original))
+        return next((layer.reset_infos for layer in layers if hasattr(layer, "reset_infos")), self._no_infos)
+
+    @reset_infos.setter
+    def reset_infos(self, infos: list[dict[str, Any]]) -> None:
+        self._no_infos = infos
+
+    def reset(self, seed: int | None = None) -> Any:
+        return _reset(self.original, seed)
+
+    def step_async(self, actions: Any) -> None:
+        self.original.step_async(actions)
+
+    def step_wait(self) -> Step:
+        return self.original.step_wait()
+
+    def get_images(self) -> Sequence[Any]:
+        try:
+            return self.original.get_images()
+        except (AttributeError, NotImplementedError):
+            return [self.render("rgb_array")]
+
+    def render(self, mode: str = "human") -> np.ndarray | None:
+        if not hasattr(self.original, "render"):
+            return super().render(mode) if hasattr(self.original, "get_images") else VecEnv.get_images(self)[0]
+        return self.original.render(mode=mode) if accepts(self.original.render, "mode") else self.original.render()
+
+    def get_attr(self, attr_name: str, indices: Indices = None) -> list[Any]:
+        return self._method("get_attr")(attr_name, indices)
+
+    def set_attr(self, attr_name: str, value: Any, indices: Indices = None) -> None:
+        self._method("set_attr")(attr_name, value, indices)
+
+    def env_method(self, method_name: str, *args: Any, indices: Indices = None, **kwargs: Any) -> list[Any]:
+        return self._method("env_method")(method_name, *args, indices=indices, **kwargs)
+
+    def close_extras(self) -> None:
+        if hasattr(self.original, "close"):
+            self.original.close()
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name == "original":
+            raise AttributeError(name)
+        return getattr(self.original, name)
+
+    def _method(self, name: str) -> Any:
+        if not hasattr(self.original, name):
+            raise NotImplementedError(f"{type(self.original).__name__} has no {name}.")
+        return getattr(self.original, name)
+
+    def _unscaled_rewards(self) -> np.ndarray | None:
+        return None if self._scaler is None else self._scaler.get_original_reward()
+
+
+class CheckedVecEnv(VecEnvWrapper):
+    """Checks resets and the first step. Later steps are only looked at if one of those had a slip."""
+
+    def __init__(self, venv: VecEnv, source: str) -> None:
+        super().__init__(venv)
+        self._source, self._check = source, ObservationCheck(self.observation_space, source)
+        self._is_checking = True
+
+    def reset(self, seed: int | None = None) -> Any:
+        obs = _reset(self.venv, seed)
+        if isinstance(obs, tuple) and len(obs) == 2 and _are_infos(obs[1]):
+            obs, infos = obs
+            if isinstance(infos, Sequence):
+                self.reset_infos[:] = infos
+        return self._check(obs, self.num_envs)
+
+    def step(self, actions: Any) -> Step:
+        result = self.venv.step(actions)
+        return self._plain(result) if self._is_checking else result
+
+    def step_wait(self) -> Step:
+        result = self.venv.step_wait()
+        return self._plain(result) if self._is_checking else result
+
+    def _plain(self, result: Any) -> Step:
+        if not isinstance(result, tuple | list) or len(result) != 4:
+            raise UsageError(
+                f"A step of {self._source} must return (observations, rewards, dones, infos). For five values, "
+                "derive from gymnasium.vector.VectorEnv."
+            )
+        obs, rewards, dones, infos = result
+        obs = self._check(obs, self.num_envs)
+        rewards, dones = self._column("rewards", rewards, "iuf"), self._column("dones", dones, "b")
+        if not (isinstance(infos, list) and len(infos) == self.num_envs and None not in infos):
+            self._check.is_needed = True
+            infos = infos or [None] * self.num_envs
+            if not isinstance(infos, Sequence) or len(infos) != self.num_envs:
+                raise UsageError(
+                    f"The infos of {self._source} are {infos!r:.60}. Give a list with a dict for each env."
+                )
+            infos = [info or {} for info in infos]
+        self._is_checking = self._check.is_needed
+        for info in infos if self._is_checking else ():
+            if "terminal_observation" in info:
+                info["terminal_observation"] = self._check(info["terminal_observation"])
+        return obs, rewards, dones, infos
+
+    def _column(self, name: str, values: Any, kinds: str) -> np.ndarray:
+        array = np.asarray(values)
+        if array.size != self.num_envs or array.dtype.kind not in "biuf":
+            raise UsageError(f"The {name} of {self._source} are {values!r:.60}. Give one value for each env.")
+        if array is not values or array.ndim != 1 or array.dtype.kind not in kinds:
+            array, self._check.is_needed = array.reshape(-1).astype(bool if kinds == "b" else np.float32), True
+        return array
+
+    def _recipe(self) -> Any:
+        return self.venv._recipe()
+
+
+def _are_infos(value: Any) -> bool:
+    """As against a part of a batch of observations."""
+    if isinstance(value, list):
+        return all(isinstance(info, Mapping) for info in value)
+    return value is None or (isinstance(value, Mapping) and not value)
