@@ -55,7 +55,7 @@ _HARMLESS = _packages(
     "gymnasium.envs.registration gymnasium.wrappers.rendering baselines.logger baselines._logs baselines._tensor "
     "baselines.bench.monitor.ResultsWriter baselines._envs.drawing baselines._envs.video baselines._envs.recipe "
     "baselines._envs.episode_record baselines.common.vec_env.dummy_vec_env baselines.common.vec_env._pool "
-    "baselines.common.vec_env._shared_batch"
+    "baselines.common.vec_env._shared_batch baselines._envs.slips"
 )
 _SIMULATORS = _packages(
     "mujoco Box2D ale_py._ale_py stable_retro._retro stable_retro.data dm_control.mujoco dm_control.mjcf "

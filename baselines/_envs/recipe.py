@@ -12,6 +12,7 @@ import gymnasium
 
 from baselines._arguments import Count, conform, is_plain, options_of
 from baselines._envs.ids import family_of, find_registered, make_registered
+from baselines._envs.pool_ids import is_pool_id
 from baselines._envs.spaces import is_image, leaves
 from baselines._errors import UsageError, suggest
 from baselines.bench.monitor import Monitor
@@ -52,7 +53,7 @@ class EnvRecipe:
                     f"gamestate is for Retro games, and {env_id} is of type {self.env_type}. Leave it out."
                 )
             options["state"] = conform("gamestate", self.gamestate, str)
-        make, preprocess = _family_steps(self.env_type)
+        make, preprocess = _family_steps("other" if is_pool_id(env_id) else self.env_type)
         wrapper_options = self._wrapper_options(preprocess)
 
         env = make(env_id, options)

@@ -11,7 +11,8 @@ import numpy as np
 
 from baselines._arguments import Count, Seed, checked
 from baselines._envs.acting import Actor
-from baselines._envs.entrance import as_vec_env
+from baselines._envs.entrance import as_vec_env, is_made_here
+from baselines._envs.foreign_normalizers import raw_observations
 from baselines._envs.ids import family_of
 from baselines._envs.interface import EnvInterface, find_normalizer
 from baselines._envs.monitors import episode_in, give_up_episode
@@ -19,7 +20,7 @@ from baselines._envs.recipe import EnvRecipe
 from baselines._errors import UsageError
 from baselines.common.cmd_util import _current_id
 from baselines.common.vec_env import VecEnv, VecNormalize
-from baselines.common.vec_env.vec_env import _infos_of_observations, _reset
+from baselines.common.vec_env.vec_env import ONLY_RESET, _infos_of_observations, _reset
 
 MAX_EPISODE_STEPS = 200_000
 
@@ -63,17 +64,19 @@ def evaluate(
 @contextlib.contextmanager
 def evaluation_env(interface: EnvInterface, env: Any) -> Iterator[VecEnv]:
     """`env` as a monitored `VecEnv` of raw observations that fits the model. One that is made here is closed."""
-    is_ours = env is None or isinstance(env, str)
-    if is_ours:
+    is_ours = env is None or is_made_here(env)
+    if env is None or isinstance(env, str):
         env = env_for_model(interface, env)
     elif isinstance(env, VecNormalize):
         env = env.venv
-    if find_normalizer(env) is not None:
-        raise UsageError("The model normalises by its own statistics. Evaluate on an env without VecNormalize.")
     venv = as_vec_env(env)
+    if find_normalizer(venv) is not None:
+        raise UsageError("The model normalises by its own statistics. Evaluate on an env without VecNormalize.")
+    is_adopted = interface.normalizes_observations and getattr(interface.normalizer, "_is_adopted", False)
     try:
         interface.check_spaces(venv.observation_space, venv.action_space, "The model")
-        yield venv
+        with raw_observations(venv) if is_adopted else contextlib.nullcontext(venv) as raw:
+            yield raw
     finally:
         if is_ours:
             venv.close()
@@ -115,10 +118,10 @@ def play_episodes(act: Actor, venv: VecEnv, episodes: int, seed: int | None, max
         lengths += 1
         for index in np.flatnonzero(dones):
             episode = episode_in(infos[index])  # absent where only a life has ended
-            if episode is not None:
-                if owed[index]:
-                    finished.append((episode["r"], episode["l"], success_in(infos[index])))
-                    owed[index] -= 1
+            if episode is not None and owed[index]:
+                finished.append((episode["r"], episode["l"], success_in(infos[index])))
+                owed[index] -= 1
+            if episode is not None or ONLY_RESET in infos[index]:
                 returns[index], lengths[index] = 0, 0
         if lengths.max() >= max_episode_steps:
             for index in np.flatnonzero((lengths >= max_episode_steps) & (owed > 0)):

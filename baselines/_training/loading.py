@@ -6,7 +6,7 @@ from typing import Any
 
 from baselines._algorithms import ALGORITHMS, algorithm_module
 from baselines._arguments import PathLike, conform, given_arguments, options_of
-from baselines._envs.entrance import as_vec_env
+from baselines._envs.entrance import as_vec_env, is_made_here
 from baselines._envs.ids import family_of
 from baselines._envs.interface import EnvInterface
 from baselines._errors import UsageError, suggest
@@ -99,7 +99,7 @@ def start_from_old_model(algorithm: str, arguments: dict[str, Any], resumed: Sta
 
     check_can_take_over(old, algorithm)
     venv = as_vec_env(arguments["env"])
-    with contextlib.closing(venv) if isinstance(arguments["env"], str) else contextlib.nullcontext():
+    with contextlib.closing(venv) if is_made_here(arguments["env"]) else contextlib.nullcontext():
         saved = converted(old, EnvInterface.of(venv), arguments | arguments["network_kwargs"])
     has_normalized_torso = saved["network"]["policy"]["options"].get("layer_norm")
     if algorithm == "deepq" and has_normalized_torso and isinstance(arguments["network"], str):

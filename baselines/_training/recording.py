@@ -20,7 +20,7 @@ from baselines._errors import UsageError
 from baselines._storage.atomic import check_writable_file
 from baselines._training.evaluation import MAX_EPISODE_STEPS, Evaluation, evaluation_env, play_episodes
 from baselines.common.vec_env import VecEnv, VecEnvWrapper
-from baselines.common.vec_env.vec_env import Step, _reset
+from baselines.common.vec_env.vec_env import ONLY_RESET, Step, _reset
 
 
 @checked
@@ -113,6 +113,9 @@ class Recorder(VecEnvWrapper):
 
     def step_wait(self) -> Step:
         obs, rewards, dones, infos = self.venv.step_wait()
+        if dones[0] and ONLY_RESET in infos[0]:
+            self._observations, self._actions = [pick(self.observation_space, obs, 0)], []
+            return obs, rewards, dones, infos
         self._rewards.append(float(rewards[0]))
         if not dones[0]:
             self._observations.append(pick(self.observation_space, obs, 0))

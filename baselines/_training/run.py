@@ -11,6 +11,7 @@ import numpy as np
 import threadpoolctl
 
 from baselines import logger
+from baselines._envs.entrance import is_made_here
 from baselines._envs.spaces import layout
 from baselines._errors import NonFiniteError, RanksDivergedError, UsageError
 from baselines._mpi.launcher import abort_at_exit, launcher_rank, survey_host, writes_to_terminal
@@ -85,7 +86,7 @@ class Run:
         self.seed: int = arguments["seed"]
         if self.seed is None:
             self.seed = self._restored.run["seed"] if self._restored else self.team.broadcast(np.random.randint(2**31))
-        self.seeds_env = arguments["seed"] is not None or isinstance(arguments["env"], str)
+        self.seeds_env = arguments["seed"] is not None or is_made_here(arguments["env"])
         """An env object keeps the seed that its owner gave it, unless `learn` was given one."""
         set_global_seeds(self.seed)
         self.rng = np.random.default_rng([self.seed, launcher_rank()])

@@ -28,7 +28,7 @@ class Collector(Stepper):
     def collect(self, steps: int) -> None:
         """Explore for this many steps of each env. Episodes go on from one call to the next."""
         split = self._goal_env.layout.split
-        for _ in range(steps):
+        for _ in self.turns(steps):
             o, ag, g = split(self.inputs)
             u = self._model._explore(self.inputs, self._run.rng)
             _, endings = self.step(self._model._unit.to_env(u))
@@ -42,9 +42,9 @@ class Collector(Stepper):
                 if (success := success_in(info)) is not None:
                     self._successes.append(bool(success))
             rows = {"o": o, "ag": ag, "g": g, "u": u, "o_2": o_2, "ag_2": ag_2}
-            self._replay.add(
-                rows | {"is_terminal": is_terminal, "ends_any_goal": ends_any_goal}, self.infos, self.starts
-            )
+            rows |= {"is_terminal": is_terminal, "ends_any_goal": ends_any_goal}
+            if real := self.in_line(rows | {"infos": list(self.infos), "is_last": self.starts}):
+                self._replay.add(real, real.pop("infos"), real.pop("is_last"))
 
     def success_rate(self, forget: bool) -> float:
         """Of the episodes that have ended on all ranks, since they were last forgotten."""

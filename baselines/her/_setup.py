@@ -8,7 +8,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from baselines import logger
-from baselines._envs.entrance import as_vec_env
+from baselines._envs.entrance import as_vec_env, is_made_here
 from baselines._errors import UsageError
 from baselines._mpi.team import Team
 from baselines._storage.atomic import write_text
@@ -25,10 +25,12 @@ _PARAMS_FILE = "params.json"
 
 def start_run(params: SimpleNamespace, cleanup: contextlib.ExitStack) -> tuple[Run, GoalEnv]:
     """Also fills in horizon, gamma, n_cycles and rollout_batch_size."""
-    is_ours = isinstance(params.env, str)
-    if is_ours:
+    is_ours = is_made_here(params.env)
+    if isinstance(params.env, str):
         make = functools.partial(make_env, _current_id(params.env), None, flatten_dict_observations=False)
         params.env = cleanup.enter_context(DummyVecEnv([make] * (params.rollout_batch_size or 1)))
+    elif is_ours:
+        params.env = cleanup.enter_context(as_vec_env(params.env))
     venv = params.env = as_vec_env(params.env)
     goal_env, team = GoalEnv(venv), Team()
     if params.rollout_batch_size not in (None, venv.num_envs):
