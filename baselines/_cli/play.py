@@ -17,7 +17,7 @@ from baselines._envs.video import VideoWriter, find_ffmpeg
 from baselines._errors import import_extra
 from baselines._flag_values import typed
 from baselines._storage.atomic import check_writable_file, replacing
-from baselines._training.evaluation import env_for_model
+from baselines._training.evaluation import env_for_model, with_env_masks
 
 _DRAWN_BY_PYGAME = ("classic_control", "toy_text", "box2d")
 _LONGEST_FILMED_EPISODE = 30_000
@@ -82,7 +82,7 @@ def _play(
     stochastic: bool = False,
 ) -> None:
     """Print each episode's return, for ever by default. Ctrl-C is a normal way to end it."""
-    act = model._actor(np.random.default_rng(seed) if stochastic else None)
+    act = with_env_masks(model._actor(np.random.default_rng(seed) if stochastic else None), model._interface, env)
     with contextlib.suppress(KeyboardInterrupt), contextlib.closing(env):
         for episode in itertools.islice(itertools.count(), episodes):
             (obs, info), is_start = env.reset(seed=None if episode else seed), True

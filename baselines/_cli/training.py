@@ -13,7 +13,8 @@ from baselines._arguments import options_of
 from baselines._cli import options
 from baselines._cli.plan import Plan, learn_preset
 from baselines._envs.ids import needs_own_process
-from baselines._envs.spaces import cnn_options_for, is_image, leaves
+from baselines._envs.images import cnn_options_for, network_for
+from baselines._envs.interface import EnvInterface
 from baselines._mpi.launcher import launcher_rank, launcher_size
 from baselines._mpi.team import Team
 from baselines._storage.metadata_file import recorded_flags
@@ -47,7 +48,7 @@ def make_training_env(plan: Plan, args: argparse.Namespace, seed: int | None, ga
             env, folder, lambda step: step * stride % video_interval < stride, args.save_video_length
         )
     if recipe.frame_stack > 1:
-        env = VecFrameStack(env, recipe.frame_stack)
+        env = VecFrameStack(env, recipe.frame_stack, last_axis=not recipe.stacks_on_first_axis)
     return VecNormalize(env, gamma=gamma) if plan.normalize else env
 
 
@@ -76,8 +77,8 @@ def train_model(
 
     env = make_training_env(plan, args, seed, keywords.get("gamma", 0.99))
     try:
-        images = [leaf.shape for (leaf,) in leaves(env.observation_space) if is_image(leaf)]
-        keywords["network"] = plan.network or keywords.get("network", "cnn" if images else "mlp")
+        images = EnvInterface.of(env).image_shapes
+        keywords["network"] = plan.network or keywords.get("network", network_for(images))
         if plan.network is None and keywords["network"] == "cnn":
             keywords = cnn_options_for(images) | keywords
         for name in options.of_another_network(preset, keywords["network"], plan.alg) - chosen.keys():

@@ -11,7 +11,7 @@ from baselines._envs.interface import EnvInterface
 from baselines._errors import UsageError
 
 Actor = Callable[[Any, Any, Sequence[dict[str, Any]]], Any]
-"""Actions for observations, whether each starts an episode, and the infos that came with them."""
+"""Actions for observations, whether each starts an episode, and their infos as `with_masks` gives them."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,8 @@ class Acting:
     state_width: int = 0
     remember: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
     """Where the state holds the last action: from the part that `forward` gives and the samples to all of it."""
+    has_env_units: bool = False
+    """Whether `choose` gives Box actions in the env's units, rather than samples."""
 
     def predict(self, obs: Any, state: Any = None, done: Any = None, action_mask: Any = None) -> tuple[Any, Any]:
         inputs, is_single = self.interface.inputs_from_raw(obs)
@@ -31,12 +33,15 @@ class Acting:
             outputs, state = self.forward(inputs, given_state(state, done, len(inputs), self.state_width))
         else:
             outputs, state = self.forward(inputs), None
+        if action_mask is None and self.interface.masks_actions:
+            action_mask = self.interface.masks_in(obs)
         if action_mask is not None:
             outputs = np.where(self.interface.actions.allowed(action_mask, len(inputs)), outputs, -np.inf)
         elif self.interface.masks_actions:
             warnings.warn('This model was trained with masks. Pass action_mask=info["action_mask"].', stacklevel=3)
         samples = self.choose(outputs)
-        actions = self.interface.actions.to_env(samples)
+        coder = self.interface.actions
+        actions = coder.fitted(samples) if self.has_env_units else coder.to_env(samples)
         return actions[0] if is_single else actions, self.remember(state, samples) if self.remember else state
 
     def actor(self) -> Actor:

@@ -1,5 +1,6 @@
 """Observations to network inputs, and a policy's samples to actions."""
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
-from baselines._envs.spaces import ARRAY_SPACES, is_image, leaves
+from baselines._envs.spaces import ARRAY_SPACES, is_image, leaves, meant_bounds
 from baselines._errors import UsageError
 
 
@@ -15,7 +16,8 @@ class ObservationEncoder:
     """Makes one array of a batch of observations.
 
     A Box keeps its shape, and pixels stay bytes. Discrete values become one-hot, and the parts of a Dict or
-    Tuple are flattened and joined, the images first. `images` has the shapes of those.
+    Tuple are flattened and joined, the images of bytes first. `images` has the shapes of those. An observation that
+    holds no number at all becomes a single 1.
     """
 
     def __init__(self, space: Space) -> None:
@@ -35,7 +37,15 @@ class ObservationEncoder:
         self.has_pixels = any(map(is_image, parts))
         self.is_all_pixels = all(map(is_image, parts))
         self._order = sorted(range(len(parts)), key=lambda index: not is_image(parts[index]))
-        if isinstance(space, spaces.Box):
+        ordered = [parts[index] for index in self._order]
+        starts = dict(zip(self._order, itertools.accumulate(map(spaces.flatdim, ordered), initial=0), strict=False))
+        self.starts = [starts[index] for index in range(len(parts))]
+        """Where each leaf of the space begins in a flat row."""
+        self._order = [index for index in self._order if spaces.flatdim(parts[index])]
+        self.is_empty = self.shape == (0,)
+        if self.is_empty:
+            self.shape, self.encode = (1,), self._encode_nothing
+        elif isinstance(space, spaces.Box):
             self.dtype = np.uint8 if space.dtype == np.uint8 else np.float32
             self.shape = space.shape or (1,)
             self.encode = self._encode_box
@@ -45,14 +55,26 @@ class ObservationEncoder:
         return inputs if inputs.shape[1:] == self.shape else inputs.reshape(-1, *self.shape)
 
     def _encode_parts(self, batch: Any) -> np.ndarray:
-        rows = [_as_rows(leaf, values) for leaf, values in leaves(self.space, batch)]
-        return rows[0] if len(rows) == 1 else np.concatenate([rows[index] for index in self._order], axis=1)
+        parts = leaves(self.space, batch)
+        rows = [_as_rows(*parts[index]) for index in self._order]
+        return rows[0] if len(rows) == 1 else np.concatenate(rows, axis=1)
+
+    def _encode_nothing(self, batch: Any) -> np.ndarray:
+        leaf, values = leaves(self.space, batch)[0]
+        return np.ones((len(values) if np.ndim(values) > len(leaf.shape) else 1, 1), np.float32)
 
 
-def _as_rows(space: Any, batch: Any) -> np.ndarray:
+def flattened(space: Space, batch: Any) -> np.ndarray:
+    """The rows that Gymnasium's `flatten` gives, in its dtype, which a normaliser may need all the digits of."""
+    parts = [(leaf, values) for leaf, values in leaves(space, batch) if spaces.flatdim(leaf)]
+    dtype = np.result_type(np.float32, *(leaf.dtype for leaf, _ in parts))
+    return np.concatenate([_as_rows(leaf, values, dtype) for leaf, values in parts], axis=1)
+
+
+def _as_rows(space: Any, batch: Any, dtype: Any = np.float32) -> np.ndarray:
     width = math.prod(space.shape)
     if isinstance(space, spaces.Box | spaces.MultiBinary):
-        return np.asarray(batch, np.float32).reshape(-1, width)
+        return np.asarray(batch, dtype).reshape(-1, width)
     sizes = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec).astype(np.int64)
     choices = np.asarray(batch, np.int64).reshape(-1, width) - np.ravel(space.start)
     if ((choices < 0) | (choices >= sizes)).any():
@@ -63,9 +85,9 @@ def _as_rows(space: Any, batch: Any) -> np.ndarray:
 
 
 class ActionCoder:
-    """Policies draw flat samples that count from 0; envs want their own shape, offset, dtype and bounds."""
+    """Policies draw flat samples, which count from 0 or span -1 to 1. Envs want their own shape, dtype and units."""
 
-    def __init__(self, space: Any) -> None:
+    def __init__(self, space: Any, scales_by_bounds: bool = True) -> None:
         if not isinstance(space, ARRAY_SPACES):
             raise UsageError(
                 f"{type(space).__name__} actions are not supported. Wrap the env so that it takes Box, Discrete, "
@@ -73,6 +95,8 @@ class ActionCoder:
             )
         if isinstance(space, spaces.Box) and not np.issubdtype(space.dtype, np.floating):
             raise UsageError(f"Box actions of dtype {space.dtype} are not supported. Use MultiDiscrete or floats.")
+        if not math.prod(space.shape):
+            raise UsageError(f"The actions, {space}, hold no number. Give the env something to choose.")
         self.space: Any = space
         self._batch_shape = (-1, *(space.shape or ()))
         self._start = getattr(space, "start", 0)
@@ -80,17 +104,43 @@ class ActionCoder:
         self.to_env: Callable[[np.ndarray], np.ndarray] = self.unclipped
         if isinstance(space, spaces.Box):
             self._low, self._high = space.low[None], space.high[None]  # equal shapes skip NumPy's broadcasting set-up
-            self.to_env = self._clipped
-        elif isinstance(space, spaces.Discrete) and space.start == 0:
+            self.to_env = self._stretched_and_clipped
+        elif isinstance(space, spaces.Discrete) and space.start == 0 and space.dtype == np.int64:
             self.to_env = np.asarray
+        self.fitted = self._clipped if isinstance(space, spaces.Box) else self.to_env
+        """`to_env` for flat actions that are in the env's units already."""
+        self.scale_by_bounds(scales_by_bounds)
+
+    def scale_by_bounds(self, is_on: bool) -> None:
+        """A Box action is then `centre + radius * sample`. With one bound or none, it is only moved to within them."""
+        self.scales_by_bounds = is_on
+        self.centre, self.radius = np.zeros((1, 1)), np.ones((1, 1))
+        if is_on and isinstance(self.space, spaces.Box):
+            low, high = (bound.reshape(1, -1) for bound in meant_bounds(self.space))
+            has_range = np.isfinite(low) & np.isfinite(high) & (low < high)
+            self.radius = np.where(has_range, high / 2 - low / 2, 1)
+            self.centre = np.where(has_range, np.where(has_range, low, 0) + self.radius, np.clip(0, low, high))
+        self._stretches = bool(self.centre.any() or (self.radius != 1).any())
+        dtype = np.promote_types(self.space.dtype, np.float32)
+        self.centre, self.radius = self.centre.astype(dtype), self.radius.astype(dtype)
 
     def unclipped(self, samples: np.ndarray) -> np.ndarray:
+        if self._stretches:
+            samples = self.centre + self.radius * samples
         return (samples.reshape(self._batch_shape) + self._start).astype(self.space.dtype, copy=False)
 
     def to_samples(self, actions: Any) -> np.ndarray:
         """The inverse of `unclipped`."""
         samples = np.reshape(actions, self._batch_shape) - self._start
-        return samples if isinstance(self.space, spaces.Discrete) else samples.reshape(len(samples), -1)
+        if isinstance(self.space, spaces.Discrete):
+            return samples
+        samples = samples.reshape(len(samples), -1)
+        return (samples - self.centre) / self.radius if self._stretches else samples
+
+    def as_taken(self, samples: np.ndarray) -> np.ndarray:
+        """`to_env`, but Box actions stay in the policy's units."""
+        actions = self.to_env(samples)
+        return self.to_samples(actions) if self._stretches else actions
 
     def check_maskable(self, option: str) -> None:
         if not isinstance(self.space, spaces.Discrete | spaces.MultiDiscrete):
@@ -114,13 +164,11 @@ class ActionCoder:
         return np.broadcast_to(mask, (rows, sizes.sum()))
 
     def allowed_in(self, infos: Sequence[dict[str, Any]]) -> np.ndarray:
-        """The masks in the infos that came with a batch of observations."""
-        if not all("action_mask" in info for info in infos):
-            raise UsageError(
-                'Action masks are on, but the env gave no info["action_mask"]. Give one from reset and from each '
-                "step, or train without mask_actions."
-            )
+        """The masks in the infos that `with_masks` gave."""
         return self.allowed([_joined(info["action_mask"]) for info in infos], len(infos))
+
+    def _stretched_and_clipped(self, samples: np.ndarray) -> np.ndarray:
+        return self._clipped(self.centre + self.radius * samples if self._stretches else samples)
 
     def _clipped(self, samples: np.ndarray) -> np.ndarray:
         if samples.shape[1:] != self._batch_shape[1:] or samples.dtype != self._low.dtype:

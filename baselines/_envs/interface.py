@@ -1,22 +1,52 @@
 """What a model knows of its env, so that it can act without one."""
 
+import contextlib
+import contextvars
+import functools
+import math
 import warnings
 import weakref
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium import Space
+from gymnasium import Space, spaces
 
-from baselines._envs.coding import ActionCoder, ObservationEncoder
+from baselines._envs.coding import ActionCoder, ObservationEncoder, flattened
+from baselines._envs.images import Image, byte_images, has_room_for_convolutions, looks_like_image, stored_images
 from baselines._envs.normalizer import Normalizer, restore_normalizer, settings_in
+from baselines._envs.raw_observations import checked_arrays, with_gaps
 from baselines._envs.recipe import EnvRecipe, recipe_of
-from baselines._envs.spaces import as_gymnasium_space, layout, leaves, map_leaves, space_from_state, space_to_state
+from baselines._envs.spaces import (
+    as_gymnasium_space,
+    layout,
+    leaves,
+    meant_bounds,
+    paths,
+    readable,
+    space_from_state,
+    space_to_state,
+)
 from baselines._errors import UsageError
 from baselines._storage.state_file import State
 from baselines._stored_settings import stored_recipe
 from baselines.common.vec_env.vec_env import VecEnv, _layers
 from baselines.common.vec_env.vec_normalize import VecNormalize
+
+MASK_KEY = "action_mask"
+
+_scales_by_bounds = contextvars.ContextVar("scales_by_bounds", default=True)
+
+
+@contextlib.contextmanager
+def scaling_as(saved_model: State | None) -> Iterator[None]:
+    """Interfaces that are made meanwhile give actions and images the meaning that they have for this model."""
+    token = _scales_by_bounds.set(saved_model is None or saved_model["env"].get("scales_by_bounds", False))
+    try:
+        yield
+    finally:
+        _scales_by_bounds.reset(token)
 
 
 def find_normalizer(env: Any) -> VecNormalize | None:
@@ -30,6 +60,8 @@ class EnvInterface:
     """Spaces, normalisation and the way to make the env again.
 
     `observation_space` is what the policy sees. While training goes on, `normalizer` is the live `VecNormalize`.
+    `dict_space` is the env's own, if the policy sees that flattened. Without `scales_by_bounds`, as in the models of
+    version 1 and of OpenAI Baselines, a policy draws actions in the env's units and takes all pixels for bytes.
     """
 
     def __init__(
@@ -40,11 +72,13 @@ class EnvInterface:
         normalizer: Normalizer | None = None,
         normalizer_is_last: bool = True,
         masks_actions: bool = False,
+        dict_space: Space | None = None,
     ) -> None:
-        self.observation_space = observation_space
+        self.observation_space = readable(observation_space)
+        self.dict_space: Any = dict_space
         self.action_space = action_space
-        self.observations = ObservationEncoder(observation_space)
-        self.actions = ActionCoder(action_space)
+        self.observations = ObservationEncoder(self.observation_space)
+        self.actions = ActionCoder(action_space, _scales_by_bounds.get())
         self.masks_actions = masks_actions
         if masks_actions:
             self.actions.check_maskable("mask_actions")
@@ -52,21 +86,23 @@ class EnvInterface:
         self.normalizer = normalizer
         self._normalizer_of_env = weakref.ref(normalizer) if normalizer else lambda: None  # the env may go first
         self._normalizer_is_last = normalizer_is_last
+        self._images = self._find_images()
 
     @classmethod
     def of(cls, env: Any, masks_actions: bool = False) -> "EnvInterface":
-        spaces = as_gymnasium_space(env.observation_space), as_gymnasium_space(env.action_space)
+        both = as_gymnasium_space(env.observation_space), as_gymnasium_space(env.action_space)
         if not isinstance(env, VecEnv):
-            return cls(*spaces, recipe_of(env) if isinstance(env, gymnasium.Env) else None, masks_actions=masks_actions)
-        normalizer, layers = find_normalizer(env), list(_layers(env))
+            recipe = recipe_of(env) if isinstance(env, gymnasium.Env) else None
+            return cls(*both, recipe, masks_actions=masks_actions, dict_space=_dict_space_in(recipe))
+        normalizer, layers, recipe = find_normalizer(env), list(_layers(env)), env._recipe()
         outside = layers[: layers.index(normalizer)] if normalizer else []
         is_last = not any(layer._alters_observations() for layer in outside)
-        return cls(*spaces, env._recipe(), normalizer, is_last, masks_actions)
+        return cls(*both, recipe, normalizer, is_last, masks_actions, _dict_space_in(recipe))
 
     def get_state(self) -> State:
         normalizer = self.normalizer and {
             **self.normalizer._get_statistics(),
-            "space": space_to_state(self.normalizer._raw_space),
+            "space": space_to_state(readable(self.normalizer._raw_space)),
             "is_last": self._normalizer_is_last,
         }
         return {
@@ -75,6 +111,9 @@ class EnvInterface:
             "recipe": self.recipe and self.recipe.get_state(),
             "normalizer": normalizer,
             "masks_actions": self.masks_actions,
+            "scales_by_bounds": self.actions.scales_by_bounds,
+            "images": [image._asdict() for image in self._images],
+            "dict_space": self.dict_space and space_to_state(self.dict_space),
         }
 
     @classmethod
@@ -85,11 +124,17 @@ class EnvInterface:
             stored_recipe(state["recipe"], "the model"),
             masks_actions=state.get("masks_actions", False),
         )
-        interface.adopt_normalizer(state)
+        if state.get("dict_space"):
+            interface.dict_space = space_from_state(state["dict_space"])
+            if interface.observations.shape != (spaces.flatdim(interface.dict_space),):
+                raise UsageError("The model is damaged: its Dict doesn't fit its observations. Use another copy.")
+        interface._images = stored_images(state.get("images", ()), math.prod(interface.observations.shape))
+        interface.adopt_scales(state)
         return interface
 
-    def adopt_normalizer(self, state: State) -> None:
-        """Take over saved statistics. The env's `VecNormalize` gets them too."""
+    def adopt_scales(self, state: State) -> None:
+        """Take over a saved model's units and statistics. The env's `VecNormalize` gets those too."""
+        self.actions.scale_by_bounds(bool(state.get("scales_by_bounds")))
         saved = state["normalizer"]
         if saved is None:
             return
@@ -112,7 +157,7 @@ class EnvInterface:
     def check_spaces(self, observation_space: Space, action_space: Space, model_name: str) -> None:
         """Refuse an env that a model with this interface can't act in."""
         for kind, own, other in (
-            ("observations", self.observation_space, observation_space),
+            ("observations", self.observation_space, readable(observation_space)),
             ("actions", self.action_space, action_space),
         ):
             if layout(own) != layout(other):
@@ -122,7 +167,24 @@ class EnvInterface:
                     f"{layout(other)}. Use the env that it was trained on{trained_on}."
                 )
 
-    def check_saved(self, state: State, model_name: str) -> None:
+    def check_can_play(self, env: Any) -> None:
+        """Refuse an env of raw observations in which this model's actions wouldn't mean what they did."""
+        observations, actions = as_gymnasium_space(env.observation_space), as_gymnasium_space(env.action_space)
+        if (
+            isinstance(observations, spaces.Dict)
+            and self._unflattened
+            and layout(self._unflattened) == layout(observations)
+        ):
+            observations = self.observation_space
+        self.check_spaces(observations, actions, "The model")
+        own: Any = self.action_space
+        if isinstance(actions, spaces.Box) and not np.allclose(meant_bounds(own), meant_bounds(actions), 1e-6, 0):
+            raise UsageError(
+                f"The model doesn't fit this env: its actions are {own}, and the env's are {actions}. Use the env "
+                "that it was trained on, or wrap this one in gymnasium.wrappers.RescaleAction."
+            )
+
+    def check_saved(self, state: State, model_name: str, has_convolutions: bool = False) -> None:
         """Refuse a saved model that was trained on other observations or actions than these."""
         saved = EnvInterface.from_state(state)
         saved.check_spaces(self.observation_space, self.action_space, model_name)
@@ -131,6 +193,11 @@ class EnvInterface:
                 f"{model_name} was trained on raw observations, and this env normalises them. Leave out "
                 "VecNormalize, or on the command line --normalize."
             )
+        # Networks are built with their scales. Other bounds alone are fine: they too come out as 0 to 1.
+        kinds = {(side.actions.scales_by_bounds, side.normalizes_observations) for side in (self, saved)}
+        ranges = {tuple((image.low, image.high) for image in side.images()) for side in (self, saved)}
+        if has_convolutions and len(kinds) > 1 and len(ranges) > 1:
+            raise UsageError(f"{model_name} scales images otherwise than this model. Use baselines.load or load_path.")
         if saved.masks_actions and not self.masks_actions:
             raise UsageError(
                 f"{model_name} was trained with action masks. Set mask_actions, with an algorithm that has that option."
@@ -140,28 +207,42 @@ class EnvInterface:
     def normalizes_observations(self) -> bool:
         return self.normalizer is not None and bool(self.normalizer._observation_statistics())
 
+    @property
+    def image_shapes(self) -> list[tuple[int, ...]]:
+        """Of the parts that call for a convolutional network."""
+        return [image.shape for image in self._images if image.is_bytes or has_room_for_convolutions(image.shape)]
+
+    def images(self, are_standardized: bool = False) -> list[Image]:
+        """Those in the networks' input. `are_standardized` says that the model standardises all but bytes."""
+        shape = self.observations.shape
+        if not self.actions.scales_by_bounds:
+            return byte_images([shape] if len(shape) == 3 else self.observations.images)
+        return [image.standardized() if are_standardized else image for image in self._images]
+
+    def masks_in(self, obs: Any) -> np.ndarray | None:
+        """The part action_mask of one raw observation or a batch, with a row for each. None if there is none."""
+        if isinstance(obs, Mapping):
+            return np.atleast_2d(obs[MASK_KEY]) if MASK_KEY in obs else None
+        if obs is not None and self.dict_space and (MASK_KEY,) in paths(self.dict_space):
+            leaf, start = _in_flattened(self.dict_space)[paths(self.dict_space).index((MASK_KEY,))]
+            return np.atleast_2d(obs)[:, start : start + spaces.flatdim(leaf)]
+        return None
+
     def inputs_from_raw(self, obs: Any) -> tuple[np.ndarray, bool]:
         """Network inputs for one raw observation or a batch, and whether it was one."""
-        try:
-            arrays = map_leaves(lambda _, part: np.asarray(part), self.observation_space, obs)
-        except (LookupError, TypeError, ValueError):
-            raise self._wrong_observation(f"a {type(obs).__name__}") from None
-        batch_shapes = set()
-        for space, array in leaves(self.observation_space, arrays):
-            batch_rank = array.ndim - len(space.shape)
-            if batch_rank not in (0, 1) or array.shape[batch_rank:] != space.shape or array.dtype.kind not in "biuf":
-                raise self._wrong_observation(f"{array.dtype} of shape {array.shape}")
-            batch_shapes.add(array.shape[:batch_rank])
-        if len(batch_shapes) > 1:
-            raise self._wrong_observation("parts with different batch sizes")
+        if type(obs) is not np.ndarray and isinstance(obs, Mapping) and self._unflattened:
+            parts, is_single = checked_arrays(self._unflattened, obs)
+            arrays = flattened(self._unflattened, parts)
+        else:
+            arrays, is_single = checked_arrays(self.observation_space, obs)
         if self.normalizer is not None and self.normalizes_observations:
             if not self._normalizer_is_last:
                 raise UsageError(
                     "This model was trained with a wrapper outside VecNormalize that changes observations, so it "
                     "can't normalise raw ones. Use model.step on the wrapped env, or put VecNormalize outermost."
                 )
-            arrays = self.normalizer.normalize_obs(arrays)
-        return self.observations.encode(arrays), batch_shapes == {()}
+            arrays = self.normalizer.normalize_obs(with_gaps(self.normalizer._raw_space, arrays))
+        return self.observations.encode(arrays), is_single
 
     def make_env(self, render_mode: str | None = None) -> gymnasium.Env:
         if self.recipe is None:
@@ -171,8 +252,32 @@ class EnvInterface:
             )
         return self.recipe.build(render_mode=render_mode)
 
-    def _wrong_observation(self, found: str) -> UsageError:
-        return UsageError(
-            f"Expected one observation of {layout(self.observation_space)} or a batch of them, but got {found}. "
-            "Note that Gymnasium's reset returns (obs, info)."
-        )
+    def _find_images(self) -> list[Image]:
+        """Those of a flattened Dict count too, unless the caller asked for flat observations."""
+        parts = list(zip((leaf for (leaf,) in leaves(self.observation_space)), self.observations.starts, strict=True))
+        if self.dict_space and self.recipe and self.recipe.flatten_dict_observations is None:
+            parts = _in_flattened(self.dict_space)
+        is_one = len(self.observations.shape) == 3
+        found = [Image.of(leaf, start) for leaf, start in parts if is_one or looks_like_image(leaf)]
+        found.sort(key=lambda image: image.start)
+        return [image.standardized() if self.normalizes_observations else image for image in found]
+
+    @functools.cached_property
+    def _unflattened(self) -> Space | None:
+        """`dict_space`. A model of version 1 lacks that, and asks its env."""
+        may_be_flattened = self.recipe and self.recipe.flatten_dict_observations is not False
+        if self.dict_space or self.actions.scales_by_bounds or not may_be_flattened:
+            return self.dict_space
+        with contextlib.suppress(UsageError), self.make_env() as env:
+            return _dict_space_in(recipe_of(env))
+        return None
+
+
+def _dict_space_in(recipe: EnvRecipe | None) -> Space | None:
+    return recipe.dict_space if recipe and recipe.frame_stack == 1 else None
+
+
+def _in_flattened(space: Space) -> list[tuple[Any, int]]:
+    """Each leaf, and where it starts once Gymnasium has flattened the space."""
+    parts = [leaf for (leaf,) in leaves(space)]
+    return [(leaf, sum(map(spaces.flatdim, parts[:index]))) for index, leaf in enumerate(parts)]

@@ -13,7 +13,7 @@ import gymnasium
 from baselines._arguments import Count, conform, is_plain, options_of
 from baselines._envs.ids import family_of, find_registered, make_registered
 from baselines._envs.pool_ids import is_pool_id
-from baselines._envs.spaces import is_image, leaves
+from baselines._envs.spaces import ARRAY_SPACES, is_image, leaves
 from baselines._errors import UsageError, suggest
 from baselines.bench.monitor import Monitor
 from baselines.common.wrappers import ClipActionsWrapper, _ScaledRewards, _SeededOnce
@@ -35,9 +35,13 @@ class EnvRecipe:
     gamestate: str | None = None
     frame_stack: int = 1
     """Frames that a `VecFrameStack` joined in training."""
+    stacks_on_first_axis: bool = False
+    """Whether that joined any images whose channels come first."""
     withheld_module: str = field(default="", compare=False)
     withheld_kwargs: dict[str, Any] = field(default_factory=dict)
     """What a file held, but only the user may give. These two only serve messages, and are stored again."""
+    dict_space: Any = field(default=None, compare=False, repr=False)
+    """In the recipe of a built env, the Dict that was flattened. It is not stored here."""
 
     def build(
         self, *, seed: int | None = None, monitor_path: str | None = None, render_mode: str | None = None
@@ -56,10 +60,10 @@ class EnvRecipe:
         make, preprocess = _family_steps("other" if is_pool_id(env_id) else self.env_type)
         wrapper_options = self._wrapper_options(preprocess)
 
-        env = make(env_id, options)
+        env, dict_space = make(env_id, options), None
         try:
             if self._flattens(env.observation_space):
-                env = gymnasium.wrappers.FlattenObservation(env)
+                dict_space, env = env.observation_space, gymnasium.wrappers.FlattenObservation(env)
             env = Monitor(env, monitor_path, allow_early_resets=True)
             env = preprocess(env, **wrapper_options)
             if isinstance(env.action_space, gymnasium.spaces.Box):
@@ -69,13 +73,13 @@ class EnvRecipe:
             if frame_stack > 1:
                 from baselines._envs.stacked_env import StackedEnv  # the vector envs import this module
 
-                env = StackedEnv(env, frame_stack)
+                env = StackedEnv(env, frame_stack, last_axis=not self.stacks_on_first_axis)
             if seed is not None:
                 env = _SeededOnce(env, seed)
         except BaseException:
             env.close()  # an open Retro emulator would block the next attempt
             raise
-        vars(env)["_recipe"] = self
+        vars(env)["_recipe"] = dataclasses.replace(self, dict_space=dict_space)
         return env
 
     def registered_id(self) -> str:
@@ -117,13 +121,18 @@ class EnvRecipe:
     def get_state(self) -> dict[str, Any] | None:
         """None where an argument is an object that a file can't hold."""
         state = {item.name: getattr(self, item.name) for item in dataclasses.fields(self)}
+        del state["dict_space"]
+        if not self.stacks_on_first_axis:
+            del state["stacks_on_first_axis"]
         module, state["env_kwargs"] = state.pop("withheld_module"), self.env_kwargs | state.pop("withheld_kwargs")
         if module and ":" not in self.env_id:
             state["env_id"] = f"{module}:{self.env_id}"
         return state if is_plain(state) else None
 
     def _flattens(self, space: gymnasium.Space) -> bool:
-        if not (isinstance(space, gymnasium.spaces.Dict) and space.is_np_flattenable):
+        if not (
+            isinstance(space, gymnasium.spaces.Dict) and all(isinstance(x, ARRAY_SPACES) for (x,) in leaves(space))
+        ):
             return False
         if self.flatten_dict_observations is None:
             return not any(is_image(leaf) for (leaf,) in leaves(space))
@@ -148,7 +157,7 @@ def _family_steps(env_type: str) -> tuple[Callable[..., gymnasium.Env], Callable
     if env_type == "retro":
         from baselines.common.retro_wrappers import _make_for_training, wrap_deepmind_retro
 
-        # Pixels stay bytes, because the networks divide them by 255.
+        # Pixels stay bytes, which take a quarter of the memory.
         return _make_for_training, functools.partial(wrap_deepmind_retro, scale=False, frame_stack=1)
     return make_registered, lambda env: env
 

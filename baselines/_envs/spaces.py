@@ -1,5 +1,6 @@
 """Walking, batching and storing spaces, nested ones included."""
 
+import enum
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,16 +11,33 @@ from baselines._errors import UsageError
 from baselines._storage.state_file import State
 
 ARRAY_SPACES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
-_SMALLEST_UNPADDED_IMAGE = 36
+_LARGEST_MEANT_BOUND = 1e18
 
 
 def map_leaves(function: Callable[..., Any], space: Space, *values: Any) -> Any:
     """Call `function(leaf_space, *leaf_values)` for each leaf, and nest the results as the space is nested."""
     if isinstance(space, spaces.Dict):
-        return {key: map_leaves(function, part, *(v[key] for v in values)) for key, part in space.items()}
+        return {key: map_leaves(function, part, *(_part(v, key) for v in values)) for key, part in space.items()}
     if isinstance(space, spaces.Tuple):
         return tuple(map_leaves(function, part, *(v[i] for v in values)) for i, part in enumerate(space))
     return function(space, *values)
+
+
+def _part(values: Any, key: Any) -> Any:
+    """A loaded model knows a key that no file can hold by its stored form."""
+    try:
+        return values[key]
+    except KeyError:
+        return {stored_key(own): value for own, value in values.items()}[key]
+
+
+def stored_key(key: Any) -> Any:
+    """Text and numbers as they are, and any other key of a Dict, such as a tuple or an enum, as its text."""
+    if isinstance(key, np.generic):
+        return key.item()
+    if isinstance(key, str | int | float):
+        return key.value if isinstance(key, enum.Enum) else key
+    return str(key)
 
 
 def leaves(space: Space, *values: Any) -> list[tuple[Any, ...]]:
@@ -36,6 +54,49 @@ def map_space(function: Callable[[Any], Space], space: Space) -> Space:
     if isinstance(space, spaces.Tuple):
         return spaces.Tuple([map_space(function, part) for part in space])
     return function(space)
+
+
+def readable(space: Space) -> Space:
+    """Without the parts that no network can read, unless that is all. In a Tuple, an empty one keeps their places."""
+
+    def kept(part: Space) -> Space:
+        if isinstance(part, spaces.Dict):
+            parts = {key: kept(inner) for key, inner in part.items()}
+            return spaces.Dict([(key, inner) for key, inner in parts.items() if leaves(inner)])
+        if isinstance(part, spaces.Tuple):
+            return spaces.Tuple(map(kept, part))
+        return part if isinstance(part, ARRAY_SPACES) else spaces.Tuple(())
+
+    are_arrays = [isinstance(leaf, ARRAY_SPACES) for (leaf,) in leaves(space)]
+    return kept(space) if any(are_arrays) and not all(are_arrays) else space
+
+
+def paths(space: Space) -> list[tuple[Any, ...]]:
+    """The keys that lead to each leaf."""
+    if not isinstance(space, spaces.Dict | spaces.Tuple):
+        return [()]
+    parts: Any = space.items() if isinstance(space, spaces.Dict) else enumerate(space)
+    return [(stored_key(key), *path) for key, part in parts for path in paths(part)]
+
+
+def left_out_notice(space: Space) -> list[str]:
+    """A line on the parts that `readable` leaves out, if there are any."""
+    kept = paths(readable(space))
+    names = [
+        f"{'.'.join(map(str, path))} ({type(leaf).__name__})"
+        for path, (leaf,) in zip(paths(space), leaves(space), strict=True)
+        if path not in kept
+    ]
+    return [f"Leaving out of the observations what no network can read: {', '.join(names)}."] if names else []
+
+
+def meant_bounds(space: spaces.Box) -> tuple[np.ndarray, np.ndarray]:
+    """In 64 bits, and infinite where a bound only stands for none, as the largest number of a wide dtype does."""
+    dtype, largest = np.dtype(space.dtype), _LARGEST_MEANT_BOUND
+    if dtype.kind == "f" or dtype.itemsize > 2:
+        largest = min(largest, float(np.finfo(dtype).max if dtype.kind == "f" else np.iinfo(dtype).max))
+    low, high = space.low.astype(np.float64), space.high.astype(np.float64)
+    return np.where(low > -largest, low, -np.inf), np.where(high < largest, high, np.inf)
 
 
 def stacker(space: Space) -> Callable[[Sequence[Any]], Any]:
@@ -56,21 +117,12 @@ def pick(space: Space, batch: Any, index: int) -> Any:
 
 
 def is_image(space: Space) -> bool:
+    """Of bytes. Such an image is never standardised, and a replay holds it as planes."""
     return isinstance(space, spaces.Box) and space.dtype == np.uint8 and len(space.shape) == 3
 
 
 def channel_axis(image_shape: Sequence[int]) -> int:
     return 0 if image_shape[0] < min(image_shape[1:]) else 2
-
-
-def cnn_options_for(image_shapes: Sequence[Sequence[int]]) -> dict[str, Any]:
-    """What the network cnn needs, beyond its defaults, to take such images."""
-    options = {}
-    if image_shapes and all(channel_axis(shape) == 0 for shape in image_shapes):
-        options["data_format"] = "NCHW"
-    if any(min(np.delete(shape, channel_axis(shape))) < _SMALLEST_UNPADDED_IMAGE for shape in image_shapes):
-        options["pad"] = "SAME"
-    return options
 
 
 def as_gymnasium_space(space: Any) -> Space:
@@ -97,13 +149,14 @@ def space_to_state(space: Any) -> State:
     if isinstance(space, spaces.Box):
         return {"type": "Box", "low": space.low, "high": space.high}
     if isinstance(space, spaces.Discrete):
-        return {"type": "Discrete", "n": int(space.n), "start": int(space.start)}
+        dtype = {} if space.dtype == np.int64 else {"dtype": np.dtype(space.dtype).name}
+        return {"type": "Discrete", "n": int(space.n), "start": int(space.start), **dtype}
     if isinstance(space, spaces.MultiDiscrete):
         return {"type": "MultiDiscrete", "nvec": space.nvec, "start": space.start}
     if isinstance(space, spaces.MultiBinary):
         return {"type": "MultiBinary", "shape": list(space.shape)}
     if isinstance(space, spaces.Dict):
-        return {"type": "Dict", "parts": [[key, space_to_state(part)] for key, part in space.items()]}
+        return {"type": "Dict", "parts": [[stored_key(key), space_to_state(part)] for key, part in space.items()]}
     return {"type": "Tuple", "parts": [space_to_state(part) for part in space]}
 
 
@@ -112,7 +165,8 @@ def space_from_state(state: State) -> Space:
         case "Box":
             return spaces.Box(state["low"], state["high"], dtype=state["low"].dtype)
         case "Discrete":
-            return spaces.Discrete(state["n"], start=state["start"])
+            dtype = {"dtype": state["dtype"]} if "dtype" in state else {}
+            return spaces.Discrete(state["n"], start=state["start"], **dtype)
         case "MultiDiscrete":
             return spaces.MultiDiscrete(state["nvec"], dtype=state["nvec"].dtype, start=state["start"])
         case "MultiBinary":
@@ -125,9 +179,11 @@ def space_from_state(state: State) -> Space:
 def layout(space: Any) -> str:
     """What a network depends on in a space, as short text: kinds and sizes, but no bounds."""
     if isinstance(space, spaces.Dict):
-        return "Dict(" + ", ".join(f"{key}: {layout(part)}" for key, part in space.items()) + ")"
+        return "Dict(" + ", ".join(f"{stored_key(key)}: {layout(part)}" for key, part in space.items()) + ")"
     if isinstance(space, spaces.Tuple):
         return "Tuple(" + ", ".join(map(layout, space)) + ")"
     if isinstance(space, spaces.Box | spaces.MultiBinary):
         return f"{'Box' if isinstance(space, spaces.Box) else 'MultiBinary'}{list(space.shape)}"
-    return str(space)
+    if isinstance(space, spaces.Discrete):
+        return str(spaces.Discrete(int(space.n), start=int(space.start)))  # whatever its dtype
+    return str(space) if isinstance(space, spaces.MultiDiscrete) else type(space).__name__

@@ -6,6 +6,7 @@ import numpy as np
 from gymnasium import spaces
 
 from baselines._envs.coding import ActionCoder
+from baselines._envs.spaces import meant_bounds
 from baselines._errors import UsageError
 
 
@@ -14,7 +15,7 @@ class UnitActions:
         space = coder.space
         if not isinstance(space, spaces.Box):
             raise UsageError(f"{algorithm} needs Box actions, and this env has {space}. Use deepq or ppo2 for it.")
-        if not space.is_bounded():
+        if not (np.isfinite(meant_bounds(space)).all() if coder.scales_by_bounds else space.is_bounded()):
             raise UsageError(
                 f"{algorithm} needs finite action bounds, and this env has {space}. Give its action_space finite "
                 "ones, or use ppo2."
@@ -22,10 +23,11 @@ class UnitActions:
         low, high = (np.ravel(bound).astype(np.float64) for bound in (space.low, space.high))
         self.size = math.prod(space.shape)
         self.centre, self.radius = (high + low) / 2, (high - low) / 2
-        self._clip = coder.to_env
+        self._dtype = np.promote_types(space.dtype, np.float32)
+        self._clip = coder.fitted
 
     def stretched(self, unit: np.ndarray) -> np.ndarray:
-        return (self.centre + self.radius * unit).astype(np.float32)
+        return (self.centre + self.radius * unit).astype(self._dtype)
 
     def to_env(self, unit: np.ndarray) -> np.ndarray:
         return self._clip(self.stretched(unit))

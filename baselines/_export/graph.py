@@ -22,8 +22,14 @@ def policy_function(acting: TensorActing, signature: Signature) -> Any:
     def policy(*tensors: tf.Tensor) -> Arrays:
         given = {port.name: tensor for port, tensor in zip(signature.inputs, tensors, strict=True)}
         obs, results = signature.observation_in(given), {}
+        if interface.dict_space:
+            parts = [part for part in leaves(interface.dict_space, obs) if spaces.flatdim(part[0])]
+            dtype = np.result_type(np.float32, *(leaf.dtype for leaf, _ in parts))
+            obs = tf.concat([_as_rows(leaf, values, dtype) for leaf, values in parts], axis=1)
         if normalizer is not None:
-            obs = map_leaves(functools.partial(_normalized, normalizer), signature.raw_space, obs, normalizer.ob_rms)
+            obs = map_leaves(
+                functools.partial(_normalized, normalizer), signature.training_space, obs, normalizer.ob_rms
+            )
         inputs = _encoded(interface.observations, obs)
         if acting.state_width:
             outputs, results[NEXT_STATE] = acting.forward(inputs, given[STATE])
@@ -48,20 +54,22 @@ def _normalized(normalizer: Normalizer, _: Any, values: tf.Tensor, rms: Any) -> 
 
 
 def _encoded(encoder: ObservationEncoder, obs: Any) -> tf.Tensor:
+    if encoder.is_empty:
+        return tf.ones((tf.shape(leaves(encoder.space, obs)[0][1])[0], 1))
     if isinstance(encoder.space, spaces.Box):
         return tf.reshape(tf.cast(obs, encoder.dtype), (-1, *encoder.shape))
-    rows = [_as_rows(leaf, values) for leaf, values in leaves(encoder.space, obs)]
-    return tf.concat([rows[index] for index in encoder._order], axis=1)
+    parts = leaves(encoder.space, obs)
+    return tf.concat([_as_rows(*parts[index]) for index in encoder._order], axis=1)
 
 
-def _as_rows(space: Any, values: tf.Tensor) -> tf.Tensor:
+def _as_rows(space: Any, values: tf.Tensor, dtype: Any = np.float32) -> tf.Tensor:
     flat = tf.reshape(values, (-1, math.prod(space.shape)))
     if isinstance(space, spaces.Box | spaces.MultiBinary):
-        return tf.cast(flat, tf.float32)
+        return tf.cast(flat, dtype)
     sizes = choice_sizes(space)
     entries = np.repeat(np.arange(len(sizes)), sizes)
     meanings = np.concatenate([np.arange(size) for size in sizes]) + np.ravel(space.start).astype(np.int64)[entries]
-    return tf.cast(tf.equal(tf.gather(tf.cast(flat, tf.int64), entries, axis=1), meanings), tf.float32)
+    return tf.cast(tf.equal(tf.gather(tf.cast(flat, tf.int64), entries, axis=1), meanings), dtype)
 
 
 def _actions(acting: TensorActing, space: Any, outputs: tf.Tensor) -> tf.Tensor:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from baselines._envs.spaces import leaves, map_leaves
+from baselines._envs.spaces import leaves
 from baselines._export.signature import MASK, STATE, Arrays, Signature, choice_sizes
 
 # From near the centre, where nothing saturates, to beyond the limits at which normalisers clip.
@@ -16,8 +16,11 @@ _WIDEST_MEANT_RANGE = 1e6  # many envs give the largest float as a bound where t
 def probes(signature: Signature, rows: int) -> Arrays:
     """The same at each call, and drawn from no generator that anything else uses."""
     rng, space = np.random.default_rng(0), signature.raw_space
-    statistics = signature.normalizer.ob_rms if signature.normalizer else map_leaves(lambda _: None, space)
-    parts = [_observations(rng, rows, leaf, rms).astype(leaf.dtype) for leaf, rms in leaves(space, statistics)]
+    moments = _moments(signature)
+    parts = [
+        _observations(rng, rows, leaf, own).astype(leaf.dtype)
+        for (leaf,), own in zip(leaves(space), moments, strict=True)
+    ]
     inputs = {port.name: part for port, part in zip(signature.inputs, parts, strict=False)}
     if signature.state_width:
         inputs[STATE] = rng.uniform(-1, 1, (rows, signature.state_width)).astype(np.float32)
@@ -28,15 +31,27 @@ def probes(signature: Signature, rows: int) -> Arrays:
     return inputs
 
 
-def _observations(rng: np.random.Generator, rows: int, space: Any, rms: Any) -> np.ndarray:
+def _moments(signature: Signature) -> list[Any]:
+    """For each part, the mean and the variance that the normaliser has for it, or None."""
+    parts = [leaf for (leaf,) in leaves(signature.raw_space)]
+    if signature.normalizer is None:
+        return [None] * len(parts)
+    statistics = signature.normalizer.ob_rms
+    if signature.interface.dict_space is None:
+        return [rms and (rms.mean, rms.var) for _, rms in leaves(signature.raw_space, statistics)]
+    edges = np.cumsum([spaces.flatdim(part) for part in parts])[:-1]
+    return list(zip(np.split(statistics.mean, edges), np.split(statistics.var, edges), strict=True))
+
+
+def _observations(rng: np.random.Generator, rows: int, space: Any, moments: Any) -> np.ndarray:
     shape = (rows, *space.shape)
     if isinstance(space, spaces.MultiBinary):
         return rng.integers(2, size=shape)
     if not isinstance(space, spaces.Box):
         return space.start + rng.integers(np.reshape(choice_sizes(space), space.shape), size=shape)
     low, high = space.low.astype(np.float64), space.high.astype(np.float64)
-    if rms is not None:
-        centre, spread = rms.mean, np.sqrt(rms.var)
+    if moments is not None:
+        centre, spread = np.reshape(moments[0], space.shape), np.sqrt(moments[1]).reshape(space.shape)
     else:
         is_bounded = high / 2 - low / 2 < _WIDEST_MEANT_RANGE / 2
         spread = np.where(is_bounded, high / 4 - low / 4, 1)

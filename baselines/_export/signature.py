@@ -12,7 +12,7 @@ from gymnasium import Space, spaces
 
 import baselines
 from baselines._envs.interface import EnvInterface
-from baselines._envs.spaces import leaves, map_leaves, space_to_state
+from baselines._envs.spaces import leaves, map_leaves, paths, readable, space_to_state
 from baselines._errors import UsageError
 
 FORMAT_VERSION = 1
@@ -43,7 +43,9 @@ class Signature:
                 "This model was trained with a wrapper outside VecNormalize that changes observations, and an export "
                 "can't hold that wrapper. For training, put VecNormalize outermost."
             )
-        self.raw_space = self.normalizer._raw_space if self.normalizer else interface.observation_space
+        self.training_space = readable(self.normalizer._raw_space) if self.normalizer else interface.observation_space
+        """Before normalisation, but after a Dict is flattened."""
+        self.raw_space = interface.dict_space or self.training_space
         self._paths = _named_paths(self.raw_space)
         parts = [leaf for (leaf,) in leaves(self.raw_space)]
         self.inputs = [_port(name, leaf) for name, leaf in zip(self._paths, parts, strict=True)]
@@ -89,18 +91,11 @@ def _port(name: str, space: Any) -> Port:
 def _named_paths(space: Space) -> dict[str, tuple[Any, ...]]:
     """The keys that lead to each leaf, by a name that both formats leave as it is."""
     named: dict[str, tuple[Any, ...]] = {}
-    for path in _paths(space):
+    for path in paths(space):
         stem = re.sub("[^a-z0-9]", "_", "_".join(map(str, ("observation", *path))).lower())
         names = itertools.chain([stem], (f"{stem}_{number}" for number in itertools.count(2)))
         named[next(name for name in names if name not in named)] = path
     return named
-
-
-def _paths(space: Space) -> list[tuple[Any, ...]]:
-    if not isinstance(space, spaces.Dict | spaces.Tuple):
-        return [()]
-    parts: Any = space.items() if isinstance(space, spaces.Dict) else enumerate(space)
-    return [(key, *path) for key, part in parts for path in _paths(part)]
 
 
 def _plain(value: Any) -> Any:

@@ -67,7 +67,8 @@ class OldModel:
             for name in state["weights"].keys() & {"policy_network.0", "value_network.0", "torso.0", "target_torso.0"}:
                 state["weights"][name] /= 255
             state["optimizer"] = None
-        return {"algorithm": self.algorithm, "path": self.path, "env": self._env_state(interface), **state}
+        env = self._env_state(interface) | {"scales_by_bounds": False}
+        return {"algorithm": self.algorithm, "path": self.path, "env": env, **state}
 
     def tell_assumptions(self, assumed: Mapping[str, Any]) -> None:
         if assumed:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from baselines._arguments import is_plain, options_of, takes_any_keyword
-from baselines._envs.spaces import cnn_options_for
+from baselines._envs.images import Image, byte_images, cnn_options_for
 from baselines._errors import UsageError, suggest
 from baselines._limits import TooLargeError
 from baselines._storage.state_file import State
@@ -65,17 +65,19 @@ class NetworkChoice:
     def is_wide(self) -> bool:
         return bool(self.description) and self.description["options"].get("num_hidden", 0) >= _WIDE_LAYER
 
-    def build(self, input_shape: tuple[int, ...], images: Sequence[tuple[int, ...]] = (), as_copy: bool = False) -> Any:
+    def build(self, input_shape: tuple[int, ...], images: Sequence[Any] = (), as_copy: bool = False) -> Any:
         """A Keras model, or a `Recurrent`, from float inputs to flat features. A copy shares no weights.
 
-        With `images`, an input is a flat row that starts with images of these shapes.
+        An input is one of `images`, or a flat row that holds them. Bare shapes are those of bytes at a row's start.
         """
         inputs = keras.Input(input_shape)
+        if images and not isinstance(images[0], Image):
+            images = byte_images(images)
         with counting_weights():
-            if images:
+            if images and len(input_shape) == 1:
                 features, cell = self._on_joined_images(inputs, images, as_copy)
             else:
-                features, cell = self._apply(inputs, as_copy)
+                features, cell = self._apply(_noted(inputs, images[0]) if images else inputs, as_copy)
             torso = keras.Model(inputs, features)
             return torso if cell is None else Recurrent(torso, cell)
 
@@ -96,13 +98,13 @@ class NetworkChoice:
             features = keras.layers.Flatten("channels_last")(features)
         return features, own_cell if cell is None else cell
 
-    def _on_joined_images(self, inputs: Any, shapes: Sequence[tuple[int, ...]], as_copy: bool) -> tuple[Any, Any]:
+    def _on_joined_images(self, inputs: Any, parts: Sequence[Image], as_copy: bool) -> tuple[Any, Any]:
         """A network that takes vectors follows a stock CNN. One that only takes images is that CNN itself."""
-        images, start = [], 0
-        for shape in shapes:
-            images.append(keras.ops.reshape(inputs[:, start : start + math.prod(shape)], (-1, *shape)))
-            start += math.prod(shape)
-        rest = [inputs[:, start:]] if start < inputs.shape[1] else []
+        images = [
+            _noted(keras.ops.reshape(inputs[:, part.start : part.end], (-1, *part.shape)), part) for part in parts
+        ]
+        gaps = zip([0, *(part.end for part in parts)], [*(part.start for part in parts), inputs.shape[1]], strict=True)
+        rest = [inputs[:, start:end] for start, end in gaps if start < end]
         if not has_convolutions(self._network):  # a layer that has failed on one shape won't take another
             try:
                 return self._apply(keras.ops.concatenate([*map(_stock_cnn, images), *rest], axis=1), as_copy)
@@ -115,6 +117,12 @@ class NetworkChoice:
             return joined, cells[0]
         # The heads are linear, so without this no answer could depend on two parts together.
         return orthogonal_dense(_JOINING_UNITS, math.sqrt(2), activation="relu")(joined), None
+
+
+def _noted(tensor: Any, image: Image) -> Any:
+    """The stock networks read this note. Any other gets the env's own values."""
+    tensor._image = image
+    return tensor
 
 
 def _copy_frozen_weights(original: Any, copy: Any) -> None:
@@ -131,6 +139,7 @@ def _copy_frozen_weights(original: Any, copy: Any) -> None:
 def has_convolutions(network: Any) -> bool:
     """As far as can be told without calling it."""
     torso = network[0] if isinstance(network, list | tuple) else network
+    torso = torso.torso if isinstance(torso, Recurrent) else torso
     return isinstance(torso, keras.Layer) and any("Conv2D" in type(x).__name__ for x in torso._flatten_layers())
 
 

@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from baselines._envs.acting import Acting, Actor
+from baselines._envs.images import Image
 from baselines._envs.interface import EnvInterface
 from baselines._envs.spaces import is_image
 from baselines._envs.unit_actions import UnitActions
@@ -41,6 +42,8 @@ class NetworkModel(StoredModel):
     _torso_count = 4
     """The copies of the network that it makes, targets included."""
     _if_recurrent = NOT_TRAINABLE
+    _standardizes_inputs = False
+    """Whether all but images of bytes are standardised before the networks get them."""
     _unit: UnitActions
     """Only where the actions are a Box."""
 
@@ -54,7 +57,7 @@ class NetworkModel(StoredModel):
         shaping: Sequence[str] = (),
     ) -> None:
         super().__init__(algorithm, settings)
-        prepare_runtime(is_large_network=interface.observations.has_pixels or network.is_wide)
+        prepare_runtime(is_large_network=bool(interface.image_shapes) or network.is_wide)
         expect_copies(self._torso_count)
         self._interface, self._choice, self._team = interface, network, Team(comm)
         as_in_a_file = json.loads(json.dumps({name: settings[name] for name in shaping}))  # which has no tuples
@@ -81,7 +84,7 @@ class NetworkModel(StoredModel):
         """
         rng = None if deterministic else self._rng
         forward, choose = self._with_noise(self._graph_outputs, rng), functools.partial(self._choose, rng)
-        return Acting(self._interface, forward, choose).predict(obs, state, done, action_mask)
+        return Acting(self._interface, forward, choose, has_env_units=True).predict(obs, state, done, action_mask)
 
     def make_env(self, render_mode: str | None = None) -> Any:
         """A new env like the training env, whose observations `predict` takes."""
@@ -109,15 +112,16 @@ class NetworkModel(StoredModel):
 
     def _torso(self, action_size: int = 0) -> Any:
         """A new copy of the network. With `action_size`, it takes the rows that `with_actions` makes."""
-        shape, images = self._interface.observations.shape, self._interface.observations.images
+        shape, images = self._interface.observations.shape, self._interface.images(self._standardizes_inputs)
         if action_size:  # a critic comes after the actor, which shows whether the network takes floats as an image
-            is_one_image = is_image(self._interface.observation_space) or (
-                len(shape) == 3 and has_convolutions(self._torsos[0])
-            )
-            shape, images = (math.prod(shape) + action_size,), [shape] if is_one_image else images
+            if len(shape) == 3 and not (
+                is_image(self._interface.observation_space) or has_convolutions(self._torsos[0])
+            ):
+                images = []
+            shape = (math.prod(shape) + action_size,)
         return self._torso_for(shape, images)
 
-    def _torso_for(self, shape: tuple[int, ...], images: Sequence[tuple[int, ...]]) -> Any:
+    def _torso_for(self, shape: tuple[int, ...], images: Sequence[Image] | Sequence[tuple[int, ...]]) -> Any:
         torso = self._choice.build(shape, images, as_copy=bool(self._torsos))
         if isinstance(torso, Recurrent):
             raise UsageError(f"{self._algorithm} {self._if_recurrent}")
@@ -186,7 +190,7 @@ class NetworkModel(StoredModel):
 
     def _actor(self, rng: np.random.Generator | None) -> Actor:
         forward = self._with_noise(self._outputs, rng)
-        return Acting(self._interface, forward, functools.partial(self._choose, rng)).actor()
+        return Acting(self._interface, forward, functools.partial(self._choose, rng), has_env_units=True).actor()
 
     def _weights(self) -> dict[str, tf.Variable]:
         networks = self._networks.items()
@@ -200,10 +204,10 @@ class NetworkModel(StoredModel):
         name = saved.get("path", "The saved model")
         if saved["algorithm"] != self._algorithm:
             raise UsageError(f"{name} is a model of {saved['algorithm']}, not {self._algorithm}. Use that algorithm.")
-        self._interface.check_saved(saved["env"], name)
+        self._interface.check_saved(saved["env"], name, any(map(has_convolutions, self._torsos)))
         check_same_network(self._network_description, saved["network"], name)
         restore_weights(self._weights(), saved["weights"], name)
-        self._interface.adopt_normalizer(saved["env"])
+        self._interface.adopt_scales(saved["env"])
         self._renew_outputs()
 
     @classmethod

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from baselines._envs.coding import ActionCoder
 from baselines._envs.unit_actions import UnitActions
 from baselines._tensor.backend import tf
 
@@ -19,6 +20,6 @@ class TensorActing(NamedTuple):
     """As in `Acting`, for Discrete actions."""
 
 
-def stretched(unit: UnitActions, actions: tf.Tensor) -> tf.Tensor:
-    """`unit.stretched` for a tensor."""
+def stretched(unit: UnitActions | ActionCoder, actions: tf.Tensor) -> tf.Tensor:
+    """From actions between -1 and 1 to the env's units."""
     return tf.constant(unit.centre, tf.float32) + tf.constant(unit.radius, tf.float32) * actions

@@ -15,6 +15,7 @@ from baselines._envs.entrance import as_vec_env, is_made_here
 from baselines._envs.foreign_normalizers import raw_observations
 from baselines._envs.ids import family_of
 from baselines._envs.interface import EnvInterface, find_normalizer
+from baselines._envs.masks import with_masks
 from baselines._envs.monitors import episode_in, give_up_episode
 from baselines._envs.recipe import EnvRecipe
 from baselines._errors import UsageError
@@ -58,7 +59,7 @@ def evaluate(
     """
     with evaluation_env(model._interface, env) as venv:
         act = model._actor(None if deterministic else np.random.default_rng(seed))
-        return play_episodes(act, venv, episodes, seed, max_episode_steps)
+        return play_episodes(with_env_masks(act, model._interface, venv), venv, episodes, seed, max_episode_steps)
 
 
 @contextlib.contextmanager
@@ -74,7 +75,7 @@ def evaluation_env(interface: EnvInterface, env: Any) -> Iterator[VecEnv]:
         raise UsageError("The model normalises by its own statistics. Evaluate on an env without VecNormalize.")
     is_adopted = interface.normalizes_observations and getattr(interface.normalizer, "_is_adopted", False)
     try:
-        interface.check_spaces(venv.observation_space, venv.action_space, "The model")
+        interface.check_can_play(venv)
         with raw_observations(venv) if is_adopted else contextlib.nullcontext(venv) as raw:
             yield raw
     finally:
@@ -92,8 +93,15 @@ def env_for_model(interface: EnvInterface, env_id: str | None, render_mode: str 
     env = (recipe or EnvRecipe(env_id, family_of(env_id), flatten_dict_observations=flatten)).build(
         render_mode=render_mode
     )
-    interface.check_spaces(env.observation_space, env.action_space, "The model")
+    interface.check_can_play(env)
     return env
+
+
+def with_env_masks(act: Actor, interface: EnvInterface, env: Any) -> Actor:
+    """`act`, with the masks from wherever `env` has them."""
+    if not interface.masks_actions:
+        return act
+    return lambda obs, starts, infos: act(obs, starts, with_masks(interface, env, obs, infos))
 
 
 def success_in(info: Mapping[str, Any]) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from baselines._envs.interface import find_normalizer
-from baselines._envs.spaces import leaves
+from baselines._envs.spaces import leaves, readable
 from baselines._errors import NonFiniteError
 from baselines._mpi.launcher import is_launched, launcher_rank
 from baselines.common.vec_env import VecEnv
@@ -23,7 +23,9 @@ def check_step(env: VecEnv, obs: Any, rewards: Any, step: int) -> None:
     if normalizer := find_normalizer(env):  # it spreads one env's NaN over all of them
         sources.insert(0, (normalizer._raw_space, normalizer._raw_obs, normalizer._raw_rewards))
     for space, observations, its_rewards in sources:
-        parts = [] if observations is None else [("observation", part) for _, part in leaves(space, observations)]
+        parts = (
+            [] if observations is None else [("observation", part) for _, part in leaves(readable(space), observations)]
+        )
         for quantity, batch in (*parts, ("reward", its_rewards)):
             rows = np.reshape(batch, (env.num_envs, -1))
             for index, column in np.argwhere(~np.isfinite(rows))[:1]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from baselines._envs.adapter import simulator_of
 from baselines._envs.global_random import keeping_global_random_state
+from baselines._envs.masks import with_masks
 from baselines._envs.monitors import stop_writing_to
 from baselines._errors import UsageError
 from baselines._mpi.team import Team
@@ -20,6 +21,7 @@ from baselines._training.evaluation import (
     evaluation_env,
     for_each_monitored_env,
     play_episodes,
+    with_env_masks,
 )
 from baselines._training.options import RunOptions
 from baselines.common.vec_env import VecEnv
@@ -52,9 +54,8 @@ class PeriodicEvaluation:
         self._keeper = EvaluationEnvKeeper(self._env)
         if self._model._interface.masks_actions:
             with keeping_global_random_state():
-                _reset(self._env, self._seed)
-            if not all("action_mask" in info for info in self._env.reset_infos):
-                raise UsageError('eval_env gives no info["action_mask"], and masks are on. Use an env that does.')
+                obs = _reset(self._env, self._seed)
+            with_masks(self._model._interface, self._env, obs, self._env.reset_infos, "eval_env")
         # Two envs from `make_vec_env` name their monitor files alike, and only training belongs in those.
         for_each_monitored_env(self._env, functools.partial(stop_writing_to, training_env._monitor_files()))
 
@@ -87,7 +88,7 @@ class PeriodicEvaluation:
 
     def _play(self) -> dict[str, float]:
         with keeping_global_random_state():
-            act = self._model._actor(None)
+            act = with_env_masks(self._model._actor(None), self._model._interface, self._env)
             result = play_episodes(act, self._env, self._options.eval_episodes, self._seed, MAX_EPISODE_STEPS)
         return log_keys(result)
 

@@ -15,10 +15,10 @@ from baselines._demos.episodes import episode
 from baselines._envs.acting import Actor
 from baselines._envs.interface import EnvInterface
 from baselines._envs.monitors import episode_in
-from baselines._envs.spaces import pick
+from baselines._envs.spaces import map_leaves, pick, readable
 from baselines._errors import UsageError
 from baselines._storage.atomic import check_writable_file
-from baselines._training.evaluation import MAX_EPISODE_STEPS, Evaluation, evaluation_env, play_episodes
+from baselines._training.evaluation import MAX_EPISODE_STEPS, Evaluation, evaluation_env, play_episodes, with_env_masks
 from baselines.common.vec_env import VecEnv, VecEnvWrapper
 from baselines.common.vec_env.vec_env import ONLY_RESET, Step, _reset
 
@@ -54,7 +54,7 @@ def record(
         if random_actions:
             act = sometimes_random(act, model._interface, random_actions, rng)
         recorder, recipe = Recorder(venv), venv._recipe()
-        scores = play_episodes(act, recorder, episodes, seed, max_episode_steps)
+        scores = play_episodes(with_env_masks(act, model._interface, venv), recorder, episodes, seed, max_episode_steps)
     demos = recorder.demonstrations()
     if recipe is not None:
         demos = dataclasses.replace(demos, env_id=recipe.env_id, rewards=demos.rewards / (recipe.reward_scale or 1))
@@ -94,7 +94,7 @@ class Recorder(VecEnvWrapper):
     def __init__(self, venv: VecEnv) -> None:
         if venv.num_envs != 1:
             raise UsageError(f"Episodes are recorded from one env, and this has {venv.num_envs}. Pass a single env.")
-        super().__init__(venv)
+        super().__init__(venv, readable(venv.observation_space))
         self._episodes: list[Demonstrations] = []
         self._lives: list[Demonstrations] = []
         """Of the present episode. Most envs have only one."""
@@ -120,7 +120,8 @@ class Recorder(VecEnvWrapper):
         if not dones[0]:
             self._observations.append(pick(self.observation_space, obs, 0))
         elif "terminal_observation" in infos[0]:
-            self._observations.append(infos[0]["terminal_observation"])
+            last = infos[0]["terminal_observation"]
+            self._observations.append(map_leaves(lambda _, part: part, self.observation_space, last))
             self._begin(
                 obs,
                 ends_terminal=not infos[0].get("TimeLimit.truncated"),

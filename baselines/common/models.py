@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Literal, TypeAlias, TypeVar, cast
 
 from baselines._arguments import Count, Natural, checked, options_of
+from baselines._envs.images import Image
 from baselines._errors import UsageError, suggest
 from baselines._tensor import activations
 from baselines._tensor.backend import keras
@@ -22,6 +23,7 @@ from baselines._tensor.weight_budget import expect_layers
 __all__ = [
     "build_impala_cnn",
     "cnn",
+    "cnn_grid",
     "cnn_lnlstm",
     "cnn_lstm",
     "cnn_small",
@@ -130,7 +132,7 @@ def ln_mlp(num_layers: Count = 3, num_hidden: Count = 256) -> _Network:
 def nature_cnn(
     unscaled_images: Any, pad: _Padding = "VALID", data_format: _Layout = "NHWC", one_dim_bias: bool = False
 ) -> Any:
-    """Features from the network of Mnih et al. (2015), for pixels from 0 to 255."""
+    """Features from the network of Mnih et al. (2015). Pixels that aren't the observation's run from 0 to 255."""
     return _conv_then_dense(unscaled_images, _NATURE_CONVS, 512, pad, data_format, one_dim_bias)
 
 
@@ -141,7 +143,7 @@ def cnn(pad: _Padding = "VALID", data_format: _Layout = "NHWC", one_dim_bias: bo
 
     Args:
         pad: SAME pads the images, which those under 36 pixels a side need.
-        data_format: NCHW for observations with their channels first.
+        data_format: NCHW for channels first, where the observations' shape doesn't show that.
         one_dim_bias: Whether a convolution's bias has the shape (n,) rather than (1, n, 1, 1).
     """
     return lambda images: nature_cnn(images, pad, data_format, one_dim_bias)
@@ -152,6 +154,28 @@ def cnn(pad: _Padding = "VALID", data_format: _Layout = "NHWC", one_dim_bias: bo
 def cnn_small(pad: _Padding = "VALID", data_format: _Layout = "NHWC", one_dim_bias: bool = False) -> _Network:
     """Two narrow convolutions and a dense layer of 128 units. The options are those of `cnn`."""
     return lambda images: _conv_then_dense(images, ((8, 8, 4), (16, 4, 2)), 128, pad, data_format, one_dim_bias)
+
+
+@register("cnn_grid")
+@checked
+def cnn_grid(filters: Count = 16, units: Count = 128) -> _Network:
+    """One 3x3 convolution and a dense layer, for boards and grids of a few cells a side.
+
+    Args:
+        filters: Channels of the convolution.
+        units: Units of the dense layer.
+    """
+
+    def network(images: Any) -> Any:
+        hidden = _scaled(images)
+        kernel = [min(3, side) for side in hidden.shape[1:3]]
+        expect_layers([hidden.shape[-1], filters], [math.prod(kernel)])
+        hidden = keras.layers.Conv2D(filters, kernel, data_format="channels_last")(hidden)
+        # A grid's codes often fill only a sliver of their declared range, such as 0 to 10 of a byte.
+        hidden = keras.layers.LayerNormalization(epsilon=1e-8)(keras.layers.Flatten("channels_last")(hidden))
+        return orthogonal_dense(units, _HIDDEN_GAIN, activation="relu")(keras.layers.Activation("relu")(hidden))
+
+    return network
 
 
 @register("conv_only")
@@ -176,7 +200,7 @@ def conv_only(convs: Sequence[Sequence[Count]] = _NATURE_CONVS) -> _Network:
 
 
 def build_impala_cnn(unscaled_images: Any, depths: Sequence[int] = (16, 32, 32), emb_size: int = 256) -> Any:
-    """Features from the residual network of Espeholt et al. (2018), for pixels from 0 to 255."""
+    """Features from the residual network of Espeholt et al. (2018), for pixels as `nature_cnn` takes them."""
 
     def conv(images: Any, depth: int) -> Any:
         return keras.layers.Conv2D(depth, 3, padding="same", data_format="channels_last")(images)
@@ -270,26 +294,30 @@ def impala_cnn_lstm(nlstm: Count = 256, depths: Sequence[Count] = (16, 32, 32)) 
     return lambda images: (build_impala_cnn(images, depths), LstmCell(nlstm))
 
 
-def _scaled(images: Any) -> Any:
+def _scaled(images: Any, data_format: str = "NHWC") -> Any:
+    """From 0 to 1, and with the channels last. `NetworkChoice` notes on an observation's tensor what it holds."""
     if len(images.shape) != 4:
         raise UsageError(
             "A convolutional network needs images of height x width x channels, but the observations have shape "
             f"{tuple(images.shape[1:])}. Use the network mlp, or give the images a channel axis."
         )
-    return keras.layers.Rescaling(1 / 255)(images)
+    image = getattr(images, "_image", Image(images.shape[1:]))
+    gain = 1 / (image.high - image.low)
+    scaled = keras.layers.Rescaling(gain, 0.0 - gain * image.low)(images)
+    if image.has_channels_first or data_format == "NCHW":  # CPUs only convolve with the channels last
+        return keras.layers.Permute((2, 3, 1))(scaled)
+    return scaled
 
 
 def _conv_then_dense(
     images: Any, convs: Sequence[Sequence[int]], units: int, pad: str, data_format: str, one_dim_bias: bool
 ) -> Any:
-    hidden = _scaled(images)
-    if data_format == "NCHW":  # CPUs only convolve with the channels last
-        hidden = keras.layers.Permute((2, 3, 1))(hidden)
+    hidden = _scaled(images, data_format)
     for filters, kernel, stride in convs:
         if pad == "VALID" and min(hidden.shape[1:3]) < kernel:
             raise UsageError(
                 f"Images of shape {tuple(images.shape[1:])} are too small for this network. Set pad to SAME, or "
-                "data_format to NCHW if their channels come first."
+                "use the network cnn_grid."
             )
         orthogonal = keras.initializers.Orthogonal(_HIDDEN_GAIN)
         convolve = keras.layers.Conv2D(

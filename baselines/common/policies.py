@@ -18,13 +18,13 @@ from baselines._storage.state_file import State
 from baselines._tensor.backend import keras, prepare_runtime, tf
 from baselines._tensor.compilation import compile_for_any_batch, compile_function, prefers_xla
 from baselines._tensor.layers import Standardize, orthogonal_dense
-from baselines._tensor.network_choice import NetworkChoice, check_network_options
+from baselines._tensor.network_choice import NetworkChoice, check_network_options, has_convolutions
 from baselines._tensor.numpy_network import Mirror, twin_of
 from baselines._tensor.old_networks import state_to_load
 from baselines._tensor.recurrent import NOT_TRAINABLE, Recurrent, apply_network, state_width
 from baselines._tensor.saved_networks import check_same_network, restore_weights
 from baselines._tensor.scores import Scores, in_pieces, joined
-from baselines._tensor.tensor_acting import TensorActing
+from baselines._tensor.tensor_acting import TensorActing, stretched
 from baselines._tensor.weight_budget import expect_copies, policy_is_built
 from baselines.common.distributions import Pd, PdType, make_pdtype
 from baselines.common.mpi_running_mean_std import RunningMeanStd
@@ -105,7 +105,7 @@ class PolicyWithValue:
         estimate_q: bool,
         nbatch: int | None = None,
     ) -> None:
-        shape, images = interface.observations.shape, interface.observations.images
+        shape, images = interface.observations.shape, interface.images(normalize_observations)
         prepare_runtime(is_large_network=len(shape) >= 3 or bool(images) or network.is_wide)
         self._interface = interface
         self._estimate_q = estimate_q
@@ -145,7 +145,8 @@ class PolicyWithValue:
         """The action distribution and the values for a batch of network inputs, as differentiable tensors.
 
         For a recurrent policy, `state` has a row for each sequence, and `inputs` holds the first step of each, then
-        the second, and so on. The state is cleared before each row for which `starts` is true.
+        the second, and so on. The state is cleared before each row for which `starts` is true. A distribution of
+        Box actions has their bounds at -1 and 1.
         """
         if self._state_width:
             state = tf.zeros((tf.shape(inputs)[0], self._state_width)) if state is None else state
@@ -300,8 +301,12 @@ class PolicyWithValue:
         return Acting(self._interface, forward, functools.partial(self._choose, rng), self._acting_width)
 
     def _tensor_acting(self) -> TensorActing:
-        size = math.prod(self._interface.actions.space.shape)
-        return TensorActing(self._outputs, lambda outputs: outputs[:, :size], self._acting_width)
+        coder = self._interface.actions
+
+        def box_action(outputs: tf.Tensor) -> tf.Tensor:
+            return stretched(coder, outputs[:, : math.prod(coder.space.shape)])
+
+        return TensorActing(self._outputs, box_action, self._acting_width)
 
     def _actor(self, rng: np.random.Generator | None) -> Actor:
         """A quick `predict` for as long as the weights stay the same. It samples with `rng` if there is one."""
@@ -343,9 +348,11 @@ class PolicyWithValue:
     def _set_state(self, saved: State) -> None:
         """Nothing changes unless all of `saved` fits."""
         name = saved.get("path", "The saved model")
-        self._interface.check_saved(saved["env"], name)
+        self._interface.check_saved(
+            saved["env"], name, any(map(has_convolutions, (self.policy_network, self.value_network)))
+        )
         check_same_network(self._description, saved["network"], name)
         restore_weights(self._weights(), saved["weights"], name)
-        self._interface.adopt_normalizer(saved["env"])
+        self._interface.adopt_scales(saved["env"])
         if self.ob_rms is not None:
             self.ob_rms.set_state(saved["input_statistics"])

@@ -33,7 +33,7 @@ class DiscreteModel(NetworkModel):
         self._critic_adam = self._parts["critic_optimizer"] = Adam(variables_of(*self._critics))
         self._act_with([self._actor_network])
         self._update = ConservativeUpdate(self)
-        self._stored_actions = np.asarray
+        self._stored_actions = lambda examples: examples.samples
         self._graph_values = compile_for_any_batch(
             functools.partial(self._policy_values, self._critics), self._input_spec
         )

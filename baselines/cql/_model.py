@@ -27,7 +27,7 @@ class Model(SquashedGaussianModel):
         super().__init__("cql", interface, network, comm, settings)
         self._act_with([self._actor_network])
         self._update = ConservativeUpdate(self)
-        self._stored_actions = self._unit.from_env
+        self._stored_actions = lambda examples: self._unit.from_env(examples.demos.actions.reshape(len(examples), -1))
 
     def _draw_noise(self, rng: np.random.Generator, shape: tuple[int, int]) -> tuple[np.ndarray, ...]:
         """For each batch, [sample, row, dimension]: uniform actions, and noise for the policy now and next."""

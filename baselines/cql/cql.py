@@ -98,7 +98,7 @@ def learn(
         examples = read_examples(run, interface, expert_path, expert_episodes)
         if examples is not None:
             examples.require(["rewards", "next_observations", "terminals"], "cql")
-            actions = model._stored_actions(examples.samples)
+            actions = model._stored_actions(examples)
             rewards = (examples.demos.rewards * getattr(interface.recipe, "reward_scale", 1)).astype(np.float32)
             if total_timesteps <= cloning_steps and run.team.is_root:
                 message = f"The run ends at step {total_timesteps:,}, while it still only clones. Lower cloning_steps."

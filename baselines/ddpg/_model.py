@@ -34,6 +34,7 @@ class Model(UnitActorModel):
             "ddpg", interface, network, comm, settings, ("normalize_observations", "normalize_returns", "popart")
         )
         size, encoder = self._unit.size, interface.observations
+        self._standardizes_inputs = settings["normalize_observations"]
         self._actor_network, self._target_actor = self._with_target("actor", size)
         self._critic, self._target_critic = self._with_target("critic", 1, action_size=size)
         self._move_targets()

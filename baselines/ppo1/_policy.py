@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self, TypeAlias
 import numpy as np
 
 from baselines._arguments import Option, PathLike, checked
+from baselines._envs.images import looks_like_image
 from baselines._envs.interface import EnvInterface
 from baselines._errors import UsageError
 from baselines._mpi.team import ALONE
@@ -54,6 +55,8 @@ class Policy(PolicyWithValue):
         choice, observations = NetworkChoice(network, network_options), interface.observations
         name = choice.description and choice.description["name"]
         has_cnn = bool(observations.images) or (observations.has_pixels and name != "mlp")
+        if interface.actions.scales_by_bounds and looks_like_image(observations.space):
+            has_cnn = name != "mlp" and (observations.has_pixels or name not in (None, "ln_mlp"))
         if normalize_observations and has_cnn and observations.is_all_pixels:
             raise UsageError("Images are scaled by the networks, not standardised. Leave out normalize_observations.")
         if value_network is None:
@@ -143,6 +146,7 @@ def make_policy(
             f"your own to {algorithm}.learn."
         )
     policy._interface.check_spaces(interface.observation_space, interface.action_space, "The policy of policy_fn")
+    interface._images = policy._interface._images  # those for which its networks were built
     policy._interface = interface  # it knew only the spaces, and needs the normaliser and the way to make the env
     return policy
 

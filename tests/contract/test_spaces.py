@@ -1,5 +1,7 @@
 """Every algorithm trains on each space that has a meaning for it, and refuses the others by name."""
 
+import enum
+
 import gymnasium
 import numpy as np
 import pytest
@@ -20,6 +22,9 @@ NESTED = spaces.Dict(
     a=spaces.Tuple([spaces.Discrete(3, start=5), spaces.MultiBinary([2, 2])]),
     b=spaces.Dict(image=IMAGE, matrix=spaces.Box(-1, 1, (2, 2), np.float64)),
     c=spaces.MultiDiscrete([[2, 3], [4, 2]], start=[[1, 0], [-2, 0]]),
+    d=spaces.Dict(
+        [((0, 1), spaces.Discrete(2, dtype=np.int32)), (enum.Enum("Key", "NONE").NONE, spaces.Box(0, 1, (0,)))]
+    ),
 )
 ACTIONS = {
     "Box": spaces.Box(np.float32([[0, -1], [2, 2]]), np.float32([[10, 3], [3, 2.5]])),

@@ -1,0 +1,30 @@
+"""Finding an env's action masks: in its infos, in its observations, or by its method."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from baselines._envs.interface import MASK_KEY, EnvInterface, find_normalizer
+from baselines._errors import UsageError
+from baselines.common.vec_env._attributes import MissingAttributeError, call
+from baselines.common.vec_env.vec_env import VecEnv
+
+_METHOD = "action_masks"
+
+
+def with_masks(
+    interface: EnvInterface, env: Any, obs: Any, infos: Sequence[dict[str, Any]], name: str = "The env"
+) -> Sequence[dict[str, Any]]:
+    """The infos that came with `obs`, each with its mask if masks are on. `env` may also be a single one."""
+    if not interface.masks_actions or all(MASK_KEY in info for info in infos):
+        return infos
+    normalizer = find_normalizer(env)
+    masks = interface.masks_in(normalizer._raw_obs if normalizer else obs)
+    if masks is None:
+        try:
+            masks = env.env_method(_METHOD) if isinstance(env, VecEnv) else [call(_METHOD, (), {}, env)]
+        except (MissingAttributeError, NotImplementedError):
+            raise UsageError(
+                f'{name} gave no info["action_mask"], and masks are on. Give that, a part action_mask in a Dict '
+                "observation or a method action_masks, or train without mask_actions."
+            ) from None
+    return [{**info, MASK_KEY: mask} for info, mask in zip(infos, masks, strict=True)]
