@@ -95,7 +95,7 @@ class ActionCoder:
             )
         if isinstance(space, spaces.Box) and not np.issubdtype(space.dtype, np.floating):
             raise UsageError(f"Box actions of dtype {space.dtype} are not supported. Use MultiDiscrete or floats.")
-        if not math.prod(space.shape):
+        if not spaces.flatdim(space):
             raise UsageError(f"The actions, {space}, hold no number. Give the env something to choose.")
         self.space: Any = space
         self._batch_shape = (-1, *(space.shape or ()))

@@ -12,19 +12,19 @@ _METHOD = "action_masks"
 
 
 def with_masks(
-    interface: EnvInterface, env: Any, obs: Any, infos: Sequence[dict[str, Any]], name: str = "The env"
+    interface: EnvInterface, env: Any, obs: Any, infos: Sequence[dict[str, Any]], lack: str = "The env gave no"
 ) -> Sequence[dict[str, Any]]:
     """The infos that came with `obs`, each with its mask if masks are on. `env` may also be a single one."""
     if not interface.masks_actions or all(MASK_KEY in info for info in infos):
         return infos
     normalizer = find_normalizer(env)
-    masks = interface.masks_in(normalizer._raw_obs if normalizer else obs)
+    masks: Any = interface.masks_in(normalizer._raw_obs if normalizer else obs)
     if masks is None:
         try:
             masks = env.env_method(_METHOD) if isinstance(env, VecEnv) else [call(_METHOD, (), {}, env)]
         except (MissingAttributeError, NotImplementedError):
             raise UsageError(
-                f'{name} gave no info["action_mask"], and masks are on. Give that, a part action_mask in a Dict '
+                f'{lack} info["action_mask"], and masks are on. Give that, a part action_mask in a Dict '
                 "observation or a method action_masks, or train without mask_actions."
             ) from None
     return [{**info, MASK_KEY: mask} for info, mask in zip(infos, masks, strict=True)]

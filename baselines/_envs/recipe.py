@@ -79,7 +79,9 @@ class EnvRecipe:
         except BaseException:
             env.close()  # an open Retro emulator would block the next attempt
             raise
-        vars(env)["_recipe"] = dataclasses.replace(self, dict_space=dict_space)
+        vars(env)["_recipe"] = (
+            self if dict_space is self.dict_space else dataclasses.replace(self, dict_space=dict_space)
+        )
         return env
 
     def registered_id(self) -> str:

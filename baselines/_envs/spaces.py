@@ -92,7 +92,8 @@ def left_out_notice(space: Space) -> list[str]:
 
 def meant_bounds(space: spaces.Box) -> tuple[np.ndarray, np.ndarray]:
     """In 64 bits, and infinite where a bound only stands for none, as the largest number of a wide dtype does."""
-    dtype, largest = np.dtype(space.dtype), _LARGEST_MEANT_BOUND
+    dtype: Any = space.dtype
+    largest = _LARGEST_MEANT_BOUND
     if dtype.kind == "f" or dtype.itemsize > 2:
         largest = min(largest, float(np.finfo(dtype).max if dtype.kind == "f" else np.iinfo(dtype).max))
     low, high = space.low.astype(np.float64), space.high.astype(np.float64)

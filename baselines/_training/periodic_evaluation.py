@@ -55,7 +55,7 @@ class PeriodicEvaluation:
         if self._model._interface.masks_actions:
             with keeping_global_random_state():
                 obs = _reset(self._env, self._seed)
-            with_masks(self._model._interface, self._env, obs, self._env.reset_infos, "eval_env")
+            with_masks(self._model._interface, self._env, obs, self._env.reset_infos, "eval_env gives no")
         # Two envs from `make_vec_env` name their monitor files alike, and only training belongs in those.
         for_each_monitored_env(self._env, functools.partial(stop_writing_to, training_env._monitor_files()))
 

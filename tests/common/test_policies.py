@@ -66,8 +66,8 @@ def test_the_options_of_cnn_take_effect_and_pixels_are_scaled_once():
     policy = policy_for("cnn_small", space, pad="SAME", data_format="NCHW", one_dim_bias=True)
     assert [tuple(weight.shape) for weight in policy.policy_network.weights[:2]] == [(8, 8, 3, 8), (8,)]
     policy = policy_for("conv_only", space, convs=[[1, 1, 1]])
-    policy.policy_network.weights[0].assign(np.ones((1, 1, 8, 1)))
-    np.testing.assert_allclose(policy.policy_network(np.full((1, 3, 8, 8), 255.0)), 8, rtol=1e-6)
+    policy.policy_network.weights[0].assign(np.ones((1, 1, 3, 1)))
+    np.testing.assert_allclose(policy.policy_network(np.full((1, 3, 8, 8), 255.0)), 3, rtol=1e-6)
 
 
 def test_initial_weights_are_orthogonal_with_the_stated_gains():
