@@ -8,6 +8,7 @@ import subprocess
 from pathlib import Path
 from unittest.mock import Mock
 
+import gymnasium
 import numpy as np
 import pytest
 
@@ -18,6 +19,7 @@ from baselines._tensor.backend import keras
 from baselines.common import cmd_util, models
 from baselines.common.cmd_util import common_arg_parser
 from baselines.common.vec_env import VecNormalize
+from tests.envs import Noise
 from tests.support import environment, flat_weights, python_command, read_rows, run_python
 
 SHORT = ["--num_timesteps=128", "--nsteps=32", "--num_env=2", "--nminibatches=2", "--noptepochs=1"]
@@ -292,6 +294,10 @@ def test_a_model_that_the_algorithm_cannot_start_from_is_refused_by_name(capsys)
         assert message in capsys.readouterr().err
 
 
-def test_small_images_get_a_padded_cnn():
+def test_small_images_get_a_padded_cnn_and_the_smallest_the_one_for_grids(monkeypatch):
     model = run.main(["--env=tests.envs:LampAndSwitch-v0", "--num_timesteps=0"])
+    assert model._network_description["policy"]["name"] == "cnn_grid"
+    spec = gymnasium.envs.registration.EnvSpec("Digits-v0", lambda: Noise(gymnasium.spaces.Box(0, 1, (28, 28, 1))))
+    monkeypatch.setitem(gymnasium.registry, spec.id, spec)
+    model = run.main(["--env=Digits-v0", "--num_timesteps=0"])
     assert model._network_description["policy"]["options"]["pad"] == "SAME"

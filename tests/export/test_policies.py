@@ -66,14 +66,12 @@ def test_each_part_of_a_normalised_dict_is_an_input(format, server):
 
 @pytest.mark.parametrize("alg", ["ppo1", "ddpg"])
 def test_vec_normalize_keeps_a_small_deviation_from_a_large_mean(alg, server):
-    """Both algorithms standardise once more by themselves, and ddpg stretches its actions."""
+    """Both algorithms standardise once more by themselves, and stretch their actions."""
     seen = spaces.Box(1e6, 1e6 + 0.01, (3,), np.float64)
     env = VecNormalize(DummyVecEnv([lambda: Noise(seen, spaces.Box(2, 7, (2,)))]), clipob=1.0)
     model = learn(alg, "run", env, steps=0, keywords={"gaussian_fixed_var": False} if alg == "ppo1" else {})
     statistics = model._interface.normalizer.ob_rms
     statistics.mean, statistics.var = np.full(3, 1e6 + 0.005), np.full(3, 0.003**2)
-    if alg == "ppo1":
-        model._policy.pdtype._head.bias.assign(np.full(4, 4.0))
     assert_exports_as_it_predicts(server, model, functools.partial(observations, seen))
     assert description_of("exported")["observation_space"] == {"type": "Box", "low": 1e6, "high": 1e6 + 0.01}
 

@@ -41,6 +41,7 @@ def test_three_updates_match_openai_baselines(task, xla, monkeypatch):
     data = np.load(REFERENCE / "updates" / f"ppo2_{task}_update.npz")
     action_space = spaces.Discrete(2) if task == "cartpole" else spaces.Box(-2, 2, (1,))
     model = make_model(action_space, spaces.Box(-np.inf, np.inf, data["obs"].shape[1:]))
+    model._interface.actions.scale_by_bounds(False)  # as loading a file of these weights does
     torso = [f"mlp_fc{layer}/{part}" for layer in (0, 1) for part in "wb"]
     head = ["pi/w", "pi/b", *(["pi/logstd"] if task == "pendulum" else [])]
     names = [*(f"pi/{name}" for name in torso), *(f"vf/{name}" for name in torso), *head, "vf/w", "vf/b"]

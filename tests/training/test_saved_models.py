@@ -53,7 +53,7 @@ def test_predict_normalises_as_training_did_and_moves_nothing(trained):
     before = loaded._interface.normalizer._get_statistics()
     assert before["observations"][0]["count"] == pytest.approx(258.0001) and before["clipob"] == 3
     standard = ((RAW - before["observations"][0]["mean"]) / np.sqrt(before["observations"][0]["var"])).clip(-3, 3)
-    expected = model.act_model(tf.constant(standard, tf.float32))[0].mode().numpy().clip(-2, 2)
+    expected = 2 * model.act_model(tf.constant(standard, tf.float32))[0].mode().numpy().clip(-1, 1)
 
     baselines.evaluate(loaded, counter(), episodes=34)
     env.step(np.zeros((2, 2), np.float32))  # the training env goes on, but the returned model keeps its statistics
