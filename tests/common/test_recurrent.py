@@ -93,7 +93,7 @@ def test_a_rollout_equals_stepping_by_hand_across_episodes_and_time_limits(netwo
             actions, values, state, _ = policy.step(rollout.inputs[t], S=state, M=rollout.starts[t])
             next_values = policy.value(rollout.inputs[t] + 1, S=state) * ~(rollout.dones[t] & [True, False, False])
             found = rollout.samples[t, :, 0], rollout.values[t], rollout.next_values[t]
-            np.testing.assert_allclose(found, (actions[:, 0], values, next_values), atol=1e-4)
+            np.testing.assert_allclose(found, (actions[:, 0] / 50, values, next_values), atol=1e-4)
 
 
 @pytest.mark.parametrize(("envs", "minibatches", "length"), [(8, 4, 12), (1, 4, 3), (6, 4, 6), (3, 1, 12)])

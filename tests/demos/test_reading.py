@@ -68,7 +68,9 @@ def test_the_same_steps_are_read_however_they_were_saved(arrays):
 
 def test_one_number_for_a_box_action_is_shaped_and_clipped():
     interface = EnvInterface(POLE.observation_space, spaces.Box(-0.5, 2, (1,)))
-    assert examples(interface, obs=OBS, acs=4.0 * ACS - 1).samples.tolist() == [[-0.5], [2], [2], [2], [-0.5], [2]]
+    found = examples(interface, obs=OBS, acs=4.0 * ACS - 1)
+    assert found.demos.actions.tolist() == [[-0.5], [2], [2], [2], [-0.5], [2]]
+    assert found.samples.tolist() == [[-1], [1], [1], [1], [-1], [1]]
 
 
 def test_discrete_observations_and_offsets():
