@@ -46,7 +46,8 @@ class Masked(gymnasium.Env):
         assert self.mask[action]
         self.count += 1
         obs, info = self._show()
-        return obs, 1.0, False, self.count == 5, info
+        is_cut_short = self.way == "observation"  # a method can't be asked about a state that a reset has replaced
+        return obs, 1.0, self.count == 5 and not is_cut_short, self.count == 5 and is_cut_short, info
 
     def _show(self):
         self.mask = np.eye(3, dtype=np.int8)[self.np_random.integers(3)]
