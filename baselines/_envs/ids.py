@@ -54,6 +54,9 @@ def find_registered(env_id: str) -> str:
                 import_extra(package, extra, env_id)
         if is_suite_id(env_id):
             register_suite(env_id)
+        if env_id.startswith("MinAtar/") and "MinAtar/Breakout-v1" not in gymnasium.registry:
+            with contextlib.suppress(ImportError):  # it relies on the plugins that Gymnasium no longer loads
+                importlib.import_module("minatar.gym").register_envs()
     if found := _closest_version(env_id):
         return found
     if is_retro_id(env_id):
@@ -156,7 +159,12 @@ def _closest_version(env_id: str) -> str | None:
     later = [candidate for candidate in versions if version is None or candidate > version]
     if not later:
         return None
-    return get_env_id(namespace, name, max(later) if version is None else min(later))
+    successor = get_env_id(namespace, name, max(later) if version is None else min(later))
+    if version is not None and family_of(successor) not in FAMILIES:  # only there is it known to be the same task
+        raise UsageError(
+            f"{env_id} is not registered, and {successor} may be another task. To use it, name it as the env."
+        )
+    return successor
 
 
 def _usable_ids() -> list[str]:

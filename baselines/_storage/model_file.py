@@ -9,7 +9,7 @@ from baselines._storage.metadata_file import read_metadata
 from baselines._storage.run_folder import CHECKPOINT_RUN_FILE, CHECKPOINTS, MODEL_FILE
 from baselines._storage.state_file import State, StateFormat
 
-MODEL_FORMAT = StateFormat("model", version=1)
+MODEL_FORMAT = StateFormat("model", version=2)
 
 
 def model_file_in(folder: Path) -> Path:

@@ -75,7 +75,8 @@ class ReplayCollector(Stepper):
                 next_inputs[ending.env_index] = self.last_input(ending, must_be_finite=ending.is_cut_short)
             is_terminal[ending.env_index] = not ending.is_cut_short
             if next_allowed is not None:
-                last_mask = np.asarray(ending.info.get("action_mask", False), bool)
+                shown = self._interface.masks_in(ending.info.get("terminal_observation"))
+                last_mask = np.asarray(ending.info.get("action_mask", False if shown is None else shown[0]), bool)
                 next_allowed[ending.env_index] = last_mask if last_mask.any() else True
         step = {
             "inputs": inputs,

@@ -12,7 +12,8 @@ import threadpoolctl
 
 from baselines import logger
 from baselines._envs.entrance import is_made_here
-from baselines._envs.spaces import layout
+from baselines._envs.interface import scaling_as
+from baselines._envs.spaces import layout, left_out_notice
 from baselines._errors import NonFiniteError, RanksDivergedError, UsageError
 from baselines._mpi.launcher import abort_at_exit, launcher_rank, survey_host, writes_to_terminal
 from baselines._mpi.team import Team
@@ -109,6 +110,7 @@ class Run:
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as cleanup:
+            cleanup.enter_context(scaling_as(self._saved_model))
             self.training_env = TrainingEnv(self.arguments["env"], self._saved_model, self.team, cleanup)
             self.env = self.training_env.venv
             spaces = {"observation_space": self.env.observation_space, "action_space": self.env.action_space}
@@ -190,6 +192,7 @@ class Run:
             self.seed, self.rng, self.training_env, self.episodes, self._evaluation, collector, replay, best
         )
         self._files.open(self._cleanup, self._restored, description)
+        self.say(*left_out_notice(self.env.observation_space))
         if collector is not None:
             self.episodes.ensure_monitor_file(self.env, self._files.folder, self._cleanup)
         start_file = None if self._restored or not self._saved_model else self._saved_model["path"]

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from baselines._envs.interface import EnvInterface
+from baselines._envs.masks import with_masks
 from baselines._envs.monitors import episode_in
 from baselines._envs.spaces import stacker
 from baselines._errors import UsageError
@@ -52,7 +53,7 @@ class Stepper:
         self._backlog = self._backlog and Backlog(self._env.num_envs)
         self.inputs, self.starts = self._encode(obs), np.ones(self._env.num_envs, bool)
         if self._interface.masks_actions:
-            self.allowed = self._interface.actions.allowed_in(self._env.reset_infos)
+            self.allowed = self._allowed(obs, self._env.reset_infos)
 
     def get_state(self) -> State:
         state = {"inputs": self.inputs, "allowed": self.allowed, "starts": np.array(self.starts), "steps": self.steps}
@@ -92,7 +93,7 @@ class Stepper:
         if self._checks_each_step and not math.isfinite(_checksum(rewards) + _checksum(inputs)):
             check_step(self._env, obs, rewards, self.steps)
         if self.allowed is not None:
-            self.allowed = self._interface.actions.allowed_in(_infos_of_observations(self._env, dones, infos))
+            self.allowed = self._allowed(obs, _infos_of_observations(self._env, dones, infos))
         if any(dones.tolist() if type(dones) is np.ndarray else dones):
             return rewards, [self._note_end(index, infos[index]) for index in np.flatnonzero(dones).tolist()]
         return rewards, ()
@@ -116,6 +117,9 @@ class Stepper:
         for value in last[~np.isfinite(last)][:1]:
             raise non_finite("last observation", value, ending.env_index, self.steps)
         return last
+
+    def _allowed(self, obs: Any, infos: Sequence[dict[str, Any]]) -> np.ndarray:
+        return self._interface.actions.allowed_in(with_masks(self._interface, self._env, obs, infos))
 
     def _note_end(self, index: int, info: dict[str, Any]) -> Ending:
         # An Atari game can also end during the steps that its reset takes.

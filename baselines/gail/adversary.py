@@ -51,7 +51,9 @@ class TransitionClassifier:
         self.obs_rms = RunningMeanStd(shape=(numbers - self._pixels,))
         self._width = numbers + math.prod(self._actions.shape)
 
-        torso = NetworkChoice("mlp", {"num_hidden": hidden_size}).build((self._width,), images)
+        torso = NetworkChoice("mlp", {"num_hidden": hidden_size}).build(
+            (self._width,), self._interface.images()[: len(images)]
+        )
         self._network = keras.Sequential([keras.Input((self._width,)), torso, keras.layers.Dense(1)])
         for layer in torso.layers:
             if isinstance(layer, keras.layers.Dense):
@@ -67,7 +69,7 @@ class TransitionClassifier:
 
     def _pairs(self, inputs: np.ndarray, samples: np.ndarray) -> np.ndarray:
         """The network's rows. Actions are clipped as the env's are, and discrete ones are one-hot."""
-        actions = self._actions.encode(self._interface.actions.to_env(samples))
+        actions = self._actions.encode(self._interface.actions.as_taken(samples))
         rows = inputs.reshape(len(inputs), -1)
         standard = (rows[:, self._pixels :] - self.obs_rms.mean) / self.obs_rms.std
         return np.hstack([rows[:, : self._pixels], standard, actions.reshape(len(rows), -1)], dtype=np.float32)

@@ -183,6 +183,7 @@ def _adversary_from(adversary_fn: Callable[[Any], Any], env: Any, interface: Env
     if not isinstance(classifier, TransitionClassifier):
         raise UsageError(f"The reward giver is a {type(classifier).__name__}. Give a TransitionClassifier.")
     classifier._interface.check_spaces(interface.observation_space, interface.action_space, "The reward giver")
+    classifier._interface.actions.scale_by_bounds(interface.actions.scales_by_bounds)
     return classifier
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from baselines._arguments import Count, conform
+from baselines._envs.images import stacking_axis
 from baselines._envs.recipe import EnvRecipe
 from baselines._envs.spaces import ARRAY_SPACES, leaves, map_leaves, map_space
 from baselines._errors import UsageError
@@ -21,17 +22,24 @@ __all__ = ["VecFrameStack"]
 class VecFrameStack(VecEnvWrapper):
     """Joins the last `nstack` observations along their last axis, the newest last. An episode starts with zeros.
 
-    Each part of a Dict or Tuple is stacked by itself. `stackedobs` holds the current stacks.
+    Images whose channels come first are joined along those, unless `last_axis` is set. Each part of a Dict or Tuple
+    is stacked by itself. `stackedobs` holds the current stacks.
     """
 
-    def __init__(self, venv: VecEnv, nstack: int) -> None:
+    def __init__(self, venv: VecEnv, nstack: int, last_axis: bool = False) -> None:
         self.nstack, venv = conform("nstack", nstack, Count), _adapted(venv)
         venv._insist_on_shapes()
         parts: Any = [leaf for (leaf,) in leaves(venv.observation_space) if isinstance(leaf, ARRAY_SPACES)]
         frame_bytes = sum(math.prod(part.shape) * np.dtype(part.dtype).itemsize for part in parts)
         size = 2 * (venv.num_envs + 2) * self.nstack * frame_bytes  # each step's copy, and the space's bounds
         check_memory(size, f"Stacks of {self.nstack:,} frames in {venv.num_envs:,} envs", "Use fewer of either.")
-        super().__init__(venv, map_space(lambda leaf: _stacked_space(leaf, self.nstack), venv.observation_space))
+
+        def axis_of(leaf: Any) -> int:
+            return -1 if last_axis else stacking_axis(leaf, self.nstack)
+
+        space = venv.observation_space
+        super().__init__(venv, map_space(lambda leaf: _stacked_space(leaf, self.nstack, axis_of(leaf)), space))
+        self._axes = map_leaves(axis_of, space)
         self.stackedobs = map_leaves(
             lambda leaf: np.full((self.num_envs, *leaf.shape), _blank(leaf), leaf.dtype), self.observation_space
         )
@@ -55,27 +63,29 @@ class VecFrameStack(VecEnvWrapper):
             stacks[...] = saved
 
     def _push(self, obs: Any, restarted: list[int]) -> Any:
-        def push(leaf: Space, stacks: np.ndarray, frames: Any) -> np.ndarray:
+        def push(leaf: Space, stacks: np.ndarray, frames: Any, axis: int) -> np.ndarray:
             if restarted:
                 stacks[restarted] = _blank(leaf)
-            return self._shift_in(stacks, frames).copy()
+            return self._shift_in(stacks, frames, axis).copy()
 
-        return map_leaves(push, self.observation_space, self.stackedobs, obs)
+        return map_leaves(push, self.observation_space, self.stackedobs, obs, self._axes)
 
     def _last_stack(self, index: int, obs: Any) -> Any:
         return map_leaves(
-            lambda _, stacks, frame: self._shift_in(stacks[index].copy(), frame),
+            lambda _, stacks, frame, axis: self._shift_in(stacks[index].copy(), frame, axis),
             self.observation_space,
             self.stackedobs,
             obs,
+            self._axes,
         )
 
-    def _shift_in(self, stacks: np.ndarray, frames: Any) -> np.ndarray:
-        width = stacks.shape[-1] // self.nstack
+    def _shift_in(self, stacks: np.ndarray, frames: Any, axis: int) -> np.ndarray:
+        rows = stacks.reshape(*stacks.shape[:-3], -1) if axis == 0 else stacks
+        width = rows.shape[-1] // self.nstack
         # One move of all the memory is far faster than one for each pixel. What spills over is overwritten next.
         flat = stacks.reshape(-1)
         flat[:-width] = flat[width:]
-        stacks[..., -width:] = np.asarray(frames).reshape(*stacks.shape[:-1], width)
+        rows[..., -width:] = np.asarray(frames).reshape(*rows.shape[:-1], width)
         return stacks
 
     def _alters_observations(self) -> bool:
@@ -85,12 +95,14 @@ class VecFrameStack(VecEnvWrapper):
         recipe = self.venv._recipe()
         if recipe is None or recipe.frame_stack > 1:  # a stack of stacks is not one longer stack
             return None
-        return dataclasses.replace(recipe, frame_stack=self.nstack)
+        is_first = any(axis == 0 for _, axis in leaves(self.observation_space, self._axes))
+        return dataclasses.replace(recipe, frame_stack=self.nstack, stacks_on_first_axis=is_first)
 
 
-def _stacked_space(leaf: Any, nstack: int) -> Space:
+def _stacked_space(leaf: Any, nstack: int, axis: int) -> Space:
     if isinstance(leaf, spaces.Box):
-        return spaces.Box(np.tile(leaf.low, nstack), np.tile(leaf.high, nstack), dtype=leaf.dtype.type)
+        repeats = (nstack, 1, 1) if axis == 0 else nstack
+        return spaces.Box(np.tile(leaf.low, repeats), np.tile(leaf.high, repeats), dtype=leaf.dtype.type)
     if isinstance(leaf, spaces.Discrete | spaces.MultiDiscrete):
         sizes = leaf.n if isinstance(leaf, spaces.Discrete) else leaf.nvec
         return spaces.MultiDiscrete(
