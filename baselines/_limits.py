@@ -41,7 +41,7 @@ UNITS = Limit(
     "units in a layer",
     (
         *("num_hidden", "hidden", "hiddens", "hid_size", "hidden_size", "adversary_hidden_size", "predictor_hidden"),
-        *("nlstm", "convs", "depths"),
+        *("nlstm", "convs", "depths", "filters", "units"),
     ),
 )
 LAYERS = Limit(1_000, "layers", ("num_layers", "layers", "num_hid_layers"))

@@ -30,7 +30,7 @@ class _DemonstrationReplay(HindsightReplay):
         strategy, row_number = params.replay_strategy, Column((), np.int64)
         super().__init__(env, len(examples), 1, unit.size, strategy, params.replay_k, observation=row_number)
         self._examples = examples
-        u, infos = unit.from_env(examples.samples), examples.demos.infos
+        u, infos = unit.from_env(examples.demos.actions.reshape(len(examples), -1)), examples.demos.infos
         for piece in pieces_of(examples.demos.observations):
             steps = np.arange(*piece.indices(len(examples)))
             (_, ags, gs), (_, ags_2, _) = self._split(steps), self._split(steps, "next_observations")

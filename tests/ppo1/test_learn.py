@@ -42,9 +42,9 @@ def updates(monkeypatch):
     """(shape of the minibatches, step size, clip range) for each update."""
     calls, update = [], Model._update
 
-    def recording(self, batch, minibatches, lr, clip_range):
+    def recording(self, batch, minibatches, lr, clip_range, trains_policy):
         calls.append((minibatches.shape, lr, clip_range))
-        return update(self, batch, minibatches, lr, clip_range)
+        return update(self, batch, minibatches, lr, clip_range, trains_policy)
 
     monkeypatch.setattr(Model, "_update", recording)
     return calls
