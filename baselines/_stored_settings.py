@@ -29,6 +29,7 @@ class StoredRun:
     env: EnvRecipe | None
     num_env: int
     normalize: bool
+    scales_rewards: bool | None
     seed: int
     total_timesteps: int
     network: str
@@ -53,6 +54,7 @@ def stored_run(metadata: Mapping[str, Any], file_name: str) -> StoredRun:
             env=stored_recipe(metadata["env"], file_name),
             num_env=conform("num_env", metadata["num_envs"], Count),
             normalize=metadata["normalize"] is not None,
+            scales_rewards=metadata["normalize"] and conform("ret", metadata["normalize"]["ret"], bool),
             seed=conform("seed", metadata["seed"], Seed),
             total_timesteps=conform("total_timesteps", arguments.pop("total_timesteps") or 0, Natural),
             network=conform("network", arguments.pop("network"), str),

@@ -12,7 +12,7 @@ from baselines._arguments import PathLike
 from baselines._cli import options
 from baselines._cli import train as _command
 from baselines._cli.plan import env_type_and_id, learn_preset, make_plan, read_start_model
-from baselines._cli.training import make_training_env, train_model
+from baselines._cli.training import make_training_env, train_model, with_normalizer
 from baselines._flag_values import parse_unknown_args
 from baselines.common.cmd_util import make_vec_env
 from baselines.common.vec_env import VecEnv
@@ -45,7 +45,8 @@ def train(args: argparse.Namespace, extra_args: dict[str, Any]) -> tuple[Any, Ve
 
 def build_env(args: argparse.Namespace) -> VecEnv:
     """The vector env that the command would train on."""
-    return make_training_env(make_plan(args, None), args, args.seed)
+    plan = make_plan(args, None)
+    return with_normalizer(make_training_env(plan, args, args.seed), plan, {})
 
 
 def get_env_type(args: argparse.Namespace) -> tuple[str, str]:

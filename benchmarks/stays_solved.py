@@ -17,7 +17,8 @@ from baselines import bench
 
 MAXIMA = {"CartPole-v1": 500, "InvertedPendulum-v5": 1000}
 TASKS = [
-    *(Task(alg, "CartPole-v1", 500_000, 10) for alg in ("ppo1", "trpo_mpi", "ppo2", "a2c", "deepq")),
+    *(Task(alg, "CartPole-v1", 500_000, 10) for alg in ("ppo1", "trpo_mpi", "ppo2", "a2c")),
+    Task("deepq", "CartPole-v1", 500_000, 10, ("--checkpoint_freq=None",)),  # its last model, not its best
     Task("trpo_mpi", "InvertedPendulum-v5", 1_000_000, 10),
 ]
 EVALUATION_SEED = 1000

@@ -2,12 +2,16 @@
 
 import argparse
 import dataclasses
+import math
 from dataclasses import dataclass
 from typing import Any
+
+from gymnasium import spaces
 
 from baselines._algorithms import algorithm_module, check_algorithm
 from baselines._cli.options import algorithm_flags, keywords_from_file, network_flags, run_flags
 from baselines._envs.ids import FAMILIES, family_of, ids_in_family, preset_family
+from baselines._envs.interface import EnvInterface
 from baselines._envs.recipe import GAME_FRAMES, EnvRecipe
 from baselines._errors import UsageError, suggest
 from baselines._flags import DefaultAlgorithm, DefaultEnv, DefaultScale
@@ -18,6 +22,8 @@ from baselines._storage.state_file import State
 from baselines._stored_settings import stored_recipe
 from baselines._training.loading import check_can_take_over
 from baselines.common.cmd_util import _current_id
+
+_FEW_INPUTS, _FEW_ACTIONS = 32, 4
 
 
 def env_type_and_id(env: str, env_type: str | None) -> tuple[str, str]:
@@ -31,9 +37,23 @@ def env_type_and_id(env: str, env_type: str | None) -> tuple[str, str]:
     return env_type or detected, env_id
 
 
-def learn_preset(alg: str, env_type: str) -> dict[str, Any]:
+def learn_preset(alg: str, env_type: str, interface: EnvInterface | None = None) -> dict[str, Any]:
+    """Where the family has none of its own, the spaces of `interface` may choose a variant of the preset other."""
     defaults = algorithm_module(alg, "defaults")
-    return getattr(defaults, preset_family(env_type, defaults.__all__), dict)()
+    family = preset_family(env_type, defaults.__all__)
+    if family == "other" and interface is not None:
+        family = next((name for name in _variants_for(interface) if name in defaults.__all__), family)
+    return getattr(defaults, family, dict)()
+
+
+def _variants_for(interface: EnvInterface) -> list[str]:
+    observations, actions = interface.observations, interface.action_space
+    fits = {
+        "other_images": bool(interface.image_shapes),
+        "other_states": isinstance(observations.space, spaces.Discrete),
+        "other_large": math.prod(observations.shape) > _FEW_INPUTS or math.prod(actions.shape or ()) > _FEW_ACTIONS,
+    }
+    return [name for name, is_fitting in fits.items() if is_fitting]
 
 
 def env_preset(alg: str, env_type: str) -> dict[str, Any]:
@@ -57,6 +77,8 @@ class Plan:
     """Then `learn` works out the rest of the network from the file, and no preset has a say in it."""
     is_resumed: bool = False
     """Then the run's stored settings take the place of the presets, which may have changed since it began."""
+    scales_rewards: bool | None = None
+    """Whether `normalize` covers rewards. None leaves that to the algorithm."""
 
 
 def read_start_model(load_path: str | None) -> State | OldModel | None:
@@ -83,10 +105,12 @@ def make_plan(args: argparse.Namespace, saved: State | OldModel | None) -> Plan:
         env = dataclasses.replace(env, flatten_dict_observations=False)
     network_arguments = _saved_network_arguments(saved, args.network)
     if saved and saved["algorithm"] == alg:
-        network_arguments |= {name: saved["settings"][name] for name in algorithm_module(alg, alg).Model._kept_settings}
+        takes, kept = algorithm_flags(alg), algorithm_module(alg, alg).Model._kept_settings
+        network_arguments |= {name: saved["settings"].get(name, takes[name].default) for name in kept}
     normalize = getattr(args, "normalize", None)
+    statistics = saved["env"]["normalizer"] if saved else None
     if saved:
-        normalize = _normalizes(normalize, saved["env"]["normalizer"] is not None, saved["path"])
+        normalize = _normalizes(normalize, statistics is not None, saved["path"])
     network = args.network or network_arguments.get("network")
     of_model = {name: value for name, value in network_arguments.items() if name not in run_flags()}
     return Plan(
@@ -97,6 +121,7 @@ def make_plan(args: argparse.Namespace, saved: State | OldModel | None) -> Plan:
         network=network,
         preset_network=learn_preset(alg, env.env_type).get("network"),
         saved_network_arguments=keywords_from_file(of_model, alg, network),
+        scales_rewards=None if statistics is None else statistics["returns"] is not None,
     )
 
 

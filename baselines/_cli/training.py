@@ -26,7 +26,8 @@ from baselines.common.vec_env import VecEnv, VecFrameStack, VecNormalize
 from baselines.common.vec_env.vec_video_recorder import VecVideoRecorder
 
 
-def make_training_env(plan: Plan, args: argparse.Namespace, seed: int | None, gamma: float = 0.99) -> VecEnv:
+def make_training_env(plan: Plan, args: argparse.Namespace, seed: int | None) -> VecEnv:
+    """All but the normaliser, whose settings follow from those of `learn`."""
     recipe, video_interval = plan.env, getattr(args, "save_video_interval", 0)
     records = video_interval > 0 and launcher_rank() == 0 and logger.get_dir() is not None
     env = make_vec_env(
@@ -49,22 +50,32 @@ def make_training_env(plan: Plan, args: argparse.Namespace, seed: int | None, ga
         )
     if recipe.frame_stack > 1:
         env = VecFrameStack(env, recipe.frame_stack, last_axis=not recipe.stacks_on_first_axis)
-    return VecNormalize(env, gamma=gamma) if plan.normalize else env
+    return env
+
+
+def with_normalizer(env: VecEnv, plan: Plan, keywords: dict[str, Any]) -> VecEnv:
+    if not plan.normalize:
+        return env
+    scales_rewards = plan.scales_rewards
+    if scales_rewards is None:
+        scales_rewards = getattr(algorithm_module(plan.alg, "defaults"), "_scales_rewards", lambda _: True)(keywords)
+    return VecNormalize(env, ret=scales_rewards, gamma=keywords.get("gamma", 0.99))
+
+
+def _preset(plan: Plan, interface: EnvInterface) -> dict[str, Any]:
+    preset = {} if plan.is_resumed else learn_preset(plan.alg, plan.env.env_type, interface)
+    of_file = {"value_network", *options.network_flags(str(plan.network))} if plan.has_old_model else ()
+    return {name: value for name, value in preset.items() if name not in of_file}
 
 
 def train_model(
     plan: Plan, args: argparse.Namespace, extra_args: dict[str, Any], command: Command | None = None
 ) -> tuple[Any, VecEnv]:
     """The model and its open env."""
-    preset = {} if plan.is_resumed else learn_preset(plan.alg, plan.env.env_type)
-    if plan.has_old_model:
-        of_network = {"value_network", *options.network_flags(str(plan.network))}
-        preset = {name: value for name, value in preset.items() if name not in of_network}
     chosen = plan.saved_network_arguments | extra_args
     if saves_by_itself(plan.alg):
         chosen["save_path"] = getattr(args, "save_path", None)
-    keywords = preset | chosen
-    run_options = {name: keywords.pop(name) for name in (*options.run_flags(), "log_path") if name in keywords}
+    run_options = {name: chosen.pop(name) for name in (*options.run_flags(), "log_path") if name in chosen}
     if run_options.keys() & {"eval_interval", "eval_episodes"}:
         run_options.setdefault("eval_env", plan.env.env_id)
     drawn = _draw_seed(run_options)  # even with a seed, since another rank may have none and wait
@@ -73,11 +84,14 @@ def train_model(
         resolved = {"num_env": plan.num_env} | ({} if seed is None else {"seed": seed})
         flags = recorded_flags(command.flags) | resolved
         command = dataclasses.replace(command, flags=[f"--{name}={value}" for name, value in flags.items()])
-    keywords.setdefault("options", CommandOptions(command=command, **run_options))
+    chosen.setdefault("options", CommandOptions(command=command, **run_options))
 
-    env = make_training_env(plan, args, seed, keywords.get("gamma", 0.99))
+    env = make_training_env(plan, args, seed)
     try:
-        images = EnvInterface.of(env).image_shapes
+        interface = EnvInterface.of(env)
+        preset, images = _preset(plan, interface), interface.image_shapes
+        keywords = preset | chosen
+        env = with_normalizer(env, plan, keywords)
         keywords["network"] = plan.network or keywords.get("network", network_for(images))
         if plan.network is None and keywords["network"] == "cnn":
             keywords = cnn_options_for(images) | keywords

@@ -3,9 +3,9 @@
 from typing import Any
 
 from baselines._formulas import Formula
+from baselines._presets import normalized_unless_known
 
-# No env is normalised: a replay would mix observations of different scales.
-ENV_PRESETS: dict[str, dict[str, Any]] = {"classic_control": {"num_env": 8}}
+ENV_PRESETS = normalized_unless_known(classic_control={"num_env": 8})
 
 
 def for_games() -> dict[str, Any]:

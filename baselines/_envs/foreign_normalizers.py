@@ -18,7 +18,7 @@ from baselines._envs.foreign_vec_env import LookAlike, foreign_layers, is_normal
 from baselines._envs.global_random import keeping_global_random_state
 from baselines._envs.gymnasium_vector import GymnasiumVecEnv, vector_layers
 from baselines._envs.monitors import wrappers_of
-from baselines._envs.normalizer import _is_normalized
+from baselines._envs.normalizer import is_normalized
 from baselines._envs.spaces import as_gymnasium_space, leaves, map_leaves
 from baselines._errors import UsageError
 from baselines._mpi.team import Team
@@ -177,7 +177,7 @@ class _Enlarged(VecEnvObservationWrapper):
 
     def process(self, obs: Any) -> Any:
         return map_leaves(
-            lambda leaf, part: part * _SHRINK if _is_normalized(leaf) else part, self.observation_space, obs
+            lambda leaf, part: part * _SHRINK if is_normalized(leaf) else part, self.observation_space, obs
         )
 
 
@@ -225,7 +225,7 @@ def _notes(layers: list[Any]) -> list[tuple[str, Any, Any, float | None]]:
         if "observations" in running:
             of_observations = {"epsilon": layer.epsilon, "clipob": float(layer.clip_obs) if is_theirs else _NO_CLIP}
             space = as_gymnasium_space(layer.observation_space)
-            covers_all = len(running["observations"]) == sum(_is_normalized(leaf) for (leaf,) in leaves(space))
+            covers_all = len(running["observations"]) == sum(is_normalized(leaf) for (leaf,) in leaves(space))
             bound = _NO_CLIP if covers_all else None
         else:
             bound = _bound_of(layer)

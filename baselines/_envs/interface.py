@@ -15,7 +15,7 @@ from gymnasium import Space, spaces
 
 from baselines._envs.coding import ActionCoder, ObservationEncoder, flattened
 from baselines._envs.images import Image, byte_images, has_room_for_convolutions, looks_like_image, stored_images
-from baselines._envs.normalizer import Normalizer, restore_normalizer, settings_in
+from baselines._envs.normalizer import EPSILON, Normalizer, restore_normalizer, settings_in
 from baselines._envs.raw_observations import checked_arrays, with_gaps
 from baselines._envs.recipe import EnvRecipe, recipe_of
 from baselines._envs.spaces import (
@@ -142,6 +142,8 @@ class EnvInterface:
         if of_env is not None:
             saved = saved | {"gamma": of_env.gamma}  # it belongs to the training to come, not to the policy
             own, wanted = settings_in(of_env._get_statistics()), settings_in(saved)
+            if own["epsilon"] == EPSILON:
+                del wanted["epsilon"]
             if changed := [f"{name}={value}" for name, value in wanted.items() if own[name] != value]:
                 warnings.warn(f"VecNormalize takes the loaded model's {', '.join(changed)}.", stacklevel=2)
             of_env._set_statistics(saved)

@@ -10,8 +10,13 @@ from baselines._mpi.team import Team
 from baselines._storage.state_file import State
 from baselines.common.running_mean_std import RunningMeanStd
 
+EPSILON = 1e-20
+"""Where it is left at this, a saved model's takes its place without a word."""
+_PRIOR_COUNT = 1e-20  # a heavier prior of mean 0 and variance 1 would outweigh the data in very small or offset units
+_RESOLUTION = 1e-5  # of a deviation, relative to the mean: below it lies the rounding of float32
 
-def _is_normalized(leaf: Space) -> bool:
+
+def is_normalized(leaf: Space) -> bool:
     """Categories have no scale, and the convolutional networks scale pixels themselves."""
     return isinstance(leaf, spaces.Box) and not is_image(leaf)
 
@@ -30,9 +35,10 @@ class Normalizer:
         self.ob_rms: Any = None
         if ob:
             self.ob_rms = map_leaves(
-                lambda leaf: RunningMeanStd(shape=leaf.shape) if _is_normalized(leaf) else None, raw_space
+                lambda leaf: RunningMeanStd(_PRIOR_COUNT, leaf.shape) if is_normalized(leaf) else None, raw_space
             )
-        self.ret_rms: Any = RunningMeanStd() if ret else None
+        self.ret_rms: Any = RunningMeanStd(_PRIOR_COUNT) if ret else None
+        self._largest_reward = 0.0
         self.clipob = clipob
         self.cliprew = cliprew
         self.gamma = gamma
@@ -49,8 +55,17 @@ class Normalizer:
     def _standardize(self, obs: Any, rms: RunningMeanStd | None) -> Any:
         if rms is None:
             return obs
-        standard = (obs - rms.mean) / np.sqrt(rms.var + self.epsilon)
+        standard = (obs - rms.mean) / self._deviation(rms)
         return np.minimum(np.maximum(standard, -self.clipob), self.clipob).astype(np.float32)
+
+    def _deviation(self, rms: RunningMeanStd) -> np.ndarray:
+        return np.hypot(np.sqrt(rms.var + self.epsilon), _RESOLUTION * rms.mean)
+
+    def _reward_factor(self) -> float:
+        """It keeps every reward so far within `cliprew`, since clipping one would change which policy is best."""
+        if self.ret_rms is None:
+            return 1.0
+        return 1 / max((float(self.ret_rms.var) + self.epsilon) ** 0.5, self._largest_reward / self.cliprew)
 
     def _observe(self, batch: Any) -> None:
         if self.ob_rms is None:
@@ -64,7 +79,7 @@ class Normalizer:
 
     def _normalized_space(self) -> Space:
         def bounded(leaf: Any) -> Space:
-            return spaces.Box(-self.clipob, self.clipob, leaf.shape) if _is_normalized(leaf) else leaf
+            return spaces.Box(-self.clipob, self.clipob, leaf.shape) if is_normalized(leaf) else leaf
 
         return self._raw_space if self.ob_rms is None else map_space(bounded, self._raw_space)
 
@@ -81,12 +96,14 @@ class Normalizer:
             "epsilon": self.epsilon,
             "observations": [rms.get_state() for rms in self._observation_statistics()],
             "returns": self.ret_rms and self.ret_rms.get_state(),
+            "largest_reward": self._largest_reward,
             **({"is_adopted": True} if self._is_adopted else {}),
         }
 
     def _set_statistics(self, state: State) -> None:
         Normalizer.__init__(self, self._raw_space, **settings_in(state))
         self._is_adopted = bool(state.get("is_adopted"))
+        self._largest_reward = float(state.get("largest_reward", 0))
         for rms, saved in zip(self._observation_statistics(), state["observations"], strict=True):
             rms.set_state(saved)
         if self.ret_rms is not None:
@@ -98,6 +115,7 @@ class Normalizer:
             rms._merge_ranks(team, saved)
         if self.ret_rms is not None:
             self.ret_rms._merge_ranks(team, shared["returns"])
+            self._largest_reward = max(team.gather(self._largest_reward))
 
 
 def settings_in(statistics: State) -> dict[str, Any]:

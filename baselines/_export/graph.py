@@ -49,7 +49,7 @@ def _normalized(normalizer: Normalizer, _: Any, values: tf.Tensor, rms: Any) -> 
     if rms is None:
         return values
     # In 64 bits, as in training: 32 would lose a small deviation from a large mean.
-    standard = (tf.cast(values, tf.float64) - rms.mean) / np.sqrt(rms.var + normalizer.epsilon)
+    standard = (tf.cast(values, tf.float64) - rms.mean) / normalizer._deviation(rms)
     return tf.clip_by_value(tf.cast(standard, tf.float32), -normalizer.clipob, normalizer.clipob)
 
 

@@ -9,8 +9,11 @@ import numpy as np
 
 from baselines._replay.planes import PlanePool, new_bytes_per_step
 from baselines._replay.priorities import Priorities
+from baselines._replay.scales import Scales
 from baselines._replay.table import Column, Table
 from baselines._storage.state_file import State
+
+_ROWS_AT_ONCE = 1024
 
 
 class InputLayout(NamedTuple):
@@ -48,7 +51,8 @@ class Transitions(NamedTuple):
 class ReplayStore:
     """The last `capacity` transitions, in equal shares for the envs. Slot s + num_envs follows slot s in its env.
 
-    `extras` are further columns of `table`. With `alpha`, each transition has a priority.
+    `extras` are further columns of `table`. With `alpha`, each transition has a priority. With `scales`, it takes raw
+    inputs and rewards, and gives normalised ones.
     """
 
     def __init__(
@@ -59,8 +63,9 @@ class ReplayStore:
         actions: Column,
         extras: Mapping[str, Column] | None = None,
         alpha: float | None = None,
+        scales: Scales | None = None,
     ) -> None:
-        self.num_envs, self._layout = num_envs, inputs
+        self.num_envs, self._layout, self._scales = num_envs, inputs, scales
         self.transition_bytes = 2 * Column(inputs.shape, inputs.dtype).row_bytes + actions.row_bytes
         """In a batch."""
         self._pools = [PlanePool(shape, num_envs) for shape in inputs.image_shapes]
@@ -126,11 +131,15 @@ class ReplayStore:
         table = self.table
         if n_step == 1:
             discounts = np.array([gamma, 0], np.float32).take(table["is_terminal"].take(slots).view(np.uint8))
-            return table["rewards"].take(slots), discounts, slots
+            return self.rewards(slots), discounts, slots
         last_slots, counts = self.window_ends(slots, n_step)
         weights = np.where(np.arange(n_step) < counts[..., None], gamma ** np.arange(n_step), 0)
-        returns = (table["rewards"][self.following(slots, n_step)] * weights).sum(-1).astype(np.float32)
+        returns = (self.rewards(self.following(slots, n_step)) * weights).sum(-1).astype(np.float32)
         return returns, (gamma**counts).astype(np.float32) * ~table["is_terminal"].take(last_slots), last_slots
+
+    def rewards(self, slots: np.ndarray) -> np.ndarray:
+        rewards = self.table["rewards"].take(slots)
+        return rewards if self._scales is None else rewards * self._scales.reward_factor
 
     def following(self, slots: np.ndarray, length: int) -> np.ndarray:
         """[..., length]: each slot and those of its env's next steps, whether or not they are stored yet."""
@@ -145,6 +154,10 @@ class ReplayStore:
 
     def inputs(self, slots: np.ndarray, side: str = "inputs") -> np.ndarray:
         """What `add` got as `inputs`, or as `next_inputs`."""
+        inputs = self._stored_inputs(slots, side)
+        return inputs if self._scales is None else self._scales.standardize(inputs)
+
+    def _stored_inputs(self, slots: np.ndarray, side: str) -> np.ndarray:
         rest = self.table[side].take(slots, axis=0)
         if not self._pools:
             return rest
@@ -158,6 +171,7 @@ class ReplayStore:
             "table": self.table.get_state(),
             "planes": [pool.get_state() for pool in self._pools],
             "priorities": self.priorities and self.priorities.get_state(),
+            "is_raw": self._scales is not None,
         }
 
     def set_state(self, state: State) -> None:
@@ -167,6 +181,16 @@ class ReplayStore:
             pool.set_state(saved)
         if self.priorities is not None:
             self.priorities.set_state(state["priorities"])
+        if self._scales is not None and not state.get("is_raw"):  # checkpoints of version 1 hold normalised steps
+            self._undo_scales(self._scales)
+
+    def _undo_scales(self, scales: Scales) -> None:
+        self.table["rewards"][: len(self)] /= scales.reward_factor
+        pixels = self._pixel_ends[-1]
+        for side, start in itertools.product(("inputs", "next_inputs"), range(0, len(self), _ROWS_AT_ONCE)):
+            slots = np.arange(start, min(start + _ROWS_AT_ONCE, len(self)))
+            raw = scales.undo(self._stored_inputs(slots, side))
+            self.table[side][slots] = raw.reshape(len(slots), -1)[:, pixels:] if pixels else raw
 
     def _split(self, side: str, inputs: np.ndarray) -> dict[str, Any]:
         rows, ends = inputs.reshape(self.num_envs, -1), self._pixel_ends

@@ -11,6 +11,7 @@ from baselines._envs.interface import EnvInterface
 from baselines._replay.room import check_room
 from baselines._replay.store import InputLayout, ReplayStore
 from baselines._replay.table import Column
+from baselines._training.raw_steps import RawSteps
 from baselines._training.run import Run
 from baselines._training.sizes import STACK_BYTES
 from baselines._training.stepper import Ending, Stepper
@@ -25,16 +26,17 @@ def make_replay(
     alpha: float | None = None,
     steps_per_unit: int = 1,
     other_bytes: int = 0,
+    raw: RawSteps | None = None,
 ) -> ReplayStore:
     """This rank's store for `buffer_size * steps_per_unit` steps, unless that wouldn't fit in memory.
 
-    `other_bytes` are what the caller keeps elsewhere for each step.
+    `other_bytes` are what the caller keeps elsewhere for each step. With `raw`, the store takes its steps.
     """
     encoder = interface.observations
     inputs = InputLayout(encoder.shape, encoder.dtype, encoder.images)
     capacity = buffer_size * steps_per_unit if run.has_steps else 1
     check_room(capacity, ReplayStore.bytes_per_step(inputs, actions, extras) + other_bytes, steps_per_unit)
-    return ReplayStore(capacity, run.env.num_envs, inputs, actions, extras, alpha)
+    return ReplayStore(capacity, run.env.num_envs, inputs, actions, extras, alpha, raw.scales if raw else None)
 
 
 class ReplayCollector(Stepper):
@@ -53,9 +55,10 @@ class ReplayCollector(Stepper):
         alpha: float | None = None,
         other_bytes: int = 0,
     ) -> None:
-        super().__init__(run.env, interface, run.bootstrap_time_limits, checks_each_step=True)
+        raw = RawSteps.of(run.env, interface)
+        super().__init__(run.env, interface, run.bootstrap_time_limits, checks_each_step=True, raw=raw)
         masks = {"next_allowed": Column((int(run.env.action_space.n),), bool)} if interface.masks_actions else None
-        self.replay = make_replay(run, interface, buffer_size, actions, masks, alpha, other_bytes=other_bytes)
+        self.replay = make_replay(run, interface, buffer_size, actions, masks, alpha, other_bytes=other_bytes, raw=raw)
         self._to_env = to_env
 
     def begin(self, obs: Any) -> None:
@@ -67,12 +70,14 @@ class ReplayCollector(Stepper):
         inputs = self.inputs.copy()  # an env may write its next observations into the same array
         rewards, endings = self.step(self._to_env(actions))
         next_inputs, is_terminal, next_allowed = self.inputs, self.starts, self.allowed
+        if raw := self.raw:
+            inputs, rewards, next_inputs = raw.inputs, raw.rewards, raw.next_inputs
         if endings:
             next_inputs, is_terminal = next_inputs.copy(), np.array(is_terminal, bool)
             next_allowed = None if next_allowed is None else next_allowed.copy()
         for ending in endings:
             if ending.is_cut_short or "terminal_observation" in ending.info:
-                next_inputs[ending.env_index] = self.last_input(ending, must_be_finite=ending.is_cut_short)
+                next_inputs[ending.env_index] = self.last_input(ending, ending.is_cut_short, raw)
             is_terminal[ending.env_index] = not ending.is_cut_short
             if next_allowed is not None:
                 shown = self._interface.masks_in(ending.info.get("terminal_observation"))

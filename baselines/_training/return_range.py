@@ -30,7 +30,7 @@ def extreme_returns(replay: ReplayStore, gamma: float) -> tuple[float, float]:
     """
     table = replay.table
     slots = table.newest_slots(len(table)).reshape(-1, replay.num_envs)
-    rewards, discounts = table["rewards"][slots].astype(np.float64), gamma * ~table["is_terminal"][slots]
+    rewards, discounts = replay.rewards(slots).astype(np.float64), gamma * ~table["is_terminal"][slots]
     typical_value = rewards.sum() / max((1 - discounts).sum(), 1 - gamma or 1)
     is_last = table["is_last"][slots]
     is_last[-1] = True

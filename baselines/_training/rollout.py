@@ -1,5 +1,6 @@
 """Collecting on-policy experience, and estimating advantages from it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,7 @@ from baselines._envs.interface import find_normalizer
 from baselines._storage.state_file import State
 from baselines._training.episodes import Episode
 from baselines._training.finite import check_rollout
+from baselines._training.raw_steps import RawSteps
 from baselines._training.stepper import Ending, Stepper
 from baselines.common.math_util import _backward_sums
 from baselines.common.vec_env import VecEnv
@@ -74,8 +76,12 @@ class RolloutCollector:
         rng: np.random.Generator,
         bootstrap_time_limits: bool,
         with_likelihoods: bool = True,
+        raw: RawSteps | None = None,
+        noise_hold: Callable[[], float] | None = None,
     ) -> None:
+        """`_note_raw_step` gets the steps of `raw`. `noise_hold` gives the chance that a step keeps the last noise."""
         self._policy, self._rng, self._with_likelihoods = policy, rng, with_likelihoods
+        self._noise_hold = noise_hold
         self._shape = (nsteps, env.num_envs)
         encoder, sample_dtype = policy._interface.observations, policy.pdtype.sample_dtype().as_numpy_dtype
         self._inputs = np.empty((*self._shape, *encoder.shape), encoder.dtype)
@@ -84,7 +90,7 @@ class RolloutCollector:
         # Otherwise a check after the rollout does. But a normaliser spreads one env's NaN over all of them, and a
         # continuous policy would hand it on to the simulator.
         checks_each_step = find_normalizer(env) is not None or (sample_dtype == encoder.dtype == np.float32)
-        self._stepper = Stepper(env, policy._interface, bootstrap_time_limits, checks_each_step)
+        self._stepper = Stepper(env, policy._interface, bootstrap_time_limits, checks_each_step, raw)
         self.begin = self._stepper.begin
         self._resets_late = env._resets_late
         is_large_and_shared = policy._numpy_outputs is None and policy._is_shared
@@ -111,7 +117,7 @@ class RolloutCollector:
         masks, cut_short = [], {}
         ended[0] = stepper.starts
 
-        noise = policy.pdtype._draw_noise(self._rng, self._shape)
+        noise, raw = self._draw_noise(), stepper.raw
         forward, mode = policy._snapshot(), policy.pdtype._mode
         if self._appraises_while_acting:
             forward, self._step_scores = self._outputs_noting_scores, []
@@ -126,6 +132,8 @@ class RolloutCollector:
                 outputs[~stepper.allowed] = -np.inf
             samples[t] = sample = mode(outputs)
             rewards[t], endings = step(to_env(sample))
+            if raw is not None:
+                self._note_raw_step(raw, t, slice(None))
             for ending in endings:
                 ended[t + 1, ending.env_index] = True
                 if ending.is_cut_short:
@@ -158,6 +166,7 @@ class RolloutCollector:
         next_inputs, cut_short, steps_before = np.empty_like(self._inputs[0]), {}, stepper.steps
         times, is_open = np.zeros(envs, int), np.ones(envs, bool)
         ended[0], state, forward = stepper.starts, self._state, policy._snapshot()
+        noise = self._draw_noise()
         while is_open.any():
             current, allowed = np.array(stepper.inputs), stepper.allowed
             if state is None:
@@ -165,7 +174,7 @@ class RolloutCollector:
             else:  # the value network's memory has to follow the steps that are left out too
                 scores = policy._evaluate(current, state=cleared(state, stepper.starts))
                 outputs, state = scores.outputs, scores.states
-            outputs = outputs + policy.pdtype._draw_noise(self._rng, (envs,))
+            outputs = outputs + noise[times % nsteps, np.arange(envs)]
             sample = policy.pdtype._mode(outputs if allowed is None else np.where(allowed, outputs, -np.inf))
             paid, endings = stepper.step(policy._interface.actions.to_env(sample))
 
@@ -176,6 +185,8 @@ class RolloutCollector:
             for column, values in zip(columns, (current, sample, paid, stepper.starts, allowed), strict=True):
                 if column is not None:
                     column[places] = values[is_kept]
+            if stepper.raw is not None:
+                self._note_raw_step(stepper.raw, *places)
             for ending in endings:
                 if is_kept[index := ending.env_index]:
                     if ending.is_cut_short:
@@ -200,6 +211,17 @@ class RolloutCollector:
         self._appraise(rollout)
         self._state = state
         return rollout
+
+    def _draw_noise(self) -> np.ndarray:
+        """[time, env, ...]. Noise that is held leaves each step's distribution as it is, but explores further."""
+        noise = self._policy.pdtype._draw_noise(self._rng, self._shape)
+        if self._noise_hold is None or not (hold := self._noise_hold()):
+            return noise
+        drawn_at = np.maximum.accumulate((self._rng.random(self._shape) >= hold) * np.arange(len(noise))[:, None])
+        return noise[drawn_at, np.arange(self._shape[1])]
+
+    def _note_raw_step(self, raw: RawSteps, times: Any, envs: Any) -> None:
+        """For a subclass that keeps raw steps. The latest step of `envs` is in the rollout at `times`."""
 
     def _outputs_noting_scores(self, inputs: np.ndarray) -> np.ndarray:
         self._step_scores.append(self._policy._graph_scores(inputs, None, None, None, self._stepper.allowed))

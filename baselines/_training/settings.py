@@ -7,7 +7,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from baselines._arguments import PathLike
+from baselines._algorithms import ALGORITHMS, algorithm_module
+from baselines._arguments import PathLike, options_of
+from baselines._envs.normalizer import EPSILON
 from baselines._errors import UsageError
 from baselines._storage.model_file import model_file_in
 from baselines._training.limits import LIMIT_OPTIONS
@@ -65,8 +67,10 @@ def _flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def check_same_settings(saved: Mapping[str, Any], now: Mapping[str, Any], folder: Path) -> None:
-    """An option that only one side knows counts as None on the other."""
+    """An option that is newer than the run had its default there. Any other that one side lacks counts as None."""
+    saved = {**_defaults_of(now["algorithm"], now.keys() - saved.keys()), **saved}
     names = [name for name in {**saved, **now} if saved.get(name) != now.get(name)]
+    names = [name for name in names if (name, now.get(name)) != ("normalizer.epsilon", EPSILON)]
     if "normalize" in names:
         names = [name for name in names if not name.startswith("normalizer.")]
     if names:
@@ -75,6 +79,11 @@ def check_same_settings(saved: Mapping[str, Any], now: Mapping[str, Any], folder
             f"The run in {folder} can't be resumed with other settings: {differences}. Set them back, or start a "
             "new run from its model with load_path."
         )
+
+
+def _defaults_of(algorithm: str, names: set[str]) -> dict[str, Any]:
+    options = options_of(algorithm_module(algorithm, algorithm).learn) if names and algorithm in ALGORITHMS else {}
+    return _flatten({name: option.default for name, option in options.items() if name in names})
 
 
 def start_checksum(load_path: PathLike | None) -> str | None:

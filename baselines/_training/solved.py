@@ -13,7 +13,9 @@ def is_informative(rollout: Rollout, returns: np.ndarray, team: Team) -> bool:
     """False if, on all ranks, every step paid the same, no episode terminated, and all states have about one value.
 
     The advantages are then only the value network's errors. Standardising would blow them up to full size, and the
-    policy would wander until it fails again. All ranks call this together.
+    policy would wander until it fails again. The caller then keeps the policy as it is, and with it the statistics of
+    its inputs: a mean that follows the states would move the policy's target, step by step, until it fails.
+    All ranks call this together.
     """
     rewards = rollout.rewards
     is_flat = (

@@ -16,6 +16,7 @@ from baselines._storage.state_file import State
 from baselines._training.backlog import Backlog
 from baselines._training.episodes import Episode
 from baselines._training.finite import check_step, non_finite
+from baselines._training.raw_steps import RawSteps
 from baselines.common.vec_env import VecEnv
 from baselines.common.vec_env.vec_env import ONLY_RESET, _infos_of_observations, _only_reset
 
@@ -30,12 +31,20 @@ class Ending(NamedTuple):
 
 
 class Stepper:
-    """`inputs` are the current observations as networks take them. `allowed` are their masks, if masks are on."""
+    """`inputs` are the current observations as networks take them. `allowed` are their masks, if masks are on.
+
+    `raw`, if given, follows each step.
+    """
 
     def __init__(
-        self, env: VecEnv, interface: EnvInterface, bootstrap_time_limits: bool, checks_each_step: bool
+        self,
+        env: VecEnv,
+        interface: EnvInterface,
+        bootstrap_time_limits: bool,
+        checks_each_step: bool,
+        raw: RawSteps | None = None,
     ) -> None:
-        self._env, self._interface = env, interface
+        self._env, self._interface, self.raw = env, interface, raw
         self._bootstrap_time_limits, self._checks_each_step = bootstrap_time_limits, checks_each_step
         self._step, self._encode, self._stack = env.step, interface.observations.encode, stacker(env.observation_space)
         self._episodes: list[Episode] = []
@@ -52,17 +61,22 @@ class Stepper:
         check_step(self._env, obs, np.zeros(self._env.num_envs), self.steps)
         self._backlog = self._backlog and Backlog(self._env.num_envs)
         self.inputs, self.starts = self._encode(obs), np.ones(self._env.num_envs, bool)
+        if self.raw is not None:
+            self.raw.advance()
         if self._interface.masks_actions:
             self.allowed = self._allowed(obs, self._env.reset_infos)
 
     def get_state(self) -> State:
         state = {"inputs": self.inputs, "allowed": self.allowed, "starts": np.array(self.starts), "steps": self.steps}
+        state |= {"raw_inputs": self.raw.next_inputs} if self.raw else {}
         return state | ({"backlog": self._backlog.get_state()} if self._backlog else {})
 
     def set_state(self, state: State) -> None:
         self.inputs, self.allowed, self.starts, self.steps = (
             state[k] for k in ("inputs", "allowed", "starts", "steps")
         )
+        if self.raw is not None:
+            self.raw.restore(state)
         if self._backlog and "backlog" in state:
             self._backlog.set_state(state["backlog"])
 
@@ -92,6 +106,8 @@ class Stepper:
         self.steps += 1
         if self._checks_each_step and not math.isfinite(_checksum(rewards) + _checksum(inputs)):
             check_step(self._env, obs, rewards, self.steps)
+        if self.raw is not None:
+            self.raw.advance()
         if self.allowed is not None:
             self.allowed = self._allowed(obs, _infos_of_observations(self._env, dones, infos))
         if any(dones.tolist() if type(dones) is np.ndarray else dones):
@@ -103,10 +119,12 @@ class Stepper:
         episodes, self._episodes = self._episodes, []
         return episodes
 
-    def last_input(self, ending: Ending, must_be_finite: bool = True) -> np.ndarray:
+    def last_input(self, ending: Ending, must_be_finite: bool = True, raw: RawSteps | None = None) -> np.ndarray:
         """The encoded observation on which an episode ended."""
         try:
-            last = self._encode(self._stack([ending.info["terminal_observation"]])).reshape(self.inputs.shape[1:])
+            shown = ending.info["terminal_observation"]
+            batch = raw.last_observations(ending.env_index) if raw else self._stack([shown])
+            last = self._encode(batch).reshape(self.inputs.shape[1:])
         except (LookupError, ValueError) as error:
             raise UsageError(
                 "An episode was cut short, but its info has no terminal_observation that fits the observation "

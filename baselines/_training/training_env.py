@@ -52,6 +52,15 @@ class TrainingEnv:
             self.normalizer._merge_ranks(self.team, self._shared_statistics)
             self._shared_statistics = self.normalizer._get_statistics()
 
+    def observation_statistics(self) -> list[State] | None:
+        return None if self.normalizer is None else self.normalizer._get_statistics()["observations"]
+
+    def rewind_statistics(self, earlier: list[State] | None) -> None:
+        """Go back to what `observation_statistics` gave between two updates. All ranks call this together."""
+        if self.normalizer is not None and earlier:
+            self._shared_statistics = self.normalizer._get_statistics() | {"observations": earlier}
+            self.normalizer._set_statistics(self._shared_statistics)
+
     def keep_test_env(self, venv: VecEnv) -> list[str]:
         """Save an algorithm's own env for tests too. In a resumed run, restore it, and name what can't be."""
         self._test_keeper = EvaluationEnvKeeper(venv)

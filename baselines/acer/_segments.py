@@ -7,6 +7,7 @@ import numpy as np
 from baselines._replay.table import Column, Table
 from baselines._storage.state_file import State
 from baselines._training.off_policy import make_replay
+from baselines._training.raw_steps import RawSteps
 from baselines._training.rollout import Rollout
 from baselines._training.run import Run
 from baselines.common.policies import PolicyWithValue
@@ -58,7 +59,9 @@ class SegmentReplay:
     A segment comes back whole and refers to no other, so it doesn't matter if the envs restart between two.
     """
 
-    def __init__(self, run: Run, policy: PolicyWithValue, nsteps: int, buffer_size: int) -> None:
+    def __init__(
+        self, run: Run, policy: PolicyWithValue, nsteps: int, buffer_size: int, raw: RawSteps | None = None
+    ) -> None:
         self._nsteps, self._envs, self._team = nsteps, run.env.num_envs, run.team
         self._store = make_replay(
             run,
@@ -67,6 +70,7 @@ class SegmentReplay:
             actions=Column((), policy.pdtype.sample_dtype().as_numpy_dtype),
             extras={"behaviour": Column(tuple(policy.pdtype.param_shape()))},
             steps_per_unit=self._envs,
+            raw=raw,
         )
         # A recurrent state can be far wider than a step, and only that of a segment's first step is needed.
         self._is_recurrent = policy._state_width > 0
@@ -110,7 +114,7 @@ class SegmentReplay:
         return Segments(
             inputs,
             table["actions"].take(slots),
-            table["rewards"].take(slots),
+            store.rewards(slots),
             dones,
             table["behaviour"].take(slots, axis=0),
             self._first_states["state"][chosen * self._envs + envs] if self._is_recurrent else None,

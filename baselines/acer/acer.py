@@ -105,14 +105,14 @@ def learn(
             delta=delta,
         )
         collector = Collector(run, policy, nsteps)
-        replay = SegmentReplay(run, policy, nsteps, buffer_size) if replay_ratio else None
+        replay = SegmentReplay(run, policy, nsteps, buffer_size, collector.raw) if replay_ratio else None
 
         for update in run.updates(model, collector, run.env.num_envs * nsteps, replay=replay):
             rollout = collector.collect()
             run.record(rollout.episodes)
             segments = Segments.of(rollout)
             if replay is not None:
-                replay.add(segments)
+                replay.add(Segments.of(collector.as_raw(rollout)) if collector.raw else segments)
                 if count := replay.batches_due(run.rng, replay_ratio, replay_start):
                     segments = segments.followed_by(replay.sample(run.rng, count))
             figures = model._update(segments, lr * lr_factor())

@@ -2,13 +2,13 @@
 
 from typing import Any
 
+from baselines._presets import normalized_unless_known
+
 __all__ = ["atari", "classic_control", "other", "retro"]
 
-# How the envs are set up, unless a flag says otherwise.
-_ENV_PRESETS: dict[str, dict[str, Any]] = {
-    "atari": {"num_env": 16},
-    "other": {"num_env": 8},
-}
+_ENV_PRESETS = normalized_unless_known(
+    atari={"num_env": 16}, retro={"num_env": 8}, classic_control={"num_env": 8}, other={"num_env": 8}
+)
 
 
 def atari() -> dict[str, Any]:

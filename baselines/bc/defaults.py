@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from baselines._presets import normalized_unless_known
+
 __all__ = ["other"]
 
-# The policy standardises its observations by itself.
-_ENV_PRESETS: dict[str, dict[str, Any]] = {}
+_ENV_PRESETS = normalized_unless_known()
 
 
 def other() -> dict[str, Any]:

@@ -39,6 +39,7 @@ def learn(
     penalty_samples: Count | None = None,
     cloning_steps: Natural = 50_000,
     ent_coef: NonNegative = 0.0,
+    normalize_rewards: bool = False,
     lr: Scheduled = 3e-4,
     actor_lr: Scheduled = 3e-5,
     gamma: Fraction = 0.99,
@@ -66,6 +67,7 @@ def learn(
         penalty_samples: For Box actions, how many are drawn for the gap from each of three sources. By default 10.
         cloning_steps: Gradient steps at the start in which the actor only imitates the data.
         ent_coef: Weight of the entropy in the actor's loss after that.
+        normalize_rewards: Whether to scale the data's rewards to a mean size of 1, which the weights above suit.
         lr: Adam's learning rate for the critics and a learned weight, or a function of f, which falls from 1 to 0.
         actor_lr: Likewise for the actor.
         gamma: Discount.
@@ -100,6 +102,8 @@ def learn(
             examples.require(["rewards", "next_observations", "terminals"], "cql")
             actions = model._stored_actions(examples)
             rewards = (examples.demos.rewards * getattr(interface.recipe, "reward_scale", 1)).astype(np.float32)
+            if normalize_rewards and rewards.any():
+                rewards /= np.mean(run.team.gather(float(np.abs(rewards).mean())))
             if total_timesteps <= cloning_steps and run.team.is_root:
                 message = f"The run ends at step {total_timesteps:,}, while it still only clones. Lower cloning_steps."
                 warnings.warn(message, stacklevel=3)

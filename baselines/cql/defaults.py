@@ -2,7 +2,7 @@
 
 from typing import Any
 
-__all__ = ["classic_control", "other"]
+__all__ = ["classic_control", "mujoco", "other"]
 
 # The normaliser takes its statistics from the dataset.
 _ENV_PRESETS: dict[str, dict[str, Any]] = {"other": {"normalize": True}, "atari": {}, "retro": {}}
@@ -21,6 +21,10 @@ def classic_control() -> dict[str, Any]:
     }
 
 
-def other() -> dict[str, Any]:
-    """For envs of no known family."""
+def mujoco() -> dict[str, Any]:
     return {}
+
+
+def other() -> dict[str, Any]:
+    """For envs of no known family, whose units may be any."""
+    return {"normalize_rewards": True}

@@ -2,10 +2,11 @@
 
 from typing import Any
 
-__all__ = ["classic_control", "dm_control", "mujoco", "other"]
+from baselines._presets import normalized_unless_known
 
-# Not normalised: a replay would mix observations of different scales.
-_ENV_PRESETS: dict[str, dict[str, Any]] = {"classic_control": {"num_env": 4}, "dm_control": {"num_env": 4}}
+__all__ = ["classic_control", "dm_control", "mujoco", "other", "other_large"]
+
+_ENV_PRESETS = normalized_unless_known(classic_control={"num_env": 4}, dm_control={"num_env": 4})
 
 
 def classic_control() -> dict[str, Any]:
@@ -25,6 +26,10 @@ def mujoco() -> dict[str, Any]:
 
 def other() -> dict[str, Any]:
     """For envs of no known family."""
+    return {**classic_control(), "gamma": 0.99, "learning_starts": 1000, "gradient_steps": 32}
+
+
+def other_large() -> dict[str, Any]:
     return {}
 
 
@@ -38,3 +43,8 @@ def _small() -> dict[str, Any]:
         "train_freq": 64,
         "gradient_steps": 16,
     }
+
+
+def _scales_rewards(keywords: dict[str, Any]) -> bool:
+    """The atoms follow the returns, and v_min and v_max are in the env's units."""
+    return False

@@ -2,22 +2,27 @@
 
 from typing import Any
 
-__all__ = ["classic_control", "mujoco", "other"]
+from baselines._presets import normalized_unless_known
 
-# One env without VecNormalize: the replay keeps raw observations, and the model standardises them.
-_ENV_PRESETS: dict[str, dict[str, Any]] = {}
+__all__ = ["classic_control", "mujoco", "other", "other_large"]
+
+_ENV_PRESETS = normalized_unless_known()
 
 
 def classic_control() -> dict[str, Any]:
-    return other() | {"num_hidden": 64, "batch_size": 128, "gamma": 0.98, "actor_lr": 1e-3, "critic_lr": 1e-3}
+    return other_large() | {"num_hidden": 64, "batch_size": 128, "gamma": 0.98, "actor_lr": 1e-3, "critic_lr": 1e-3}
 
 
 def mujoco() -> dict[str, Any]:
-    return other() | {"learning_starts": 10_000}
+    return other_large() | {"learning_starts": 10_000}
 
 
 def other() -> dict[str, Any]:
     """For envs of no known family."""
+    return classic_control() | {"gamma": 0.99}
+
+
+def other_large() -> dict[str, Any]:
     return {
         "num_hidden": 256,
         "activation": "relu",

@@ -37,7 +37,8 @@ class Explorer(QCollector):
     def step(self, actions: Any) -> tuple[np.ndarray, Sequence[Ending]]:
         known = len(self._episodes)
         rewards, endings = super().step(actions)
-        self.episode_rewards[-1] = 0.0 if self.starts[0] else self.episode_rewards[-1] + float(rewards[0])
+        paid = float((self.raw.rewards if self.raw else rewards)[0])
+        self.episode_rewards[-1] = 0.0 if self.starts[0] else self.episode_rewards[-1] + paid
         if endings:
             self.episode_rewards[-1:-1] = [episode.total_reward for episode in self._episodes[known:]]
         return rewards, endings

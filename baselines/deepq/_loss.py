@@ -18,11 +18,11 @@ def double_q_targets(
 
 
 def td_loss(
-    q_values: tf.Tensor, actions: tf.Tensor, targets: tf.Tensor, weights: tf.Tensor | None
+    q_values: tf.Tensor, actions: tf.Tensor, targets: tf.Tensor, weights: tf.Tensor | None, is_huber: bool = True
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """The weighted mean Huber loss, and each row's unweighted error."""
+    """The weighted mean Huber or squared loss, and each row's unweighted error."""
     errors = at_actions(q_values, actions) - tf.stop_gradient(targets)
-    losses = huber_loss(errors)
+    losses = huber_loss(errors) if is_huber else tf.square(errors) / 2
     return tf.reduce_mean(losses if weights is None else weights * losses), errors
 
 

@@ -23,7 +23,9 @@ from baselines.deepq._q_model import QModel
 class ActWrapper(QModel):
     """What `deepq.learn` returns. Calling it and `step` explore at the last rate of training; `predict` is greedy."""
 
-    def __init__(self, interface: EnvInterface, network: NetworkChoice, comm: Any, **settings: Any) -> None:
+    def __init__(
+        self, interface: EnvInterface, network: NetworkChoice, comm: Any, huber: bool = True, **settings: Any
+    ) -> None:
         """`settings` are hiddens, dueling, layer_norm and perhaps noisy_sigma, as in `learn`."""
         super().__init__(
             "deepq", interface, network, comm, settings, [*settings], functools.partial(QNetwork, **settings)
@@ -34,6 +36,7 @@ class ActWrapper(QModel):
             self._act_with_whole_network()
         else:  # the state's stream adds the same to all actions
             self._act_with([self._online.torso, self._online.action_stream])
+        self._is_huber = huber
         self._compiled_steps = self._compile_steps(self._take_step)
 
     def __call__(
@@ -93,7 +96,7 @@ class ActWrapper(QModel):
         next_online = self._online(batch.next_inputs, choice_noise)
         targets = double_q_targets(batch, next_online, self._target(batch.next_inputs, target_noise), next_allowed)
         with tf.GradientTape() as tape:
-            loss, errors = td_loss(self._online(batch.inputs, noise), batch.actions, targets, weights)
+            loss, errors = td_loss(self._online(batch.inputs, noise), batch.actions, targets, weights, self._is_huber)
         gradient, loss = self._mean_over_ranks(flat_gradient(tape, loss, self._adam.variables), loss[None])
         self._adam.apply(clip_each(gradient, self._adam.variables), lr)
         return tf.concat([errors, loss], axis=0)

@@ -69,6 +69,7 @@ def learn(
     gradient_steps: Count = 1,
     noisy_sigma: Positive | None = None,
     exploration_spread: NonNegative | None = None,
+    huber: bool = True,
     mask_actions: bool = False,
     options: RunOptions | None = None,
     **network_kwargs: Any,
@@ -110,6 +111,7 @@ def learn(
         noisy_sigma: Makes the streams' layers noisy, with learned deviations that start at this over the root of a
             layer's inputs. 0.5 is usual. Epsilon applies as well.
         exploration_spread: Gives the envs log-spaced rates, from epsilon to epsilon ** (1 + exploration_spread).
+        huber: Whether errors above 1 count linearly. That damps outliers, but underrates rare large rewards.
         mask_actions: Whether to choose only among the actions that info["action_mask"] allows.
         options: Logging, evaluation and the other settings that all algorithms share.
         network_kwargs: Options of the named network, such as num_hidden.
@@ -129,6 +131,7 @@ def learn(
             EnvInterface.of(run.env, mask_actions),
             NetworkChoice(network, network_kwargs),
             None,
+            huber,
             hiddens=list(streams["hiddens"]),
             dueling=streams["dueling"],
             layer_norm=streams["layer_norm"],

@@ -3,11 +3,11 @@
 from typing import Any
 
 from baselines._formulas import Formula
+from baselines._presets import normalized_unless_known
 
-__all__ = ["atari", "classic_control", "other", "retro", "toy_text"]
+__all__ = ["atari", "classic_control", "other", "other_large", "other_states", "retro", "toy_text"]
 
-# No env is normalised: a replay would mix observations of different scales.
-_ENV_PRESETS: dict[str, dict[str, Any]] = {"classic_control": {"num_env": 4}, "toy_text": {"num_env": 4}}
+_ENV_PRESETS = normalized_unless_known(classic_control={"num_env": 4, "normalize": True}, toy_text={"num_env": 4})
 
 
 def atari() -> dict[str, Any]:
@@ -37,20 +37,29 @@ def classic_control() -> dict[str, Any]:
         "gamma": 0.99,
         "n_step": 5,
         "batch_size": 64,
-        "buffer_size": 100_000,
+        "buffer_size": 1_000_000,  # once the early failures have left the replay, the network forgets to avoid them
         "train_freq": 32,
         "gradient_steps": 8,
         "target_network_update_freq": 256,
         "exploration_fraction": 0.2,
+        "huber": False,
     }
 
 
 def toy_text() -> dict[str, Any]:
     # Goals are found by chance here, and longer returns would mostly sum the random actions' penalties.
     changes = {"n_step": 1, "gamma": 0.95, "lr": 3e-3, "exploration_fraction": 0.5}
-    return {**classic_control(), **changes, "batch_size": 128, "gradient_steps": 4}
+    return {**classic_control(), **changes, "batch_size": 128, "gradient_steps": 4, "buffer_size": 100_000}
 
 
 def other() -> dict[str, Any]:
     """For envs of no known family."""
     return classic_control()
+
+
+def other_large() -> dict[str, Any]:
+    return {**classic_control(), "buffer_size": 100_000}
+
+
+def other_states() -> dict[str, Any]:
+    return {**toy_text(), "gamma": 0.99}

@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from baselines._presets import normalized_unless_known
+
 __all__ = ["other"]
 
-# The policy and the discriminator standardise their observations by themselves.
-_ENV_PRESETS: dict[str, dict[str, Any]] = {"classic_control": {"num_env": 8}}
+_ENV_PRESETS = normalized_unless_known(classic_control={"num_env": 8})
 
 
 def other() -> dict[str, Any]:

@@ -25,7 +25,7 @@ _SHAPING = ("max_u", "relative_goals", "clip_obs", "norm_eps", "norm_clip")
 SETTINGS = (
     *_SHAPING,
     *("gamma", "polyak", "action_l2", "clip_return", "noise_eps", "random_eps"),
-    *("bc_loss", "q_filter", "demo_batch_size", "prm_loss_weight", "aux_loss_weight"),
+    *("bc_loss", "q_filter", "demo_batch_size", "prm_loss_weight", "aux_loss_weight", "normalize_rewards"),
 )
 _FIGURES = ("loss/critic_loss", "loss/actor_loss", "loss/cloning_loss")
 
@@ -44,6 +44,8 @@ class _RewardRange:
 
 class Model(NetworkModel):
     """What `her.learn` returns. It can be pickled, if its network is a registered one or can be pickled itself."""
+
+    _kept_settings = ("clip_obs", "norm_eps", "normalize_rewards")
 
     def __init__(self, interface: EnvInterface, network: NetworkChoice, comm: Any, **settings: Any) -> None:
         """`settings` are those of `learn` that `SETTINGS` names."""
@@ -107,7 +109,7 @@ class Model(NetworkModel):
         outputs, values = self._graphs[bool(use_target_net)](inputs)
         actions = self._unit.to_env(self._noisy(np.tanh(outputs), self._rng, noise_eps, random_eps))
         actions = actions[0] if len(actions) == 1 else actions
-        return [actions, values[:, None]] if compute_Q else actions
+        return [actions, values[:, None] * self._reward_unit] if compute_Q else actions
 
     def value(self, ob: Any, *args: Any, **kwargs: Any) -> np.ndarray:
         """The critic's value of the deterministic action, for each observation."""
@@ -151,16 +153,23 @@ class Model(NetworkModel):
         settings, rewards = self._settings, batches.r
         seen = np.array(self._team.gather([*self._reward_range.bounds, rewards.min(), rewards.max()]))
         self._reward_range.bounds = (float(seen.min()), float(seen.max()))
-        bounds = return_bounds(*self._reward_range.bounds, settings["gamma"], settings["clip_return"])
+        unit = self._reward_unit
+        lowest, highest = (bound / unit for bound in self._reward_range.bounds)
+        bounds = return_bounds(lowest, highest, settings["gamma"], settings["clip_return"])
         inputs = self._inputs(batches.o, batches.ag, batches.g)
         next_inputs = self._inputs(batches.o_2, batches.ag_2, batches.g)
         discounts = np.float32(settings["gamma"]) * ~batches.is_terminal
-        stacks = (inputs, batches.u, rewards, discounts, next_inputs)
+        stacks = (inputs, batches.u, rewards / unit, discounts, next_inputs)
         figures = self._compiled_cycle(stacks, bounds, float(critic_lr), float(actor_lr))
         means = dict(zip(_FIGURES, figures.mean(axis=0).tolist(), strict=True))
         if not settings["bc_loss"]:
             del means["loss/cloning_loss"]
         return means
+
+    @property
+    def _reward_unit(self) -> float:
+        is_scaled = self._settings.get("normalize_rewards")
+        return (max(map(abs, self._reward_range.bounds)) or 1.0) if is_scaled else 1.0
 
     def _take_step(self, batch: Any, bounds: Any, critic_lr: tf.Tensor, actor_lr: tf.Tensor) -> tf.Tensor:
         (inputs, taken, rewards, discounts, next_inputs), settings = batch, self._settings

@@ -12,5 +12,5 @@ def robotics() -> dict[str, Any]:
 
 
 def other() -> dict[str, Any]:
-    """For envs of no known family."""
-    return {}
+    """For envs of no known family, whose units may be any."""
+    return {"clip_obs": 1e30, "norm_eps": 1e-10, "normalize_rewards": True}

@@ -73,6 +73,7 @@ def learn(
     clip_obs: Positive = 200.0,
     norm_eps: Positive = 0.01,
     norm_clip: Positive = 5.0,
+    normalize_rewards: bool = False,
     n_test_rollouts: Natural = 10,
     test_with_polyak: bool = False,
     bc_loss: bool | None = None,
@@ -125,6 +126,7 @@ def learn(
         clip_obs: The bound on observations and goals before they are standardised.
         norm_eps: The least standard deviation by which they are divided.
         norm_clip: The bound on them afterwards.
+        normalize_rewards: Whether the critic learns rewards as shares of the largest one so far.
         n_test_rollouts: Noiseless test episodes in an epoch, for each training env.
         test_with_polyak: Whether the target networks play those.
         bc_loss: Whether the actor imitates the demonstrations. By default it does, if there are any.

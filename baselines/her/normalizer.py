@@ -23,7 +23,8 @@ class Normalizer:
     ) -> None:
         self.size, self.eps, self.default_clip_range = size, eps, default_clip_range
         self.mean, self.std = np.zeros(size, np.float32), np.ones(size, np.float32)
-        self._comm, self._running = comm, RunningMeanStd(epsilon=1, shape=(size,))
+        # The prior is one row of zeros at the usual eps. It would widen the deviation of what lies far from 0.
+        self._comm, self._running = comm, RunningMeanStd(epsilon=min(1, 100 * eps), shape=(size,))
         self._running.var = np.zeros(size)
         self._shared = self._running.get_state()
 

@@ -23,5 +23,9 @@ def atari() -> dict[str, Any]:
     return presets.for_games() | {"kappa": 1.0}
 
 
+def other() -> dict[str, Any]:
+    """For envs of no known family. More quantiles and cosines weigh rare outcomes more exactly."""
+    return classic_control() | {"num_action_quantiles": 32, "num_cosines": 64}
+
+
 retro = atari
-other = classic_control

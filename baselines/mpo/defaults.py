@@ -2,9 +2,11 @@
 
 from typing import Any
 
-__all__ = ["classic_control", "dm_control", "mujoco", "other"]
+from baselines._presets import normalized_unless_known
 
-_ENV_PRESETS: dict[str, dict[str, Any]] = {"classic_control": {"num_env": 4}, "dm_control": {"num_env": 4}}
+__all__ = ["classic_control", "dm_control", "mujoco", "other", "other_large"]
+
+_ENV_PRESETS = normalized_unless_known(classic_control={"num_env": 4}, dm_control={"num_env": 4})
 
 
 def classic_control() -> dict[str, Any]:
@@ -33,4 +35,8 @@ def mujoco() -> dict[str, Any]:
 
 def other() -> dict[str, Any]:
     """For envs of no known family."""
+    return {**classic_control(), "gradient_steps": 16}
+
+
+def other_large() -> dict[str, Any]:
     return {}

@@ -98,12 +98,15 @@ def learn(
 
         for _ in run.updates(model, collector, batch_size):
             call_back(callback, run, policy, globals())
+            statistics = run.training_env.observation_statistics()
             rollout, episodes_before = collector.collect(), run.episodes.count
             run.record(rollout.episodes)
             batch = batch_of(rollout, gamma, lam)
-            policy._observe(batch.inputs, run.team)
+            if trains_policy := is_informative(rollout, batch.returns, run.team):
+                policy._observe(batch.inputs, run.team)
+            else:
+                run.training_env.rewind_statistics(statistics)
             minibatches = shuffled_minibatches(run.rng, batch_size, optim_batchsize or batch_size, optim_epochs)
-            trains_policy = is_informative(rollout, batch.returns, run.team)
             losses = model._update(
                 batch, minibatches, optim_stepsize * annealing(), clip_param * annealing(), trains_policy
             )

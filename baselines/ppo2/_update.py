@@ -27,10 +27,14 @@ class _Settings(NamedTuple):
     cliprange_vf: Any
     max_kl: Any
     policy_weight: Any
+    ent_coef: Any
 
 
 class Update:
-    """A policy with several values has a column of returns for each, and `value_weights` join their advantages."""
+    """A policy with several values has a column of returns for each, and `value_weights` join their advantages.
+
+    `ent_coef` and `trains_policy` may be set between calls.
+    """
 
     def __init__(
         self,
@@ -45,7 +49,8 @@ class Update:
         value_weights: Sequence[float] | None = None,
     ) -> None:
         self._policy, self._mean_over_ranks = policy, mean_over_ranks
-        self._ent_coef, self._vf_coef, self._max_grad_norm = ent_coef, vf_coef, max_grad_norm
+        self.ent_coef, self.trains_policy = ent_coef, True
+        self._vf_coef, self._max_grad_norm = vf_coef, max_grad_norm
         self._microbatch_size, self._value_weights = microbatch_size, value_weights
         self.adam = Adam(policy.trainable_variables, epsilon=1e-5)
         self._compiled_steps = compile_function(self._take_steps, xla=xla)
@@ -58,13 +63,12 @@ class Update:
         cliprange: float,
         cliprange_vf: float | None,
         target_kl: float | None,
-        trains_policy: bool = True,
     ) -> list[float]:
         """A gradient step for each of `minibatches`, which are indices [time, sequence]. Returns the mean losses."""
         self.check_microbatches(minibatches[0].size, length=minibatches.shape[1])
         value_clip = cliprange if cliprange_vf is None else None if cliprange_vf is False else cliprange_vf
         max_kl = target_kl and KL_MARGIN * target_kl
-        settings = lr, cliprange, value_clip, max_kl, trains_policy
+        settings = lr, cliprange, value_clip, max_kl, self.trains_policy, self.ent_coef
         scalars = (None if x is None else np.array(x, np.float32) for x in settings)
         return self._compiled_steps(batch, minibatches.astype(np.int32), _Settings(*scalars)).tolist()
 
@@ -105,7 +109,7 @@ class Update:
         with tf.GradientTape() as tape:
             pd, values = self._policy(batch.inputs, batch.states, batch.starts, batch.allowed)
             terms = loss_terms(pd, values, batch, advantages, settings.cliprange, settings.cliprange_vf)
-            of_policy = terms.policy_loss - self._ent_coef * terms.policy_entropy
+            of_policy = terms.policy_loss - settings.ent_coef * terms.policy_entropy
             loss = settings.policy_weight * of_policy + self._vf_coef * terms.value_loss
         gradient, stacked = flat_gradient(tape, loss, self.adam.variables), tf.stack(terms)
         gradient, stacked = self._mean_over_ranks(gradient, stacked)

@@ -5,7 +5,18 @@ from typing import Any
 from baselines._formulas import Formula
 from baselines._mpi.launcher import usable_cores
 
-__all__ = ["atari", "box2d", "classic_control", "mujoco", "other", "retro", "toy_text"]
+__all__ = [
+    "atari",
+    "box2d",
+    "classic_control",
+    "mujoco",
+    "other",
+    "other_images",
+    "other_large",
+    "other_states",
+    "retro",
+    "toy_text",
+]
 
 # How the envs are set up, unless a flag says otherwise.
 _ENV_PRESETS: dict[str, dict[str, Any]] = {
@@ -47,6 +58,37 @@ def retro() -> dict[str, Any]:
 
 
 def classic_control() -> dict[str, Any]:
+    # Independent pushes cancel, so a policy can learn to save its effort before it has ever met the goal.
+    return {**_small(), "noise_hold": Formula("lambda f: 0.9 * f**16")}
+
+
+def toy_text() -> dict[str, Any]:
+    # Early on, entropy keeps the policy from avoiding penalties before it has met the goal. Later it would blur it.
+    return {**_small(), "noptepochs": 4, "lam": 0.8, "ent_coef": Formula("lambda f: 0.3 * f**3")}
+
+
+def box2d() -> dict[str, Any]:
+    return {**_small(), "nsteps": 512, "nminibatches": 32, "gamma": 0.995}
+
+
+def other() -> dict[str, Any]:
+    """For envs of no known family."""
+    return {**classic_control(), "nsteps": 1024, "log_interval": 1}
+
+
+def other_large() -> dict[str, Any]:
+    return {**mujoco(), "cliprange_vf": False}
+
+
+def other_images() -> dict[str, Any]:
+    return {**_small(), "nsteps": 512, "noptepochs": 4, "ent_coef": 0.01, "value_network": "shared", "log_interval": 1}
+
+
+def other_states() -> dict[str, Any]:
+    return {**toy_text(), "nsteps": 1024, "log_interval": 1}
+
+
+def _small() -> dict[str, Any]:
     return {
         "nsteps": 128,
         "nminibatches": 8,
@@ -55,17 +97,3 @@ def classic_control() -> dict[str, Any]:
         "cliprange_vf": False,
         "value_network": "copy",
     }
-
-
-def toy_text() -> dict[str, Any]:
-    # With less entropy, the policy learns to avoid penalties before it has ever met the goal.
-    return {**classic_control(), "noptepochs": 4, "lam": 0.5, "ent_coef": 0.3}
-
-
-def box2d() -> dict[str, Any]:
-    return {**classic_control(), "nsteps": 512, "nminibatches": 32, "gamma": 0.995}
-
-
-def other() -> dict[str, Any]:
-    """For envs of no known family."""
-    return {**mujoco(), "cliprange_vf": False}

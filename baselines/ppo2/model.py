@@ -101,11 +101,10 @@ class Model(PolicyModel):
         cliprange: float,
         cliprange_vf: float | None,
         target_kl: float | None,
-        trains_policy: bool = True,
     ) -> list[float]:
         """The compiled update, or its equal through a `train` that a subclass has overridden."""
         if getattr(self.train, "__func__", None) is Model.train:
-            return self._run_steps(batch, minibatches, lr, cliprange, cliprange_vf, target_kl, trains_policy)
+            return self._run_steps(batch, minibatches, lr, cliprange, cliprange_vf, target_kl)
         actions = self._interface.actions.unclipped(batch.samples)
         columns = batch.inputs, batch.returns, batch.starts, actions, batch.old_values, batch.old_neglogps
         extra: dict[str, Any] = {} if cliprange_vf is None else {"cliprange_vf": cliprange_vf}

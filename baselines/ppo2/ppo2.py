@@ -27,7 +27,7 @@ def learn(
     eval_env: Any = None,
     seed: Seed | None = None,
     nsteps: Count = 2048,
-    ent_coef: float = 0.0,
+    ent_coef: float | Callable[[float], float] = 0.0,
     lr: Scheduled = 3e-4,
     vf_coef: NonNegative = 0.5,
     max_grad_norm: Positive | None = 0.5,
@@ -48,6 +48,7 @@ def learn(
     target_kl: Positive | None = None,
     microbatch_size: Count | None = None,
     mask_actions: bool = False,
+    noise_hold: Fraction | Callable[[float], float] = 0.0,
     options: RunOptions | None = None,
     **network_kwargs: Any,
 ) -> Model:
@@ -62,7 +63,7 @@ def learn(
         eval_env: The same as eval_env in options.
         seed: Seeds the weights, the actions and the envs. By default one is drawn and logged.
         nsteps: Steps of each env between updates.
-        ent_coef: Weight of the entropy bonus.
+        ent_coef: Weight of the entropy bonus, or a function of f.
         lr: Adam's learning rate, or a function of f, which falls from 1 to 0 over the run.
         vf_coef: Weight of the value loss.
         max_grad_norm: The gradient is scaled down to this norm. None leaves it as it is.
@@ -84,6 +85,8 @@ def learn(
         target_kl: Ends an update early, at the first minibatch whose approxkl exceeds 1.5 times this.
         microbatch_size: Takes each minibatch's gradient in pieces of this size, which saves memory.
         mask_actions: Whether to choose only among the actions that info["action_mask"] allows.
+        noise_hold: The chance that a step samples with the noise of the step before, or a function of f. Held noise
+            explores further where the effects of independent actions cancel.
         options: Logging, evaluation and the other settings that all algorithms share.
         network_kwargs: For build_policy and the network, such as value_network or num_hidden.
     """
@@ -93,6 +96,8 @@ def learn(
     with Run("ppo2", arguments) as run:
         current_lr, current_cliprange = run.schedule("lr", lr), run.schedule("cliprange", cliprange)
         current_cliprange_vf = run.schedule("cliprange_vf", cliprange_vf or cliprange)
+        current_ent_coef = run.schedule("ent_coef", ent_coef) if callable(ent_coef) else None
+        current_hold = run.schedule("noise_hold", noise_hold)
         batch_size = run.env.num_envs * nsteps
         check_minibatches(run, nsteps, nminibatches, noptepochs)
         model = (model_fn or Model)(
@@ -102,7 +107,7 @@ def learn(
             nbatch_act=run.env.num_envs,
             nbatch_train=batch_size // nminibatches,
             nsteps=nsteps,
-            ent_coef=ent_coef,
+            ent_coef=float(ent_coef(1.0)) if callable(ent_coef) else ent_coef,
             vf_coef=vf_coef,
             max_grad_norm=max_grad_norm,
             mpi_rank_weight=mpi_rank_weight,
@@ -111,14 +116,20 @@ def learn(
         )
         if not isinstance(model, Model):
             raise UsageError(f"model_fn gave a {type(model).__name__}. Derive your class from ppo2.model.Model.")
-        collector = RolloutCollector(run.env, model.act_model, nsteps, run.rng, run.bootstrap_time_limits)
+        collector = RolloutCollector(
+            run.env, model.act_model, nsteps, run.rng, run.bootstrap_time_limits, noise_hold=current_hold
+        )
         sequences = sequence_rows(nsteps, run.env.num_envs, nminibatches, is_recurrent=model.initial_state is not None)
         model._run_steps.check_microbatches(batch_size // nminibatches, length=sequences.shape[1])
 
         for update in run.updates(model, collector, batch_size, before_first=init_fn):
+            statistics = run.training_env.observation_statistics()
             rollout = collector.collect()
             run.record(rollout.episodes)
             batch = as_batch(rollout, returns=rollout.values + estimate_advantages(rollout, gamma, lam))
+            trains_policy = model._run_steps.trains_policy = is_informative(rollout, batch.returns, run.team)
+            if current_ent_coef is not None:
+                model._run_steps.ent_coef = current_ent_coef()
             losses = model._update(
                 batch,
                 minibatches=shuffled(sequences, run.rng, nminibatches, noptepochs),
@@ -126,9 +137,11 @@ def learn(
                 cliprange=current_cliprange(),
                 cliprange_vf=cliprange_vf and current_cliprange_vf(),
                 target_kl=target_kl,
-                trains_policy=is_informative(rollout, batch.returns, run.team),
             )
-            model.act_model._observe(batch.inputs, run.team)
+            if trains_policy:
+                model.act_model._observe(batch.inputs, run.team)
+            else:
+                run.training_env.rewind_statistics(statistics)
             if update_fn is not None:
                 update_fn(update)
 
@@ -138,4 +151,5 @@ def learn(
                 **{f"loss/{name}": loss for name, loss in zip(model.loss_names, losses, strict=True)},
             }
             run.finish_update(metrics, log=update == 1 or update % log_interval == 0)
+        model._run_steps.trains_policy = True  # for the caller's own calls of train
     return model

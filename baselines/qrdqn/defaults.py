@@ -18,5 +18,9 @@ def atari() -> dict[str, Any]:
     return presets.for_games() | {"kappa": 1.0}
 
 
+def other() -> dict[str, Any]:
+    """For envs of no known family. More quantiles weigh rare outcomes more exactly."""
+    return classic_control() | {"num_quantiles": 32}
+
+
 retro = atari
-other = classic_control

@@ -3,11 +3,11 @@
 from typing import Any
 
 from baselines._formulas import Formula
+from baselines._presets import normalized_unless_known
 
 __all__ = ["atari", "classic_control", "other", "retro"]
 
-# Each env has its own rate of exploration. None is normalised: a replay would mix observations of different scales.
-_ENV_PRESETS: dict[str, dict[str, Any]] = {name: {"num_env": 16} for name in __all__}
+_ENV_PRESETS = normalized_unless_known(**{name: {"num_env": 16} for name in __all__})  # each with a rate of exploration
 
 
 def atari() -> dict[str, Any]:

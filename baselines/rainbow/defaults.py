@@ -20,3 +20,8 @@ def atari() -> dict[str, Any]:
 
 retro = atari
 other = classic_control
+
+
+def _scales_rewards(keywords: dict[str, Any]) -> bool:
+    """The atoms follow the returns, and v_min and v_max are in the env's units."""
+    return False

@@ -2,10 +2,11 @@
 
 from typing import Any
 
-__all__ = ["classic_control", "mujoco", "other"]
+from baselines._presets import normalized_unless_known
 
-# One env that is not normalised: a replay would mix observations of different scales.
-_ENV_PRESETS: dict[str, dict[str, Any]] = {}
+__all__ = ["classic_control", "mujoco", "other", "other_large"]
+
+_ENV_PRESETS = normalized_unless_known()
 
 
 def classic_control() -> dict[str, Any]:
@@ -18,4 +19,13 @@ def mujoco() -> dict[str, Any]:
 
 def other() -> dict[str, Any]:
     """For envs of no known family."""
-    return {}
+    return {**classic_control(), "gamma": 0.99, "initial_ent_coef": 0.03}
+
+
+def other_large() -> dict[str, Any]:
+    return {"initial_ent_coef": 0.03}
+
+
+def _scales_rewards(keywords: dict[str, Any]) -> bool:
+    """A fixed temperature is in the units of the env's rewards."""
+    return keywords.get("ent_coef") is None

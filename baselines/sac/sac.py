@@ -1,8 +1,20 @@
 """Soft actor-critic with a learned temperature (Haarnoja et al., 2018, arXiv:1801.01290 and arXiv:1812.05905)."""
 
+import math
 from typing import Any
 
-from baselines._arguments import Count, Fraction, Natural, NonNegative, PathLike, Scheduled, Seed, checked, options_of
+from baselines._arguments import (
+    Count,
+    Fraction,
+    Natural,
+    NonNegative,
+    PathLike,
+    Positive,
+    Scheduled,
+    Seed,
+    checked,
+    options_of,
+)
 from baselines._envs.interface import EnvInterface
 from baselines._errors import UsageError
 from baselines._replay.table import Column
@@ -34,6 +46,7 @@ def learn(
     n_step: Count = 1,
     ent_coef: NonNegative | None = None,
     target_entropy: float | None = None,
+    initial_ent_coef: Positive = 1.0,
     log_interval: Count = 1000,
     load_path: PathLike | None = None,
     options: RunOptions | None = None,
@@ -56,8 +69,9 @@ def learn(
         train_freq: Env steps between updates.
         gradient_steps: Gradient steps in an update.
         n_step: Rewards in a target before it bootstraps.
-        ent_coef: A fixed temperature, the weight of the entropy. By default it is learned, starting from 1.
+        ent_coef: A fixed temperature, the weight of the entropy. By default it is learned.
         target_entropy: What a learned temperature steers the entropy to. By default minus the action's size.
+        initial_ent_coef: Where a learned temperature starts.
         log_interval: Env steps between log rows.
         load_path: A saved model to start from.
         options: Logging, evaluation and the other settings that all algorithms share.
@@ -78,6 +92,7 @@ def learn(
             ent_coef=ent_coef,
             target_entropy=target_entropy,
         )
+        model._log_temperature.assign(math.log(initial_ent_coef))
         collector = ReplayCollector(run, interface, buffer_size, Column((model._unit.size,)), model._unit.to_env)
         pace = Pace(run, collector.replay, train_freq, gradient_steps, learning_starts)
 

@@ -2,10 +2,11 @@
 
 from typing import Any
 
-__all__ = ["classic_control", "mujoco", "other"]
+from baselines._presets import normalized_unless_known
 
-# One env that is not normalised: a replay would mix observations of different scales.
-_ENV_PRESETS: dict[str, dict[str, Any]] = {}
+__all__ = ["classic_control", "mujoco", "other", "other_large"]
+
+_ENV_PRESETS = normalized_unless_known()
 
 
 def classic_control() -> dict[str, Any]:
@@ -18,4 +19,8 @@ def mujoco() -> dict[str, Any]:
 
 def other() -> dict[str, Any]:
     """For envs of no known family."""
+    return {**classic_control(), "gamma": 0.99}
+
+
+def other_large() -> dict[str, Any]:
     return {}

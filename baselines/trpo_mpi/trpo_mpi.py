@@ -99,11 +99,15 @@ def learn(
 
         for update in run.updates(model, collector, run.env.num_envs * nsteps):
             call_back(callback, run, policy, globals())
+            statistics = run.training_env.observation_statistics()
             rollout, episodes_before = collector.collect(), run.episodes.count
             run.record(rollout.episodes)
             batch = batch_of(rollout, gamma, lam)
-            policy._observe(batch.inputs, run.team)
-            gains, value_loss = model._update(batch, run.rng, is_informative(rollout, batch.returns, run.team))
+            if trains_policy := is_informative(rollout, batch.returns, run.team):
+                policy._observe(batch.inputs, run.team)
+            else:
+                run.training_env.rewind_statistics(statistics)
+            gains, value_loss = model._update(batch, run.rng, trains_policy)
             # The line search would reject every step of a ruined run, and so hide it.
             check_update({"The value loss": value_loss, "optimgain": gains.optimgain}, update, run.steps)
             run.finish_update(gains._asdict() | progress_keys(run, batch, episodes_before), log=True)

@@ -7,6 +7,8 @@ from baselines._algorithms import algorithm_module
 from baselines._mpi.team import Team
 from baselines._training.rollout import Rollout
 from baselines._training.solved import is_informative
+from baselines.common.vec_env import DummyVecEnv, VecNormalize
+from baselines.ppo2.model import Model
 from tests.envs import Endless
 
 STEPS = np.arange(100.0)[:, None].repeat(2, axis=1)
@@ -39,21 +41,28 @@ class Safe(Endless):
         return self.np_random.normal(0, 0.01, 1).astype(np.float32)
 
 
+class OwnTrain(Model):
+    def train(self, *args, **kwargs):
+        return super().train(*args, **kwargs)
+
+
 @pytest.mark.parametrize(
     ("alg", "keywords"),
     [
         ("ppo2", {"nsteps": 64, "lr": 0.03, "ent_coef": 0.1, "value_network": "copy", "cliprange_vf": False}),
         ("ppo1", {"timesteps_per_actorbatch": 64, "optim_stepsize": 0.03, "normalize_observations": False}),
         ("trpo_mpi", {"timesteps_per_batch": 128, "vf_stepsize": 0.03, "vf_iters": 10, "ent_coef": 0.1}),
+        ("trpo_mpi", {"timesteps_per_batch": 128, "vf_stepsize": 0.03, "vf_iters": 10, "normalize_observations": True}),
+        ("ppo2", {"nsteps": 64, "lr": 0.03, "value_network": "copy", "cliprange_vf": False, "model_fn": OwnTrain}),
     ],
 )
-def test_only_the_values_learn_on_a_task_that_cannot_be_failed(alg, keywords):
+def test_the_policy_and_its_statistics_rest_on_a_task_that_cannot_be_failed(alg, keywords):
     def policy_after(steps):
         learn = algorithm_module(alg, alg).learn
-        model = learn(
-            network="mlp", env=Safe(), total_timesteps=steps, seed=0, gamma=0.5, lam=0, num_hidden=4, **keywords
-        )
-        return model, [array for name, array in model._get_state()["weights"].items() if "value" not in name]
+        env = VecNormalize(DummyVecEnv([Safe]), ret=False)
+        model = learn(network="mlp", env=env, total_timesteps=steps, seed=0, gamma=0.5, lam=0, num_hidden=4, **keywords)
+        of_policy = [array for name, array in model._get_state()["weights"].items() if "value" not in name]
+        return model, [*of_policy, env.ob_rms.count, *(rms.count for rms in [model._policy.ob_rms] if rms)]
 
     (_, earlier), (model, later) = policy_after(2048), policy_after(3072)
     for before, after in zip(earlier, later, strict=True):

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from baselines._envs.normalizer import Normalizer
+from baselines._envs.normalizer import EPSILON, Normalizer
 from baselines._envs.recipe import EnvRecipe
 from baselines._envs.spaces import map_leaves
 from baselines._storage.state_file import State
@@ -24,7 +24,7 @@ class VecNormalize(Normalizer, VecEnvWrapper):
         ob: Whether to normalise observations.
         ret: Whether to scale rewards.
         clipob: The bound on a normalised observation's size.
-        cliprew: The bound on a scaled reward's size.
+        cliprew: The bound on a scaled reward's size. All rewards are scaled down as far as the largest one needs.
         gamma: The discount of the return.
         epsilon: Added to each variance.
         use_tf: Has no effect.
@@ -38,7 +38,7 @@ class VecNormalize(Normalizer, VecEnvWrapper):
         clipob: float = 10.0,
         cliprew: float = 10.0,
         gamma: float = 0.99,
-        epsilon: float = 1e-8,
+        epsilon: float = EPSILON,
         use_tf: bool = False,
     ) -> None:
         venv = _adapted(venv)
@@ -49,6 +49,8 @@ class VecNormalize(Normalizer, VecEnvWrapper):
         self.ret = np.zeros(self.num_envs)
         self._raw_obs: Any = None
         self._raw_rewards = np.zeros(self.num_envs)
+        self._raw_last_obs: dict[int, Any] = {}
+        """By env, the latest terminal observation."""
 
     def reset(self, seed: int | None = None) -> Any:
         self.ret = np.zeros(self.num_envs)
@@ -70,12 +72,15 @@ class VecNormalize(Normalizer, VecEnvWrapper):
         if self.ret_rms is not None:
             if self.training:
                 self.ret_rms.update(returns)
-            scaled = rewards * (float(self.ret_rms.var) + self.epsilon) ** -0.5
-            rewards = np.minimum(np.maximum(scaled, -self.cliprew), self.cliprew)
-        for index in np.asarray(dones).nonzero()[0]:
+                self._largest_reward = max(self._largest_reward, *map(abs, np.asarray(rewards).tolist()))
+                rewards = rewards * self._reward_factor()
+            else:
+                rewards = np.clip(rewards * self._reward_factor(), -self.cliprew, self.cliprew)
+        for index in np.asarray(dones).nonzero()[0].tolist():
             self.ret[index] = 0
             if "terminal_observation" in infos[index]:
-                infos[index]["terminal_observation"] = self.normalize_obs(infos[index]["terminal_observation"])
+                self._raw_last_obs[index] = last = infos[index]["terminal_observation"]
+                infos[index]["terminal_observation"] = self.normalize_obs(last)
         return obs, rewards, dones, infos
 
     def get_state(self) -> State:

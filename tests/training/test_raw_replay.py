@@ -1,0 +1,84 @@
+"""Under `VecNormalize`, a replay keeps raw steps and gives them out at the present statistics."""
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium import spaces
+
+from baselines import acer
+from baselines.acer._segments import SegmentReplay
+from baselines.common.vec_env import DummyVecEnv, VecEnvWrapper, VecNormalize
+from tests.envs import Counter, Noise
+from tests.training.test_off_policy import collector_for, filled
+
+
+def counters(**options):
+    return VecNormalize(DummyVecEnv([lambda: Counter(3, terminated=False, truncated=True, offset=1000)]), **options)
+
+
+def test_old_steps_come_out_at_the_scale_of_new_ones():
+    env = counters()
+    replay = filled(env, 30)
+    assert replay.table["inputs"][:4, 0].tolist() == [1000, 1001, 1002, 1000]
+    assert replay.table["next_inputs"][:4, 0].tolist() == [1001, 1002, 1003, 1001]
+    batch, mean, std = replay.transitions(np.arange(3), 0.5, n_step=2), env.ob_rms.mean, np.sqrt(env.ob_rms.var)
+    np.testing.assert_allclose(batch.inputs[:, 0], ([1000, 1001, 1002] - mean) / std, atol=1e-3)
+    np.testing.assert_allclose(batch.next_inputs[:, 0], ([1002, 1003, 1003] - mean) / std, atol=1e-3)
+    np.testing.assert_allclose(batch.returns, np.array([1.5, 1.5, 1]) / np.sqrt(env.ret_rms.var), rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "space",
+    [
+        spaces.Dict(a=spaces.Discrete(3), b=spaces.Box(50, 90, (2, 2)), c=spaces.Box(0, 255, (5, 5, 1), np.uint8)),
+        spaces.Tuple([spaces.Box(0, 9, ()), spaces.MultiBinary(2), spaces.Box(0, 200, (3,), np.uint8)]),
+        spaces.Box(0, 200, (3,), np.uint8),
+        spaces.Box(0, 1, (5, 5, 2), bool),
+        spaces.Box(1000.1, 1000.1, (1,), np.float64),
+    ],
+    ids=["dict", "tuple", "bytes", "grid", "constant"],
+)
+def test_the_newest_step_comes_out_as_the_policy_saw_it_and_so_from_a_checkpoint_of_normalised_steps(space):
+    collector = collector_for(VecNormalize(DummyVecEnv([lambda: Noise(space, length=99)] * 2), clipob=np.inf))
+    for _ in range(20):
+        collector.take(np.zeros(2, np.int32))
+    replay, slots = collector.replay, np.arange(40)
+    expected = replay.transitions(slots, 0.9)
+    np.testing.assert_allclose(expected.next_inputs[-2:], collector.inputs, atol=0.01)
+
+    width = replay.table["inputs"][0].size
+    for side, inputs in (("inputs", expected.inputs), ("next_inputs", expected.next_inputs)):
+        replay.table[side][slots] = inputs.reshape(40, -1)[:, -width:].reshape(replay.table[side][slots].shape)
+    replay.table["rewards"][slots] = expected.returns
+    replay.set_state({name: part for name, part in replay.get_state().items() if name != "is_raw"})
+    for part, wanted in zip(replay.transitions(slots, 0.9), expected, strict=True):
+        np.testing.assert_allclose(part, wanted, atol=0.01)
+    raw = collector.raw.next_inputs
+    collector.set_state({name: part for name, part in collector.get_state().items() if name != "raw_inputs"})
+    np.testing.assert_allclose(collector.raw.next_inputs, raw, atol=1e-3)
+
+
+def test_what_a_wrapper_outside_the_normaliser_does_is_kept():
+    class Bonus(VecEnvWrapper):
+        def step_wait(self):
+            obs, rewards, dones, infos = self.venv.step_wait()
+            return obs, rewards + 100, dones, infos
+
+    assert filled(Bonus(counters(ret=False)), 3).transitions(np.arange(3), 0.9).returns.tolist() == [101] * 3
+
+
+@pytest.mark.parametrize("resets_late", [False, True])
+def test_acer_replays_raw_steps(resets_late, monkeypatch):
+    def make():
+        return Counter(3, terminated=False, truncated=True, offset=1000)
+
+    replays, add = [], SegmentReplay.add
+    monkeypatch.setattr(SegmentReplay, "add", lambda self, segments: (replays.append(self), add(self, segments)))
+    venv = (
+        gymnasium.vector.VectorWrapper(gymnasium.vector.SyncVectorEnv([make])) if resets_late else DummyVecEnv([make])
+    )
+    acer.learn(network="mlp", env=VecNormalize(venv), total_timesteps=8, nsteps=4, buffer_size=8, num_hidden=4)
+    table = replays[0]._store.table
+    assert (table["inputs"][:, 0] - 1000).tolist() == [0, 1, 2, 0, 1, 2, 0, 1]
+    assert (table["next_inputs"][:, 0] - 1000).tolist() == [1, 2, 3, 1, 2, 3, 1, 2]
+    assert table["rewards"].tolist() == [1] * 8
