@@ -12,8 +12,11 @@ from gymnasium import spaces
 
 import baselines
 from baselines import UsageError, run
+from baselines._cli.plan import learn_preset
+from baselines._envs.interface import EnvInterface
 from baselines.common.cmd_util import make_vec_env
 from baselines.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
+from baselines.ppo2 import defaults as ppo2_presets
 from tests.contract.subjects import learn
 from tests.contract.test_units import as_version_1
 from tests.envs import Noise
@@ -131,6 +134,40 @@ def test_grids_get_a_network_that_fits(env, capsys):
     assert loaded.predict(obs)[0] == model.predict(obs)[0]
     if env != "MinAtar/Breakout-v1":
         baselines.export(loaded, "policy.onnx")
+
+
+@pytest.mark.parametrize(
+    "env",
+    [
+        "highway_env:highway-fast-v0",  # a table of vehicles
+        "highway_env:lane-keeping-v0",  # a Dict of columns
+        "popgym:popgym-BattleshipEasy-v0",  # MultiDiscrete actions
+        "popgym:popgym-AutoencodeEasy-v0",  # a Tuple
+    ],
+)
+def test_third_party_envs_train_and_their_models_play(env):
+    pytest.importorskip(env.partition(":")[0])
+    model = run.main([*SHORT, f"--env={env}"])
+    played = model.make_env()
+    obs = played.reset(seed=0)[0]
+    action = baselines.load("run").predict(obs)[0]
+    assert played.action_space.contains(action) and np.array_equal(action, model.predict(obs)[0])
+
+
+@pytest.mark.parametrize(
+    ("observations", "actions", "variant"),
+    [
+        (spaces.Box(0, 1, (32,)), spaces.Box(0, 1, (4,)), "other"),
+        (spaces.Box(0, 1, (33,)), spaces.Discrete(9), "other_large"),
+        (spaces.Box(0, 1, (2,)), spaces.Box(0, 1, (5,)), "other_large"),
+        (spaces.Discrete(99), spaces.Discrete(2), "other_states"),
+        (spaces.Box(0, 1, (6, 6, 1)), spaces.Discrete(2), "other_images"),
+    ],
+)
+def test_the_spaces_choose_the_preset_for_an_env_of_no_family(observations, actions, variant):
+    interface = EnvInterface.of(Noise(observations, actions))
+    assert str(learn_preset("ppo2", "my_module", interface)) == str(getattr(ppo2_presets, variant)())
+    assert str(learn_preset("ppo2", "mujoco", interface)) == str(ppo2_presets.mujoco())
 
 
 @pytest.mark.parametrize(("last_axis", "shape"), [(False, (6, 9, 9)), (True, (2, 9, 27))])

@@ -180,3 +180,11 @@ def test_bad_input_is_refused_before_any_file_is_written(arguments, message):
     with pytest.raises(UsageError, match=message):
         learn(**arguments)
     assert not Path("run").exists()
+
+
+def test_the_entropy_bonus_follows_its_schedule():
+    constant, same, falling = (
+        flat_weights(learn(f"run{index}", ent_coef=ent_coef))
+        for index, ent_coef in enumerate([0.5, lambda f: 0.5, lambda f: 0.5 * (f == 1)])
+    )
+    assert np.array_equal(constant, same) and not np.array_equal(constant, falling)

@@ -83,3 +83,8 @@ def test_learns_identity_and_steers_the_entropy_to_its_target():
     model = sac.learn(env=make_env(), total_timesteps=3000, gamma=0.5, seed=0, options=options, **settings)
     rewards, _ = learning.play(model, make_env, steps=20)
     assert rewards.mean() > -0.02 and np.mean(entropies[-50:]) == pytest.approx(-1, abs=0.25)
+
+
+def test_a_learned_temperature_starts_where_it_is_told():
+    model = sac.learn(env="Pendulum-v1", total_timesteps=0, num_hidden=4, initial_ent_coef=0.25)
+    assert np.exp(model._log_temperature.numpy()) == pytest.approx(0.25)

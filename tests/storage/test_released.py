@@ -11,6 +11,7 @@ import pytest
 import baselines
 from baselines import bench, run
 from baselines.__main__ import main
+from baselines._arguments import options_of
 from baselines._demos.reading import read_demonstrations
 from baselines._tensor.backend import tf
 from baselines.common import tf_util
@@ -49,8 +50,12 @@ def test_a_stored_run_acts_as_it_did_and_resumes(source, capsys):
     resumed = run.main(["--resume", "--log_path=run", f"--num_timesteps={3 * steps}"])
 
     said, now = capsys.readouterr().out, json.loads(Path("run/metadata.json").read_text())
+    options = options_of(run.get_learn_function(stored["algorithm"]))
+    defaults = {name: options[name].default for name in now["arguments"].keys() - stored["arguments"].keys()}
     assert f"Resuming at step {steps:,}" in said and "Warning" not in said
-    assert now["ended"] == "completed" and now["arguments"] == stored["arguments"] | {"total_timesteps": 3 * steps}
+    assert now["ended"] == "completed" and now["arguments"] == defaults | stored["arguments"] | {
+        "total_timesteps": 3 * steps
+    }
     assert not np.array_equal(flat_weights(resumed), flat_weights(before))
 
 

@@ -87,6 +87,20 @@ def test_the_last_observation_is_normalised_and_the_returns_are_not():
     assert rollout.episodes[0].total_reward == 3
 
 
+@pytest.mark.parametrize("resets_late", [False, True])
+def test_held_noise_repeats_actions_at_its_rate_and_keeps_their_distribution(resets_late):
+    envs = SyncVectorEnv([lambda: Counter(50, action_space=gymnasium.spaces.Box(-np.inf, np.inf, (1,)))] * 10)
+    venv = as_vec_env(gymnasium.vector.VectorWrapper(envs) if resets_late else envs)
+    policy = build_policy(venv, "mlp", num_layers=0)()
+    for variable in policy.trainable_variables:
+        variable.assign(0 * variable)
+    collector = RolloutCollector(venv, policy, 400, np.random.default_rng(0), True, noise_hold=lambda: 0.75)
+    collector.begin(_reset(venv, 0))
+    samples = collector.collect().samples
+    assert np.mean(samples[1:] == samples[:-1]) == pytest.approx(0.75, abs=0.03)
+    assert (samples.mean(), samples.std()) == pytest.approx((0, 1), abs=0.12)
+
+
 def test_a_seed_passes_through_a_wrapper_whose_reset_takes_none():
     class Old(VecEnvWrapper):
         def reset(self):
