@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from baselines._arguments import Count, Natural, Option, Seed, alternatives, conform
+from baselines._arguments import Count, Fraction, Natural, Option, Seed, alternatives, conform
 from baselines._envs.recipe import EnvRecipe
 from baselines._errors import UsageError
 from baselines._storage.stored_text import may_name_path_or_module
@@ -29,7 +29,8 @@ class StoredRun:
     env: EnvRecipe | None
     num_env: int
     normalize: bool
-    scales_rewards: bool | None
+    normalizer: dict[str, Any]
+    """Keywords of the run's `VecNormalize`."""
     seed: int
     total_timesteps: int
     network: str
@@ -54,7 +55,11 @@ def stored_run(metadata: Mapping[str, Any], file_name: str) -> StoredRun:
             env=stored_recipe(metadata["env"], file_name),
             num_env=conform("num_env", metadata["num_envs"], Count),
             normalize=metadata["normalize"] is not None,
-            scales_rewards=metadata["normalize"] and conform("ret", metadata["normalize"]["ret"], bool),
+            normalizer={
+                name: conform(name, metadata["normalize"][name], kind)
+                for name, kind in (("ret", bool), ("gamma", Fraction))
+                if metadata["normalize"]
+            },
             seed=conform("seed", metadata["seed"], Seed),
             total_timesteps=conform("total_timesteps", arguments.pop("total_timesteps") or 0, Natural),
             network=conform("network", arguments.pop("network"), str),

@@ -46,7 +46,7 @@ def train(args: argparse.Namespace, extra_args: dict[str, Any]) -> tuple[Any, Ve
 def build_env(args: argparse.Namespace) -> VecEnv:
     """The vector env that the command would train on."""
     plan = make_plan(args, None)
-    return with_normalizer(make_training_env(plan, args, args.seed), plan, {})
+    return with_normalizer(make_training_env(plan, args, args.seed), plan, learn_preset(plan.alg, plan.env.env_type))
 
 
 def get_env_type(args: argparse.Namespace) -> tuple[str, str]:

@@ -66,8 +66,9 @@ def run_ours(alg: str, args: argparse.Namespace) -> None:
     add_results(args.output, results)
 
 
-def run_peer(alg: str, args: argparse.Namespace) -> None:
-    for variant in variants_for(alg):
+def run_peer(args: argparse.Namespace) -> None:
+    jobs = [(alg, variant) for alg in STEPS for variant in variants_for(alg)]
+    for alg, variant in sorted(jobs, key=lambda job: job[1].startswith(DISGUISED)):
         if f"peer {alg} {variant}" not in read_results(args.output):
             command = [args.peer_python, HERE / "untuned_peer.py", alg, f"{variant}-v0", str(steps_for(alg, variant))]
             total = float(subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.split()[-1])
@@ -112,8 +113,8 @@ def main() -> None:
         add_results(args.output, {"random": {name: random_return(name) for name in TASKS}})
     for alg in filter(None, args.algs.split(",")):
         run_ours(alg, args)
-    for alg in STEPS if args.peer_python else ():
-        run_peer(alg, args)
+    if args.peer_python:
+        run_peer(args)
     print_table(scores_in(read_results(args.output)))
 
 

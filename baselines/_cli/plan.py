@@ -77,8 +77,8 @@ class Plan:
     """Then `learn` works out the rest of the network from the file, and no preset has a say in it."""
     is_resumed: bool = False
     """Then the run's stored settings take the place of the presets, which may have changed since it began."""
-    scales_rewards: bool | None = None
-    """Whether `normalize` covers rewards. None leaves that to the algorithm."""
+    normalizer: dict[str, Any] = dataclasses.field(default_factory=dict)
+    """Keywords of `VecNormalize` that a file has settled."""
 
 
 def read_start_model(load_path: str | None) -> State | OldModel | None:
@@ -121,7 +121,7 @@ def make_plan(args: argparse.Namespace, saved: State | OldModel | None) -> Plan:
         network=network,
         preset_network=learn_preset(alg, env.env_type).get("network"),
         saved_network_arguments=keywords_from_file(of_model, alg, network),
-        scales_rewards=None if statistics is None else statistics["returns"] is not None,
+        normalizer={} if statistics is None else {"ret": statistics["returns"] is not None},
     )
 
 

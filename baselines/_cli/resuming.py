@@ -60,7 +60,7 @@ def settle(stored: StoredRun, flags: argparse.Namespace, given: Mapping[str, str
         preset_network=None,
         saved_network_arguments={},
         is_resumed=True,
-        scales_rewards=stored.scales_rewards,
+        normalizer=stored.normalizer,
     )
     of_flags = {
         "seed": stored.seed,

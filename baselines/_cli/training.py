@@ -11,7 +11,7 @@ from baselines import logger
 from baselines._algorithms import algorithm_module
 from baselines._arguments import options_of
 from baselines._cli import options
-from baselines._cli.plan import Plan, learn_preset
+from baselines._cli.plan import Plan, learn_preset, read_start_model
 from baselines._envs.ids import needs_own_process
 from baselines._envs.images import cnn_options_for, network_for
 from baselines._envs.interface import EnvInterface
@@ -56,10 +56,21 @@ def make_training_env(plan: Plan, args: argparse.Namespace, seed: int | None) ->
 def with_normalizer(env: VecEnv, plan: Plan, keywords: dict[str, Any]) -> VecEnv:
     if not plan.normalize:
         return env
-    scales_rewards = plan.scales_rewards
-    if scales_rewards is None:
-        scales_rewards = getattr(algorithm_module(plan.alg, "defaults"), "_scales_rewards", lambda _: True)(keywords)
-    return VecNormalize(env, ret=scales_rewards, gamma=keywords.get("gamma", 0.99))
+    scales_rewards = getattr(algorithm_module(plan.alg, "defaults"), "_scales_rewards", lambda _: True)
+    default_gamma = options_of(algorithm_module(plan.alg, plan.alg).learn)["gamma"].default
+    settings = {"ret": scales_rewards(keywords), "gamma": keywords.get("gamma", default_gamma)}
+    return VecNormalize(env, **settings | plan.normalizer)
+
+
+def _like_best_model(plan: Plan, args: argparse.Namespace, checkpoint_path: Any) -> Plan:
+    """deepq starts from the model in that folder, which then has the same say in normalising as one of --load_path."""
+    if checkpoint_path is None or plan.is_resumed or getattr(args, "normalize", None) is not None:
+        return plan
+    file = Path(checkpoint_path).expanduser() / "model"
+    saved = read_start_model(str(file)) if file.is_file() else None
+    return (
+        dataclasses.replace(plan, normalize=saved["env"]["normalizer"] is not None) if isinstance(saved, dict) else plan
+    )
 
 
 def _preset(plan: Plan, interface: EnvInterface) -> dict[str, Any]:
@@ -91,7 +102,7 @@ def train_model(
         interface = EnvInterface.of(env)
         preset, images = _preset(plan, interface), interface.image_shapes
         keywords = preset | chosen
-        env = with_normalizer(env, plan, keywords)
+        env = with_normalizer(env, _like_best_model(plan, args, keywords.get("checkpoint_path")), keywords)
         keywords["network"] = plan.network or keywords.get("network", network_for(images))
         if plan.network is None and keywords["network"] == "cnn":
             keywords = cnn_options_for(images) | keywords

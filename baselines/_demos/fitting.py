@@ -60,6 +60,7 @@ def observe_all(interface: EnvInterface, observations: Any) -> None:
     if interface.normalizer is not None:
         for rows in pieces_of(observations):
             interface.normalizer._observe(_nested_as(interface.observation_space, rows_of(observations, rows)))
+        interface.normalizer._widen_constants()
 
 
 def checksum_of(space: Any, observations: Any) -> int:

@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from baselines._envs.interface import MASK_KEY, EnvInterface, find_normalizer
 from baselines._errors import UsageError
 from baselines.common.vec_env._attributes import MissingAttributeError, call
 from baselines.common.vec_env.vec_env import VecEnv
+from baselines.common.vec_env.vec_normalize import VecNormalize
 
 _METHOD = "action_masks"
 
@@ -17,7 +20,7 @@ def with_masks(
     """The infos that came with `obs`, each with its mask if masks are on. `env` may also be a single one."""
     if not interface.masks_actions or all(MASK_KEY in info for info in infos):
         return infos
-    normalizer = find_normalizer(env)
+    normalizer = _own_normalizer(env)
     masks: Any = interface.masks_in(normalizer._raw_obs if normalizer else obs)
     if masks is None:
         try:
@@ -28,3 +31,17 @@ def with_masks(
                 "observation or a method action_masks, or train without mask_actions."
             ) from None
     return [{**info, MASK_KEY: mask} for info, mask in zip(infos, masks, strict=True)]
+
+
+def last_mask(interface: EnvInterface, env: VecEnv, index: int, info: dict[str, Any]) -> Any:
+    """That of the state on which this env's episode has just ended. Without one, all actions are allowed."""
+    normalizer = _own_normalizer(env)
+    shown = interface.masks_in(normalizer._raw_last_obs.get(index) if normalizer else info.get("terminal_observation"))
+    mask = np.asarray(info.get(MASK_KEY, False if shown is None else shown[0]), bool)
+    return mask if mask.any() else True
+
+
+def _own_normalizer(env: Any) -> VecNormalize | None:
+    """It knows the observations from before it standardised their masks."""
+    normalizer = find_normalizer(env)
+    return None if normalizer is None or normalizer._is_adopted else normalizer

@@ -1,11 +1,12 @@
 """The statistics and settings by which observations and rewards are normalised."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from gymnasium import Space, spaces
 
-from baselines._envs.spaces import is_image, leaves, map_leaves, map_space
+from baselines._envs.spaces import is_image, leaves, map_leaves, map_space, meant_bounds
 from baselines._mpi.team import Team
 from baselines._storage.state_file import State
 from baselines.common.running_mean_std import RunningMeanStd
@@ -14,6 +15,12 @@ EPSILON = 1e-20
 """Where it is left at this, a saved model's takes its place without a word."""
 _PRIOR_COUNT = 1e-20  # a heavier prior of mean 0 and variance 1 would outweigh the data in very small or offset units
 _RESOLUTION = 1e-5  # of a deviation, relative to the mean: below it lies the rounding of float32
+_ENDLESS = 1e30
+
+
+def _has_varied(rms: RunningMeanStd) -> np.ndarray:
+    """Whether there is more variance than the prior brings."""
+    return rms.var > 10 * _PRIOR_COUNT * (1 + np.square(rms.mean))
 
 
 def is_normalized(leaf: Space) -> bool:
@@ -46,19 +53,28 @@ class Normalizer:
 
     def normalize_obs(self, obs: Any) -> Any:
         """Normalise one observation or a batch, leaving the statistics as they are."""
+        return self._normalize(obs, is_observed=False)
+
+    def _normalize(self, obs: Any, is_observed: bool) -> Any:
+        """What the statistics have taken in can't differ from a constant, which saves each step some work."""
         if self.ob_rms is None:
             return obs
+        deviation = self._spread if is_observed else self._deviation
         if self._is_nested:
-            return map_leaves(lambda _, *leaf: self._standardize(*leaf), self._raw_space, obs, self.ob_rms)
-        return self._standardize(obs, self.ob_rms)
+            return map_leaves(lambda _, *leaf: self._standardize(*leaf, deviation), self._raw_space, obs, self.ob_rms)
+        return self._standardize(obs, self.ob_rms, deviation)
 
-    def _standardize(self, obs: Any, rms: RunningMeanStd | None) -> Any:
+    def _standardize(self, obs: Any, rms: Any, deviation: Callable[[RunningMeanStd], np.ndarray]) -> Any:
         if rms is None:
             return obs
-        standard = (obs - rms.mean) / self._deviation(rms)
+        standard = (obs - rms.mean) / deviation(rms)
         return np.minimum(np.maximum(standard, -self.clipob), self.clipob).astype(np.float32)
 
     def _deviation(self, rms: RunningMeanStd) -> np.ndarray:
+        """A number that has never varied stays at 0 if it does later: no network has learned what it means."""
+        return np.where(_has_varied(rms), self._spread(rms), _ENDLESS)
+
+    def _spread(self, rms: RunningMeanStd) -> np.ndarray:
         return np.hypot(np.sqrt(rms.var + self.epsilon), _RESOLUTION * rms.mean)
 
     def _reward_factor(self) -> float:
@@ -76,6 +92,14 @@ class Normalizer:
         for _, values, rms in leaves(self._raw_space, batch, self.ob_rms):
             if rms is not None:
                 rms.update(values)
+
+    def _widen_constants(self) -> None:
+        """For statistics of demonstrations. A clone may move what the expert never did, which mustn't swamp it."""
+        for leaf, rms in leaves(self._raw_space, self.ob_rms) if self.ob_rms is not None else ():
+            if rms is not None:
+                low, high = meant_bounds(leaf)
+                spread = np.where(np.isfinite(high - low) & (low < high), (high - low) / 2, 1)
+                rms.var = np.where(_has_varied(rms), rms.var, np.square(spread))
 
     def _normalized_space(self) -> Space:
         def bounded(leaf: Any) -> Space:

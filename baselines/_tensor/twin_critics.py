@@ -40,8 +40,11 @@ class TwinCriticModel(UnitActorModel):
         super().__init__(algorithm, interface, network, comm, settings)
         size = self._unit.size
         self._actor_network = self._networks["actor"] = self._with_head(keras.layers.Dense(outputs_per_action * size))
+        # Normalised rewards are small, and bootstrapping would keep a larger random start alive for long.
+        scales_rewards = interface.normalizer is not None and interface.normalizer.ret_rms is not None
+        start = keras.initializers.VarianceScaling(1e-4) if scales_rewards else "glorot_uniform"
         self._critics, self._target_critics = (
-            [self._with_head(keras.layers.Dense(1), size) for _ in "12"] for _ in "12"
+            [self._with_head(keras.layers.Dense(1, kernel_initializer=start), size) for _ in "12"] for _ in "12"
         )
         for number, (critic, target) in enumerate(zip(self._critics, self._target_critics, strict=True), 1):
             self._networks |= {f"critic_{number}": critic, f"target_critic_{number}": target}

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from baselines._envs.interface import EnvInterface
+from baselines._envs.masks import last_mask
 from baselines._replay.room import check_room
 from baselines._replay.store import InputLayout, ReplayStore
 from baselines._replay.table import Column
@@ -80,9 +81,7 @@ class ReplayCollector(Stepper):
                 next_inputs[ending.env_index] = self.last_input(ending, ending.is_cut_short, raw)
             is_terminal[ending.env_index] = not ending.is_cut_short
             if next_allowed is not None:
-                shown = self._interface.masks_in(ending.info.get("terminal_observation"))
-                last_mask = np.asarray(ending.info.get("action_mask", False if shown is None else shown[0]), bool)
-                next_allowed[ending.env_index] = last_mask if last_mask.any() else True
+                next_allowed[ending.env_index] = last_mask(self._interface, self._env, ending.env_index, ending.info)
         step = {
             "inputs": inputs,
             "actions": actions,

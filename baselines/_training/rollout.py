@@ -38,6 +38,8 @@ class Rollout:
     cut_short: dict[tuple[int, int], np.ndarray]
     """By (time, env), the last input of each episode whose value goes on past its end."""
     episodes: list[Episode]
+    own_rewards: np.ndarray | None = None
+    """From before the normaliser, if there is one. None where another package's hides them."""
     values: Any = None
     next_values: Any = None
     """The value of the state that the step led to: 0 where that was terminal."""
@@ -89,9 +91,13 @@ class RolloutCollector:
         self._state: Any = np.zeros((env.num_envs, policy._state_width), np.float32) if policy._state_width else None
         # Otherwise a check after the rollout does. But a normaliser spreads one env's NaN over all of them, and a
         # continuous policy would hand it on to the simulator.
-        checks_each_step = find_normalizer(env) is not None or (sample_dtype == encoder.dtype == np.float32)
+        normalizer = find_normalizer(env)
+        checks_each_step = normalizer is not None or (sample_dtype == encoder.dtype == np.float32)
         self._stepper = Stepper(env, policy._interface, bootstrap_time_limits, checks_each_step, raw)
         self.begin = self._stepper.begin
+        scales_rewards = normalizer is not None and normalizer.ret_rms is not None
+        self._hides_rewards = scales_rewards and getattr(normalizer, "_is_adopted", False)
+        self._scaler = normalizer if scales_rewards and not self._hides_rewards else None
         self._resets_late = env._resets_late
         is_large_and_shared = policy._numpy_outputs is None and policy._is_shared
         self._appraises_while_acting = is_large_and_shared and not (policy._state_width or self._resets_late)
@@ -114,7 +120,7 @@ class RolloutCollector:
     def _act(self) -> Rollout:
         policy, stepper, inputs, samples = self._policy, self._stepper, self._inputs, self._samples
         rewards, ended = np.empty(self._shape, np.float32), np.zeros((len(inputs) + 1, self._shape[1]), bool)
-        masks, cut_short = [], {}
+        masks, cut_short, scaler, unscaled = [], {}, self._scaler, np.empty(self._shape)
         ended[0] = stepper.starts
 
         noise, raw = self._draw_noise(), stepper.raw
@@ -132,6 +138,8 @@ class RolloutCollector:
                 outputs[~stepper.allowed] = -np.inf
             samples[t] = sample = mode(outputs)
             rewards[t], endings = step(to_env(sample))
+            if scaler is not None:
+                unscaled[t] = scaler._raw_rewards
             if raw is not None:
                 self._note_raw_step(raw, t, slice(None))
             for ending in endings:
@@ -152,6 +160,7 @@ class RolloutCollector:
             next_inputs=stepper.inputs,
             cut_short=cut_short,
             episodes=stepper.take_episodes(),
+            own_rewards=None if self._hides_rewards else unscaled if scaler else rewards,
         )
 
     def _collect_around_resets(self) -> Rollout:
@@ -166,7 +175,7 @@ class RolloutCollector:
         next_inputs, cut_short, steps_before = np.empty_like(self._inputs[0]), {}, stepper.steps
         times, is_open = np.zeros(envs, int), np.ones(envs, bool)
         ended[0], state, forward = stepper.starts, self._state, policy._snapshot()
-        noise = self._draw_noise()
+        noise, unscaled = self._draw_noise(), np.empty(self._shape)
         while is_open.any():
             current, allowed = np.array(stepper.inputs), stepper.allowed
             if state is None:
@@ -185,6 +194,7 @@ class RolloutCollector:
             for column, values in zip(columns, (current, sample, paid, stepper.starts, allowed), strict=True):
                 if column is not None:
                     column[places] = values[is_kept]
+            unscaled[places] = (self._scaler._raw_rewards if self._scaler else paid)[is_kept]
             if stepper.raw is not None:
                 self._note_raw_step(stepper.raw, *places)
             for ending in endings:
@@ -207,13 +217,14 @@ class RolloutCollector:
             next_inputs=next_inputs,
             cut_short=cut_short,
             episodes=stepper.take_episodes(),
+            own_rewards=None if self._hides_rewards else unscaled,
         )
         self._appraise(rollout)
         self._state = state
         return rollout
 
     def _draw_noise(self) -> np.ndarray:
-        """[time, env, ...]. Noise that is held leaves each step's distribution as it is, but explores further."""
+        """[time, env, ...]. Noise that is held has the usual distribution, but explores further."""
         noise = self._policy.pdtype._draw_noise(self._rng, self._shape)
         if self._noise_hold is None or not (hold := self._noise_hold()):
             return noise

@@ -17,10 +17,11 @@ def is_informative(rollout: Rollout, returns: np.ndarray, team: Team) -> bool:
     its inputs: a mean that follows the states would move the policy's target, step by step, until it fails.
     All ranks call this together.
     """
-    rewards = rollout.rewards
+    rewards, own = rollout.rewards, rollout.own_rewards
     is_flat = (
         np.count_nonzero(rollout.dones) == len(rollout.cut_short)
         and returns.std() < _RETURN_SPREAD * abs(returns.mean())
+        and (own is None or own.min() == own.max())
         and np.allclose(rewards[1:], rewards[:-1], rtol=_REWARD_DRIFT, atol=0)
         and np.allclose(rewards[0], rewards[0, 0], rtol=_REWARD_DRIFT, atol=0)
     )

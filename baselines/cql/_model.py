@@ -22,6 +22,8 @@ _LARGEST_ACTION = 0.999  # tanh never reaches 1, where a log-probability would b
 class Model(SquashedGaussianModel):
     """What `cql.learn` returns for Box actions."""
 
+    _kept_settings = ("normalize_rewards",)
+
     def __init__(self, interface: EnvInterface, network: NetworkChoice, comm: Any, **settings: Any) -> None:
         """`settings` are tau, ent_coef, penalty_weight, target_gap and penalty_samples, as in `learn`."""
         super().__init__("cql", interface, network, comm, settings)

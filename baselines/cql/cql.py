@@ -95,6 +95,7 @@ def learn(
             ent_coef=ent_coef,
             penalty_weight=penalty_weight,
             target_gap=target_gap,
+            normalize_rewards=normalize_rewards,
             penalty_samples=penalty_samples or _PENALTY_SAMPLES,
         )
         examples = read_examples(run, interface, expert_path, expert_episodes)
@@ -102,8 +103,8 @@ def learn(
             examples.require(["rewards", "next_observations", "terminals"], "cql")
             actions = model._stored_actions(examples)
             rewards = (examples.demos.rewards * getattr(interface.recipe, "reward_scale", 1)).astype(np.float32)
-            if normalize_rewards and rewards.any():
-                rewards /= np.mean(run.team.gather(float(np.abs(rewards).mean())))
+            if normalize_rewards:
+                rewards /= np.mean(run.team.gather(float(np.abs(rewards).mean()))) or 1
             if total_timesteps <= cloning_steps and run.team.is_root:
                 message = f"The run ends at step {total_timesteps:,}, while it still only clones. Lower cloning_steps."
                 warnings.warn(message, stacklevel=3)

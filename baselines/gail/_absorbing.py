@@ -1,20 +1,29 @@
 """The absorbing state, which follows an episode's end (Kostrikov et al., 2019, arXiv:1809.02925)."""
 
+import contextlib
+
 import numpy as np
 
 from baselines._demos.examples import Examples
 from baselines._mpi.team import Team
 from baselines._storage.state_file import State
+from baselines.common.vec_env import VecEnv
 
 _LOWEST_LOGIT = -10.0
 _REMEMBERED_ENDINGS = 20
 
 
-def ending_rate(examples: Examples, bootstrap_time_limits: bool) -> float:
+def time_limit_of(env: VecEnv) -> int | None:
+    with contextlib.suppress(AttributeError, NotImplementedError):
+        return env.get_attr("_max_episode_steps", [0])[0]
+    return None
+
+
+def ending_rate(examples: Examples, bootstrap_time_limits: bool, time_limit: int | None = None) -> float:
     """The share of the expert's steps after which there is no value."""
     lengths, terminals = examples.demos.lengths, examples.demos.terminals
-    if terminals is None:  # only the longest episodes can have met a time limit
-        terminals = examples.is_last & np.repeat(lengths < lengths.max(), lengths)
+    if terminals is None:  # if the limit isn't known, only the longest episodes can have met it
+        terminals = examples.is_last & np.repeat(lengths < (time_limit or lengths.max()), lengths)
     return float(np.mean(terminals if bootstrap_time_limits else terminals | examples.is_last))
 
 

@@ -18,7 +18,7 @@ from baselines._training.options import RunOptions
 from baselines._training.run import Run
 from baselines.bc._cloner import Cloner
 from baselines.common.policies import _check_policy_options
-from baselines.gail._absorbing import ending_rate
+from baselines.gail._absorbing import ending_rate, time_limit_of
 from baselines.gail._collector import EPISODE_WINDOW, ImitationCollector
 from baselines.gail._model import Model
 from baselines.gail.adversary import TransitionClassifier
@@ -138,7 +138,7 @@ def learn(
             reward_giver=adversary_fn and _adversary_from(adversary_fn, run.env, interface),
         )
         collector = ImitationCollector(run, model, nsteps)
-        expert_rate = examples and ending_rate(examples, run.bootstrap_time_limits)
+        expert_rate = examples and ending_rate(examples, run.bootstrap_time_limits, time_limit_of(run.env))
 
         def prepare() -> None:
             run.say(examples.summary())

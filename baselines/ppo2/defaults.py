@@ -64,7 +64,7 @@ def classic_control() -> dict[str, Any]:
 
 def toy_text() -> dict[str, Any]:
     # Early on, entropy keeps the policy from avoiding penalties before it has met the goal. Later it would blur it.
-    return {**_small(), "noptepochs": 4, "lam": 0.8, "ent_coef": Formula("lambda f: 0.3 * f**3")}
+    return {**_small(), "noptepochs": 4, "lam": 0.8, "ent_coef": Formula("lambda f: f**4")}
 
 
 def box2d() -> dict[str, Any]:

@@ -136,3 +136,29 @@ def test_options_in_the_units_of_reward_keep_them(monkeypatch):
     register(monkeypatch, lambda: Aim(True, 1000))
     assert train("sac", "Mine-v0", 0, num_hidden=4)._interface.normalizer.ret_rms is not None
     assert train("sac", "Mine-v0", 0, num_hidden=4, ent_coef=5)._interface.normalizer.ret_rms is None
+
+
+@pytest.mark.parametrize("alg", ["r2d2", "c51"])
+def test_a_run_resumes_with_the_normaliser_that_it_had(alg, monkeypatch):
+    register(monkeypatch, lambda: Aim(False, 1000))
+    run.main([f"--alg={alg}", "--env=Mine-v0", "--num_timesteps=128", "--log_path=run"])
+    normalizer = run.main(["--resume", "--num_timesteps=256", "--log_path=run"])._interface.normalizer
+    assert (normalizer.gamma, normalizer.ret_rms is None) == ((0.997, False) if alg == "r2d2" else (0.99, True))
+
+
+def test_the_model_in_checkpoint_path_decides_whether_the_run_normalises():
+    flags = ["--alg=deepq", "--env=CartPole-v1", "--num_timesteps=32", "--checkpoint_path=best"]
+    run.main([*flags, "--normalize=false"])
+    assert run.main(flags)._interface.normalizer is None
+
+
+def test_a_clone_is_not_swamped_by_what_its_expert_never_moved(monkeypatch):
+    class OnALine(Aim):
+        observation_space = spaces.Box(-50, 50, (2,), np.float64)
+
+        def in_units(self, state):
+            return state * [1, 0]
+
+    register(monkeypatch, lambda: OnALine(True))
+    model = train("bc", "Mine-v0", 1, expert_path=played(OnALine(True), lambda obs: np.float32(obs[:1])))
+    assert model._interface.inputs_from_raw(np.array([0.0, 5.0]))[0][0, 1] == pytest.approx(0.1)

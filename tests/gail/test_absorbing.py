@@ -3,15 +3,17 @@
 import dataclasses
 import math
 
+import gymnasium
 import numpy as np
 import pytest
 
 import baselines
 from baselines._demos.examples import Examples
+from baselines._envs.entrance import as_vec_env
 from baselines._envs.interface import EnvInterface
 from baselines._mpi.team import ALONE, Team
 from baselines._storage.model_file import MODEL_FORMAT
-from baselines.gail._absorbing import AbsorbingState, ending_rate
+from baselines.gail._absorbing import AbsorbingState, ending_rate, time_limit_of
 from baselines.gail._model import Model
 from tests.demos.support import played
 from tests.envs import Counter
@@ -64,6 +66,13 @@ def test_a_time_limit_is_no_ending(is_told, bootstraps, endings):
     demos = played(Exit(), lambda obs: next(actions))
     demos = demos if is_told else dataclasses.replace(demos, terminals=None)
     assert ending_rate(Examples(demos, EnvInterface.of(Exit())), bootstraps) == pytest.approx(endings / 24)
+
+
+def test_equal_episodes_that_end_before_the_time_limit_are_endings():
+    demos = dataclasses.replace(played(Exit(), lambda obs: 1), terminals=None)
+    limit = time_limit_of(as_vec_env(gymnasium.wrappers.TimeLimit(Exit(), 5)))
+    assert (limit, time_limit_of(as_vec_env(Exit()))) == (5, None)
+    assert ending_rate(Examples(demos, EnvInterface.of(Exit())), True, limit) == 1
 
 
 def test_a_model_that_was_stored_without_it_trains_on_without_it():

@@ -53,9 +53,8 @@ def test_a_stored_run_acts_as_it_did_and_resumes(source, capsys):
     options = options_of(run.get_learn_function(stored["algorithm"]))
     defaults = {name: options[name].default for name in now["arguments"].keys() - stored["arguments"].keys()}
     assert f"Resuming at step {steps:,}" in said and "Warning" not in said
-    assert now["ended"] == "completed" and now["arguments"] == defaults | stored["arguments"] | {
-        "total_timesteps": 3 * steps
-    }
+    assert now["ended"] == "completed"
+    assert now["arguments"] == defaults | stored["arguments"] | {"total_timesteps": 3 * steps}
     assert not np.array_equal(flat_weights(resumed), flat_weights(before))
 
 

@@ -8,6 +8,7 @@ from gymnasium import spaces
 from baselines import acer
 from baselines.acer._segments import SegmentReplay
 from baselines.common.vec_env import DummyVecEnv, VecEnvWrapper, VecNormalize
+from tests.contract.test_own_envs import Masked
 from tests.envs import Counter, Noise
 from tests.training.test_off_policy import collector_for, filled
 
@@ -82,3 +83,11 @@ def test_acer_replays_raw_steps(resets_late, monkeypatch):
     assert (table["inputs"][:, 0] - 1000).tolist() == [0, 1, 2, 0, 1, 2, 0, 1]
     assert (table["next_inputs"][:, 0] - 1000).tolist() == [1, 2, 3, 1, 2, 3, 1, 2]
     assert table["rewards"].tolist() == [1] * 8
+
+
+def test_the_mask_at_a_time_limit_comes_from_the_raw_observation():
+    collector = collector_for(VecNormalize(DummyVecEnv([lambda: Masked("observation")])), masks=True)
+    for _ in range(10):
+        collector.take(collector.allowed.argmax(axis=1))
+    table = collector.replay.table
+    assert table["is_last"].sum() == 2 and (table["next_allowed"][:10] == table["next_inputs"][:10, :3]).all()

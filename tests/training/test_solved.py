@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from gymnasium.vector import SyncVectorEnv, VectorWrapper
 
 from baselines._algorithms import algorithm_module
 from baselines._mpi.team import Team
@@ -10,6 +11,7 @@ from baselines._training.solved import is_informative
 from baselines.common.vec_env import DummyVecEnv, VecNormalize
 from baselines.ppo2.model import Model
 from tests.envs import Endless
+from tests.training.test_rollout import collect
 
 STEPS = np.arange(100.0)[:, None].repeat(2, axis=1)
 END = STEPS == 50
@@ -39,6 +41,21 @@ class Safe(Endless):
 
     def observe(self):
         return self.np_random.normal(0, 0.01, 1).astype(np.float32)
+
+
+class Salaried(Endless):
+    def step(self, action):
+        obs, _, *rest = super().step(action)
+        return obs, 1000 + 0.5 * action, *rest
+
+
+@pytest.mark.parametrize("resets_late", [False, True])
+@pytest.mark.parametrize("normalizes", [False, True])
+@pytest.mark.parametrize(("make", "expected"), [(Salaried, True), (Endless, False)])
+def test_a_small_difference_in_large_rewards_is_informative(make, expected, normalizes, resets_late):
+    env = VectorWrapper(SyncVectorEnv([make])) if resets_late else DummyVecEnv([make])
+    rollout = collect(VecNormalize(env, gamma=0) if normalizes else env, 32, rollouts=2)
+    assert is_informative(rollout, np.ones(32), Team()) == expected
 
 
 class OwnTrain(Model):

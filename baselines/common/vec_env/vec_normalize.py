@@ -93,7 +93,7 @@ class VecNormalize(Normalizer, VecEnvWrapper):
     def _obfilt(self, obs: Any) -> Any:
         if self.training:
             self._observe(obs)
-        return self.normalize_obs(obs)
+        return self._normalize(obs, is_observed=self.training)
 
     def _recipe(self) -> EnvRecipe | None:
         return self.venv._recipe()

@@ -102,6 +102,13 @@ def test_normalisation_clips_freezes_and_can_be_off():
     assert venv.step([0])[0].item() == 1
 
 
+def test_a_number_that_never_varied_stays_at_0():
+    venv = VecNormalize(samplers(spaces.Box(np.array([7.1, 0]), np.array([7.1, 1e-6]), dtype=np.float64), *[99] * 8))
+    venv.reset(seed=0)
+    constant, tiny = venv.normalize_obs(np.array([8, 2e-6]))
+    assert constant == pytest.approx(0) and 2 < tiny < 10
+
+
 def test_only_the_vectors_of_a_nested_observation_are_normalised():
     plain, normalized = samplers(NESTED, *[1] * 50), VecNormalize(samplers(NESTED, *[1] * 50))
     raw, obs = plain.reset(seed=0), normalized.reset(seed=0)
