@@ -64,6 +64,16 @@ def survey(venv: VecEnv) -> Survey:
     return Survey(observations, returns, obstacle)
 
 
+def warn_of_inner_normalizer(venv: VecEnv) -> None:
+    """For an env whose normalisers aren't adopted."""
+    if survey(venv).observations:
+        warnings.warn(
+            "The env normalises its own observations, by statistics that the model won't have, so it will act worse "
+            "in a new env. Remove that wrapper: baselines' VecNormalize, or --normalize, does the same and is saved.",
+            stacklevel=2,
+        )
+
+
 def with_adopted_normalizer(venv: VecEnv, saved_model: State | None) -> VecEnv:
     """`venv`, with a stand-in for any normalisers within, unless `saved_model` was trained without one."""
     saved = saved_model and saved_model["env"]["normalizer"]

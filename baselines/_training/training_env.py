@@ -4,7 +4,7 @@ import contextlib
 from typing import Any
 
 from baselines._envs.entrance import as_vec_env, is_made_here
-from baselines._envs.foreign_normalizers import with_adopted_normalizer
+from baselines._envs.foreign_normalizers import warn_of_inner_normalizer, with_adopted_normalizer
 from baselines._envs.interface import find_normalizer
 from baselines._envs.normalizer import settings_in
 from baselines._mpi.launcher import launcher_rank
@@ -26,6 +26,8 @@ class TrainingEnv:
         # The env that a model makes from its recipe has the same normaliser, and so gives no raw observations.
         if find_normalizer(self.venv) is None and self.venv._recipe() is None:
             self.venv = with_adopted_normalizer(self.venv, saved_model)
+        elif team.is_root:
+            warn_of_inner_normalizer(self.venv)
         saved_statistics = saved_model and saved_model["env"]["normalizer"]
         if saved_statistics and find_normalizer(self.venv) is None:
             self.venv = VecNormalize(self.venv, **settings_in(saved_statistics))

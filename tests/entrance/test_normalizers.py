@@ -124,3 +124,12 @@ def test_a_normalisation_that_a_model_cannot_repeat_is_left_to_the_env():
         model = train(wrappers.FrameStackObservation(normalized(), 2), "run")
     assert model._interface.inputs_from_raw(RAW[:2])[0].tolist() == [RAW[:2].tolist()]
     assert set(episodes_in("run")["0.0.monitor.csv"]) == {(5, 5)}
+
+
+def test_a_normaliser_inside_a_registered_env_is_named(monkeypatch):
+    def make():
+        return gymnasium.wrappers.NormalizeObservation(gymnasium.make("CartPole-v1"))
+
+    monkeypatch.setitem(gymnasium.registry, "Mine-v0", gymnasium.envs.registration.EnvSpec("Mine-v0", make))
+    with pytest.warns(UserWarning, match="normalises its own observations"):
+        run.main(["--alg=a2c", "--env=Mine-v0", "--num_timesteps=0"])
