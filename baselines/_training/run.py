@@ -316,7 +316,7 @@ class Run:
         self.arguments["load_path"] = settings.check_same_start(files.earlier, given, files.folder)
 
     def _check_ranks_start_alike(self) -> None:
-        """What only shows once the env and the model are made: the spaces, the schedules and the loaded weights."""
+        """What only shows once the env and the model are made: the normaliser, the schedules and the loaded weights."""
         if self.team.size > 1:
             schedules = {name: self._settings.get(name) for name, value in self.arguments.items() if callable(value)}
             agreement.check_same_on_all_ranks(self.team, {"normalize": self._settings["normalize"], **schedules})

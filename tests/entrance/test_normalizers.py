@@ -7,6 +7,7 @@ from gymnasium import wrappers
 from gymnasium.vector import SyncVectorEnv
 
 import baselines
+from baselines import run
 from baselines._training import training_env
 from baselines.common.vec_env import DummyVecEnv, SubprocVecEnv
 from tests.contract.subjects import learn
