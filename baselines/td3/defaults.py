@@ -19,7 +19,7 @@ def mujoco() -> dict[str, Any]:
 
 def other() -> dict[str, Any]:
     """For envs of no known family."""
-    return {**classic_control(), "gamma": 0.99}
+    return {**classic_control(), "gamma": 0.99, "tau": 0.02}
 
 
 def other_large() -> dict[str, Any]:
