@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from baselines._arguments import Count, Fraction, Natural, Option, Seed, alternatives, conform
+from baselines._arguments import Count, Fraction, Natural, NonNegative, Option, Seed, alternatives, conform
 from baselines._envs.recipe import EnvRecipe
 from baselines._errors import UsageError
 from baselines._storage.stored_text import may_name_path_or_module
@@ -57,7 +57,7 @@ def stored_run(metadata: Mapping[str, Any], file_name: str) -> StoredRun:
             normalize=metadata["normalize"] is not None,
             normalizer={
                 name: conform(name, metadata["normalize"][name], kind)
-                for name, kind in (("ret", bool), ("gamma", Fraction))
+                for name, kind in (("ret", bool), ("gamma", Fraction), ("epsilon", NonNegative))
                 if metadata["normalize"]
             },
             seed=conform("seed", metadata["seed"], Seed),

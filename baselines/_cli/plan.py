@@ -12,6 +12,7 @@ from baselines._algorithms import algorithm_module, check_algorithm
 from baselines._cli.options import algorithm_flags, keywords_from_file, network_flags, run_flags
 from baselines._envs.ids import FAMILIES, family_of, ids_in_family, preset_family
 from baselines._envs.interface import EnvInterface
+from baselines._envs.normalizer import EPSILON
 from baselines._envs.recipe import GAME_FRAMES, EnvRecipe
 from baselines._errors import UsageError, suggest
 from baselines._flags import DefaultAlgorithm, DefaultEnv, DefaultScale
@@ -121,8 +122,13 @@ def make_plan(args: argparse.Namespace, saved: State | OldModel | None) -> Plan:
         network=network,
         preset_network=learn_preset(alg, env.env_type).get("network"),
         saved_network_arguments=keywords_from_file(of_model, alg, network),
-        normalizer={} if statistics is None else {"ret": statistics["returns"] is not None},
+        normalizer=settled_by(statistics),
     )
+
+
+def settled_by(statistics: State | None) -> dict[str, Any]:
+    """The keywords of `VecNormalize` that a saved model's statistics bring to a new run."""
+    return {} if statistics is None else {"ret": statistics["returns"] is not None, "epsilon": statistics["epsilon"]}
 
 
 def _plan_for_old_model(args: argparse.Namespace, old: OldModel) -> Plan:
@@ -142,6 +148,7 @@ def _plan_for_old_model(args: argparse.Namespace, old: OldModel) -> Plan:
         preset_network=learn_preset(alg, env_type).get("network"),
         saved_network_arguments={name: value for name, value in old.keywords.items() if name in takes},
         has_old_model=True,
+        normalizer={"epsilon": EPSILON},
     )
 
 

@@ -11,7 +11,7 @@ from baselines import logger
 from baselines._algorithms import algorithm_module
 from baselines._arguments import options_of
 from baselines._cli import options
-from baselines._cli.plan import Plan, learn_preset, read_start_model
+from baselines._cli.plan import Plan, learn_preset, read_start_model, settled_by
 from baselines._envs.ids import needs_own_process
 from baselines._envs.images import cnn_options_for, network_for
 from baselines._envs.interface import EnvInterface
@@ -24,6 +24,8 @@ from baselines._training.options import Command, CommandOptions
 from baselines.common.cmd_util import make_vec_env
 from baselines.common.vec_env import VecEnv, VecFrameStack, VecNormalize
 from baselines.common.vec_env.vec_video_recorder import VecVideoRecorder
+
+_EPSILON = 1e-20  # VecNormalize's own would outweigh the variance of anything under 1e-4
 
 
 def make_training_env(plan: Plan, args: argparse.Namespace, seed: int | None) -> VecEnv:
@@ -58,7 +60,7 @@ def with_normalizer(env: VecEnv, plan: Plan, keywords: dict[str, Any]) -> VecEnv
         return env
     scales_rewards = getattr(algorithm_module(plan.alg, "defaults"), "_scales_rewards", lambda _: True)
     default_gamma = options_of(algorithm_module(plan.alg, plan.alg).learn)["gamma"].default
-    settings = {"ret": scales_rewards(keywords), "gamma": keywords.get("gamma", default_gamma)}
+    settings = {"ret": scales_rewards(keywords), "gamma": keywords.get("gamma", default_gamma), "epsilon": _EPSILON}
     return VecNormalize(env, **settings | plan.normalizer)
 
 
@@ -68,9 +70,10 @@ def _like_best_model(plan: Plan, args: argparse.Namespace, checkpoint_path: Any)
         return plan
     file = Path(checkpoint_path).expanduser() / "model"
     saved = read_start_model(str(file)) if file.is_file() else None
-    return (
-        dataclasses.replace(plan, normalize=saved["env"]["normalizer"] is not None) if isinstance(saved, dict) else plan
-    )
+    if not isinstance(saved, dict):
+        return plan
+    statistics = saved["env"]["normalizer"]
+    return dataclasses.replace(plan, normalize=statistics is not None, normalizer=settled_by(statistics))
 
 
 def _preset(plan: Plan, interface: EnvInterface) -> dict[str, Any]:

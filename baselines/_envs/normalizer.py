@@ -11,7 +11,7 @@ from baselines._mpi.team import Team
 from baselines._storage.state_file import State
 from baselines.common.running_mean_std import RunningMeanStd
 
-EPSILON = 1e-20
+EPSILON = 1e-8
 """Where it is left at this, a saved model's takes its place without a word."""
 _PRIOR_COUNT = 1e-20  # a heavier prior of mean 0 and variance 1 would outweigh the data in very small or offset units
 _RESOLUTION = 1e-5  # of a deviation, relative to the mean: below it lies the rounding of float32

@@ -9,7 +9,7 @@ from gymnasium import spaces
 
 from baselines._arguments import PathLike
 from baselines._envs.interface import EnvInterface
-from baselines._envs.normalizer import EPSILON, Normalizer, settings_in
+from baselines._envs.normalizer import Normalizer, settings_in
 from baselines._envs.recipe import GAME_FRAMES, EnvRecipe
 from baselines._envs.spaces import is_image, layout
 from baselines._errors import UsageError
@@ -80,9 +80,7 @@ class OldModel:
     def _env_state(self, interface: EnvInterface) -> State:
         own = interface.normalizer
         raw_space = own._raw_space if own else interface.observation_space
-        settings = settings_in(own._get_statistics()) if own else dict(_NORMALIZER_DEFAULTS)
-        if settings["epsilon"] == EPSILON:
-            settings["epsilon"] = _NORMALIZER_DEFAULTS["epsilon"]
+        settings = settings_in(own._get_statistics()) if own else _NORMALIZER_DEFAULTS
         has = {"ob": "ob_rms/mean" in self._variables, "ret": "ret_rms/mean" in self._variables}
         if own and interface.normalizes_observations and not has["ob"]:
             # Only VecNormalize(use_tf=True) put them into the file, so scripts kept them in other ways.

@@ -119,7 +119,7 @@ def test_a_run_that_is_killed_at_random_moments_ends_as_the_unbroken_one():
 
 def test_one_command_starts_resumes_and_extends_a_run_that_began_from_a_model(capsys):
     run.main(["--env=Pendulum-v1", "--num_timesteps=64", "--save_path=start", "--log_path=first", *SMALL])
-    command = ["--load_path=start", "--num_timesteps=128", "--lr=0.01", "--resume", *SMALL[:4]]
+    command = ["--load_path=start", "--num_timesteps=128", "--lr=0.01", "--noise_hold=0.5", "--resume", *SMALL[:4]]
     run.main([*command, "--log_path=run"])
     seed = json.loads(Path("run/metadata.json").read_text())["seed"]
     unbroken = run.main([*command, "--log_path=unbroken", f"--seed={seed}", "--num_timesteps=448"])

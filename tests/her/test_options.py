@@ -37,7 +37,7 @@ def test_keywords_flags_and_override_params_do_the_same():
     written = json.loads(Path("run/params.json").read_text())
     assert (written["Q_lr"], written["pi_lr"], by_keyword._settings["gamma"]) == (0.1, 0.1, 0.5)
 
-    flags = [f"--{name}={value}" for name, value in params.items()]
+    flags = ["--env_type=robotics", *(f"--{name}={value}" for name, value in params.items())]  # no preset's changes
     by_flag = run.main(["--alg=her", f"--env={POINT}", "--num_timesteps=12", "--seed=0", "--num_env=1", *flags])
     for other in (by_flag, train(steps=12, Q_lr=0.5, override_params=params)):
         assert np.array_equal(flat_weights(other), flat_weights(by_keyword))

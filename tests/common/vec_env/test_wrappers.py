@@ -103,7 +103,9 @@ def test_normalisation_clips_freezes_and_can_be_off():
 
 
 def test_a_number_that_never_varied_stays_at_0():
-    venv = VecNormalize(samplers(spaces.Box(np.array([7.1, 0]), np.array([7.1, 1e-6]), dtype=np.float64), *[99] * 8))
+    venv = VecNormalize(
+        samplers(spaces.Box(np.array([7.1, 0]), np.array([7.1, 1e-6]), dtype=np.float64), *[99] * 8), epsilon=1e-20
+    )
     venv.reset(seed=0)
     constant, tiny = venv.normalize_obs(np.array([8, 2e-6]))
     assert constant == pytest.approx(0) and 2 < tiny < 10
