@@ -61,7 +61,9 @@ class Normalizer:
             return obs
         deviation = self._spread if is_observed else self._deviation
         if self._is_nested:
-            return map_leaves(lambda _, *leaf: self._standardize(*leaf, deviation), self._raw_space, obs, self.ob_rms)
+            return map_leaves(
+                lambda _, part, rms: self._standardize(part, rms, deviation), self._raw_space, obs, self.ob_rms
+            )
         return self._standardize(obs, self.ob_rms, deviation)
 
     def _standardize(self, obs: Any, rms: Any, deviation: Callable[[RunningMeanStd], np.ndarray]) -> Any:
