@@ -27,6 +27,7 @@ class TwinCriticModel(UnitActorModel):
     """The actor has `outputs_per_action` outputs for each dimension of the action, which runs from -1 to 1."""
 
     _torso_count = 5
+    _reads_normalized_rewards = True
 
     def __init__(
         self,
@@ -42,7 +43,11 @@ class TwinCriticModel(UnitActorModel):
         self._actor_network = self._networks["actor"] = self._with_head(keras.layers.Dense(outputs_per_action * size))
         # Normalised rewards are small, and bootstrapping would keep a larger random start alive for long.
         scales_rewards = interface.normalizer is not None and interface.normalizer.ret_rms is not None
-        start = keras.initializers.VarianceScaling(1e-4) if scales_rewards else "glorot_uniform"
+        start = (
+            keras.initializers.VarianceScaling(1e-4)
+            if scales_rewards and self._reads_normalized_rewards
+            else "glorot_uniform"
+        )
         self._critics, self._target_critics = (
             [self._with_head(keras.layers.Dense(1, kernel_initializer=start), size) for _ in "12"] for _ in "12"
         )

@@ -23,6 +23,7 @@ class Model(SquashedGaussianModel):
     """What `cql.learn` returns for Box actions."""
 
     _kept_settings = ("normalize_rewards",)
+    _reads_normalized_rewards = False
 
     def __init__(self, interface: EnvInterface, network: NetworkChoice, comm: Any, **settings: Any) -> None:
         """`settings` are tau, ent_coef, penalty_weight, target_gap and penalty_samples, as in `learn`."""
