@@ -3,7 +3,7 @@
 import numpy as np
 from gymnasium import spaces
 
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._replay.store import Transitions
 from baselines._tensor.network_choice import NetworkChoice
 from tests.envs import Noise
@@ -11,7 +11,7 @@ from tests.envs import Noise
 
 def make_model(model_class, comm=None, **settings):
     """Every network, targets included, has weights of its own."""
-    interface = EnvInterface.of(Noise(spaces.Box(-9, 9, (3,)), spaces.Box(-2, 2, (2,))))
+    interface = EnvSpec.of(Noise(spaces.Box(-9, 9, (3,)), spaces.Box(-2, 2, (2,))))
     model = model_class(interface, NetworkChoice("mlp", {"num_layers": 1, "num_hidden": 4}), comm, **settings)
     rng = np.random.default_rng(0)
     for variable in model._weights().values():

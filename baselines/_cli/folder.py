@@ -9,7 +9,7 @@ from datetime import datetime
 from pathlib import Path
 
 from baselines._errors import UsageError
-from baselines._mpi.team import Team
+from baselines._mpi.communicator import Communicator
 from baselines._storage.atomic import check_writable_folder
 from baselines._storage.locks import check_no_live_run
 from baselines._storage.run_folder import METADATA_FILE
@@ -18,15 +18,15 @@ from baselines._storage.run_folder import METADATA_FILE
 @contextlib.contextmanager
 def run_folder(log_path: str | None, alg: str, env_id: str) -> Iterator[Path]:
     """The folder, on every rank. One that is made here is removed again if bad input stops the run's start."""
-    team, chosen = Team(), log_path or os.getenv("OPENAI_LOGDIR")
+    communicator, chosen = Communicator(), log_path or os.getenv("OPENAI_LOGDIR")
     check_writable_folder(chosen or "runs", "--log_path")
     if chosen:
         check_no_live_run(Path(chosen).expanduser())
     is_ours, folder = False, Path(chosen or "").expanduser()
-    if team.is_root:
+    if communicator.is_root:
         is_ours = not chosen or not folder.exists()
         folder = folder if chosen else _new_folder(alg, env_id)
-    folder = team.broadcast(folder)
+    folder = communicator.broadcast(folder)
     try:
         yield folder
     except UsageError:

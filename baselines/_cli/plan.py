@@ -11,9 +11,9 @@ from gymnasium import spaces
 from baselines._algorithms import algorithm_module, check_algorithm
 from baselines._cli.options import algorithm_flags, keywords_from_file, network_flags, run_flags
 from baselines._envs.ids import FAMILIES, family_of, ids_in_family, preset_family
-from baselines._envs.interface import EnvInterface
 from baselines._envs.normalizer import EPSILON
 from baselines._envs.recipe import GAME_FRAMES, EnvRecipe
+from baselines._envs.spec import EnvSpec
 from baselines._errors import UsageError, suggest
 from baselines._flags import DefaultAlgorithm, DefaultEnv, DefaultScale
 from baselines._legacy.old_model import OldModel, open_old_model
@@ -38,7 +38,7 @@ def env_type_and_id(env: str, env_type: str | None) -> tuple[str, str]:
     return env_type or detected, env_id
 
 
-def learn_preset(alg: str, env_type: str, interface: EnvInterface | None = None) -> dict[str, Any]:
+def learn_preset(alg: str, env_type: str, interface: EnvSpec | None = None) -> dict[str, Any]:
     """Where the family has none of its own, the spaces of `interface` may choose a variant of the preset other."""
     defaults = algorithm_module(alg, "defaults")
     family = preset_family(env_type, defaults.__all__)
@@ -47,7 +47,7 @@ def learn_preset(alg: str, env_type: str, interface: EnvInterface | None = None)
     return getattr(defaults, family, dict)()
 
 
-def _variants_for(interface: EnvInterface) -> list[str]:
+def _variants_for(interface: EnvSpec) -> list[str]:
     observations, actions = interface.observations, interface.action_space
     fits = {
         "other_images": bool(interface.image_shapes),

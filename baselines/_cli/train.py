@@ -21,8 +21,8 @@ from baselines._cli.training import saves_by_itself, train_model
 from baselines._errors import UsageError
 from baselines._flag_values import parse_unknown_args
 from baselines._flags import DefaultScale, DefaultSteps, add_common_flags
+from baselines._mpi.communicator import Communicator
 from baselines._mpi.launcher import launcher_rank
-from baselines._mpi.team import Team
 from baselines._storage.atomic import check_writable_file
 from baselines._storage.model_file import model_file_in
 from baselines._storage.run_folder import MODEL_FILE, has_checkpoint
@@ -92,10 +92,10 @@ def _asks_to_resume(texts: dict[str, str]) -> bool:
 
 def _check_ranks_can_start(flags: argparse.Namespace, resumes: bool) -> None:
     """What decides whether they all get as far as `learn`, which compares the rest."""
-    team, log_path = Team(), flags.log_path or os.getenv("OPENAI_LOGDIR")
-    check_same_on_all_ranks(team, {"alg": flags.alg, "num_timesteps": flags.num_timesteps, "resume": resumes})
+    communicator, log_path = Communicator(), flags.log_path or os.getenv("OPENAI_LOGDIR")
+    check_same_on_all_ranks(communicator, {"alg": flags.alg, "num_timesteps": flags.num_timesteps, "resume": resumes})
     if flags.num_timesteps or resumes:
-        check_shared_folder(team, team.broadcast(log_path) or "runs", log_path)
+        check_shared_folder(communicator, communicator.broadcast(log_path) or "runs", log_path)
 
 
 def _plan_afresh(flags: argparse.Namespace, texts: dict[str, str], resume_folder: Path | None) -> Plan:

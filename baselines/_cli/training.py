@@ -14,9 +14,9 @@ from baselines._cli import options
 from baselines._cli.plan import Plan, learn_preset, read_start_model, settled_by
 from baselines._envs.ids import needs_own_process
 from baselines._envs.images import cnn_options_for, network_for
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
+from baselines._mpi.communicator import Communicator
 from baselines._mpi.launcher import launcher_rank, launcher_size
-from baselines._mpi.team import Team
 from baselines._storage.metadata_file import recorded_flags
 from baselines._storage.run_folder import has_checkpoint
 from baselines._sweep.processes import NO_WORKERS
@@ -76,7 +76,7 @@ def _like_best_model(plan: Plan, args: argparse.Namespace, checkpoint_path: Any)
     return dataclasses.replace(plan, normalize=statistics is not None, normalizer=settled_by(statistics))
 
 
-def _preset(plan: Plan, interface: EnvInterface) -> dict[str, Any]:
+def _preset(plan: Plan, interface: EnvSpec) -> dict[str, Any]:
     preset = {} if plan.is_resumed else learn_preset(plan.alg, plan.env.env_type, interface)
     of_file = {"value_network", *options.network_flags(str(plan.network))} if plan.has_old_model else ()
     return {name: value for name, value in preset.items() if name not in of_file}
@@ -102,7 +102,7 @@ def train_model(
 
     env = make_training_env(plan, args, seed)
     try:
-        interface = EnvInterface.of(env)
+        interface = EnvSpec.of(env)
         preset, images = _preset(plan, interface), interface.image_shapes
         keywords = preset | chosen
         env = with_normalizer(env, _like_best_model(plan, args, keywords.get("checkpoint_path")), keywords)
@@ -129,4 +129,4 @@ def _draw_seed(run_options: dict[str, Any]) -> int | None:
         folder = run_options.get("log_path") or logger.get_dir()
         if folder is not None and has_checkpoint(Path(folder)):
             return None
-    return Team().broadcast(secrets.randbelow(2**31))
+    return Communicator().broadcast(secrets.randbelow(2**31))

@@ -11,7 +11,7 @@ from baselines._arguments import UNLISTED, PathLike
 from baselines._demos.demonstrations import Demonstrations, arrays_in, joined, rows_of
 from baselines._demos.fitting import checksum_of, fitted, inputs_of
 from baselines._demos.reading import read_demonstrations
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._errors import UsageError
 
 ExpertPath: TypeAlias = PathLike | Sequence[PathLike] | Annotated[Demonstrations, UNLISTED]
@@ -20,7 +20,7 @@ ExpertPath: TypeAlias = PathLike | Sequence[PathLike] | Annotated[Demonstrations
 class Examples:
     """The steps of one file or several, checked against the env. `episodes` limits those of each file."""
 
-    def __init__(self, expert_path: ExpertPath, interface: EnvInterface, episodes: int | None = None) -> None:
+    def __init__(self, expert_path: ExpertPath, interface: EnvSpec, episodes: int | None = None) -> None:
         sources: Any = [expert_path] if isinstance(expert_path, str | os.PathLike | Demonstrations) else expert_path
         parts = [source if isinstance(source, Demonstrations) else read_demonstrations(source) for source in sources]
         parts = [fitted(part.first_episodes(episodes) if episodes else part, interface) for part in parts]

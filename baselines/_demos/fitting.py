@@ -12,8 +12,8 @@ from gymnasium import spaces
 from baselines._demos.demonstrations import Demonstrations, arrays_in, pieces_of, rows_of
 from baselines._demos.sizes import ADVICE
 from baselines._envs.coding import ObservationEncoder
-from baselines._envs.interface import EnvInterface
 from baselines._envs.spaces import layout, leaves
+from baselines._envs.spec import EnvSpec
 from baselines._errors import UsageError
 from baselines._memory import check_memory
 
@@ -22,7 +22,7 @@ class _MisfitError(Exception):
     pass
 
 
-def fitted(demos: Demonstrations, interface: EnvInterface) -> Demonstrations:
+def fitted(demos: Demonstrations, interface: EnvSpec) -> Demonstrations:
     """The same steps as the env would give and take them. Box actions are clipped, as the env's would be."""
     space, unflattened = interface.observation_space, None
     if isinstance(demos.observations, Mapping) and isinstance(space, spaces.Box) and interface.recipe:
@@ -50,12 +50,12 @@ def fitted(demos: Demonstrations, interface: EnvInterface) -> Demonstrations:
     return dataclasses.replace(demos, observations=before, next_observations=after, actions=actions)
 
 
-def inputs_of(interface: EnvInterface, observations: Any) -> np.ndarray:
+def inputs_of(interface: EnvSpec, observations: Any) -> np.ndarray:
     """Network inputs for fitted observations, by the normaliser's present statistics."""
     return interface.inputs_from_raw(_nested_as(interface.observation_space, observations))[0]
 
 
-def observe_all(interface: EnvInterface, observations: Any) -> None:
+def observe_all(interface: EnvSpec, observations: Any) -> None:
     """Add fitted observations to the normaliser's statistics, if there is one."""
     if interface.normalizer is not None:
         for rows in pieces_of(observations):

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._replay.store import Transitions
 from baselines._tensor.backend import tf
 from baselines._tensor.compilation import compile_for_any_batch
@@ -45,7 +45,7 @@ class DistributionalModel(QModel):
     """The subclass's settings that change what the weights mean."""
     _max_priority: ClassVar[float] = np.inf
 
-    def __init__(self, interface: EnvInterface, network: NetworkChoice, comm: Any, **settings: Any) -> None:
+    def __init__(self, interface: EnvSpec, network: NetworkChoice, comm: Any, **settings: Any) -> None:
         """`settings` are hiddens, dueling, noisy_sigma, double_q, adam_epsilon, max_grad_norm and the subclass's."""
         streams = {name: settings[name] for name in ("hiddens", "dueling", "noisy_sigma")}
         super().__init__(

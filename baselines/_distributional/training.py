@@ -8,7 +8,7 @@ import numpy as np
 
 from baselines._distributional.categorical import CategoricalModel
 from baselines._distributional.model import DistributionalModel
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._errors import UsageError
 from baselines._tensor.network_choice import NetworkChoice, check_network_options
 from baselines._training.end_atoms import EndAtoms
@@ -39,7 +39,7 @@ def train(kind: type[M], arguments: dict[str, Any], *own_options: str) -> M:
         beta = LinearSchedule(total, 1, given.prioritized_replay_beta0).value
         ends = chosen_ends(run) if issubclass(kind, CategoricalModel) else {}
         model = kind(
-            EnvInterface.of(run.env, given.mask_actions),
+            EnvSpec.of(run.env, given.mask_actions),
             NetworkChoice(given.network, given.network_kwargs),
             None,
             **{name: arguments[name] for name in (*_MODEL_OPTIONS, *own_options)} | ends,
@@ -51,7 +51,7 @@ def train(kind: type[M], arguments: dict[str, Any], *own_options: str) -> M:
         end_atoms = None
         if isinstance(model, CategoricalModel):
             steps_per_copy = given.target_update_interval * given.gradient_steps / given.train_freq
-            end_atoms = EndAtoms(ends["v_min"], ends["v_max"], steps_per_copy, run.team.is_root)
+            end_atoms = EndAtoms(ends["v_min"], ends["v_max"], steps_per_copy, run.communicator.is_root)
 
         def take_step() -> None:
             model._epsilon = epsilon(run.steps)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._errors import UsageError
 
 Actor = Callable[[Any, Any, Sequence[dict[str, Any]]], Any]
@@ -16,7 +16,7 @@ Actor = Callable[[Any, Any, Sequence[dict[str, Any]]], Any]
 
 @dataclass(frozen=True)
 class Acting:
-    interface: EnvInterface
+    interface: EnvSpec
     forward: Callable[..., Any]
     """From inputs to outputs, such as logits. If there is a state, from inputs and a state to both again."""
     choose: Callable[[np.ndarray], np.ndarray]

@@ -11,7 +11,6 @@ from gymnasium.vector import SyncVectorEnv, VectorEnv
 from baselines._envs.foreign_vec_env import CheckedVecEnv, LookAlike
 from baselines._envs.gymnasium_vector import GymnasiumVecEnv
 from baselines._envs.ids import family_of, find_registered
-from baselines._envs.interface import find_normalizer
 from baselines._envs.late_resets import LateResets
 from baselines._envs.members import is_ours
 from baselines._envs.monitors import episode_in, monitor_files_of
@@ -19,6 +18,7 @@ from baselines._envs.old_protocol import as_gymnasium_env
 from baselines._envs.pool_ids import is_pool_id
 from baselines._envs.pool_vec_env import make_pool_vec_env
 from baselines._envs.recipe import EnvRecipe
+from baselines._envs.spec import find_normalizer
 from baselines._envs.true_returns import TRUE_RETURN
 from baselines._errors import UsageError
 from baselines.bench.monitor import Monitor

@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from baselines._mpi.team import Team
+from baselines._mpi.communicator import Communicator
 
 
 def epsilon_greedy(scores: np.ndarray, epsilon: float | np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -21,7 +21,7 @@ def epsilon_greedy(scores: np.ndarray, epsilon: float | np.ndarray, rng: np.rand
     return actions
 
 
-def rate_powers(spread: float, num_envs: int, team: Team) -> float | np.ndarray:
+def rate_powers(spread: float, num_envs: int, communicator: Communicator) -> float | np.ndarray:
     """`epsilon ** rate_powers(...)` are the rates of this rank's envs (Horgan et al., 2018, arXiv:1803.00933).
 
     Over the envs of all ranks, they are log-spaced from epsilon to epsilon ** (1 + spread). So 0.1 with a `spread`
@@ -29,8 +29,8 @@ def rate_powers(spread: float, num_envs: int, team: Team) -> float | np.ndarray:
     """
     if spread == 0:
         return 1.0
-    counts = team.gather(num_envs)
+    counts = communicator.gather(num_envs)
     if sum(counts) == 1:
         warnings.warn("exploration_spread has no effect on a single env. Use several, or set it to 0.", stacklevel=2)
-    first = sum(counts[: team.rank])
+    first = sum(counts[: communicator.rank])
     return np.linspace(1, 1 + spread, sum(counts))[first : first + num_envs]

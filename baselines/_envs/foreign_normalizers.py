@@ -21,7 +21,7 @@ from baselines._envs.monitors import wrappers_of
 from baselines._envs.normalizer import is_normalized
 from baselines._envs.spaces import as_gymnasium_space, leaves, map_leaves
 from baselines._errors import UsageError
-from baselines._mpi.team import Team
+from baselines._mpi.communicator import Communicator
 from baselines._storage.state_file import State
 from baselines.common.running_mean_std import RunningMeanStd
 from baselines.common.vec_env import VecEnv, VecEnvObservationWrapper, VecEnvWrapper, VecNormalize
@@ -139,8 +139,8 @@ class AdoptedNormalizer(VecNormalize):
                 rms.set_state(values)
         self._hand_down()
 
-    def _merge_ranks(self, team: Team, shared: State) -> None:
-        super()._merge_ranks(team, shared)
+    def _merge_ranks(self, communicator: Communicator, shared: State) -> None:
+        super()._merge_ranks(communicator, shared)
         self._hand_down()
 
     def _by_kind(self) -> dict[str, list[RunningMeanStd]]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from baselines._envs.interface import MASK_KEY, EnvInterface, find_normalizer
+from baselines._envs.spec import MASK_KEY, EnvSpec, find_normalizer
 from baselines._errors import UsageError
 from baselines.common.vec_env._attributes import MissingAttributeError, call
 from baselines.common.vec_env.vec_env import VecEnv
@@ -15,7 +15,7 @@ _METHOD = "action_masks"
 
 
 def with_masks(
-    interface: EnvInterface, env: Any, obs: Any, infos: Sequence[dict[str, Any]], lack: str = "The env gave no"
+    interface: EnvSpec, env: Any, obs: Any, infos: Sequence[dict[str, Any]], lack: str = "The env gave no"
 ) -> Sequence[dict[str, Any]]:
     """The infos that came with `obs`, each with its mask if masks are on. `env` may also be a single one."""
     if not interface.masks_actions or all(MASK_KEY in info for info in infos):
@@ -33,7 +33,7 @@ def with_masks(
     return [{**info, MASK_KEY: mask} for info, mask in zip(infos, masks, strict=True)]
 
 
-def last_mask(interface: EnvInterface, env: VecEnv, index: int, info: dict[str, Any]) -> Any:
+def last_mask(interface: EnvSpec, env: VecEnv, index: int, info: dict[str, Any]) -> Any:
     """That of the state on which this env's episode has just ended. Without one, all actions are allowed."""
     normalizer = _own_normalizer(env)
     shown = interface.masks_in(normalizer._raw_last_obs.get(index) if normalizer else info.get("terminal_observation"))

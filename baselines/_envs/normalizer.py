@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from baselines._envs.spaces import is_image, leaves, map_leaves, map_space, meant_bounds
-from baselines._mpi.team import Team
+from baselines._mpi.communicator import Communicator
 from baselines._storage.state_file import State
 from baselines.common.running_mean_std import RunningMeanStd
 
@@ -135,13 +135,13 @@ class Normalizer:
         if self.ret_rms is not None:
             self.ret_rms.set_state(state["returns"])
 
-    def _merge_ranks(self, team: Team, shared: State) -> None:
+    def _merge_ranks(self, communicator: Communicator, shared: State) -> None:
         """Pool what each rank has seen since all of them had the statistics `shared`."""
         for rms, saved in zip(self._observation_statistics(), shared["observations"], strict=True):
-            rms._merge_ranks(team, saved)
+            rms._merge_ranks(communicator, saved)
         if self.ret_rms is not None:
-            self.ret_rms._merge_ranks(team, shared["returns"])
-            self._largest_reward = max(team.gather(self._largest_reward))
+            self.ret_rms._merge_ranks(communicator, shared["returns"])
+            self._largest_reward = max(communicator.gather(self._largest_reward))
 
 
 def settings_in(statistics: State) -> dict[str, Any]:

@@ -11,8 +11,8 @@ import numpy as np
 from gymnasium import Space, spaces
 
 import baselines
-from baselines._envs.interface import EnvInterface
 from baselines._envs.spaces import leaves, map_leaves, paths, readable, space_to_state
+from baselines._envs.spec import EnvSpec
 from baselines._errors import UsageError
 
 FORMAT_VERSION = 1
@@ -35,7 +35,7 @@ class Port:
 
 
 class Signature:
-    def __init__(self, interface: EnvInterface, state_width: int) -> None:
+    def __init__(self, interface: EnvSpec, state_width: int) -> None:
         self.interface, self.state_width = interface, state_width
         self.normalizer = interface.normalizer if interface.normalizes_observations else None
         if self.normalizer and not interface._normalizer_is_last:

@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from gymnasium import spaces
 
-from baselines._envs.interface import EnvInterface
 from baselines._envs.spaces import layout
+from baselines._envs.spec import EnvSpec
 from baselines._errors import UsageError
 from baselines._legacy.torso import Torso, common_width
 from baselines._legacy.variables import Variables, counted, dense_names, dense_shapes, names_in, numbered
@@ -50,7 +50,7 @@ class ActorCritic:
         if self._value_torso is None or (value_torso.name, value_torso.sizes) == (self.torso.name, self.torso.sizes):
             self.keywords["value_network"] = "copy" if self._value_torso else "shared"
 
-    def state(self, interface: EnvInterface, given: Mapping[str, Any]) -> State:
+    def state(self, interface: EnvSpec, given: Mapping[str, Any]) -> State:
         variables, shape = self._variables, interface.observations.shape
         outputs = spaces.flatdim(interface.action_space)
         if bool(self._logstd) != isinstance(interface.action_space, spaces.Box):
@@ -119,7 +119,7 @@ class QNetworks:
             variables.check_all_known(scope, self._names(scope, torso))
         self.keywords = {"network": self.torso.name, **self.torso.sizes, **self._settings}
 
-    def state(self, interface: EnvInterface, given: Mapping[str, Any]) -> State:
+    def state(self, interface: EnvSpec, given: Mapping[str, Any]) -> State:
         variables = self._variables
         online, target = self._SCOPES
         if not isinstance(interface.action_space, spaces.Discrete):
@@ -179,7 +179,7 @@ class GoalNetworks:
         self.keywords = {"network": "mlp", "layers": len(layers) - 1}
         self.keywords |= {"hidden": self._sizes["num_hidden"]} if len(layers) > 1 else {}
 
-    def state(self, interface: EnvInterface, given: Mapping[str, Any]) -> State:
+    def state(self, interface: EnvSpec, given: Mapping[str, Any]) -> State:
         variables, space, actions = self._variables, interface.observation_space, interface.action_space
         if not isinstance(actions, spaces.Box):
             raise _other_actions(variables, "Box", interface)
@@ -218,7 +218,7 @@ class GoalNetworks:
         }
 
 
-def _other_actions(variables: Variables, kind: str, interface: EnvInterface) -> UsageError:
+def _other_actions(variables: Variables, kind: str, interface: EnvSpec) -> UsageError:
     return UsageError(
         f"{variables.path} doesn't fit this env: its actions are {kind}, and the env's are "
         f"{layout(interface.action_space)}. Use the env that it was trained on."

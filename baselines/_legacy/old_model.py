@@ -8,10 +8,10 @@ import numpy as np
 from gymnasium import spaces
 
 from baselines._arguments import PathLike
-from baselines._envs.interface import EnvInterface
 from baselines._envs.normalizer import Normalizer, settings_in
 from baselines._envs.recipe import GAME_FRAMES, EnvRecipe
 from baselines._envs.spaces import is_image, layout
+from baselines._envs.spec import EnvSpec
 from baselines._errors import UsageError
 from baselines._legacy.joblib_file import is_joblib_file, read_arrays, refuse_tensorflow_checkpoint
 from baselines._legacy.networks import ActorCritic, GoalNetworks, QNetworks
@@ -59,7 +59,7 @@ class OldModel:
         frames = ((torso and torso.image_channels) or GAME_FRAMES) if env_type in ("atari", "retro") else 1
         return EnvRecipe(env_id, env_type, flatten_dict_observations=self.algorithm != "her", frame_stack=frames)
 
-    def state(self, interface: EnvInterface, given: Mapping[str, Any]) -> State:
+    def state(self, interface: EnvSpec, given: Mapping[str, Any]) -> State:
         """As `read_model` gives it, but without settings. `given` are the caller's keywords for the network."""
         state = self._networks.state(interface, given)
         if interface.recipe and interface.recipe.env_type == "retro" and is_image(interface.observation_space):
@@ -77,7 +77,7 @@ class OldModel:
                 f"doesn't record all its settings, so it runs with {settings}. Set any that differed in training."
             )
 
-    def _env_state(self, interface: EnvInterface) -> State:
+    def _env_state(self, interface: EnvSpec) -> State:
         own = interface.normalizer
         raw_space = own._raw_space if own else interface.observation_space
         settings = settings_in(own._get_statistics()) if own else _NORMALIZER_DEFAULTS
@@ -105,7 +105,7 @@ class OldModel:
                     statistics.set_state(self._statistics(scope, np.shape(statistics.mean)))
             space = space if own else normalizer._normalized_space()
         is_last = interface._normalizer_is_last
-        return EnvInterface(space, interface.action_space, interface.recipe, normalizer, is_last).get_state()
+        return EnvSpec(space, interface.action_space, interface.recipe, normalizer, is_last).get_state()
 
     def _statistics(self, scope: str, shape: tuple[int, ...]) -> State:
         names = names_in([scope], "mean", "std", "count")

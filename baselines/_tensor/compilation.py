@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from baselines._errors import UsageError
-from baselines._mpi.team import Team
+from baselines._mpi.communicator import Communicator
 from baselines._tensor import xla_callback
 from baselines._tensor.backend import tf
 from baselines._tensor.direct_call import FlatCall, direct_call
@@ -21,12 +21,12 @@ _traces = 0
 _SLOW_OR_UNKNOWN = ("Conv", "Pooling", "Lambda")
 
 
-def prefers_xla(networks: Iterable[Any], team: Team) -> bool:
+def prefers_xla(networks: Iterable[Any], communicator: Communicator) -> bool:
     """Whether updates of these Keras networks should use XLA. BASELINES_XLA overrides the choice."""
     setting = os.environ.get("BASELINES_XLA") or None
     if setting not in (None, "0", "1"):
         raise UsageError(f"BASELINES_XLA is {setting!r}. Set it to 0 or 1, or unset it.")
-    if team.size > 1 and setting != "0" and not xla_callback.is_available():
+    if communicator.size > 1 and setting != "0" and not xla_callback.is_available():
         if setting == "1":
             raise UsageError("XLA can't call MPI with this TensorFlow build or device. Unset BASELINES_XLA.")
         return False

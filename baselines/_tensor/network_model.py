@@ -11,11 +11,11 @@ import numpy as np
 
 from baselines._envs.acting import Acting, Actor
 from baselines._envs.images import Image
-from baselines._envs.interface import EnvInterface
 from baselines._envs.spaces import is_image
+from baselines._envs.spec import EnvSpec
 from baselines._envs.unit_actions import UnitActions
 from baselines._errors import UsageError
-from baselines._mpi.team import ALONE, Team
+from baselines._mpi.communicator import ALONE, Communicator
 from baselines._storage.state_file import State
 from baselines._tensor.backend import keras, prepare_runtime, tf
 from baselines._tensor.compilation import compile_for_any_batch, compile_function, prefers_xla, repeat_for_rows
@@ -50,7 +50,7 @@ class NetworkModel(StoredModel):
     def __init__(
         self,
         algorithm: str,
-        interface: EnvInterface,
+        interface: EnvSpec,
         network: NetworkChoice,
         comm: Any,
         settings: State,
@@ -59,12 +59,12 @@ class NetworkModel(StoredModel):
         super().__init__(algorithm, settings)
         prepare_runtime(is_large_network=bool(interface.image_shapes) or network.is_wide)
         expect_copies(self._torso_count)
-        self._interface, self._choice, self._team = interface, network, Team(comm)
+        self._interface, self._choice, self._communicator = interface, network, Communicator(comm)
         as_in_a_file = json.loads(json.dumps({name: settings[name] for name in shaping}))  # which has no tuples
         self._network_description = {"policy": network.description, **as_in_a_file}
         self._networks: dict[str, Any] = {}
         """Keras layers or models, whose weights are saved under these names."""
-        self._mean_over_ranks = RankMean(self._team)
+        self._mean_over_ranks = RankMean(self._communicator)
         self._rng = np.random.default_rng(np.random.randint(2**31))
         self._torsos: list[Any] = []
         self._input_spec = tf.TensorSpec((None, *interface.observations.shape), interface.observations.dtype)
@@ -139,8 +139,8 @@ class NetworkModel(StoredModel):
 
     def _share_weights(self) -> None:
         """Once `_networks` is complete, all ranks take the weights of rank 0 and settle how to compile."""
-        sync_from_root(None, self._weights().values(), self._team.comm)
-        self._uses_xla = prefers_xla(self._networks.values(), self._team)
+        sync_from_root(None, self._weights().values(), self._communicator.comm)
+        self._uses_xla = prefers_xla(self._networks.values(), self._communicator)
 
     def _act_with(self, layers: Sequence[Any]) -> None:
         """`layers` lead from inputs to outputs. `_outputs` is then the fastest form of that, and always up to date."""
@@ -217,7 +217,7 @@ class NetworkModel(StoredModel):
             raise UsageError(f"A model of {saved['algorithm']} has no value_network. Leave it out.")
         choice = NetworkChoice(saved_network(saved["network"]["policy"], network, "network", saved["path"]))
         make: Callable[..., Self] = cls
-        return make(EnvInterface.from_state(saved["env"]), choice, ALONE, **saved["settings"])
+        return make(EnvSpec.from_state(saved["env"]), choice, ALONE, **saved["settings"])
 
 
 def with_actions(inputs: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:

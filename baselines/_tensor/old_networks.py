@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from baselines._arguments import PathLike
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._legacy.old_model import HER_DEFAULTS, OldModel, open_old_model
 from baselines._storage.model_file import read_model
 from baselines._storage.state_file import State
@@ -15,7 +15,7 @@ from baselines._tensor.saved_networks import network_arguments
 _UNRECORDED = ("activation", "convs")
 
 
-def state_to_load(path: PathLike, interface: EnvInterface, description: State) -> State:
+def state_to_load(path: PathLike, interface: EnvSpec, description: State) -> State:
     """What a model that is already built, with this network, takes over from a file of either kind."""
     old = open_old_model(path)
     if old is None:
@@ -26,7 +26,7 @@ def state_to_load(path: PathLike, interface: EnvInterface, description: State) -
     return state
 
 
-def converted(old: OldModel, interface: EnvInterface, keywords: Mapping[str, Any]) -> State:
+def converted(old: OldModel, interface: EnvSpec, keywords: Mapping[str, Any]) -> State:
     """Our saved state, with a notice of what neither the file nor `keywords`, those of `learn`, can tell."""
     given, network = dict(keywords), keywords.get("network")
     if network is not None and not isinstance(network, str):

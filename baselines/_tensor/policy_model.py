@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 from baselines._arguments import Option, options_of
-from baselines._envs.interface import EnvInterface
-from baselines._mpi.team import ALONE, Team
+from baselines._envs.spec import EnvSpec
+from baselines._mpi.communicator import ALONE, Communicator
 from baselines._storage.state_file import State
 from baselines._tensor.compilation import prefers_xla
 from baselines._tensor.saved_networks import saved_network
@@ -30,7 +30,7 @@ class PolicyModel(StoredModel):
         self.initial_state = policy.initial_state
         self._interface, self._actor, self._network_description = policy._interface, policy._actor, policy._description
         self._tensor_acting = policy._tensor_acting
-        self._uses_xla = prefers_xla([policy.policy_network, policy.value_network], Team(comm))
+        self._uses_xla = prefers_xla([policy.policy_network, policy.value_network], Communicator(comm))
         sync_from_root(None, policy._weights().values(), comm)
 
     def _get_networks(self) -> State:
@@ -50,7 +50,7 @@ def saved_policy(saved: State, network: Any, value_network: Any) -> Callable[...
     """`build_policy` for the policy in `saved`. The networks are the caller's, or None for the registered ones."""
     name, networks = saved["path"], saved["network"]
     return build_policy(
-        EnvInterface.from_state(saved["env"]),
+        EnvSpec.from_state(saved["env"]),
         saved_network(networks["policy"], network, "network", name),
         saved_network(networks["value"], value_network, "value_network", name),
         networks["normalize_observations"],

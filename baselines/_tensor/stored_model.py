@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
 from baselines._arguments import PathLike
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._storage.model_file import MODEL_FORMAT
 from baselines._storage.state_file import State, shapes_in
 from baselines._tensor.old_networks import state_to_load
@@ -13,7 +13,7 @@ from baselines._tensor.old_networks import state_to_load
 class StoredModel(ABC):
     """`settings` are the keywords that make such a model again. `_parts` have `get_state` and `set_state`."""
 
-    _interface: EnvInterface
+    _interface: EnvSpec
     _network_description: State
 
     _kept_settings: ClassVar[tuple[str, ...]] = ()

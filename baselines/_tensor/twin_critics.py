@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._replay.store import Transitions
 from baselines._storage.state_file import State
 from baselines._tensor.backend import keras, tf
@@ -31,7 +31,7 @@ class TwinCriticModel(UnitActorModel):
     def __init__(
         self,
         algorithm: str,
-        interface: EnvInterface,
+        interface: EnvSpec,
         network: NetworkChoice,
         comm: Any,
         settings: State,

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._envs.unit_actions import UnitActions
 from baselines._storage.state_file import State
 from baselines._tensor.backend import tf
@@ -29,7 +29,7 @@ class UnitActorModel(NetworkModel):
     def __init__(
         self,
         algorithm: str,
-        interface: EnvInterface,
+        interface: EnvSpec,
         network: NetworkChoice,
         comm: Any,
         settings: State,

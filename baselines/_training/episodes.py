@@ -7,7 +7,7 @@ from collections import deque
 from pathlib import Path
 from typing import NamedTuple
 
-from baselines._mpi.team import Team
+from baselines._mpi.communicator import Communicator
 from baselines._storage.locks import is_in_use
 from baselines._storage.roster import names_on_rosters
 from baselines._storage.state_file import State
@@ -26,8 +26,8 @@ class Episode(NamedTuple):
 class EpisodeStatistics:
     """Means over the last `window` episodes, which are NaN until there is one."""
 
-    def __init__(self, team: Team, window: int = 100) -> None:
-        self._team = team
+    def __init__(self, communicator: Communicator, window: int = 100) -> None:
+        self._communicator = communicator
         self.returns: deque[float] = deque(maxlen=window)
         self._lengths: deque[int] = deque(maxlen=window)
         self._writer: ResultsWriter | None = None
@@ -37,7 +37,7 @@ class EpisodeStatistics:
 
     def ensure_monitor_file(self, env: VecEnv, folder: Path, cleanup: contextlib.ExitStack) -> None:
         """Write this rank's episodes to the run's folder, unless the env's own monitors do."""
-        path = folder / f"{self._team.rank}.0.monitor.csv"
+        path = folder / f"{self._communicator.rank}.0.monitor.csv"
         is_monitored = any(Path(file).resolve().parent == folder.resolve() for file in env._monitor_files() if file)
         if not (is_monitored or is_in_use(path) or path.name in names_on_rosters(folder)):
             env_id = getattr(getattr(env, "spec", None), "id", None)
@@ -49,7 +49,7 @@ class EpisodeStatistics:
         if self._writer is not None:
             for _, total_reward, length, end_time in episodes:
                 self._writer.write_row({"r": total_reward, "l": length, "t": round(end_time - self._start_time, 6)})
-        everyone = [episode for of_rank in self._team.gather(episodes) for episode in of_rank]
+        everyone = [episode for of_rank in self._communicator.gather(episodes) for episode in of_rank]
         if not everyone:
             return
         for episode in sorted(everyone, key=lambda episode: episode.step):

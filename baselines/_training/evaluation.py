@@ -14,10 +14,10 @@ from baselines._envs.acting import Actor
 from baselines._envs.entrance import as_vec_env, is_made_here
 from baselines._envs.foreign_normalizers import raw_observations
 from baselines._envs.ids import family_of
-from baselines._envs.interface import EnvInterface, find_normalizer
 from baselines._envs.masks import with_masks
 from baselines._envs.monitors import episode_in, give_up_episode
 from baselines._envs.recipe import EnvRecipe
+from baselines._envs.spec import EnvSpec, find_normalizer
 from baselines._errors import UsageError
 from baselines.common.cmd_util import _current_id
 from baselines.common.vec_env import VecEnv, VecNormalize
@@ -63,7 +63,7 @@ def evaluate(
 
 
 @contextlib.contextmanager
-def evaluation_env(interface: EnvInterface, env: Any) -> Iterator[VecEnv]:
+def evaluation_env(interface: EnvSpec, env: Any) -> Iterator[VecEnv]:
     """`env` as a monitored `VecEnv` of raw observations that fits the model. One that is made here is closed."""
     is_ours = env is None or is_made_here(env)
     if env is None or isinstance(env, str):
@@ -83,7 +83,7 @@ def evaluation_env(interface: EnvInterface, env: Any) -> Iterator[VecEnv]:
             venv.close()
 
 
-def env_for_model(interface: EnvInterface, env_id: str | None, render_mode: str | None = None) -> gymnasium.Env:
+def env_for_model(interface: EnvSpec, env_id: str | None, render_mode: str | None = None) -> gymnasium.Env:
     """The model's own env, or another with the wrappers that the model was trained with."""
     if env_id is None:
         return interface.make_env(render_mode)
@@ -97,7 +97,7 @@ def env_for_model(interface: EnvInterface, env_id: str | None, render_mode: str 
     return env
 
 
-def with_env_masks(act: Actor, interface: EnvInterface, env: Any) -> Actor:
+def with_env_masks(act: Actor, interface: EnvSpec, env: Any) -> Actor:
     """`act`, with the masks from wherever `env` has them."""
     if not interface.masks_actions:
         return act

@@ -34,12 +34,12 @@ def steps_of_each_env(run: Run, steps_of_rank: int, **counts: int | None) -> int
     `counts` are the other options that decide how often the ranks exchange gradients.
     """
     nsteps = math.ceil(steps_of_rank / run.env.num_envs)
-    if len(sizes := set(run.team.gather(nsteps * run.env.num_envs))) > 1:
+    if len(sizes := set(run.communicator.gather(nsteps * run.env.num_envs))) > 1:
         raise UsageError(
             f"The ranks would wait for each other's gradients, because their batches have {sorted(sizes)} steps. "
             "Give all the same batch size and number of envs."
         )
-    if any(theirs != counts for theirs in run.team.gather(counts)):
+    if any(theirs != counts for theirs in run.communicator.gather(counts)):
         raise UsageError(f"The ranks would wait for each other's gradients. Give all the same {' and '.join(counts)}.")
     return nsteps
 

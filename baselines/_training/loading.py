@@ -8,7 +8,7 @@ from baselines._algorithms import ALGORITHMS, algorithm_module
 from baselines._arguments import PathLike, conform, given_arguments, options_of
 from baselines._envs.entrance import as_vec_env, is_made_here
 from baselines._envs.ids import family_of
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._errors import UsageError, suggest
 from baselines._legacy.joblib_file import is_joblib_file
 from baselines._legacy.old_model import HER_DEFAULTS, OLD_ALGORITHMS, OldModel, open_old_model
@@ -100,7 +100,7 @@ def start_from_old_model(algorithm: str, arguments: dict[str, Any], resumed: Sta
     check_can_take_over(old, algorithm)
     venv = as_vec_env(arguments["env"])
     with contextlib.closing(venv) if is_made_here(arguments["env"]) else contextlib.nullcontext():
-        saved = converted(old, EnvInterface.of(venv), arguments | arguments["network_kwargs"])
+        saved = converted(old, EnvSpec.of(venv), arguments | arguments["network_kwargs"])
     has_normalized_torso = saved["network"]["policy"]["options"].get("layer_norm")
     if algorithm == "deepq" and has_normalized_torso and isinstance(arguments["network"], str):
         raise UsageError(
@@ -155,9 +155,9 @@ def _old_state(old: OldModel, env: Any, network: Any, unrecorded: dict[str, Any]
     if isinstance(env, str):
         env_id = _current_id(env)
         with old.recipe(env_id, family_of(env_id)).build() as made:
-            interface = EnvInterface.of(made)
+            interface = EnvSpec.of(made)
     else:
-        interface = EnvInterface.of(as_vec_env(env))
+        interface = EnvSpec.of(as_vec_env(env))
     saved = converted(old, interface, given | {"network": network})
     settings = {name: options[name].default for name in (module.SETTINGS if is_her else _SETTINGS[old.algorithm])}
     chosen = given | saved["network"]

@@ -44,7 +44,7 @@ def describe_run(
         "env": recipe and recipe.get_state(),
         "num_envs": env.venv.num_envs,
         "normalize": env.normalizer and settings_in(env.normalizer._get_statistics()),
-        "ranks": env.team.size,
+        "ranks": env.communicator.size,
         "seed": seed,
         "command": command and command.flags,
         "video": command and command.video,

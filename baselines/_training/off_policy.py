@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from baselines._envs.interface import EnvInterface
 from baselines._envs.masks import last_mask
+from baselines._envs.spec import EnvSpec
 from baselines._replay.room import check_room
 from baselines._replay.store import InputLayout, ReplayStore
 from baselines._replay.table import Column
@@ -20,7 +20,7 @@ from baselines._training.stepper import Ending, Stepper
 
 def make_replay(
     run: Run,
-    interface: EnvInterface,
+    interface: EnvSpec,
     buffer_size: int,
     actions: Column,
     extras: dict[str, Column] | None = None,
@@ -49,7 +49,7 @@ class ReplayCollector(Stepper):
     def __init__(
         self,
         run: Run,
-        interface: EnvInterface,
+        interface: EnvSpec,
         buffer_size: int,
         actions: Column,
         to_env: Callable[[np.ndarray], np.ndarray],
@@ -110,11 +110,11 @@ class Pace:
     ) -> None:
         self._run, self._replay = run, replay
         self._train_freq, self._gradient_steps, self._learning_starts = train_freq, gradient_steps, learning_starts
-        self.all_envs = sum(run.team.gather(replay.num_envs))
+        self.all_envs = sum(run.communicator.gather(replay.num_envs))
         self.vector_steps = math.ceil(train_freq / self.all_envs)
         self.steps_on_this_rank = self.vector_steps * replay.num_envs
         self.figures: dict[str, float] = {}
-        if 0 < (run.asked_steps or 0) <= learning_starts and run.team.is_root:
+        if 0 < (run.asked_steps or 0) <= learning_starts and run.communicator.is_root:
             message = f"The run ends at step {run.asked_steps:,}, before it learns anything. Lower learning_starts."
             warnings.warn(message, stacklevel=4)
 

@@ -5,13 +5,13 @@ from typing import Any
 
 from baselines._demos.examples import Examples, ExpertPath
 from baselines._demos.fitting import observe_all
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._errors import UsageError
 from baselines._training.off_policy import multiples_passed
 from baselines._training.run import Run
 
 
-def read_examples(run: Run, interface: EnvInterface, expert_path: ExpertPath | None, episodes: int | None) -> Any:
+def read_examples(run: Run, interface: EnvSpec, expert_path: ExpertPath | None, episodes: int | None) -> Any:
     """The run's `Examples`, or None if it only loads a model. A new normaliser starts with their statistics."""
     if not run.has_steps:
         return None
@@ -26,7 +26,7 @@ def read_examples(run: Run, interface: EnvInterface, expert_path: ExpertPath | N
 
 def offline_updates(run: Run, model: Any, examples: Examples, gradient_steps: int) -> Iterator[int]:
     """`run.updates` for an algorithm that never steps its env."""
-    if run.options.target_return is not None and run.team.broadcast(run.options.eval_env is None):
+    if run.options.target_return is not None and run.communicator.broadcast(run.options.eval_env is None):
         raise UsageError("This algorithm plays no episodes, so target_return needs an evaluation. Set eval_env.")
     return run.updates(model, None, gradient_steps, before_first=lambda: run.say(examples.summary()))
 

@@ -11,7 +11,7 @@ from baselines._envs.global_random import keeping_global_random_state
 from baselines._envs.masks import with_masks
 from baselines._envs.monitors import stop_writing_to
 from baselines._errors import UsageError
-from baselines._mpi.team import Team
+from baselines._mpi.communicator import Communicator
 from baselines._storage.run_folder import BEST_MODEL_FILE
 from baselines._storage.state_file import State
 from baselines._training.env_keeper import EvaluationEnvKeeper
@@ -33,19 +33,19 @@ _SEED_OFFSET = 5_000  # half-way between the env seeds of two ranks
 class PeriodicEvaluation:
     """Rank 0 plays the same seeded episodes each time, so that scores differ only by the policy."""
 
-    def __init__(self, options: RunOptions, model: Any, team: Team, seed: int) -> None:
+    def __init__(self, options: RunOptions, model: Any, communicator: Communicator, seed: int) -> None:
         # Rank 0 decides, so that the other ranks needn't be given an env.
-        self._is_on, self._interval = team.broadcast((options.eval_env is not None, options.eval_interval))
+        self._is_on, self._interval = communicator.broadcast((options.eval_env is not None, options.eval_interval))
         if not self._is_on and self._interval is not None:
             raise UsageError("eval_interval needs an env to evaluate on. Set eval_env.")
-        self._options, self._model, self._team, self._seed = options, model, team, seed + _SEED_OFFSET
+        self._options, self._model, self._communicator, self._seed = options, model, communicator, seed + _SEED_OFFSET
         self._steps, self._latest, self._best = 0, math.nan, -math.inf
         self._keeper: EvaluationEnvKeeper | None = None
         self.lost: list[str] = []
         """What `set_state` could not restore of the env."""
 
     def open(self, training_env: VecEnv, cleanup: contextlib.ExitStack) -> None:
-        if not (self._is_on and self._team.is_root):
+        if not (self._is_on and self._communicator.is_root):
             return
         with keeping_global_random_state():
             self._env = cleanup.enter_context(evaluation_env(self._model._interface, self._options.eval_env))
@@ -69,11 +69,11 @@ class PeriodicEvaluation:
         is_due = is_logged if interval is None else is_last or steps // interval > self._steps // interval
         if not (self._is_on and is_due):
             return {}
-        scores = self._team.broadcast(self._play() if self._team.is_root else {})
+        scores = self._communicator.broadcast(self._play() if self._communicator.is_root else {})
         self._steps, self._latest = steps, scores["eval_eprewmean"]
         if self._latest >= self._best:
             self._best = self._latest
-            if self._team.is_root:
+            if self._communicator.is_root:
                 self._model.save(folder / BEST_MODEL_FILE)
         return scores
 

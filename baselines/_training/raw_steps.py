@@ -4,9 +4,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from baselines._envs.interface import EnvInterface, find_normalizer
 from baselines._envs.members import is_ours
 from baselines._envs.spaces import stacker
+from baselines._envs.spec import EnvSpec, find_normalizer
 from baselines._replay.scales import Scales
 from baselines._storage.state_file import State
 from baselines.common.vec_env import VecEnv, VecNormalize
@@ -16,14 +16,14 @@ from baselines.common.vec_env.vec_env import _layers
 class RawSteps:
     """`inputs`, `rewards` and `next_inputs` are those of the latest step."""
 
-    def __init__(self, normalizer: VecNormalize, interface: EnvInterface) -> None:
+    def __init__(self, normalizer: VecNormalize, interface: EnvSpec) -> None:
         self._normalizer, self._encode = normalizer, interface.observations.encode
         self._stack = stacker(normalizer._raw_space)
         self.scales = Scales(normalizer, interface.observations)
         self.inputs = self.rewards = self.next_inputs = np.empty(0)
 
     @classmethod
-    def of(cls, env: VecEnv, interface: EnvInterface) -> Self | None:
+    def of(cls, env: VecEnv, interface: EnvSpec) -> Self | None:
         """None unless the env ends in our own normaliser: what a later wrapper does to a step can't be repeated."""
         normalizer, layers = find_normalizer(env), list(_layers(env))
         if normalizer is None or type(normalizer) is not VecNormalize:

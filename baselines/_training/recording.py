@@ -13,9 +13,9 @@ from baselines._demos import own_layout
 from baselines._demos.demonstrations import Demonstrations, joined
 from baselines._demos.episodes import episode
 from baselines._envs.acting import Actor
-from baselines._envs.interface import EnvInterface
 from baselines._envs.monitors import episode_in
 from baselines._envs.spaces import map_leaves, pick, readable
+from baselines._envs.spec import EnvSpec
 from baselines._errors import UsageError
 from baselines._storage.atomic import check_writable_file
 from baselines._training.evaluation import MAX_EPISODE_STEPS, Evaluation, evaluation_env, play_episodes, with_env_masks
@@ -69,7 +69,7 @@ def check_output(path: PathLike, option: str) -> None:
         raise UsageError(f"{option} names {path}, which exists and is no .npz file. Name another, or delete it.")
 
 
-def sometimes_random(act: Actor, interface: EnvInterface, share: float, rng: np.random.Generator) -> Actor:
+def sometimes_random(act: Actor, interface: EnvSpec, share: float, rng: np.random.Generator) -> Actor:
     """For one env. A random action heeds the mask, if the model does."""
     space = copy.deepcopy(interface.action_space)  # a copy, whose generator is ours to seed
     space.seed(int(rng.integers(2**31)))

@@ -49,6 +49,6 @@ def follow_returns(run: Run, pace: Pace, replay: ReplayStore, atoms: Atoms) -> d
     # A pass reads the whole replay, so passes get rarer as it grows, but no step leaves it unread.
     period = min(max(_SHORTEST_PERIOD, 2 ** stored.bit_length() // 64), max(run.arguments["buffer_size"] // 2, 1))
     if stored - latest <= run.arguments["learning_starts"] or multiples_passed(stored, latest, period):
-        lows, highs = zip(*run.team.gather(extreme_returns(replay, run.arguments["gamma"])), strict=True)
+        lows, highs = zip(*run.communicator.gather(extreme_returns(replay, run.arguments["gamma"])), strict=True)
         atoms.cover(min(lows), max(highs))
     return dict(zip(("v_min", "v_max"), atoms.ends(), strict=True))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from baselines._envs.acting import Remembering, cleared
-from baselines._envs.interface import find_normalizer
+from baselines._envs.spec import find_normalizer
 from baselines._storage.state_file import State
 from baselines._training.episodes import Episode
 from baselines._training.finite import check_rollout

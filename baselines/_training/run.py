@@ -12,11 +12,11 @@ import threadpoolctl
 
 from baselines import logger
 from baselines._envs.entrance import is_made_here
-from baselines._envs.interface import scaling_as
 from baselines._envs.spaces import layout, left_out_notice
+from baselines._envs.spec import scaling_as
 from baselines._errors import NonFiniteError, RanksDivergedError, UsageError
+from baselines._mpi.communicator import Communicator
 from baselines._mpi.launcher import abort_at_exit, launcher_rank, survey_host, writes_to_terminal
-from baselines._mpi.team import Team
 from baselines._stop_signals import CLOSED_PIPE
 from baselines._storage.metadata_file import COMPLETED, FINISHED, INTERRUPTED, STOPPED_EARLY
 from baselines._storage.model_file import MODEL_FORMAT, read_model
@@ -69,16 +69,18 @@ class Run:
         self.options = _with_eval_env(arguments["options"] or RunOptions(), arguments.get("eval_env"))
         bootstrap = self.options.bootstrap_time_limits
         self.bootstrap_time_limits = arguments["gamma"] < 1 if bootstrap is None else bootstrap
-        self.team = Team(arguments.get("comm"))
-        survey_host(self.team.comm)
-        if self.team.size > 1:
-            agreement.check_same_on_all_ranks(self.team, settings.for_all_ranks(algorithm, arguments, self.options))
-        self._files = RunFiles(self.options, self.team)
+        self.communicator = Communicator(arguments.get("comm"))
+        survey_host(self.communicator.comm)
+        if self.communicator.size > 1:
+            agreement.check_same_on_all_ranks(
+                self.communicator, settings.for_all_ranks(algorithm, arguments, self.options)
+            )
+        self._files = RunFiles(self.options, self.communicator)
 
-        self._restored = read_newest(self._files.folder, self.team) if self.options.resume else None
+        self._restored = read_newest(self._files.folder, self.communicator) if self.options.resume else None
         self._saved_model = self._restored.model if self._restored else None
         if self._restored:
-            self.team.together(lambda: self._take_earlier_start(start_file))
+            self.communicator.together(lambda: self._take_earlier_start(start_file))
         elif start_file is not None and start_file.exists():
             self.arguments["load_path"] = start_file
         if self.arguments["load_path"] is not None:
@@ -86,13 +88,15 @@ class Run:
             self._saved_model = old_or_resumed or read_model(self.arguments["load_path"])
         self.seed: int = arguments["seed"]
         if self.seed is None:
-            self.seed = self._restored.run["seed"] if self._restored else self.team.broadcast(np.random.randint(2**31))
+            self.seed = (
+                self._restored.run["seed"] if self._restored else self.communicator.broadcast(np.random.randint(2**31))
+            )
         self.seeds_env = arguments["seed"] is not None or is_made_here(arguments["env"])
         """An env object keeps the seed that its owner gave it, unless `learn` was given one."""
         set_global_seeds(self.seed)
         self.rng = np.random.default_rng([self.seed, launcher_rank()])
 
-        self.episodes = EpisodeStatistics(self.team, episode_window)
+        self.episodes = EpisodeStatistics(self.communicator, episode_window)
         self.clock = Clock()
         self.update = self.steps = self.total_steps = 0
         self._settings = settings.learning_arguments(arguments)
@@ -111,10 +115,12 @@ class Run:
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as cleanup:
             cleanup.enter_context(scaling_as(self._saved_model))
-            self.training_env = TrainingEnv(self.arguments["env"], self._saved_model, self.team, cleanup)
+            self.training_env = TrainingEnv(self.arguments["env"], self._saved_model, self.communicator, cleanup)
             self.env = self.training_env.venv
             spaces = {"observation_space": self.env.observation_space, "action_space": self.env.action_space}
-            agreement.check_same_on_all_ranks(self.team, {name: layout(space) for name, space in spaces.items()})
+            agreement.check_same_on_all_ranks(
+                self.communicator, {name: layout(space) for name, space in spaces.items()}
+            )
             self._sizes = SizeGuard(
                 self._algorithm, self.arguments, self.env, self._saved_model, self.has_steps, cleanup
             )
@@ -129,7 +135,7 @@ class Run:
             error.args = (f"{error} {notices.last_good_checkpoint(self._saver.checkpoints.newest)}",)
         is_refusal = isinstance(error, UsageError) and not self._is_training
         is_on_all_ranks = is_refusal or isinstance(error, NonFiniteUpdateError | RanksDivergedError)
-        if error is not None and self.team.size > 1 and not is_on_all_ranks:
+        if error is not None and self.communicator.size > 1 and not is_on_all_ranks:
             abort_at_exit()  # even if the caller catches it, the other ranks would wait for ever
         if error is None and self._signal is not None:
             signals.pass_on(self._signal)
@@ -185,7 +191,7 @@ class Run:
         if not self.has_steps:
             return
         self._check_ranks_start_alike()
-        self._evaluation = evaluation(self.options, model, self.team, self.seed)
+        self._evaluation = evaluation(self.options, model, self.communicator, self.seed)
         self._evaluation.open(self.env, self._cleanup)
 
         self._state = RunState(
@@ -196,8 +202,8 @@ class Run:
         if collector is not None:
             self.episodes.ensure_monitor_file(self.env, self._files.folder, self._cleanup)
         start_file = None if self._restored or not self._saved_model else self._saved_model["path"]
-        moves_its_start = self.team.broadcast(start_file is not None and not os.path.exists(start_file))
-        self._start([steps_on_this_rank] if collector is None else self.team.gather(steps_on_this_rank))
+        moves_its_start = self.communicator.broadcast(start_file is not None and not os.path.exists(start_file))
+        self._start([steps_on_this_rank] if collector is None else self.communicator.gather(steps_on_this_rank))
         if not self._keeps_record:
             self._files.record_start()
         if moves_its_start and self.options.checkpoint_interval != 0:
@@ -228,13 +234,13 @@ class Run:
             row |= scores
             wants_stop = self._callbacks_stop(row) or self.has_reached_target()
         except Exception:
-            if is_logged and self.team.size == 1:  # the update is whole, and a resume may go on from it
+            if is_logged and self.communicator.size == 1:  # the update is whole, and a resume may go on from it
                 with contextlib.suppress(OSError):
                     self._log(row)
             raise
 
         number = self._stop_requests.received or (CLOSED_PIPE if self._has_lost_its_reader() else None)
-        wishes = self.team.gather((stop or wants_stop, number, self._saver.checkpoints.is_due(self.steps)))
+        wishes = self.communicator.gather((stop or wants_stop, number, self._saver.checkpoints.is_due(self.steps)))
         stops, received, dues = zip(*wishes, strict=True)
         self._signal = next(filter(None, received), None)
         self._is_stopped = any(stops) or self._signal is not None
@@ -243,7 +249,7 @@ class Run:
         if any(stops) and not is_last:
             self.say(notices.stopped_early(self.steps, self.has_reached_target()))
         save_interval = self.arguments.get("save_interval")
-        if save_interval and self.team.is_root and (self.update == 1 or self.update % save_interval == 0):
+        if save_interval and self.communicator.is_root and (self.update == 1 or self.update % save_interval == 0):
             MODEL_FORMAT.write(self._files.folder / CHECKPOINTS / f"{self.update:05d}", self.sound_model_state())
         if dues[0] and not (is_last or self._is_stopped):
             self._try_checkpoint()
@@ -259,7 +265,7 @@ class Run:
         self._restored = self._saved_model = None  # a replay's copy mustn't stay in memory
         checkpoints = CheckpointWriter(
             self._files.folder,
-            self.team,
+            self.communicator,
             options.checkpoint_interval,
             options.keep_checkpoints,
             restored.checkpoint if restored else None,
@@ -281,7 +287,7 @@ class Run:
             asked = self.steps
         updates_left = max((asked - self.steps) // self.steps_per_update, 0 if restored else 1)
         self.total_steps = self.steps + updates_left * self.steps_per_update
-        self._is_stopped = any(self.team.gather(self.has_reached_target()))
+        self._is_stopped = any(self.communicator.gather(self.has_reached_target()))
         if restored and (self._is_stopped or not updates_left):
             # Neither a command that is submitted again nor an older, shorter one changes what the run was.
             stated = self._files.earlier_arguments.get("total_timesteps")
@@ -304,7 +310,7 @@ class Run:
         self._saver.position = Position(self.update, self.steps, self.total_steps)
         wants_bar = writes_to_terminal() if options.progress is None else options.progress
         self._show_progress: Callable[[int, float], None] = lambda steps, mean_return: None
-        if wants_bar and self.team.is_root:
+        if wants_bar and self.communicator.is_root:
             bar = progress_bar(self._algorithm, self.steps, None if asked == OPEN_END else self.total_steps)
             self._show_progress = self._cleanup.enter_context(bar)
         self._is_training = True
@@ -317,17 +323,19 @@ class Run:
 
     def _check_ranks_start_alike(self) -> None:
         """What only shows once the env and the model are made: the normaliser, the schedules and the loaded weights."""
-        if self.team.size > 1:
+        if self.communicator.size > 1:
             schedules = {name: self._settings.get(name) for name, value in self.arguments.items() if callable(value)}
-            agreement.check_same_on_all_ranks(self.team, {"normalize": self._settings["normalize"], **schedules})
-            if difference := agreement.differing_weight(self.team, self._model._get_state()["weights"]):
+            agreement.check_same_on_all_ranks(
+                self.communicator, {"normalize": self._settings["normalize"], **schedules}
+            )
+            if difference := agreement.differing_weight(self.communicator, self._model._get_state()["weights"]):
                 raise UsageError(f"{difference} at the start. Give all ranks the same load_path.")
 
     def _resume(self, restored: Restored) -> None:
         self.update, self.steps = restored.run["update"], restored.run["steps"]
         envs, replay_is_lost = self._state.restore(restored)
         self.is_from_scratch &= not replay_is_lost
-        self.say(*notices.resumed(restored, self.team.size, envs, replay_is_lost))
+        self.say(*notices.resumed(restored, self.communicator.size, envs, replay_is_lost))
 
     def _finish(self) -> None:
         saver, newest = self._saver, self._saver.checkpoints.newest
@@ -346,7 +354,7 @@ class Run:
             self.say(saver.whereabouts([saver.model_file]))
         else:  # a command only has its results left to save, but a script may have more runs to do
             self._signal = None if self._command else self._signal or self._stop_requests.received
-        self.team.barrier()  # a rank that ends now must not take the others with it in mid-write
+        self.communicator.barrier()  # a rank that ends now must not take the others with it in mid-write
 
     def _try_checkpoint(self) -> None:
         try:
@@ -367,7 +375,7 @@ class Run:
             episodes=self.episodes.count,
             mean_return=self.episodes.mean_return,
             eval_return=self._evaluation.latest,
-            rank=self.team.rank,
+            rank=self.communicator.rank,
         )
 
     def _has_lost_its_reader(self) -> bool:
@@ -376,7 +384,7 @@ class Run:
     def _has_reached_limit(self) -> bool:
         episodes, seconds = self._limits.episodes, self._limits.seconds
         return 0 < episodes <= self.episodes.count or (
-            seconds > 0 and self.team.broadcast(self.clock.elapsed >= seconds)
+            seconds > 0 and self.communicator.broadcast(self.clock.elapsed >= seconds)
         )
 
     def has_reached_target(self) -> bool:
@@ -394,7 +402,7 @@ class Run:
         return self.options.command if isinstance(self.options, CommandOptions) else None
 
     def say(self, *lines: str) -> None:
-        for line in lines if self.team.is_root else ():
+        for line in lines if self.communicator.is_root else ():
             logger.log(line, level=logger.WARN if line.startswith("Warning") else logger.INFO)
 
 

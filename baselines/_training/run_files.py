@@ -10,7 +10,7 @@ from baselines import logger
 from baselines._arguments import PathLike
 from baselines._errors import UsageError
 from baselines._logs.events import TensorBoardOutputFormat
-from baselines._mpi.team import Team
+from baselines._mpi.communicator import Communicator
 from baselines._storage.atomic import check_writable_folder, remove_scraps, replacing
 from baselines._storage.checkpoints import checkpoints_in
 from baselines._storage.locks import check_no_live_run, holding_folder
@@ -30,10 +30,10 @@ class RunFiles:
 
     folder: Path
 
-    def __init__(self, options: RunOptions, team: Team) -> None:
-        self._log_path, self._team = options.log_path, team
-        team.together(lambda: check_writable_folder(options.log_path, "log_path") if options.log_path else None)
-        path = team.broadcast(options.log_path or logger._chosen_dir())
+    def __init__(self, options: RunOptions, communicator: Communicator) -> None:
+        self._log_path, self._communicator = options.log_path, communicator
+        communicator.together(lambda: check_writable_folder(options.log_path, "log_path") if options.log_path else None)
+        path = communicator.broadcast(options.log_path or logger._chosen_dir())
         self.is_chosen = path is not None
         self.earlier: dict[str, Any] = {}
         """The metadata that a resume finds."""
@@ -44,9 +44,9 @@ class RunFiles:
                 raise UsageError(
                     "There is no folder to resume from. Set log_path in RunOptions, or configure the logger."
                 )
-            check_shared_folder(team, self.folder, options.log_path)
+            check_shared_folder(communicator, self.folder, options.log_path)
             self._on_root(lambda: check_no_live_run(self.folder))
-            self.earlier = team.broadcast(read_metadata(self.folder))
+            self.earlier = communicator.broadcast(read_metadata(self.folder))
 
     @property
     def earlier_arguments(self) -> dict[str, Any]:
@@ -55,22 +55,22 @@ class RunFiles:
     def open(self, cleanup: contextlib.ExitStack, restored: Restored | None, description: dict[str, Any]) -> None:
         """Take the folder, and clear it of an earlier run or of all that came after the restored checkpoint."""
         if self.is_chosen:
-            check_shared_folder(self._team, self.folder, self._log_path)
+            check_shared_folder(self._communicator, self.folder, self._log_path)
         current = logger._current_if_any()
         if self._log_path is not None and not (current and current.dir and _is_same(current.dir, self._log_path)):
-            formats: list[str] | None = None if self._team.is_root else []
+            formats: list[str] | None = None if self._communicator.is_root else []
             cleanup.enter_context(logger._in_this_thread(logger._open_logger(self._log_path, formats, None, "", 0)))
-        folder = self._team.broadcast(logger.get_dir())
+        folder = self._communicator.broadcast(logger.get_dir())
         if folder is None:
             raise UsageError("The logger has no folder for this run's files. Set log_path in RunOptions.")
         self.folder = Path(folder).absolute()
         if not self.is_chosen:
-            check_shared_folder(self._team, self.folder)
+            check_shared_folder(self._communicator, self.folder)
         # A copy, since the caller's arguments may change before the end.
         self._metadata = {**describe(description), "versions": versions()}
         # Also the point by which every rank has read what it needs, and has opened its own files.
-        released = self._team.gather([] if restored else release_inherited(self.folder))
-        later = self._team.broadcast(new_shelf(self.folder, restored.checkpoint.steps if restored else 0))
+        released = self._communicator.gather([] if restored else release_inherited(self.folder))
+        later = self._communicator.broadcast(new_shelf(self.folder, restored.checkpoint.steps if restored else 0))
 
         def take() -> None:
             cleanup.enter_context(holding_folder(self.folder))
@@ -86,7 +86,7 @@ class RunFiles:
                 writer._go_back_to(restored.run["logs"]["tensorboard_step"], later)
 
     def record_start(self) -> None:
-        if self._team.is_root:
+        if self._communicator.is_root:
             write_metadata(self.folder, self._metadata)
 
     def record_end(self, ended: str, seconds: float) -> None:
@@ -115,7 +115,7 @@ class RunFiles:
 
     def _on_root(self, action: Callable[[], None]) -> None:
         """The other ranks wait for it, and share its refusal."""
-        self._team.together(lambda: action() if self._team.is_root else None)
+        self._communicator.together(lambda: action() if self._communicator.is_root else None)
 
 
 def _event_writers() -> list[TensorBoardOutputFormat]:

@@ -46,12 +46,12 @@ class RunState:
 
     def restore(self, restored: Restored) -> tuple[Outcome, bool]:
         """How the envs of all ranks came back, and whether the replay is lost. All ranks call it."""
-        shared, own, team = restored.run, restored.rank, self.env.team
+        shared, own, communicator = restored.run, restored.rank, self.env.communicator
         self.episodes.set_state(shared["episodes"])
         self.evaluation.set_state(shared["evaluation"])
         if self.best is not None:
             self.best.set_state(shared["best"])
-        replay_is_lost = any(team.gather(self.replay is not None and restored.replay is None))
+        replay_is_lost = any(communicator.gather(self.replay is not None and restored.replay is None))
         if self.replay is not None and not replay_is_lost:  # ranks that went on differently would fall out of step
             self.replay.set_state(restored.replay)
         envs = Outcome() if self.collector is None else self._restore_envs(own, shared)
@@ -61,7 +61,7 @@ class RunState:
         else:
             self.rng.bit_generator.state = own["rng"]
             set_global_random_state(own["global_random"])
-        return sum(team.gather(envs), Outcome()), replay_is_lost
+        return sum(communicator.gather(envs), Outcome()), replay_is_lost
 
     def _restore_envs(self, own: State | None, shared: State) -> Outcome:
         """Episodes that can't go on give way to new ones, from a seed that no other rank or resume uses."""

@@ -50,7 +50,12 @@ class Saver:
         command: Command | None,
     ) -> None:
         self._model, self._state, self._files, self.checkpoints = model, state, files, checkpoints
-        self._settings, self._clock, self._command, self._team = settings, clock, command, state.env.team
+        self._settings, self._clock, self._command, self._communicator = (
+            settings,
+            clock,
+            command,
+            state.env.communicator,
+        )
         self.model_file = files.folder / MODEL_FILE
         self.has_unsaved_work, self.may_checkpoint = False, True
         self._rescuing = threading.Lock()
@@ -65,7 +70,7 @@ class Saver:
         """All ranks call it together. From the middle of an update, a resume starts new episodes."""
         state, (update, steps, _) = self._state, self.position
         model_state = self.sound_model_state(update, steps)
-        if difference := differing_weight(self._team, model_state["weights"]):
+        if difference := differing_weight(self._communicator, model_state["weights"]):
             raise RanksDivergedError(
                 f"{difference} at step {steps:,}. A callback or a layer has to change the weights on all ranks alike."
             )
@@ -78,7 +83,7 @@ class Saver:
             return model_state, {
                 "settings": self._settings,
                 "seed": state.seed,
-                "ranks": self._team.size,
+                "ranks": self._communicator.size,
                 **self.position._asdict(),
                 "is_mid_update": is_mid_update,
                 "elapsed": self._clock.elapsed,
@@ -91,9 +96,9 @@ class Saver:
     def write_final_model(self, ended: str | None) -> None:
         """With `ended` None, the run had nothing to do, and its files stay as they are."""
         model_state = self.sound_model_state(*self.position[:2])
-        if self._team.is_root and (ended or not self.model_file.exists()):
+        if self._communicator.is_root and (ended or not self.model_file.exists()):
             MODEL_FORMAT.write(self.model_file, model_state)
-        if self._team.is_root and ended:
+        if self._communicator.is_root and ended:
             self._files.record_end(ended, self._clock.elapsed)
         self.has_unsaved_work = False
 
@@ -102,13 +107,13 @@ class Saver:
         newest, steps = self.checkpoints.newest, self.position.steps
         way_on = [notices.how_to_train_on(file, self._command) for file in model_files[:1]]
         if newest is not None:
-            way_on = [notices.how_to_resume(steps, newest, self._command, self._team.size)]
+            way_on = [notices.how_to_resume(steps, newest, self._command, self._communicator.size)]
         return "\n".join([notices.model_saved(steps, model_files), *way_on])
 
     def rescue(self, error: BaseException | None = None, is_mid_update: bool = True) -> None:
         """Save what can be saved of a run that ends at once, and say where. It waits for no other rank."""
         with self._rescuing:
-            is_on_root_too = isinstance(error, RanksDivergedError) and not self._team.is_root
+            is_on_root_too = isinstance(error, RanksDivergedError) and not self._communicator.is_root
             if not self.has_unsaved_work or is_on_root_too or isinstance(error, NonFiniteUpdateError):
                 return
             self.has_unsaved_work, model_state = False, self._model._get_state()
@@ -135,7 +140,7 @@ class Saver:
 
     def _wants_checkpoint_after(self, error: BaseException) -> bool:
         """A recent one is worth more, since a resume from it is exact. A NaN may be in the replay."""
-        is_possible = self._team.size == 1 and not isinstance(error, NonFiniteError)
+        is_possible = self._communicator.size == 1 and not isinstance(error, NonFiniteError)
         newest = self.checkpoints.newest
         is_ahead = newest is None or newest.steps < self.position.steps
         return is_possible and is_ahead and self.may_checkpoint and not self.checkpoints.has_written_lately

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._limits import LAYERS, ROLLOUT, UNITS
 from baselines._memory import check_memory
 from baselines._storage.declared_sizes import check_declared_sizes
@@ -63,7 +63,7 @@ class SizeGuard:
             check_memory(size, "An update", self._advice())
 
     def _bytes_of_update(self, steps: int) -> float:
-        interface, option = EnvInterface.of(self._env), self._option
+        interface, option = EnvSpec.of(self._env), self._option
         input_bytes = math.prod(interface.observations.shape) * np.dtype(interface.observations.dtype).itemsize
         action_bytes = 4 * spaces.flatdim(interface.action_space)
         step_bytes = input_bytes + action_bytes + _STEP_BYTES

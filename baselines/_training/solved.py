@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from baselines._mpi.team import Team
+from baselines._mpi.communicator import Communicator
 from baselines._training.rollout import Rollout
 
 _REWARD_DRIFT = 1e-3  # a normaliser's scale moves a constant reward by less than this in a step
 _RETURN_SPREAD = 0.02
 
 
-def is_informative(rollout: Rollout, returns: np.ndarray, team: Team) -> bool:
+def is_informative(rollout: Rollout, returns: np.ndarray, communicator: Communicator) -> bool:
     """False if, on all ranks, every step paid the same, no episode terminated, and all states have about one value.
 
     The advantages are then only the value network's errors. Standardising would blow them up to full size, and the
@@ -25,4 +25,4 @@ def is_informative(rollout: Rollout, returns: np.ndarray, team: Team) -> bool:
         and np.allclose(rewards[1:], rewards[:-1], rtol=_REWARD_DRIFT, atol=0)
         and np.allclose(rewards[0], rewards[0, 0], rtol=_REWARD_DRIFT, atol=0)
     )
-    return not all(team.gather(bool(is_flat)))
+    return not all(communicator.gather(bool(is_flat)))

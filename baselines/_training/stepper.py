@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from baselines._envs.interface import EnvInterface
 from baselines._envs.masks import with_masks
 from baselines._envs.monitors import episode_in
 from baselines._envs.spaces import stacker
+from baselines._envs.spec import EnvSpec
 from baselines._errors import UsageError
 from baselines._storage.state_file import State
 from baselines._training.backlog import Backlog
@@ -39,7 +39,7 @@ class Stepper:
     def __init__(
         self,
         env: VecEnv,
-        interface: EnvInterface,
+        interface: EnvSpec,
         bootstrap_time_limits: bool,
         checks_each_step: bool,
         raw: RawSteps | None = None,

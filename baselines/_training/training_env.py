@@ -5,10 +5,10 @@ from typing import Any
 
 from baselines._envs.entrance import as_vec_env, is_made_here
 from baselines._envs.foreign_normalizers import warn_of_inner_normalizer, with_adopted_normalizer
-from baselines._envs.interface import find_normalizer
 from baselines._envs.normalizer import settings_in
+from baselines._envs.spec import find_normalizer
+from baselines._mpi.communicator import Communicator
 from baselines._mpi.launcher import launcher_rank
-from baselines._mpi.team import Team
 from baselines._storage.state_file import State
 from baselines._training.env_keeper import EnvKeeper, EvaluationEnvKeeper
 from baselines.common.cmd_util import _SEEDS_PER_RANK
@@ -18,15 +18,17 @@ from baselines.common.vec_env import VecEnv, VecNormalize
 class TrainingEnv:
     """`venv` is the adapted env, with a `VecNormalize` added if `saved_model` was trained with one."""
 
-    def __init__(self, env: Any, saved_model: State | None, team: Team, cleanup: contextlib.ExitStack) -> None:
-        self.team = team
+    def __init__(
+        self, env: Any, saved_model: State | None, communicator: Communicator, cleanup: contextlib.ExitStack
+    ) -> None:
+        self.communicator = communicator
         self.venv: VecEnv = as_vec_env(env)
         if is_made_here(env):
             cleanup.callback(self.venv.close)
         # The env that a model makes from its recipe has the same normaliser, and so gives no raw observations.
         if find_normalizer(self.venv) is None and self.venv._recipe() is None:
             self.venv = with_adopted_normalizer(self.venv, saved_model)
-        elif team.is_root:
+        elif communicator.is_root:
             warn_of_inner_normalizer(self.venv)
         saved_statistics = saved_model and saved_model["env"]["normalizer"]
         if saved_statistics and find_normalizer(self.venv) is None:
@@ -45,13 +47,13 @@ class TrainingEnv:
 
     def share_statistics(self) -> None:
         """Give every rank the statistics of rank 0. All ranks call this together, before any env is reset."""
-        if self.normalizer is not None and self.team.size > 1:
-            self._shared_statistics = self.team.broadcast(self.normalizer._get_statistics())
+        if self.normalizer is not None and self.communicator.size > 1:
+            self._shared_statistics = self.communicator.broadcast(self.normalizer._get_statistics())
             self.normalizer._set_statistics(self._shared_statistics)
 
     def merge_statistics(self) -> None:
-        if self.normalizer is not None and self.team.size > 1:
-            self.normalizer._merge_ranks(self.team, self._shared_statistics)
+        if self.normalizer is not None and self.communicator.size > 1:
+            self.normalizer._merge_ranks(self.communicator, self._shared_statistics)
             self._shared_statistics = self.normalizer._get_statistics()
 
     def observation_statistics(self) -> list[State] | None:

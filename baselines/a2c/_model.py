@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from baselines._mpi.team import Team
+from baselines._mpi.communicator import Communicator
 from baselines._tensor.backend import tf
 from baselines._tensor.compilation import compile_function
 from baselines._tensor.gradients import RankMean, clip_norm, flat_gradient
@@ -20,7 +20,7 @@ class Model(PolicyModel):
         super().__init__("a2c", policy, comm, settings)
         self._optimizer = RMSProp(policy.trainable_variables, settings["alpha"], settings["epsilon"])
         self._parts["optimizer"] = self._optimizer
-        self._mean_over_ranks = RankMean(Team(comm))
+        self._mean_over_ranks = RankMean(Communicator(comm))
         self._compiled_step = compile_function(self._take_step, xla=self._uses_xla)
 
     def _update(self, batch: Batch, lr: float) -> LossTerms:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from baselines._arguments import Count, Fraction, Natural, NonNegative, PathLike, Positive, Seed, checked
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._training.options import RunOptions
 from baselines._training.rollout import RolloutCollector
 from baselines._training.run import Run
@@ -68,7 +68,7 @@ def learn(
 
     with Run("a2c", arguments) as run:
         lr_factor = run.progress_schedule("lrschedule", _schedule_function(lrschedule))
-        policy = build_policy(EnvInterface.of(run.env, mask_actions), network, **network_kwargs)(run.env.num_envs)
+        policy = build_policy(EnvSpec.of(run.env, mask_actions), network, **network_kwargs)(run.env.num_envs)
         model = Model(
             policy, None, ent_coef=ent_coef, vf_coef=vf_coef, max_grad_norm=max_grad_norm, alpha=alpha, epsilon=epsilon
         )
@@ -81,6 +81,6 @@ def learn(
             run.record(rollout.episodes)
             batch = batch_of(rollout, gamma)
             losses = model._update(batch, lr * lr_factor())
-            policy._observe(batch.inputs, run.team)
+            policy._observe(batch.inputs, run.communicator)
             run.finish_update(log_row(run, batch, losses), log=update == 1 or update % log_interval == 0)
     return model

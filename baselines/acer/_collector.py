@@ -24,7 +24,7 @@ class Collector(RolloutCollector):
         self._raw_inputs, self._raw_next_inputs = np.empty_like(self._inputs), np.empty_like(self._inputs[0])
         self._raw_rewards = np.empty(self._shape, np.float32)
         self._raw_last_inputs: dict[tuple[int, int], np.ndarray] = {}
-        self._team, self._seen = run.team, EpisodeStats(nsteps, run.env.num_envs)
+        self._communicator, self._seen = run.communicator, EpisodeStats(nsteps, run.env.num_envs)
         self.begin = self._begin
 
     def collect(self) -> Rollout:
@@ -40,7 +40,7 @@ class Collector(RolloutCollector):
 
     def episode_means(self) -> dict[str, float]:
         """Over the latest episodes of all ranks, which call this together. 0 until one has ended."""
-        lengths, rewards = zip(*self._team.gather((self._seen.lenbuffer, self._seen.rewbuffer)), strict=True)
+        lengths, rewards = zip(*self._communicator.gather((self._seen.lenbuffer, self._seen.rewbuffer)), strict=True)
         return {
             name: fmean([value for of_rank in values for value in of_rank] or [0])
             for name, values in (("mean_episode_length", lengths), ("mean_episode_reward", rewards))

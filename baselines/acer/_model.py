@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from baselines._mpi.team import Team
+from baselines._mpi.communicator import Communicator
 from baselines._storage.state_file import State
 from baselines._tensor.backend import tf
 from baselines._tensor.compilation import compile_function
@@ -34,7 +34,7 @@ class Model(PolicyModel):
         self._optimizer = RMSProp(policy.trainable_variables, settings["rprop_alpha"], settings["rprop_epsilon"])
         self._average = AveragePolicy(policy, settings["alpha"])
         self._parts |= {"optimizer": self._optimizer, "average": self._average}
-        self._mean_over_ranks = RankMean(Team(comm))
+        self._mean_over_ranks = RankMean(Communicator(comm))
         self._compiled_steps = compile_function(self._take_steps, xla=self._uses_xla)
         self._figure_names: list[str] = []
 

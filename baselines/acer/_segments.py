@@ -62,7 +62,7 @@ class SegmentReplay:
     def __init__(
         self, run: Run, policy: PolicyWithValue, nsteps: int, buffer_size: int, raw: RawSteps | None = None
     ) -> None:
-        self._nsteps, self._envs, self._team = nsteps, run.env.num_envs, run.team
+        self._nsteps, self._envs, self._communicator = nsteps, run.env.num_envs, run.communicator
         self._store = make_replay(
             run,
             policy._interface,
@@ -100,7 +100,7 @@ class SegmentReplay:
         It goes by what has been added, so that a replay which a resume has lost fills up again first.
         """
         is_ready = self._store.table.added >= replay_start * self._envs
-        counts = self._team.gather(int(rng.poisson(replay_ratio)) if is_ready else None)
+        counts = self._communicator.gather(int(rng.poisson(replay_ratio)) if is_ready else None)
         return 0 if None in counts else counts[0] or 0
 
     def sample(self, rng: np.random.Generator, count: int) -> Segments:

@@ -5,7 +5,7 @@ from typing import Any
 from gymnasium import spaces
 
 from baselines._arguments import Count, Fraction, Natural, NonNegative, PathLike, Positive, Seed, checked
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._errors import UsageError
 from baselines._training.options import RunOptions
 from baselines._training.rollout import merge_time_and_env
@@ -116,13 +116,13 @@ def learn(
                 if count := replay.batches_due(run.rng, replay_ratio, replay_start):
                     segments = segments.followed_by(replay.sample(run.rng, count))
             figures = model._update(segments, lr * lr_factor())
-            policy._observe(merge_time_and_env(rollout.inputs), run.team)
+            policy._observe(merge_time_and_env(rollout.inputs), run.communicator)
             run.finish_update(_log_row(run, collector) | figures, log=update == 1 or update % log_interval == 0)
     return model
 
 
-def _interface(env: Any) -> EnvInterface:
-    interface = EnvInterface.of(env)
+def _interface(env: Any) -> EnvSpec:
+    interface = EnvSpec.of(env)
     if not isinstance(space := interface.action_space, spaces.Discrete):
         others = "ppo2, sac or td3" if isinstance(space, spaces.Box) else "ppo2 or a2c"
         raise UsageError(f"acer needs Discrete actions, not {type(space).__name__} ones. Use {others}.")

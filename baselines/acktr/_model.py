@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from baselines._mpi.team import Team
+from baselines._mpi.communicator import Communicator
 from baselines._storage.state_file import State
 from baselines._tensor.backend import tf
 from baselines._tensor.compilation import compile_function
@@ -26,7 +26,7 @@ class Model(PolicyModel):
         policy._refuse_memory("acktr")
         super().__init__("acktr", policy, comm, settings)
         self._is_loaded = False
-        self._mean_over_ranks = RankMean(Team(comm))
+        self._mean_over_ranks = RankMean(Communicator(comm))
         self._compiled_step = compile_function(self._take_step, xla=self._uses_xla)
 
     @functools.cached_property

@@ -96,7 +96,7 @@ def learn(
             run.record(rollout.episodes)
             batch = batch_of(rollout, gamma)
             losses = model._update(batch, run.rng.standard_normal(batch_size, np.float32), lr * lr_factor())
-            policy._observe(batch.inputs, run.team)
+            policy._observe(batch.inputs, run.communicator)
             metrics = {**log_row(run, batch, losses), "policy_loss": losses.policy_loss}
             run.finish_update(metrics, log=update == 1 or update % log_interval == 0)
     return model

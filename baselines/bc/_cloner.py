@@ -7,7 +7,7 @@ from gymnasium import spaces
 
 from baselines._demos.examples import Examples
 from baselines._errors import UsageError
-from baselines._mpi.team import ALONE, Team
+from baselines._mpi.communicator import ALONE, Communicator
 from baselines._tensor.backend import tf
 from baselines._tensor.compilation import compile_function, prefers_xla, repeat_for_rows
 from baselines._tensor.gradients import RankMean, flat_gradient
@@ -33,12 +33,12 @@ class Batch(NamedTuple):
 
 
 class Cloner:
-    """The settings are those of `bc.learn`. The ranks of `team` average their gradients."""
+    """The settings are those of `bc.learn`. The ranks of `communicator` average their gradients."""
 
     def __init__(
         self,
         policy: PolicyWithValue,
-        team: Team,
+        communicator: Communicator,
         loss: str | None,
         peer_coef: float = 0.0,
         rcal_coef: float = 0.0,
@@ -54,10 +54,10 @@ class Cloner:
         self._policy, self._is_mse = policy, loss != "logp" and isinstance(space, spaces.Box)
         self._peer_coef, self._rcal_coef, self._discounting = peer_coef, rcal_coef, (gamma, bootstrap_time_limits)
         self.adam = Adam(variables_of(policy.policy_network) + policy.pdtype.trainable_variables, epsilon=adam_epsilon)
-        self._mean_over_ranks = RankMean(team)
+        self._mean_over_ranks = RankMean(communicator)
         self._compiled_steps = compile_function(
             lambda batches, lr: repeat_for_rows(lambda batch: self._take_step(batch, lr), batches),
-            xla=prefers_xla([policy.policy_network], team),
+            xla=prefers_xla([policy.policy_network], communicator),
         )
         self._compiled_loss = compile_function(self._loss, xla=False)
 
@@ -70,7 +70,7 @@ class Cloner:
         statistics = normalizer._observation_statistics() if normalizer else []
         if policy.ob_rms is not None:
             for first in range(0, len(rows), _ROWS_AT_ONCE):
-                policy._observe(examples.inputs(rows[first : first + _ROWS_AT_ONCE]), Team(ALONE))
+                policy._observe(examples.inputs(rows[first : first + _ROWS_AT_ONCE]), Communicator(ALONE))
             statistics.append(policy.ob_rms)
         for running in statistics:
             running.count = _IMMOVABLE_COUNT

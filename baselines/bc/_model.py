@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from baselines._mpi.team import Team
+from baselines._mpi.communicator import Communicator
 from baselines.bc._cloner import Cloner
 from baselines.ppo1._policy import ActingModel, Policy
 
@@ -12,6 +12,6 @@ class Model(ActingModel):
 
     def __init__(self, policy: Policy, comm: Any, **settings: Any) -> None:
         """`settings` are those of `Cloner`."""
-        self._cloner = Cloner(policy, Team(comm), **settings)
+        self._cloner = Cloner(policy, Communicator(comm), **settings)
         super().__init__("bc", policy, comm, settings)
         self._parts["optimizer"] = self._cloner.adam

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from baselines._arguments import Count, Fraction, Natural, NonNegative, PathLike, Positive, Scheduled, Seed, checked
 from baselines._demos.examples import ExpertPath
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._errors import UsageError
 from baselines._training.offline import finish_offline_update, is_due, offline_updates, read_examples
 from baselines._training.options import RunOptions
@@ -78,7 +78,7 @@ def learn(
         raise UsageError("With no rcal_coef, gamma and bootstrap_time_limits have no effect. Leave them out.")
 
     with Run("bc", arguments) as run:
-        current_lr, interface = run.schedule("lr", lr), EnvInterface.of(run.env)
+        current_lr, interface = run.schedule("lr", lr), EnvSpec.of(run.env)
         examples = read_examples(run, interface, expert_path, expert_episodes)
         policy = make_policy("bc", interface, policy_fn, network, network_kwargs)
         model = Model(

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from baselines._errors import UsageError
-from baselines._mpi.team import Team
+from baselines._mpi.communicator import Communicator
 from baselines._tensor.compilation import compile_function
 from baselines._tensor.optimizers import Adam
 from baselines.common.mpi_util import sync_from_root
@@ -34,7 +34,7 @@ class MpiAdam:
         self.var_list = list(var_list)
         self.scale_grad_by_procs = scale_grad_by_procs
         self.t = 0
-        self._team = Team(comm)
+        self._communicator = Communicator(comm)
         self._adam = Adam(self.var_list, beta1, beta2, epsilon)
         self._apply = compile_function(self._adam.apply, xla=False)
 
@@ -45,18 +45,18 @@ class MpiAdam:
             raise UsageError(f"Expected a flat gradient of {self._adam.size} numbers, got shape {gradient.shape}.")
         if self.t % _UPDATES_BETWEEN_CHECKS == 0:
             self.check_synced()
-        gradient = self._team.sum(gradient)
+        gradient = self._communicator.sum(gradient)
         if self.scale_grad_by_procs:
-            gradient = gradient / self._team.size
+            gradient = gradient / self._communicator.size
         self._apply(gradient, np.array(stepsize, np.float32))
         self.t += 1
 
     def sync(self) -> None:
         """Give every rank the weights of rank 0."""
-        sync_from_root(None, self.var_list, self._team.comm)
+        sync_from_root(None, self.var_list, self._communicator.comm)
 
     def check_synced(self) -> None:
-        if self._team.size > 1:
+        if self._communicator.size > 1:
             checksum = zlib.crc32(b"".join(variable.numpy().tobytes() for variable in self.var_list))
-            if len(set(self._team.gather(checksum))) > 1:
+            if len(set(self._communicator.gather(checksum))) > 1:
                 raise AssertionError("The ranks have different weights. Call sync() before the first update.")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from baselines._errors import UsageError
-from baselines._mpi.team import Team
+from baselines._mpi.communicator import Communicator
 from baselines._tensor.backend import tf
 from baselines._tensor.gradients import RankMean, clip_norm, flat_gradient, flatten, unflatten
 from baselines._tensor.optimizers import Adam
@@ -35,7 +35,7 @@ class MpiAdamOptimizer:
     ) -> None:
         self.grad_clip = grad_clip
         self.learning_rate = learning_rate
-        self._mean_over_ranks = RankMean(Team(comm), mpi_rank_weight)
+        self._mean_over_ranks = RankMean(Communicator(comm), mpi_rank_weight)
         self._constants = beta1, beta2, epsilon
         self._adam: Adam | None = None
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from baselines._mpi.team import Team
+from baselines._mpi.communicator import Communicator
 
 __all__ = ["mpi_mean", "mpi_moments"]
 
@@ -14,7 +14,7 @@ def mpi_mean(x: ArrayLike, axis: int = 0, comm: Any = None, keepdims: bool = Fal
     """The mean along `axis` of all ranks' `x` joined, and their count. A rank's `x` may be empty."""
     values = np.asarray(x)
     sums = values.sum(axis=axis, keepdims=keepdims, dtype=np.float64)
-    totals = Team(comm).sum(np.append(sums, values.shape[axis]))
+    totals = Communicator(comm).sum(np.append(sums, values.shape[axis]))
     count = int(totals[-1])
     mean = totals[:-1].reshape(np.shape(sums)) / (count or np.nan)
     return mean.astype(values.dtype if values.dtype.kind == "f" else np.float64), count

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from baselines._mpi.team import Team
+from baselines._mpi.communicator import Communicator
 from baselines.common import running_mean_std
 
 __all__ = ["RunningMeanStd"]
@@ -25,10 +25,10 @@ class RunningMeanStd(running_mean_std.RunningMeanStd):
         return np.sqrt(np.maximum(self.var, 1e-2))
 
     def update(self, x: ArrayLike) -> None:
-        self._update_with(Team(self._comm), x)
+        self._update_with(Communicator(self._comm), x)
 
-    def _update_with(self, team: Team, x: ArrayLike) -> None:
+    def _update_with(self, communicator: Communicator, x: ArrayLike) -> None:
         shared = self.get_state()
         super().update(x)
-        if team.size > 1:
-            self._merge_ranks(team, shared)
+        if communicator.size > 1:
+            self._merge_ranks(communicator, shared)

@@ -13,8 +13,8 @@ import numpy as np
 
 from baselines._arguments import PathLike
 from baselines._errors import UsageError
+from baselines._mpi.communicator import Communicator
 from baselines._mpi.launcher import gather_on_host
-from baselines._mpi.team import Team
 from baselines._storage.atomic import replacing
 
 __all__ = [
@@ -30,9 +30,9 @@ __all__ = [
 
 def sync_from_root(sess: Any, variables: Iterable[Any], comm: Any = None) -> None:
     """Give TensorFlow or Keras variables the values that they have on rank 0. `sess` has no effect."""
-    team, variables = Team(comm), list(variables)
-    if team.size > 1:
-        values = team.broadcast([variable.numpy() for variable in variables] if team.is_root else [])
+    communicator, variables = Communicator(comm), list(variables)
+    if communicator.size > 1:
+        values = communicator.broadcast([variable.numpy() for variable in variables] if communicator.is_root else [])
         for variable, value in zip(variables, values, strict=True):
             variable.assign(value)
 
@@ -53,46 +53,46 @@ def setup_mpi_gpus() -> None:
 
 def get_local_rank_size(comm: Any) -> tuple[int, int]:
     """This process's rank among those on its host, and their number."""
-    team = Team(comm)
-    if team.size == 1:
+    communicator = Communicator(comm)
+    if communicator.size == 1:
         return 0, 1
-    index, on_host = gather_on_host(team.comm, None)
+    index, on_host = gather_on_host(communicator.comm, None)
     return index, len(on_host)
 
 
 def share_file(comm: Any, path: PathLike) -> None:
     """Copy a file from rank 0 to the same path on every other host."""
-    team = Team(comm)
+    communicator = Communicator(comm)
     local_rank, _ = get_local_rank_size(comm)
-    content = team.broadcast(Path(path).read_bytes() if team.is_root else b"")
-    if local_rank == 0 and not team.is_root:
+    content = communicator.broadcast(Path(path).read_bytes() if communicator.is_root else b"")
+    if local_rank == 0 and not communicator.is_root:
         with replacing(path) as scratch:
             scratch.write_bytes(content)
-    team.barrier()
+    communicator.barrier()
 
 
 def dict_gather(comm: Any, d: Mapping[str, Any], op: str = "mean", assert_all_have_data: bool = True) -> dict[str, Any]:
     """The "mean" or "sum" over ranks of each value, on every rank."""
     if op not in ("mean", "sum"):
         raise UsageError(f"op must be 'mean' or 'sum', not {op!r}.")
-    team = Team(comm)
+    communicator = Communicator(comm)
     by_key = defaultdict(list)
-    for contribution in team.gather(dict(d)):
+    for contribution in communicator.gather(dict(d)):
         for key, value in contribution.items():
             by_key[key].append(value)
     for key, values in by_key.items():
-        if assert_all_have_data and len(values) < team.size:
+        if assert_all_have_data and len(values) < communicator.size:
             raise AssertionError(
-                f"Only {len(values)} of {team.size} ranks have {key!r}. Pass assert_all_have_data=False to allow it."
+                f"Only {len(values)} of {communicator.size} ranks have {key!r}. Pass assert_all_have_data=False to allow it."
             )
     return {key: getattr(np, op)(values, axis=0) for key, values in by_key.items()}
 
 
 def mpi_weighted_mean(comm: Any, local_name2valcount: Mapping[str, tuple[Any, float]]) -> dict[str, float]:
     """Means of (value, count) pairs, weighted by count, on rank 0. Other ranks get an empty dict."""
-    team = Team(comm)
-    contributions = team.gather(dict(local_name2valcount))
-    if not team.is_root:
+    communicator = Communicator(comm)
+    contributions = communicator.gather(dict(local_name2valcount))
+    if not communicator.is_root:
         return {}
     sums: dict[str, float] = defaultdict(float)
     counts: dict[str, float] = defaultdict(float)

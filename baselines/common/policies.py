@@ -10,9 +10,9 @@ from gymnasium import spaces
 
 from baselines._arguments import PathLike, checked, options_of
 from baselines._envs.acting import Acting, Actor, given_state
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._errors import UsageError
-from baselines._mpi.team import ALONE, Team
+from baselines._mpi.communicator import ALONE, Communicator
 from baselines._storage.model_file import MODEL_FORMAT
 from baselines._storage.state_file import State
 from baselines._tensor.backend import keras, prepare_runtime, tf
@@ -58,7 +58,7 @@ def build_policy(
         estimate_q: Whether the value head gives a value for each discrete action.
         policy_kwargs: Options of the named network.
     """
-    interface = env if isinstance(env, EnvInterface) else EnvInterface.of(env)
+    interface = env if isinstance(env, EnvSpec) else EnvSpec.of(env)
     network = NetworkChoice(policy_network, policy_kwargs)
     if normalize_observations and interface.observations.is_all_pixels:
         raise UsageError(
@@ -98,7 +98,7 @@ class PolicyWithValue:
 
     def __init__(
         self,
-        interface: EnvInterface,
+        interface: EnvSpec,
         network: NetworkChoice,
         value_network: NetworkChoice | str,
         normalize_observations: bool,
@@ -219,7 +219,9 @@ class PolicyWithValue:
             tf.TensorSpec((None, head.units), tf.bool),
         )
         # A graph's loop costs far more than a step of a small cell does, and the shapes of rollouts don't change.
-        has_small_cells = self._state_width and prefers_xla([self.policy_network, self.value_network], Team(ALONE))
+        has_small_cells = self._state_width and prefers_xla(
+            [self.policy_network, self.value_network], Communicator(ALONE)
+        )
         self._rollout_scores = compile_function(self._scores, xla=True) if has_small_cells else self._graph_scores
         self._mirror = Mirror([self._standardize, self.policy_network, self.value_network, head, self._value_head])
         self._numpy_values = None
@@ -316,10 +318,10 @@ class PolicyWithValue:
         if self._state_width:
             raise UsageError(f"{algorithm} {NOT_TRAINABLE}")
 
-    def _observe(self, inputs: np.ndarray, team: Team) -> None:
+    def _observe(self, inputs: np.ndarray, communicator: Communicator) -> None:
         """Add inputs to the statistics of `normalize_observations`. All ranks call this together."""
         if self.ob_rms is not None:
-            self.ob_rms._update_with(team, inputs[:, self._standardize.pixels :])
+            self.ob_rms._update_with(communicator, inputs[:, self._standardize.pixels :])
             self._standardize.adopt(self.ob_rms.mean, self.ob_rms.std)
 
     def _weights(self) -> dict[str, tf.Variable]:

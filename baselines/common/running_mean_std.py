@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from baselines._mpi.team import Team
+from baselines._mpi.communicator import Communicator
 
 __all__ = ["RunningMeanStd", "TfRunningMeanStd"]
 
@@ -48,7 +48,7 @@ class RunningMeanStd:
         self.mean, self.var = np.array(state["mean"], np.float64), np.array(state["var"], np.float64)
         self.count = state["count"]
 
-    def _merge_ranks(self, team: Team, shared: dict[str, Any]) -> None:
+    def _merge_ranks(self, communicator: Communicator, shared: dict[str, Any]) -> None:
         """Pool what each rank has added since all of them had the state `shared`."""
         offset = self.mean - shared["mean"]
         shared_squares = shared["var"] * shared["count"]
@@ -57,7 +57,7 @@ class RunningMeanStd:
             offset * self.count,
             (self.var + offset * offset) * self.count - shared_squares,
         ]
-        counts, sums, squares = team.sum(np.array(added))
+        counts, sums, squares = communicator.sum(np.array(added))
         self.count = shared["count"] + float(np.ravel(counts)[0])
         offset = sums / self.count
         self.mean = shared["mean"] + offset

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._replay.store import Transitions
 from baselines._tensor.backend import keras, tf
 from baselines._tensor.compilation import compile_for_any_batch
@@ -22,7 +22,7 @@ class DiscreteModel(NetworkModel):
 
     _torso_count = 5
 
-    def __init__(self, interface: EnvInterface, network: NetworkChoice, comm: Any, **settings: Any) -> None:
+    def __init__(self, interface: EnvSpec, network: NetworkChoice, comm: Any, **settings: Any) -> None:
         super().__init__("cql", interface, network, comm, settings)
         names = ("actor", "critic_1", "critic_2", "target_critic_1", "target_critic_2")
         self._networks = {name: self._with_head(keras.layers.Dense(int(interface.actions.space.n))) for name in names}

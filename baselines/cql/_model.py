@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._replay.store import Transitions
 from baselines._storage.state_file import State
 from baselines._tensor.backend import tf
@@ -24,7 +24,7 @@ class Model(SquashedGaussianModel):
 
     _kept_settings = ("normalize_rewards",)
 
-    def __init__(self, interface: EnvInterface, network: NetworkChoice, comm: Any, **settings: Any) -> None:
+    def __init__(self, interface: EnvSpec, network: NetworkChoice, comm: Any, **settings: Any) -> None:
         """`settings` are tau, ent_coef, penalty_weight, target_gap and penalty_samples, as in `learn`."""
         super().__init__("cql", interface, network, comm, settings)
         self._act_with([self._actor_network])

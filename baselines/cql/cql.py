@@ -8,7 +8,7 @@ from gymnasium import spaces
 
 from baselines._arguments import Count, Fraction, Natural, NonNegative, PathLike, Scheduled, Seed, checked, options_of
 from baselines._demos.examples import ExpertPath
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._errors import UsageError
 from baselines._replay.store import Transitions
 from baselines._tensor.network_choice import check_network_options
@@ -86,7 +86,7 @@ def learn(
 
     with Run("cql", arguments) as run:
         current_lr, current_actor_lr = run.schedule("lr", lr), run.schedule("actor_lr", actor_lr)
-        interface = EnvInterface.of(run.env)
+        interface = EnvSpec.of(run.env)
         model = _model_class(interface, penalty_samples)(
             interface,
             wide_by_default(network, network_kwargs),
@@ -104,8 +104,8 @@ def learn(
             actions = model._stored_actions(examples)
             rewards = (examples.demos.rewards * getattr(interface.recipe, "reward_scale", 1)).astype(np.float32)
             if normalize_rewards:
-                rewards /= np.mean(run.team.gather(float(np.abs(rewards).mean()))) or 1
-            if total_timesteps <= cloning_steps and run.team.is_root:
+                rewards /= np.mean(run.communicator.gather(float(np.abs(rewards).mean()))) or 1
+            if total_timesteps <= cloning_steps and run.communicator.is_root:
                 message = f"The run ends at step {total_timesteps:,}, while it still only clones. Lower cloning_steps."
                 warnings.warn(message, stacklevel=3)
 
@@ -123,7 +123,7 @@ def learn(
     return model
 
 
-def _model_class(interface: EnvInterface, penalty_samples: int | None) -> type[Model] | type[DiscreteModel]:
+def _model_class(interface: EnvSpec, penalty_samples: int | None) -> type[Model] | type[DiscreteModel]:
     space = interface.action_space
     if not isinstance(space, spaces.Box | spaces.Discrete):
         raise UsageError(f"cql needs Box or Discrete actions, and this env has {space}. Use bc for it.")

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._replay.store import Transitions
 from baselines._tensor import categorical
 from baselines._tensor.backend import keras, tf
@@ -28,7 +28,7 @@ def actor_loss(actions: tf.Tensor, slopes: tf.Tensor, max_norm: float | None) ->
 class Model(UnitActorModel):
     """What `d4pg.learn` returns."""
 
-    def __init__(self, interface: EnvInterface, network: NetworkChoice, comm: Any, **settings: Any) -> None:
+    def __init__(self, interface: EnvSpec, network: NetworkChoice, comm: Any, **settings: Any) -> None:
         """`settings` are `SUPPORT`, action_noise, the two norms, and target_update_period, in gradient steps."""
         super().__init__("d4pg", interface, network, comm, settings, shaping=SUPPORT)
         size, networks = self._unit.size, self._networks

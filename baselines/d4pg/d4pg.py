@@ -14,7 +14,7 @@ from baselines._arguments import (
     checked,
     options_of,
 )
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._replay.table import Column
 from baselines._tensor.network_choice import check_network_options
 from baselines._tensor.twin_critics import wide_by_default
@@ -89,10 +89,10 @@ def learn(
     check_network_options(network, network_kwargs, options_of(learn))
 
     with Run("d4pg", arguments) as run:
-        current_lr, interface = run.schedule("lr", lr), EnvInterface.of(run.env)
+        current_lr, interface = run.schedule("lr", lr), EnvSpec.of(run.env)
         settings = {name: arguments[name] for name in _OF_MODEL} | chosen_ends(run)
         model = Model(interface, wide_by_default(network, network_kwargs), None, **settings)
-        end_atoms = EndAtoms(settings["v_min"], settings["v_max"], target_update_period, run.team.is_root)
+        end_atoms = EndAtoms(settings["v_min"], settings["v_max"], target_update_period, run.communicator.is_root)
         collector = ReplayCollector(run, interface, buffer_size, Column((model._unit.size,)), model._unit.to_env)
         pace = Pace(run, collector.replay, train_freq, gradient_steps, learning_starts)
 

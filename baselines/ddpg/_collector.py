@@ -21,7 +21,7 @@ class NoisyCollector(ReplayCollector):
         super().__init__(run, model._interface, buffer_size, Column((model._unit.size,)), model._unit.to_env)
         self._run, self._model, self._reward_scale = run, model, reward_scale
         self._pace = Pace(run, self.replay, 1, 1, learning_starts - 1)  # with 0, the first action is the actor's
-        self._show = viewer(run.env, render and run.team.is_root)
+        self._show = viewer(run.env, render and run.communicator.is_root)
         self.epoch = Epoch(run, model, self.replay)
         self._seen: list[np.ndarray] = []
 

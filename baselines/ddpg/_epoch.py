@@ -62,7 +62,7 @@ class Epoch:
     def full_row(self, epochs: int, batch_size: int) -> dict[str, Any]:
         """All ranks call this together."""
         own = self._sums, self._episodes, self._mean_value(), self._reference_figures(batch_size)
-        sums, episodes, values, references = zip(*self._run.team.gather(own), strict=True)
+        sums, episodes, values, references = zip(*self._run.communicator.gather(own), strict=True)
         returns, lengths = np.reshape([episode for of_rank in episodes for episode in of_rank], (-1, 2)).T
         steps = [of_rank["steps"] for of_rank in sums]
         action_mean, action_square = (
@@ -100,7 +100,7 @@ class Epoch:
 
     def _reference_figures(self, batch_size: int) -> dict[str, float]:
         model, run = self._model, self._run
-        rng = np.random.default_rng([run.seed, run.team.rank, run.steps])  # logging must leave `run.rng` alone
+        rng = np.random.default_rng([run.seed, run.communicator.rank, run.steps])  # logging must leave `run.rng` alone
         if not self._reference:
             slots = self._replay.uniform_slots(rng, (batch_size,))
             self._reference = [self._replay.inputs(slots), self._replay.table["actions"][slots]]

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._replay.store import Transitions
 from baselines._storage.state_file import State
 from baselines._tensor.backend import keras, tf
@@ -27,7 +27,7 @@ _HEAD_BOUND = 0.003
 class Model(UnitActorModel):
     """What `ddpg.learn` returns. Outside training, each call that explores draws its noise afresh."""
 
-    def __init__(self, interface: EnvInterface, network: NetworkChoice, comm: Any, **settings: Any) -> None:
+    def __init__(self, interface: EnvSpec, network: NetworkChoice, comm: Any, **settings: Any) -> None:
         """`settings` are noise_type, the two normalize options, popart, critic_l2_reg, clip_norm and tau."""
         self._noise = NoiseScales.parse(settings["noise_type"])
         super().__init__(
@@ -45,7 +45,7 @@ class Model(UnitActorModel):
         self._return_scale: ReturnScale | None = None
         acting_layers = [self._actor_network]
         if settings["normalize_observations"] and InputScale.has_work(interface):
-            self._input_scale = InputScale(interface, self._team)
+            self._input_scale = InputScale(interface, self._communicator)
             self._networks["observation_scale"] = self._input_scale.layer
             self._parts["observation_moments"] = self._input_scale.moments
             acting_layers.insert(0, self._input_scale.layer)
@@ -89,7 +89,7 @@ class Model(UnitActorModel):
     def _adapt_parameter_noise(self, inputs: np.ndarray, rng: np.random.Generator) -> float:
         """Returns how far a fresh perturbation moves the actions, on average over the ranks."""
         change = np.tanh(self._noisy_outputs(rng, inputs)) - np.tanh(self._outputs(inputs))
-        distance = float(self._team.sum(np.sqrt([np.mean(np.square(change))]))[0]) / self._team.size
+        distance = float(self._communicator.sum(np.sqrt([np.mean(np.square(change))]))[0]) / self._communicator.size
         self._parameter_noise.adapt(distance)
         return distance
 
@@ -136,7 +136,7 @@ class Model(UnitActorModel):
         if self._return_scale is None:
             return targets
         old = self._return_scale.mean_and_std()
-        self._return_scale.observe(targets, self._mean_over_ranks, self._team.size)
+        self._return_scale.observe(targets, self._mean_over_ranks, self._communicator.size)
         mean, std = self._return_scale.mean_and_std()
         for critic in (self._critic, self._target_critic) if self._settings["popart"] else ():
             preserve_outputs(critic.layers[-1], old, (mean, std))

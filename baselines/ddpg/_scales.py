@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from baselines._envs.interface import EnvInterface
-from baselines._mpi.team import Team
+from baselines._envs.spec import EnvSpec
+from baselines._mpi.communicator import Communicator
 from baselines._tensor.backend import keras, tf
 from baselines._tensor.gradients import RankMean
 from baselines._tensor.layers import Standardize
@@ -18,21 +18,21 @@ _LEAST_STD = 0.1
 class InputScale:
     """`moments` grow as steps are stored, and `layer` takes them over at each update. Pixels pass unchanged."""
 
-    def __init__(self, interface: EnvInterface, team: Team) -> None:
-        shape, self._team = interface.observations.shape, team
+    def __init__(self, interface: EnvSpec, communicator: Communicator) -> None:
+        shape, self._communicator = interface.observations.shape, communicator
         self._pixels = interface.observations.leading_pixels
         self.moments = RunningMeanStd(shape=(shape[0] - self._pixels, *shape[1:]))
         self.layer: Any = Standardize(self._pixels)
         self.layer.build(tf.TensorShape([None, *shape]))
 
     @staticmethod
-    def has_work(interface: EnvInterface) -> bool:
+    def has_work(interface: EnvSpec) -> bool:
         """Networks scale pixels themselves, and what `VecNormalize` has standardised isn't standardised again."""
         return not (interface.observations.is_all_pixels or interface.normalizes_observations)
 
     def observe(self, inputs: Sequence[np.ndarray]) -> None:
         """All ranks call this together, each with its own batches."""
-        self.moments._update_with(self._team, np.concatenate(inputs)[:, self._pixels :])
+        self.moments._update_with(self._communicator, np.concatenate(inputs)[:, self._pixels :])
 
     def current(self) -> tuple[np.ndarray, np.ndarray]:
         return self.moments.mean.astype(np.float32), self.moments.std.astype(np.float32)

@@ -16,7 +16,7 @@ from baselines._arguments import (
     checked,
     options_of,
 )
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._errors import UsageError
 from baselines._training.limits import Limits
 from baselines._training.options import RunOptions
@@ -112,7 +112,7 @@ def learn(
     with Run("ddpg", arguments, limits=limits) as run:
         current_actor_lr, current_critic_lr = run.schedule("actor_lr", actor_lr), run.schedule("critic_lr", critic_lr)
         model = Model(
-            EnvInterface.of(run.env),
+            EnvSpec.of(run.env),
             choose_network(network, network_kwargs, options_of(learn)),
             None,
             noise_type=noise_type,

@@ -46,7 +46,7 @@ class BestModel:
         if self._record is not None:  # the last steps may have missed the regular look
             self.keep_if_record()
         self._offer_to_file(self._record or self._model._get_state())
-        has_reached_target = any(run.team.gather(run.has_reached_target()))
+        has_reached_target = any(run.communicator.gather(run.has_reached_target()))
         if self._record is None or has_reached_target:  # an earlier model might not reach it
             return
         self._model._set_state(self._record | {"epsilon": self._model._epsilon})
@@ -61,7 +61,7 @@ class BestModel:
 
     def _offer_to_file(self, state: State) -> None:
         is_better = self._mean_in_file is None or state.get("mean_return", -math.inf) > self._mean_in_file
-        if self._file is not None and self._run.team.is_root and is_better:
+        if self._file is not None and self._run.communicator.is_root and is_better:
             try:
                 MODEL_FORMAT.write(self._file, state)
                 self._mean_in_file = state.get("mean_return")
@@ -69,5 +69,5 @@ class BestModel:
                 logger.warn(f"Warning: {self._file} could not be written ({error}). The run keeps its best model.")
 
     def _say(self, line: str) -> None:
-        if self._run.team.is_root:
+        if self._run.communicator.is_root:
             logger.info(line)

@@ -16,7 +16,7 @@ class QCollector(ReplayCollector):
         interface = model._interface
         super().__init__(run, interface, buffer_size, Column((), np.int32), interface.actions.to_env, alpha)
         self._scores, self._rng = model._with_noise(model._outputs, run.rng), run.rng
-        self._powers = rate_powers(spread or 0, run.env.num_envs, run.team)
+        self._powers = rate_powers(spread or 0, run.env.num_envs, run.communicator)
 
     def explore(self, epsilon: float) -> None:
         """Take one step in each env, and store it. `epsilon` is the rate of the first env of rank 0."""

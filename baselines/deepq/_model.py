@@ -8,7 +8,7 @@ import numpy as np
 
 from baselines import logger
 from baselines._arguments import Fraction, PathLike, conform
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._errors import UsageError
 from baselines._replay.store import Transitions
 from baselines._tensor.backend import tf
@@ -24,7 +24,7 @@ class ActWrapper(QModel):
     """What `deepq.learn` returns. Calling it and `step` explore at the last rate of training; `predict` is greedy."""
 
     def __init__(
-        self, interface: EnvInterface, network: NetworkChoice, comm: Any, huber: bool = True, **settings: Any
+        self, interface: EnvSpec, network: NetworkChoice, comm: Any, huber: bool = True, **settings: Any
     ) -> None:
         """`settings` are hiddens, dueling, layer_norm and perhaps noisy_sigma, as in `learn`."""
         super().__init__(

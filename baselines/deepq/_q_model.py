@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 from baselines._envs.exploration import epsilon_greedy
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._errors import UsageError
 from baselines._storage.state_file import State
 from baselines._tensor.backend import tf
@@ -27,7 +27,7 @@ class QModel(NetworkModel):
     def __init__(
         self,
         algorithm: str,
-        interface: EnvInterface,
+        interface: EnvSpec,
         network: NetworkChoice,
         comm: Any,
         settings: State,

@@ -18,7 +18,7 @@ from baselines._arguments import (
     checked,
     options_of,
 )
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._errors import UsageError
 from baselines._tensor.network_choice import NetworkChoice, check_network_options
 from baselines._training.off_policy import Pace
@@ -128,7 +128,7 @@ def learn(
         beta = LinearSchedule(prioritized_replay_beta_iters or total_timesteps, 1, prioritized_replay_beta0).value
         streams = run.arguments  # an old model's fill in those that the caller left out
         model = ActWrapper(
-            EnvInterface.of(run.env, mask_actions),
+            EnvSpec.of(run.env, mask_actions),
             NetworkChoice(network, network_kwargs),
             None,
             huber,
@@ -141,11 +141,11 @@ def learn(
         explorer = Explorer(run, model, buffer_size, alpha, exploration_spread, param_noise)
         replay, best = explorer.replay, BestModel(run, model, best_file)
         pace = Pace(run, replay, train_freq, gradient_steps, learning_starts)
-        has_callback = any(run.team.gather(callback is not None))
+        has_callback = any(run.communicator.gather(callback is not None))
 
         def callback_stops(t: int) -> bool:
             seen = {"t": t, "episode_rewards": explorer.episode_rewards, "act": model}
-            return any(run.team.gather(bool(callback and callback(seen, globals()))))
+            return any(run.communicator.gather(bool(callback and callback(seen, globals()))))
 
         def learn_from_replay(count: int) -> float:
             slots, weights = explorer.draw((count, batch_size), beta(run.steps))

@@ -5,7 +5,7 @@ import contextlib
 import numpy as np
 
 from baselines._demos.examples import Examples
-from baselines._mpi.team import Team
+from baselines._mpi.communicator import Communicator
 from baselines._storage.state_file import State
 from baselines.common.vec_env import VecEnv
 
@@ -33,9 +33,9 @@ class AbsorbingState:
     def __init__(self) -> None:
         self._counts = np.zeros(2)
 
-    def observe(self, endings: int, steps: int, team: Team) -> None:
+    def observe(self, endings: int, steps: int, communicator: Communicator) -> None:
         """Count a batch of the policy's steps. All ranks call it."""
-        new = team.sum(np.array([endings, steps], float))
+        new = communicator.sum(np.array([endings, steps], float))
         self._counts = self._counts * np.exp(-max(new[0], 1) / _REMEMBERED_ENDINGS) + new
 
     def logit(self, expert_rate: float) -> float:

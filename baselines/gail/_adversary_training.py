@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from baselines._mpi.team import Team
+from baselines._mpi.communicator import Communicator
 from baselines._storage.state_file import State
 from baselines._tensor.backend import tf
 from baselines._tensor.compilation import compile_function, prefers_xla, repeat_for_rows
@@ -22,14 +22,14 @@ _FAIRL_CLIP = 10.0
 class AdversaryTraining:
     """`settings` are those of `gail.learn` for the discriminator's loss and for the reward."""
 
-    def __init__(self, classifier: TransitionClassifier, team: Team, settings: State) -> None:
-        self._classifier, self._team, self._settings = classifier, team, settings
+    def __init__(self, classifier: TransitionClassifier, communicator: Communicator, settings: State) -> None:
+        self._classifier, self._communicator, self._settings = classifier, communicator, settings
         self._adam = Adam(variables_of(classifier._network))
-        self._mean_over_ranks = RankMean(team)
-        sync_from_root(None, self._adam.variables, team.comm)
+        self._mean_over_ranks = RankMean(communicator)
+        sync_from_root(None, self._adam.variables, communicator.comm)
         self._compiled_steps = compile_function(
             lambda batches, lr: repeat_for_rows(lambda batch: self._take_step(batch, lr), batches),
-            xla=prefers_xla([classifier._network], team),
+            xla=prefers_xla([classifier._network], communicator),
         )
 
     def rewards(self, inputs: np.ndarray, samples: np.ndarray) -> np.ndarray:
@@ -47,7 +47,7 @@ class AdversaryTraining:
         self, own: tuple[Any, Any], expert: tuple[Any, Any], steps: int, lr: float, rng: np.random.Generator
     ) -> dict[str, float]:
         """A gradient step on each of `steps` equal parts of the (inputs, samples). Returns the mean figures."""
-        self._classifier._observe(np.concatenate([own[0], expert[0]]), self._team)
+        self._classifier._observe(np.concatenate([own[0], expert[0]]), self._communicator)
         pairs = [self._classifier._pairs(*side).reshape(steps, len(own[0]) // steps, -1) for side in (own, expert)]
         shares = rng.random(pairs[0].shape[:2], np.float32)
         figures = self._compiled_steps((*pairs, shares), lr).mean(axis=0).tolist()

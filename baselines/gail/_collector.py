@@ -19,7 +19,7 @@ class ImitationCollector(RolloutCollector):
     def __init__(self, run: Run, model: Model, nsteps: int) -> None:
         super().__init__(run.env, model._policy, nsteps, run.rng, run.bootstrap_time_limits, with_likelihoods=False)
         self._rewards_for = model._adversary.rewards
-        self.learned = EpisodeStatistics(run.team, EPISODE_WINDOW)
+        self.learned = EpisodeStatistics(run.communicator, EPISODE_WINDOW)
         self._sums = np.zeros(run.env.num_envs)
 
     def collect(self) -> Rollout:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from baselines._mpi.team import Team
+from baselines._mpi.communicator import Communicator
 from baselines._storage.state_file import State
 from baselines._tensor.minibatches import shuffled_minibatches
 from baselines._training.iterations import Batch
@@ -43,7 +43,7 @@ class Model(ActingModel):
             if trust_region is None
             else trpo.Model(policy, comm, ent_coef=ent_coef, vf_batch_size=_VALUE_MINIBATCH, **trust_region)
         )
-        self._adversary = AdversaryTraining(self.reward_giver, Team(comm), adversary)
+        self._adversary = AdversaryTraining(self.reward_giver, Communicator(comm), adversary)
         self._parts = {**self._generator._parts, "adversary": self._adversary, "absorbing": AbsorbingState()}
 
     def _set_state(self, saved: State) -> None:
@@ -51,11 +51,11 @@ class Model(ActingModel):
             self._parts.pop("absorbing", None)
         super()._set_state(saved)
 
-    def _absorbing_reward(self, rollout: Rollout, expert_rate: float, team: Team) -> float:
+    def _absorbing_reward(self, rollout: Rollout, expert_rate: float, communicator: Communicator) -> float:
         """What each step after an episode's end is worth. All ranks call it, once for each rollout."""
         if (absorbing := self._parts.get("absorbing")) is None:
             return 0.0
-        absorbing.observe(rollout.dones.sum() - len(rollout.cut_short), rollout.dones.size, team)
+        absorbing.observe(rollout.dones.sum() - len(rollout.cut_short), rollout.dones.size, communicator)
         return self._adversary.rewards_at(np.array(absorbing.logit(expert_rate))).item()
 
     def _improve_policy(self, batch: Batch, rng: np.random.Generator) -> dict[str, float]:

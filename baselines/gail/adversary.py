@@ -7,10 +7,10 @@ import numpy as np
 
 from baselines._arguments import Count, NonNegative, checked, given_arguments
 from baselines._envs.coding import ObservationEncoder
-from baselines._envs.interface import EnvInterface
 from baselines._envs.spaces import is_image
+from baselines._envs.spec import EnvSpec
 from baselines._errors import UsageError
-from baselines._mpi.team import Team
+from baselines._mpi.communicator import Communicator
 from baselines._storage.state_file import State
 from baselines._tensor.backend import keras, prepare_runtime, tf
 from baselines._tensor.compilation import compile_for_any_batch
@@ -43,7 +43,7 @@ class TransitionClassifier:
     ) -> None:
         self.hidden_size, self.entcoeff, self.scope = hidden_size, entcoeff, scope
         self._chosen_lr = lr_rate if "lr_rate" in given_arguments.get() else None
-        self._interface = EnvInterface.of(env)
+        self._interface = EnvSpec.of(env)
         observations, self._actions = self._interface.observations, ObservationEncoder(self._interface.action_space)
         images = [observations.shape] if is_image(observations.space) else observations.images
         prepare_runtime(is_large_network=bool(images))
@@ -74,9 +74,9 @@ class TransitionClassifier:
         standard = (rows[:, self._pixels :] - self.obs_rms.mean) / self.obs_rms.std
         return np.hstack([rows[:, : self._pixels], standard, actions.reshape(len(rows), -1)], dtype=np.float32)
 
-    def _observe(self, inputs: np.ndarray, team: Team) -> None:
+    def _observe(self, inputs: np.ndarray, communicator: Communicator) -> None:
         if self.obs_rms.mean.size:
-            self.obs_rms._update_with(team, inputs.reshape(len(inputs), -1)[:, self._pixels :])
+            self.obs_rms._update_with(communicator, inputs.reshape(len(inputs), -1)[:, self._pixels :])
 
     def _logits(self, pairs: tf.Tensor) -> tf.Tensor:
         return self._network(pairs)[:, 0]

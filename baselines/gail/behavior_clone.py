@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from baselines._arguments import Count, PathLike, checked
-from baselines._mpi.team import Team
+from baselines._mpi.communicator import Communicator
 from baselines._storage.atomic import check_writable_file
 from baselines._training.options import RunOptions
 from baselines.bc import bc
@@ -48,8 +48,8 @@ def learn(
         log_dir: The run's folder. By default the logger's.
         verbose: Whether to log the losses ten times, and not only at the end.
     """
-    team, demos = Team(), _demonstrations_in(dataset)
-    folder = ckpt_dir or team.broadcast(tempfile.mkdtemp() if team.is_root else "")
+    communicator, demos = Communicator(), _demonstrations_in(dataset)
+    folder = ckpt_dir or communicator.broadcast(tempfile.mkdtemp() if communicator.is_root else "")
     path = os.path.join(folder, task_name or "model")
     check_writable_file(path, "ckpt_dir")
     model = bc.learn(
@@ -67,9 +67,9 @@ def learn(
         policy_fn=policy_func,
         options=_script.with_log_dir(options, log_dir),
     )
-    if team.is_root:
+    if communicator.is_root:
         model.save(path)
-    team.barrier()
+    communicator.barrier()
     return path
 
 

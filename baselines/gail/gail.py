@@ -8,7 +8,7 @@ import numpy as np
 
 from baselines._arguments import Count, Fraction, Natural, NonNegative, PathLike, Positive, Seed, checked, options_of
 from baselines._demos.examples import Examples, ExpertPath
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._errors import UsageError
 from baselines._training.finite import check_update
 from baselines._training.iterations import LocalsCallback, batch_of, call_back, progress_keys, steps_of_each_env
@@ -121,7 +121,7 @@ def learn(
 
     with Run("gail", arguments, episode_window=EPISODE_WINDOW, limits=limits) as run:
         counts = {name: arguments[name] for name in ("cg_iters", "vf_iters", "g_step", "d_step", "pretrain_steps")}
-        nsteps, interface = steps_of_each_env(run, timesteps_per_batch, **counts), EnvInterface.of(run.env)
+        nsteps, interface = steps_of_each_env(run, timesteps_per_batch, **counts), EnvSpec.of(run.env)
         batch_size = run.env.num_envs * nsteps
         if d_step > batch_size:
             raise UsageError(f"{d_step} discriminator steps can't share a batch of {batch_size}. Lower d_step.")
@@ -152,9 +152,9 @@ def learn(
                 rollout = collector.collect()
                 run.record(rollout.episodes)
                 # Taking this from every reward is the same as paying it for ever after an episode's end.
-                absorbing_reward = model._absorbing_reward(rollout, expert_rate, run.team)
+                absorbing_reward = model._absorbing_reward(rollout, expert_rate, run.communicator)
                 batch = batch_of(dataclasses.replace(rollout, rewards=rollout.rewards - absorbing_reward), gamma, lam)
-                policy._observe(batch.inputs, run.team)
+                policy._observe(batch.inputs, run.communicator)
                 figures = model._improve_policy(batch, run.rng)
 
             rows = run.rng.permutation(batch_size)[: batch_size - batch_size % d_step]
@@ -169,7 +169,7 @@ def learn(
 
 
 def _clone(run: Run, policy: Policy, examples: Examples, steps: int) -> None:
-    cloner = Cloner(policy, run.team, loss=None)
+    cloner = Cloner(policy, run.communicator, loss=None)
     rows = np.arange(len(examples))
     if run.is_from_scratch:
         cloner.observe(examples, rows)
@@ -178,7 +178,7 @@ def _clone(run: Run, policy: Policy, examples: Examples, steps: int) -> None:
     run.say(f"Cloned the demonstrations for {steps:,} gradient steps, with a mean loss of {loss:.4g}.")
 
 
-def _adversary_from(adversary_fn: Callable[[Any], Any], env: Any, interface: EnvInterface) -> TransitionClassifier:
+def _adversary_from(adversary_fn: Callable[[Any], Any], env: Any, interface: EnvSpec) -> TransitionClassifier:
     classifier = adversary_fn(env)
     if not isinstance(classifier, TransitionClassifier):
         raise UsageError(f"The reward giver is a {type(classifier).__name__}. Give a TransitionClassifier.")

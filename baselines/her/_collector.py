@@ -48,7 +48,7 @@ class Collector(Stepper):
 
     def success_rate(self, forget: bool) -> float:
         """Of the episodes that have ended on all ranks, since they were last forgotten."""
-        successes, episodes = self._run.team.sum(np.array([sum(self._successes), len(self._successes)], float))
+        successes, episodes = self._run.communicator.sum(np.array([sum(self._successes), len(self._successes)], float))
         if forget:
             self._successes = []
         return successes / episodes if episodes else math.nan

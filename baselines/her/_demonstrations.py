@@ -6,7 +6,7 @@ import numpy as np
 
 from baselines._demos.demonstrations import pieces_of
 from baselines._demos.examples import Examples
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._envs.unit_actions import UnitActions
 from baselines._replay.table import Column
 from baselines._training.sizes import STACK_BYTES
@@ -15,7 +15,7 @@ from baselines.her._replay import HindsightReplay, Sample
 
 
 def load_demonstrations(
-    params: SimpleNamespace, env: GoalEnv, interface: EnvInterface, unit: UnitActions
+    params: SimpleNamespace, env: GoalEnv, interface: EnvSpec, unit: UnitActions
 ) -> "_DemonstrationReplay":
     """The first `num_demo` episodes of `demo_file`, with all their steps."""
     examples = Examples(params.demo_file, interface, params.num_demo)

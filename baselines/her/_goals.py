@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
-from baselines._envs.interface import find_normalizer
 from baselines._envs.spaces import is_image, layout, leaves
+from baselines._envs.spec import find_normalizer
 from baselines._errors import UsageError
 from baselines.common.vec_env import VecEnv, _attributes
 from baselines.her._infos import Infos, row_of

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from baselines._envs.coding import ObservationEncoder
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._envs.unit_actions import UnitActions
 from baselines._storage.state_file import State
 from baselines._tensor.backend import keras, tf
@@ -47,7 +47,7 @@ class Model(NetworkModel):
 
     _kept_settings = ("clip_obs", "norm_eps", "normalize_rewards")
 
-    def __init__(self, interface: EnvInterface, network: NetworkChoice, comm: Any, **settings: Any) -> None:
+    def __init__(self, interface: EnvSpec, network: NetworkChoice, comm: Any, **settings: Any) -> None:
         """`settings` are those of `learn` that `SETTINGS` names."""
         self._layout, self._unit = GoalLayout(interface.observation_space), UnitActions(interface.actions, "her")
         if settings["max_u"] is not None:
@@ -151,7 +151,7 @@ class Model(NetworkModel):
     def _train(self, batches: Sample, critic_lr: float, actor_lr: float) -> dict[str, float]:
         """A gradient step for each of a stack of batches, then one move of the targets. Returns the mean losses."""
         settings, rewards = self._settings, batches.r
-        seen = np.array(self._team.gather([*self._reward_range.bounds, rewards.min(), rewards.max()]))
+        seen = np.array(self._communicator.gather([*self._reward_range.bounds, rewards.min(), rewards.max()]))
         self._reward_range.bounds = (float(seen.min()), float(seen.max()))
         unit = self._reward_unit
         lowest, highest = (bound / unit for bound in self._reward_range.bounds)
@@ -191,8 +191,8 @@ class Model(NetworkModel):
             flat_gradient(actor_tape, of_actor, self._actor_adam.variables),
             tf.stack([of_critic, of_actor, of_cloning]),
         )
-        self._critic_adam.apply(critic_gradient * self._team.size, critic_lr)  # a sum over the ranks
-        self._actor_adam.apply(actor_gradient * self._team.size, actor_lr)
+        self._critic_adam.apply(critic_gradient * self._communicator.size, critic_lr)  # a sum over the ranks
+        self._actor_adam.apply(actor_gradient * self._communicator.size, actor_lr)
         return figures
 
     def _outputs_and_values(self, prefix: str, inputs: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

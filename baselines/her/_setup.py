@@ -10,7 +10,7 @@ from types import SimpleNamespace
 from baselines import logger
 from baselines._envs.entrance import as_vec_env, is_made_here
 from baselines._errors import UsageError
-from baselines._mpi.team import Team
+from baselines._mpi.communicator import Communicator
 from baselines._storage.atomic import write_text
 from baselines._storage.run_folder import set_aside
 from baselines._training.metadata import describe
@@ -32,23 +32,23 @@ def start_run(params: SimpleNamespace, cleanup: contextlib.ExitStack) -> tuple[R
     elif is_ours:
         params.env = cleanup.enter_context(as_vec_env(params.env))
     venv = params.env = as_vec_env(params.env)
-    goal_env, team = GoalEnv(venv), Team()
+    goal_env, communicator = GoalEnv(venv), Communicator()
     if params.rollout_batch_size not in (None, venv.num_envs):
         raise UsageError(
             f"rollout_batch_size is {params.rollout_batch_size}, and there are {venv.num_envs} envs. Leave it out, "
             "and choose the number of envs itself (--num_env)."
         )
     params.rollout_batch_size = venv.num_envs
-    limit = max(team.gather(params.horizon or goal_env.step_limit() or 0))  # the ranks must agree on gamma
+    limit = max(communicator.gather(params.horizon or goal_env.step_limit() or 0))  # the ranks must agree on gamma
     params.horizon = limit or _USUAL_HORIZON
-    if not limit and params.total_timesteps and team.is_root:
+    if not limit and params.total_timesteps and communicator.is_root:
         advice = "Set horizon, and unless its episodes end by themselves, wrap it in TimeLimit."
         warnings.warn(f"The env has no step limit, so her assumes {_USUAL_HORIZON}. {advice}", stacklevel=4)
     if params.gamma is None:
         params.gamma = 1 - 1 / params.horizon
     if params.n_cycles is None:
         is_reach = getattr(getattr(venv, "spec", None), "id", "").startswith("FetchReach")
-        params.n_cycles = team.broadcast(10 if is_reach else 50)
+        params.n_cycles = communicator.broadcast(10 if is_reach else 50)
 
     run = Run("her", vars(params))
     run.seeds_env |= is_ours

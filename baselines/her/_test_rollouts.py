@@ -43,7 +43,9 @@ class TestRollouts:
         if not self._episodes:
             return {}
         run, model = self._run, self._model
-        test_seed, restart_seed = np.random.default_rng([run.seed, run.team.rank, run.update]).integers(2**30, size=2)
+        test_seed, restart_seed = np.random.default_rng([run.seed, run.communicator.rank, run.update]).integers(
+            2**30, size=2
+        )
         seen: list[np.ndarray] = []
         with_values = model._on_encoded(model._graphs[self._with_targets])
 
@@ -57,7 +59,7 @@ class TestRollouts:
         successes = math.nan if result.successes is None else result.successes.sum()
         values = with_values(np.concatenate(seen))[1]
         sums = np.array([self._episodes, successes, result.returns.sum(), values.sum(), len(values)], float)
-        episodes, successes, returns, value_sum, steps = run.team.sum(sums).tolist()
+        episodes, successes, returns, value_sum, steps = run.communicator.sum(sums).tolist()
         return {
             "test/episode": int(episodes) * (epoch + 1),
             "test/success_rate": successes / episodes,

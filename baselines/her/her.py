@@ -19,7 +19,7 @@ from baselines._arguments import (
     checked,
     options_of,
 )
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._tensor.network_choice import NetworkChoice, check_network_options
 from baselines._training.off_policy import log_row
 from baselines._training.options import RunOptions
@@ -146,9 +146,9 @@ def learn(
 
     with contextlib.ExitStack() as cleanup:
         run, goal_env = start_run(params, cleanup)
-        folder = folder if run.team.is_root else None
+        folder = folder if run.communicator.is_root else None
         critic_lr, actor_lr = run.schedule("Q_lr", params.Q_lr), run.schedule("pi_lr", params.pi_lr)
-        interface, num_envs = EnvInterface.of(run.env), run.env.num_envs
+        interface, num_envs = EnvSpec.of(run.env), run.env.num_envs
         settings = {name: getattr(params, name) for name in SETTINGS}
         model = Model(interface, NetworkChoice(params.network, params.network_kwargs), None, **settings)
         capacity = params.buffer_size if run.has_steps else 1
@@ -166,7 +166,7 @@ def learn(
         def begin() -> None:
             is_resumed = run.update > 0
             tests.open(cleanup)
-            if run.team.is_root:
+            if run.communicator.is_root:
                 write_params(params, is_resumed)
             if folder:
                 folder.open(is_resumed)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from baselines._mpi.team import Team
+from baselines._mpi.communicator import Communicator
 from baselines._storage.state_file import State
 from baselines.common.running_mean_std import RunningMeanStd
 
@@ -33,8 +33,8 @@ class Normalizer:
         self._running.update(np.reshape(v, (-1, self.size)))
 
     def recompute_stats(self) -> None:
-        if (team := Team(self._comm)).size > 1:
-            self._running._merge_ranks(team, self._shared)
+        if (communicator := Communicator(self._comm)).size > 1:
+            self._running._merge_ranks(communicator, self._shared)
         self._shared = self._running.get_state()
         self.mean = self._running.mean.astype(np.float32)
         self.std = np.maximum(np.sqrt(self._running.var), self.eps).astype(np.float32)

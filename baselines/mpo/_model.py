@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._replay.store import Transitions
 from baselines._tensor.backend import keras, tf
 from baselines._tensor.compilation import compile_for_any_batch
@@ -21,7 +21,7 @@ from baselines.mpo._policies import Candidates, Gaussian, policy_for
 class Model(NetworkModel):
     """What `mpo.learn` returns."""
 
-    def __init__(self, interface: EnvInterface, network: NetworkChoice, comm: Any, **settings: Any) -> None:
+    def __init__(self, interface: EnvSpec, network: NetworkChoice, comm: Any, **settings: Any) -> None:
         """`settings` are those of `learn`'s options that shape a gradient step, other than the learning rates."""
         self._policy = policy = policy_for(interface.actions, settings)
         super().__init__("mpo", interface, network, comm, settings)

@@ -8,7 +8,7 @@ from typing import Any
 from gymnasium import spaces
 
 from baselines._arguments import Count, Fraction, Natural, PathLike, Positive, Scheduled, Seed, checked, options_of
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._errors import UsageError
 from baselines._tensor.network_choice import check_network_options
 from baselines._tensor.twin_critics import wide_by_default
@@ -100,7 +100,7 @@ def learn(
             if arguments[name] != declared[name].default:
                 raise UsageError(f"{name} is for Box actions, and this env has {run.env.action_space}. Leave it out.")
         current_lr, current_dual_lr = run.schedule("lr", lr), run.schedule("dual_lr", dual_lr)
-        interface, settings = EnvInterface.of(run.env), {name: arguments[name] for name in (*_FOR_BOTH, *_FOR_BOX)}
+        interface, settings = EnvSpec.of(run.env), {name: arguments[name] for name in (*_FOR_BOTH, *_FOR_BOX)}
         model = Model(interface, wide_by_default(network, network_kwargs), None, **settings)
         collector = ReplayCollector(run, interface, buffer_size, model._policy.column, model._policy.to_env)
         pace = Pace(run, collector.replay, train_freq, gradient_steps, learning_starts)

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from baselines._mpi.team import Team
+from baselines._mpi.communicator import Communicator
 from baselines._tensor.backend import tf
 from baselines._tensor.compilation import compile_function
 from baselines._tensor.gradients import RankMean
@@ -45,7 +45,7 @@ class Model(ActingModel):
     def __init__(self, policy: Policy, comm: Any, entcoeff: float = 0.0, adam_epsilon: float = 1e-5) -> None:
         super().__init__("ppo1", policy, comm, {"entcoeff": entcoeff, "adam_epsilon": adam_epsilon})
         self._adam = self._parts["optimizer"] = Adam(policy.trainable_variables, epsilon=adam_epsilon)
-        self._mean_over_ranks = RankMean(Team(comm))
+        self._mean_over_ranks = RankMean(Communicator(comm))
         self._compiled_steps = compile_function(self._take_steps, xla=self._uses_xla)
 
     def _update(

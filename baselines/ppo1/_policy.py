@@ -9,9 +9,9 @@ import numpy as np
 
 from baselines._arguments import Option, PathLike, checked
 from baselines._envs.images import looks_like_image
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._errors import UsageError
-from baselines._mpi.team import ALONE
+from baselines._mpi.communicator import ALONE
 from baselines._storage.model_file import MODEL_FORMAT
 from baselines._storage.state_file import State
 from baselines._tensor.backend import keras
@@ -44,7 +44,7 @@ class Policy(PolicyWithValue):
 
     def __init__(
         self,
-        interface: EnvInterface,
+        interface: EnvSpec,
         network: Any,
         value_network: Any = None,
         normalize_observations: bool | None = None,
@@ -121,7 +121,7 @@ class ActingModel(PolicyModel):
     def _like(cls, saved: State, network: Any, value_network: Any) -> Self:
         name, networks = saved["path"], saved["network"]
         policy = Policy(
-            EnvInterface.from_state(saved["env"]),
+            EnvSpec.from_state(saved["env"]),
             saved_network(networks["policy"], network, "network", name),
             saved_network(networks["value"], value_network, "value_network", name),
             networks["normalize_observations"],
@@ -132,7 +132,7 @@ class ActingModel(PolicyModel):
 
 
 def make_policy(
-    algorithm: str, interface: EnvInterface, policy_fn: PolicyFunction | None, network: Any, options: dict[str, Any]
+    algorithm: str, interface: EnvSpec, policy_fn: PolicyFunction | None, network: Any, options: dict[str, Any]
 ) -> Policy:
     """From `policy_fn` if there is one, or else from the network and the options of `Policy`."""
     if policy_fn is None:

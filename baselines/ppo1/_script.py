@@ -10,7 +10,7 @@ from baselines._arguments import Count, Seed
 from baselines._errors import NonFiniteError, UsageError
 from baselines._flag_values import typed
 from baselines._flags import arg_parser
-from baselines._mpi.team import Team
+from baselines._mpi.communicator import Communicator
 from baselines._storage.atomic import check_writable_folder
 from baselines._training.options import RunOptions
 
@@ -43,15 +43,15 @@ def running(parser: argparse.ArgumentParser, args: Sequence[str] | None) -> Iter
     """
     flags = parser.parse_args(args)
     with reporting_errors(parser), contextlib.ExitStack() as cleanup:
-        team, flags.options = Team(), RunOptions(resume=flags.resume)
+        communicator, flags.options = Communicator(), RunOptions(resume=flags.resume)
         if flags.resume and not (flags.log_path or os.getenv("OPENAI_LOGDIR")):
             raise UsageError("--resume needs the run's folder. Give --log_path.")
         if flags.log_path is not None:
             check_writable_folder(flags.log_path, "--log_path")
-        if team.is_root:
+        if communicator.is_root:
             cleanup.enter_context(logger.scoped_configure(flags.log_path))
-        flags.log_path = team.broadcast(logger.get_dir() if team.is_root else None)
-        if not team.is_root:
+        flags.log_path = communicator.broadcast(logger.get_dir() if communicator.is_root else None)
+        if not communicator.is_root:
             cleanup.enter_context(logger.scoped_configure(flags.log_path, []))
         yield flags
 

@@ -3,8 +3,8 @@
 from typing import Any, Literal
 
 from baselines._arguments import checked
-from baselines._envs.interface import EnvInterface
 from baselines._envs.spaces import as_gymnasium_space
+from baselines._envs.spec import EnvSpec
 from baselines.ppo1._policy import SMALL_CNN, Policy
 
 __all__ = ["CnnPolicy"]
@@ -25,5 +25,5 @@ class CnnPolicy(Policy):
     @checked
     def __init__(self, name: str, ob_space: Any, ac_space: Any, kind: Literal["large", "small"] = "large") -> None:
         self.scope = name
-        interface = EnvInterface(as_gymnasium_space(ob_space), as_gymnasium_space(ac_space))
+        interface = EnvSpec(as_gymnasium_space(ob_space), as_gymnasium_space(ac_space))
         super().__init__(interface, "cnn" if kind == "large" else SMALL_CNN, "shared", normalize_observations=False)

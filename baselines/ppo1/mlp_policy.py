@@ -3,8 +3,8 @@
 from typing import Any
 
 from baselines._arguments import Count, Natural, checked
-from baselines._envs.interface import EnvInterface
 from baselines._envs.spaces import as_gymnasium_space
+from baselines._envs.spec import EnvSpec
 from baselines.ppo1._policy import Policy
 
 __all__ = ["MlpPolicy"]
@@ -35,7 +35,7 @@ class MlpPolicy(Policy):
         gaussian_fixed_var: bool = True,
     ) -> None:
         self.scope = name
-        interface = EnvInterface(as_gymnasium_space(ob_space), as_gymnasium_space(ac_space))
+        interface = EnvSpec(as_gymnasium_space(ob_space), as_gymnasium_space(ac_space))
         super().__init__(
             interface, "mlp", "copy", None, gaussian_fixed_var, num_hidden=hid_size, num_layers=num_hid_layers
         )

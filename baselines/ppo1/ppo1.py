@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from baselines._arguments import Count, Fraction, Natural, NonNegative, PathLike, Positive, Seed, checked
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._errors import UsageError
 from baselines._tensor.minibatches import shuffled_minibatches
 from baselines._training.iterations import LocalsCallback, batch_of, call_back, progress_keys, steps_of_each_env
@@ -89,7 +89,7 @@ def learn(
         nsteps = steps_of_each_env(
             run, timesteps_per_actorbatch, optim_epochs=optim_epochs, optim_batchsize=optim_batchsize
         )
-        batch_size, interface = run.env.num_envs * nsteps, EnvInterface.of(run.env)
+        batch_size, interface = run.env.num_envs * nsteps, EnvSpec.of(run.env)
         policy = make_policy("ppo1", interface, policy_fn, network, policy_options)
         model = Model(policy, None, entcoeff, adam_epsilon)
         collector = RolloutCollector(
@@ -102,8 +102,8 @@ def learn(
             rollout, episodes_before = collector.collect(), run.episodes.count
             run.record(rollout.episodes)
             batch = batch_of(rollout, gamma, lam)
-            if trains_policy := is_informative(rollout, batch.returns, run.team):
-                policy._observe(batch.inputs, run.team)
+            if trains_policy := is_informative(rollout, batch.returns, run.communicator):
+                policy._observe(batch.inputs, run.communicator)
             else:
                 run.training_env.rewind_statistics(statistics)
             minibatches = shuffled_minibatches(run.rng, batch_size, optim_batchsize or batch_size, optim_epochs)

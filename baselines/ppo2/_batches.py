@@ -51,7 +51,7 @@ def check_minibatches(run: Run, nsteps: int, nminibatches: int, noptepochs: int)
             f"nminibatches={nminibatches} doesn't divide the batch of {batch_size} steps (nsteps={nsteps} in each "
             f"of {run.env.num_envs} envs). Try nminibatches={min(divisors, key=lambda n: abs(n - nminibatches))}."
         )
-    if len(set(run.team.gather(nminibatches * noptepochs))) > 1:
+    if len(set(run.communicator.gather(nminibatches * noptepochs))) > 1:
         raise UsageError(
             "The ranks would wait for each other's gradients. Give all the same nminibatches and noptepochs."
         )

@@ -7,7 +7,7 @@ import numpy as np
 
 from baselines._envs.spaces import as_gymnasium_space
 from baselines._errors import UsageError
-from baselines._mpi.team import ALONE, Team
+from baselines._mpi.communicator import ALONE, Communicator
 from baselines._storage.state_file import State
 from baselines._tensor.gradients import RankMean
 from baselines._tensor.policy_model import PolicyModel, saved_policy
@@ -48,7 +48,7 @@ class Model(PolicyModel):
         if ob_space is not None:
             self._interface.check_spaces(as_gymnasium_space(ob_space), as_gymnasium_space(ac_space), "The policy")
 
-        rank_mean = RankMean(Team(comm), mpi_rank_weight)
+        rank_mean = RankMean(Communicator(comm), mpi_rank_weight)
         self._run_steps = Update(self._policy, rank_mean, self._uses_xla, microbatch_size=microbatch_size, **settings)
         self._run_steps.check_microbatches(nbatch_train)
         self._adam = self._parts["optimizer"] = self._run_steps.adam

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 from baselines._arguments import Count, Fraction, Natural, NonNegative, PathLike, Positive, Scheduled, Seed, checked
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._errors import UsageError
 from baselines._training.options import RunOptions
 from baselines._training.rollout import RolloutCollector, estimate_advantages
@@ -101,7 +101,7 @@ def learn(
         batch_size = run.env.num_envs * nsteps
         check_minibatches(run, nsteps, nminibatches, noptepochs)
         model = (model_fn or Model)(
-            policy=build_policy(EnvInterface.of(run.env, mask_actions), network, **network_kwargs),
+            policy=build_policy(EnvSpec.of(run.env, mask_actions), network, **network_kwargs),
             ob_space=run.env.observation_space,
             ac_space=run.env.action_space,
             nbatch_act=run.env.num_envs,
@@ -127,7 +127,7 @@ def learn(
             rollout = collector.collect()
             run.record(rollout.episodes)
             batch = as_batch(rollout, returns=rollout.values + estimate_advantages(rollout, gamma, lam))
-            trains_policy = model._run_steps.trains_policy = is_informative(rollout, batch.returns, run.team)
+            trains_policy = model._run_steps.trains_policy = is_informative(rollout, batch.returns, run.communicator)
             if current_ent_coef is not None:
                 model._run_steps.ent_coef = current_ent_coef()
             losses = model._update(
@@ -139,7 +139,7 @@ def learn(
                 target_kl=target_kl,
             )
             if trains_policy:
-                model.act_model._observe(batch.inputs, run.team)
+                model.act_model._observe(batch.inputs, run.communicator)
             else:
                 run.training_env.rewind_statistics(statistics)
             if update_fn is not None:

@@ -24,7 +24,7 @@ class SequenceCollector(ReplayCollector):
         self, run: Run, model: Model, buffer_size: int, shape: SequenceShape, alpha: float, spread: float | None
     ) -> None:
         interface, envs, self._width = model._interface, run.env.num_envs, model._online.memory_width
-        counts = run.team.gather(envs)
+        counts = run.communicator.gather(envs)
         if run.has_steps and buffer_size < (least := shape.least_stored * max(counts)):
             raise UsageError(
                 f"A replay of {buffer_size:,} steps can't hold a whole sequence of each of {max(counts)} env(s). "
@@ -36,7 +36,7 @@ class SequenceCollector(ReplayCollector):
         self.steps_before_first_sequence = (shape.reach - 1) * sum(counts)
         if spread is None:
             spread = _USUAL_SPREAD if sum(counts) > 1 else 0
-        self._model, self._rng, self._powers = model, run.rng, rate_powers(spread, envs, run.team)
+        self._model, self._rng, self._powers = model, run.rng, rate_powers(spread, envs, run.communicator)
         self._state = np.zeros((envs, model._state_width), np.float32)
 
     def begin(self, obs: Any) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from baselines._envs.acting import Acting, Actor, given_state
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._replay.sequences import Sequences
 from baselines._tensor.backend import prepare_runtime, tf
 from baselines._tensor.compilation import compile_for_any_batch
@@ -30,7 +30,7 @@ class Model(QModel):
         "adds an LSTM of its own to the network. Give only the part before it, such as mlp or cnn, and set nlstm."
     )
 
-    def __init__(self, interface: EnvInterface, network: NetworkChoice, comm: Any, **settings: Any) -> None:
+    def __init__(self, interface: EnvSpec, network: NetworkChoice, comm: Any, **settings: Any) -> None:
         """`settings` are `SETTINGS`, as in `learn`."""
         if settings["nlstm"] >= _WIDE_LSTM:
             prepare_runtime(is_large_network=True)

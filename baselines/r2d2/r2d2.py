@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from baselines._arguments import Count, Fraction, Natural, NonNegative, PathLike, Positive, Scheduled, Seed, checked
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._errors import UsageError
 from baselines._replay.sequences import SequenceShape
 from baselines._tensor.network_choice import NetworkChoice, check_network_options
@@ -107,7 +107,7 @@ def learn(
         current_lr = run.schedule("lr", lr)
         epsilon = LinearSchedule(exploration_fraction * total_timesteps, exploration_final_eps).value
         settings = {name: arguments[name] for name in SETTINGS} | {"hiddens": list(hiddens)}
-        model = Model(EnvInterface.of(run.env, mask_actions), NetworkChoice(network, network_kwargs), None, **settings)
+        model = Model(EnvSpec.of(run.env, mask_actions), NetworkChoice(network, network_kwargs), None, **settings)
         collector = SequenceCollector(run, model, buffer_size, shape, prioritized_replay_alpha, exploration_spread)
         replay, starts = collector.sequences, max(learning_starts, collector.steps_before_first_sequence)
         pace = Pace(run, collector.replay, train_freq, gradient_steps, starts)

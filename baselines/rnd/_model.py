@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, Self
 
 from baselines._errors import UsageError
-from baselines._mpi.team import ALONE, Team
+from baselines._mpi.communicator import ALONE, Communicator
 from baselines._storage.state_file import State
 from baselines._tensor.gradients import RankMean
 from baselines._tensor.policy_model import PolicyModel, saved_policy
@@ -34,12 +34,12 @@ class Model(PolicyModel):
         """`make_policy` is from `build_policy`. `loss_settings` are ent_coef, vf_coef and max_grad_norm."""
         settings = {"ext_coef": ext_coef, "int_coef": int_coef, "predictor_hidden": predictor_hidden, **loss_settings}
         super().__init__("rnd", make_policy(num_envs, _kind=TwoValuePolicy), comm, settings)
-        team, head = Team(comm), self._policy._intrinsic_weights
+        communicator, head = Communicator(comm), self._policy._intrinsic_weights
         sync_from_root(None, head.variables, comm)
         self._update = Update(
-            self._policy, RankMean(team), self._uses_xla, value_weights=(ext_coef, int_coef), **loss_settings
+            self._policy, RankMean(communicator), self._uses_xla, value_weights=(ext_coef, int_coef), **loss_settings
         )
-        self._novelty = Novelty(self._interface.observations, predictor_hidden, team)
+        self._novelty = Novelty(self._interface.observations, predictor_hidden, communicator)
         self._parts = {"optimizer": self._update.adam, "intrinsic_head": head, "novelty": self._novelty}
 
     def _set_networks(self, saved: State) -> None:

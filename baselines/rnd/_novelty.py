@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from baselines._envs.coding import ObservationEncoder
-from baselines._mpi.team import Team
+from baselines._mpi.communicator import Communicator
 from baselines._storage.state_file import State
 from baselines._tensor.backend import keras, tf
 from baselines._tensor.compilation import compile_for_any_batch, compile_function, prefers_xla
@@ -27,8 +27,8 @@ _NUMBERS_AT_ONCE = 2**23
 class Novelty:
     """The two networks, and the statistics of their inputs and of the bonus. All ranks keep the same ones."""
 
-    def __init__(self, encoder: ObservationEncoder, width: int, team: Team) -> None:
-        self._team = team
+    def __init__(self, encoder: ObservationEncoder, width: int, communicator: Communicator) -> None:
+        self._communicator = communicator
         size = math.prod(encoder.shape)
         images = encoder.images or ([encoder.shape] if encoder.has_pixels else [])
         self.input_statistics, self.sum_statistics = RunningMeanStd(shape=(size,)), RunningMeanStd()
@@ -40,7 +40,7 @@ class Novelty:
 
         self.target, self.predictor = (_network(size, images, n, width) for n in (_TARGET_LAYERS, _PREDICTOR_LAYERS))
         weights = Weights(self.target, self.predictor)
-        sync_from_root(None, weights.variables, team.comm)
+        sync_from_root(None, weights.variables, communicator.comm)
         self._adam = Adam(Weights(self.predictor).variables, epsilon=1e-5)
         self._parts: dict[str, Any] = {
             "weights": weights,
@@ -48,9 +48,11 @@ class Novelty:
             "input_statistics": self.input_statistics,
             "sum_statistics": self.sum_statistics,
         }
-        self._mean_over_ranks = RankMean(team)
+        self._mean_over_ranks = RankMean(communicator)
         self._graph_errors = compile_for_any_batch(self._errors, tf.TensorSpec((None, size), encoder.dtype))
-        self._compiled_steps = compile_function(self._take_steps, xla=prefers_xla([self.target, self.predictor], team))
+        self._compiled_steps = compile_function(
+            self._take_steps, xla=prefers_xla([self.target, self.predictor], communicator)
+        )
 
     def observe(self, inputs: np.ndarray) -> None:
         """Add a rollout's encoded observations, as flat rows, to the statistics. All ranks call this together."""
@@ -96,8 +98,8 @@ class Novelty:
         shared = statistics.get_state()
         for piece in _in_pieces(rows):
             statistics.update(piece)
-        if self._team.size > 1:
-            statistics._merge_ranks(self._team, shared)
+        if self._communicator.size > 1:
+            statistics._merge_ranks(self._communicator, shared)
 
 
 def _network(size: int, images: list[tuple[int, ...]], layers: int, width: int) -> Any:

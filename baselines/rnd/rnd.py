@@ -16,7 +16,7 @@ from baselines._arguments import (
     Seed,
     checked,
 )
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._tensor.minibatches import shuffled_minibatches
 from baselines._training.options import RunOptions
 from baselines._training.rollout import merge_time_and_env
@@ -109,7 +109,7 @@ def learn(
         current_predictor_lr = current_lr if predictor_lr is None else run.schedule("predictor_lr", predictor_lr)
         check_minibatches(run, nsteps, nminibatches, noptepochs)
         model = Model(
-            build_policy(EnvInterface.of(run.env, mask_actions), network, **network_kwargs),
+            build_policy(EnvSpec.of(run.env, mask_actions), network, **network_kwargs),
             comm,
             run.env.num_envs,
             ext_coef=ext_coef,
@@ -144,20 +144,20 @@ def learn(
 
                 explained = list(map(explained_variance, batch.old_values.T, batch.returns.T))
                 figures = {
-                    "bonus_mean": sum(run.team.gather(float(bonus.mean()))) / run.team.size,
+                    "bonus_mean": sum(run.communicator.gather(float(bonus.mean()))) / run.communicator.size,
                     "misc/explained_variance": explained[EXTRINSIC],
                     "misc/int_explained_variance": explained[INTRINSIC],
                     "loss/predictor_loss": predictor_loss,
                     **{f"loss/{name}": loss for name, loss in LossTerms(*losses)._asdict().items()},
                 }
-            model._policy._observe(merge_time_and_env(rollout.inputs), run.team)
+            model._policy._observe(merge_time_and_env(rollout.inputs), run.communicator)
             run.finish_update(progress_keys(run, nsteps) | figures, log=update == 1 or update % log_interval == 0)
     return model
 
 
 def _warn_if_too_short(run: Run, rollouts_to_wait: int, steps_on_this_rank: int) -> None:
-    first_learning = run.steps + rollouts_to_wait * sum(run.team.gather(steps_on_this_rank))
-    if run.steps < run.total_steps <= first_learning and run.team.is_root:
+    first_learning = run.steps + rollouts_to_wait * sum(run.communicator.gather(steps_on_this_rank))
+    if run.steps < run.total_steps <= first_learning and run.communicator.is_root:
         message = (
             f"The run ends at step {run.total_steps:,}, before it learns anything: the first {first_learning:,} steps "
             "only gather statistics. Lower init_rollouts."

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._replay.store import Transitions
 from baselines._storage.state_file import State
 from baselines._tensor.backend import keras, tf
@@ -19,9 +19,7 @@ _FIGURES = ("loss/critic_loss", "loss/actor_loss", "entropy", "ent_coef")
 
 
 class SquashedGaussianModel(TwinCriticModel):
-    def __init__(
-        self, algorithm: str, interface: EnvInterface, network: NetworkChoice, comm: Any, settings: State
-    ) -> None:
+    def __init__(self, algorithm: str, interface: EnvSpec, network: NetworkChoice, comm: Any, settings: State) -> None:
         super().__init__(algorithm, interface, network, comm, settings, outputs_per_action=2)
 
     def _unit_actions(self, rng: np.random.Generator | None, outputs: np.ndarray) -> np.ndarray:
@@ -35,7 +33,7 @@ class SquashedGaussianModel(TwinCriticModel):
 class Model(SquashedGaussianModel):
     """What `sac.learn` returns."""
 
-    def __init__(self, interface: EnvInterface, network: NetworkChoice, comm: Any, **settings: Any) -> None:
+    def __init__(self, interface: EnvSpec, network: NetworkChoice, comm: Any, **settings: Any) -> None:
         """`settings` are tau, ent_coef and target_entropy, as `learn` describes them."""
         super().__init__("sac", interface, network, comm, settings)
         holder = self._networks["log_temperature"] = keras.Layer()

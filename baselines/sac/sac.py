@@ -15,7 +15,7 @@ from baselines._arguments import (
     checked,
     options_of,
 )
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._errors import UsageError
 from baselines._replay.table import Column
 from baselines._tensor.network_choice import check_network_options
@@ -83,7 +83,7 @@ def learn(
         raise UsageError("target_entropy steers a learned temperature, and ent_coef fixes it. Leave one out.")
 
     with Run("sac", arguments) as run:
-        current_lr, interface = run.schedule("lr", lr), EnvInterface.of(run.env)
+        current_lr, interface = run.schedule("lr", lr), EnvSpec.of(run.env)
         model = Model(
             interface,
             wide_by_default(network, network_kwargs),

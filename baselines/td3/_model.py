@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._replay.store import Transitions
 from baselines._tensor.backend import keras, tf
 from baselines._tensor.gradients import flat_gradient
@@ -25,7 +25,7 @@ class Model(TwinCriticModel):
 
     _torso_count = 6
 
-    def __init__(self, interface: EnvInterface, network: NetworkChoice, comm: Any, **settings: Any) -> None:
+    def __init__(self, interface: EnvSpec, network: NetworkChoice, comm: Any, **settings: Any) -> None:
         """`settings` are tau, policy_delay, action_noise, target_noise and target_noise_clip, as in `learn`."""
         super().__init__("td3", interface, network, comm, settings, outputs_per_action=1)
         self._target_actor = self._networks["target_actor"] = self._with_head(keras.layers.Dense(self._unit.size))

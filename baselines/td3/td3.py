@@ -3,7 +3,7 @@
 from typing import Any
 
 from baselines._arguments import Count, Fraction, Natural, NonNegative, PathLike, Scheduled, Seed, checked, options_of
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._replay.table import Column
 from baselines._tensor.network_choice import check_network_options
 from baselines._tensor.twin_critics import wide_by_default
@@ -70,7 +70,7 @@ def learn(
     check_network_options(network, network_kwargs, options_of(learn))
 
     with Run("td3", arguments) as run:
-        current_lr, interface = run.schedule("lr", lr), EnvInterface.of(run.env)
+        current_lr, interface = run.schedule("lr", lr), EnvSpec.of(run.env)
         model = Model(
             interface,
             wide_by_default(network, network_kwargs),

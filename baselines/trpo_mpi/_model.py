@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from baselines._errors import UsageError
-from baselines._mpi.team import Team
+from baselines._mpi.communicator import Communicator
 from baselines._tensor.backend import tf
 from baselines._tensor.compilation import compile_function
 from baselines._tensor.gradients import RankMean, flat_gradient, flatten, unflatten
@@ -49,7 +49,7 @@ class Model(PolicyModel):
             )
         super().__init__("trpo_mpi", policy, comm, settings)
         self._adam = self._parts["optimizer"] = Adam(value_variables)
-        self._mean_over_ranks = RankMean(Team(comm))
+        self._mean_over_ranks = RankMean(Communicator(comm))
         self._compiled_policy_step = compile_function(self._step_policy, xla=self._uses_xla)
         self._compiled_value_fit = compile_function(self._fit_values, xla=self._uses_xla)
 

@@ -103,8 +103,8 @@ def learn(
             rollout, episodes_before = collector.collect(), run.episodes.count
             run.record(rollout.episodes)
             batch = batch_of(rollout, gamma, lam)
-            if trains_policy := is_informative(rollout, batch.returns, run.team):
-                policy._observe(batch.inputs, run.team)
+            if trains_policy := is_informative(rollout, batch.returns, run.communicator):
+                policy._observe(batch.inputs, run.communicator)
             else:
                 run.training_env.rewind_statistics(statistics)
             gains, value_loss = model._update(batch, run.rng, trains_policy)

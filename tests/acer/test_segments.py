@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from baselines._mpi.team import Team
+from baselines._mpi.communicator import Communicator
 from baselines.acer._collector import Collector
 from baselines.acer._model import Model
 from baselines.acer._segments import SegmentReplay, Segments
@@ -17,7 +17,7 @@ from tests.envs import Counter, Noise
 
 def set_up(env, network="mlp", nsteps=4, buffer_size=14, **network_kwargs):
     rng = np.random.default_rng(0)
-    run = SimpleNamespace(env=env, team=Team(), rng=rng, bootstrap_time_limits=True, has_steps=True)
+    run = SimpleNamespace(env=env, communicator=Communicator(), rng=rng, bootstrap_time_limits=True, has_steps=True)
     policy = build_policy(env, network, estimate_q=True, **network_kwargs)()
     collector = Collector(run, policy, nsteps)
     collector.begin(env.reset(seed=0))

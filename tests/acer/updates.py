@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium import spaces
 
 from baselines._arguments import options_of
-from baselines._mpi.team import Team
+from baselines._mpi.communicator import Communicator
 from baselines.acer import learn
 from baselines.acer._model import Model
 from baselines.acer._segments import Segments
@@ -59,6 +59,6 @@ def naive_retrace(probs, q, batch, gamma):
 
 
 if __name__ == "__main__":
-    rank, model = Team().rank, make_model(replay_ratio=1)
+    rank, model = Communicator().rank, make_model(replay_ratio=1)
     figures = model._update(part_of(make_segments(6), np.s_[:, :, 2 * rank : 2 * rank + 2]), 0.05)
     np.savez(f"rank-{rank}", weights=flat_weights(model), **figures)

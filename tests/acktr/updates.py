@@ -4,7 +4,7 @@ import keras
 import numpy as np
 from gymnasium import spaces
 
-from baselines._mpi.team import Team
+from baselines._mpi.communicator import Communicator
 from baselines.a2c._loss import Batch
 from baselines.acktr.acktr import Model
 from baselines.common.misc_util import set_global_seeds
@@ -40,8 +40,8 @@ def padded_conv(images):
 
 def weights_after_shared_batches():
     """For a network that compiles to a plain graph, and for one that XLA takes."""
-    team, results = Team(), {}
-    share = slice(team.rank, None, team.size)
+    communicator, results = Communicator(), {}
+    share = slice(communicator.rank, None, communicator.size)
     for network in (padded_conv, dense_on):
         model = make_model(network)
         for batch, noise in batches(14):
@@ -51,4 +51,4 @@ def weights_after_shared_batches():
 
 
 if __name__ == "__main__":
-    np.savez(f"rank-{Team().rank}", **weights_after_shared_batches())
+    np.savez(f"rank-{Communicator().rank}", **weights_after_shared_batches())

@@ -11,7 +11,7 @@ import baselines
 from baselines import RunOptions, UsageError, a2c, ppo2
 from baselines._algorithms import ALGORITHMS, algorithm_module
 from baselines._envs.coding import ActionCoder
-from baselines._envs.interface import scaling_as
+from baselines._envs.spec import scaling_as
 from baselines._storage.model_file import MODEL_FORMAT, read_model
 from baselines.common.policies import build_policy
 from tests.contract.subjects import learn, subject

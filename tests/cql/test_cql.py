@@ -8,7 +8,7 @@ import baselines
 from baselines import RunOptions, UsageError, cql
 from baselines._demos.demonstrations import Demonstrations
 from baselines._demos.episodes import episode
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._tensor.backend import tf
 from baselines._tensor.network_choice import NetworkChoice
 from baselines.common.cmd_util import make_vec_env
@@ -103,7 +103,7 @@ def test_a_step_with_box_actions_equals_its_twin(is_cloning):
 
 @pytest.mark.parametrize("is_cloning", [False, True])
 def test_a_step_with_discrete_actions_equals_its_twin(is_cloning):
-    interface = EnvInterface.of(Noise(spaces.Box(-9, 9, (3,)), spaces.Discrete(3)))
+    interface = EnvSpec.of(Noise(spaces.Box(-9, 9, (3,)), spaces.Discrete(3)))
     model = DiscreteModel(interface, NetworkChoice("mlp", {"num_layers": 1, "num_hidden": 4}), None, **SETTINGS)
     rng = np.random.default_rng(0)
     for variable in model._weights().values():

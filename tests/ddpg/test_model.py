@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._tensor.network_choice import NetworkChoice
 from baselines.ddpg.ddpg import Model
 from tests.envs import LampAndSwitch, Noise
@@ -31,7 +31,7 @@ VECTORS = spaces.Box(-9, 9, (3,))
 
 
 def fresh_model(observations=VECTORS, network="mlp", options=None, **settings):
-    interface = EnvInterface.of(Noise(observations, spaces.Box(-2, 2, (2,))))
+    interface = EnvSpec.of(Noise(observations, spaces.Box(-2, 2, (2,))))
     return Model(interface, NetworkChoice(network, options), None, **PLAIN | settings)
 
 

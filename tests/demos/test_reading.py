@@ -13,7 +13,7 @@ from baselines._demos import baselines_layout, npz, own_layout
 from baselines._demos.examples import Examples
 from baselines._demos.reading import read_demonstrations
 from baselines._envs.entrance import as_vec_env
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines.common.cmd_util import make_env, make_vec_env
 from baselines.common.vec_env import VecNormalize
 from baselines.gail.dataset.mujoco_dset import Mujoco_Dset
@@ -21,7 +21,7 @@ from tests.demos.support import balance_pole, objects, played
 from tests.envs import Noise
 
 OBS, ACS = np.arange(24.0).reshape(2, 3, 4), np.array([[0, 1, 1], [1, 0, 1]])
-POLE = EnvInterface(spaces.Box(-99, 99, (4,)), spaces.Discrete(2))
+POLE = EnvSpec(spaces.Box(-99, 99, (4,)), spaces.Discrete(2))
 FLAT = {
     "observations": OBS.reshape(6, 4),
     "actions": ACS.ravel(),
@@ -67,14 +67,14 @@ def test_the_same_steps_are_read_however_they_were_saved(arrays):
 
 
 def test_one_number_for_a_box_action_is_shaped_and_clipped():
-    interface = EnvInterface(POLE.observation_space, spaces.Box(-0.5, 2, (1,)))
+    interface = EnvSpec(POLE.observation_space, spaces.Box(-0.5, 2, (1,)))
     found = examples(interface, obs=OBS, acs=4.0 * ACS - 1)
     assert found.demos.actions.tolist() == [[-0.5], [2], [2], [2], [-0.5], [2]]
     assert found.samples.tolist() == [[-1], [1], [1], [1], [-1], [1]]
 
 
 def test_discrete_observations_and_offsets():
-    interface = EnvInterface(spaces.Discrete(2, start=5), spaces.Discrete(2, start=-1))
+    interface = EnvSpec(spaces.Discrete(2, start=5), spaces.Discrete(2, start=-1))
     found = examples(interface, obs=ACS + 5, acs=ACS - 1)
     assert found.inputs(np.arange(6))[:, 1].tolist() == found.samples.tolist() == ACS.ravel().tolist()
 
@@ -93,7 +93,7 @@ def test_episodes_end_at_either_flag_and_at_the_end_of_the_file():
 def test_nested_observations_come_back_from_what_we_write(layout):
     inner = spaces.Tuple([spaces.Discrete(3), spaces.Box(0, 255, (2, 2, 1), np.uint8)])
     env = Noise(spaces.Dict({"a/b%2F": inner, "c": spaces.Tuple([spaces.Discrete(2)] * 2)}), length=4)
-    demos, interface = played(env, lambda obs: 2), EnvInterface.of(env)
+    demos, interface = played(env, lambda obs: 2), EnvSpec.of(env)
     layout.write("file", demos)
     before, after = (Examples(source, interface).inputs(np.arange(12)) for source in (demos, "file"))
     assert np.array_equal(before, after)
@@ -102,12 +102,10 @@ def test_nested_observations_come_back_from_what_we_write(layout):
 
 def test_dicts_are_flattened_as_the_env_flattens_them():
     env = make_env("FetchReach-v4", None, flatten_dict_observations=False)
-    found = Examples(
-        played(env, lambda obs: np.zeros(4, np.float32), 1), EnvInterface.of(make_env("FetchReach-v4", None))
-    )
+    found = Examples(played(env, lambda obs: np.zeros(4, np.float32), 1), EnvSpec.of(make_env("FetchReach-v4", None)))
     expected = spaces.flatten(env.observation_space, env.reset(seed=0)[0])
     assert found.inputs(np.arange(1))[0] == pytest.approx(expected)
-    assert Examples(found.demos, EnvInterface.of(env)).inputs(np.arange(1))[0] == pytest.approx(expected)
+    assert Examples(found.demos, EnvSpec.of(env)).inputs(np.arange(1))[0] == pytest.approx(expected)
 
 
 def test_several_files_each_give_their_first_episodes_and_hold_out_their_end():
@@ -208,7 +206,7 @@ def test_a_dataset_from_minaris_collector_loads_and_trains(monkeypatch):
     envs = {"pole": gymnasium.make("CartPole-v1", max_episode_steps=60), "cards": gymnasium.make("Blackjack-v1")}
     for (name, env), policy in zip(envs.items(), (balance_pole, lambda obs: 1), strict=True):
         collector = minari.DataCollector(env)
-        expected = Examples(played(collector, policy), EnvInterface.of(as_vec_env(env)))
+        expected = Examples(played(collector, policy), EnvSpec.of(as_vec_env(env)))
         collector.create_dataset(f"own/{name}-v0")
         for path in (f"own/{name}-v0", f"datasets/own/{name}-v0", f"datasets/own/{name}-v0/data"):
             found = Examples(path, expected._interface)

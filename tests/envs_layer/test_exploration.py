@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from baselines._envs.exploration import epsilon_greedy, rate_powers
-from baselines._mpi.team import ALONE, Team
+from baselines._mpi.communicator import ALONE, Communicator
 from tests.support import run_python
 
 
@@ -23,16 +23,16 @@ def test_rates_are_log_spaced_over_the_envs_of_all_ranks():
     program = """
 import numpy as np
 from baselines._envs.exploration import rate_powers
-from baselines._mpi.team import Team
-team = Team()
-expected = [[0.1], [0.01, 0.001]][team.rank]
-np.testing.assert_allclose(0.1 ** rate_powers(2, len(expected), team), expected)
-if team.is_root:
-    print(team.size)
+from baselines._mpi.communicator import Communicator
+communicator = Communicator()
+expected = [[0.1], [0.01, 0.001]][communicator.rank]
+np.testing.assert_allclose(0.1 ** rate_powers(2, len(expected), communicator), expected)
+if communicator.is_root:
+    print(communicator.size)
 """
     assert run_python("-c", program, ranks=2).stdout == "2\n"
 
 
 def test_a_single_env_keeps_epsilon_and_is_told():
     with pytest.warns(UserWarning, match="no effect on a single env"):
-        assert 0.1 ** rate_powers(2, 1, Team(ALONE)) == 0.1
+        assert 0.1 ** rate_powers(2, 1, Communicator(ALONE)) == 0.1

@@ -10,8 +10,8 @@ import pytest
 import baselines
 from baselines._demos.examples import Examples
 from baselines._envs.entrance import as_vec_env
-from baselines._envs.interface import EnvInterface
-from baselines._mpi.team import ALONE, Team
+from baselines._envs.spec import EnvSpec
+from baselines._mpi.communicator import ALONE, Communicator
 from baselines._storage.model_file import MODEL_FORMAT
 from baselines.gail._absorbing import AbsorbingState, ending_rate, time_limit_of
 from baselines.gail._model import Model
@@ -53,9 +53,9 @@ def test_without_the_absorbing_state_it_stays_where_the_expert_leaves(monkeypatc
 
 def test_the_logit_is_that_of_the_two_rates_of_ending():
     state = AbsorbingState()
-    state.observe(0, 100, Team(ALONE))
+    state.observe(0, 100, Communicator(ALONE))
     assert (state.logit(0.1), state.logit(0)) == pytest.approx((math.log(10), -10))
-    state.observe(500, 1000, Team(ALONE))
+    state.observe(500, 1000, Communicator(ALONE))
     assert state.logit(0.1) == pytest.approx(math.log(0.2))
 
 
@@ -65,14 +65,14 @@ def test_a_time_limit_is_no_ending(is_told, bootstraps, endings):
     actions = iter([1, 0, 0, 1, *[0] * 20])
     demos = played(Exit(), lambda obs: next(actions))
     demos = demos if is_told else dataclasses.replace(demos, terminals=None)
-    assert ending_rate(Examples(demos, EnvInterface.of(Exit())), bootstraps) == pytest.approx(endings / 24)
+    assert ending_rate(Examples(demos, EnvSpec.of(Exit())), bootstraps) == pytest.approx(endings / 24)
 
 
 def test_equal_episodes_that_end_before_the_time_limit_are_endings():
     demos = dataclasses.replace(played(Exit(), lambda obs: 1), terminals=None)
     limit = time_limit_of(as_vec_env(gymnasium.wrappers.TimeLimit(Exit(), 5)))
     assert (limit, time_limit_of(as_vec_env(Exit()))) == (5, None)
-    assert ending_rate(Examples(demos, EnvInterface.of(Exit())), True, limit) == 1
+    assert ending_rate(Examples(demos, EnvSpec.of(Exit())), True, limit) == 1
 
 
 def test_a_model_that_was_stored_without_it_trains_on_without_it():

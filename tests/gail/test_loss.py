@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from baselines._mpi.team import Team
+from baselines._mpi.communicator import Communicator
 from baselines._tensor.backend import tf
 from baselines.gail import _loss
 from baselines.gail._adversary_training import AdversaryTraining
@@ -87,7 +87,7 @@ def test_discrete_actions_are_one_hot():
 )
 def test_the_options_choose_the_reward(classifier, monkeypatch, settings, expected):
     monkeypatch.setattr(classifier, "_graph_logits", lambda pairs: np.float32([-4, 0, 4]))
-    training = AdversaryTraining(classifier, Team(), PLAIN | settings)
+    training = AdversaryTraining(classifier, Communicator(), PLAIN | settings)
     assert training.rewards(np.zeros((3, 2)), np.zeros((3, 1))) == pytest.approx(expected)
 
 
@@ -114,7 +114,7 @@ def test_a_step_follows_the_gradient_of_the_whole_loss(classifier, settings):
             + 2 * np.mean((np.linalg.norm(slopes, axis=0) / 2e-4 - 1) ** 2)
         )
 
-    training = AdversaryTraining(classifier, Team(), PLAIN | settings)
+    training = AdversaryTraining(classifier, Communicator(), PLAIN | settings)
     assert training._compiled_steps((own[None], expert[None], shares[None]), 0.0)[0, -1] == pytest.approx(
         loss(weights), rel=1e-4
     )

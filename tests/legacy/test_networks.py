@@ -7,7 +7,7 @@ from gymnasium import spaces
 
 import baselines
 from baselines import UsageError, a2c, deepq, her, ppo2
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._legacy.old_model import open_old_model
 from baselines.common import models
 from baselines.common.policies import build_policy
@@ -131,7 +131,7 @@ def test_statistics_that_the_file_lacks_must_be_in_the_env(capsys):
     with pytest.raises(UsageError, match="holds no statistics"):
         baselines.load("old", env=env)
     env.ob_rms.update(batch_of(VECTOR))
-    saved = open_old_model("old").state(EnvInterface.of(env), {})
+    saved = open_old_model("old").state(EnvSpec.of(env), {})
     np.testing.assert_equal(saved["env"]["normalizer"]["observations"], [env.ob_rms.get_state()])
     assert "those of the env's VecNormalize" in capsys.readouterr().out
 
@@ -150,7 +150,7 @@ def test_retro_pixels_were_scaled_twice():
     graph.actor_critic("ppo2", obs, 3, "cnn_small")
     old = open_old_model(graph.save())
     recipe = old.recipe("Airstriker-Genesis-v0", "retro")
-    weights = old.state(EnvInterface(pixels(20, 20, 4), THREE, recipe), {})["weights"]
+    weights = old.state(EnvSpec(pixels(20, 20, 4), THREE, recipe), {})["weights"]
     assert_close([weights["policy_network.0"] * 255], [graph.variables["ppo2_model/pi/c1/w"]])
 
 

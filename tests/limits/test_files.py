@@ -18,7 +18,7 @@ import baselines
 from baselines import UsageError, run
 from baselines._demos.examples import Examples
 from baselines._demos.reading import read_demonstrations
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._envs.unit_actions import UnitActions
 from baselines._replay import room
 from baselines._storage import safe_pickle
@@ -186,14 +186,14 @@ def peak_of(function):
 def test_bytes_stay_bytes_whatever_the_space(dtype):
     frames = np.broadcast_to(np.arange(250, dtype=np.uint8)[:, None, None, None], (250, 400, 400, 1))
     np.savez("bytes.npz", observations=frames, actions=zeros(250))
-    interface = EnvInterface(spaces.Box(0, 255, frames.shape[1:], dtype), spaces.Discrete(2))
+    interface = EnvSpec(spaces.Box(0, 255, frames.shape[1:], dtype), spaces.Discrete(2))
     examples, peak = peak_of(lambda: Examples("bytes.npz", interface))
     assert examples.demos.observations.dtype == np.uint8 and peak < 2 * frames.size
     np.testing.assert_array_equal(examples.inputs(np.array([7, 249])), frames[[7, 249]].astype(dtype), strict=True)
 
 
 def test_the_fingerprint_does_not_depend_on_the_files_dtype():
-    interface = EnvInterface(spaces.Box(0, 255, (2,)), spaces.Discrete(2))
+    interface = EnvSpec(spaces.Box(0, 255, (2,)), spaces.Discrete(2))
     for dtype in ("uint8", "float32"):
         np.savez(f"{dtype}.npz", observations=np.arange(6, dtype=dtype).reshape(3, 2), actions=np.ones(3, dtype))
     assert Examples("uint8.npz", interface).fingerprint() == Examples("float32.npz", interface).fingerprint()
@@ -208,7 +208,7 @@ def test_her_keeps_images_as_bytes():
         arrays[f"{side}/observation"] = np.broadcast_to(values[:, None, None, None], (200, *image.shape))
         arrays[f"{side}/achieved_goal"] = arrays[f"{side}/desired_goal"] = values[:, None]
     np.savez("goals.npz", **arrays)
-    interface = EnvInterface(space, spaces.Box(-1, 1, (1,)))
+    interface = EnvSpec(space, spaces.Box(-1, 1, (1,)))
     env = SimpleNamespace(layout=GoalLayout(space), judges_termination=False, rewards=lambda ag, *_: 0 * ag[:, 0])
     params = SimpleNamespace(demo_file="goals.npz", num_demo=1, replay_strategy="none", replay_k=0)
     replay = load_demonstrations(params, env, interface, UnitActions(interface.actions, "her"))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._export.checking import Check
 from baselines._export.signature import ACTION, MASK, NEXT_STATE, STATE, Signature
 from baselines._replay.sequences import SequenceShape
@@ -19,7 +19,7 @@ BURN_IN, UNITS = 2, 2
 
 def make_model():
     """Every weight is random, the target network's too."""
-    interface = EnvInterface.of(Noise(spaces.Box(-9, 9, (2,)), spaces.Discrete(3, start=4)), masks_actions=True)
+    interface = EnvSpec.of(Noise(spaces.Box(-9, 9, (2,)), spaces.Discrete(3, start=4)), masks_actions=True)
     settings = {"nlstm": UNITS, "hiddens": [], "dueling": True, "burn_in": BURN_IN, "priority_eta": 0.7}
     settings |= {"target_update_period": 2, "adam_epsilon": 1e-3, "max_grad_norm": None}
     model = Model(interface, NetworkChoice("mlp", {"num_layers": 1, "num_hidden": 2}), None, **settings)

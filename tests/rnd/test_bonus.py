@@ -7,7 +7,7 @@ from gymnasium import spaces
 
 from baselines import RunOptions, UsageError, rnd
 from baselines._envs.coding import ObservationEncoder
-from baselines._mpi.team import Team
+from baselines._mpi.communicator import Communicator
 from baselines._training.rollout import Rollout
 from baselines.common.misc_util import set_global_seeds
 from baselines.common.vec_env import DummyVecEnv, VecEnvWrapper
@@ -78,7 +78,7 @@ def test_the_value_after_a_reset_comes_from_a_cleared_memory(monkeypatch):
 
 def test_training_makes_only_the_seen_observations_familiar():
     set_global_seeds(0)
-    novelty = Novelty(ObservationEncoder(spaces.Discrete(4)), 16, Team())
+    novelty = Novelty(ObservationEncoder(spaces.Discrete(4)), 16, Communicator())
     states = np.eye(4, dtype=np.float32)
     novelty.observe(states)
     before, target = novelty.errors(states), novelty.target.get_weights()
@@ -90,7 +90,7 @@ def test_training_makes_only_the_seen_observations_familiar():
 
 def test_pixels_are_standardised_and_clipped_whatever_the_pieces(monkeypatch):
     monkeypatch.setattr(_novelty, "_NUMBERS_AT_ONCE", 100)
-    novelty = Novelty(ObservationEncoder(spaces.Box(0, 255, (4, 4, 1), np.uint8)), 4, Team())
+    novelty = Novelty(ObservationEncoder(spaces.Box(0, 255, (4, 4, 1), np.uint8)), 4, Communicator())
     rows = np.random.default_rng(0).integers(0, 9, (20, 16), np.uint8)
     novelty.observe(rows)
     probes = np.vstack([rows, np.full((1, 16), 255, np.uint8)])

@@ -22,7 +22,7 @@ from gymnasium.envs.mujoco.inverted_pendulum_v5 import InvertedPendulumEnv
 from baselines._envs import episode_record
 from baselines._envs.entrance import as_vec_env
 from baselines._envs.global_random import get_global_random_state, set_global_random_state
-from baselines._mpi.team import Team
+from baselines._mpi.communicator import Communicator
 from baselines._storage.state_file import StateFormat
 from baselines._storage.stored_text import may_name_path_or_module
 from baselines._training.env_keeper import EnvKeeper
@@ -516,7 +516,7 @@ def test_a_checkpoint_without_attributes_is_replayed():
 
 def test_an_algorithms_own_test_env_is_saved_with_the_training_env():
     def open_envs(state=None):
-        training = TrainingEnv(Task(), None, Team(None), contextlib.ExitStack())
+        training = TrainingEnv(Task(), None, Communicator(None), contextlib.ExitStack())
         training.set_state(state) if state else training.start(0)
         tested = DummyVecEnv([Curriculum])
         assert training.keep_test_env(tested) == []

@@ -6,8 +6,8 @@ from gymnasium import spaces
 
 from baselines import NonFiniteError, UsageError, deepq, sac, td3
 from baselines._envs.entrance import as_vec_env
-from baselines._envs.interface import EnvInterface
-from baselines._mpi.team import Team
+from baselines._envs.spec import EnvSpec
+from baselines._mpi.communicator import Communicator
 from baselines._replay.table import Column
 from baselines._tensor.backend import keras
 from baselines._training.off_policy import Pace, ReplayCollector
@@ -21,7 +21,7 @@ def collector_for(env, bootstrap=True, masks=False):
     venv = as_vec_env(env)
     run = SimpleNamespace(env=venv, bootstrap_time_limits=bootstrap, has_steps=True)
     collector = ReplayCollector(
-        run, EnvInterface.of(venv, masks), 100, Column((), np.int32), EnvInterface.of(venv).actions.to_env
+        run, EnvSpec.of(venv, masks), 100, Column((), np.int32), EnvSpec.of(venv).actions.to_env
     )
     collector.begin(venv.reset(seed=0))
     return collector
@@ -77,7 +77,7 @@ def test_a_nan_never_reaches_the_replay():
 def test_gradient_steps_follow_the_env_steps_whatever_the_number_of_envs(envs, train_freq, expected):
     collector, run, due = (
         collector_for(DummyVecEnv([Counter] * envs)),
-        SimpleNamespace(team=Team(), steps=0, asked_steps=24),
+        SimpleNamespace(communicator=Communicator(), steps=0, asked_steps=24),
         [],
     )
     pace = Pace(run, collector.replay, train_freq, gradient_steps=2, learning_starts=8)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from baselines import UsageError
 from baselines._envs.entrance import as_vec_env
-from baselines._envs.interface import EnvInterface
+from baselines._envs.spec import EnvSpec
 from baselines._training.rollout import RolloutCollector, estimate_advantages
 from baselines.common.policies import build_policy
 from baselines.common.vec_env import DummyVecEnv, VecEnvWrapper, VecNormalize
@@ -139,7 +139,7 @@ def test_advantages_equal_the_plain_recursion(steps, envs, gamma, lam, seed):
 @pytest.mark.parametrize(("env", "masks"), [("Taxi-v4", True), ("Pendulum-v1", False)])
 def test_scores_taken_while_acting_equal_those_of_a_second_pass(env, masks):
     venv = as_vec_env(env)
-    policy = build_policy(EnvInterface.of(venv, masks), "mlp", activation="gelu")()  # which NumPy can't run
+    policy = build_policy(EnvSpec.of(venv, masks), "mlp", activation="gelu")()  # which NumPy can't run
     collector = RolloutCollector(venv, policy, 6, np.random.default_rng(0), True)
     assert collector._appraises_while_acting
     collector.begin(_reset(venv, 0))

@@ -5,7 +5,7 @@ import pytest
 from gymnasium.vector import SyncVectorEnv, VectorWrapper
 
 from baselines._algorithms import algorithm_module
-from baselines._mpi.team import Team
+from baselines._mpi.communicator import Communicator
 from baselines._training.rollout import Rollout
 from baselines._training.solved import is_informative
 from baselines.common.vec_env import DummyVecEnv, VecNormalize
@@ -33,7 +33,7 @@ BOTH_CUT_SHORT = {(50, 0): None, (50, 1): None}
 def test_which_rollouts_are_informative(rewards, cut_short, returns, expected):
     unused = dict.fromkeys(("inputs", "samples", "starts", "allowed", "next_inputs", "episodes"))
     rollout = Rollout(rewards=rewards, dones=END, cut_short=cut_short, **unused)
-    assert is_informative(rollout, returns, Team()) == expected
+    assert is_informative(rollout, returns, Communicator()) == expected
 
 
 class Safe(Endless):
@@ -55,7 +55,7 @@ class Salaried(Endless):
 def test_a_small_difference_in_large_rewards_is_informative(make, expected, normalizes, resets_late):
     env = VectorWrapper(SyncVectorEnv([make])) if resets_late else DummyVecEnv([make])
     rollout = collect(VecNormalize(env, gamma=0) if normalizes else env, 32, rollouts=2)
-    assert is_informative(rollout, np.ones(32), Team()) == expected
+    assert is_informative(rollout, np.ones(32), Communicator()) == expected
 
 
 class OwnTrain(Model):

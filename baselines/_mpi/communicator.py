@@ -11,7 +11,7 @@ from baselines._mpi.launcher import world
 T = TypeVar("T")
 
 
-class Team:
+class Communicator:
     """The ranks of `comm`; by default all that the launcher started, or this process alone."""
 
     def __init__(self, comm: Any = None) -> None:

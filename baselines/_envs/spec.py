@@ -56,7 +56,7 @@ def find_normalizer(env: Any) -> VecNormalize | None:
     return found[0] if found else None
 
 
-class EnvInterface:
+class EnvSpec:
     """Spaces, normalisation and the way to make the env again.
 
     `observation_space` is what the policy sees. While training goes on, `normalizer` is the live `VecNormalize`.
@@ -89,7 +89,7 @@ class EnvInterface:
         self._images = self._find_images()
 
     @classmethod
-    def of(cls, env: Any, masks_actions: bool = False) -> "EnvInterface":
+    def of(cls, env: Any, masks_actions: bool = False) -> "EnvSpec":
         both = as_gymnasium_space(env.observation_space), as_gymnasium_space(env.action_space)
         if not isinstance(env, VecEnv):
             recipe = recipe_of(env) if isinstance(env, gymnasium.Env) else None
@@ -117,7 +117,7 @@ class EnvInterface:
         }
 
     @classmethod
-    def from_state(cls, state: State) -> "EnvInterface":
+    def from_state(cls, state: State) -> "EnvSpec":
         interface = cls(
             space_from_state(state["observation_space"]),
             space_from_state(state["action_space"]),
@@ -188,7 +188,7 @@ class EnvInterface:
 
     def check_saved(self, state: State, model_name: str, has_convolutions: bool = False) -> None:
         """Refuse a saved model that was trained on other observations or actions than these."""
-        saved = EnvInterface.from_state(state)
+        saved = EnvSpec.from_state(state)
         saved.check_spaces(self.observation_space, self.action_space, model_name)
         if self.normalizes_observations and not saved.normalizes_observations:
             raise UsageError(
