@@ -1,6 +1,9 @@
 """Learning-rate schedules, returns and tensor helpers. TensorFlow is imported when a function first needs it."""
 
 import collections
+import difflib
+import math
+import numbers
 import os
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
@@ -8,15 +11,12 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from baselines._arguments import NonNegative, PathLike, conform
-from baselines._errors import UsageError, suggest
-from baselines._gone import explain_gone
-from baselines.common.math_util import _discount_until, _series
-from baselines.common.misc_util import zipsame
-from baselines.common.schedules import _of_remaining
+from baselines import UsageError
+from baselines.common import discount_with_boundaries, zipsame
 
 __all__ = [
     "EpisodeStats",
+    "LrSchedule",
     "Scheduler",
     "avg_norm",
     "batch_to_seq",
@@ -36,18 +36,10 @@ __all__ = [
     "ortho_init",
     "q_explained_variance",
     "sample",
+    "schedule_function",
     "schedules",
     "seq_to_batch",
 ]
-
-_GONE = {
-    "conv": "Use keras.layers.Conv2D(nf, rf, stride, kernel_initializer=ortho_init(init_scale)).",
-    "fc": "Use keras.layers.Dense(nh, kernel_initializer=ortho_init(init_scale)).",
-    "lstm": "Use network='lstm', or let your network function return (features, keras.layers.LSTMCell(nh)).",
-    "lnlstm": "Use network='lnlstm', or network='cnn_lstm' with layer_norm=True and a conv_fn of your own.",
-    "find_trainable_variables": "Use the trainable_variables of a policy, a Keras model or a layer.",
-}
-__getattr__ = explain_gone(__name__, _GONE)
 
 _RECENT_EPISODES = 40
 
@@ -75,15 +67,21 @@ def double_middle_drop(p: float) -> float:
 schedules: dict[str, Callable[[float], float]] = {
     shape.__name__: shape for shape in (constant, linear, double_linear_con, middle_drop, double_middle_drop)
 }
-_LrSchedule: TypeAlias = str | Callable[[float], float]
+LrSchedule: TypeAlias = str | Callable[[float], float]
 
 
-def _schedule_function(schedule: _LrSchedule) -> Callable[[float], float]:
+def schedule_function(schedule: LrSchedule) -> Callable[[float], float]:
+    """The function of progress that has this name in `schedules`, or the given one."""
     if callable(schedule):
         return schedule
     if not isinstance(schedule, str) or schedule not in schedules:
-        raise UsageError(f"There is no schedule {schedule!r}. {suggest(str(schedule), schedules)}")
+        closest = difflib.get_close_matches(str(schedule), schedules, n=1)
+        advice = f"Did you mean {closest[0]}?" if closest else f"Choose from: {', '.join(schedules)}."
+        raise UsageError(f"There is no schedule {schedule!r}. {advice}")
     return schedules[schedule]
+
+
+_LrSchedule, _schedule_function = LrSchedule, schedule_function
 
 
 class Scheduler:
@@ -92,11 +90,14 @@ class Scheduler:
     `schedule` is a name in `schedules`, or a function.
     """
 
-    def __init__(self, v: float, nvalues: float, schedule: str | Callable[[float], float]) -> None:
+    def __init__(self, v: float, nvalues: float, schedule: LrSchedule) -> None:
+        if not all(isinstance(x, numbers.Real) and math.isfinite(x) for x in (v, nvalues)) or nvalues < 0:
+            raise UsageError(f"v must be a number, and nvalues a number of at least 0, not {v!r} and {nvalues!r}.")
         self.n = 0
-        self.v: float = conform("v", v, float)
-        self.nvalues: float = conform("nvalues", nvalues, NonNegative)
-        self.schedule = _of_remaining("The schedule", schedule) if callable(schedule) else _schedule_function(schedule)
+        self.v, self.nvalues = float(v), float(nvalues)
+        self.schedule = schedule_function(schedule)
+        for progress in (0, 0.5, 1 - 1e-6):  # so that most faults show before training
+            self.value_steps(progress * nvalues)
 
     def value(self) -> float:
         """The value at step `n`, which then moves on by one."""
@@ -105,7 +106,11 @@ class Scheduler:
         return value
 
     def value_steps(self, steps: float) -> float:
-        return self.v * self.schedule(steps / self.nvalues if steps < self.nvalues else 1.0)
+        progress = steps / self.nvalues if steps < self.nvalues else 1.0
+        share = self.schedule(progress)
+        if not (hasattr(share, "__float__") and 0 <= float(share) < math.inf):
+            raise UsageError(f"The schedule gives {share!r} at p={progress:g}. Make it a number of at least 0.")
+        return self.v * float(share)
 
     def get_state(self) -> dict[str, Any]:
         return {"n": self.n}
@@ -116,7 +121,8 @@ class Scheduler:
 
 def discount_with_dones(rewards: ArrayLike, dones: ArrayLike, gamma: float) -> list[Any]:
     """The discounted return from each step. `dones[t]` is true at an episode's last step."""
-    return _discount_until(_series(rewards), _series(dones), gamma).tolist()
+    starts = np.roll(np.atleast_1d(dones), 1, axis=0)
+    return discount_with_boundaries(np.asarray(rewards, np.float64), starts, gamma).tolist()
 
 
 class EpisodeStats:
@@ -126,7 +132,7 @@ class EpisodeStats:
         self.nsteps, self.nenvs = nsteps, nenvs
         self.lenbuffer: collections.deque[int] = collections.deque(maxlen=_RECENT_EPISODES)
         self.rewbuffer: collections.deque[float] = collections.deque(maxlen=_RECENT_EPISODES)
-        self._start_episodes()
+        self.start_episodes()
 
     def feed(self, rewards: ArrayLike, masks: ArrayLike) -> None:
         """Add a segment, env after env. `masks` is true at an episode's last step."""
@@ -149,20 +155,23 @@ class EpisodeStats:
     def mean_reward(self) -> float:
         return float(np.mean(self.rewbuffer or 0))
 
-    def _start_episodes(self) -> None:
+    def start_episodes(self) -> None:
+        """Forget the episodes that are under way."""
         self._unfinished = [(0, 0.0)] * self.nenvs
 
-    def _get_state(self) -> dict[str, Any]:
+    def get_state(self) -> dict[str, Any]:
         unfinished = [list(episode) for episode in self._unfinished]
         return {"lengths": list(self.lenbuffer), "rewards": list(self.rewbuffer), "unfinished": unfinished}
 
-    def _set_state(self, state: dict[str, Any]) -> None:
+    def set_state(self, state: dict[str, Any]) -> None:
         self.lenbuffer.extend(state["lengths"])
         self.rewbuffer.extend(state["rewards"])
         self._unfinished = [(length, total) for length, total in state["unfinished"]]
 
+    _start_episodes, _get_state, _set_state = start_episodes, get_state, set_state
 
-def make_path(f: PathLike) -> None:
+
+def make_path(f: str | os.PathLike[str]) -> None:
     os.makedirs(f, exist_ok=True)
 
 
@@ -182,9 +191,9 @@ def gradient_add(g1: Any, g2: Any, param: Any) -> Any:
 
 def ortho_init(scale: float = 1.0) -> Any:
     """A Keras initializer of orthogonal weights times `scale`. A kernel counts as a matrix of inputs by outputs."""
-    from baselines._tensor.initializers import ScaledOrthogonal
+    from baselines.common import tf_util
 
-    return ScaledOrthogonal(float(scale))
+    return tf_util.ortho_init(scale)
 
 
 def sample(logits: Any) -> Any:
@@ -241,9 +250,9 @@ def q_explained_variance(qpred: Any, q: Any) -> Any:
 
 
 def _tensorflow() -> Any:
-    from baselines._tensor.backend import tf
+    import tensorflow
 
-    return tf
+    return tensorflow
 
 
 def _categorical(logits: Any) -> Any:

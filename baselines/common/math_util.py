@@ -26,8 +26,13 @@ def discount(x: ArrayLike, gamma: float) -> np.ndarray:
 
 def discount_with_boundaries(X: ArrayLike, New: ArrayLike, gamma: float) -> np.ndarray:
     """`discount` within each episode. `New[t]` is true at an episode's first step. Floats keep their type."""
-    values = _series(X)
-    sums = _discount_until(values, np.roll(_series(New), -1, axis=0), gamma)
+    values, ends = _series(X), np.roll(_series(New), -1, axis=0)
+    if ends.shape != values.shape[: ends.ndim]:
+        raise UsageError(
+            f"The values have shape {values.shape} and the episode flags {ends.shape}. Give one flag for each step."
+        )
+    decays = np.where(ends, 0.0, gamma)
+    sums = _backward_sums(values, decays.reshape(ends.shape + (1,) * (values.ndim - ends.ndim)))
     return sums.astype(values.dtype) if values.dtype.kind == "f" else sums
 
 
@@ -77,16 +82,6 @@ def _series(x: ArrayLike) -> np.ndarray:
     if series.ndim == 0:
         raise UsageError(f"Can't discount over {x!r}. Give a list or an array with time as its first axis.")
     return series
-
-
-def _discount_until(values: np.ndarray, ends: np.ndarray, gamma: float) -> np.ndarray:
-    """Discounted sums that stop after each step where `ends` is true."""
-    if ends.shape != values.shape[: ends.ndim]:
-        raise UsageError(
-            f"The values have shape {values.shape} and the episode flags {ends.shape}. Give one flag for each step."
-        )
-    decays = np.where(ends, 0.0, gamma)
-    return _backward_sums(values, decays.reshape(ends.shape + (1,) * (values.ndim - ends.ndim)))
 
 
 def _backward_sums(values: np.ndarray, decays: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ __all__ = ["RunningMeanStd", "TfRunningMeanStd"]
 
 
 class RunningMeanStd:
-    """Starts as if it had seen `epsilon` samples of mean 0 and variance 1. All figures are float64."""
+    """Starts as if it had seen `epsilon` samples of mean 0 and variance 1. Its statistics are float64."""
 
     def __init__(self, epsilon: float = 1e-4, shape: tuple[int, ...] = ()) -> None:
         self.mean: Any = np.zeros(shape)
@@ -64,8 +64,4 @@ class RunningMeanStd:
         self.var = np.maximum((shared_squares + squares) / self.count - offset * offset, 0)
 
 
-class TfRunningMeanStd(RunningMeanStd):
-    """The same as `RunningMeanStd`, which models save by themselves. `scope` has no effect."""
-
-    def __init__(self, epsilon: float = 1e-4, shape: tuple[int, ...] = (), scope: str = "") -> None:
-        super().__init__(epsilon, shape)
+TfRunningMeanStd = RunningMeanStd

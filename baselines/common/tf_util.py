@@ -1,4 +1,4 @@
-"""Helpers for tensors and lists of variables. Those that needed a graph or a session say what replaces them."""
+"""Helpers for tensors and lists of variables."""
 
 import math
 from collections.abc import Iterable
@@ -9,12 +9,11 @@ from numpy.typing import ArrayLike
 
 from baselines._arguments import PathLike
 from baselines._errors import UsageError
-from baselines._gone import explain_gone
 from baselines._storage.atomic import check_writable_file
 from baselines._storage.state_file import StateFormat
 from baselines._tensor.backend import keras, tf
 from baselines._tensor.gradients import flatten, unflatten
-from baselines._tensor.initializers import NormalizedColumns
+from baselines._tensor.initializers import NormalizedColumns, ScaledOrthogonal
 
 __all__ = [
     "GetFlat",
@@ -25,37 +24,12 @@ __all__ = [
     "load_variables",
     "normc_initializer",
     "numel",
+    "ortho_init",
     "save_variables",
     "var_shape",
 ]
 
 _VARIABLES_FORMAT = StateFormat("variables", version=1)
-
-_NO_SESSION = "Delete it: TensorFlow runs without a session. BASELINES_THREADS sets the threads for learn()."
-_NO_PLACEHOLDER = "Pass arrays as a function's arguments, or start a Keras model with keras.Input."
-_NO_INITIALIZING = "Delete it: a variable gets its value when it is made."
-_GONE = {
-    "get_session": _NO_SESSION,
-    "make_session": _NO_SESSION,
-    "single_threaded_session": _NO_SESSION,
-    "in_session": _NO_SESSION,
-    "initialize": _NO_INITIALIZING,
-    "ALREADY_INITIALIZED": _NO_INITIALIZING,
-    "function": "Write a Python function of tensors, and compile it with tf.function.",
-    "get_placeholder": _NO_PLACEHOLDER,
-    "get_placeholder_cached": _NO_PLACEHOLDER,
-    "adjust_shape": "Use np.reshape.",
-    "flatgrad": "Take gradients with tf.GradientTape, and join them with baselines.common.flatten_arrays.",
-    "switch": "Use tf.cond, or tf.where for each element.",
-    "conv2d": "Use keras.layers.Conv2D.",
-    "lrelu": "Use keras.ops.leaky_relu.",
-    "save_state": "Use model.save(path), or save_variables(path, variables).",
-    "load_state": "Use baselines.load(path), or load_variables(path, variables).",
-    "display_var_info": "Use a Keras model's summary().",
-    "get_available_gpus": "Use tf.config.list_physical_devices('GPU').",
-    "launch_tensorboard_in_background": "Run tensorboard --logdir on the run's folder.",
-}
-__getattr__ = explain_gone(__name__, _GONE)
 
 
 def huber_loss(x: Any, delta: float = 1.0) -> tf.Tensor:
@@ -71,6 +45,11 @@ def huber_loss(x: Any, delta: float = 1.0) -> tf.Tensor:
 def normc_initializer(std: float = 1.0, axis: int = 0) -> Any:
     """A Keras initializer of Gaussian weights, rescaled to the length `std` along `axis`."""
     return NormalizedColumns(float(std), axis)
+
+
+def ortho_init(scale: float = 1.0) -> Any:
+    """A Keras initializer of orthogonal weights times `scale`. A kernel counts as a matrix of inputs by outputs."""
+    return ScaledOrthogonal(float(scale))
 
 
 def var_shape(x: Any) -> list[int]:
@@ -119,8 +98,8 @@ class SetFromFlat:
             variable.assign(tf.cast(piece, variable.dtype))
 
 
-def save_variables(save_path: PathLike, variables: Iterable[Any] | None = None, sess: Any = None) -> None:
-    """Write the variables' values, in order, to one file. `sess` has no effect."""
+def save_variables(save_path: PathLike, variables: Iterable[Any] | None = None) -> None:
+    """Write the variables' values, in order, to one file."""
     values = [np.asarray(variable.numpy()) for variable in _listed(variables)]
     for index, value in enumerate(values):
         if value.dtype.kind not in "biuf":
@@ -129,8 +108,8 @@ def save_variables(save_path: PathLike, variables: Iterable[Any] | None = None, 
     _VARIABLES_FORMAT.write(save_path, {"values": values})
 
 
-def load_variables(load_path: PathLike, variables: Iterable[Any] | None = None, sess: Any = None) -> None:
-    """Assign what `save_variables` wrote, by order: to all the variables, or to none. `sess` has no effect."""
+def load_variables(load_path: PathLike, variables: Iterable[Any] | None = None) -> None:
+    """Assign what `save_variables` wrote, by order: to all the variables, or to none."""
     targets = _listed(variables)
     values = _VARIABLES_FORMAT.read(load_path)["values"]
     advice = "Pass the variables that were saved, in the same order."

@@ -3,7 +3,6 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from baselines._gone import explain_gone
 from baselines.deepq.replay_buffer import PrioritizedReplayBuffer, ReplayBuffer
 
 if TYPE_CHECKING:
@@ -13,11 +12,6 @@ if TYPE_CHECKING:
     from baselines.deepq.deepq import learn, load_act
 
 __all__ = ["PrioritizedReplayBuffer", "ReplayBuffer", "learn", "load_act", "models", "wrap_atari_dqn"]
-
-_GONE = {
-    "build_act": "deepq.learn(env, network, total_timesteps=0) returns a model that acts, as does deepq.load_act.",
-    "build_train": "Use deepq.learn, or train a Keras model from deepq.models.build_q_func under tf.GradientTape.",
-}
 
 
 def wrap_atari_dqn(env: "gymnasium.Env") -> "gymnasium.Env":
@@ -33,4 +27,4 @@ def __getattr__(name: str) -> Any:
         return import_module(f"{__name__}.{name}")
     if name in ("learn", "load_act"):
         return getattr(import_module(f"{__name__}.deepq"), name)
-    return explain_gone(__name__, _GONE)(name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

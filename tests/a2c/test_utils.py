@@ -15,7 +15,7 @@ def test_the_plain_helpers_work_without_tensorflow():
     code = """
 import sys
 sys.modules["tensorflow"] = sys.modules["keras"] = None
-from baselines.common import cg, dataset, input, running_mean_std, schedules, segment_tree
+from baselines.common import cg, dataset, running_mean_std, schedules, segment_tree
 from baselines.a2c.utils import *
 print(Scheduler(2, 4, "linear").value_steps(1), discount_with_dones([1, 1], [0, 0], 0.5))
 """

@@ -74,16 +74,6 @@ def test_a_q_function_makes_keras_models_with_weights_of_their_own():
         q_func(inputs, 3, "q", reuse=True)
 
 
-def test_the_names_of_tensorflow_1_say_what_replaces_them():
-    with pytest.raises(ImportError, match=r"build_train is gone.*build_q_func"):
-        from baselines.deepq import build_train  # noqa: F401
-    with pytest.raises(ImportError, match=r"keras\.Input"):
-        from baselines.deepq.utils import ObservationInput  # noqa: F401
-    with pytest.raises(AttributeError, match=r"build_act is gone.*load_act"):
-        deepq.build_act()
-    assert not hasattr(deepq, "misspelt") and all(hasattr(deepq, name) for name in deepq.__all__)
-
-
 class TestParameterNoise:
     @pytest.fixture
     def model(self):

@@ -22,7 +22,6 @@ _FOREIGN_OR_GONE = {
     "--signal",
     "logger.record",
     "tf_util.load_state",
-    "utils.ObservationInput",
 }
 _VARIABLES = {"model"}
 

@@ -27,7 +27,6 @@ class VecNormalize(Normalizer, VecEnvWrapper):
         cliprew: The bound on a scaled reward's size. All rewards are scaled down as far as the largest one needs.
         gamma: The discount of the return.
         epsilon: Added to each variance.
-        use_tf: Has no effect.
     """
 
     def __init__(
@@ -39,7 +38,6 @@ class VecNormalize(Normalizer, VecEnvWrapper):
         cliprew: float = 10.0,
         gamma: float = 0.99,
         epsilon: float = EPSILON,
-        use_tf: bool = False,
     ) -> None:
         venv = _adapted(venv)
         venv._insist_on_shapes()
