@@ -1,6 +1,5 @@
 """Envs in DeepMind's dm_env protocol, behind Gymnasium's. They are known by their shape, so dm_env isn't imported."""
 
-import random
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -10,10 +9,10 @@ from gymnasium import Space, spaces
 
 from baselines._envs.adapter import Adapter
 from baselines._envs.drawing import draw_physics
+from baselines._envs.members import GENERATORS
+from baselines._envs.slips import one_number
 from baselines._envs.spaces import map_leaves
 from baselines._errors import UsageError
-
-_GENERATORS = (np.random.RandomState, np.random.Generator, random.Random)
 
 
 def is_dm_env(env: Any) -> bool:
@@ -48,7 +47,8 @@ class DmEnv(Adapter):
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         action = map_leaves(_as_specified, self.action_space, self._action_spec, action)
         step = self.old_env.step(action)
-        reward, discount, is_last = _number("reward", step.reward), _number("discount", step.discount), step.last()
+        reward, discount = one_number(step.reward, "reward", self), one_number(step.discount, "discount", self)
+        is_last = step.last()
         if discount != 1 and not is_last and not self._has_warned:
             self._has_warned = True
             warnings.warn(
@@ -102,15 +102,6 @@ def _as_specified(_: Space, spec: Any, action: Any) -> Any:
     return np.array(action, spec.dtype).reshape(spec.shape)[()]  # a scalar, unlike an array, can be a key
 
 
-def _number(name: str, value: Any) -> float:
-    try:
-        return float(value if isinstance(value, float) else np.asarray(value).item())
-    except (TypeError, ValueError):
-        raise UsageError(
-            f"The env's step gave the {name} {value!r}. Wrap the env so that each step after a reset gives one number."
-        ) from None
-
-
 def _seed(env: Any, source: np.random.Generator) -> None:
     """dm_env has no way to seed. Use the env's `seed` method, or else seed the generators that it holds."""
     if callable(getattr(env, "seed", None)):
@@ -129,7 +120,7 @@ def _generators_in(holder: Any, seen: set[int]) -> list[Any]:
     seen.add(id(holder))
     found = []
     for name, value in getattr(holder, "__dict__", {}).items():
-        if isinstance(value, _GENERATORS):
+        if isinstance(value, GENERATORS):
             found.append(value)
         elif id(value) not in seen and (name in ("task", "_task") or is_dm_env(value)):
             found += _generators_in(value, seen)

@@ -9,9 +9,8 @@ import numpy as np
 from gymnasium.vector import SyncVectorEnv, VectorEnv
 
 from baselines._envs.foreign_vec_env import CheckedVecEnv, LookAlike
-from baselines._envs.gymnasium_vector import GymnasiumVecEnv
+from baselines._envs.gymnasium_vector import GymnasiumVecEnv, LateResets
 from baselines._envs.ids import family_of, find_registered
-from baselines._envs.late_resets import LateResets
 from baselines._envs.members import is_ours
 from baselines._envs.monitors import episode_in, monitor_files_of
 from baselines._envs.old_protocol import as_gymnasium_env

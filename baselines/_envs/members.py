@@ -68,7 +68,7 @@ _PLAIN_BASES = _packages(
     "types.SimpleNamespace"
 )
 _COMPILED_FUNCTIONS = ("cython_function_or_method", "_ArrayFunctionDispatcher", "_lru_cache_wrapper", "CPUDispatcher")
-_CONTAINERS = {
+CONTAINERS = {
     list: "list",
     collections.deque: "list",
     set: "set",
@@ -122,8 +122,8 @@ def kind_of(cls: type) -> str:
         return "value" if cls in VALUES else "generator"
     if cls in (tuple, frozenset) or (issubclass(cls, tuple) and hasattr(cls, "_make")):
         return "tuple"
-    if cls in _CONTAINERS:
-        return _CONTAINERS[cls]
+    if cls in CONTAINERS:
+        return CONTAINERS[cls]
     bases = [base for base, name in zip(cls.__mro__, names, strict=True) if not _PLAIN_BASES.match(name)]
     return "object" if all(map(_is_written_plainly, bases)) else "opaque"
 
@@ -166,7 +166,7 @@ def members_of(holder: Any) -> dict[str, Any]:
 def _layout(cls: type) -> tuple[list[str], list[str], frozenset[str] | None]:
     found = {name: member for base in reversed(cls.__mro__) for name, member in vars(base).items() if name[:2] != "__"}
     slots = [name for name, member in found.items() if isinstance(member, types.MemberDescriptorType)]
-    mutable = (gymnasium.Space, np.ndarray, *GENERATORS, *_CONTAINERS)
+    mutable = (gymnasium.Space, np.ndarray, *GENERATORS, *CONTAINERS)
     shared = [name for name, member in found.items() if isinstance(member, mutable)]
     if issubclass(cls, gymnasium.Space):
         return [], [], None

@@ -71,7 +71,7 @@ class EnvRecipe:
             if self.reward_scale != 1:
                 env = _ScaledRewards(env, self.reward_scale)
             if frame_stack > 1:
-                from baselines._envs.stacked_env import StackedEnv  # the vector envs import this module
+                from baselines.common.vec_env.vec_frame_stack import StackedEnv  # which imports this module
 
                 env = StackedEnv(env, frame_stack, last_axis=not self.stacks_on_first_axis)
             if seed is not None:

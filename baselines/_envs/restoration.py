@@ -10,7 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from baselines._envs.members import VALUES, has_own_state, is_pinned, kind_of, may_be_set, members_of
+from baselines._envs.members import (
+    CONTAINERS,
+    GENERATORS,
+    VALUES,
+    has_own_state,
+    is_pinned,
+    kind_of,
+    may_be_set,
+    members_of,
+)
 from baselines._envs.snapshot import (
     Node,
     Origin,
@@ -28,15 +37,6 @@ _ABSENT: Any = type("Absent", (), {})()
 _PINNED = " (no file may set a function, or what may be a path, module, port or handle: rename or derive it)"
 _BIG = " (big data that differs in the new env: load or seed it alike)"
 _KEPT = ("harmless", "simulator", "pinned", "opaque", "remote")
-_CONTAINERS = (
-    list,
-    set,
-    dict,
-    collections.deque,
-    collections.OrderedDict,
-    collections.defaultdict,
-    collections.Counter,
-)
 _BIT_GENERATORS = (np.random.PCG64, np.random.PCG64DXSM, np.random.MT19937, np.random.Philox, np.random.SFC64)
 
 
@@ -191,7 +191,7 @@ class Restoration:
         return self._read(descr, (), "C", start, size)[()]
 
     def _restore_generator(self, name: str, live: Any, number: int, type_name: str, state: Any) -> Any:
-        cls = _among((np.random.Generator, np.random.RandomState, random.Random), type_name)
+        cls = _among(GENERATORS, type_name)
         generator = live if type(live) is cls and id(live) not in self._claimed else None
         if cls is random.Random:
             generator = generator or random.Random()
@@ -263,7 +263,7 @@ class Restoration:
     def _restore_list(
         self, name: str, live: Any, number: int, is_mutated: bool, type_name: str, nodes: list[Node], maxlen: Any
     ) -> Any:
-        cls = _among(_CONTAINERS, type_name)
+        cls = _among(CONTAINERS, type_name)
         fits = type(live) is cls and getattr(live, "maxlen", None) == maxlen
         empty = cls() if maxlen is None else collections.deque(maxlen=maxlen)
         target = self._begin(number, live if fits else None, empty)
@@ -293,7 +293,7 @@ class Restoration:
     def _restore_dict(
         self, name: str, live: Any, number: int, is_mutated: bool, type_name: str, pairs: list[Node], factory: Any
     ) -> Any:
-        cls = _among(_CONTAINERS, type_name)
+        cls = _among(CONTAINERS, type_name)
         before, empty = dict(live) if isinstance(live, dict) else {}, cls()
         if cls is collections.defaultdict:
             if type(live) is not cls and factory is None:

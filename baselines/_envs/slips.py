@@ -11,6 +11,7 @@ from typing import Any, cast
 import gymnasium
 import numpy as np
 
+from baselines._arguments import takes_any_keyword
 from baselines._envs.conformity import ObservationCheck
 from baselines._errors import UsageError
 
@@ -45,8 +46,7 @@ def _taken_by(env: Any, keywords: dict[str, Any]) -> dict[str, Any]:
 @functools.lru_cache(maxsize=256)
 def _keywords_lacking(reset: Callable[..., Any]) -> tuple[str, ...]:
     parameters = inspect.signature(reset).parameters
-    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
-    return () if takes_any else tuple(name for name in _RESET_KEYWORDS if name not in parameters)
+    return () if takes_any_keyword(reset) else tuple(name for name in _RESET_KEYWORDS if name not in parameters)
 
 
 def as_reset(result: Any, env: Any) -> tuple[Any, dict[str, Any]]:

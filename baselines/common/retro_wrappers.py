@@ -11,6 +11,7 @@ from gymnasium import spaces
 
 from baselines._arguments import Count, Fraction, PathLike, conform
 from baselines._envs.ids import family_of, make_registered
+from baselines._envs.monitors import wrappers_of
 from baselines._envs.retro_games import make_game
 from baselines._errors import UsageError
 from baselines.common.atari_wrappers import ClipRewardEnv, FrameStack, ScaledFloatFrame, WarpFrame, _channels
@@ -162,10 +163,7 @@ class AppendTimeout(gymnasium.Wrapper):
 
     def __init__(self, env: gymnasium.Env) -> None:
         super().__init__(env)
-        limits, layer = [], env
-        while isinstance(layer, gymnasium.Wrapper):
-            limits.append(vars(layer).get("_max_episode_steps"))
-            layer = layer.env
+        limits = [vars(wrapper).get("_max_episode_steps") for wrapper in wrappers_of(env)]
         if not any(limits):
             raise UsageError("AppendTimeout needs a time limit. Wrap the env in TimeLimit(env, steps) first.")
         self.timeout = next(filter(None, limits))

@@ -118,7 +118,7 @@ def test_a_discount_in_mid_episode_gets_one_warning():
 
 @pytest.mark.parametrize("fault", [{"reward": None}, {"reward": {"a": 1}}, {"reward": [1, 2]}, {"discounts": [None]}])
 def test_a_reward_or_discount_that_is_no_number_is_refused(fault):
-    with pytest.raises(UsageError, match=r"gave the (reward|discount) .* one number"):
+    with pytest.raises(UsageError, match=r"The (reward|discount) of Walk is .* one value"):
         play(as_gymnasium_env(Walk(**fault)), seed=0)
 
 

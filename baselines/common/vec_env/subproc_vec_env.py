@@ -67,7 +67,7 @@ class SubprocVecEnv(VecEnv):
     @functools.cached_property
     def spec(self) -> Any:
         """The first env's spec."""
-        return self._apply(_spec_of, [0])[0]
+        return self._apply(lambda env: env.unwrapped.spec, [0])[0]
 
     def reset(self, seed: int | None = None) -> Any:
         self.waiting = False
@@ -150,7 +150,7 @@ class SubprocVecEnv(VecEnv):
     def _get_env_states(self) -> list[State] | None:
         states = [state for of_worker in self._call_workers("_get_env_states") for state in of_worker]
         firsts = [share.start for share in self._shares]
-        for index, generators in zip(firsts, self._apply(_global_generators, firsts), strict=True):
+        for index, generators in zip(firsts, self._apply(lambda _: get_global_random_state(), firsts), strict=True):
             states[index]["worker_random"] = generators
         return states
 
@@ -179,16 +179,8 @@ class SubprocVecEnv(VecEnv):
         return map_leaves(join_leaf, self.observation_space, *batches)
 
 
-def _global_generators(_env: Any) -> State:
-    return get_global_random_state()
-
-
 def _restore_global_generators(state: State, _env: Any) -> None:
     set_global_random_state(state)
-
-
-def _spec_of(env: Any) -> Any:
-    return env.unwrapped.spec
 
 
 def _declared(spaces: Any, found: tuple[Space, Space]) -> list[Space]:
