@@ -53,6 +53,12 @@ def test_bad_schedules_are_refused_at_once(schedule, message):
         utils.Scheduler(1, 10, schedule)
 
 
+@pytest.mark.parametrize(("v", "nvalues"), [("1", 10), (math.nan, 10), (1, -1), (1, None)])
+def test_a_scheduler_refuses_bad_numbers(v, nvalues):
+    with pytest.raises(UsageError, match="must be a number"):
+        utils.Scheduler(v, nvalues, "linear")
+
+
 def test_discount_with_dones():
     assert utils.discount_with_dones([1, 2, 4, 8], [False, True, False, False], 0.5) == [2, 2, 8, 8]
     assert utils.discount_with_dones([], [], 0.5) == []
@@ -71,6 +77,17 @@ def test_episode_stats_span_segments_and_forget():
     assert (stats.mean_length(), stats.mean_reward(), len(stats.rewbuffer)) == (1, 5, 40)
     with pytest.raises(UsageError, match="3 rewards"):
         stats.feed([1, 2, 3], [0] * 4)
+
+
+def test_episode_stats_resume_with_or_without_the_episodes_under_way():
+    stats, twin, restarted = (utils.EpisodeStats(nsteps=2, nenvs=1) for _ in range(3))
+    stats.feed([1, 2], [1, 0])
+    twin.set_state(stats.get_state())
+    restarted.set_state(stats.get_state())
+    restarted.start_episodes()
+    for each in (twin, restarted):
+        each.feed([4, 8], [0, 1])
+    assert (list(twin.rewbuffer), list(restarted.rewbuffer)) == ([1, 14], [1, 12])
 
 
 @pytest.mark.parametrize("shape", [(5, 3), (3, 5), (4, 4), (3, 3, 2, 4)])

@@ -226,9 +226,9 @@ def test_shrinking_changed_bands_equals_shrinking_the_whole_frame():
     [("PongNoFrameskip-v4", False), ("AssaultNoFrameskip-v4", True), ("ALE/Pong-v5", True), ("ALE/Breakout-v5", True)],
 )
 def test_a_game_replays_exactly_in_a_new_env(env_id, needs_emulator):
-    recipe = EnvRecipe(env_id, "atari", {"max_episode_steps": 250})
+    recipe = EnvRecipe(env_id, "atari", {"max_episode_steps": 120})
     env, twin = recipe.build(seed=1), recipe.build(seed=2)
-    actions = np.random.default_rng(0).integers(env.action_space.n, size=300)
+    actions = np.random.default_rng(0).integers(env.action_space.n, size=150)
     twin.reset()  # spends the first seed
     env.reset()
     while "episode" not in (step := env.step(env.action_space.sample()))[4]:

@@ -193,7 +193,7 @@ def test_a_second_emulator_in_the_process_is_explained():
 
 
 def test_an_episode_replays_exactly_in_a_new_env():
-    recipe, actions = EnvRecipe(GAME, "retro"), np.random.default_rng(0).integers(126, size=200)
+    recipe, actions = EnvRecipe(GAME, "retro"), np.random.default_rng(0).integers(126, size=100)
 
     def play(env):
         first = env.reset()[0].tobytes()

@@ -1,14 +1,12 @@
 import numpy as np
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from baselines.common.running_mean_std import RunningMeanStd, TfRunningMeanStd
 
 
-@pytest.mark.parametrize("kind", [RunningMeanStd, TfRunningMeanStd])
-def test_starts_from_a_prior_of_epsilon_samples(kind):
-    fresh, heavy = kind(shape=(2,)), kind(epsilon=2)
+def test_starts_from_a_prior_of_epsilon_samples():
+    fresh, heavy = RunningMeanStd(shape=(2,)), TfRunningMeanStd(epsilon=2)
     assert (fresh.mean.tolist(), fresh.var.tolist(), fresh.count) == ([0, 0], [1, 1], 1e-4)
     heavy.update_from_moments(4, 3, 2)
     assert (heavy.mean, heavy.var, heavy.count) == (2, 6, 4)

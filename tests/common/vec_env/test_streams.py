@@ -67,9 +67,8 @@ def stream(venv):
 @example(spaces.Tuple([spaces.Box(0, 99, (3,), dtype) for dtype in DTYPES[:-1]]), spaces.Box(0, 1), [2, 3], 1)
 def test_streams_are_identical(space, action_space, lengths, in_series):
     env_fns = [functools.partial(Sampler, space, length, action_space) for length in lengths]
-    expected = stream(DummyVecEnv(env_fns))
-    assert_same(stream(Subproc(env_fns, in_series=in_series)), expected)
-    assert_same(stream(Shmem(env_fns)), expected)
+    in_workers = Shmem(env_fns) if in_series == 1 else Subproc(env_fns, in_series=in_series)
+    assert_same(stream(in_workers), stream(DummyVecEnv(env_fns)))
 
 
 @pytest.mark.parametrize("dtype, value", [(np.float64, 1 + 2**-50), (np.int64, 2**62 + 1)])

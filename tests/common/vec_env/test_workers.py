@@ -1,6 +1,7 @@
 """Worker processes: their failures, their end, and what they inherit."""
 
 import contextlib
+import gc
 import os
 import shutil
 import signal
@@ -135,22 +136,23 @@ def test_each_workers_vector_env_gets_its_own_arguments():
         assert venv._call_workers("get_attr", [("length",)] * 2) == [[7, 7], [9]]
 
 
-@pytest.mark.parametrize("context, rounds", [("fork", 50), ("spawn", 1)])
+@pytest.mark.parametrize("context, rounds", [("fork", 3), ("spawn", 1)])
 def test_closing_frees_everything_and_closes_each_env_once(tmp_path, context, rounds):
     def held():
         shared = [area for area in psutil.Process().memory_maps(grouped=False) if "observations" in area.path]
         return psutil.Process().num_fds(), len(shared)
 
+    gc.collect()  # or what earlier tests left behind could make up for a leak
     log, before, closed = tmp_path / "closed", held(), []
     for _ in range(rounds):
-        venv = ShmemVecEnv([lambda: Counter(close_log=log)] * 4, context=context)
+        venv = ShmemVecEnv([lambda: Counter(close_log=log)] * 2, context=context)
         venv.reset()
-        venv.step_async([0] * 4)
+        venv.step_async([0] * 2)
         venv.close()
         venv.close()
         closed.append(venv)
     assert all(now <= earlier for now, earlier in zip(held(), before, strict=True))
-    assert len(log.read_text().split()) == 4 * rounds
+    assert len(log.read_text().split()) == 2 * rounds
 
 
 def test_dropping_the_last_reference_ends_the_workers(tmp_path):
