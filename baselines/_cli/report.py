@@ -13,17 +13,17 @@ from baselines._flag_values import typed
 from baselines._logs.files import printing_warnings, warn
 from baselines._logs.runs import is_log_file, require_runs, short_names
 from baselines._report.markdown import as_markdown
-from baselines._report.methods import name_methods
-from baselines._report.notes import jobs_without_logs, notes_on
+from baselines._report.methods import merge_versions, name_methods
+from baselines._report.notes import notes_on
 from baselines._report.page import as_html
 from baselines._report.results import read_result
 from baselines._report.scales import read_reference
 from baselines._report.sheet import as_csv
 from baselines._report.study import Study, leave_out_runs, score_by_evaluation
 from baselines._report.tables import summary
-from baselines._report.versions import merge_versions
 from baselines._report.words import one_line
 from baselines._storage.atomic import check_writable_file, write_text
+from baselines._sweep.records import jobs_without_logs
 
 _FORMATS = {".html": as_html, ".htm": as_html, ".md": as_markdown, ".csv": as_csv}
 
@@ -37,8 +37,8 @@ def main(args: Sequence[str]) -> None:
         study = _read_study(options)
         for output in outputs:
             write_text(output, _FORMATS[Path(output).suffix.lower()](study))
-        for note in notes_on(study):
-            print(one_line(f"note: {note.heading}. {note.text}"), file=sys.stderr)
+        for heading, text in notes_on(study):
+            print(one_line(f"note: {heading}. {text}"), file=sys.stderr)
         print(f"{one_line(summary(study))}\nReport: {one_line(', '.join(outputs))}")
 
 

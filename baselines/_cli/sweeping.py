@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from baselines._algorithms import ALGORITHMS
 from baselines._arguments import Count
-from baselines._cli import sweep_checks
+from baselines._cli import sweep_checks, train
 from baselines._errors import UsageError
 from baselines._flag_values import parse_unknown_args, parse_value
 from baselines._mpi.launcher import is_launched, usable_cores
@@ -38,7 +39,8 @@ def sweep(flags: argparse.Namespace, training_flags: Sequence[str], own_flags: S
             return
         check_writable_folder(root, "--log_path")
 
-    context = process_context(["baselines.run", *(f"baselines.{alg}.{alg}" for alg in grid.algs)])
+    # Checking its name has already imported an algorithm that isn't ours.
+    context = process_context(f"baselines.{alg}.{alg}" for alg in grid.algs if alg in ALGORITHMS)
     with sweep_checks.checkers(context, min(at_once, len(grid.algs) * len(grid.tasks))) as checkers:
         jobs = checkers.submit(sweep_checks.list_jobs, grid, own_flags).result()
         if not is_dry:
@@ -85,16 +87,16 @@ def _tell_of_earlier_work(root: Path, jobs: Sequence[Job], left: Sequence[Job]) 
 
 
 def _run(root: Path, context: Any, total: int, left: Sequence[Job], at_once: int) -> None:
-    from baselines._sweep.display import showing  # slow to import, and a finished sweep has nothing to show
+    from baselines._sweep.display import Display  # slow to import, and a finished sweep has nothing to show
     from baselines._sweep.runner import Runner
 
     earlier, requests = total - len(left), StopRequests()
     print(f"{_jobs(total)} in {root}: {earlier:,} finished, {len(left):,} to run, {at_once} at a time.", flush=True)
-    with requests.listening(), showing(root, total, earlier) as display:
-        runner = Runner(root, context, display)
+    with requests.listening(), Display(root, total, earlier) as display:
+        runner = Runner(root, context, train.main, display)
         runner.run(left, at_once, should_stop=lambda: requests.received is not None)
 
-    finished, failures = earlier + runner.outcome.finished, runner.outcome.failures
+    finished, failures = earlier + runner.finished, runner.failures
     for name, cause in failures.items():
         print(f"error: {name} failed: {cause}\n  Log: {root / name / records.OUTPUT_FILE}", file=sys.stderr)
     summary = f"{finished:,} of {_jobs(total)} finished" + (f", and {len(failures):,} failed." if failures else ".")

@@ -10,9 +10,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from baselines._logs.curves import Curve, RunCurves
+from baselines._logs.curves import Curve, RunCurves, trailing_mean
 from baselines._logs.figures import AS_TEXT, add_legend, colour, label_axes, printable
-from baselines.common.plot_util import smooth
 
 BANDS = {
     "std": "mean ± standard deviation",
@@ -80,7 +79,7 @@ def _default_window(episodes: float) -> int:
 
 def _smoothed(curve: Curve, window: int) -> tuple[np.ndarray, np.ndarray]:
     """The mean of the last `window` values. Points that are too close to tell apart are averaged."""
-    y = smooth(curve.y, window, "causal")
+    y = trailing_mean(curve.y, window)
     if len(y) <= _POINTS_IN_A_LINE:
         return curve.x, y
     edges = np.linspace(curve.x[0], curve.x[-1], _POINTS_IN_A_LINE, endpoint=False)

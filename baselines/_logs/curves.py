@@ -12,8 +12,9 @@ import pandas as pd
 
 from baselines._errors import UsageError, suggest
 from baselines._logs.files import warn
+from baselines._logs.frames import as_numbers
 from baselines._logs.runs import read_metadata, read_monitor, read_progress, short_names
-from baselines._logs.tables import as_numbers, find_column
+from baselines._logs.tables import PROGRESS_KEYS, find_column
 
 _LABELS = {
     "return": "Episode return",
@@ -24,20 +25,6 @@ _LABELS = {
 }
 _EPISODE_AXES = ("timesteps", "episodes", "hours")
 _MONITOR_COLUMNS = {"return": "r", "length": "l"}
-# What the algorithms, and Stable-Baselines3, call these in their progress files.
-PROGRESS_KEYS = {
-    "return": (
-        *("eprewmean", "EpRewMean", "mean 100 episode reward", "mean_episode_reward"),
-        *("rollout/return_history", "rollout/ep_rew_mean"),
-    ),
-    "length": ("eplenmean", "EpLenMean", "mean_episode_length", "rollout/episode_steps", "rollout/ep_len_mean"),
-    "timesteps": (
-        *("misc/total_timesteps", "total_timesteps", "TimestepsSoFar"),
-        *("total/steps", "steps", "time/total_timesteps"),
-    ),
-    "episodes": ("episodes", "EpisodesSoFar", "total/episodes", "time/episodes"),
-    "hours": ("misc/time_elapsed", "TimeElapsed", "total/duration", "time/time_elapsed"),
-}
 # seed_3 anywhere, or at the end s3 or a bare number that is no exponent, as that of 1e-3 is.
 SEED_IN_NAME = re.compile(r"(^|[-_. /])(seed[-_= ]?\d+|s\d+$)|(^|[_/]|(?<!\de)-)\d+$", re.IGNORECASE)
 # Runs that differ only in these are repeats of one experiment.
@@ -97,7 +84,7 @@ class RunLogs:
         return {key for table in tables for key in table if np.isfinite(as_numbers(table[key])).any()}
 
     def _of_episodes(self, x_key: str, y_key: str) -> Curve | None:
-        column = find_column(self.monitor, _MONITOR_COLUMNS.get(y_key, y_key))
+        column = find_column(self.monitor.columns, _MONITOR_COLUMNS.get(y_key, y_key))
         if column is None or x_key not in _EPISODE_AXES:
             return None
         lengths, seconds = as_numbers(self.monitor["l"]), as_numbers(self.monitor["t"])
@@ -113,7 +100,7 @@ class RunLogs:
 
     def progress_column(self, key: str) -> np.ndarray | None:
         for name in (key, *PROGRESS_KEYS.get(key, ())):
-            if (column := find_column(self.progress, name)) is not None:
+            if (column := find_column(self.progress.columns, name)) is not None:
                 return as_numbers(self.progress[column]) / (3600 if key == "hours" and name != key else 1)
         return None
 
@@ -208,6 +195,11 @@ def _finite(x: np.ndarray, y: np.ndarray, xlabel: str, ylabel: str, has_episodes
     kept = np.flatnonzero(np.isfinite(x) & np.isfinite(y))
     kept = kept[np.argsort(x[kept], kind="stable")]
     return Curve(x[kept], y[kept], xlabel, ylabel, has_episodes) if len(kept) else None
+
+
+def trailing_mean(values: np.ndarray, window: int) -> np.ndarray:
+    """At each point, the mean of the finite ones among the last `window` values."""
+    return pd.Series(values).rolling(window, min_periods=1).mean().to_numpy(copy=True)
 
 
 def _or_empty(table: pd.DataFrame | None) -> pd.DataFrame:

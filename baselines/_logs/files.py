@@ -11,6 +11,9 @@ from pathlib import Path
 from baselines._arguments import PathLike
 from baselines._errors import UsageError
 
+MONITOR_FORMAT_VERSION = 1
+_NOT_TEXT = 'is not UTF-8 text. Save it as UTF-8 ("CSV UTF-8" in a spreadsheet) or, if it is damaged, restore it.'
+
 
 class LogWarning(UserWarning):
     """Part of a log could not be used as it is."""
@@ -31,34 +34,21 @@ def files_in(folder: PathLike) -> list[Path]:
         raise UsageError(f"Can't read {place} ({error.strerror}). Check its permissions.") from error
 
 
+def is_monitor_file(path: PathLike) -> bool:
+    return os.fspath(path).lower().endswith(("monitor.csv", "monitor.json"))
+
+
 def read_text(path: PathLike) -> str:
-    """A file's text, whichever encoding Windows or a spreadsheet gave it."""
     try:
-        data = Path(path).expanduser().read_bytes()
+        # A power cut can leave zeros at the end, or half a character, which an incremental decoder holds back.
+        text = codecs.getincrementaldecoder("utf-8-sig")().decode(Path(path).expanduser().read_bytes().rstrip(b"\0"))
     except OSError as error:
         raise UsageError(f"Can't read {path} ({error.strerror}). Check the path.") from error
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise UsageError(f"{path} is a workbook or an archive, not text. Save it as CSV.")
-    try:
-        # An incremental decoder lets a file end in the middle of a character.
-        text = codecs.getincrementaldecoder(_encoding_of(data))().decode(data)
-    except UnicodeError:
-        text = data.decode("cp1252", errors="replace")
-    text = text.removeprefix("\ufeff").rstrip("\0")  # a power cut can leave zeros at the end
+    except UnicodeError as error:
+        raise UsageError(f"{path} {_NOT_TEXT}") from error
     if "\0" in text:
-        raise UsageError(f"{path} holds binary data, so it is damaged or is no log. Restore it from a copy.")
+        raise UsageError(f"{path} {_NOT_TEXT}")
     return text
-
-
-def _encoding_of(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    zeros = [byte == 0 for byte in data[:4]]
-    if zeros == [False, True, False, True]:
-        return "utf-16-le"
-    return "utf-16-be" if zeros == [True, False, True, False] else "utf-8"
 
 
 @contextlib.contextmanager

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from baselines._arguments import PathLike
 from baselines._logs.events import read_steps
+from baselines._logs.tables import CsvFile, read_json_lines
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -11,21 +12,21 @@ if TYPE_CHECKING:
 
 def read_csv(fname: PathLike) -> "pd.DataFrame":
     """A progress.csv, with a row for each dump. Values that a dump lacks are NaN."""
-    from baselines._logs.tables import read_csv_table
+    from baselines._logs.frames import frame_of_csv
 
-    return read_csv_table(fname).frame.reset_index(drop=True)
+    return frame_of_csv(CsvFile(fname)).reset_index(drop=True)
 
 
 def read_json(fname: PathLike) -> "pd.DataFrame":
     """Like `read_csv`, for a progress.json."""
-    from baselines._logs.tables import frame_of, read_json_lines
+    from baselines._logs.frames import frame_of
 
     return frame_of(read_json_lines(fname))
 
 
 def read_tb(path: PathLike) -> "pd.DataFrame":
     """Like `read_csv`, for an event file or a folder of them. A row's index is its step less 1."""
-    from baselines._logs.tables import frame_of
+    from baselines._logs.frames import frame_of
 
     steps = read_steps(path)
     return frame_of(list(steps.values())).set_axis([step - 1 for step in steps]).sort_index(axis="columns")

@@ -6,12 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
-from baselines._errors import UsageError
 from baselines._logs.cells import from_cell, mark_text, to_comment, to_json, to_line
-from baselines._logs.curves import PROGRESS_KEYS
-from baselines._logs.episodes import parse_comment
-from baselines._logs.files import read_text
-from baselines._logs.tables import read_csv_cells, read_json_lines
+from baselines._logs.files import is_monitor_file
+from baselines._logs.tables import (
+    MONITOR_COLUMNS,
+    PROGRESS_KEYS,
+    CsvFile,
+    monitor_columns,
+    parse_comment,
+    read_json_lines,
+)
 
 
 @dataclass
@@ -51,35 +55,25 @@ class Lines:
 
 
 def read_lines(path: Path) -> Lines:
-    """Raises `UsageError` where the file is ambiguous."""
+    """Raises `UsageError` for a file that can't be read. A last row stays, however it looks."""
     if path.suffix == ".json":
-        rows = read_json_lines(path)
-        key = next((key for key in PROGRESS_KEYS["timesteps"] if any(key in row for row in rows)), "")
-        return Lines("", "", [to_json(row) + "\n" for row in rows], [row.get(key) for row in rows])
-    is_monitor = path.name.endswith("monitor.csv")
-    preamble, names, columns = read_csv_cells(path, any_comment=is_monitor)
-    table = dict(zip(names, columns, strict=True))
-    if is_monitor and names:
-        own = {name.lower(): name for name in sorted(names) if name.lower() in ("r", "l", "t")}
-        if missing := [key for key in "rlt" if key not in own]:
-            raise UsageError(f"{path} has no column {missing[0]!r}. A monitor file's table starts with r, l and t.")
-        table = {key: table.pop(own[key]) for key in "rlt"} | table
-    key = "t" if is_monitor else next((key for key in PROGRESS_KEYS["timesteps"] if key in table), "")
-    lines = [to_line(row) for row in zip(*table.values(), strict=True)]
-    return Lines(
-        "".join(map(_comment_line, preamble.splitlines())) if is_monitor and names else "",
-        to_line(map(mark_text, table)) if names else "",
-        lines,
-        [from_cell(cell) for cell in table.get(key, [""] * len(lines))],
-        is_monitor,
-        read_text(path).endswith(("\n", "\r")),
-    )
-
-
-def _comment_line(line: str) -> str:
-    if "#" not in line:
-        return ""
-    return to_comment(parse_comment(line) or line.lstrip('"'))
+        objects = read_json_lines(path)
+        key = next((key for key in PROGRESS_KEYS["timesteps"] if any(key in row for row in objects)), "")
+        return Lines("", "", [to_json(row) + "\n" for row in objects], [row.get(key) for row in objects])
+    is_monitor = is_monitor_file(path)
+    file = CsvFile(path, MONITOR_COLUMNS if is_monitor else ())
+    if not file.names:
+        return Lines("", "", [], [])
+    places, comment = {name: place for place, name in enumerate(file.names)}, ""
+    if is_monitor:
+        places = dict(zip(MONITOR_COLUMNS, map(places.pop, monitor_columns(path, places)), strict=True)) | places
+        comments = (line for line in file.preamble.splitlines() if "#" in line)
+        comment = "".join(to_comment(parse_comment(line) or line.lstrip('"')) for line in comments)
+    time = next((places[key] for key in (["t"] if is_monitor else PROGRESS_KEYS["timesteps"]) if key in places), None)
+    rows = file.rows(drops_cut_row=False).values()
+    lines = [to_line(row[place] for place in places.values()) for row in rows]
+    clock = [None if time is None else from_cell(row[time]) for row in rows]
+    return Lines(comment, to_line(map(mark_text, places)), lines, clock, is_monitor, file.is_ended)
 
 
 def _filled(clock: list[object]) -> np.ndarray:

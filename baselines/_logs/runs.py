@@ -8,13 +8,12 @@ from typing import Any
 
 import pandas as pd
 
-from baselines import bench
 from baselines._arguments import PathLike
 from baselines._errors import UsageError
-from baselines._logs.files import files_in, read_text, warn
+from baselines._logs.episodes import load_episodes
+from baselines._logs.files import files_in, is_monitor_file, read_text, warn
 from baselines._logs.readers import read_csv, read_json
 from baselines._storage.run_folder import METADATA_FILE, PREVIOUS
-from baselines.bench.monitor import _is_monitor_file
 
 _PROGRESS_READERS = {"progress.csv": read_csv, "progress.json": read_json}
 
@@ -36,7 +35,7 @@ def find_runs(roots: Iterable[PathLike]) -> Iterator[str]:
 
 
 def is_log_file(name: str) -> bool:
-    return _is_monitor_file(name) or name.lower() in _PROGRESS_READERS
+    return is_monitor_file(name) or name.lower() in _PROGRESS_READERS
 
 
 def require_runs(roots: Sequence[str]) -> list[str]:
@@ -57,7 +56,7 @@ def short_names(folders: Sequence[str]) -> tuple[str, list[str]]:
 
 def read_monitor(folder: str) -> pd.DataFrame | None:
     try:
-        return bench.load_results(folder) if any(map(_is_monitor_file, files_in(folder))) else None
+        return load_episodes(folder) if any(map(is_monitor_file, files_in(folder))) else None
     except UsageError as error:
         warn(f"{error} The episodes of {folder} are left out.")
         return None

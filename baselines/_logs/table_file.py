@@ -9,6 +9,7 @@ from baselines._arguments import PathLike
 from baselines._errors import UsageError
 from baselines._logs.cells import cells_of_any_length, mark_text, to_line, unmark_text
 from baselines._logs.files import warn
+from baselines._logs.resaved import read_lines
 from baselines._storage.atomic import write_text
 from baselines._storage.log_file import LogFile
 from baselines._storage.run_folder import set_aside
@@ -51,8 +52,6 @@ class TableFile:
 
 def prepare_to_continue(path: Path) -> None:
     """Give a table the form in which we write it, so that new rows fit. One in another form is kept in .previous."""
-    from baselines._logs.resaved import read_lines
-
     try:
         text = read_lines(path).text()
     except UsageError as error:

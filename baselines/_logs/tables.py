@@ -1,54 +1,141 @@
-"""The one reader of monitor and progress files, also of those that went through Windows or a spreadsheet."""
+"""The text of monitor and progress files as rows: UTF-8 with commas and decimal points, or one JSON object a line.
+
+A file in another form is refused, never guessed at. A damaged row is left out with a warning.
+"""
 
 import contextlib
 import csv
 import io
+import itertools
 import json
-import math
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
-
-import numpy as np
-import pandas as pd
+from collections.abc import Collection, Sequence
+from typing import Any
 
 from baselines._arguments import PathLike
 from baselines._errors import UsageError
-from baselines._logs.cells import cells_of_any_length, from_cell, mark_text, unmark_text
-from baselines._logs.decimals import with_decimal_points
+from baselines._logs.cells import cells_of_any_length, from_cell, unmark_text
 from baselines._logs.files import read_text, warn
 
-_DELIMITERS = ",;\t"
-# Blank rows, Excel's separator hint, and comments. A progress key may start with #, but not with `# {`.
-_PREAMBLE = r'(?:(?:[ \t,;"]*|sep=[,;\t]|"?{comment}[^\r\n]*)(?:\r\n?|\n|\Z))*+'
-_FIRST_RECORD = re.compile(r'(?:"[^"]*"|[^"\r\n])*')
-_DECORATED_NUMBER = re.compile(r"\W?[\d.,]+(e[-+]\d+)?[-)%]?")
+MONITOR_COLUMNS = ("r", "l", "t")
+# What the algorithms, and Stable-Baselines3, call these in their progress files.
+PROGRESS_KEYS = {
+    "return": (
+        *("eprewmean", "EpRewMean", "mean 100 episode reward", "mean_episode_reward"),
+        *("rollout/return_history", "rollout/ep_rew_mean"),
+    ),
+    "length": ("eplenmean", "EpLenMean", "mean_episode_length", "rollout/episode_steps", "rollout/ep_len_mean"),
+    "timesteps": (
+        *("misc/total_timesteps", "total_timesteps", "TimestepsSoFar"),
+        *("total/steps", "steps", "time/total_timesteps"),
+    ),
+    "episodes": ("episodes", "EpisodesSoFar", "total/episodes", "time/episodes"),
+    "hours": ("misc/time_elapsed", "TimeElapsed", "total/duration", "time/time_elapsed"),
+}
+
+_MOST_TITLE_ROWS = 20
+_SAVE_AGAIN = "Save it as CSV with commas between the cells, decimal points and no thousands separators."
+_LOCAL_NUMBER = re.compile(r"[-+\u2212]?\d[\d.]*(,\d+|[\s']\d{3})+(\.\d+)?([eE][-+]?\d+)? *")
 
 
-class Table(NamedTuple):
-    frame: pd.DataFrame
-    """Its index is each row's number in the file, as a spreadsheet shows it."""
-    comment: str
-    """The line above the table that holds JSON, if there is one."""
+class CsvFile:
+    """A table, below any title or comment. Rows are numbered as a spreadsheet shows them.
 
+    Its column names are in the first row that has the `expected` ones, or else the most names.
+    """
 
-def read_csv_table(path: PathLike, any_comment: bool = False) -> Table:
-    """Raises `UsageError` where the file is ambiguous, and warns of each part that it leaves out."""
-    preamble, body, delimiter, header_row = _find_table(path, any_comment)
-    comment = next((line for line in preamble.splitlines() if "{" in line), "")
-    if delimiter == "," and (frame := _read_plain_numbers(path, body, header_row)) is not None:
-        return Table(frame, comment)
-    names, columns, numbers = _read_cells(path, body, delimiter, header_row, drops_cut_row=True)
-    values = {name: _parse(path, name, cells, numbers) for name, cells in zip(names, columns, strict=True)}
-    return Table(_frame(values, numbers), comment)
+    def __init__(self, path: PathLike, expected: Collection[str] = ()) -> None:
+        self.path, text = path, read_text(path)
+        source, head, starts = io.StringIO(text, newline=""), [], [0]
+        with cells_of_any_length():
+            for row in itertools.islice(csv.reader(source), _MOST_TITLE_ROWS + 1):
+                head.append(row)
+                starts.append(source.tell())
+        # A monitor's comment is never the row of names, even while no other follows it.
+        places = [place for place, row in enumerate(head) if "".join(row).strip() and not re.match(r"# ?\{", row[0])]
+        place = max(places, key=lambda place: _rank_as_header(head[place], expected), default=len(head))
+        end = starts[min(place + 1, len(head))]
+        self.preamble, header, self.body = text[: starts[place]], text[starts[place] : end], text[end:]
+        self.header_row = place + 1
+        self.is_ended = text.rstrip(" ").endswith(("\n", "\r"))
 
+        # With another separator, a title can pass for the name of the only column.
+        self._check_separator(header if re.search(r",\S", header) else text[starts[place] : starts[-1]])
+        for number, row in enumerate(head[: place + 1], 1):
+            if 2 * len(_names_in(row)) < sum(bool(cell.strip()) for cell in row):
+                raise self._bad_header(number, "holds numbers, not column names")
+        self.names = self._column_names(next(iter(self._split(header, self.header_row)), []))
 
-def read_csv_cells(path: PathLike, any_comment: bool) -> tuple[str, list[str], list[Sequence[str]]]:
-    """The text above the table, the columns' names, and their cells as text. A last row stays, however it looks."""
-    preamble, body, delimiter, header_row = _find_table(path, any_comment)
-    names, columns, _ = _read_cells(path, body, delimiter, header_row, drops_cut_row=False)
-    return preamble, names, columns
+    def rows(self, drops_cut_row: bool = True) -> dict[int, list[str]]:
+        """By number, each with a cell for each column."""
+        first, width = self.header_row + 1, len(self.names)
+        rows = {number: row for number, row in enumerate(self._split(self.body, first), first) if "".join(row).strip()}
+        if rows and drops_cut_row:
+            self._drop_cut_row(rows)
+        # Excel adds empty cells to the end of some rows, and drops them from others.
+        misfits = {number: row for number, row in rows.items() if len(row) != width}
+        long = [number for number, row in misfits.items() if "".join(row[width:]).strip()]
+        if 2 * len(long) > len(rows):
+            raise UsageError(
+                f"{self.path}, row {long[0]} has {len(rows[long[0]])} cells, but row {self.header_row} names {width}. "
+                "Name each column, write decimals with a point, and quote text that holds a comma."
+            )
+        if long:
+            warn(f"{self.path}, {name_rows(long)}: more cells than there are columns, so left out.")
+        if short := [number for number, row in misfits.items() if len(row) < width]:
+            warn(f"{self.path}, {name_rows(short)}: fewer cells than there are columns, so the last are read as empty.")
+        for number in long:
+            del rows[number], misfits[number]
+        rows |= {number: (row + [""] * width)[:width] for number, row in misfits.items()}
+        for number, row in rows.items():
+            if cell := next(filter(_LOCAL_NUMBER.fullmatch, row), None):
+                cause = "has a decimal comma or thousands separators"
+                raise UsageError(f"{self.path}, row {number}: {cell!r} {cause}. {_SAVE_AGAIN}")
+        return rows
+
+    def _split(self, text: str, first_row: int) -> list[list[str]]:
+        source, rows = io.StringIO(text, newline=""), list[list[str]]()
+        with cells_of_any_length():
+            try:
+                rows.extend(csv.reader(source, skipinitialspace=True, strict=True))
+            except csv.Error as error:
+                place = f"{self.path}, row {first_row + len(rows)}"
+                if source.read():
+                    raise UsageError(f"{place} has a stray quotation mark ({error}). Mend or delete the row.") from None
+                warn(f"{place}: half-written (a quotation mark is never closed), so left out with all that follows.")
+                self.is_ended = True
+        return rows
+
+    def _check_separator(self, text: str) -> None:
+        if other := re.search("[;\t]", re.sub(r'"[^"]*"?', "", text)):
+            name = "semicolons" if other[0] == ";" else "tabs"
+            raise UsageError(f"{self.path} has {name} between its cells. {_SAVE_AGAIN}")
+
+    def _column_names(self, header: list[str]) -> list[str]:
+        while header and not header[-1].strip():
+            header.pop()
+        if header and not header[0].strip():  # pandas saves its index as a first column without a name
+            header[0] = "Unnamed: 0"
+        if not all(map(str.strip, header)):
+            raise self._bad_header(self.header_row, "leaves a column without a name")
+        names = [unmark_text(cell) for cell in header]
+        if repeated := [name for name, count in Counter(names).items() if count > 1]:
+            raise self._bad_header(self.header_row, f"names two columns {repeated[0]!r}")
+        return names
+
+    def _bad_header(self, number: int, cause: str) -> UsageError:
+        return UsageError(f"{self.path}, row {number} {cause}. Start the table with a row that names each column once.")
+
+    def _drop_cut_row(self, rows: dict[int, list[str]]) -> None:
+        number, width = next(reversed(rows)), len(self.names)
+        if len(rows[number]) >= width and self.is_ended:
+            return
+        if len(rows[number]) < width or _ends_early([row[width - 1] for row in rows.values() if len(row) >= width]):
+            del rows[number]
+            warn(f"{self.path}, row {number}: half-written, so left out.")
+        else:  # editors also save files without a last line end
+            warn(f"{self.path}, row {number}: kept, but it has no line end, so its last value may be cut short.")
 
 
 def read_json_lines(path: PathLike) -> list[dict[str, Any]]:
@@ -69,192 +156,54 @@ def read_json_lines(path: PathLike) -> list[dict[str, Any]]:
     return rows
 
 
-def frame_of(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
-    names = dict.fromkeys(name for row in rows for name in row)
-    return _frame({name: _as_array([row.get(name) for row in rows]) for name in names}, pd.RangeIndex(len(rows)))
+def parse_comment(line: str) -> dict[str, Any]:
+    """The JSON object after a #, which a spreadsheet may have split at its commas and quoted. Empty if it has none."""
+    for text in (line, ",".join(next(csv.reader([line]), []))):
+        with contextlib.suppress(ValueError, RecursionError):
+            header, _ = json.JSONDecoder().raw_decode(text.lstrip("# "))
+            if isinstance(header, dict):
+                return header
+    return {}
 
 
-def find_column(frame: pd.DataFrame, name: str) -> str | None:
+def find_column(columns: Collection[str], name: str) -> str | None:
     """The column called `name`, or else the only one that differs from it in letter case alone."""
-    if name in frame:
-        return name
-    alike = [column for column in frame if column.lower() == name.lower()]
+    alike = [name] if name in columns else [column for column in columns if column.lower() == name.lower()]
     return alike[0] if len(alike) == 1 else None
 
 
-def as_numbers(column: pd.Series) -> np.ndarray:
-    """Floats, with NaN for whatever is no number."""
-    if pd.api.types.is_numeric_dtype(column):
-        return column.to_numpy(float)
-    return np.array([value if isinstance(value, int | float) else math.nan for value in column], float)
+def monitor_columns(path: PathLike, columns: Collection[str]) -> list[str]:
+    """The file's spellings of r, l and t."""
+    found = {name: find_column(columns, name) for name in MONITOR_COLUMNS}
+    if missing := [name for name, column in found.items() if column is None]:
+        raise UsageError(
+            f"{path} has no column {missing[0]!r}, only {list(columns)[:8]}. "
+            "A monitor file's table starts with the column names r, l and t."
+        )
+    return list(filter(None, found.values()))
 
 
 def name_rows(numbers: Sequence[int]) -> str:
     return f"row {numbers[0]}" + (f" and {len(numbers) - 1:,} more" if len(numbers) > 1 else "")
 
 
-def _find_table(path: PathLike, any_comment: bool) -> tuple[str, str, str, int]:
-    """The text above the table, the table's own, its delimiter, and the number of its first row."""
-    text = read_text(path)
-    preamble = re.match(_PREAMBLE.format(comment="#" if any_comment else r"# ?\{"), text)
-    assert preamble is not None
-    body = text[preamble.end() :]
-    return preamble[0], body, _find_delimiter(body), len(preamble[0].splitlines()) + 1
+def _names_in(row: list[str]) -> list[str]:
+    return [cell for cell in row if isinstance(from_cell(cell), str)]
 
 
-def _read_cells(
-    path: PathLike, body: str, delimiter: str, header_row: int, drops_cut_row: bool
-) -> tuple[list[str], list[Sequence[str]], np.ndarray]:
-    """The columns' names, their cells, and the rows' numbers."""
-    records, is_ended = _split(path, body, delimiter, header_row)
-    header, *rows = records or [[]]
-    names = _column_names(path, header, header_row)
-    numbered = {number: row for number, row in enumerate(rows, header_row + 1) if "".join(row).strip()}
-    if drops_cut_row:
-        _drop_cut_row(path, numbered, len(names), is_ended)
-    _fit_rows(path, numbered, len(names), header_row)
-    columns: list[Sequence[str]] = list(zip(*numbered.values(), strict=True)) or [()] * len(names)
-    if delimiter != "," or '"' in body:
-        columns = with_decimal_points(path, columns, delimiter)
-    return names, columns, np.fromiter(numbered, np.int64)
-
-
-def _find_delimiter(body: str) -> str:
-    header = _FIRST_RECORD.match(body)
-    assert header is not None
-    return max(_DELIMITERS, key=re.sub(r'"[^"]*"', "", header[0]).count)
-
-
-def _read_plain_numbers(path: PathLike, body: str, header_row: int) -> pd.DataFrame | None:
-    """The quick way, for whole rows that hold nothing but numbers. None for any other table."""
-    header, *lines = body.split("\n")
-    if '"' in body or "\r" in header[:-1] or len(lines) < 2 or lines.pop() or not lines[0].strip():
-        return None
-    try:
-        numbers = np.loadtxt(lines, delimiter=",", comments=None, ndmin=2)
-    except ValueError:
-        return None
-    names = _column_names(path, [cell.lstrip(" ") for cell in header.removesuffix("\r").split(",")], header_row)
-    if numbers.shape != (len(lines), len(names)) or (np.abs(numbers) >= 2**53).any():
-        return None
-    columns = {
-        name: column.astype(np.int64) if type(from_cell(first)) is int and (column % 1 == 0).all() else column
-        for name, first, column in zip(names, lines[0].split(","), numbers.T, strict=True)
-    }
-    return _frame(columns, pd.RangeIndex(header_row + 1, header_row + 1 + len(lines)))
-
-
-def _split(path: PathLike, body: str, delimiter: str, header_row: int) -> tuple[list[list[str]], bool]:
-    """The rows, and whether the last of them has a line end."""
-    rows: list[list[str]] = []
-    source = io.StringIO(body, newline="")
-    with cells_of_any_length():
-        try:
-            rows.extend(csv.reader(source, delimiter=delimiter, skipinitialspace=True, strict=True))
-        except csv.Error as error:
-            place = f"{path}, row {header_row + len(rows)}"
-            if source.read():
-                raise UsageError(f"{place} has a stray quotation mark ({error}). Mend or delete the row.") from None
-            warn(f"{place}: half-written (a quotation mark is never closed), so left out with all that follows.")
-            return rows, True
-    return rows, body.rstrip(" ").endswith(("\n", "\r"))
-
-
-def _column_names(path: PathLike, header: list[str], header_row: int) -> list[str]:
-    while header and not header[-1].strip():
-        header = header[:-1]
-    # pandas saves its index as a first column without a name.
-    if header and not header[0].strip():
-        header = ["Unnamed: 0", *header[1:]]
-    names = [unmark_text(cell) for cell in header]
-    repeated = [name for name, count in Counter(names).items() if count > 1]
-    if not all(map(str.strip, header)):
-        cause = "leaves a column without a name"
-    elif repeated:
-        cause = f"names two columns {repeated[0]!r}"
-    elif header and all(isinstance(from_cell(cell), int | float) for cell in header):
-        cause = "holds numbers, not column names"
-    else:
-        return names
-    raise UsageError(f"{path}, row {header_row} {cause}. Start the table with one row that names each column once.")
-
-
-def _drop_cut_row(path: PathLike, rows: dict[int, list[str]], width: int, is_ended: bool) -> None:
-    if not rows:
-        return
-    number = next(reversed(rows))
-    if len(rows[number]) >= width and is_ended:
-        return
-    if len(rows[number]) < width or _ends_early([row[width - 1] for row in rows.values() if len(row) >= width]):
-        del rows[number]
-        warn(f"{path}, row {number}: half-written, so left out.")
-    else:  # editors also save files without a last line end
-        warn(f"{path}, row {number}: kept, but it has no line end, so its last value may be cut short.")
+def _rank_as_header(row: list[str], expected: Collection[str]) -> tuple[bool, int, int]:
+    names = _names_in(row)
+    has_expected = {name.strip().lower() for name in names}.issuperset(expected)
+    return has_expected, sum(not name.startswith(" ") for name in names), len(names)  # prose has spaces after commas
 
 
 def _ends_early(cells: list[str]) -> bool:
     """Whether a column's last cell is a number's first part: no number yet, or a fall after nothing but rises."""
     if len(cells) < 2:
         return not cells[-1]
-    *above, last = (from_cell(cell.replace(",", ".")) for cell in cells)
+    *above, last = map(from_cell, cells)
     if not all(isinstance(value, int | float) for value in above) or len(cells[-1]) >= len(cells[-2]):
         return False
     if isinstance(last, str) or not cells[-1] or cells[-1].endswith("."):
         return True
     return isinstance(last, int | float) and len(above) > 1 and above == sorted(above) and last < above[-1]
-
-
-def _fit_rows(path: PathLike, rows: dict[int, list[str]], width: int, header_row: int) -> None:
-    """Give every row `width` cells. Excel adds empty cells to the end of some rows, and drops them from others."""
-    misfits = {number: row for number, row in rows.items() if len(row) != width}
-    long = [number for number, row in misfits.items() if "".join(row[width:]).strip()]
-    short = [number for number, row in misfits.items() if len(row) < width]
-    if 2 * len(long) > len(rows):
-        raise UsageError(
-            f"{path}, row {long[0]} has {len(rows[long[0]])} cells, but row {header_row} names {width} "
-            f"column{'s' * (width > 1)}. Delete any title above the column names, and quote cells that hold a comma."
-        )
-    rows.update({number: (row + [""] * width)[:width] for number, row in misfits.items()})
-    for number in long:
-        del rows[number]
-    if long:
-        warn(f"{path}, {name_rows(long)}: more cells than there are columns, so left out.")
-    if short:
-        warn(f"{path}, {name_rows(short)}: fewer cells than there are columns, so the last are read as empty.")
-
-
-def _parse(path: PathLike, name: str, cells: Sequence[str], row_numbers: np.ndarray) -> np.ndarray:
-    with contextlib.suppress(ValueError, OverflowError):
-        return np.fromiter(map(int, cells), np.int64)
-    with contextlib.suppress(ValueError):
-        floats = np.fromiter(map(float, cells), float)
-        if not (np.abs(floats) >= 2**53).any():  # else there may be whole numbers that a float would round
-            return floats
-    values = [from_cell(cell) for cell in cells]
-    has_numbers = any(type(value) in (int, float) and value == value for value in values)
-    strays = [
-        index
-        for index, (cell, value) in enumerate(zip(cells, values, strict=True))
-        if isinstance(value, str) and (has_numbers or _DECORATED_NUMBER.fullmatch(cell))
-        if cell == value or cell != mark_text(value)
-    ]
-    if strays:
-        warn(f"{path}, {name_rows(row_numbers[strays].tolist())}: {cells[strays[0]]!r} under {name!r} is no number.")
-    return _as_array(values)
-
-
-def _as_array(values: list[Any]) -> np.ndarray:
-    """A numeric array where that changes no value, and else one of objects."""
-    values = [math.nan if value is None else value for value in values]
-    kinds = set(map(type, values))
-    with contextlib.suppress(OverflowError):
-        if kinds in ({bool}, {int}):
-            return np.array(values, bool if bool in kinds else np.int64)
-        if kinds <= {int, float} and all(float(value) == value for value in values if type(value) is int):
-            return np.array(values, float)
-    return np.fromiter(values, object)
-
-
-def _frame(columns: Mapping[str, np.ndarray], index: Any) -> pd.DataFrame:
-    # With its type stated, pandas leaves a column of objects as it is.
-    return pd.DataFrame({name: pd.Series(array, index, array.dtype) for name, array in columns.items()}, index)

@@ -19,7 +19,7 @@ def as_markdown(study: Study) -> str:
 
 def _blocks(study: Study) -> Iterator[str]:
     yield from (f"# {_text(study.title)}", _text(tables.summary(study)))
-    yield "\n".join(f"- **{note.heading}.** {_text(note.text)}" for note in notes_on(study))
+    yield "\n".join(f"- **{heading}.** {_text(text)}" for heading, text in notes_on(study))
     yield from ("## Overall score", _text(tables.overall_text(study)), _table(tables.overall_table(study)))
     yield from ("## Final scores", _text(tables.scores_text(study)))
     for env in study.envs:
@@ -28,17 +28,13 @@ def _blocks(study: Study) -> Iterator[str]:
     if study.pairs:
         yield from ("## Head to head", tables.PAIRS_TEXT, _table(tables.pairs_table(study)))
 
-    versions = tables.version_sets(study)
-    rows = []
-    for run in study.results:
-        remarks = [tables.status(run), versions.get(run.versions, "") * (len(versions) > 1)]
-        rows.append([run.name, run.method, tables.run_figures(run), " ".join(remarks).strip()])
+    rows = [[run.name, run.method, tables.run_metrics(run), tables.remarks(study, run)] for run in study.results]
     yield from ("## Runs", _table(tables.Table(["Run", "Method", "Result", "Remarks"], rows, range(4))))
     commands = [f"# {one_line(run.name)}\n{one_line(run.command)}" for run in study.results if run.command]
     if code := "\n".join(commands):
         fence = "`" * (1 + max(map(len, ["``", *re.findall("`+", code)])))
         yield f"{fence}\n{code}\n{fence}"
-    yield from (f"{name}: {_text(packages)}" for packages, name in versions.items())
+    yield from (f"{name}: {_text(packages)}" for packages, name in study.version_sets.items())
 
 
 def _table(table: tables.Table) -> str:

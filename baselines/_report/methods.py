@@ -11,7 +11,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from baselines._logs.curves import SEED_IN_NAME, are_doubtful_seeds, as_mapping
+from baselines._logs.curves import SEED_IN_NAME, as_mapping
 from baselines._report.results import Result
 from baselines._storage.metadata_file import recorded_flags
 from baselines._sweep.jobs import BOOKKEEPING
@@ -47,9 +47,21 @@ def name_methods(results: Sequence[Result], top: str, group_by: str) -> None:
             result.method = f"{name} (no metadata)" if name in taken else name
 
 
-def has_doubtful_seeds(runs: Sequence[Result]) -> bool:
-    """Whether only their folders' last numbers made seeds of these runs, other than in OpenAI Baselines' usual way."""
-    return are_doubtful_seeds(run.name for run in runs if not run.metadata)
+def versions_of_one_env(envs: Iterable[str]) -> list[list[str]]:
+    """The ids of each env that has several, with the newest last."""
+    found = defaultdict(list)
+    for env in sorted(set(envs)):
+        if match := re.fullmatch(r"(.+)-v(\d{1,9})", env):
+            found[match[1]].append((int(match[2]), env))
+    return [[env for _, env in sorted(versions)] for versions in found.values() if len(versions) > 1]
+
+
+def merge_versions(results: Sequence[Result]) -> None:
+    """Move each run to the newest version of its env that any run has."""
+    newest = {old: ids[-1] for ids in versions_of_one_env(run.env for run in results) for old in ids[:-1]}
+    for run in results:
+        if run.env in newest:
+            run.own_version, run.env = run.env, newest[run.env]
 
 
 def grouped(items: Iterable[Any], key: Callable[[Any], Hashable]) -> list[list[Any]]:

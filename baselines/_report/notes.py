@@ -1,51 +1,29 @@
-"""What a reader has to know before trusting the figures."""
+"""What a reader has to know before trusting the scores."""
 
-import contextlib
-import json
 import math
-from collections.abc import Iterator, Sequence
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Iterator
 
-from baselines._report.methods import grouped, has_doubtful_seeds
+from baselines._logs.curves import are_doubtful_seeds
+from baselines._report.methods import grouped, versions_of_one_env
 from baselines._report.results import EPISODES, EVALUATION, LOGGED_MEAN, UNKNOWN_ENV, WINDOW
 from baselines._report.statistics import ENOUGH_SEEDS
 from baselines._report.study import MOST_COMPARED, NO_SCORE, REPEAT, UNFINISHED, Study
-from baselines._report.versions import versions_of_one_env
 from baselines._report.words import count, listing
-from baselines._sweep.records import SWEEP_FILE
 
 _EQUAL_LENGTH = 0.9
 
-
-class Note(NamedTuple):
-    heading: str
-    text: str
+Note = tuple[str, str]
+"""A heading and a text."""
 
 
 def notes_on(study: Study) -> list[Note]:
-    return [
-        *_on_seeds(study),
-        *_on_runs_left_out(study),
-        *_on_versions(study),
-        *_on_coverage(study),
-        *_on_scores(study),
-    ]
-
-
-def jobs_without_logs(roots: Sequence[str], folders: Sequence[str]) -> list[str]:
-    """The jobs of sweeps in `roots` that have not begun, or failed before they logged anything."""
-    found, missing = {Path(folder).resolve() for folder in folders}, set()
-    for root in (Path(root).expanduser() for root in roots):
-        with contextlib.suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
-            names = [job["name"] for job in json.loads((root / SWEEP_FILE).read_bytes())["jobs"]]
-            missing |= {name for name in names if (root / name).resolve() not in found}
-    return sorted(missing)
+    return [*_on_seeds(study), *_on_runs_left_out(study), *_on_envs(study), *_on_scores(study)]
 
 
 def _on_seeds(study: Study) -> Iterator[Note]:
-    if names := [run.name for cell in study.cells.values() if has_doubtful_seeds(cell.runs) for run in cell.runs]:
-        yield Note(
+    undescribed = ([run.name for run in cell.runs if not run.metadata] for cell in study.cells.values())
+    if names := [name for seeds in undescribed if are_doubtful_seeds(seeds) for name in seeds]:
+        yield (
             "Numbers in folder names are taken for seeds",
             f"{listing(names)}. They have no metadata.json, so names that differ only in the last number make one "
             "method. If that number is a setting, give --group_by=run, or end each name with a seed, as in -0.",
@@ -58,7 +36,7 @@ def _on_seeds(study: Study) -> Iterator[Note]:
         else:
             text = f"Only {seeds}: {listing(f'{cell.method} on {cell.env}' for cell in few)}."
         text += f" With fewer than {ENOUGH_SEEDS}, intervals come out too narrow, so no winner is named."
-        yield Note("Too few seeds to conclude", text + " One seed gives no interval." * (fewest == 1))
+        yield "Too few seeds to conclude", text + " One seed gives no interval." * (fewest == 1)
 
 
 def _on_runs_left_out(study: Study) -> Iterator[Note]:
@@ -82,26 +60,21 @@ def _on_runs_left_out(study: Study) -> Iterator[Note]:
         advice[UNFINISHED] = "Short runs are left out", "They end before --steps. --include_unfinished counts them."
     for reason, (heading, text) in advice.items():
         if names := [run.name for run in study.results if run.left_out == reason]:
-            yield Note(heading, f"{listing(names)}. {text}")
+            yield heading, f"{listing(names)}. {text}"
     if names := [run.name for run in study.counted if run.unfinished]:
         goal = "reached --steps" if study.cut else "finished"
         why = f" No run has {goal}." if len(names) == len(study.counted) else ""
-        yield Note("Unfinished runs are counted", f"{listing(names)}, with their scores so far.{why}")
+        yield "Unfinished runs are counted", f"{listing(names)}, with their scores so far.{why}"
     if study.jobs_without_logs:
-        yield Note(
-            "Jobs of the sweep have no logs", f"{listing(study.jobs_without_logs)}. They failed or haven't begun."
-        )
+        yield "Jobs of the sweep have no logs", f"{listing(study.jobs_without_logs)}. They failed or haven't begun."
 
 
-def _on_versions(study: Study) -> Iterator[Note]:
+def _on_envs(study: Study) -> Iterator[Note]:
     if merged := sorted({f"{run.own_version} counts as {run.env}" for run in study.counted if run.own_version}):
-        yield Note(
+        yield (
             "Versions of an env are merged",
             f"{listing(merged)}. Versions can differ in physics and rewards, so a gap may come from the env.",
         )
-
-
-def _on_coverage(study: Study) -> Iterator[Note]:
     lacks = {method: [env for env in study.envs if (env, method) not in study.cells] for method in study.methods}
     if gaps := [f"{method} (no {listing(envs)})" for method, envs in lacks.items() if envs]:
         ranked = {row.method for row in study.overall}
@@ -110,13 +83,13 @@ def _on_coverage(study: Study) -> Iterator[Note]:
         text += " Pairs are compared on the envs that both have."
         if versions := versions_of_one_env(study.envs):
             text += f" --merge_versions treats {listing(versions[0])} as one env."
-        yield Note("Some methods lack an env", f"{listing(gaps)}.{text}")
+        yield "Some methods lack an env", f"{listing(gaps)}.{text}"
     if unscaled := [env for env in study.envs if env not in study.scales]:
-        yield Note("No reference score", f"The overall score leaves out {listing(unscaled)}.")
+        yield "No reference score", f"The overall score leaves out {listing(unscaled)}."
     if names := [run.name for run in study.counted if run.env == UNKNOWN_ENV]:
-        yield Note("Logs that name no env", f"{listing(names)}. They are taken to be of one env.")
+        yield "Logs that name no env", f"{listing(names)}. They are taken to be of one env."
     if len(study.methods) > MOST_COMPARED:
-        yield Note("Many methods", f"Only the best {MOST_COMPARED} of {len(study.methods):,} are compared in pairs.")
+        yield "Many methods", f"Only the best {MOST_COMPARED} of {len(study.methods):,} are compared in pairs."
 
 
 def _on_scores(study: Study) -> Iterator[Note]:
@@ -127,18 +100,18 @@ def _on_scores(study: Study) -> Iterator[Note]:
             unequal.append(f"{runs[0].env} ({least:,.0f} to {most:,.0f} steps)")
     if unequal:
         advice = "Each run is scored at its own end." + " --steps scores all at the same step." * (study.cut is None)
-        yield Note("Runs of unequal length", f"{listing(unequal)}. {advice}")
+        yield "Runs of unequal length", f"{listing(unequal)}. {advice}"
     by_training = [run for run in study.counted if not run.is_scored_by_evaluation]
     partly = {run.env for run in by_training if math.isfinite(run.evaluation)}
     if names := [run.name for run in by_training if run.env in partly and not math.isfinite(run.evaluation)]:
-        yield Note("Some runs have no evaluation", f"{listing(names)}. So their envs go by training return.")
+        yield "Some runs have no evaluation", f"{listing(names)}. So their envs go by training return."
     if names := [run.name for run in by_training if run.source == EPISODES and run.episodes < WINDOW]:
-        yield Note(f"Fewer than {WINDOW} episodes", f"{listing(names)}. Their scores take in the start of training.")
+        yield f"Fewer than {WINDOW} episodes", f"{listing(names)}. Their scores take in the start of training."
     for source, score in ((EVALUATION, "evaluation"), (LOGGED_MEAN, "logged mean return")):
         if runs := [run for run in (study.counted if source == EVALUATION else by_training) if run.source == source]:
             offline = [run.method for run in runs if run.is_offline]
             steps = f" The steps of {listing(offline)} are gradient steps." if offline else ""
             text = f"{listing(run.method for run in runs)}. With no training episodes, the last {score} is the score."
-            yield Note(f"Scored by {score}", text + steps)
+            yield f"Scored by {score}", text + steps
     if names := [run.name for run in study.results if run.remarks]:
-        yield Note("Damaged logs or returns", f"{listing(names)}. The list of runs says what was skipped.")
+        yield "Damaged logs or returns", f"{listing(names)}. The list of runs says what was skipped."

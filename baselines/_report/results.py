@@ -12,12 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from baselines._algorithms import OFFLINE
-from baselines._logs.curves import RunLogs, as_mapping
+from baselines._logs.curves import RunLogs, as_mapping, trailing_mean
 from baselines._logs.files import LogWarning
-from baselines._logs.tables import as_numbers
+from baselines._logs.frames import as_numbers
 from baselines._report.words import count
 from baselines._storage.metadata_file import FINISHED
-from baselines.common.plot_util import smooth
 
 WINDOW = 100
 FIRST_EPISODES = 10
@@ -169,7 +168,7 @@ def _clock(logs: RunLogs, steps: np.ndarray, is_ours: bool) -> np.ndarray:
 
 def _score(result: Result, returns: Returns) -> None:
     values, window = returns.values, WINDOW if result.source == EPISODES else 1
-    means = smooth(values, window, "causal")
+    means = trailing_mean(values, window)
     result.score = means[-1] = _finite_mean(values[-window:])
     if result.source == EPISODES:
         result.episodes, result.first_return = len(values), _finite_mean(values[:FIRST_EPISODES])

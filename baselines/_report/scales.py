@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from baselines._errors import UsageError
-from baselines._logs.tables import as_numbers, find_column, read_csv_table
+from baselines._logs.frames import as_numbers, frame_of_csv
+from baselines._logs.tables import CsvFile, find_column
 from baselines._report.results import Result
 from baselines._report.words import listing
 
@@ -32,8 +33,8 @@ def scale_of_runs(runs: Sequence[Result]) -> Scale:
 
 def read_reference(path: str) -> dict[str, Scale]:
     """By the env's name in lower case."""
-    frame = read_csv_table(path, any_comment=True).frame
-    env, low, high = (find_column(frame, name) for name in ("env", "low", "high"))
+    frame = frame_of_csv(CsvFile(path, ("env", "high")))
+    env, low, high = (find_column(frame.columns, name) for name in ("env", "low", "high"))
     if env is None or high is None or (low is None and len(frame.columns) > 2):
         raise UsageError(
             f"{path} has the columns {list(frame)[:8]}. Start it with the row env,low,high, or with env,high if "

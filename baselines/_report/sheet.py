@@ -1,4 +1,4 @@
-"""The report's figures as one CSV table, in full precision. The column `table` says what each row is."""
+"""The report's numbers as one CSV table, in full precision. The column `table` says what each row is."""
 
 import math
 from collections.abc import Iterator
@@ -28,37 +28,25 @@ def as_csv(study: Study) -> str:
 
 def _rows(study: Study) -> Iterator[dict[str, Any]]:
     for cell in study.cells.values():
-        figures = {
-            "value": cell.scores.mean(),
-            "sd": cell.deviation,
-            "seeds": len(cell.runs),
-            "scored_by": cell.scored_by,
-        }
-        effort = {"steps": round(cell.steps.mean()), "seconds": cell.seconds}
-        yield {"table": "score", "env": cell.env, "method": cell.method, **figures, **effort}
+        score = {"value": cell.scores.mean(), "sd": cell.deviation, "scored_by": cell.scored_by}
+        effort = {"seeds": len(cell.runs), "steps": round(cell.steps.mean()), "seconds": cell.seconds}
+        yield {"table": "score", "env": cell.env, "method": cell.method, **score, **effort}
     for table in ("iqm", "mean"):
         for row in study.overall:
-            figures = _figures(getattr(row, table))
-            yield {"table": table, "method": row.method, "envs": len(study.overall_envs), **figures}
+            yield {"table": table, "method": row.method, "envs": len(study.overall_envs), **_cells(getattr(row, table))}
     for pair in study.pairs:
-        names = {"method": pair.method, "against": pair.other, "remark": pair.verdict}
-        yield {
-            "table": "probability",
-            "envs": pair.envs,
-            "p_value": pair.p_value,
-            **names,
-            **_figures(pair.probability),
-        }
+        outcome = {"envs": pair.envs, "p_value": pair.p_value, "remark": pair.verdict, **_cells(pair.probability)}
+        yield {"table": "probability", "method": pair.method, "against": pair.other, **outcome}
     for env in study.overall_envs if study.is_scaled else ():
         yield {"table": "scale", "env": env, **study.scales[env]._asdict()}
     for run in study.results:
         facts = {name: getattr(run, name) for name in ("env", "method", "seconds", "seed", "command", "versions")}
         outcome = {"value": run.score, "steps": round(run.steps), "counted": not run.left_out, "remark": status(run)}
         yield {"table": "run", "run": run.name, "scored_by": run.scored_by, **facts, **outcome}
-    for note in notes_on(study):
-        yield {"table": "note", "remark": f"{note.heading}. {note.text}"}
+    for heading, text in notes_on(study):
+        yield {"table": "note", "remark": f"{heading}. {text}"}
 
 
-def _figures(estimate: Estimate) -> dict[str, Any]:
+def _cells(estimate: Estimate) -> dict[str, Any]:
     low, high = estimate.interval or (None, None)
     return {"value": estimate.value, "low": low, "high": high, "seeds": estimate.seeds}

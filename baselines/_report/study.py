@@ -1,4 +1,4 @@
-"""All figures of a report: which runs count, their scores, and how the methods compare."""
+"""The numbers of a report: which runs count, their scores, and how the methods compare."""
 
 import itertools
 import math
@@ -142,6 +142,12 @@ class Study:
     @cached_property
     def methods(self) -> list[str]:
         return sorted({method for _, method in self.cells})
+
+    @cached_property
+    def version_sets(self) -> dict[str, str]:
+        """A name for each set of package versions, which most runs share."""
+        sets = dict.fromkeys(run.versions for run in self.results if run.versions)
+        return {text: "Versions" if len(sets) == 1 else f"Versions {place}" for place, text in enumerate(sets, 1)}
 
     def envs_of(self, method: str) -> list[str]:
         return [env for env in self.envs if (env, method) in self.cells]

@@ -117,13 +117,12 @@ def status(run: Result) -> str:
     return " ".join(filter(None, parts))
 
 
-def run_figures(run: Result) -> str:
-    figures = [f"score {number(run.score)}" if math.isfinite(run.score) else "", f"{run.steps:,.0f} steps"]
-    figures += [duration(run.seconds) if math.isfinite(run.seconds) else ""]
-    return ", ".join(filter(None, [*figures, "" if run.seed is None else f"seed {run.seed}"]))
+def run_metrics(run: Result) -> str:
+    metrics = [f"score {number(run.score)}" if math.isfinite(run.score) else "", f"{run.steps:,.0f} steps"]
+    metrics += [duration(run.seconds) if math.isfinite(run.seconds) else ""]
+    return ", ".join(filter(None, [*metrics, "" if run.seed is None else f"seed {run.seed}"]))
 
 
-def version_sets(study: Study) -> dict[str, str]:
-    """A name for each set of package versions, which most runs share."""
-    sets = dict.fromkeys(run.versions for run in study.results if run.versions)
-    return {versions: "Versions" if len(sets) == 1 else f"Versions {place}" for place, versions in enumerate(sets, 1)}
+def remarks(study: Study, run: Result) -> str:
+    versions = study.version_sets.get(run.versions, "") if len(study.version_sets) > 1 else ""
+    return f"{status(run)} {versions}".strip()

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from baselines._errors import UsageError
+from baselines._logs.resaved import read_lines
 from baselines._storage.atomic import replacing
 from baselines._storage.log_file import log_files_in, reopening
 from baselines._storage.run_folder import PREVIOUS
@@ -95,8 +96,6 @@ def _plan(path: Path, mark: Mapping[str, Any] | None, steps: int) -> _Cut:
     data = path.read_bytes()
     if mark and "crc32" in mark and zlib.crc32(data[: mark["bytes"]]) == mark["crc32"]:
         return _Cut(path, mark["bytes"])
-
-    from baselines._logs.resaved import read_lines  # pandas is slow to import
 
     try:
         lines = read_lines(path)

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
 from baselines._algorithms import OFFLINE, check_algorithm
@@ -45,7 +45,7 @@ class Grid:
 
 
 def read_grid(texts: Mapping[str, str], suites: str | None, seed_count: str | None) -> Grid:
-    """`texts` has the flags of the training command. Only what needs neither TensorFlow nor an env is checked."""
+    """`texts` has the flags of the training command. What needs a model or an env is checked later."""
     for name in texts.keys() & _REFUSED.keys():
         raise UsageError(f"Leave out --{name}: {_REFUSED[name]}.")
     options = {name: split_values(name, text) for name, text in texts.items()}
@@ -92,18 +92,19 @@ def jobs_of(grid: Grid, options_for: Callable[[str, str, str | None], Collection
 
     `options_for` gives the names of the options that apply to an algorithm, env and network.
     """
-    _check_job_count(
-        sum(
-            len(task.seeds) * math.prod(map(len, lists.values()))
-            for task, alg in itertools.product(grid.tasks, grid.algs)
-            for lists in _lists_by_network(grid, alg, task.env, options_for)
-        )
-    )
+    blocks = []
+    for task, alg, network in itertools.product(grid.tasks, grid.algs, grid.options.get("network") or [None]):
+        taken = options_for(alg, task.env, network)
+        lists = {name: values for name, values in grid.options.items() if name in taken}
+        blocks.append((task, alg, lists | ({"network": [network]} if network else {})))
+    _check_job_count(sum(len(task.seeds) * math.prod(map(len, lists.values())) for task, _, lists in blocks))
+
     # The name has every setting, swept or not, so that it stays the same when the grid grows.
     named = {name for name, values in grid.options.items() if len(values) > 1 or name not in (*BUDGETS, *BOOKKEEPING)}
     rounds: dict[int, list[Job]] = {}
-    for task, alg in itertools.product(grid.tasks, grid.algs):
-        for options in _combinations(grid, alg, task.env, options_for):
+    for task, alg, lists in blocks:
+        for values in itertools.product(*lists.values()):
+            options = dict(zip(lists, values, strict=True))
             flags = {"alg": alg, "env": task.env, **options, **_steps_flag(task, alg, options)}
             if alg in grid.evaluated_by_default:
                 steps = int(budget_in(flags).get("num_timesteps", 0))
@@ -122,24 +123,6 @@ def jobs_of(grid: Grid, options_for: Callable[[str, str, str | None], Collection
                 f"the folder {job.name}. Sweep them into different folders."
             )
     return list(jobs.values())
-
-
-def _combinations(
-    grid: Grid, alg: str, env: str, options_for: Callable[[str, str, str | None], Collection[str]]
-) -> Iterator[dict[str, str]]:
-    for lists in _lists_by_network(grid, alg, env, options_for):
-        for values in itertools.product(*lists.values()):
-            yield dict(zip(lists, values, strict=True))
-
-
-def _lists_by_network(
-    grid: Grid, alg: str, env: str, options_for: Callable[[str, str, str | None], Collection[str]]
-) -> Iterator[dict[str, list[str]]]:
-    networks: list[str | None] = [*grid.options.get("network", ())] or [None]
-    for network in networks:
-        taken = options_for(alg, env, network)
-        lists = {name: values for name, values in grid.options.items() if name in taken}
-        yield lists | ({"network": [network]} if network else {})
 
 
 def _steps_flag(task: Task, alg: str, options: dict[str, str]) -> dict[str, str]:

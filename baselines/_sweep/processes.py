@@ -12,7 +12,7 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,9 @@ NO_WORKERS = "BASELINES_NO_WORKERS"
 ONE_THREAD = {"BASELINES_THREADS": "1", NO_WORKERS: "1", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 _PR_SET_PDEATHSIG = 1
+
+Command = Callable[[list[str]], object]
+"""The main function of a command. A new interpreter must be able to import it."""
 
 
 @contextlib.contextmanager
@@ -55,9 +58,9 @@ def _is_only_thread() -> bool:
     return sys.platform == "linux" and len(list(Path("/proc/self/task").glob("*"))) == 1
 
 
-def start_training(context: Any, arguments: list[str], output: Path) -> Any:
-    """The process of `python -m baselines.run` with these arguments. It adds what it prints to `output`."""
-    process = context.Process(target=_train, args=(os.getpid(), arguments, output))
+def start_process(context: Any, command: Command, arguments: list[str], output: Path) -> Any:
+    """A process that calls `command(arguments)`, and adds what it prints to `output`."""
+    process = context.Process(target=_run, args=(os.getpid(), command, arguments, output))
     # Until a fork has replaced the sweep's handlers, a request to stop would be lost on it.
     is_fork = context.get_start_method() == "fork"
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS) if is_fork else None
@@ -69,14 +72,14 @@ def start_training(context: Any, arguments: list[str], output: Path) -> Any:
     return process
 
 
-def _train(sweep_pid: int, arguments: list[str], output: Path) -> None:
+def _run(sweep_pid: int, command: Command, arguments: list[str], output: Path) -> None:
     with open(output, "ab") as file:
         os.dup2(file.fileno(), 2)
     become_child(sweep_pid)
     import numpy as np
 
     np.random.seed()  # as in a new process: forks would otherwise all draw the same until the run seeds them
-    importlib.import_module("baselines.run").main(arguments)
+    command(arguments)
 
 
 def become_child(sweep_pid: int) -> None:

@@ -1,5 +1,6 @@
 """What a sweep's folder says of earlier work: which jobs are finished, and which may go on."""
 
+import contextlib
 import dataclasses
 import json
 import shlex
@@ -98,6 +99,16 @@ def other_runs(root: Path, jobs: Sequence[Job]) -> list[str]:
     """The runs in the folder that belong to none of these jobs."""
     found = {file.parent.relative_to(root).as_posix() for file in root.glob(f"*/*/{METADATA_FILE}")}
     return sorted(found - {job.name for job in jobs})
+
+
+def jobs_without_logs(roots: Sequence[str], folders: Sequence[str]) -> list[str]:
+    """The jobs of sweeps in `roots` that have not begun, or failed before they logged anything."""
+    found, missing = {Path(folder).resolve() for folder in folders}, set()
+    for root in (Path(root).expanduser() for root in roots):
+        with contextlib.suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
+            names = [job["name"] for job in json.loads((root / SWEEP_FILE).read_bytes())["jobs"]]
+            missing |= {name for name in names if (root / name).resolve() not in found}
+    return sorted(missing)
 
 
 def _differences(stored: dict[str, str], job: Job) -> list[str]:

@@ -5,15 +5,14 @@ import os
 import re
 import signal
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from multiprocessing.connection import wait
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from baselines._stop_signals import POLITE_STOP, STOP_SIGNALS
 from baselines._sweep.display import Display
 from baselines._sweep.jobs import Job
-from baselines._sweep.processes import start_training
+from baselines._sweep.processes import Command, start_process
 from baselines._sweep.records import OUTPUT_FILE, clear_for_attempt, mark_finished
 
 _SECONDS_BETWEEN_LOOKS = 0.5
@@ -21,26 +20,21 @@ _STOPPED = [status for number in STOP_SIGNALS for status in (-number, 128 + numb
 _ERROR_LINE = re.compile(r"^(?:error: |(?=[\w.]*(?:Error|Exception)\b))(.+)", re.MULTILINE)
 
 
-@dataclass
-class Outcome:
-    finished: int = 0
-    failures: dict[str, str] = field(default_factory=dict)
-    """The cause, by the job's name."""
-
-
-@dataclass(frozen=True)
-class _Attempt:
+class _Attempt(NamedTuple):
     job: Job
     process: Any
     output_start: int
 
 
 class Runner:
-    def __init__(self, root: Path, context: Any, display: Display) -> None:
-        self._root, self._context, self._display = root, context, display
+    """Calls `train` with each job's flags, in a process of its own. `failures` has the causes, by the jobs' names."""
+
+    def __init__(self, root: Path, context: Any, train: Command, display: Display) -> None:
+        self._root, self._context, self._train, self._display = root, context, train, display
         self._running: list[_Attempt] = []
         self._is_stopping = False
-        self.outcome = Outcome()
+        self.finished = 0
+        self.failures: dict[str, str] = {}
 
     def run(self, jobs: Sequence[Job], at_once: int, should_stop: Callable[[], bool]) -> None:
         """Once `should_stop`, the running jobs write checkpoints and no others start. An exception kills them."""
@@ -74,7 +68,7 @@ class Runner:
             with open(folder / OUTPUT_FILE, "a", encoding="utf-8", errors="backslashreplace") as output:
                 print(f"$ {job.command(self._root)}", file=output)
                 start = output.tell()
-            process = start_training(self._context, job.arguments(self._root), folder / OUTPUT_FILE)
+            process = start_process(self._context, self._train, job.arguments(self._root), folder / OUTPUT_FILE)
         except OSError as error:
             self._fail(job, f"It could not start: {error}")
         else:
@@ -93,11 +87,11 @@ class Runner:
             except OSError as error:
                 self._fail(job, f"Its end could not be recorded: {error}")
             else:
-                self.outcome.finished += 1
+                self.finished += 1
                 self._display.ended(job, "finished")
 
     def _fail(self, job: Job, cause: str) -> None:
-        self.outcome.failures[job.name] = cause
+        self.failures[job.name] = cause
         self._display.ended(job, "failed", cause)
 
 

@@ -67,11 +67,16 @@ def canonical(text: str) -> str:
 
 def folder_name(env_id: str, alg: str, options: Mapping[str, str], seed: int) -> str:
     """`<env>/<alg>[_<option>=<value>...]-<seed>`. Whatever a name can't show in full is told apart by a digest."""
-    method = alg + "".join(f"_{_shown(name)}={_shown(canonical(options[name]))}" for name in sorted(options))
+    method = _without_module(alg) + "".join(
+        f"_{_shown(name)}={_shown(canonical(options[name]))}" for name in sorted(options)
+    )
     if len(method) > _LONGEST_NAME:
         method = f"{method[:_LONGEST_NAME]}@{_digest(method)}"
-    env = re.sub(r"[^\w.-]|^\.", "+", env_id.rpartition(":")[2])
-    return f"{env}/{method}-{seed}"
+    return f"{_without_module(env_id)}/{method}-{seed}"
+
+
+def _without_module(name: str) -> str:
+    return re.sub(r"[^\w.-]|^\.", "+", name.rpartition(":")[2])
 
 
 def _shown(text: str) -> str:

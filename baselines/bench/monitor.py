@@ -1,7 +1,6 @@
 """Record the return, length and time of each episode."""
 
 import contextlib
-import json
 import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,15 +15,15 @@ from baselines._envs.slips import is_regular, plain_reset, plain_step
 from baselines._envs.true_returns import TRUE_RETURN
 from baselines._errors import UsageError
 from baselines._logs.cells import to_cell, to_comment
-from baselines._logs.files import files_in, warn
+from baselines._logs.files import MONITOR_FORMAT_VERSION, files_in
 from baselines._logs.table_file import TableFile
+from baselines._logs.tables import MONITOR_COLUMNS, parse_comment
 
 if TYPE_CHECKING:
     import pandas as pd
 
 __all__ = ["LoadMonitorResultsError", "Monitor", "ResultsWriter", "get_monitor_files", "load_results"]
 
-_FORMAT_VERSION = 1
 _EPISODE_LISTS = ("episode_rewards", "episode_lengths", "episode_times")
 
 
@@ -160,9 +159,11 @@ class ResultsWriter:
         if not path.endswith(Monitor.EXT):
             is_folder = os.path.isdir(path) or path.endswith(("/", os.sep))
             path = os.path.join(path, Monitor.EXT) if is_folder else f"{path}.{Monitor.EXT}"
-        self._start_time = header.get("t_start") if isinstance(header, Mapping) else None
-        comment = to_comment({**header, "format_version": _FORMAT_VERSION} if isinstance(header, Mapping) else header)
-        self._keys = ("r", "l", "t", *_extra_columns("extra_keys", extra_keys))
+        self._start_time = None
+        if isinstance(header, Mapping):
+            self._start_time, header = header.get("t_start"), {**header, "format_version": MONITOR_FORMAT_VERSION}
+        comment = to_comment(header)
+        self._keys = (*MONITOR_COLUMNS, *_extra_columns("extra_keys", extra_keys))
         self._table = TableFile(path, comment, [str(key) for key in self._keys], is_one_of_many=True)
         self.path = str(self._table.log.path)
         self._comment, self._head_start = comment, 0.0
@@ -171,8 +172,9 @@ class ResultsWriter:
     def write_row(self, epinfo: Mapping[str, Any]) -> None:
         self._table.claim()
         if self._comment != self._table.comment:
-            self._comment = self._table.comment
-            self._head_start = _seconds_since_start(self._comment, self._start_time)
+            self._comment, self._head_start = self._table.comment, 0.0
+            with contextlib.suppress(KeyError, TypeError):
+                self._head_start = self._start_time - parse_comment(self._comment)["t_start"]
         if self._head_start and "t" in epinfo:
             epinfo = {**epinfo, "t": round(epinfo["t"] + self._head_start, 6)}
         self._table.write_row({str(key): to_cell(epinfo.get(key)) for key in self._keys})
@@ -196,24 +198,12 @@ def load_results(dir: PathLike) -> "pd.DataFrame":
     `t` counts from the earliest file's start, `index` is an episode's place in its own file, and the table's
     attribute `headers` lists the files' headers. A file that can't be read is left out with a warning.
     """
-    from baselines._logs.episodes import merge_episodes, read_episodes
+    from baselines._logs.episodes import load_episodes  # pandas is slow to import
 
-    files, faults = {}, []
-    for path in filter(_is_monitor_file, files_in(dir)):
-        try:
-            files[path] = read_episodes(path, _FORMAT_VERSION)
-        except UsageError as error:
-            faults.append(str(error))
-    if not files:
-        advice = f"There is no *{Monitor.EXT} file in {dir}. Name the folder that Monitor wrote to."
-        raise LoadMonitorResultsError(" ".join(faults) or advice)
-    for fault in faults:
-        warn(f"{fault} The file is left out.")
-    return merge_episodes(files)
-
-
-def _is_monitor_file(path: PathLike) -> bool:
-    return os.fspath(path).lower().endswith((Monitor.EXT, "monitor.json"))
+    try:
+        return load_episodes(dir)
+    except UsageError as error:
+        raise LoadMonitorResultsError(str(error)) from None
 
 
 def _extra_columns(option: str, keys: Sequence[str]) -> tuple[str, ...]:
@@ -221,7 +211,7 @@ def _extra_columns(option: str, keys: Sequence[str]) -> tuple[str, ...]:
         raise UsageError(f"{option} must be a list of keys. Write [{keys!r}].")
     unique = tuple(dict.fromkeys(keys))
     for key in unique:
-        if key in ("r", "l", "t"):
+        if key in MONITOR_COLUMNS:
             raise UsageError(f"{option} has {key!r}, which is one of a monitor's own columns. Rename that key.")
     return unique
 
@@ -236,10 +226,3 @@ def _episode(
             raise KeyError(f"The episode's last info has no {key!r}. Set it in the env, or drop it from info_keywords.")
         episode[key] = info[key]
     return episode
-
-
-def _seconds_since_start(comment: str, moment: float | None) -> float:
-    try:
-        return moment - json.loads(comment[1:])["t_start"]
-    except (ValueError, LookupError, TypeError):
-        return 0.0

@@ -53,20 +53,25 @@ def on_cells(change, separator=","):
     return lambda text: "".join(f"{line if line[0] in '#{' else edit_line(line)}\n" for line in text.splitlines())
 
 
-def as_german_excel(text):
+def as_excel(text):
+    if text.startswith("{"):
+        return text.replace("\n", "\r\n")
     if text.startswith("#"):
         comment, text = text.split("\n", 1)
-        return '"' + comment.replace('"', '""') + '";;;\r\n' + as_german_excel(text)
-    return on_cells(lambda cells: [cell.replace(".", ",") for cell in cells], ";")(text).replace("\n", "\r\n")
+        text = '"' + comment.replace('"', '""') + '",,,\n' + text
+    return f"\ufeffMy run,,,\n{text}".replace("\n", "\r\n")
+
+
+def as_german_excel(text):
+    return on_cells(lambda cells: [cell.replace(".", ",") for cell in cells], ";")(text)
 
 
 EDITS = {
     "unchanged": lambda text: text,
-    "semicolons": as_german_excel,
+    "title": as_excel,
     "cr": lambda text: text.replace("\n", "\r"),
     "crlf": lambda text: text.replace("\n", "\r\n"),
     "bom": lambda text: "\ufeff" + text,
-    "utf-16": lambda text: text.encode("utf-16"),
     "no-last-line-end": lambda text: text[:-1],
     "blank-rows": lambda text: "\n" + text.replace("\n", "\n\n"),
     "no-empty-last-cells": lambda text: text.replace(",\n", "\n"),
@@ -147,13 +152,25 @@ def test_a_deleted_comment_comes_back():
 @pytest.mark.filterwarnings("ignore:.*is rewritten")
 def test_a_row_that_is_logged_before_the_resume_spoils_nothing():
     stop_after_a_checkpoint([])
-    saved = save_again(as_german_excel)
+    saved = save_again(as_excel)
     log([40])
     check_whole([10, 20, 30, 40])
     assert Path("run/.previous/1/progress.csv").read_bytes() == saved["progress.csv"]
 
 
-def test_a_resume_refuses_a_title_before_any_change_and_then_goes_on_with_a_live_logger(capsys):
+@pytest.mark.parametrize("edit", [as_german_excel, lambda text: text.encode("utf-16")])
+def test_a_file_in_another_form_is_refused_by_a_resume_and_kept_by_a_logger(edit):
+    marks = stop_after_a_checkpoint([40])
+    saved = save_again(edit)
+    with pytest.raises(UsageError, match=r"Save it as .*Or move the file"):
+        cut_logs_back(Path("run"), marks, SHELF, 30)
+    assert {name: Path("run", name).read_bytes() for name in saved} == saved
+    with pytest.warns(match="and a new one starts"):
+        log([50])
+    assert [path.read_bytes() for path in Path("run/.previous").glob("*/progress.csv")] == [saved["progress.csv"]]
+
+
+def test_a_resume_refuses_semicolons_before_any_change_and_then_goes_on_with_a_live_logger(capsys):
     def learn(steps):
         options = RunOptions(resume=True, checkpoint_interval=32)
         ppo2.learn(env="CartPole-v1", total_timesteps=steps, seed=0, log_interval=1, options=options, **TINY)
@@ -164,14 +181,14 @@ def test_a_resume_refuses_a_title_before_any_change_and_then_goes_on_with_a_live
     logger.configure("run", ["stdout", "csv"])
     learn(64)
     path = Path("run/progress.csv")
-    losses, text = logger.read_csv(path)["loss/value_loss"].tolist(), as_german_excel(path.read_text())
+    losses, text = logger.read_csv(path)["loss/value_loss"].tolist(), path.read_text()
     path.unlink()  # a spreadsheet makes a new file
-    path.write_text(f"My run\r\n{text}")
+    path.write_text(as_german_excel(text))
     before = files()
-    with pytest.raises(UsageError, match=r"progress\.csv, row .*Delete any title.*Or move the file"):
+    with pytest.raises(UsageError, match=r"progress\.csv has semicolons.*Or move the file"):
         learn(128)
     assert files() == before
-    path.write_text(text)
+    path.write_text(as_excel(text))
     learn(128)
     table = logger.read_csv(path)
     assert table["misc/total_timesteps"].tolist() == [32, 64, 96, 128]

@@ -21,29 +21,51 @@ def resaved(text, mark=".", **dialect):
     return out.getvalue()
 
 
+def titled(title):
+    return lambda text: f"{title}\n{text}"
+
+
 CHANGES = {
     "none": lambda text: text,
     "crlf": lambda text: text.replace("\n", "\r\n"),
     "cr cr lf": lambda text: text.replace("\n", "\r\r\n"),
     "cr": lambda text: text.replace("\n", "\r"),
     "bom": lambda text: text.encode("utf-8-sig"),
-    "utf-16": lambda text: text.encode("utf-16"),
-    "utf-16 without bom": lambda text: text.encode("utf-16-be"),
-    "unicode text": lambda text: resaved(text, delimiter="\t").encode("utf-16"),
     "resaved": resaved,
     "all quoted": lambda text: resaved(text, quoting=csv.QUOTE_ALL),
-    "decimal commas": lambda text: resaved(text, ",", delimiter=";"),
-    "quoted decimal commas": lambda text: resaved(text, ","),
-    "thousands points": lambda text: (
-        resaved(text, ",", delimiter=";").replace("2000", "2.000").replace("1234", "1.234")
-    ),
-    "thousands commas": lambda text: text.replace("2000", '"2,000"').replace("1234.5", '"1,234.5"'),
-    "some decimal commas": lambda text: resaved(text, delimiter=";").replace("-1.5", "-1,5").replace("1.125", "1.1250"),
-    "separator hint": lambda text: "sep=;\n" + resaved(text, delimiter=";"),
+    "separator hint": titled("sep=,"),
     "blank rows": lambda text: "\n" + text.replace("\n", "\n \n,,\n"),
     "spaces": lambda text: text.replace(",", " , "),
     "quoted comment": lambda text: text.replace(COMMENT, '"' + COMMENT.replace('"', '""') + '",,'),
     "zeros at the end": lambda text: text + "\0" * 9,
+    "typographic minus": lambda text: text.replace("-1.5", "\N{MINUS SIGN}1.5"),
+    "title": titled("My run"),
+    "title as a sentence": titled('Run 3; "PPO", on CartPole, seed 0, 2024, a 12" pole'),
+    "title in a spreadsheet": lambda text: resaved(titled('"PPO, seed 1"\n')(text)),
+    "title below the comment": lambda text: text.replace("r,l,t", "Episodes\nr,l,t"),
+    "title and spaces": lambda text: "My run\n" + text.replace(",", ", "),
+    "groups of columns": titled("Score,Effort,"),
+    "details of an export": titled("# Exported: 2024-05-01\nseed,0"),
+}
+SAVE_AGAIN = "Save it as CSV with commas between the cells, decimal points and no thousands separators"
+SEMICOLONS, TABS = (f"has {name} between its cells. {SAVE_AGAIN}" for name in ("semicolons", "tabs"))
+ENCODING = "is not UTF-8 text.*Save it as UTF-8"
+REFUSED = {
+    "utf-16": (lambda text: text.encode("utf-16"), ENCODING),
+    "utf-16 without bom": (lambda text: text.encode("utf-16-be"), ENCODING),
+    "windows code page": (lambda text: f"Durée\n{text}".encode("cp1252"), ENCODING),
+    "workbook": (lambda text: b"PK\x03\x04\x14\0\x06\0" + text.encode(), ENCODING),
+    "tabs": (lambda text: resaved(text, delimiter="\t"), TABS),
+    "semicolons": (lambda text: resaved(text, delimiter=";"), SEMICOLONS),
+    "quoted semicolons": (lambda text: resaved(text, delimiter=";", quoting=csv.QUOTE_ALL), SEMICOLONS),
+    "decimal commas": (lambda text: resaved(text, ",", delimiter=";"), SEMICOLONS),
+    "title and semicolons": (lambda text: "PPO, seed 1\n" + resaved(text, ",", delimiter=";"), SEMICOLONS),
+    "quoted decimal commas": (lambda text: resaved(text, ","), f"'-1,5' has a decimal comma.*{SAVE_AGAIN}"),
+    "bare decimal commas": (lambda text: text.replace(".", ","), "has 5 cells.*write decimals with a point"),
+    "thousands commas": (lambda text: text.replace("2000", '"2,000"'), f"'2,000' has .* thousands.*{SAVE_AGAIN}"),
+    "thousands spaces": (lambda text: text.replace("1234", "1\xa0234"), f"234.5' has .* thousands.*{SAVE_AGAIN}"),
+    "no names": (lambda text: text.replace("r,l,t\n", ""), "holds numbers, not column names. Start the table"),
+    "names sorted last": (lambda text: text.replace("r,l,t\n", "") + "r,l,t\n", "holds numbers, not column names"),
 }
 
 
@@ -62,6 +84,28 @@ def test_resaved_files_read_as_the_clean_ones(tmp_path, change):
     assert episodes.headers == [{"t_start": 100.5, "env_id": "Pole-v1"}]
 
 
+@pytest.mark.parametrize(("change", "message"), REFUSED.values(), ids=REFUSED)
+def test_other_forms_are_refused_with_the_cause_and_the_fix(tmp_path, change, message):
+    with pytest.raises(UsageError, match=rf"progress\.csv.*{message}"):
+        logger.read_csv(save(tmp_path / "progress.csv", change(TABLE)))
+    save(tmp_path / "monitor.csv", change(f"{COMMENT}\n{TABLE}"))
+    with pytest.raises(bench.LoadMonitorResultsError, match=rf"monitor\.csv.*{message}"):
+        bench.load_results(tmp_path)
+
+
+def test_a_title_that_looks_like_column_names(tmp_path):
+    path = save(tmp_path / "monitor.csv", f"PPO,CartPole,final\n{TABLE}")
+    assert bench.load_results(tmp_path)[["r", "l", "t"]].to_dict("list") == EXPECTED
+    with pytest.warns(UserWarning, match="row 2: '.' under .* If it names the columns, delete row 1"):
+        logger.read_csv(path)
+
+
+def test_a_damaged_comment_is_told(tmp_path):
+    save(tmp_path / "monitor.csv", f"{COMMENT[:-3]}\n{TABLE}")
+    with pytest.warns(UserWarning, match="damaged comment"):
+        assert bench.load_results(tmp_path)["r"].tolist() == EXPECTED["r"]
+
+
 def test_a_monitor_needs_no_comment_and_may_be_in_capitals(tmp_path):
     save(tmp_path / "MONITOR.CSV", TABLE.upper())
     assert bench.load_results(tmp_path)[["r", "l", "t"]].to_dict("list") == EXPECTED
@@ -70,13 +114,9 @@ def test_a_monitor_needs_no_comment_and_may_be_in_capitals(tmp_path):
 def test_a_file_of_plain_numbers_reads_as_it_does_with_quotes(tmp_path):
     plain = "whole,mixed,float\n1,2,3.0\n-4,0.30000000000000004,nan\n"
     table = logger.read_csv(save(tmp_path / "a.csv", plain))
-    quoted = logger.read_csv(save(tmp_path / "b.csv", plain.replace("whole", '"whole"')))
+    quoted = logger.read_csv(save(tmp_path / "b.csv", plain.replace("-4", '"-4"')))
     pd.testing.assert_frame_equal(table, quoted, check_exact=True)
     assert table.dtypes.tolist() == ["int64", "float64", "float64"]
-
-
-def test_windows_code_page(tmp_path):
-    assert list(logger.read_csv(save(tmp_path / "a.csv", "durée\n1\n".encode("cp1252")))) == ["durée"]
 
 
 @pytest.mark.parametrize("rest", ["4", "4.0,40", "4.0,40\n", "4.0,40,", "4.0,40,1", "4.0,40,13.", '4.0,40,"a\nb'])
@@ -101,6 +141,7 @@ def test_a_half_written_json_line_is_dropped(tmp_path):
     [
         ("1,2,3,4", "row 2: more cells", 3),
         ("1,2", "row 2: fewer cells", 4),
+        ("(1.5),2,3", r"row 2: '\(1.5\)' under 'r' is no number. Write a plain number", 4),
         ("#REF!,2,3", "row 2: '#REF!' under 'r'", 4),
     ],
 )
@@ -114,16 +155,10 @@ def test_a_damaged_row_is_named_and_hides_no_other(tmp_path, row, warning, count
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("a;b\n1.234;5\n", "1.234, whose '.' could mark decimals or thousands"),
-        ("a\tb\n1,234\t5\n", "1,234, whose ',' could mark"),
-        ("a;b\n0.5;22.235.294\n", "22.235.294, whose"),
-        ("a,b\n1,5,2,5\n", "row 2 has 4 cells, but row 1 names 2"),
-        ("My run,,\n" + TABLE, "Delete any title"),
+        ("a;b;c\n1;0,5;2\n", "has semicolons"),
+        ("a,,b\n1,2,3\n", "leaves a column without a name"),
         ("a,a\n1,2\n", "two columns 'a'"),
-        ("1,2\n3,4\n", "numbers, not column names"),
         ('a,b\n"1"2,3\n4,5\n', "row 2 has a stray quotation mark"),
-        (b"PK\x03\x04", "Save it as CSV"),
-        (b"\x89\x01\x00\x00\x07", "binary data"),
     ],
 )
 def test_an_ambiguous_file_is_refused_with_its_name_and_the_cause(tmp_path, content, cause):

@@ -94,9 +94,9 @@ def test_a_curve_lies_where_its_axes_say():
     trained("a-0", [0] * 100 + [100] * 100)
     trained("a-1", [0] * 100 + [300] * 100)
     main(["report", "runs"])
-    chart = re.search(r'<svg class="chart".*?</svg>', Path("report.html").read_text("utf-8"))[0]
+    chart = re.search(r'<svg class="chart".*?</svg>', Path("report.html").read_text("utf-8"), re.DOTALL)[0]
     xs = {label: float(x) for x, label in re.findall(r'x="([\d.]+)" y="\d+" text-anchor="middle">(\w+)<', chart)}
-    heights = {label: float(y) for y, label in re.findall(r'([\d.]+)H\d+"/><text[^>]*"end">(\w+)<', chart)}
+    heights = {label: float(y) for y, label in re.findall(r'([\d.]+)H\d+"/>\s<text[^>]*"end">(\w+)<', chart)}
     moves = re.findall(r"-?[\d.]+", re.search(r'</title><path d="(.*?)"', chart)[1])
     x, y = np.array(moves, float).reshape(-1, 2).cumsum(axis=0).T
     steps = 2000 * (x - xs["0"]) / (xs["2k"] - xs["0"])
@@ -110,7 +110,7 @@ def test_many_methods_get_a_matrix_and_their_own_lines():
         seeds(f"alg{place:02}", "A-v0", [place] * (5 if place > 14 else 1))
     tables = report("-o", "page.html")
     text = Path("page.html").read_text("utf-8")
-    assert len(set(re.findall(r"\.m\d+\{(.*?)\}#", text))) == len(tables["iqm"]) == 17
+    assert len(set(re.findall(r"\.m\d+\{(.*?)\}\s#", text))) == len(tables["iqm"]) == 17
     assert len(tables["probability"]) == 16 * 15 / 2
     rows = re.findall(r'<tr><th scope="row".*', text)
     assert re.search(r'alg16</span></th><td></td><td class="better"[^>]*>1.00', rows[0])

@@ -49,7 +49,7 @@ def test_equal_scores_everywhere_divide_nothing_by_zero():
     "text",
     [
         b"env,low,high\nA-v0,0,2.5\nB,-10,10\nOther-v0,0,1\n",
-        b"\xef\xbb\xbfEnv;High;Low\r\na-v0;2,5;0\r\n\r\nB-v0;10;-10\r\n",
+        b"\xef\xbb\xbfScores,,\r\nEnv,High,Low\r\na-v0,2.5,0\r\n\r\nB-v0,10,-10\r\n",
     ],
 )
 def test_reference_scores(text):
@@ -69,6 +69,7 @@ def test_reference_scores(text):
         ("env,high\nPole-v1,-6\n", "row 2: Pole-v1 goes from 0 to -6"),
         ("env,low,high\nPole-v1,,6\n", "row 2: Pole-v1 goes from nan to 6"),
         ("env,high\nPole-v1,1\npole-v1,2\n", "row 3 names pole-v1 again"),
+        ("env;high\nPole-v1;2,5\n", "has semicolons"),
         ("env,high\n,1\n", "row 2 names no env"),
         ("env,high\nAnt-v5,1\n", "Add a row for Pole-v1"),
     ],

@@ -1,5 +1,6 @@
 """Values, names, grids and records, with no training."""
 
+import dataclasses
 import json
 import re
 import threading
@@ -13,7 +14,7 @@ from baselines import UsageError
 from baselines._cli.sweeping import _tell_of_evaluation
 from baselines._storage.checkpoints import Checkpoint
 from baselines._sweep import records
-from baselines._sweep.display import latest_figures, showing
+from baselines._sweep.display import Display, latest_metrics
 from baselines._sweep.grid import jobs_of, read_grid
 from baselines._sweep.jobs import LIMITS, Job, as_arguments
 from baselines._sweep.processes import process_context
@@ -97,6 +98,16 @@ def test_a_grid_that_grows_keeps_its_folders():
     assert small[0].name in [job.name for job in large]
 
 
+def test_an_algorithm_of_ones_own_keeps_its_module_in_the_flag_and_not_in_the_folder(monkeypatch):
+    checked = []
+    monkeypatch.setattr("baselines._sweep.grid.check_algorithm", checked.append)
+    found = jobs(alg="lab.algs:mine,lab:../a b", env="E")
+    assert [job.name for job in found] == ["E/mine-0", "E/+.+a+b-0"]
+    assert [job.flags["alg"] for job in found] == checked == ["lab.algs:mine", "lab:../a b"]
+    with pytest.raises(UsageError, match="--alg=a:mine and --alg=b:mine would share"):
+        jobs(alg="a:mine,b:mine", env="E")
+
+
 def test_offline_jobs_are_evaluated_unless_a_flag_decides(capsys):
     found = jobs(alg="bc,cql,ppo2", env="E", num_timesteps="1e3")
     assert {job.name: job.flags.get("eval_interval") for job in found} == {
@@ -165,9 +176,24 @@ def test_what_counts_as_finished():
         records.is_finished(Path(), job_with())
 
 
+def test_a_sweeps_records_import_nothing(monkeypatch):
+    monkeypatch.syspath_prepend(Path.cwd())
+    Path("lab.py").write_text("open('imported', 'w')")
+    job, asked = job_with(alg="lab:mine"), read_grid({"env": "E"}, None, None)
+    stored = dataclasses.replace(asked, algs=["lab:mine"])
+    leave_run(alg="lab:mine")
+    records.write_jobs(Path(), stored, [job])
+    records.mark_finished(Path(), job)
+    assert records.jobs_if_all_finished(Path(), stored) == [job]
+    assert records.jobs_if_all_finished(Path(), asked) == []
+    assert records.jobs_without_logs(["."], []) == ["job"]
+    assert not Path("imported").exists()
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
+        ({"alg": "lab:ppo2"}, "--alg was ppo2 and is now lab:ppo2"),
         ({"lr": None}, "--lr was 0.001 and is now not given"),
         ({"env": "other:E"}, "--env was E and is now other:E"),
         ({"num_timesteps": "400"}, "can't be cut back"),
@@ -181,14 +207,14 @@ def test_a_folder_with_another_run_is_refused(changes, message):
         records.check_can_go_on(Path(), job_with(**changes))
 
 
-def test_figures_come_from_the_last_whole_row():
-    assert latest_figures(Path("progress.csv")) == (None, None)
+def test_metrics_come_from_the_last_whole_row():
+    assert latest_metrics(Path("progress.csv")) == (None, None)
     Path("progress.csv").write_text("EpRewMean,TimestepsSoFar\n" + "1,2\n" * 9999 + "nan,64\n3.5,1")
-    assert latest_figures(Path("progress.csv")) == (64, None)
+    assert latest_metrics(Path("progress.csv")) == (64, None)
 
 
 def test_a_pipe_gets_a_line_for_each_running_job_now_and_then(monkeypatch, capsys):
-    with showing(Path(), 12, 3) as display:
+    with Display(Path(), 12, 3) as display:
         display.started(job_with())
         display.refresh()
         monkeypatch.setattr("baselines._sweep.display._SECONDS_BETWEEN_LINES", 0)
@@ -217,7 +243,7 @@ def test_a_terminal_gets_bars(monkeypatch, capsys):
     Path(job.name).mkdir()
     Path(job.name, "progress.csv").write_text("eprewmean,total_timesteps\n12.5,500\n")
     threads = threading.active_count()
-    with showing(Path(), 4, 1) as display:
+    with Display(Path(), 4, 1) as display:
         display.started(job)
         display.refresh()
         assert threading.active_count() == threads
