@@ -88,10 +88,8 @@ class CsvFile:
         for number in long:
             del rows[number], misfits[number]
         rows |= {number: (row + [""] * width)[:width] for number, row in misfits.items()}
-        for number, row in rows.items():
-            if cell := next(filter(_LOCAL_NUMBER.fullmatch, row), None):
-                cause = "has a decimal comma or thousands separators"
-                raise UsageError(f"{self.path}, row {number}: {cell!r} {cause}. {_SAVE_AGAIN}")
+        if re.search(r"""["']|[^\S\r\n]""", self.body):  # or no cell can hold a comma or a space
+            self._check_numbers(rows)
         return rows
 
     def _split(self, text: str, first_row: int) -> list[list[str]]:
@@ -111,6 +109,12 @@ class CsvFile:
         if other := re.search("[;\t]", re.sub(r'"[^"]*"?', "", text)):
             name = "semicolons" if other[0] == ";" else "tabs"
             raise UsageError(f"{self.path} has {name} between its cells. {_SAVE_AGAIN}")
+
+    def _check_numbers(self, rows: dict[int, list[str]]) -> None:
+        for number, row in rows.items():
+            if cell := next(filter(_LOCAL_NUMBER.fullmatch, row), None):
+                cause = "has a decimal comma or thousands separators"
+                raise UsageError(f"{self.path}, row {number}: {cell!r} {cause}. {_SAVE_AGAIN}")
 
     def _column_names(self, header: list[str]) -> list[str]:
         while header and not header[-1].strip():

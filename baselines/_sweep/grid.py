@@ -92,8 +92,9 @@ def jobs_of(grid: Grid, options_for: Callable[[str, str, str | None], Collection
 
     `options_for` gives the names of the options that apply to an algorithm, env and network.
     """
+    networks: list[str | None] = [*grid.options.get("network", ())] or [None]
     blocks = []
-    for task, alg, network in itertools.product(grid.tasks, grid.algs, grid.options.get("network") or [None]):
+    for task, alg, network in itertools.product(grid.tasks, grid.algs, networks):
         taken = options_for(alg, task.env, network)
         lists = {name: values for name, values in grid.options.items() if name in taken}
         blocks.append((task, alg, lists | ({"network": [network]} if network else {})))

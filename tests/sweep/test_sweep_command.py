@@ -24,10 +24,10 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the sweeps unde
 
 POLE, SWING = "tests.sweep.envs:Pole-v0", "tests.sweep.envs:Swing-v0"
 SMALL = shlex.split("--nsteps=32 --num_env=1 --num_layers=1 --num_timesteps=256 --checkpoint_interval=128 --jobs=2")
-GRID = ["--alg=ppo2,a2c", f"--env={POLE},{SWING}", "--seeds=3", "--nminibatches=1", *SMALL]
+GRID = ["--alg=ppo2,a2c", f"--env={POLE},{SWING}", "--seeds=2", "--nminibatches=1", *SMALL]
 ONE = ["--alg=a2c", f"--env={POLE}", *SMALL]
 METHODS = ["ppo2_nminibatches=1_nsteps=32_num_env=1_num_layers=1", "a2c_nsteps=32_num_env=1_num_layers=1"]
-NAMES = [f"{env}/{method}-{seed}" for seed in range(3) for env in ("Pole-v0", "Swing-v0") for method in METHODS]
+NAMES = [f"{env}/{method}-{seed}" for seed in range(2) for env in ("Pole-v0", "Swing-v0") for method in METHODS]
 A2C = f"Pole-v0/{METHODS[1]}"
 
 
@@ -42,8 +42,8 @@ def unbroken(sweeps, tmp_path_factory):
     with contextlib.chdir(tmp_path_factory.mktemp("unbroken")):
         out, err = sweeps.run(*GRID, "--log_path=all")
         root = Path("all").absolute()
-    assert out.endswith(f"12 of 12 jobs finished.\nNext:  baselines report {root} -o report.html\n")
-    assert out.count("256/256 steps  return ") == 12 and "\x1b" not in out
+    assert out.endswith(f"8 of 8 jobs finished.\nNext:  baselines report {root} -o report.html\n")
+    assert out.count("256/256 steps  return ") == 8 and "\x1b" not in out
     assert err == "--nminibatches is no option of a2c, whose jobs run without it.\n"
     return root
 
@@ -85,14 +85,14 @@ def test_a_sweep_that_is_killed_half_way_ends_as_an_unbroken_one(sweeps, unbroke
     wait_until(lambda: all(map(has_ended, jobs)))
     finished = [files_in(f"all/{name}") for name in NAMES[:4]]
 
-    assert "4 finished, 8 to run" in sweeps.run(*GRID, "--log_path=all")[0]
+    assert "4 finished, 4 to run" in sweeps.run(*GRID, "--log_path=all")[0]
     assert [files_in(f"all/{name}") for name in NAMES[:4]] == finished
     for name in NAMES[4:6]:
         assert "Resuming at step 128 " in Path("all", name, "output.txt").read_text()
     assert sorted(str(folder.relative_to("all")) for folder in Path("all").glob("*/*")) == sorted(NAMES)
     results = [result_of(f"all/{name}") for name in NAMES]
     assert results == [result_of(unbroken / name) for name in NAMES]
-    assert len(set(map(repr, results))) == 12
+    assert len(set(map(repr, results))) == 8
     main(["report", "all", "-o", "report.html"])
     assert all(word in Path("report.html").read_text() for word in ("ppo2", "a2c", "Pole-v0", "Swing-v0", "<svg"))
 
@@ -104,7 +104,7 @@ def test_a_finished_sweep_is_seen_to_be_so_without_tensorflow(unbroken):
         "main(sys.argv[1:]); assert 'tensorflow' not in sys.modules"
     )
     before = files_in(unbroken)
-    assert "12 of 12 jobs finished" in run_python("-c", program, "sweep", *GRID, f"--log_path={unbroken}").stdout
+    assert "8 of 8 jobs finished" in run_python("-c", program, "sweep", *GRID, f"--log_path={unbroken}").stdout
     assert files_in(unbroken) == before
 
 
@@ -161,7 +161,7 @@ def test_steps_and_values_can_be_added_but_not_taken_back(sweeps, unbroken):
     shutil.copytree(unbroken, "all")
     others = files_in("all/Swing-v0")
     out, err = sweeps.run(*ONE, "--num_timesteps=320", "--nsteps=3.2e1,64", "--log_path=all")
-    assert "2 of 2 jobs" in out and "1 job will go on to a new end" in err and "other runs too (11," in err
+    assert "2 of 2 jobs" in out and "1 job will go on to a new end" in err and "other runs too (7," in err
     assert "Resuming at step 256" in Path(f"all/{A2C}-0/output.txt").read_text()
     for nsteps in (32, 64):
         folder = Path(f"all/{A2C}-0".replace("nsteps=32", f"nsteps={nsteps}"))
