@@ -7,9 +7,9 @@ from baselines._errors import NonFiniteError, UsageError
 
 if TYPE_CHECKING:
     from baselines._export.exporting import export
+    from baselines._loading import load
     from baselines._training.callbacks import Callback, RunStatus, StopAtReturn
     from baselines._training.evaluation import Evaluation, evaluate
-    from baselines._training.loading import load
     from baselines._training.options import RunOptions
     from baselines._training.recording import record
 
@@ -37,7 +37,7 @@ _HOMES = {
     "RunOptions": "baselines._training.options",
     "evaluate": "baselines._training.evaluation",
     "export": "baselines._export.exporting",
-    "load": "baselines._training.loading",
+    "load": "baselines._loading",
     "record": "baselines._training.recording",
 }
 

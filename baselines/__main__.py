@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import baselines
 from baselines._cli.exits import exiting_on_bad_input
 from baselines._errors import UsageError, suggest
+from baselines._tensor.quick_import import claim_process
 
 # Each module has `main(args)`.
 _COMMANDS = {
@@ -23,6 +24,8 @@ _COMMANDS = {
 
 
 def main(args: Sequence[str] | None = None) -> None:
+    if args is None:
+        claim_process()
     command, *rest = list(sys.argv[1:] if args is None else args) or ["--help"]
     if command in ("-h", "--help"):
         print("usage: baselines COMMAND [options]\n\ncommands, each with its own --help:")

@@ -1,7 +1,6 @@
 """Options are declared once, by a function's annotations and docstring; this module reads and checks them."""
 
 import collections.abc
-import contextvars
 import functools
 import inspect
 import math
@@ -50,8 +49,6 @@ _WORDING = {
     dict: "a dict",
 }
 
-given_arguments: contextvars.ContextVar[frozenset[str]] = contextvars.ContextVar("given_arguments")
-"""Inside a `checked` function, the parameters that its caller did not leave to their defaults."""
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -88,6 +85,10 @@ def takes_any_keyword(function: Callable[..., Any]) -> bool:
 def alternatives(annotation: Any) -> tuple[Any, ...]:
     is_union = typing.get_origin(annotation) in (typing.Union, types.UnionType)
     return typing.get_args(annotation) if is_union else (annotation,)
+
+
+def is_path(option: Option) -> bool:
+    return os.PathLike[str] in alternatives(option.annotation)
 
 
 def _describe_type(annotation: Any) -> str:
@@ -170,11 +171,7 @@ def checked(function: Callable[P, R]) -> Callable[P, R]:
         for name, value in bound.arguments.items():
             if name in options:
                 bound.arguments[name] = conform(name, value, options[name].annotation)
-        token = given_arguments.set(frozenset(bound.arguments))
-        try:
-            return function(*bound.args, **bound.kwargs)
-        finally:
-            given_arguments.reset(token)
+        return function(*bound.args, **bound.kwargs)
 
     return call
 

@@ -48,7 +48,8 @@ def add_common_flags(parser: argparse.ArgumentParser) -> argparse.ArgumentParser
     add(
         "--alg",
         default=DefaultAlgorithm("ppo2"),
-        help=f"The algorithm: {', '.join(ALGORITHMS)}. Default: that of --load_path, or else ppo2.",
+        help=f"The algorithm: {', '.join(ALGORITHMS)}, or module:name to import the module that registers one. "
+        "Default: that of --load_path, or else ppo2.",
     )
     add(
         "--env",
@@ -76,6 +77,7 @@ def add_common_flags(parser: argparse.ArgumentParser) -> argparse.ArgumentParser
         metavar="BOOL",
         help="Normalise observations and rewards by running statistics. Default: from the preset.",
     )
+    add("--preset", type=typed(bool), metavar="BOOL", help="With false, the algorithm's own defaults apply.")
     add(
         "--reward_scale",
         type=typed(float),
@@ -114,3 +116,11 @@ def add_common_flags(parser: argparse.ArgumentParser) -> argparse.ArgumentParser
         help="Shows the policy after training, until Ctrl-C.",
     )
     return parser
+
+
+def env_keywords(flags: argparse.Namespace) -> dict[str, Any]:
+    """Those of the common flags that say which env to make, with None for each that is left at its default."""
+    values = {
+        name: getattr(flags, name, None) for name in ("env", "env_type", "env_kwargs", "reward_scale", "gamestate")
+    }
+    return {name: None if isinstance(value, DefaultEnv | DefaultScale) else value for name, value in values.items()}

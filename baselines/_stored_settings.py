@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from baselines._arguments import Count, Fraction, Natural, NonNegative, Option, Seed, alternatives, conform
+from baselines._arguments import Count, Natural, Option, Seed, conform, is_path
 from baselines._envs.recipe import EnvRecipe
 from baselines._errors import UsageError
 from baselines._storage.stored_text import may_name_path_or_module
@@ -25,12 +25,11 @@ _RECORDING = "record"  # stable-retro then writes films of its games, by default
 class StoredRun:
     """What a run's metadata.json says, for the command that resumes it."""
 
-    algorithm: str
+    algorithm: dict[str, Any]
+    """Its name, and for one that isn't ours its module, which is only to be shown."""
     env: EnvRecipe | None
     num_env: int
     normalize: bool
-    normalizer: dict[str, Any]
-    """Keywords of the run's `VecNormalize`."""
     seed: int
     total_timesteps: int
     network: str
@@ -51,15 +50,14 @@ def stored_run(metadata: Mapping[str, Any], file_name: str) -> StoredRun:
         eval_module, _, eval_env = (options.pop("eval_env") or "").rpartition(":")
         video = metadata.get("video") or {"interval": 0, "length": 200}
         return StoredRun(
-            algorithm=conform("algorithm", metadata["algorithm"], str),
+            algorithm={
+                "algorithm": conform("algorithm", metadata["algorithm"], str),
+                "module": conform("module", metadata.get("module"), str | None),
+                "path": file_name,
+            },
             env=stored_recipe(metadata["env"], file_name),
             num_env=conform("num_env", metadata["num_envs"], Count),
             normalize=metadata["normalize"] is not None,
-            normalizer={
-                name: conform(name, metadata["normalize"][name], kind)
-                for name, kind in (("ret", bool), ("gamma", Fraction), ("epsilon", NonNegative))
-                if metadata["normalize"]
-            },
             seed=conform("seed", metadata["seed"], Seed),
             total_timesteps=conform("total_timesteps", arguments.pop("total_timesteps") or 0, Natural),
             network=conform("network", arguments.pop("network"), str),
@@ -98,8 +96,7 @@ def stored_keywords(values: Mapping[str, Any], options: Mapping[str, Option]) ->
 
 def is_storable(option: Option) -> bool:
     """Any option of the type path counts as one to write, unless it is known to be read only."""
-    is_path = os.PathLike[str] in alternatives(option.annotation)
-    return option.name != "eval_env" and (not is_path or option.name in _PATHS_TO_READ)
+    return option.name != "eval_env" and (not is_path(option) or option.name in _PATHS_TO_READ)
 
 
 def _holds_a_name(key: str, value: Any) -> bool:

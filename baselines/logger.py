@@ -11,14 +11,14 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from datetime import datetime
 from typing import Any, ClassVar, ParamSpec, TypeVar
 
 from baselines._arguments import PathLike
 from baselines._logs.events import TensorBoardOutputFormat
-from baselines._logs.formats import make_output_format, open_outputs
+from baselines._logs.formats import chosen_formats, make_output_format, open_outputs
 from baselines._logs.readers import read_csv, read_json, read_tb
 from baselines._logs.writers import CSVOutputFormat, HumanOutputFormat, JSONOutputFormat, KVWriter, SeqWriter
 from baselines._mpi.launcher import launcher_rank
@@ -82,6 +82,9 @@ class Logger:
         self.comm = comm
         self.level = INFO
         self._is_temporary = False
+        self._formats: list[str] = []
+        self._guests: list[Any] = []
+        """Those of the outputs that belong to another logger."""
         self.name2val: dict[str, Any] = defaultdict(float)
         self.name2cnt: dict[str, int] = defaultdict(int)
 
@@ -126,7 +129,8 @@ class Logger:
 
     def close(self) -> None:
         for output in self.output_formats:
-            output.close()
+            if output not in self._guests:
+                output.close()
 
 
 _of_this_thread: ContextVar[Logger | None] = ContextVar("logger", default=None)
@@ -144,7 +148,7 @@ def _open_logger(
         if isinstance(output, HumanOutputFormat) and output._is_console:
             output.writeseq(["Logging to", folder])
     opened = Logger(folder, outputs, comm)
-    opened._is_temporary = not chosen
+    opened._is_temporary, opened._formats = not chosen, chosen_formats(format_strs, rank)
     return opened
 
 
@@ -167,6 +171,20 @@ def _in_this_thread(temporary: Logger) -> Iterator[None]:
     finally:
         temporary.close()
         _of_this_thread.reset(token)
+
+
+def _of_run(folder: PathLike, is_root: bool) -> AbstractContextManager[None]:
+    """A logger for a run's own folder. Whatever the user has set up gets its rows too."""
+    outer, formats = _current_if_any(), chosen_formats(None, 0) if is_root else []
+    guests = outer.output_formats if outer else []
+    if outer is Logger.DEFAULT:  # nobody chose its formats
+        guests = guests[len(outer._formats) :] if outer else []
+    elif outer and is_root:
+        formats = [name for name in dict.fromkeys(formats + outer._formats) if name != "stdout"]
+    opened = _open_logger(folder, formats, None, "", 0)
+    opened._guests, opened.level = list(guests), outer.level if outer else INFO
+    opened.output_formats += guests
+    return _in_this_thread(opened)
 
 
 def _current_if_any() -> Logger | None:

@@ -1,19 +1,21 @@
 """Train from the command line: `python -m baselines.run --alg=ppo2 --env=CartPole-v1`."""
 
 import argparse
+import importlib
 import sys
 from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any
 
 from baselines import logger
-from baselines._algorithms import algorithm_module
+from baselines._algorithms import find_algorithm
 from baselines._arguments import PathLike
 from baselines._cli import options
 from baselines._cli import train as _command
-from baselines._cli.plan import env_type_and_id, learn_preset, make_plan, read_start_model
-from baselines._cli.training import make_training_env, train_model, with_normalizer
 from baselines._flag_values import parse_unknown_args
+from baselines._tensor.quick_import import claim_process
+from baselines._training.env_making import env_type_and_id
+from baselines._training.keywords import learn_preset
 from baselines.common.cmd_util import make_vec_env
 from baselines.common.vec_env import VecEnv
 
@@ -40,13 +42,13 @@ def main(args: Sequence[str]) -> Any:
 
 def train(args: argparse.Namespace, extra_args: dict[str, Any]) -> tuple[Any, VecEnv]:
     """(model, env) for the values of `common_arg_parser` and further keywords of `learn` or `RunOptions`."""
-    return train_model(make_plan(args, read_start_model(extra_args.get("load_path"))), args, extra_args)
+    envs: list[VecEnv] = []
+    return _command.train(args, extra_args | _command.settle(args, extra_args.get("load_path"))[0], None, envs), envs[0]
 
 
 def build_env(args: argparse.Namespace) -> VecEnv:
     """The vector env that the command would train on."""
-    plan = make_plan(args, None)
-    return with_normalizer(make_training_env(plan, args, args.seed), plan, learn_preset(plan.alg, plan.env.env_type))
+    return _command.training_env(args)
 
 
 def get_env_type(args: argparse.Namespace) -> tuple[str, str]:
@@ -59,15 +61,16 @@ def get_default_network(env_type: str) -> str:
 
 
 def get_alg_module(alg: str, submodule: str | None = None) -> ModuleType:
-    return algorithm_module(alg, submodule or alg)
+    module = find_algorithm(alg).module
+    return importlib.import_module(f"{module.rpartition('.')[0]}.{submodule}" if submodule else module)
 
 
 def get_learn_function(alg: str) -> Callable[..., Any]:
-    return get_alg_module(alg).learn
+    return find_algorithm(alg).learn
 
 
 def get_learn_function_defaults(alg: str, env_type: str) -> dict[str, Any]:
-    return learn_preset(alg, env_type)
+    return learn_preset(find_algorithm(alg), env_type)
 
 
 def parse_cmdline_kwargs(args: Sequence[str]) -> dict[str, Any]:
@@ -80,4 +83,5 @@ def configure_logger(log_path: PathLike | None, **kwargs: Any) -> None:
 
 
 if __name__ == "__main__":
+    claim_process()
     main(sys.argv[1:])

@@ -17,11 +17,11 @@ from baselines._envs.spec import EnvSpec
 from baselines._errors import UsageError, suggest
 from baselines._flags import DefaultAlgorithm, DefaultEnv, DefaultScale
 from baselines._legacy.old_model import OldModel, open_old_model
+from baselines._loading import check_can_take_over
 from baselines._storage.declared_sizes import check_declared_sizes
 from baselines._storage.model_file import read_model
 from baselines._storage.state_file import State
 from baselines._stored_settings import stored_recipe
-from baselines._training.loading import check_can_take_over
 from baselines.common.cmd_util import _current_id
 
 _FEW_INPUTS, _FEW_ACTIONS = 32, 4

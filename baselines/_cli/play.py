@@ -50,13 +50,13 @@ def check_can_show(env_type: str) -> None:
 
 def show(model: Any, env_id: str | None = None, **settings: Any) -> None:
     """Play in a window, where there can be one."""
-    env = env_for_model(model._interface, env_id)
+    env = env_for_model(model.spec, env_id)
     if not has_window_system():
         print("There is no display, so only the returns are shown. baselines play --video makes a film.")
     elif {"human", "rgb_array"} & set(env.metadata.get("render_modes", ())):
         env.close()
-        check_can_show(model._interface.recipe.env_type if model._interface.recipe else "other")
-        env = env_for_model(model._interface, env_id, "human")
+        check_can_show(model.spec.recipe.env_type if model.spec.recipe else "other")
+        env = env_for_model(model.spec, env_id, "human")
     else:
         print("This env can't draw itself, so only the returns are shown.")
     if settings.get("episodes") is None:
@@ -66,7 +66,7 @@ def show(model: Any, env_id: str | None = None, **settings: Any) -> None:
 
 def film(model: Any, path: str, env_id: str | None, **settings: Any) -> None:
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
-    env = env_for_model(model._interface, env_id, "rgb_array")
+    env = env_for_model(model.spec, env_id, "rgb_array")
     with replacing(path) as scratch, VideoWriter(scratch, env.metadata.get("render_fps")) as video:
         _play(model, env, lambda: video.write(draw(env)), _LONGEST_FILMED_EPISODE, **settings)
     print(f"Video: {path}")
@@ -82,7 +82,7 @@ def _play(
     stochastic: bool = False,
 ) -> None:
     """Print each episode's return, for ever by default. Ctrl-C is a normal way to end it."""
-    act = with_env_masks(model._actor(np.random.default_rng(seed) if stochastic else None), model._interface, env)
+    act = with_env_masks(model.actor(np.random.default_rng(seed) if stochastic else None), model.spec, env)
     with contextlib.suppress(KeyboardInterrupt), contextlib.closing(env):
         for episode in itertools.islice(itertools.count(), episodes):
             (obs, info), is_start = env.reset(seed=None if episode else seed), True

@@ -1,26 +1,23 @@
 """Going on with a run's stored settings, where the command doesn't give them again."""
 
 import argparse
-import contextlib
 import os
-import re
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from baselines._cli import options
-from baselines._cli.plan import Plan, env_recipe
+from baselines._algorithms import Algorithm, find_algorithm, stored_algorithm
+from baselines._envs.recipe import EnvRecipe
 from baselines._errors import UsageError
-from baselines._flags import DefaultAlgorithm
-from baselines._formulas import Formula
+from baselines._flags import DefaultAlgorithm, env_keywords
 from baselines._storage.metadata_file import read_metadata, recorded_flags
 from baselines._storage.run_folder import METADATA_FILE, has_checkpoint
 from baselines._stored_settings import StoredRun, is_storable, stored_recipe, stored_run
-from baselines._training.limits import LIMIT_OPTIONS
+from baselines._training.env_making import recipe_for
+from baselines._training.keywords import algorithm_flags, keywords_from_file, revived
 
 _FOR_ONE_CALL = ("resume", "log_path", "play")
-_BUDGETS = {"num_timesteps", "nb_epochs", *LIMIT_OPTIONS}
 
 
 def resume_folder(log_path: str | None) -> Path:
@@ -43,58 +40,55 @@ def run_to_go_on_with(folder: Path, given: Mapping[str, str]) -> StoredRun | Non
     return stored_run(metadata, str(folder / METADATA_FILE))
 
 
-def settle(stored: StoredRun, flags: argparse.Namespace, given: Mapping[str, str]) -> tuple[Plan, dict[str, Any]]:
-    """The plan and the stored keywords. `flags` gets the stored values of those that are not among `given`."""
-    if not isinstance(flags.alg, DefaultAlgorithm) and flags.alg != stored.algorithm:
-        raise UsageError(f"The run can't be resumed: algorithm was {stored.algorithm} and is now {flags.alg}.")
+def settle(stored: StoredRun, flags: argparse.Namespace, given: Mapping[str, str]) -> dict[str, Any]:
+    """The stored keywords, and the env's recipe. `flags` gets the stored values of those that are not among `given`."""
+    if isinstance(flags.alg, DefaultAlgorithm):
+        flags.alg = stored_algorithm(stored.algorithm).name
+    algorithm, name = find_algorithm(flags.alg), stored.algorithm["algorithm"]
+    if algorithm.name != name:
+        raise UsageError(f"The run can't be resumed: algorithm was {name} and is now {algorithm.name}.")
     if "env" not in given:
         if stored.env is None:
             raise UsageError("The run's env has keywords that no file can hold. Repeat --env and --env_kwargs.")
         _check_no_module("env", stored.env.withheld_module, stored.env.env_id)
-    plan = Plan(
-        alg=stored.algorithm,
-        env=env_recipe(flags, stored.env),
-        num_env=flags.num_env or stored.num_env,
-        normalize=stored.normalize if flags.normalize is None else flags.normalize,
-        network=flags.network or stored.network,
-        preset_network=None,
-        saved_network_arguments={},
-        is_resumed=True,
-        normalizer=stored.normalizer,
-    )
+    own_scale = {"reward_scale": None} if "reward_scale" in algorithm.options else {}
+    recipe = recipe_for(env_keywords(flags) | own_scale, stored.env, algorithm)
     of_flags = {
         "seed": stored.seed,
         "num_timesteps": stored.total_timesteps,
+        "num_env": stored.num_env,
+        "normalize": stored.normalize,
+        "network": stored.network,
         "save_video_interval": stored.video_interval,
         "save_video_length": stored.video_length,
     }
-    replaced = _replaced_by(given)
+    replaced = _replaced_by(given, algorithm)
     vars(flags).update({name: value for name, value in of_flags.items() if name not in replaced})
-
-    values = {name: _revived(value) for name, value in stored.values.items() if name not in replaced}
-    keywords = options.keywords_from_file(values, plan.alg, str(plan.network))
+    values = revived({name: value for name, value in stored.values.items() if name not in replaced})
+    keywords = keywords_from_file(values, algorithm, flags.network)
     if stored.eval_env is not None and "eval_env" not in given:
         is_training_env = stored.env is not None and stored.eval_env == stored.env.env_id
         if not is_training_env:
             _check_no_module("eval_env", stored.eval_module, stored.eval_env)
-        keywords["eval_env"] = plan.env.env_id if is_training_env else stored.eval_env
-    elif stored.eval_env is None:  # on the command line, either of these alone switches evaluation on
+        keywords["eval_env"] = recipe.env_id if is_training_env else stored.eval_env
+    elif stored.eval_env is None:  # either of these alone switches evaluation on
         keywords = {name: value for name, value in keywords.items() if name not in ("eval_interval", "eval_episodes")}
-    return plan, keywords
+    return keywords | {"env": recipe, "preset": False}
 
 
-def command_record(stored: StoredRun | None, given: Mapping[str, str]) -> list[str]:
+def command_record(stored: StoredRun | None, given: Mapping[str, str], algorithm: Algorithm) -> list[str]:
     """The flags that belong to the run, as metadata.json shows them."""
-    replaced = _replaced_by(given) if stored else ()
+    replaced = _replaced_by(given, algorithm) if stored else ()
     earlier = recorded_flags(stored.command if stored else ())
     flags = {name: text for name, text in earlier.items() if name not in replaced} | dict(given)
     return [f"--{name}={text}" for name, text in flags.items() if name not in _FOR_ONE_CALL]
 
 
-def flags_to_repeat(plan: Plan, given: Mapping[str, str]) -> list[str]:
+def flags_to_repeat(algorithm: Algorithm, env: EnvRecipe, given: Mapping[str, str]) -> list[str]:
     """Those of this command that a resume won't take from the run's files."""
-    recipe = stored_recipe(plan.env.get_state(), "")
-    is_needed = {name: not is_storable(option) for name, option in options.algorithm_flags(plan.alg).items()} | {
+    recipe = stored_recipe(env.get_state(), "")
+    is_needed = {name: not is_storable(option) for name, option in algorithm_flags(algorithm).items()} | {
+        "alg": not algorithm.is_ours,
         "save_path": True,
         "env": recipe is None or bool(recipe.withheld_module),
         "env_kwargs": recipe is None or bool(recipe.withheld_kwargs),
@@ -111,24 +105,13 @@ def notice(folder: Path, stored: StoredRun, given: Mapping[str, str]) -> str:
     return f"{how} with the settings in {folder / METADATA_FILE}.{advice}"
 
 
-def _replaced_by(given: Mapping[str, str]) -> set[str]:
+def _replaced_by(given: Mapping[str, str], algorithm: Algorithm) -> set[str]:
     """A run ends by one budget, and her stores its lr as the two rates that it sets."""
-    return {*given, *(_BUDGETS if given.keys() & _BUDGETS else ()), *(("Q_lr", "pi_lr") if "lr" in given else ())}
+    budgets = {"num_timesteps", *algorithm.budgets}
+    return {*given, *(budgets if given.keys() & budgets else ()), *(("Q_lr", "pi_lr") if "lr" in given else ())}
 
 
 def _check_no_module(flag: str, module: str, env_id: str) -> None:
     if module:
         repeated = shlex.quote(f"--{flag}={module}:{env_id}")
         raise UsageError(f"A module that a file names is never imported. Repeat {repeated} to resume.")
-
-
-def _revived(value: Any) -> Any:
-    """The functions that flags can give: metadata.json has a schedule's source, and an activation's <name>."""
-    if isinstance(value, str) and value.startswith("lambda "):
-        return Formula(value)
-    if isinstance(value, str) and (name := re.fullmatch(r"<(\w+)>", value)):
-        from baselines._tensor.activations import function_named
-
-        with contextlib.suppress(UsageError):
-            return function_named(name[1])
-    return value

@@ -4,13 +4,14 @@ import argparse
 import os
 from typing import Any
 
+from baselines._algorithms import find_algorithm
 from baselines._arguments import Count, Seed
 from baselines._cli.parsing import Parser
 from baselines._flag_values import typed
 from baselines._flags import json_object
 from baselines._legacy.joblib_file import is_joblib_file
+from baselines._loading import load
 from baselines._training.evaluation import MAX_EPISODE_STEPS
-from baselines._training.loading import load
 from baselines.common.cmd_util import _current_id
 
 
@@ -27,6 +28,7 @@ def model_parser(command: str, description: str) -> Parser:
 
 def add_model_argument(parser: Parser) -> None:
     parser.add_argument("model", metavar="MODEL", help="A model file, or the folder of a run or a checkpoint.")
+    parser.add_argument("--alg", metavar="MODULE:NAME", help="Imports the module of an algorithm that isn't built in.")
 
 
 def add_episode_flags(parser: Parser) -> None:
@@ -46,6 +48,8 @@ def add_activation_flag(parser: Parser) -> None:
 
 def open_model(flags: argparse.Namespace) -> Any:
     """Also puts a current id in `flags.env`, so that a retired one gets its notice once."""
+    if flags.alg is not None:
+        find_algorithm(flags.alg)
     if flags.env is not None:
         flags.env = _current_id(flags.env)  # its module may register the model's network too
     is_old = is_joblib_file(os.path.expanduser(flags.model))

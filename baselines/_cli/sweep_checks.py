@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import functools
-import importlib
 import io
 import os
 import shlex
@@ -13,14 +12,16 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
 from typing import Any
 
-from baselines._cli import options
+from baselines._algorithms import find_algorithm
+from baselines._cli import options, train
 from baselines._cli.parsing import Parser
-from baselines._cli.plan import env_type_and_id, learn_preset
 from baselines._errors import UsageError, suggest
 from baselines._flags import add_common_flags
 from baselines._sweep.grid import Grid, jobs_of
 from baselines._sweep.jobs import LIMITS, Job, as_arguments
 from baselines._sweep.processes import become_child
+from baselines._training.env_making import env_type_and_id
+from baselines._training.keywords import algorithm_flags, known_flags, learn_preset
 from baselines._training.limits import Limits
 
 
@@ -48,14 +49,14 @@ def list_jobs(grid: Grid, own_flags: Sequence[str]) -> list[Job]:
     for env in grid.options.get("eval_env", ()):
         if env != "None":
             env_type_and_id(env, None)
-    of_algorithms = {name for alg in grid.algs for name in options.algorithm_flags(alg)}
+    of_algorithms = {name for alg in grid.algs for name in algorithm_flags(find_algorithm(alg))}
     all_known = {*parser.flag_names, *own_flags}
 
     @functools.cache
     def options_for(alg: str, env: str, network: str | None) -> set[str]:
         families = [env_type_and_id(env, family)[0] for family in grid.options.get("env_type", [None])]
-        presets = {learn_preset(alg, family).get("network", "mlp") for family in families}
-        known, is_open = options.known_flags(alg, [network] if network else sorted({"mlp", "cnn", *presets}))
+        presets = {learn_preset(find_algorithm(alg), family).get("network", "mlp") for family in families}
+        known, is_open = known_flags(find_algorithm(alg), [network] if network else sorted({"mlp", "cnn", *presets}))
         all_known.update(known)
         for name in grid.options.keys() & known.keys():
             for text in grid.options[name]:
@@ -92,7 +93,7 @@ def _rehearse(job: Job) -> None:
     try:
         Limits(*(options.parse_flag(name, job.flags.get(name, "0")) for name in LIMITS)).check(job.steps or 0)
         with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(said):
-            importlib.import_module("baselines.run").main(as_arguments(flags | {"num_timesteps": "0"}))
+            train.main(as_arguments(flags | {"num_timesteps": "0"}))
         return
     except SystemExit:
         cause = said.getvalue().rpartition("error: ")[2]

@@ -5,31 +5,36 @@ import contextlib
 import dataclasses
 import os
 import re
+import secrets
 import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from baselines import logger
-from baselines._algorithms import OFFLINE, algorithm_module
+from baselines._algorithms import OFFLINE, Algorithm, find_algorithm, stored_algorithm
 from baselines._cli import options, play, resuming
 from baselines._cli.exits import exiting_on_bad_input
 from baselines._cli.folder import run_folder
 from baselines._cli.parsing import Parser, with_underscores
-from baselines._cli.plan import Plan, env_preset, learn_preset, make_plan, read_start_model
-from baselines._cli.training import saves_by_itself, train_model
+from baselines._envs.recipe import EnvRecipe
 from baselines._errors import UsageError
 from baselines._flag_values import parse_unknown_args
-from baselines._flags import DefaultScale, DefaultSteps, add_common_flags
+from baselines._flags import DefaultAlgorithm, DefaultSteps, add_common_flags, env_keywords
+from baselines._legacy.old_model import OldModel
 from baselines._mpi.communicator import Communicator
 from baselines._mpi.launcher import launcher_rank
 from baselines._storage.atomic import check_writable_file
+from baselines._storage.metadata_file import recorded_flags
 from baselines._storage.model_file import model_file_in
 from baselines._storage.run_folder import MODEL_FILE, has_checkpoint
-from baselines._stored_settings import StoredRun
+from baselines._training import keywords
 from baselines._training.agreement import check_same_on_all_ranks, check_shared_folder
-from baselines._training.limits import LIMIT_OPTIONS
-from baselines._training.options import Command
+from baselines._training.env_making import recipe_for
+from baselines._training.options import Command, CommandOptions, RunOptions
+from baselines._training.start_model import check_can_start_from, read_start_model
+
+_AS_THEY_ARE = ("network", "num_env", "normalize", "preset", "save_path", "save_video_interval", "save_video_length")
 
 
 def main(args: Sequence[str]) -> Any:
@@ -43,43 +48,98 @@ def main(args: Sequence[str]) -> Any:
         resume_folder = resuming.resume_folder(flags.log_path) if _asks_to_resume(texts) else None
         _check_ranks_can_start(flags, resume_folder is not None)
         stored = resuming.run_to_go_on_with(resume_folder, given) if resume_folder else None
-        if stored:
-            plan, extra_args = resuming.settle(stored, flags, given)
-        else:
-            plan, extra_args = _plan_afresh(flags, texts, resume_folder), {}
-        networks = [plan.network] if plan.network else {"mlp", "cnn", plan.preset_network or "mlp"}
-        extra_args |= options.parse_flags(texts, plan.alg, networks, parser.flag_names)
-        if flags.num_env is None and extra_args.get("rollout_batch_size"):  # her's name for it
-            plan = dataclasses.replace(plan, num_env=extra_args["rollout_batch_size"])
-        has_limit = any(extra_args.get(name) for name in LIMIT_OPTIONS)
+        load_path = None if texts.get("load_path") == "None" else texts.get("load_path")
+        if load_path is not None and resume_folder and has_checkpoint(resume_folder):
+            load_path = str(resume_folder)  # the model that the run began with may have changed or gone
+        chosen, networks = (resuming.settle(stored, flags, given), set()) if stored else settle(flags, load_path)
+        algorithm, recipe = find_algorithm(flags.alg), chosen["env"]
+        networks = {flags.network} if flags.network else networks
+        chosen |= options.parse_flags(texts, flags.alg, networks, parser.flag_names)
+        has_limit = any(chosen.get(name) for name in algorithm.budgets)
         if has_limit and isinstance(flags.num_timesteps, DefaultSteps):
             flags.num_timesteps = 0
         trains = has_limit or flags.num_timesteps > 0
         if flags.save_video_interval and not trains and not resume_folder:
             raise UsageError("--save_video_interval films training, and there is none. Use baselines play --video.")
-        _check_flags_apply(plan, flags)
+        if flags.play:
+            play.check_can_show(recipe.env_type)
         if resume_folder and not trains:  # the logger will have no folder in which to find the checkpoint
-            extra_args["log_path"] = resume_folder
-
+            chosen["log_path"] = resume_folder
         if resume_folder and stored and launcher_rank() == 0:
             print(resuming.notice(resume_folder, stored, given))
-
-        with _logging(plan, flags, trains):
-            # Only now, because it may name the folder that was just made.
-            if flags.save_path is not None and not saves_by_itself(plan.alg):
-                check_writable_file(flags.save_path, "--save_path")
-            command = _command(plan, flags, stored, given)
-            model, env = train_model(plan, flags, extra_args, command)
-            with contextlib.closing(env):
-                path = _save(model, plan, flags, trains) if launcher_rank() == 0 else None
+        with _logging(algorithm, recipe, flags, trains):
+            save_path = flags.save_path
+            if save_path is not None and "save_path" in algorithm.options:  # her's is a folder
+                save_path = os.path.join(save_path, MODEL_FILE)
+            elif save_path is not None:  # only now, because it may name the folder that was just made
+                check_writable_file(save_path, "--save_path")
+            record = resuming.command_record(stored, given, algorithm)
+            command = Command(record, resuming.flags_to_repeat(algorithm, recipe, given), save_path)
+            model = train(flags, chosen, command)
         if launcher_rank() == 0:
-            if path is not None:
+            path = os.path.expanduser(flags.save_path) if flags.save_path else trains and model_file_in(flags.log_path)
+            if path:
                 print(f"Model: {path}")
             if trains:
-                _print_next_steps(plan, str(path), str(flags.log_path), command.to_repeat)
+                _print_next_steps(algorithm.name, str(path), str(flags.log_path), command.to_repeat)
             if flags.play:
                 play.show(model, seed=flags.seed)
     return model
+
+
+def settle(flags: argparse.Namespace, load_path: str | None) -> tuple[dict[str, Any], set[str]]:
+    """The env's recipe as a keyword, and the networks that the run may use. A loaded model may set `flags.alg`."""
+    start = read_start_model(load_path)
+    if isinstance(start, OldModel):
+        name, network = start.algorithm, start.keywords["network"]
+    else:
+        name, network = start and start["algorithm"], start and (start["network"]["policy"] or {}).get("name")
+    if name not in (None, "policy") and isinstance(flags.alg, DefaultAlgorithm):
+        flags.alg = name if isinstance(start, OldModel) else stored_algorithm(start or {}).name
+    algorithm, asked = find_algorithm(flags.alg), env_keywords(flags)
+    if start is not None:
+        check_can_start_from(start, algorithm)
+    asked["env"] = asked["env"] if start else str(flags.env)
+    asked["reward_scale"] = None if "reward_scale" in algorithm.options else asked["reward_scale"]
+    recipe = recipe_for(asked, start, algorithm, getattr(flags, "preset", None) is not False)
+    of_preset = keywords.learn_preset(algorithm, recipe.env_type).get("network", "mlp")
+    return {"env": recipe}, {network} if network else {"mlp", "cnn", of_preset}
+
+
+def train(flags: argparse.Namespace, chosen: dict[str, Any], command: Command | None, open_envs: Any = None) -> Any:
+    """Call `learn` with the common flags and the other keywords."""
+    return find_algorithm(flags.alg).learn(**_keywords(flags, chosen, command, open_envs))
+
+
+def training_env(flags: argparse.Namespace) -> Any:
+    from baselines._training.setup import Setup
+
+    given = _keywords(flags, settle(flags, None)[0], None, []) | {"save_path": None}
+    with contextlib.ExitStack() as cleanup:
+        return Setup(find_algorithm(flags.alg), given, cleanup).env
+
+
+def _keywords(
+    flags: argparse.Namespace, chosen: dict[str, Any], command: Command | None, open_envs: Any
+) -> dict[str, Any]:
+    resumes = chosen.get("resume")
+    # Even with a seed, since another rank may have none and wait. A checkpoint has its own.
+    folder = chosen.get("log_path") or logger.get_dir()
+    drawn = (
+        None
+        if resumes and folder and has_checkpoint(Path(folder))
+        else Communicator().broadcast(secrets.randbelow(2**31))
+    )
+    seed = drawn if flags.seed is None else flags.seed
+    values = {name: getattr(flags, name, None) for name in _AS_THEY_ARE} | {"seed": seed, **chosen}
+    if (scale := env_keywords(flags)["reward_scale"]) is not None:
+        values["reward_scale"] = scale
+    if command is not None:
+        record = recorded_flags(command.flags) | ({} if seed is None else {"seed": seed})
+        command = dataclasses.replace(command, flags=[f"--{name}={value}" for name, value in record.items()])
+    of_run = vars(values.pop("options", None) or RunOptions())
+    values["options"] = CommandOptions(**of_run, command=command, open_envs=open_envs)
+    return values | {"total_timesteps": int(flags.num_timesteps)}
 
 
 def _texts(args: Sequence[str]) -> dict[str, str]:
@@ -87,7 +147,7 @@ def _texts(args: Sequence[str]) -> dict[str, str]:
 
 
 def _asks_to_resume(texts: dict[str, str]) -> bool:
-    return options.parse_flag("resume", texts.get("resume", "false"), options.run_flags()["resume"])
+    return options.parse_flag("resume", texts.get("resume", "false"), keywords.run_flags()["resume"])
 
 
 def _check_ranks_can_start(flags: argparse.Namespace, resumes: bool) -> None:
@@ -98,40 +158,11 @@ def _check_ranks_can_start(flags: argparse.Namespace, resumes: bool) -> None:
         check_shared_folder(communicator, communicator.broadcast(log_path) or "runs", log_path)
 
 
-def _plan_afresh(flags: argparse.Namespace, texts: dict[str, str], resume_folder: Path | None) -> Plan:
-    load_path = None if texts.get("load_path") == "None" else texts.get("load_path")
-    if load_path is not None and resume_folder and has_checkpoint(resume_folder):
-        load_path = str(resume_folder)  # the model that the run began with may have changed or gone
-    return make_plan(flags, read_start_model(load_path))
-
-
-def _command(plan: Plan, flags: argparse.Namespace, stored: StoredRun | None, given: dict[str, str]) -> Command:
-    save_path = flags.save_path
-    if save_path is not None and saves_by_itself(plan.alg):
-        save_path = os.path.join(save_path, MODEL_FILE)
-    video = {"interval": flags.save_video_interval, "length": flags.save_video_length}
-    return Command(
-        flags=resuming.command_record(stored, given),
-        to_repeat=resuming.flags_to_repeat(plan, given),
-        save_path=save_path,
-        video=video if flags.save_video_interval else None,
-    )
-
-
-def _check_flags_apply(plan: Plan, flags: argparse.Namespace) -> None:
-    if plan.alg in OFFLINE and (flags.save_video_interval or (flags.num_env or 1) > 1):
-        raise UsageError(f"{plan.alg} never steps its env. Leave out --num_env and --save_video_interval.")
-    if plan.alg in ("bc", "gail") and not isinstance(flags.reward_scale, DefaultScale):
-        raise UsageError(f"{plan.alg} learns from no reward of the env. Leave out --reward_scale.")
-    if flags.play:
-        play.check_can_show(plan.env.env_type)
-
-
 @contextlib.contextmanager
-def _logging(plan: Plan, flags: argparse.Namespace, trains: bool) -> Iterator[None]:
+def _logging(algorithm: Algorithm, recipe: EnvRecipe, flags: argparse.Namespace, trains: bool) -> Iterator[None]:
     """Puts the run's folder in `flags.log_path`. Without training, no folder is made or disturbed."""
     if trains:
-        with run_folder(flags.log_path, plan.alg, plan.env.env_id) as folder:
+        with run_folder(flags.log_path, algorithm.name, recipe.env_id) as folder:
             flags.log_path = folder
             with logger.scoped_configure(folder, [] if launcher_rank() else None):
                 yield
@@ -140,29 +171,14 @@ def _logging(plan: Plan, flags: argparse.Namespace, trains: bool) -> Iterator[No
             yield
 
 
-def _save(model: Any, plan: Plan, flags: argparse.Namespace, has_trained: bool) -> str | None:
-    """The place of the model, which `learn` has saved in the run's folder."""
-    in_folder = str(model_file_in(flags.log_path)) if has_trained else None
-    if flags.save_path is None:
-        return in_folder
-    if not saves_by_itself(plan.alg):
-        try:
-            model.save(flags.save_path)
-        except OSError as error:
-            if in_folder:
-                error.add_note(f"The model is saved in {in_folder}")
-            raise
-    return os.path.expanduser(flags.save_path)
-
-
-def _print_next_steps(plan: Plan, model_path: str, folder: str, to_repeat: list[str]) -> None:
+def _print_next_steps(alg: str, model_path: str, folder: str, to_repeat: list[str]) -> None:
     # A path that starts with a dash would be taken for a flag.
     model_word, folder_word = (re.sub("^-", "./-", path) for path in (model_path, folder))
-    env_flags = [flag for flag in to_repeat if flag.startswith(("--env=", "--env_kwargs="))]
+    env_flags = [flag for flag in to_repeat if flag.startswith(("--alg=", "--env=", "--env_kwargs="))]
     commands = [
         ["evaluate", model_word, *env_flags],
         ["play", model_word, *env_flags],
-        ["plot", folder_word, *(["-y", OFFLINE[plan.alg]] if plan.alg in OFFLINE else []), "-o", "curve.png"],
+        ["plot", folder_word, *(["-y", OFFLINE[alg]] if alg in OFFLINE else []), "-o", "curve.png"],
     ]
     lines = "\n       ".join(shlex.join(["baselines", *command]) for command in commands)
     print(f"Logs:  {folder}\nNext:  {lines}", flush=True)
@@ -181,16 +197,17 @@ def _parser() -> Parser:
 
 
 def _print_help(parser: Parser, flags: argparse.Namespace, for_algorithm: bool) -> None:
-    sections = [parser.format_help().rstrip(), options.describe_flags("options of the run", options.run_flags())]
+    sections = [parser.format_help().rstrip(), options.describe_flags("options of the run", keywords.run_flags())]
     if for_algorithm:
-        network = flags.network or "mlp"
+        algorithm, network = find_algorithm(flags.alg), flags.network or "mlp"
         presets = [
-            f"  {family}: {options.describe_preset(env_preset(flags.alg, family) | learn_preset(flags.alg, family))}"
-            for family in algorithm_module(flags.alg, "defaults").__all__
+            f"  {family}: "
+            + options.describe_preset(keywords.env_preset(algorithm, family) | keywords.learn_preset(algorithm, family))
+            for family in getattr(algorithm.presets, "__all__", ["other"])
         ]
         sections += [
-            options.describe_flags(f"options of {flags.alg}, with their defaults", options.algorithm_flags(flags.alg)),
-            options.describe_flags(f"options of the network {network}", options.network_flags(network)),
+            options.describe_flags(f"options of {flags.alg}, with their defaults", keywords.algorithm_flags(algorithm)),
+            options.describe_flags(f"options of the network {network}", keywords.network_flags(network)),
             "\n".join(["presets, which replace those defaults for each family of envs:", *presets]),
         ]
     print("\n\n".join(sections))

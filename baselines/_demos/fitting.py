@@ -52,7 +52,7 @@ def fitted(demos: Demonstrations, interface: EnvSpec) -> Demonstrations:
 
 def inputs_of(interface: EnvSpec, observations: Any) -> np.ndarray:
     """Network inputs for fitted observations, by the normaliser's present statistics."""
-    return interface.inputs_from_raw(_nested_as(interface.observation_space, observations))[0]
+    return interface.encode_raw(_nested_as(interface.observation_space, observations))[0]
 
 
 def observe_all(interface: EnvSpec, observations: Any) -> None:

@@ -70,7 +70,7 @@ class DistributionalModel(QModel):
         Args:
             obs: One raw observation or a batch, as for `predict`. Noisy layers use their means.
         """
-        inputs, is_single = self._interface.inputs_from_raw(obs)
+        inputs, is_single = self._interface.encode_raw(obs)
         outputs = self._graph_distributions(inputs)
         return self._online.distribution(outputs[0] if is_single else outputs)
 

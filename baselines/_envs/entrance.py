@@ -31,6 +31,10 @@ def is_made_here(env: Any) -> bool:
     return isinstance(env, str) or (callable(env) and not hasattr(env, "step"))
 
 
+def is_vector_env(env: Any) -> bool:
+    return isinstance(env, VectorEnv) or hasattr(env, "step_wait")
+
+
 def as_vec_env(env: Any) -> VecEnv:
     """Adapt an id, a single or vector env in any known protocol, or a function that makes one."""
     venv = _adapt(env)
@@ -44,11 +48,11 @@ def _adapt(env: Any) -> VecEnv:
     if isinstance(env, str):
         return DummyVecEnv([lambda: make_env(env, None, flatten_dict_observations=None)])
     if is_made_here(env):
-        env = _made_by(env)
+        env = made_by(env)
     if type(env) is SyncVectorEnv:
-        return DummyVecEnv([functools.partial(_monitored, single) for single in env.envs])
-    if not (isinstance(env, VectorEnv) or hasattr(env, "step_wait")):
-        return DummyVecEnv([lambda: _monitored(env)])
+        return DummyVecEnv([functools.partial(monitored, single) for single in env.envs])
+    if not is_vector_env(env):
+        return DummyVecEnv([lambda: monitored(env)])
     venv = _checked(env) if isinstance(env, VecEnv) else adapt_vector_env(env)
     return venv if venv._monitor_files() else AddedVecMonitor(venv)
 
@@ -65,7 +69,7 @@ def adapt_vector_env(env: Any) -> VecEnv:
     return CheckedVecEnv(LookAlike(env), type(env).__name__)
 
 
-def _made_by(function: Any) -> Any:
+def made_by(function: Any) -> Any:
     try:
         inspect.signature(function).bind()
     except TypeError as error:
@@ -83,7 +87,7 @@ def _checked(venv: VecEnv) -> VecEnv:
     return venv
 
 
-def _monitored(env: Any) -> gymnasium.Env:
+def monitored(env: Any) -> gymnasium.Env:
     single = as_gymnasium_env(env)
     return single if monitor_files_of(single) else Monitor(single, None, allow_early_resets=True)
 

@@ -1,4 +1,4 @@
-"""What a model knows of its env, so that it can act without one."""
+"""`EnvSpec`: what a model knows of its env, so that it can act without one."""
 
 import contextlib
 import contextvars
@@ -7,7 +7,7 @@ import math
 import warnings
 import weakref
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
@@ -22,6 +22,7 @@ from baselines._envs.spaces import (
     as_gymnasium_space,
     layout,
     leaves,
+    map_leaves,
     meant_bounds,
     paths,
     readable,
@@ -56,8 +57,22 @@ def find_normalizer(env: Any) -> VecNormalize | None:
     return found[0] if found else None
 
 
+class Columns(NamedTuple):
+    """Where one part of a Dict or Tuple is in an encoded observation. A discrete part is one-hot."""
+
+    start: int
+    shape: tuple[int, ...]
+
+    @property
+    def end(self) -> int:
+        return self.start + math.prod(self.shape)
+
+
 class EnvSpec:
-    """Spaces, normalisation and the way to make the env again.
+    """An env's spaces as networks see them, its normalisation, and the way to make it again.
+
+    `observations` encodes a batch as one array, with a `shape` and a `dtype`. `actions` turns a policy's samples
+    into what the env takes.
 
     `observation_space` is what the policy sees. While training goes on, `normalizer` is the live `VecNormalize`.
     `dict_space` is the env's own, if the policy sees that flattened. Without `scales_by_bounds`, as in the models of
@@ -142,7 +157,7 @@ class EnvSpec:
         if of_env is not None:
             saved = saved | {"gamma": of_env.gamma}  # it belongs to the training to come, not to the policy
             own, wanted = settings_in(of_env._get_statistics()), settings_in(saved)
-            if own["epsilon"] == EPSILON:
+            if own["epsilon"] == EPSILON:  # the class's default gives way without a word
                 del wanted["epsilon"]
             if changed := [f"{name}={value}" for name, value in wanted.items() if own[name] != value]:
                 warnings.warn(f"VecNormalize takes the loaded model's {', '.join(changed)}.", stacklevel=2)
@@ -221,6 +236,20 @@ class EnvSpec:
             return byte_images([shape] if len(shape) == 3 else self.observations.images)
         return [image.standardized() if are_standardized else image for image in self._images]
 
+    @property
+    def keys(self) -> Any:
+        """The `Columns` of each part, nested as the env's Dict or Tuple is. None for any other observations."""
+        space = self.dict_space or self.observation_space
+        if not isinstance(space, spaces.Dict | spaces.Tuple):
+            return None
+        starts = iter([start for _, start in _in_flattened(space)] if self.dict_space else self.observations.starts)
+
+        def columns(leaf: Any) -> Columns:
+            keeps_shape = isinstance(leaf, spaces.Box) and leaf.shape
+            return Columns(next(starts), leaf.shape if keeps_shape else (spaces.flatdim(leaf),))
+
+        return map_leaves(columns, space)
+
     def masks_in(self, obs: Any) -> np.ndarray | None:
         """The part action_mask of one raw observation or a batch, with a row for each. None if there is none."""
         if isinstance(obs, Mapping):
@@ -230,8 +259,8 @@ class EnvSpec:
             return np.atleast_2d(obs)[:, start : start + spaces.flatdim(leaf)]
         return None
 
-    def inputs_from_raw(self, obs: Any) -> tuple[np.ndarray, bool]:
-        """Network inputs for one raw observation or a batch, and whether it was one."""
+    def encode_raw(self, obs: Any) -> tuple[np.ndarray, bool]:
+        """What networks take for one raw observation or a batch, and whether it was one."""
         if type(obs) is not np.ndarray and isinstance(obs, Mapping) and self._unflattened:
             parts, is_single = checked_arrays(self._unflattened, obs)
             arrays = flattened(self._unflattened, parts)

@@ -11,6 +11,8 @@ from baselines._errors import UsageError
 
 
 class UnitActions:
+    """Turns flat actions from -1 to 1 into the env's, which are `centre + radius * action`. There are `size`."""
+
     def __init__(self, coder: ActionCoder, algorithm: str) -> None:
         space = coder.space
         if not isinstance(space, spaces.Box):
@@ -34,6 +36,9 @@ class UnitActions:
 
     def from_env(self, flat: np.ndarray) -> np.ndarray:
         return np.clip((flat - self.centre) / np.where(self.radius > 0, self.radius, 1), -1, 1).astype(np.float32)
+
+    def to_samples(self, actions: np.ndarray) -> np.ndarray:
+        return self.from_env(np.reshape(actions, (-1, self.size)))
 
     def uniform(self, rng: np.random.Generator, rows: int) -> np.ndarray:
         return rng.uniform(-1, 1, (rows, self.size)).astype(np.float32)

@@ -12,10 +12,11 @@ import numpy as np
 from gymnasium import spaces
 
 from baselines._errors import UsageError
+from baselines._export.graph import env_actions
 from baselines._export.probes import probes
 from baselines._export.signature import ACTION, MASK, NEXT_STATE, STATE, Arrays, Signature, choice_sizes
 from baselines._tensor.backend import tf
-from baselines._tensor.tensor_acting import TensorActing
+from baselines.kit import Policy
 
 Runner = Callable[[Arrays], Arrays]
 
@@ -28,21 +29,25 @@ _NUDGE, _NUDGES = 1e-6, 3  # some ten times the rounding error of a 32-bit input
 class Check:
     """What `predict` gives on the probes, and how far rounding may move that."""
 
-    def __init__(self, model: Any, acting: TensorActing, signature: Signature) -> None:
+    def __init__(self, model: Any, signature: Signature) -> None:
+        policy = model.policy
         self._signature, self._space = signature, signature.interface.actions.space
         self._inputs = inputs = probes(signature, sum(_BATCH_SIZES))
         obs = signature.observation_in(inputs)
         actions, states = model.predict(obs, state=inputs.get(STATE), action_mask=inputs.get(MASK))
-        self._expected, self._state_holds_action = {ACTION: actions, NEXT_STATE: states}, bool(acting.remember)
+        self._expected, self._state_holds_action = (
+            {ACTION: actions, NEXT_STATE: states},
+            type(policy).remember is not Policy.remember,
+        )
 
-        encoded, rng = signature.interface.inputs_from_raw(obs)[0], np.random.default_rng(0)
-        exact = self._numbers(acting, encoded)
+        encoded, rng = signature.interface.encode_raw(obs)[0], np.random.default_rng(0)
+        exact = self._numbers(policy, encoded)
         self._scores, self._leeway = exact["scores"], dict.fromkeys(exact, np.zeros((len(encoded), 1)))
         self._is_judged = np.isfinite(self._scores).all(axis=1)  # a network may be undefined on made-up inputs
         if not self._is_judged.any():
             raise UsageError("The model's outputs are NaN or infinite. Export an earlier checkpoint of it.")
         for _ in range(_NUDGES if encoded.dtype.kind == "f" else 0):
-            nudged = self._numbers(acting, encoded * (1 + _NUDGE * rng.standard_normal(encoded.shape, np.float32)))
+            nudged = self._numbers(policy, encoded * (1 + _NUDGE * rng.standard_normal(encoded.shape, np.float32)))
             for name, values in nudged.items():
                 self._leeway[name] = np.fmax(self._leeway[name], _largest(values - exact[name]))
 
@@ -71,14 +76,14 @@ class Check:
         but = f", but for {is_tied.sum()} where the best actions are tied within rounding" if is_tied.any() else ""
         return f"It matches predict on {self._is_judged.sum()} made-up observations{but}."
 
-    def _numbers(self, acting: TensorActing, encoded: np.ndarray) -> Arrays:
+    def _numbers(self, policy: Policy, encoded: np.ndarray) -> Arrays:
         found = {}
-        if acting.state_width:
-            scores, found[NEXT_STATE] = acting.forward(tf.constant(encoded), tf.constant(self._inputs[STATE]))
+        if policy.state_width:
+            scores, found[NEXT_STATE] = policy.forward(tf.constant(encoded), tf.constant(self._inputs[STATE]))
         else:
-            scores = acting.forward(tf.constant(encoded))
+            scores = policy.forward(tf.constant(encoded))
         if isinstance(self._space, spaces.Box):
-            found[ACTION] = acting.box_action(scores)
+            found[ACTION] = env_actions(policy, policy.mode(scores))
         return {name: np.asarray(tensor) for name, tensor in {"scores": scores, **found}.items()}
 
     def _are_tied(self, got: np.ndarray, expected: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from baselines._export.checking import Check
 from baselines._export.graph import policy_function
 from baselines._export.signature import Signature
 from baselines._tensor.backend import tf
+from baselines.kit import Policy
 
 Format: TypeAlias = Literal["onnx", "savedmodel"]
 
@@ -31,15 +32,15 @@ def export(model: Any, path: PathLike, *, format: Format = "onnx") -> None:
 
 def write_policy(model: Any, path: PathLike, format: Format) -> tuple[Signature, str]:
     """Returns the inputs and outputs, and a sentence on the check."""
-    if not hasattr(model, "_tensor_acting"):
+    if not isinstance(getattr(model, "policy", None), Policy):
         raise UsageError(f"Can't export a {type(model).__name__}. Pass the model that learn or baselines.load gave.")
-    writer, acting = _FORMATS[format], model._tensor_acting()
+    writer, policy = _FORMATS[format], model.policy
     writer.check_target(path)
-    signature = Signature(model._interface, acting.state_width)
-    description = signature.description(getattr(model, "_algorithm", None))
+    signature = Signature(model.spec, policy.state_width)
+    description = signature.description(model.algorithm)
     with tf.device("CPU:0"):  # the check's tolerances are those of a CPU's rounding
-        check = Check(model, acting, signature)
+        check = Check(model, signature)
         with writer.replacing(path) as scratch:
-            writer.write(policy_function(acting, signature), description, scratch)
+            writer.write(policy_function(policy, signature), description, scratch)
             verdict = check.passed_by(writer.open_runner(scratch))
     return signature, verdict

@@ -12,16 +12,16 @@ from baselines._envs.normalizer import Normalizer
 from baselines._envs.spaces import leaves, map_leaves
 from baselines._export.signature import ACTION, MASK, NEXT_STATE, STATE, Arrays, Signature, choice_sizes
 from baselines._tensor.backend import tf
-from baselines._tensor.tensor_acting import TensorActing
+from baselines.kit import Policy
 
 
-def policy_function(acting: TensorActing, signature: Signature) -> Any:
+def policy_function(policy: Policy, signature: Signature) -> Any:
     """A `tf.function` from the signature's inputs, in their order, to its outputs by name."""
     interface, normalizer = signature.interface, signature.normalizer
 
-    def policy(*tensors: tf.Tensor) -> Arrays:
+    def act(*tensors: tf.Tensor) -> Arrays:
         given = {port.name: tensor for port, tensor in zip(signature.inputs, tensors, strict=True)}
-        obs, results = signature.observation_in(given), {}
+        obs = signature.observation_in(given)
         if interface.dict_space:
             parts = [part for part in leaves(interface.dict_space, obs) if spaces.flatdim(part[0])]
             dtype = np.result_type(np.float32, *(leaf.dtype for leaf, _ in parts))
@@ -31,18 +31,13 @@ def policy_function(acting: TensorActing, signature: Signature) -> Any:
                 functools.partial(_normalized, normalizer), signature.training_space, obs, normalizer.ob_rms
             )
         inputs = _encoded(interface.observations, obs)
-        if acting.state_width:
-            outputs, results[NEXT_STATE] = acting.forward(inputs, given[STATE])
-        else:
-            outputs = acting.forward(inputs)
-        if MASK in given:
-            outputs = tf.where(given[MASK], outputs, -np.inf)
-        if acting.remember:
-            results[NEXT_STATE] = acting.remember(results[NEXT_STATE], tf.argmax(outputs, axis=1))
-        return {ACTION: _actions(acting, interface.action_space, outputs), **results}
+        outputs, state = policy.forward(inputs, given[STATE]) if policy.state_width else (policy.forward(inputs), None)
+        samples = policy.mode(tf.where(given[MASK], outputs, -np.inf) if MASK in given else outputs)
+        results = {} if state is None else {NEXT_STATE: policy.remember(state, samples)}
+        return {ACTION: env_actions(policy, samples), **results}
 
     specs = [tf.TensorSpec((None, *port.shape), port.dtype, port.name) for port in signature.inputs]
-    return tf.function(policy, input_signature=specs, autograph=False)
+    return tf.function(act, input_signature=specs, autograph=False)
 
 
 def _normalized(normalizer: Normalizer, _: Any, values: tf.Tensor, rms: Any) -> tf.Tensor:
@@ -72,12 +67,13 @@ def _as_rows(space: Any, values: tf.Tensor, dtype: Any = np.float32) -> tf.Tenso
     return tf.cast(tf.equal(tf.gather(tf.cast(flat, tf.int64), entries, axis=1), meanings), dtype)
 
 
-def _actions(acting: TensorActing, space: Any, outputs: tf.Tensor) -> tf.Tensor:
+def env_actions(policy: Policy, samples: tf.Tensor) -> tf.Tensor:
+    """`policy.actions.to_env`, for tensors."""
+    space: Any = policy.spec.action_space
     shape = (-1, *space.shape)
     if isinstance(space, spaces.Box):
-        actions = tf.cast(tf.reshape(acting.box_action(outputs), shape), space.dtype)
+        centre, radius = (tf.constant(x, tf.float32) for x in (policy.actions.centre, policy.actions.radius))
+        actions = tf.cast(tf.reshape(centre + radius * samples, shape), space.dtype)
         return tf.minimum(tf.maximum(actions, space.low), space.high)
-    if isinstance(space, spaces.MultiBinary):
-        return tf.cast(tf.reshape(outputs > 0, shape), space.dtype)
-    choices = tf.stack([tf.argmax(part, axis=1) for part in tf.split(outputs, choice_sizes(space), axis=1)], axis=1)
-    return tf.cast(tf.reshape(choices, shape) + np.asarray(space.start, np.int64), space.dtype)
+    start = np.asarray(getattr(space, "start", 0), np.int64)
+    return tf.cast(tf.reshape(tf.cast(samples, tf.int64), shape) + start, space.dtype)

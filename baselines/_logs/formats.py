@@ -26,7 +26,7 @@ def make_output_format(format: str, ev_dir: PathLike, log_suffix: str = "") -> K
 
 def open_outputs(folder: str, format_strs: Sequence[str] | None, log_suffix: str, rank: int) -> list[KVWriter]:
     """Makes the folder, but only once all the formats are known to be usable."""
-    names = _chosen_formats(format_strs, rank)
+    names = chosen_formats(format_strs, rank)
     for name in names:
         _check_format(name)
     if names:
@@ -36,7 +36,7 @@ def open_outputs(folder: str, format_strs: Sequence[str] | None, log_suffix: str
     return [_FORMATS[name](folder, suffix) for name in names]
 
 
-def _chosen_formats(format_strs: Sequence[str] | None, rank: int) -> list[str]:
+def chosen_formats(format_strs: Sequence[str] | None, rank: int) -> list[str]:
     if format_strs is None:
         on_root = os.getenv("OPENAI_LOG_FORMAT", "stdout,log,csv")
         format_strs = os.getenv("OPENAI_LOG_FORMAT_MPI", "log") if rank else on_root

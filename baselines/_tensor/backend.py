@@ -12,7 +12,7 @@ from collections.abc import Iterator
 
 from baselines._errors import UsageError
 from baselines._mpi.launcher import is_launched, local_rank, usable_cores
-from baselines._tensor.quick_import import postponing_seldom_used_packages, sparing_the_collector
+from baselines._tensor.quick_import import owns_process, postponing_seldom_used_packages, sparing_the_collector
 
 __all__ = ["keras", "prepare_runtime", "tf"]
 
@@ -47,7 +47,10 @@ if sys.platform == "linux" and platform.machine() == "x86_64":
 if "keras" not in sys.modules:
     os.environ["KERAS_BACKEND"] = "tensorflow"
 
-with _without_start_up_noise(), sparing_the_collector(), postponing_seldom_used_packages():
+with contextlib.ExitStack() as _hurry:
+    if owns_process():
+        for _measure in (_without_start_up_noise, sparing_the_collector, postponing_seldom_used_packages):
+            _hurry.enter_context(_measure())
     import keras
     import tensorflow as tf
 
@@ -76,7 +79,7 @@ def prepare_runtime(is_large_network: bool) -> None:
 
 @functools.cache
 def _prepare_gpus() -> None:
-    with _without_start_up_noise():
+    with _without_start_up_noise() if owns_process() else contextlib.nullcontext():
         gpus = tf.config.get_visible_devices("GPU")
     if not gpus:
         return

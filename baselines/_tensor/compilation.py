@@ -1,9 +1,12 @@
 """Turning a Python function of tensors into one call."""
 
 import contextvars
+import functools
+import itertools
+import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -13,6 +16,8 @@ from baselines._tensor import xla_callback
 from baselines._tensor.backend import tf
 from baselines._tensor.direct_call import FlatCall, direct_call
 from baselines._tensor.packing import Packing
+
+Metrics: TypeAlias = dict[str, Any]
 
 tracing_for_xla = contextvars.ContextVar("tracing_for_xla", default=False)
 _traces = 0
@@ -52,17 +57,74 @@ def compile_function(function: Callable[..., Any], *, xla: bool) -> Callable[...
     Arguments and results may be tuples, named or nested, and hold None. Python numbers arrive as 32-bit tensors, so
     a learning rate may change without a new trace.
     """
-    programs: dict[tuple[Any, ...], Callable[[list[np.ndarray]], Any]] = {}
+    return _by_shapes(lambda specs: _trace(function, specs, xla))
 
-    def call(*args: Any) -> Any:
-        arrays = [_as_array(leaf) for leaf in _leaves(args)]
-        key = tuple([None if array is None else (array.shape, array.dtype) for array in arrays])
-        if key not in programs:
-            specs = (None if array is None else tf.TensorSpec(array.shape, array.dtype) for array in arrays)
-            programs[key] = _trace(function, _nested_like(args, specs), xla)
-        return programs[key]([array for array in arrays if array is not None])
 
-    return call
+def compile_update(
+    update: Callable[..., Metrics | None],
+    *,
+    xla: bool,
+    is_stacked: bool = False,
+    then: Callable[[], Any] | None = None,
+    mirror: Any = None,
+) -> Callable[..., dict[str, Any]]:
+    """`compile_function` for a function that gives named metrics, which travel as one vector.
+
+    With `is_stacked` it runs for each row of its positional arguments. `mirror` gets the weights that it leaves.
+    """
+
+    def trace(names: tuple[str, ...], specs: tuple[Any, ...]) -> Callable[[list[np.ndarray]], dict[str, Any]]:
+        layout = _Layout()
+
+        def in_graph(positional: tuple[Any, ...], shared: tuple[Any, ...]) -> tuple[tf.Tensor, Any]:
+            def step(arguments: tuple[Any, ...]) -> tf.Tensor:
+                return layout.pack(update(*arguments, **dict(zip(names, shared, strict=True))))
+
+            packed = _for_each_row(step, positional) if is_stacked else step(positional)
+            if then is not None:
+                then()
+            return packed, mirror and mirror.tensor()
+
+        given = [spec for spec in _leaves(specs) if spec is not None]
+        wide = [index for index, spec in enumerate(given) if spec.dtype == tf.float64]
+        narrowed = [tf.TensorSpec(spec.shape) if index in wide else spec for index, spec in enumerate(given)]
+        program = _trace(in_graph, _filled(specs, narrowed), xla)
+
+        def run(arrays: list[np.ndarray]) -> dict[str, Any]:
+            for index in wide:
+                arrays[index] = arrays[index].astype(np.float32)
+            packed, weights = program(arrays)
+            if mirror:
+                mirror.take(weights)
+            return layout.unpack(packed)
+
+        return run
+
+    by_names = functools.cache(lambda names: _by_shapes(functools.partial(trace, names)))
+    return lambda *positional, **shared: by_names(tuple(shared))(positional, tuple(shared.values()))
+
+
+def repeat(step: Callable[[tf.Tensor], Any], count: int) -> Metrics:
+    """The mean metrics of `step(0)` to `step(count - 1)`, as one loop of a compiled function.
+
+    A step gives its metrics, or those and whether to go on.
+    """
+
+    def with_verdict(index: tf.Tensor) -> tuple[Metrics, Any]:
+        result = step(index)
+        return result if isinstance(result, tuple) else (result, tf.constant(True))
+
+    body = tf.function(with_verdict, autograph=False).get_concrete_function(tf.TensorSpec((), tf.int32))
+
+    def take_next(index: tf.Tensor, sums: Metrics, _: tf.Tensor) -> tuple[Any, ...]:
+        metrics, goes_on = body(index)
+        return index + 1, {name: sums[name] + metrics[name] for name in sums}, goes_on
+
+    zeros = {name: tf.zeros(value.shape) for name, value in body.structured_outputs[0].items()}
+    taken, sums, _ = tf.while_loop(
+        lambda index, _, goes_on: goes_on & (index < count), take_next, (0, zeros, True), parallel_iterations=1
+    )
+    return {name: total / tf.cast(taken, tf.float32) for name, total in sums.items()}
 
 
 def compile_for_any_batch(function: Callable[..., Any], *specs: tf.TensorSpec) -> Callable[..., Any]:
@@ -80,9 +142,49 @@ def compile_for_any_batch(function: Callable[..., Any], *specs: tf.TensorSpec) -
     return call
 
 
-def repeat_for_rows(function: Callable[[Any], tf.Tensor], stacks: Any) -> tf.Tensor:
+class _Layout:
+    """Where each metric is in the vector that holds them all."""
+
+    def pack(self, metrics: Metrics | None) -> tf.Tensor:
+        if not isinstance(metrics, dict | None):
+            raise UsageError(f"An update gave a {type(metrics).__name__}. Return a dict of metrics by name, or None.")
+        tensors = {name: tf.cast(value, tf.float32) for name, value in (metrics or {}).items()}
+        self._shapes = {name: tuple(tensor.shape) for name, tensor in tensors.items()}
+        self._ends = list(itertools.accumulate(map(math.prod, self._shapes.values())))
+        return tf.concat([tf.reshape(tensor, [-1]) for tensor in tensors.values()] or [[0.0]], axis=0)
+
+    def unpack(self, packed: np.ndarray) -> dict[str, Any]:
+        """Floats for the scalars of a single step, and otherwise arrays."""
+        metrics = {}
+        for (name, shape), end in zip(self._shapes.items(), self._ends, strict=True):
+            if shape:
+                metrics[name] = packed[..., end - math.prod(shape) : end].reshape(*packed.shape[:-1], *shape)
+            else:
+                metrics[name] = packed.item(end - 1) if packed.ndim == 1 else packed[:, end - 1]
+        return metrics
+
+
+def _by_shapes(trace: Callable[[tuple[Any, ...]], Callable[[list[np.ndarray]], Any]]) -> Callable[..., Any]:
+    programs: dict[tuple[Any, ...], Callable[[list[np.ndarray]], Any]] = {}
+
+    def call(*args: Any) -> Any:
+        arrays = [_as_array(leaf) for leaf in _leaves(args)]
+        key = tuple([None if array is None else (array.shape, array.dtype) for array in arrays])
+        if key not in programs:
+            if any(array is not None and array.dtype.kind not in "biuf" for array in arrays):
+                raise UsageError("A compiled function takes only arrays, numbers, None, and tuples of those.")
+            specs = (None if array is None else tf.TensorSpec(array.shape, array.dtype) for array in arrays)
+            programs[key] = trace(_nested_like(args, specs))
+        return programs[key]([array for array in arrays if array is not None])
+
+    return call
+
+
+def _for_each_row(function: Callable[[Any], tf.Tensor], stacks: Any) -> tf.Tensor:
     """`function` of the first row of each tensor in `stacks`, then of the second, and so on, with stacked results."""
     tensors = [tensor for tensor in _leaves(stacks) if tensor is not None]
+    if len(counts := {tensor.shape[0] if tensor.shape.rank else None for tensor in tensors}) > 1 or None in counts:
+        raise UsageError("Each positional argument needs a row for each step. Pass what the steps share by keyword.")
 
     def on_row(index: Any) -> tf.Tensor:
         return function(_filled(stacks, [tf.gather(tensor, index) for tensor in tensors]))

@@ -6,17 +6,19 @@ from collections.abc import Sequence
 from baselines._errors import UsageError
 from baselines._mpi.communicator import Communicator
 from baselines._tensor.backend import tf
-from baselines._tensor.compilation import tracing_for_xla
+from baselines._tensor.compilation import Metrics, tracing_for_xla
 from baselines._tensor.xla_callback import XlaCallback
 
 
 def flatten(tensors: Sequence[tf.Tensor]) -> tf.Tensor:
-    return tf.concat([tf.reshape(tensor, [-1]) for tensor in tensors], axis=0)
+    """One float32 vector."""
+    return tf.concat([tf.reshape(tf.cast(tensor, tf.float32), [-1]) for tensor in tensors], axis=0)
 
 
 def unflatten(flat: tf.Tensor, variables: Sequence[tf.Variable]) -> list[tf.Tensor]:
+    """The pieces of a vector, in the shapes and dtypes of `variables`."""
     pieces = tf.split(flat, [math.prod(variable.shape) for variable in variables])
-    return [tf.reshape(piece, variable.shape) for piece, variable in zip(pieces, variables, strict=True)]
+    return [tf.cast(tf.reshape(piece, v.shape), v.dtype) for piece, v in zip(pieces, variables, strict=True)]
 
 
 def flat_gradient(tape: tf.GradientTape, loss: tf.Tensor, variables: Sequence[tf.Variable]) -> tf.Tensor:
@@ -26,6 +28,7 @@ def flat_gradient(tape: tf.GradientTape, loss: tf.Tensor, variables: Sequence[tf
 
 
 def clip_norm(flat: tf.Tensor, max_norm: float | None) -> tf.Tensor:
+    """Scaled down to `max_norm`, unless that is None."""
     return flat if max_norm is None else flat * (max_norm / tf.maximum(tf.norm(flat), max_norm))
 
 
@@ -36,20 +39,27 @@ class RankMean:
         total = sum(communicator.gather(weight))
         if total <= 0:
             raise UsageError("The ranks' mpi_rank_weight values sum to 0. Give at least one a positive weight.")
-        self._communicator = communicator
+        self.communicator = communicator
         self._share = weight / total
         self._callbacks: dict[int, XlaCallback] = {}
 
     def __call__(self, *vectors: tf.Tensor) -> Sequence[tf.Tensor]:
-        if self._communicator.size == 1:
+        if self.communicator.size == 1:
             return vectors
         sizes = [vector.shape[0] for vector in vectors]
         return tf.split(self._sum(tf.concat(vectors, axis=0) * self._share), sizes)
 
+    def with_metrics(self, vectors: Sequence[tf.Tensor], metrics: Metrics) -> tuple[Sequence[tf.Tensor], Metrics]:
+        """The means of `vectors` and of scalar metrics, in one exchange."""
+        if self.communicator.size == 1 or not metrics:
+            return self(*vectors), dict(metrics)
+        *means, stacked = self(*vectors, flatten(list(metrics.values())))
+        return means, dict(zip(metrics, tf.unstack(stacked), strict=True))
+
     def _sum(self, vector: tf.Tensor) -> tf.Tensor:
         if not tracing_for_xla.get():
-            return tf.ensure_shape(tf.numpy_function(self._communicator.sum, [vector], tf.float32), vector.shape)
+            return tf.ensure_shape(tf.numpy_function(self.communicator.sum, [vector], tf.float32), vector.shape)
         size = vector.shape[0]
         if size not in self._callbacks:
-            self._callbacks[size] = XlaCallback(self._communicator.comm.Allreduce, size)
+            self._callbacks[size] = XlaCallback(self.communicator.comm.Allreduce, size)
         return self._callbacks[size](vector)

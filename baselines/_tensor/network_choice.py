@@ -1,8 +1,10 @@
 """From whatever a user gave as `network` to a Keras model, and to a description that a file can hold."""
 
+import contextlib
 import inspect
 import json
 import math
+import random
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -10,12 +12,15 @@ import numpy as np
 
 from baselines._arguments import is_plain, options_of, takes_any_keyword
 from baselines._envs.images import Image, byte_images, cnn_options_for
+from baselines._envs.spec import Columns
 from baselines._errors import UsageError, suggest
 from baselines._limits import TooLargeError
 from baselines._storage.state_file import State
 from baselines._tensor import activations
 from baselines._tensor.backend import keras
+from baselines._tensor.building import users_layers
 from baselines._tensor.layers import orthogonal_dense
+from baselines._tensor.parts import all_layers, note_new_weights
 from baselines._tensor.recurrent import Recurrent, as_cell
 from baselines._tensor.weight_budget import counting_weights
 from baselines.common.models import get_network_builder, nature_cnn
@@ -55,31 +60,84 @@ class NetworkChoice:
         check_network_options(network, self._options)
         origin = (network, self._options) if isinstance(network, str) else getattr(network, "_origin", None)
         self.description: Any = origin and _describe(*origin)
+        self._reads_keys = type(torso).__name__ == "Functional" and not isinstance(torso.input, keras.KerasTensor)
+        self._reads_keys &= not (self._reads_keys and isinstance(torso.input, list) and len(torso.input) == 1)
+        self._has_statistics = False
 
-    def other(self, network: Any) -> "NetworkChoice":
-        """A second network. A registered one gets those of this one's options that it takes."""
+    def options_for(self, network: Any) -> dict[str, Any]:
+        """Those of this one's options that another network takes."""
         known = options_of(get_network_builder(network)) if isinstance(network, str) else {}
-        return NetworkChoice(network, {name: value for name, value in self._options.items() if name in known})
+        return {name: value for name, value in self._options.items() if name in known}
+
+    @staticmethod
+    def clone_of(built: Any) -> Any:
+        """What `build` gave, with new weights."""
+        if isinstance(built, Recurrent):
+            return Recurrent(NetworkChoice.clone_of(built.torso), _clone(built.cell))
+        return keras.models.clone_model(built, clone_function=_clone)
 
     @property
     def is_wide(self) -> bool:
         return bool(self.description) and self.description["options"].get("num_hidden", 0) >= _WIDE_LAYER
 
-    def build(self, input_shape: tuple[int, ...], images: Sequence[Any] = (), as_copy: bool = False) -> Any:
-        """A Keras model, or a `Recurrent`, from float inputs to flat features. A copy shares no weights.
+    def build(
+        self,
+        shape: tuple[int, ...],
+        images: Sequence[Any] = (),
+        as_copy: bool = False,
+        *,
+        action_size: int = 0,
+        keys: Any = None,
+        visible: np.ndarray | None = None,
+    ) -> Any:
+        """A Keras model, or a `Recurrent`, from float observations to flat features. A copy shares no weights.
 
-        An input is one of `images`, or a flat row that holds them. Bare shapes are those of bytes at a row's start.
+        An observation is one of `images`, or a flat row that holds them. Bare shapes are those of bytes at a row's
+        start. With `action_size` the model takes flat rows that end in the action. `keys` is `EnvSpec.keys`, and
+        `visible` is 0 for the columns that the network mustn't see.
         """
-        inputs = keras.Input(input_shape)
         if images and not isinstance(images[0], Image):
             images = byte_images(images)
+        inputs = keras.Input((math.prod(shape) + action_size,) if action_size else shape, dtype="float32")
+        seen = inputs if visible is None else inputs * visible
         with counting_weights():
-            if images and len(input_shape) == 1:
-                features, cell = self._on_joined_images(inputs, images, as_copy)
-            else:
-                features, cell = self._apply(_noted(inputs, images[0]) if images else inputs, as_copy)
+            if self._reads_keys and keys is None:
+                raise UsageError("The network has several inputs, but the observations are no Dict or Tuple.")
+            try:
+                features, cell = self._on_observations(seen, shape, images, as_copy, keys)
+            except (UsageError, AttributeError, RuntimeError, KeyError) as error:
+                if keys is None or self._reads_keys or _is_stock(self._network) or isinstance(error, TooLargeError):
+                    raise
+                features, cell = self._on_keys_instead(error, seen, shape, as_copy, keys)
+            if features.dtype != "float32":
+                features = keras.ops.cast(features, "float32")
             torso = keras.Model(inputs, features)
+            self._has_statistics |= any(isinstance(x, keras.layers.Normalization) for x in all_layers(torso))
             return torso if cell is None else Recurrent(torso, cell)
+
+    def _on_observations(
+        self, inputs: Any, shape: tuple[int, ...], images: Sequence[Image], as_copy: bool, keys: Any
+    ) -> tuple[Any, Any]:
+        size, has_action = math.prod(shape), inputs.shape[1:] != shape
+        if has_action and (self._reads_keys or self._has_statistics):  # the network has no place for the action
+            obs = keras.ops.reshape(inputs[:, :size], (-1, *shape))
+            features, cell = self._on_observations(obs, shape, images, as_copy, keys)
+            return _joined([keras.ops.cast(features, "float32"), inputs[:, size:]]), cell
+        if self._reads_keys:
+            return self._apply(_by_keys(inputs, keys, _torso_in(self._network)), as_copy)
+        if images and len(inputs.shape) == 2:
+            return self._on_joined_images(inputs, images, as_copy)
+        return self._apply(_noted(inputs, images[0]) if images else inputs, as_copy)
+
+    def _on_keys_instead(self, error: Exception, inputs: Any, shape: Any, as_copy: bool, keys: Any) -> tuple[Any, Any]:
+        """Only a trial shows that a function or a layer reads x["key"]."""
+        self._reads_keys = True
+        try:
+            return self._on_observations(inputs, shape, (), as_copy, keys)
+        except (UsageError, AttributeError, RuntimeError, KeyError) as by_keys:
+            self._reads_keys = False
+            names = ", ".join(map(str, keys)) if isinstance(keys, dict) else f"0 to {len(keys) - 1}"
+            raise UsageError(f"{error} Nor does it take their parts ({names}): {by_keys!r}") from by_keys
 
     def _apply(self, inputs: Any, as_copy: bool) -> tuple[Any, Any]:
         """Flat features, and the cell that follows them or None."""
@@ -90,8 +148,9 @@ class NetworkChoice:
             network, cell = network[0], _prepared(as_cell(network[1]), as_copy)
         elif as_cell(network) is not None:
             network, cell = keras.layers.Flatten("channels_last"), _prepared(as_cell(network), as_copy)
-        used = _prepared(network, as_copy, inputs.shape[1:])
-        features, own_cell = _call(used, inputs)
+        used = _prepared(network, as_copy, None if self._reads_keys else inputs.shape[1:])
+        with contextlib.nullcontext() if _is_stock(network) else users_layers():
+            features, own_cell = _call(used, inputs)
         if used is not network:
             _copy_frozen_weights(network, used)
         if len(features.shape) != 2 or features is inputs:
@@ -112,11 +171,41 @@ class NetworkChoice:
                 if isinstance(error, TooLargeError):
                     raise
         features, cells = zip(*(self._apply(image, as_copy or i > 0) for i, image in enumerate(images)), strict=True)
-        joined = keras.ops.concatenate([*features, *rest], axis=1)
         if cells[0] is not None:
-            return joined, cells[0]
-        # The heads are linear, so without this no answer could depend on two parts together.
-        return orthogonal_dense(_JOINING_UNITS, math.sqrt(2), activation="relu")(joined), None
+            return keras.ops.concatenate([*features, *rest], axis=1), cells[0]
+        return _joined([*features, *rest]), None
+
+
+def _joined(features: list[Any]) -> Any:
+    """The heads are linear, so without a layer here no answer could depend on two parts together."""
+    joined = keras.ops.concatenate(features, axis=1)
+    return orthogonal_dense(_JOINING_UNITS, math.sqrt(2), activation="relu")(joined)
+
+
+def _is_stock(network: Any) -> bool:
+    origin = get_network_builder(network) if isinstance(network, str) else network
+    return inspect.isfunction(origin) and origin.__module__.startswith("baselines.common")
+
+
+def _torso_in(network: Any) -> Any:
+    torso = network[0] if isinstance(network, list | tuple) else network
+    return torso.torso if isinstance(torso, Recurrent) else torso
+
+
+def _by_keys(rows: Any, keys: Any, network: Any = None) -> Any:
+    """The parts of a flat row, nested as the observations are. A Keras model gets those that its inputs name."""
+    if isinstance(keys, Columns):
+        return keras.ops.reshape(rows[:, keys.start : keys.end], (-1, *keys.shape))
+    if not isinstance(keys, dict):
+        return [_by_keys(rows, part) for part in keys]
+    if type(network).__name__ != "Functional":
+        return {key: _by_keys(rows, part) for key, part in keys.items()}
+    names = list(network.input) if isinstance(network.input, dict) else [tensor.name for tensor in network.inputs]
+    for name in names:
+        if name not in keys:
+            raise UsageError(f"The network's input {name!r} is no key of the observations. {suggest(name, keys)}")
+    parts = {name: _by_keys(rows, keys[name]) for name in names}
+    return parts if isinstance(network.input, dict) else list(parts.values())
 
 
 def _noted(tensor: Any, image: Image) -> Any:
@@ -134,13 +223,12 @@ def _copy_frozen_weights(original: Any, copy: Any) -> None:
         if not theirs.trainable:
             own.assign(theirs)
             own.trainable = False
+    note_new_weights(copy)
 
 
 def has_convolutions(network: Any) -> bool:
     """As far as can be told without calling it."""
-    torso = network[0] if isinstance(network, list | tuple) else network
-    torso = torso.torso if isinstance(torso, Recurrent) else torso
-    return isinstance(torso, keras.Layer) and any("Conv2D" in type(x).__name__ for x in torso._flatten_layers())
+    return any("Conv2D" in type(layer).__name__ for layer in all_layers(_torso_in(network)))
 
 
 def _stock_cnn(images: Any) -> Any:
@@ -152,7 +240,7 @@ def _prepared(network: Any, as_copy: bool, input_shape: Any = None) -> Any:
         if as_copy:
             network = _clone(network, input_shape)
             network.name += f"_{id(network)}"  # a Keras model refuses two layers of one name
-        _reseed_initializers(network)
+        _reseed(network)
     return network
 
 
@@ -186,9 +274,11 @@ def options_in(description: State) -> dict[str, Any]:
     }
 
 
-def _reseed_initializers(network: Any) -> None:
+def _reseed(network: Any) -> None:
     """Keras draws a layer's seeds when it is made, which is before `learn` can seed anything."""
-    for layer in network._flatten_layers():
+    for layer in all_layers(network):
+        if getattr(layer, "seed", 0) is None and hasattr(layer, "seed_generator"):
+            layer.seed_generator.state.assign([random.randrange(2**30), 0])
         for name, value in list(vars(layer).items()):
             is_random = isinstance(value, keras.initializers.Initializer) and hasattr(value, "seed")
             if is_random and not layer.built and value.get_config().get("seed", 0) is None:

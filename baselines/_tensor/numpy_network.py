@@ -13,6 +13,7 @@ from baselines._tensor.backend import keras, tf
 from baselines._tensor.compilation import compile_function
 from baselines._tensor.gradients import flatten
 from baselines._tensor.layers import Standardize
+from baselines._tensor.parts import variable_of, weights_of
 
 ArrayFunction = Callable[[np.ndarray], np.ndarray]
 
@@ -25,7 +26,7 @@ class Mirror:
     """NumPy copies of some layers' weights. They are views of one array, so one call renews them all."""
 
     def __init__(self, layers: Sequence[Any]) -> None:
-        self._variables = list({id(w.value): w.value for layer in layers for w in layer.weights}.values())
+        self._variables = [variable_of(weight) for weight in weights_of(*layers)]
         sizes = [math.prod(variable.shape) for variable in self._variables]
         self.flat = np.zeros(sum(sizes), np.float32)
         self._views = {
@@ -33,16 +34,21 @@ class Mirror:
             for variable, size, end in zip(self._variables, sizes, itertools.accumulate(sizes), strict=True)
         }
         self._read = compile_function(self.tensor, xla=False)
+        self.is_renewed = False
+        """Whether an update has handed over its weights since this was last set to False."""
 
     def __getitem__(self, weight: Any) -> np.ndarray:
-        return self._views[id(weight.value)]
+        return self._views[id(variable_of(weight))]
 
     def tensor(self) -> tf.Tensor:
         """What belongs in `flat`. An update that returns this saves the call that `refresh` makes."""
-        return flatten([tf.cast(variable, tf.float32) for variable in self._variables])
+        return flatten(self._variables)
 
     def refresh(self) -> None:
         self.flat[:] = self._read()
+
+    def take(self, weights: np.ndarray) -> None:
+        self.flat[:], self.is_renewed = weights, True
 
 
 def twin_of(layers: Sequence[Any], input_shape: tuple[int, ...], mirror: Mirror) -> ArrayFunction | None:
@@ -89,6 +95,8 @@ def _chain(steps: list[Any], input_shape: tuple[int, ...]) -> ArrayFunction:
 def _steps(layer: Any, mirror: Mirror) -> Iterator[Any]:
     """Functions of an array, and a (kernel, bias) pair for each dense layer."""
     kind = type(layer)
+    if getattr(layer, "compute_dtype", "float32") != "float32":
+        raise _NoTwinError
     if kind is keras.Sequential or kind.__name__ == "Functional":
         for inner in layer.layers if kind is keras.Sequential else layer.operations:
             yield from _steps(inner, mirror)
@@ -102,6 +110,11 @@ def _steps(layer: Any, mirror: Mirror) -> Iterator[Any]:
         yield from _activation(layer.activation)
     elif kind is keras.layers.LayerNormalization and layer.scale and layer.center:
         yield functools.partial(layer_norm, gain=mirror[layer.gamma], bias=mirror[layer.beta], epsilon=layer.epsilon)
+    elif kind is keras.layers.BatchNormalization and layer.scale and layer.center and layer.axis == -1:
+        gain, shift, average, variance = (
+            mirror[w] for w in (layer.gamma, layer.beta, layer.moving_mean, layer.moving_variance)
+        )
+        yield lambda x: (x - average) * (gain / np.sqrt(variance + layer.epsilon)) + shift
     elif kind is Standardize:
         mean, std, limit = mirror[layer.mean], mirror[layer.std], layer.limit
         yield lambda x: np.minimum(np.maximum((x - mean) / std, -limit), limit)

@@ -1,11 +1,12 @@
-"""Optimisers that take one flat gradient for all their variables."""
+"""Update rules that take one flat gradient for all their variables."""
 
 import math
 from collections.abc import Sequence
 from typing import Any
 
+from baselines._errors import UsageError
 from baselines._storage.state_file import State
-from baselines._tensor.backend import tf
+from baselines._tensor.backend import keras, tf
 from baselines._tensor.gradients import unflatten
 
 
@@ -64,3 +65,36 @@ class RMSProp(FlatOptimizer):
     def apply(self, gradient: tf.Tensor, lr: Any) -> None:
         mean_square = self._mean_square.assign(self.decay * self._mean_square + (1 - self.decay) * tf.square(gradient))
         self._subtract(lr * gradient * tf.math.rsqrt(mean_square + self.epsilon))
+
+
+class KerasRule(FlatOptimizer):
+    """A fresh copy of a Keras optimiser. With `sets_rate` it keeps its own learning rate or schedule."""
+
+    def __init__(self, variables: Sequence[Any], optimizer: Any, sets_rate: bool) -> None:
+        super().__init__(variables)
+        config = optimizer.get_config() | ({} if sets_rate else {"learning_rate": 0.0})
+        self._optimizer, self._sets_rate = type(optimizer).from_config(config), sets_rate
+        self._optimizer.build(self.variables)
+        own = [variable for variable in self._optimizer.variables if variable is not self._optimizer._learning_rate]
+        self._slots = {f"{type(optimizer).__name__}.{index}": variable.value for index, variable in enumerate(own)}
+        self.steps = self._add_slot("steps", tf.zeros((), tf.float64))
+
+    def apply(self, gradient: tf.Tensor, lr: Any) -> None:
+        self.steps.assign_add(1)
+        if not self._sets_rate:
+            self._optimizer.learning_rate = lr
+        self._optimizer.apply(unflatten(gradient, self.variables), self.variables)
+
+
+def keras_optimizer(chosen: Any) -> Any:
+    """The optimiser that a user's `optimizer=` stands for."""
+    if isinstance(chosen, keras.optimizers.Optimizer) and not isinstance(chosen, keras.optimizers.LossScaleOptimizer):
+        return chosen
+    kinds = {name.lower(): kind for name, kind in vars(keras.optimizers).items() if isinstance(kind, type)}
+    names = sorted(kinds.keys() - {"optimizer", "lossscaleoptimizer", "multioptimizer", "optimizermap"})
+    if isinstance(chosen, str) and chosen.lower() in names:
+        return kinds[chosen.lower()]()
+    raise UsageError(
+        f"optimizer must be a Keras optimiser such as keras.optimizers.AdamW(), or one of {', '.join(names)}, "
+        f"not {chosen!r}."
+    )

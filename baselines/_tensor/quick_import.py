@@ -1,4 +1,4 @@
-"""Importing TensorFlow and Keras in half the time."""
+"""Importing TensorFlow and Keras in half the time, by means that only our own command may use on its process."""
 
 import builtins
 import contextlib
@@ -19,6 +19,17 @@ _SELDOM_USED = {
     "tensorflow.python.keras.engine.training_arrays_v1": "scipy",
     "tensorflow.python.keras.engine.training_v1": "scipy",
 }
+
+_is_our_command = False
+
+
+def claim_process() -> None:
+    global _is_our_command
+    _is_our_command = True
+
+
+def owns_process() -> bool:
+    return _is_our_command
 
 
 @contextlib.contextmanager

@@ -11,7 +11,6 @@ from baselines._tensor.numpy_network import Mirror, layer_norm, twin_of
 
 StatefulFunction = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
-NOT_TRAINABLE = "can't train a recurrent network. Choose another, or use ppo2, a2c, acer, rnd or r2d2."
 _EPSILON = 1e-5
 _NORMALIZED = ("input", "recurrent", "memory")
 
@@ -97,13 +96,15 @@ class Recurrent:
     def weights(self) -> list[Any]:
         return [*self.torso.weights, *self.cell.weights]
 
-    def unroll(self, inputs: tf.Tensor, state: tf.Tensor, starts: Any) -> tuple[tf.Tensor, tf.Tensor]:
+    def unroll(
+        self, inputs: tf.Tensor, state: tf.Tensor, starts: Any, training: bool = False
+    ) -> tuple[tf.Tensor, tf.Tensor]:
         """The features, and the state after each row.
 
         `state` has a row for each sequence. `inputs` holds the first step of each, then the second, and so on. The
         state is cleared before a row for which `starts` is true. With None for those, each sequence has one step.
         """
-        projected = self._project(self.torso(inputs, training=False))
+        projected = self._project(self.torso(inputs, training=training))
         if starts is None:
             return self._step(projected, state)
         sequences = state.shape[0] or tf.shape(state)[0]
@@ -145,16 +146,18 @@ class Recurrent:
             is_nested = tf.nest.is_nested(self.cell.state_size)
             states = tf.nest.pack_sequence_as(self.cell.state_size, parts) if is_nested else parts
             output, parts = self.cell(projected, states, training=False)
-        return output, tf.concat(tf.nest.flatten(parts), axis=1)
+        return tf.cast(output, tf.float32), tf.cast(tf.concat(tf.nest.flatten(parts), axis=1), tf.float32)
 
 
 def state_width(network: Any) -> int:
     return network.state_width if isinstance(network, Recurrent) else 0
 
 
-def apply_network(network: Any, inputs: tf.Tensor, state: Any, starts: Any) -> tuple[tf.Tensor, list[tf.Tensor]]:
+def apply_network(
+    network: Any, inputs: tf.Tensor, state: Any, starts: Any, training: bool = False
+) -> tuple[tf.Tensor, list[tf.Tensor]]:
     """The features of a network of either kind, and a list with the states after each row if it has any."""
     if not isinstance(network, Recurrent):
-        return network(inputs, training=False), []
-    features, states = network.unroll(inputs, state, starts)
+        return network(inputs, training=training), []
+    features, states = network.unroll(inputs, state, starts, training)
     return features, [states]

@@ -27,6 +27,7 @@ def check_same_network(own: State, saved: State, model_name: str) -> None:
     """Equal shapes aren't enough: with another activation the weights would load and mean something else."""
     if own.get("estimate_q") != saved.get("estimate_q"):
         raise UsageError(f"{model_name} is a model of another kind of algorithm. Use the one that trained it.")
+    own, saved = ({"critic_keys": []} | description for description in (own, saved))
     built, wanted = network_arguments(own), network_arguments(saved)
     differing = [key for key in wanted if key in built and built[key] != wanted[key]]
     if not differing and None not in (own.get("value"), saved.get("value")) and own["value"] != saved["value"]:
@@ -48,7 +49,7 @@ def saved_network(description: Any, given: Any, keyword: str, model_name: str) -
     def network(inputs: Any) -> Any:
         return models.get_network_builder(name)(**options)(inputs)
 
-    vars(network)["_origin"] = (name, options)
+    vars(network).update(_origin=(name, options), source=name)
     return network
 
 

@@ -57,25 +57,25 @@ def evaluate(
         deterministic: Whether to take the likeliest action rather than sample.
         max_episode_steps: An episode that lasts this long is ended with a warning.
     """
-    with evaluation_env(model._interface, env) as venv:
-        act = model._actor(None if deterministic else np.random.default_rng(seed))
-        return play_episodes(with_env_masks(act, model._interface, venv), venv, episodes, seed, max_episode_steps)
+    with evaluation_env(model.spec, env) as venv:
+        act = model.actor(None if deterministic else np.random.default_rng(seed))
+        return play_episodes(with_env_masks(act, model.spec, venv), venv, episodes, seed, max_episode_steps)
 
 
 @contextlib.contextmanager
-def evaluation_env(interface: EnvSpec, env: Any) -> Iterator[VecEnv]:
+def evaluation_env(spec: EnvSpec, env: Any) -> Iterator[VecEnv]:
     """`env` as a monitored `VecEnv` of raw observations that fits the model. One that is made here is closed."""
     is_ours = env is None or is_made_here(env)
     if env is None or isinstance(env, str):
-        env = env_for_model(interface, env)
+        env = env_for_model(spec, env)
     elif isinstance(env, VecNormalize):
         env = env.venv
     venv = as_vec_env(env)
     if find_normalizer(venv) is not None:
         raise UsageError("The model normalises by its own statistics. Evaluate on an env without VecNormalize.")
-    is_adopted = interface.normalizes_observations and getattr(interface.normalizer, "_is_adopted", False)
+    is_adopted = spec.normalizes_observations and getattr(spec.normalizer, "_is_adopted", False)
     try:
-        interface.check_can_play(venv)
+        spec.check_can_play(venv)
         with raw_observations(venv) if is_adopted else contextlib.nullcontext(venv) as raw:
             yield raw
     finally:
@@ -83,25 +83,25 @@ def evaluation_env(interface: EnvSpec, env: Any) -> Iterator[VecEnv]:
             venv.close()
 
 
-def env_for_model(interface: EnvSpec, env_id: str | None, render_mode: str | None = None) -> gymnasium.Env:
+def env_for_model(spec: EnvSpec, env_id: str | None, render_mode: str | None = None) -> gymnasium.Env:
     """The model's own env, or another with the wrappers that the model was trained with."""
     if env_id is None:
-        return interface.make_env(render_mode)
-    env_id, trained_on = _current_id(env_id), interface.recipe
+        return spec.make_env(render_mode)
+    env_id, trained_on = _current_id(env_id), spec.recipe
     flatten = False if trained_on is None else trained_on.flatten_dict_observations
     recipe = trained_on and trained_on.adapted_to(env_id)
     env = (recipe or EnvRecipe(env_id, family_of(env_id), flatten_dict_observations=flatten)).build(
         render_mode=render_mode
     )
-    interface.check_can_play(env)
+    spec.check_can_play(env)
     return env
 
 
-def with_env_masks(act: Actor, interface: EnvSpec, env: Any) -> Actor:
+def with_env_masks(act: Actor, spec: EnvSpec, env: Any) -> Actor:
     """`act`, with the masks from wherever `env` has them."""
-    if not interface.masks_actions:
+    if not spec.masks_actions:
         return act
-    return lambda obs, starts, infos: act(obs, starts, with_masks(interface, env, obs, infos))
+    return lambda obs, starts, infos: act(obs, starts, with_masks(spec, env, obs, infos))
 
 
 def success_in(info: Mapping[str, Any]) -> Any:

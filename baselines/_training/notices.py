@@ -79,7 +79,7 @@ def how_to_resume(steps: int, newest: Checkpoint, command: Command | None, ranks
     held = "with a checkpoint" if newest.steps == steps else f"and the last checkpoint is of step {newest.steps:,}"
     stopped = f"Stopped at step {steps:,}, {held}. To go on"
     if command is None:
-        return f"{stopped}, make the same call with RunOptions(log_path={str(folder)!r}, resume=True)."
+        return f"{stopped}, make the same call with log_path={str(folder)!r}, resume=True."
     launcher = ["mpiexec", "-n", str(ranks)] if ranks > 1 else []
     words = [*launcher, "python", "-m", "baselines.run", "--resume", f"--log_path={folder}", *command.to_repeat]
     return f"{stopped}:\n  {shlex.join(words)}"

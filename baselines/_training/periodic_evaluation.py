@@ -4,7 +4,7 @@ import contextlib
 import functools
 import math
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from baselines._envs.adapter import simulator_of
 from baselines._envs.global_random import keeping_global_random_state
@@ -30,10 +30,27 @@ from baselines.common.vec_env.vec_env import _reset
 _SEED_OFFSET = 5_000  # half-way between the env seeds of two ranks
 
 
+class EvaluationObserver(Protocol):
+    """For an algorithm whose evaluations have a length limit or metrics of their own."""
+
+    max_episode_steps: int
+
+    def watch(self, env: VecEnv, obs: Any) -> None:
+        """Gets the raw observations before each step."""
+
+    def metrics(self, result: Evaluation) -> dict[str, float]:
+        """Further log keys, once the episodes are over."""
+
+    def get_state(self) -> State: ...
+
+    def set_state(self, state: State) -> None: ...
+
+
 class PeriodicEvaluation:
     """Rank 0 plays the same seeded episodes each time, so that scores differ only by the policy."""
 
-    def __init__(self, options: RunOptions, model: Any, communicator: Communicator, seed: int) -> None:
+    def __init__(self, options: RunOptions, model: Any, communicator: Communicator, seed: int, observer: Any) -> None:
+        self._observer = observer
         # Rank 0 decides, so that the other ranks needn't be given an env.
         self._is_on, self._interval = communicator.broadcast((options.eval_env is not None, options.eval_interval))
         if not self._is_on and self._interval is not None:
@@ -44,20 +61,21 @@ class PeriodicEvaluation:
         self.lost: list[str] = []
         """What `set_state` could not restore of the env."""
 
-    def open(self, training_env: VecEnv, cleanup: contextlib.ExitStack) -> None:
+    def open(self, training_env: Any, cleanup: contextlib.ExitStack) -> None:
         if not (self._is_on and self._communicator.is_root):
             return
         with keeping_global_random_state():
-            self._env = cleanup.enter_context(evaluation_env(self._model._interface, self._options.eval_env))
-        if _simulators(self._env) & _simulators(training_env):
+            self._env = cleanup.enter_context(evaluation_env(self._model.spec, self._options.eval_env))
+        if training_env and _simulators(self._env) & _simulators(training_env):
             raise UsageError("eval_env is the training env, whose episodes it would break. Make a second env.")
         self._keeper = EvaluationEnvKeeper(self._env)
-        if self._model._interface.masks_actions:
+        if self._model.spec.masks_actions:
             with keeping_global_random_state():
                 obs = _reset(self._env, self._seed)
-            with_masks(self._model._interface, self._env, obs, self._env.reset_infos, "eval_env gives no")
+            with_masks(self._model.spec, self._env, obs, self._env.reset_infos, "eval_env gives no")
         # Two envs from `make_vec_env` name their monitor files alike, and only training belongs in those.
-        for_each_monitored_env(self._env, functools.partial(stop_writing_to, training_env._monitor_files()))
+        files = training_env._monitor_files() if training_env else []
+        for_each_monitored_env(self._env, functools.partial(stop_writing_to, files))
 
     @property
     def latest(self) -> float | None:
@@ -79,18 +97,29 @@ class PeriodicEvaluation:
 
     def get_state(self) -> State:
         env = self._keeper and self._keeper.get_state()
-        return {"steps": self._steps, "latest": self._latest, "best": self._best, "env": env}
+        state = {"steps": self._steps, "latest": self._latest, "best": self._best, "env": env}
+        return state | (self._observer.get_state() if self._observer else {})
 
     def set_state(self, state: State) -> None:
         self._steps, self._latest, self._best = state["steps"], state["latest"], state["best"]
+        if self._observer:
+            self._observer.set_state(state)
         if self._keeper is not None:
             self.lost = self._keeper.resume(state.get("env"))
 
     def _play(self) -> dict[str, float]:
+        observer, act = self._observer, with_env_masks(self._model.actor(None), self._model.spec, self._env)
+
+        def watched(obs: Any, starts: Any, infos: Any) -> Any:
+            observer.watch(self._env, obs)
+            return act(obs, starts, infos)
+
+        longest = observer.max_episode_steps if observer else MAX_EPISODE_STEPS
         with keeping_global_random_state():
-            act = with_env_masks(self._model._actor(None), self._model._interface, self._env)
-            result = play_episodes(act, self._env, self._options.eval_episodes, self._seed, MAX_EPISODE_STEPS)
-        return log_keys(result)
+            result = play_episodes(
+                watched if observer else act, self._env, self._options.eval_episodes, self._seed, longest
+            )
+        return log_keys(result) | (observer.metrics(result) if observer else {})
 
 
 def log_keys(result: Evaluation) -> dict[str, float]:

@@ -49,12 +49,12 @@ def record(
     """
     check_output(path, "The file for the demonstrations")
     rng = np.random.default_rng(seed)
-    with evaluation_env(model._interface, env) as venv:
-        act = model._actor(None if deterministic else rng)
+    with evaluation_env(model.spec, env) as venv:
+        act = model.actor(None if deterministic else rng)
         if random_actions:
-            act = sometimes_random(act, model._interface, random_actions, rng)
+            act = sometimes_random(act, model.spec, random_actions, rng)
         recorder, recipe = Recorder(venv), venv._recipe()
-        scores = play_episodes(with_env_masks(act, model._interface, venv), recorder, episodes, seed, max_episode_steps)
+        scores = play_episodes(with_env_masks(act, model.spec, venv), recorder, episodes, seed, max_episode_steps)
     demos = recorder.demonstrations()
     if recipe is not None:
         demos = dataclasses.replace(demos, env_id=recipe.env_id, rewards=demos.rewards / (recipe.reward_scale or 1))
@@ -69,21 +69,21 @@ def check_output(path: PathLike, option: str) -> None:
         raise UsageError(f"{option} names {path}, which exists and is no .npz file. Name another, or delete it.")
 
 
-def sometimes_random(act: Actor, interface: EnvSpec, share: float, rng: np.random.Generator) -> Actor:
+def sometimes_random(act: Actor, spec: EnvSpec, share: float, rng: np.random.Generator) -> Actor:
     """For one env. A random action heeds the mask, if the model does."""
-    space = copy.deepcopy(interface.action_space)  # a copy, whose generator is ours to seed
+    space = copy.deepcopy(spec.action_space)  # a copy, whose generator is ours to seed
     space.seed(int(rng.integers(2**31)))
 
     def mixed(obs: Any, starts: Any, infos: Any) -> Any:
         actions = act(obs, starts, infos)
         if rng.random() >= share:
             return actions
-        if not interface.masks_actions:
+        if not spec.masks_actions:
             return np.array([space.sample()])
-        allowed = interface.actions.allowed_in(infos)
+        allowed = spec.actions.allowed_in(infos)
         scores = np.where(allowed, rng.random(allowed.shape), -1)
         starts_of_choices: Any = np.cumsum(space.nvec)[:-1] if hasattr(space, "nvec") else []
-        return interface.actions.to_env(np.array([part.argmax() for part in np.split(scores[0], starts_of_choices)]))
+        return spec.actions.to_env(np.array([part.argmax() for part in np.split(scores[0], starts_of_choices)]))
 
     return mixed
 

@@ -41,9 +41,7 @@ class RunFiles:
             self.folder = Path(path).expanduser().absolute()
         if options.resume:
             if path is None:
-                raise UsageError(
-                    "There is no folder to resume from. Set log_path in RunOptions, or configure the logger."
-                )
+                raise UsageError("There is no folder to resume from. Set log_path, or configure the logger.")
             check_shared_folder(communicator, self.folder, options.log_path)
             self._on_root(lambda: check_no_live_run(self.folder))
             self.earlier = communicator.broadcast(read_metadata(self.folder))
@@ -58,11 +56,10 @@ class RunFiles:
             check_shared_folder(self._communicator, self.folder, self._log_path)
         current = logger._current_if_any()
         if self._log_path is not None and not (current and current.dir and _is_same(current.dir, self._log_path)):
-            formats: list[str] | None = None if self._communicator.is_root else []
-            cleanup.enter_context(logger._in_this_thread(logger._open_logger(self._log_path, formats, None, "", 0)))
+            cleanup.enter_context(logger._of_run(self._log_path, self._communicator.is_root))
         folder = self._communicator.broadcast(logger.get_dir())
         if folder is None:
-            raise UsageError("The logger has no folder for this run's files. Set log_path in RunOptions.")
+            raise UsageError("The logger has no folder for this run's files. Set log_path.")
         self.folder = Path(folder).absolute()
         if not self.is_chosen:
             check_shared_folder(self._communicator, self.folder)
@@ -119,7 +116,8 @@ class RunFiles:
 
 
 def _event_writers() -> list[TensorBoardOutputFormat]:
-    return [output for output in logger.get_current().output_formats if isinstance(output, TensorBoardOutputFormat)]
+    current = logger.get_current()
+    return [x for x in current.output_formats if isinstance(x, TensorBoardOutputFormat) and x not in current._guests]
 
 
 def _is_same(first: PathLike, second: PathLike) -> bool:

@@ -54,7 +54,7 @@ class Saver:
             settings,
             clock,
             command,
-            state.env.communicator,
+            state.communicator,
         )
         self.model_file = files.folder / MODEL_FILE
         self.has_unsaved_work, self.may_checkpoint = False, True
@@ -62,7 +62,7 @@ class Saver:
 
     def sound_model_state(self, update: int, steps: int) -> State:
         """The last step of an update can ruin the weights while its loss is still finite."""
-        state = self._model._get_state()
+        state = self._model.get_state()
         check_update({f"The weight {name}": array for name, array in state["weights"].items()}, update, steps)
         return state
 
@@ -76,7 +76,8 @@ class Saver:
             )
         of_rank: State = {}
         with contextlib.suppress(Exception) if is_mid_update else contextlib.nullcontext():  # a worker may be dead
-            sync_files(filter(None, [*state.env.venv._monitor_files(), state.episodes.monitor_file]))
+            monitor_files = state.env.venv._monitor_files() if state.env else ()
+            sync_files(filter(None, [*monitor_files, state.episodes.monitor_file]))
             of_rank = state.of_this_rank()
 
         def root_states() -> tuple[State, State]:
@@ -116,7 +117,7 @@ class Saver:
             is_on_root_too = isinstance(error, RanksDivergedError) and not self._communicator.is_root
             if not self.has_unsaved_work or is_on_root_too or isinstance(error, NonFiniteUpdateError):
                 return
-            self.has_unsaved_work, model_state = False, self._model._get_state()
+            self.has_unsaved_work, model_state = False, self._model.get_state()
             # An env's NaN can reach the statistics and leave the weights alone.
             if _has_nan(model_state) or not all(np.isfinite(w).all() for w in model_state["weights"].values()):
                 return

@@ -7,46 +7,44 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from baselines._algorithms import ALGORITHMS, algorithm_module
-from baselines._arguments import PathLike, options_of
+from baselines._algorithms import Algorithm
+from baselines._arguments import PathLike, is_path
 from baselines._envs.normalizer import EPSILON
 from baselines._errors import UsageError
 from baselines._storage.model_file import model_file_in
-from baselines._training.limits import LIMIT_OPTIONS
+from baselines._training.keywords import SHARED_OPTIONS
 from baselines._training.metadata import describe
 from baselines._training.options import RunOptions
 
 # These may change at a resume: they don't affect what is learned, or are compared in another form.
-_FREE_ARGUMENTS = {
-    *("env", "network", "network_kwargs", "options", "comm", "load_path", "total_timesteps", "seed"),
-    *("eval_env", "log_interval", "save_interval", "init_fn", "update_fn", "callback", "mpi_rank_weight"),
-    *(
-        "max_iters",
-        "max_episodes",
-        "max_seconds",
-        "nprocs",
-        "is_async",
-        "scope",
-        "nb_epochs",
-        "nb_eval_steps",
-        "print_freq",
-    ),
-    *("checkpoint_path", "render", "render_eval", "save_path", "policy_save_interval"),
+_FREE = {
+    *(SHARED_OPTIONS.keys() - {"optimizer", "reward_scale"}),
+    *("network_kwargs", "value_network", "critic_keys", "eval_env", "log_interval", "save_interval", "callback"),
 }
-_OWN_TO_A_RANK = ("seed", "load_path", "expert_path", "demo_file", "rollout_batch_size")
 
 
-def learning_arguments(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in arguments.items() if name not in _FREE_ARGUMENTS}
+def learning_arguments(algorithm: Algorithm, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if not _is_free(algorithm, name)}
 
 
-def for_all_ranks(algorithm: str, arguments: Mapping[str, Any], options: RunOptions) -> dict[str, Any]:
+def _is_free(algorithm: Algorithm, name: str) -> bool:
+    is_of_policy = name == "normalize_observations" and "value_network" in algorithm.options
+    return is_of_policy or name in _FREE or name in algorithm.free or name in algorithm.budgets
+
+
+def of_run(algorithm: str, options: RunOptions) -> dict[str, Any]:
+    """What the ranks must have in common before they can look at the run's folder together."""
+    names = ("resume", "checkpoint_interval", "bootstrap_time_limits")
+    return {"algorithm": algorithm} | {name: getattr(options, name) for name in names}
+
+
+def for_all_ranks(algorithm: Algorithm, arguments: Mapping[str, Any]) -> dict[str, Any]:
     """What the ranks of a run must have in common. Each may have its own envs, seed and copies of files."""
-    names = ("network", "total_timesteps", "nb_epochs", *LIMIT_OPTIONS)
-    shared = learning_arguments(arguments) | {name: arguments.get(name) for name in names}
-    presence = {name: "given" for name in _OWN_TO_A_RANK if arguments.get(name) is not None}
-    of_run = {name: getattr(options, name) for name in ("resume", "checkpoint_interval", "bootstrap_time_limits")}
-    return _flatten({"algorithm": algorithm, **shared, **arguments.get("network_kwargs", {}), **presence, **of_run})
+    names = ("network", "value_network", "normalize_observations", "critic_keys", "total_timesteps", *algorithm.budgets)
+    shared = learning_arguments(algorithm, arguments) | {name: arguments.get(name) for name in names}
+    paths = [name for name, option in algorithm.options.items() if is_path(option) and name in shared]
+    presence = {name: "given" for name in ("load_path", *paths) if arguments.get(name) is not None}
+    return _flatten({**shared, **arguments["network_kwargs"], **presence})
 
 
 def to_compare(description: Mapping[str, Any], arguments: Mapping[str, Any], bootstrap: bool) -> dict[str, Any]:
@@ -66,9 +64,17 @@ def _flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def check_same_settings(saved: Mapping[str, Any], now: Mapping[str, Any], folder: Path) -> None:
+def check_same_algorithm(saved: str, now: str, folder: Path) -> None:
+    if saved != now:
+        raise UsageError(
+            f"The run in {folder} can't be resumed with other settings: algorithm was {saved} and is now {now}."
+        )
+
+
+def check_same_settings(algorithm: Algorithm, saved: Mapping[str, Any], now: Mapping[str, Any], folder: Path) -> None:
     """An option that is newer than the run had its default there. Any other that one side lacks counts as None."""
-    saved = {**_defaults_of(now["algorithm"], now.keys() - saved.keys()), **saved}
+    defaults = {name: option.default for name, option in algorithm.options.items() if name in now.keys() - saved.keys()}
+    saved = _flatten(defaults) | {name: value for name, value in saved.items() if name not in algorithm.free}
     names = [name for name in {**saved, **now} if saved.get(name) != now.get(name)]
     names = [name for name in names if (name, now.get(name)) != ("normalizer.epsilon", EPSILON)]
     if "normalize" in names:
@@ -79,11 +85,6 @@ def check_same_settings(saved: Mapping[str, Any], now: Mapping[str, Any], folder
             f"The run in {folder} can't be resumed with other settings: {differences}. Set them back, or start a "
             "new run from its model with load_path."
         )
-
-
-def _defaults_of(algorithm: str, names: set[str]) -> dict[str, Any]:
-    options = options_of(algorithm_module(algorithm, algorithm).learn) if names and algorithm in ALGORITHMS else {}
-    return _flatten({name: option.default for name, option in options.items() if name in names})
 
 
 def start_checksum(load_path: PathLike | None) -> str | None:

@@ -18,7 +18,6 @@ from baselines._memory import check_memory
 from baselines._storage.declared_sizes import check_declared_sizes
 from baselines._storage.state_file import State
 from baselines._tensor.weight_budget import WeightBudget, counting_weights
-from baselines.common.vec_env import VecEnv
 
 STACK_BYTES = 2**28
 """Batches are drawn in stacks of up to this size."""
@@ -34,7 +33,7 @@ class SizeGuard:
         self,
         algorithm: str,
         arguments: Mapping[str, Any],
-        env: VecEnv,
+        env: Any,
         saved_model: State | None,
         trains: bool,
         cleanup: contextlib.ExitStack,
@@ -53,6 +52,8 @@ class SizeGuard:
         self._check()
 
     def _check(self) -> None:
+        if self._env is None:
+            return
         steps = self._option("nsteps", "horizon", default=0) * self._env.num_envs
         if steps:
             self._used["num_env"] = self._env.num_envs
@@ -101,7 +102,7 @@ class SizeGuard:
     def _option(self, *names: str, default: int = 1) -> Any:
         """The first of these options that the algorithm has and that is set."""
         for name in names:
-            if value := self._arguments.get(name):
+            if (value := self._arguments.get(name)) and isinstance(value, int | float):
                 self._used[name] = value
                 return value
         return default

@@ -1,38 +1,19 @@
 """The env of a run: starting it, keeping its normaliser equal over ranks, and saving and restoring it."""
 
-import contextlib
 from typing import Any
 
-from baselines._envs.entrance import as_vec_env, is_made_here
-from baselines._envs.foreign_normalizers import warn_of_inner_normalizer, with_adopted_normalizer
-from baselines._envs.normalizer import settings_in
 from baselines._envs.spec import find_normalizer
 from baselines._mpi.communicator import Communicator
 from baselines._mpi.launcher import launcher_rank
 from baselines._storage.state_file import State
 from baselines._training.env_keeper import EnvKeeper, EvaluationEnvKeeper
 from baselines.common.cmd_util import _SEEDS_PER_RANK
-from baselines.common.vec_env import VecEnv, VecNormalize
+from baselines.common.vec_env import VecEnv
 
 
 class TrainingEnv:
-    """`venv` is the adapted env, with a `VecNormalize` added if `saved_model` was trained with one."""
-
-    def __init__(
-        self, env: Any, saved_model: State | None, communicator: Communicator, cleanup: contextlib.ExitStack
-    ) -> None:
-        self.communicator = communicator
-        self.venv: VecEnv = as_vec_env(env)
-        if is_made_here(env):
-            cleanup.callback(self.venv.close)
-        # The env that a model makes from its recipe has the same normaliser, and so gives no raw observations.
-        if find_normalizer(self.venv) is None and self.venv._recipe() is None:
-            self.venv = with_adopted_normalizer(self.venv, saved_model)
-        elif communicator.is_root:
-            warn_of_inner_normalizer(self.venv)
-        saved_statistics = saved_model and saved_model["env"]["normalizer"]
-        if saved_statistics and find_normalizer(self.venv) is None:
-            self.venv = VecNormalize(self.venv, **settings_in(saved_statistics))
+    def __init__(self, venv: VecEnv, communicator: Communicator) -> None:
+        self.venv, self.communicator = venv, communicator
         self.normalizer = find_normalizer(self.venv)
         self._keeper = EnvKeeper(self.venv)
         self._test_keeper: EvaluationEnvKeeper | None = None
@@ -56,11 +37,8 @@ class TrainingEnv:
             self.normalizer._merge_ranks(self.communicator, self._shared_statistics)
             self._shared_statistics = self.normalizer._get_statistics()
 
-    def observation_statistics(self) -> list[State] | None:
-        return None if self.normalizer is None else self.normalizer._get_statistics()["observations"]
-
     def rewind_statistics(self, earlier: list[State] | None) -> None:
-        """Go back to what `observation_statistics` gave between two updates. All ranks call this together."""
+        """Go back to the statistics of observations from between two updates. All ranks call this together."""
         if self.normalizer is not None and earlier:
             self._shared_statistics = self.normalizer._get_statistics() | {"observations": earlier}
             self.normalizer._set_statistics(self._shared_statistics)

@@ -1,11 +1,11 @@
-"""The command line's presets: for each family of envs, the keywords that it passes to `learn`."""
+"""The presets: for each family of envs, the keywords of `learn` that a call may leave out."""
 
 from typing import Any
 
 __all__ = ["atari", "classic_control", "mujoco", "other", "retro"]
 
-# How the envs are set up, unless a flag says otherwise.
-_ENV_PRESETS: dict[str, dict[str, Any]] = {
+# How the envs are set up, unless the call says otherwise.
+ENV_PRESETS: dict[str, dict[str, Any]] = {
     "mujoco": {"normalize": True},
     "atari": {"num_env": 32},
     "retro": {"num_env": 8},

@@ -56,6 +56,10 @@ class Pd(ABC):
     def logp(self, x: Any) -> tf.Tensor:
         return -self.neglogp(x)
 
+    def summary(self) -> dict[str, tf.Tensor]:
+        """Its probabilities, or its mean and std, by name."""
+        return {}
+
 
 class CategoricalPd(Pd):
     def __init__(self, logits: Any) -> None:
@@ -63,6 +67,9 @@ class CategoricalPd(Pd):
 
     def flatparam(self) -> tf.Tensor:
         return self.logits
+
+    def summary(self) -> dict[str, tf.Tensor]:
+        return {"probabilities": tf.nn.softmax(self.logits)}
 
     def mode(self) -> tf.Tensor:
         return tf.argmax(self.logits, axis=-1)
@@ -93,6 +100,9 @@ class MultiCategoricalPd(Pd):
 
     def flatparam(self) -> tf.Tensor:
         return self.flat
+
+    def summary(self) -> dict[str, tf.Tensor]:
+        return {"probabilities": tf.concat([tf.nn.softmax(part.logits) for part in self.categoricals], axis=-1)}
 
     def mode(self) -> tf.Tensor:
         return tf.cast(tf.stack([part.mode() for part in self.categoricals], axis=-1), tf.int32)
@@ -131,6 +141,9 @@ class DiagGaussianPd(Pd):
     def flatparam(self) -> tf.Tensor:
         return tf.concat([self.mean, tf.broadcast_to(self.logstd, tf.shape(self.mean))], axis=-1)
 
+    def summary(self) -> dict[str, tf.Tensor]:
+        return {"mean": self.mean, "std": tf.broadcast_to(self.std, tf.shape(self.mean))}
+
     def mode(self) -> tf.Tensor:
         return self.mean
 
@@ -161,6 +174,9 @@ class BernoulliPd(Pd):
     def flatparam(self) -> tf.Tensor:
         return self.logits
 
+    def summary(self) -> dict[str, tf.Tensor]:
+        return {"probabilities": self.ps}
+
     def mode(self) -> tf.Tensor:
         return tf.cast(self.logits > 0, tf.int32)
 
@@ -183,13 +199,13 @@ class BernoulliPd(Pd):
 class PdType(ABC):
     """A family of distributions, with the output layer that `pdfromlatent` makes at its first call.
 
-    Each family can also sample in NumPy, as the mode of (outputs + noise), so that a rollout's noise can be
+    Each family can also sample in NumPy, as `choose(outputs + draw_noise(...))`, so that a rollout's noise can be
     drawn in one block.
     """
 
     def __init__(self, width: int) -> None:
         self._width = int(width)
-        self._head: Any = None
+        self.head: Any = None
 
     @abstractmethod
     def pdfromflat(self, flat: Any) -> Pd: ...
@@ -205,27 +221,36 @@ class PdType(ABC):
 
     def pdfromlatent(self, latent: Any, init_scale: float = 1.0, init_bias: float = 0.0) -> tuple[Pd, tf.Tensor]:
         """The distribution for a batch of features, and its logits or mean."""
-        if self._head is None:
-            self._build(latent.shape[-1], init_scale, init_bias)
-        outputs = self._head(latent)
-        return self._from_outputs(outputs), outputs
+        if self.head is None:
+            self.build(latent.shape[-1], init_scale, init_bias)
+        outputs = self.head(latent)
+        return self.from_outputs(outputs), outputs
 
     @property
     def trainable_variables(self) -> list[tf.Variable]:
-        return [] if self._head is None else [weight.value for weight in self._head.weights]
+        return [] if self.head is None else [weight.value for weight in self.head.weights]
 
-    def _build(self, features: int, gain: float, bias: float) -> None:
-        self._head = orthogonal_dense(self._width, gain, bias=bias)
-        self._head.build((None, features))
+    @property
+    def weights(self) -> list[Any]:
+        return self.trainable_variables
 
-    def _from_outputs(self, outputs: tf.Tensor) -> Pd:
+    @property
+    def layers(self) -> list[Any]:
+        return [] if self.head is None else [self.head]
+
+    def build(self, features: int, gain: float, bias: float) -> None:
+        """Make the output layer, `head`."""
+        self.head = orthogonal_dense(self._width, gain, bias=bias)
+        self.head.build((None, features))
+
+    def from_outputs(self, outputs: tf.Tensor) -> Pd:
         return self.pdfromflat(outputs)
 
     @abstractmethod
-    def _draw_noise(self, rng: np.random.Generator, batch_shape: tuple[int, ...]) -> np.ndarray: ...
+    def draw_noise(self, rng: np.random.Generator, batch_shape: tuple[int, ...]) -> np.ndarray: ...
 
     @abstractmethod
-    def _mode(self, outputs: np.ndarray) -> np.ndarray: ...
+    def choose(self, outputs: np.ndarray) -> np.ndarray: ...
 
 
 class CategoricalPdType(PdType):
@@ -239,10 +264,10 @@ class CategoricalPdType(PdType):
     def sample_shape(self) -> list[int]:
         return []
 
-    def _draw_noise(self, rng: np.random.Generator, batch_shape: tuple[int, ...]) -> np.ndarray:
+    def draw_noise(self, rng: np.random.Generator, batch_shape: tuple[int, ...]) -> np.ndarray:
         return rng.gumbel(size=(*batch_shape, self._width)).astype(np.float32)
 
-    def _mode(self, outputs: np.ndarray) -> np.ndarray:
+    def choose(self, outputs: np.ndarray) -> np.ndarray:
         return outputs.argmax(-1)
 
 
@@ -258,9 +283,9 @@ class MultiCategoricalPdType(PdType):
     def sample_shape(self) -> list[int]:
         return [len(self.ncats)]
 
-    _draw_noise = CategoricalPdType._draw_noise
+    draw_noise = CategoricalPdType.draw_noise
 
-    def _mode(self, outputs: np.ndarray) -> np.ndarray:
+    def choose(self, outputs: np.ndarray) -> np.ndarray:
         return np.stack([outputs[..., part].argmax(-1) for part in self._parts], axis=-1)
 
 
@@ -288,17 +313,17 @@ class DiagGaussianPdType(PdType):
     def trainable_variables(self) -> list[tf.Variable]:
         return [] if self.logstd is None else [*super().trainable_variables, self.logstd]
 
-    def _build(self, features: int, gain: float, bias: float) -> None:
-        super()._build(features, gain, bias)
+    def build(self, features: int, gain: float, bias: float) -> None:
+        super().build(features, gain, bias)
         self.logstd = tf.Variable(lambda: tf.zeros((1, self.size)), name="logstd")
 
-    def _from_outputs(self, outputs: tf.Tensor) -> Pd:
+    def from_outputs(self, outputs: tf.Tensor) -> Pd:
         return DiagGaussianPd._with_shared_logstd(outputs, tf.convert_to_tensor(self.logstd))
 
-    def _draw_noise(self, rng: np.random.Generator, batch_shape: tuple[int, ...]) -> np.ndarray:
+    def draw_noise(self, rng: np.random.Generator, batch_shape: tuple[int, ...]) -> np.ndarray:
         return rng.standard_normal((*batch_shape, self.size), np.float32) * np.exp(self.logstd.numpy()[0])
 
-    def _mode(self, outputs: np.ndarray) -> np.ndarray:
+    def choose(self, outputs: np.ndarray) -> np.ndarray:
         return outputs
 
 
@@ -313,10 +338,10 @@ class BernoulliPdType(PdType):
     def sample_shape(self) -> list[int]:
         return [self.size]
 
-    def _draw_noise(self, rng: np.random.Generator, batch_shape: tuple[int, ...]) -> np.ndarray:
+    def draw_noise(self, rng: np.random.Generator, batch_shape: tuple[int, ...]) -> np.ndarray:
         return rng.logistic(size=(*batch_shape, self.size)).astype(np.float32)
 
-    def _mode(self, outputs: np.ndarray) -> np.ndarray:
+    def choose(self, outputs: np.ndarray) -> np.ndarray:
         return (outputs > 0).astype(np.int32)
 
 

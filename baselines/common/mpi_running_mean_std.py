@@ -25,9 +25,9 @@ class RunningMeanStd(running_mean_std.RunningMeanStd):
         return np.sqrt(np.maximum(self.var, 1e-2))
 
     def update(self, x: ArrayLike) -> None:
-        self._update_with(Communicator(self._comm), x)
+        self.update_over(Communicator(self._comm), x)
 
-    def _update_with(self, communicator: Communicator, x: ArrayLike) -> None:
+    def update_over(self, communicator: Communicator, x: ArrayLike) -> None:
         shared = self.get_state()
         super().update(x)
         if communicator.size > 1:

@@ -1,11 +1,11 @@
-"""The command line's presets: for each family of envs, the keywords that it passes to `learn`."""
+"""The presets: for each family of envs, the keywords of `learn` that a call may leave out."""
 
 from typing import Any
 
 __all__ = ["classic_control", "mujoco", "other"]
 
 # The normaliser takes its statistics from the dataset.
-_ENV_PRESETS: dict[str, dict[str, Any]] = {"other": {"normalize": True}, "atari": {}, "retro": {}}
+ENV_PRESETS: dict[str, dict[str, Any]] = {"other": {"normalize": True}, "atari": {}, "retro": {}}
 
 
 def classic_control() -> dict[str, Any]:

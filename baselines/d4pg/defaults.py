@@ -1,12 +1,12 @@
-"""The command line's presets: for each family of envs, the keywords that it passes to `learn`."""
+"""The presets: for each family of envs, the keywords of `learn` that a call may leave out."""
 
 from typing import Any
 
-from baselines._presets import normalized_unless_known
+from baselines.kit import normalized_unless_known
 
 __all__ = ["classic_control", "dm_control", "mujoco", "other", "other_large"]
 
-_ENV_PRESETS = normalized_unless_known(classic_control={"num_env": 4}, dm_control={"num_env": 4})
+ENV_PRESETS = normalized_unless_known(classic_control={"num_env": 4}, dm_control={"num_env": 4})
 
 
 def classic_control() -> dict[str, Any]:
@@ -45,6 +45,6 @@ def _small() -> dict[str, Any]:
     }
 
 
-def _scales_rewards(keywords: dict[str, Any]) -> bool:
+def scales_rewards(keywords: dict[str, Any]) -> bool:
     """The atoms follow the returns, and v_min and v_max are in the env's units."""
     return False

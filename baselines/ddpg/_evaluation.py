@@ -40,7 +40,7 @@ class Evaluation(PeriodicEvaluation):
         def watched_act(obs: Any, starts: Any, infos: Any) -> Any:
             if len(waiting) * self._env.num_envs >= ROWS_AT_ONCE:
                 value_waiting()
-            waiting.append(model._interface.inputs_from_raw(obs)[0].copy())
+            waiting.append(model._interface.encode_raw(obs)[0].copy())
             show()
             return act(obs, starts, infos)
 

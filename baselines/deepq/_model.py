@@ -14,7 +14,7 @@ from baselines._replay.store import Transitions
 from baselines._tensor.backend import tf
 from baselines._tensor.gradients import flat_gradient
 from baselines._tensor.network_choice import NetworkChoice
-from baselines._training.loading import load
+from baselines._loading import load
 from baselines.deepq._loss import clip_each, double_q_targets, td_loss
 from baselines.deepq._network import QNetwork
 from baselines.deepq._q_model import QModel

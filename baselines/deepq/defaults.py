@@ -1,13 +1,12 @@
-"""The command line's presets: for each family of envs, the keywords that it passes to `learn`."""
+"""The presets: for each family of envs, the keywords of `learn` that a call may leave out."""
 
 from typing import Any
 
-from baselines._formulas import Formula
-from baselines._presets import normalized_unless_known
+from baselines.kit import Formula, normalized_unless_known
 
 __all__ = ["atari", "classic_control", "other", "other_large", "other_states", "retro", "toy_text"]
 
-_ENV_PRESETS = normalized_unless_known(classic_control={"num_env": 4, "normalize": True}, toy_text={"num_env": 4})
+ENV_PRESETS = normalized_unless_known(classic_control={"num_env": 4, "normalize": True}, toy_text={"num_env": 4})
 
 
 def atari() -> dict[str, Any]:

@@ -1,10 +1,10 @@
-"""The command line's presets: for each family of envs, the keywords that it passes to `learn`."""
+"""The presets: for each family of envs, the keywords of `learn` that a call may leave out."""
 
 from typing import Any
 
 __all__ = ["other", "robotics"]
 
-_ENV_PRESETS: dict[str, dict[str, Any]] = {"other": {"num_env": 2, "keeps_dict_observations": True}}
+ENV_PRESETS: dict[str, dict[str, Any]] = {"other": {"num_env": 2, "keeps_dict_observations": True}}
 
 
 def robotics() -> dict[str, Any]:

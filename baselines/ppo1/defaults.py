@@ -1,11 +1,11 @@
-"""The command line's presets: for each family of envs, the keywords that it passes to `learn`."""
+"""The presets: for each family of envs, the keywords of `learn` that a call may leave out."""
 
 from typing import Any
 
 __all__ = ["atari", "classic_control", "mujoco", "other", "retro", "robotics"]
 
-# How the envs are set up, unless a flag says otherwise. By default the policy standardises its observations.
-_ENV_PRESETS: dict[str, dict[str, Any]] = {
+# How the envs are set up, unless the call says otherwise. By default the policy standardises its observations.
+ENV_PRESETS: dict[str, dict[str, Any]] = {
     "atari": {},
     "retro": {},
     "mujoco": {},

@@ -1,5 +1,5 @@
 """Proximal Policy Optimization."""
 
-from baselines.ppo2.ppo2 import learn
+from .ppo2 import learn
 
 __all__ = ["learn"]

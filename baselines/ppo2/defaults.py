@@ -1,9 +1,8 @@
-"""The command line's presets: for each family of envs, the keywords that it passes to `learn`."""
+"""The presets: for each family of envs, the keywords of `learn` that a call may leave out."""
 
 from typing import Any
 
-from baselines._formulas import Formula
-from baselines._mpi.launcher import usable_cores
+from baselines.kit import Formula, usable_cores
 
 __all__ = [
     "atari",
@@ -18,8 +17,8 @@ __all__ = [
     "toy_text",
 ]
 
-# How the envs are set up, unless a flag says otherwise.
-_ENV_PRESETS: dict[str, dict[str, Any]] = {
+# How the envs are set up, unless the call says otherwise.
+ENV_PRESETS: dict[str, dict[str, Any]] = {
     "mujoco": {"normalize": True},
     "classic_control": {"num_env": 8, "normalize": True},
     "toy_text": {"num_env": 8, "normalize": True},

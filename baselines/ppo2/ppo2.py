@@ -1,155 +1,137 @@
 """Proximal Policy Optimization with a clipped objective (Schulman et al., 2017, arXiv:1707.06347)."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
-from baselines._arguments import Count, Fraction, Natural, NonNegative, PathLike, Positive, Scheduled, Seed, checked
-from baselines._envs.spec import EnvSpec
-from baselines._errors import UsageError
-from baselines._training.options import RunOptions
-from baselines._training.rollout import RolloutCollector, estimate_advantages
-from baselines._training.run import Run
-from baselines._training.solved import is_informative
+import numpy as np
+
+from baselines import kit
 from baselines.common.math_util import explained_variance
-from baselines.common.policies import _check_policy_options, build_policy
-from baselines.ppo2._batches import as_batch, check_minibatches, progress_keys, sequence_rows, shuffled
-from baselines.ppo2.model import Model
 
-__all__ = ["learn"]
+from . import defaults
+from .agent import Agent, Batch, Coefficients
 
 
-@checked
+@kit.algorithm("ppo2", Agent, presets=defaults, free=("init_fn", "update_fn"))
 def learn(
     *,
-    network: Any,
+    network: Any = None,
     env: Any,
-    total_timesteps: Natural,
-    eval_env: Any = None,
-    seed: Seed | None = None,
-    nsteps: Count = 2048,
+    total_timesteps: kit.Natural,
+    nsteps: kit.Count = 2048,
     ent_coef: float | Callable[[float], float] = 0.0,
-    lr: Scheduled = 3e-4,
-    vf_coef: NonNegative = 0.5,
-    max_grad_norm: Positive | None = 0.5,
-    gamma: Fraction = 0.99,
-    lam: Fraction = 0.95,
-    log_interval: Count = 10,
-    nminibatches: Count = 4,
-    noptepochs: Count = 4,
-    cliprange: Scheduled = 0.2,
-    save_interval: Natural = 0,
-    load_path: PathLike | None = None,
-    model_fn: Callable[..., Model] | None = None,
+    lr: kit.Scheduled = 3e-4,
+    vf_coef: kit.NonNegative = 0.5,
+    max_grad_norm: kit.Positive | None = 0.5,
+    gamma: kit.Fraction = 0.99,
+    lam: kit.Fraction = 0.95,
+    log_interval: kit.Count = 10,
+    nminibatches: kit.Count = 4,
+    noptepochs: kit.Count = 4,
+    cliprange: kit.Scheduled = 0.2,
+    save_interval: kit.Natural = 0,
     update_fn: Callable[[int], Any] | None = None,
     init_fn: Callable[[], Any] | None = None,
-    mpi_rank_weight: NonNegative = 1,
-    comm: Any = None,
-    cliprange_vf: Positive | Callable[[float], float] | Literal[False] | None = None,
-    target_kl: Positive | None = None,
-    microbatch_size: Count | None = None,
+    cliprange_vf: kit.Positive | Callable[[float], float] | Literal[False] | None = None,
+    target_kl: kit.Positive | None = None,
+    microbatch_size: kit.Count | None = None,
+    noise_hold: kit.Fraction | Callable[[float], float] = 0.0,
     mask_actions: bool = False,
-    noise_hold: Fraction | Callable[[float], float] = 0.0,
-    options: RunOptions | None = None,
+    value_network: kit.ValueNetwork = None,
+    normalize_observations: bool = False,
+    critic_keys: Sequence[str] = (),
     **network_kwargs: Any,
-) -> Model:
+) -> kit.Model:
     """Train a policy with PPO, and return the model.
 
     Args:
-        network: A registered name such as mlp, cnn or lstm, a Keras layer, model or RNN cell, or a function
-            from observations to features.
-        env: An id, a Gymnasium env or vector env, a VecEnv, or an env in the old gym protocol.
-        total_timesteps: Env steps over all envs and ranks, rounded down to whole updates. 0 only builds
-            the model and loads it.
-        eval_env: The same as eval_env in options.
-        seed: Seeds the weights, the actions and the envs. By default one is drawn and logged.
-        nsteps: Steps of each env between updates.
         ent_coef: Weight of the entropy bonus, or a function of f.
-        lr: Adam's learning rate, or a function of f, which falls from 1 to 0 over the run.
-        vf_coef: Weight of the value loss.
-        max_grad_norm: The gradient is scaled down to this norm. None leaves it as it is.
-        gamma: Discount.
-        lam: Lambda of the advantage estimate. Lower values trade variance for bias.
         log_interval: Updates between log rows.
         nminibatches: Minibatches in an epoch. It must divide nsteps times the envs of a rank.
         noptepochs: Passes over each rollout.
         cliprange: How far the probability ratio may move from 1 and still be rewarded, or a function of f.
-        save_interval: Updates between the model files in checkpoints/. 0 writes none.
-        load_path: A saved model to start from.
-        model_fn: Makes the model, from the keywords of Model. It must return a Model.
         update_fn: Called with the update's number after each update.
         init_fn: Called once, before the first rollout.
-        mpi_rank_weight: This rank's weight in the mean gradient.
-        comm: The MPI communicator whose ranks train together. By default all ranks.
         cliprange_vf: How far a value may move in an update, or a function of f. None uses cliprange, and
             False turns value clipping off.
         target_kl: Ends an update early, at the first minibatch whose approxkl exceeds 1.5 times this.
         microbatch_size: Takes each minibatch's gradient in pieces of this size, which saves memory.
-        mask_actions: Whether to choose only among the actions that info["action_mask"] allows.
         noise_hold: The chance that a step samples with the noise of the step before, or a function of f. Held noise
             explores further where the effects of independent actions cancel.
-        options: Logging, evaluation and the other settings that all algorithms share.
-        network_kwargs: For build_policy and the network, such as value_network or num_hidden.
     """
-    arguments = dict(locals())
-    _check_policy_options(learn, network, network_kwargs)
+    run = kit.current_run()
+    current_lr, current_clip = run.schedule("lr", lr), run.schedule("cliprange", cliprange)
+    current_value_clip = run.schedule("cliprange_vf", cliprange_vf or cliprange)
+    current_ent_coef = run.schedule("ent_coef", ent_coef) if callable(ent_coef) else lambda: ent_coef
+    agent = run.build(
+        ent_coef=float(ent_coef(1.0)) if callable(ent_coef) else ent_coef,
+        vf_coef=vf_coef,
+        max_grad_norm=max_grad_norm,
+        unsaved={"microbatch_size": microbatch_size},
+    )
+    collector = run.rollouts(nsteps, noise_hold=run.schedule("noise_hold", noise_hold))
+    minibatches = Minibatches(run, nsteps, nminibatches, noptepochs, microbatch_size)
+    update = run.compile(agent.update)
 
-    with Run("ppo2", arguments) as run:
-        current_lr, current_cliprange = run.schedule("lr", lr), run.schedule("cliprange", cliprange)
-        current_cliprange_vf = run.schedule("cliprange_vf", cliprange_vf or cliprange)
-        current_ent_coef = run.schedule("ent_coef", ent_coef) if callable(ent_coef) else None
-        current_hold = run.schedule("noise_hold", noise_hold)
-        batch_size = run.env.num_envs * nsteps
-        check_minibatches(run, nsteps, nminibatches, noptepochs)
-        model = (model_fn or Model)(
-            policy=build_policy(EnvSpec.of(run.env, mask_actions), network, **network_kwargs),
-            ob_space=run.env.observation_space,
-            ac_space=run.env.action_space,
-            nbatch_act=run.env.num_envs,
-            nbatch_train=batch_size // nminibatches,
-            nsteps=nsteps,
-            ent_coef=float(ent_coef(1.0)) if callable(ent_coef) else ent_coef,
-            vf_coef=vf_coef,
-            max_grad_norm=max_grad_norm,
-            mpi_rank_weight=mpi_rank_weight,
-            comm=comm,
-            **({"microbatch_size": microbatch_size} if microbatch_size else {}),
-        )
-        if not isinstance(model, Model):
-            raise UsageError(f"model_fn gave a {type(model).__name__}. Derive your class from ppo2.model.Model.")
-        collector = RolloutCollector(
-            run.env, model.act_model, nsteps, run.rng, run.bootstrap_time_limits, noise_hold=current_hold
-        )
-        sequences = sequence_rows(nsteps, run.env.num_envs, nminibatches, is_recurrent=model.initial_state is not None)
-        model._run_steps.check_microbatches(batch_size // nminibatches, length=sequences.shape[1])
+    for number in run.updates(run.env.num_envs * nsteps, progress=progress_keys, before_first=init_fn):
+        rollout = collector.collect()
+        run.record()
+        batch = Batch.of(rollout, returns=rollout.values + kit.estimate_advantages(rollout, gamma, lam))
+        rests = kit.rests(run, rollout, batch.returns)
+        value_clip = None if cliprange_vf is False else current_value_clip()
+        now = Coefficients(current_lr(), current_clip(), value_clip, current_ent_coef(), target_kl, float(not rests))
+        metrics = update(batch, minibatches.shuffled(run.rng), now)
+        if not rests:
+            agent.policy.observe(batch.obs)
+        if update_fn is not None:
+            update_fn(number)
+        metrics["misc/explained_variance"] = explained_variance(batch.old_values, batch.returns)
+        run.log(metrics, write=number == 1 or number % log_interval == 0)
+    return run.model
 
-        for update in run.updates(model, collector, batch_size, before_first=init_fn):
-            statistics = run.training_env.observation_statistics()
-            rollout = collector.collect()
-            run.record(rollout.episodes)
-            batch = as_batch(rollout, returns=rollout.values + estimate_advantages(rollout, gamma, lam))
-            trains_policy = model._run_steps.trains_policy = is_informative(rollout, batch.returns, run.communicator)
-            if current_ent_coef is not None:
-                model._run_steps.ent_coef = current_ent_coef()
-            losses = model._update(
-                batch,
-                minibatches=shuffled(sequences, run.rng, nminibatches, noptepochs),
-                lr=current_lr(),
-                cliprange=current_cliprange(),
-                cliprange_vf=cliprange_vf and current_cliprange_vf(),
-                target_kl=target_kl,
+
+class Minibatches:
+    """Shuffles single steps, or for a recurrent policy stretches of one env that are as long as the sizes allow."""
+
+    def __init__(self, run: kit.Run, nsteps: int, count: int, epochs: int, microbatch_size: int | None = None) -> None:
+        envs, self.count, self.epochs = run.env.num_envs, count, epochs
+        size = envs * nsteps
+        if size % count:
+            small = [n for n in range(1, math.isqrt(size) + 1) if size % n == 0]
+            nearest = min(small + [size // n for n in reversed(small)], key=lambda n: abs(n - count))
+            raise kit.UsageError(
+                f"nminibatches={count} doesn't divide the batch of {size} steps (nsteps={nsteps} in each of {envs} "
+                f"envs). Try nminibatches={nearest}."
             )
-            if trains_policy:
-                model.act_model._observe(batch.inputs, run.communicator)
-            else:
-                run.training_env.rewind_statistics(statistics)
-            if update_fn is not None:
-                update_fn(update)
+        self.sequences = np.arange(size, dtype=np.int32)[:, None]
+        if run.model.policy.training_state_width:
+            self.sequences = self.sequences.reshape(nsteps, envs).T.reshape(-1, nsteps * math.gcd(envs, count) // count)
+        if microbatch_size and size // count % microbatch_size:
+            raise kit.UsageError(
+                f"microbatch_size={microbatch_size} doesn't divide the minibatch of {size // count} steps. Choose a "
+                "divisor of that."
+            )
+        if microbatch_size and microbatch_size % (length := self.sequences.shape[1]):
+            raise kit.UsageError(
+                f"microbatch_size={microbatch_size} would split the recurrent policy's sequences of {length} steps. "
+                "Choose a multiple of that."
+            )
 
-            metrics = {
-                **progress_keys(run, nsteps),
-                "misc/explained_variance": explained_variance(batch.old_values, batch.returns),
-                **{f"loss/{name}": loss for name, loss in zip(model.loss_names, losses, strict=True)},
-            }
-            run.finish_update(metrics, log=update == 1 or update % log_interval == 0)
-        model._run_steps.trains_policy = True  # for the caller's own calls of train
-    return model
+    def shuffled(self, rng: np.random.Generator) -> np.ndarray:
+        """The rows of all epochs' minibatches: [minibatch, time, sequence]."""
+        epochs = self.sequences[[rng.permutation(len(self.sequences)) for _ in range(self.epochs)]]
+        return np.ascontiguousarray(epochs.reshape(self.epochs * self.count, -1, epochs.shape[-1]).swapaxes(1, 2))
+
+
+def progress_keys(run: kit.Run) -> dict[str, Any]:
+    """Those of OpenAI Baselines."""
+    return {
+        "fps": run.clock.speed(run.steps),
+        "eprewmean": run.episodes.mean_return,
+        "eplenmean": run.episodes.mean_length,
+        "misc/serial_timesteps": run.update * run.arguments["nsteps"],
+        "misc/nupdates": run.update,
+        "misc/total_timesteps": run.steps,
+        "misc/time_elapsed": run.clock.elapsed,
+    }

@@ -1,4 +1,4 @@
-"""The command line's presets: for each family of envs, the keywords that it passes to `learn`."""
+"""The presets: for each family of envs, the keywords of `learn` that a call may leave out."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ from baselines._distributional import presets
 
 __all__ = ["atari", "classic_control", "other", "retro"]
 
-_ENV_PRESETS = presets.ENV_PRESETS
+ENV_PRESETS = presets.ENV_PRESETS
 
 
 def classic_control() -> dict[str, Any]:

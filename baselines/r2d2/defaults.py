@@ -1,13 +1,12 @@
-"""The command line's presets: for each family of envs, the keywords that it passes to `learn`."""
+"""The presets: for each family of envs, the keywords of `learn` that a call may leave out."""
 
 from typing import Any
 
-from baselines._formulas import Formula
-from baselines._presets import normalized_unless_known
+from baselines.kit import Formula, normalized_unless_known
 
 __all__ = ["atari", "classic_control", "other", "retro"]
 
-_ENV_PRESETS = normalized_unless_known(**{name: {"num_env": 16} for name in __all__})  # each with a rate of exploration
+ENV_PRESETS = normalized_unless_known(**{name: {"num_env": 16} for name in __all__})  # each with a rate of exploration
 
 
 def atari() -> dict[str, Any]:

@@ -1,14 +1,13 @@
-"""The command line's presets: for each family of envs, the keywords that it passes to `learn`."""
+"""The presets: for each family of envs, the keywords of `learn` that a call may leave out."""
 
 from typing import Any
 
-from baselines._formulas import Formula
-from baselines._mpi.launcher import usable_cores
+from baselines.kit import Formula, usable_cores
 
 __all__ = ["atari", "classic_control", "other", "retro"]
 
-# How the envs are set up, unless a flag says otherwise.
-_ENV_PRESETS: dict[str, dict[str, Any]] = {
+# How the envs are set up, unless the call says otherwise.
+ENV_PRESETS: dict[str, dict[str, Any]] = {
     "atari": {"num_env": 128},
     "retro": {"num_env": usable_cores()},  # each emulator needs a process of its own
     "other": {"num_env": 8, "normalize": True},

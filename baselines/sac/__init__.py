@@ -1,5 +1,5 @@
 """Soft actor-critic."""
 
-from baselines.sac.sac import learn
+from .sac import learn
 
 __all__ = ["learn"]

@@ -1,12 +1,12 @@
-"""The command line's presets: for each family of envs, the keywords that it passes to `learn`."""
+"""The presets: for each family of envs, the keywords of `learn` that a call may leave out."""
 
 from typing import Any
 
-from baselines._presets import normalized_unless_known
+from baselines.kit import normalized_unless_known
 
 __all__ = ["classic_control", "mujoco", "other", "other_large"]
 
-_ENV_PRESETS = normalized_unless_known()
+ENV_PRESETS = normalized_unless_known()
 
 
 def classic_control() -> dict[str, Any]:
@@ -26,6 +26,6 @@ def other_large() -> dict[str, Any]:
     return {"initial_ent_coef": 0.03}
 
 
-def _scales_rewards(keywords: dict[str, Any]) -> bool:
+def scales_rewards(keywords: dict[str, Any]) -> bool:
     """A fixed temperature is in the units of the env's rewards."""
     return keywords.get("ent_coef") is None

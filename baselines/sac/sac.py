@@ -1,105 +1,67 @@
 """Soft actor-critic with a learned temperature (Haarnoja et al., 2018, arXiv:1801.01290 and arXiv:1812.05905)."""
 
-import math
+from collections.abc import Sequence
 from typing import Any
 
-from baselines._arguments import (
-    Count,
-    Fraction,
-    Natural,
-    NonNegative,
-    PathLike,
-    Positive,
-    Scheduled,
-    Seed,
-    checked,
-    options_of,
-)
-from baselines._envs.spec import EnvSpec
-from baselines._errors import UsageError
-from baselines._replay.table import Column
-from baselines._tensor.network_choice import check_network_options
-from baselines._tensor.twin_critics import wide_by_default
-from baselines._training.off_policy import Pace, ReplayCollector
-from baselines._training.options import RunOptions
-from baselines._training.run import Run
-from baselines.sac._model import Model
+import numpy as np
 
-__all__ = ["learn"]
+from baselines import kit
+
+from . import defaults
+from .agent import Agent
 
 
-@checked
+@kit.algorithm("sac", Agent, presets=defaults)
 def learn(
     *,
     network: Any = "mlp",
     env: Any,
-    total_timesteps: Natural,
-    seed: Seed | None = None,
-    lr: Scheduled = 3e-4,
-    gamma: Fraction = 0.99,
-    tau: Fraction = 0.005,
-    batch_size: Count = 256,
-    buffer_size: Count = 1_000_000,
-    learning_starts: Natural = 10_000,
-    train_freq: Count = 1,
-    gradient_steps: Count = 1,
-    n_step: Count = 1,
-    ent_coef: NonNegative | None = None,
+    total_timesteps: kit.Natural,
+    lr: kit.Scheduled = 3e-4,
+    gamma: kit.Fraction = 0.99,
+    tau: kit.Fraction = 0.005,
+    batch_size: kit.Count = 256,
+    buffer_size: kit.Count = 1_000_000,
+    learning_starts: kit.Natural = 10_000,
+    train_freq: kit.Count = 1,
+    gradient_steps: kit.Count = 1,
+    n_step: kit.Count = 1,
+    ent_coef: kit.NonNegative | None = None,
     target_entropy: float | None = None,
-    initial_ent_coef: Positive = 1.0,
-    log_interval: Count = 1000,
-    load_path: PathLike | None = None,
-    options: RunOptions | None = None,
+    initial_ent_coef: kit.Positive = 1.0,
+    log_interval: kit.Count = 1000,
+    critic_keys: Sequence[str] = (),
     **network_kwargs: Any,
-) -> Model:
+) -> kit.Model:
     """Train a policy with SAC, and return the model.
 
+    The actor and each critic get a copy of the network. An mlp has 256 ReLUs in each layer by default.
+
     Args:
-        network: A registered name, a Keras layer or model, or a function from observations to features. The actor
-            and each critic get a copy. Here an mlp has 256 ReLUs in each layer, unless its options say otherwise.
-        env: An id, a Gymnasium env or vector env, a VecEnv, or an env in the old gym protocol.
-        total_timesteps: Env steps over all envs and ranks. 0 only builds the model and loads it.
-        seed: Seeds the weights, the actions and the envs. By default one is drawn and logged.
-        lr: Adam's learning rate, or a function of f, which falls from 1 to 0 over the run.
-        gamma: Discount.
-        tau: The share of the way that the targets move when they are updated.
-        batch_size: Transitions in a gradient step, on each rank.
-        buffer_size: Transitions in the replay, on each rank.
         learning_starts: Steps with uniformly random actions, before the first gradient step.
-        train_freq: Env steps between updates.
-        gradient_steps: Gradient steps in an update.
-        n_step: Rewards in a target before it bootstraps.
         ent_coef: A fixed temperature, the weight of the entropy. By default it is learned.
         target_entropy: What a learned temperature steers the entropy to. By default minus the action's size.
         initial_ent_coef: Where a learned temperature starts.
-        log_interval: Env steps between log rows.
-        load_path: A saved model to start from.
-        options: Logging, evaluation and the other settings that all algorithms share.
-        network_kwargs: Options of the named network, such as num_hidden.
     """
-    arguments = dict(locals())
-    check_network_options(network, network_kwargs, options_of(learn))
     if None not in (ent_coef, target_entropy):
-        raise UsageError("target_entropy steers a learned temperature, and ent_coef fixes it. Leave one out.")
+        raise kit.UsageError("target_entropy steers a learned temperature, and ent_coef fixes it. Leave one out.")
+    run = kit.current_run()
+    current_lr = run.schedule("lr", lr)
+    agent = run.build(tau=tau, ent_coef=ent_coef, target_entropy=target_entropy, initial_ent_coef=initial_ent_coef)
+    collector, replay = run.collector(), run.replay(buffer_size)
+    pace = kit.Pace(run, replay, train_freq, gradient_steps, learning_starts)
+    update = run.compile_steps(agent.update)
 
-    with Run("sac", arguments) as run:
-        current_lr, interface = run.schedule("lr", lr), EnvSpec.of(run.env)
-        model = Model(
-            interface,
-            wide_by_default(network, network_kwargs),
-            None,
-            tau=tau,
-            ent_coef=ent_coef,
-            target_entropy=target_entropy,
+    def explore(obs: np.ndarray) -> np.ndarray:
+        return (
+            agent.policy.actions.uniform(run.rng, len(obs)) if pace.acts_at_random else agent.policy.act(obs, run.rng)
         )
-        model._log_temperature.assign(math.log(initial_ent_coef))
-        collector = ReplayCollector(run, interface, buffer_size, Column((model._unit.size,)), model._unit.to_env)
-        pace = Pace(run, collector.replay, train_freq, gradient_steps, learning_starts)
 
-        def take_step() -> None:
-            collector.take(model._explore(collector.inputs, run.rng, pace.acts_at_random))
-
-        for count in pace.interleave(model, collector, take_step, batch_size, log_interval):
-            batches = collector.replay.sample(run.rng, (count, batch_size), gamma, n_step)
-            pace.figures = model._update(batches, run.rng, current_lr())
-    return model
+    for _ in run.updates(pace.steps, log_interval=log_interval):
+        replay.extend(collector.steps(explore, pace.vector_steps))
+        run.record()
+        for count in pace.gradient_steps_due(batch_size):
+            batches = replay.sample(run.rng, (count, batch_size), gamma, n_step)
+            noise, next_noise = run.rng.standard_normal((2, *batches.actions.shape), np.float32)
+            run.log(update(batches, noise, next_noise, lr=current_lr()))
+    return run.model

@@ -1,12 +1,12 @@
-"""The command line's presets: for each family of envs, the keywords that it passes to `learn`."""
+"""The presets: for each family of envs, the keywords of `learn` that a call may leave out."""
 
 from typing import Any
 
-from baselines._presets import normalized_unless_known
+from baselines.kit import normalized_unless_known
 
 __all__ = ["classic_control", "mujoco", "other", "other_large"]
 
-_ENV_PRESETS = normalized_unless_known()
+ENV_PRESETS = normalized_unless_known()
 
 
 def classic_control() -> dict[str, Any]:

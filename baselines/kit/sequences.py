@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from baselines._replay.priorities import Priorities
-from baselines._replay.store import ReplayStore
 from baselines._replay.table import Column, Table
 from baselines._storage.state_file import State
+from baselines.kit.replay import Replay
 
 NO_ACTION = -1
 _PRIORITY_BYTES = 64  # two trees of float64, each with up to four nodes for a step
@@ -37,21 +37,21 @@ class Sequences(NamedTuple):
     """Arrays are [batch, time, sequence, ...]. Padding repeats the nearest real step."""
 
     memories: Any
-    """[batch, sequence, width]: the recurrent state before the first of the inputs."""
-    inputs: Any
+    """[batch, sequence, width]: the recurrent state before the first observation."""
+    obs: Any
     """burn_in + length + n_step of them. The true last one of an episode follows its last step."""
     previous_actions: Any
-    """The action that led to each input, or NO_ACTION."""
+    """The action that led to each observation, or NO_ACTION."""
     starts: Any
-    """Whether the recurrent state is cleared before each input."""
-    allowed: Any
-    """The masks of the inputs that follow the first trained step, or None."""
+    """Whether the recurrent state is cleared before each observation."""
+    mask: Any
+    """The masks of the observations that follow the first trained step, or None."""
     actions: Any
     """This and the rest have an entry for each trained step."""
     returns: Any
     discounts: Any
     bootstraps: Any
-    """Whose value follows each return: 0 is the input after the first trained step."""
+    """Whose value follows each return: 0 is the observation after the first trained step."""
     is_real: Any
     """False for the padding after an episode's end."""
 
@@ -63,7 +63,7 @@ class SequenceReplay:
     begins at each episode's first step, which needs no burn-in. So every step is trained on, however short its episode.
     """
 
-    def __init__(self, store: ReplayStore, shape: SequenceShape, memory_width: int, alpha: float) -> None:
+    def __init__(self, store: Replay, shape: SequenceShape, memory_width: int, alpha: float) -> None:
         self._store, self._shape, self._envs = store, shape, store.num_envs
         self._steps_held = store.table.capacity // self._envs
         rows = (self._steps_held // shape.period + 1) * self._envs
@@ -78,9 +78,12 @@ class SequenceReplay:
         return _PRIORITY_BYTES + Column((memory_width,)).row_bytes // shape.period
 
     def note_memories(self, memories: np.ndarray) -> None:
-        """Before the store gets a step: the envs' recurrent states, which have not yet taken in its inputs."""
+        """Before the store gets a step: the envs' recurrent states, which have not yet taken in its observations."""
         if self._steps % self._shape.period == 0:
             self._memories.add(self._envs, {"memory": memories})
+
+    def begin(self, obs: Any = None) -> None:
+        self._store.begin()
 
     def draw(self, fractions: np.ndarray, beta: float) -> tuple[np.ndarray, np.ndarray]:
         """As `Priorities.draw`, but the largest weight of each batch is 1. The store needs `shape.reach` steps."""
@@ -106,17 +109,17 @@ class SequenceReplay:
 
         times = np.arange(-burn_in, length + n_step)[:, None]
         before, starts = slots_at(np.clip(times - 1, episode_start, last)), times <= episode_start
-        inputs = store.inputs(before, "next_inputs")
+        obs = store.obs(before, "next_obs")
         batch, time, sequence = starts.nonzero()
-        inputs[batch, time, sequence] = store.inputs(slots_at(first)[:, 0])[batch, sequence]
-        masks = table.columns.get("next_allowed")
+        obs[batch, time, sequence] = store.obs(slots_at(first)[:, 0])[batch, sequence]
+        masks = table.columns.get("next_mask")
 
         trained = np.minimum(np.arange(length)[:, None], last)
         returns, discounts, last_slots = store.returns(slots_at(trained), gamma, n_step)
         kept = ((origins + first) // period * self._envs + envs)[:, 0] % self._memories.capacity
         return Sequences(
             np.where(starts[:, 0, :, None], np.float32(0), self._memories["memory"][kept]),
-            inputs,
+            obs,
             np.where(starts, np.int32(NO_ACTION), table["actions"].take(before)),
             starts,
             None if masks is None else masks[before[:, burn_in + 1 :]],

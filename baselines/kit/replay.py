@@ -2,11 +2,12 @@
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from baselines._envs.spec import EnvSpec
 from baselines._replay.planes import PlanePool, new_bytes_per_step
 from baselines._replay.priorities import Priorities
 from baselines._replay.scales import Scales
@@ -14,14 +15,19 @@ from baselines._replay.table import Column, Table
 from baselines._storage.state_file import State
 
 _ROWS_AT_ONCE = 1024
+_STORED_NAMES = {"obs": "inputs", "next_obs": "next_inputs", "next_mask": "next_allowed"}
 
 
-class InputLayout(NamedTuple):
-    """What an `ObservationEncoder` makes. With `images`, an input is a flat row that starts with those."""
+class ObsLayout(NamedTuple):
+    """The form of an encoded observation. With `images`, it is a flat row that starts with those."""
 
     shape: tuple[int, ...]
     dtype: Any
     images: Sequence[tuple[int, ...]] = ()
+
+    @classmethod
+    def of(cls, spec: EnvSpec) -> "ObsLayout":
+        return cls(spec.observations.shape, spec.observations.dtype, spec.observations.images)
 
     @property
     def is_image(self) -> bool:
@@ -39,39 +45,41 @@ class InputLayout(NamedTuple):
 
 
 class Transitions(NamedTuple):
-    """A target is `returns + discounts * value(next_inputs)`."""
+    """A batch from a replay. A target is `returns + discounts * value(next_obs)`."""
 
-    inputs: Any
+    obs: Any
     actions: Any
     returns: Any
     discounts: Any
-    next_inputs: Any
+    next_obs: Any
+    next_mask: Any = None
+    """The actions that are allowed at `next_obs`, if masks are on."""
 
 
-class ReplayStore:
+class Replay:
     """The last `capacity` transitions, in equal shares for the envs. Slot s + num_envs follows slot s in its env.
 
     `extras` are further columns of `table`. With `alpha`, each transition has a priority. With `scales`, it takes raw
-    inputs and rewards, and gives normalised ones.
+    obs and rewards, and gives normalised ones.
     """
 
     def __init__(
         self,
         capacity: int,
         num_envs: int,
-        inputs: InputLayout,
+        obs: ObsLayout,
         actions: Column,
         extras: Mapping[str, Column] | None = None,
         alpha: float | None = None,
         scales: Scales | None = None,
     ) -> None:
-        self.num_envs, self._layout, self._scales = num_envs, inputs, scales
-        self.transition_bytes = 2 * Column(inputs.shape, inputs.dtype).row_bytes + actions.row_bytes
+        self.num_envs, self._layout, self._scales = num_envs, obs, scales
+        self.transition_bytes = 2 * Column(obs.shape, obs.dtype).row_bytes + actions.row_bytes
         """In a batch."""
-        self._pools = [PlanePool(shape, num_envs) for shape in inputs.image_shapes]
-        self._pixel_ends = list(itertools.accumulate(map(math.prod, inputs.image_shapes), initial=0))
-        columns = _columns(inputs, actions, extras)
-        for side, (index, pool) in itertools.product(("inputs", "next_inputs"), enumerate(self._pools)):
+        self._pools = [PlanePool(shape, num_envs) for shape in obs.image_shapes]
+        self._pixel_ends = list(itertools.accumulate(map(math.prod, obs.image_shapes), initial=0))
+        columns = _columns(obs, actions, extras)
+        for side, (index, pool) in itertools.product(("obs", "next_obs"), enumerate(self._pools)):
             columns[f"{side}.{index}"] = Column((pool.channels,), np.int32)
         self.table = Table(max(capacity // num_envs, 1) * num_envs, columns)
         self.priorities: Any = None if alpha is None else Priorities(self.table.capacity, alpha)
@@ -84,44 +92,57 @@ class ReplayStore:
         return self.table.nbytes + sum(pool.nbytes for pool in self._pools)
 
     @staticmethod
-    def bytes_per_step(inputs: InputLayout, actions: Column, extras: Mapping[str, Column] | None = None) -> int:
+    def bytes_per_step(obs: ObsLayout, actions: Column, extras: Mapping[str, Column] | None = None) -> int:
         """An estimate, which takes images to be single frames or stacks of them."""
-        columns = _columns(inputs, actions, extras).values()
-        return sum(column.row_bytes for column in columns) + sum(map(new_bytes_per_step, inputs.image_shapes))
+        columns = _columns(obs, actions, extras).values()
+        return sum(column.row_bytes for column in columns) + sum(map(new_bytes_per_step, obs.image_shapes))
 
     def add(self, **step: Any) -> None:
-        """One step of each env: inputs, actions, rewards, next_inputs, is_terminal, is_last, and the extras.
+        """One step of each env: obs, actions, rewards, next_obs, is_terminal, is_last, and the extras.
 
-        `next_inputs` at an episode's end is its true last one. `is_last` marks any end, and `is_terminal` one after
+        `next_obs` at an episode's end is its true last one. `is_last` marks any end, and `is_terminal` one after
         which there is no value.
         """
         table, replaced = self.table, []
         if self._pools:
             if len(table) == table.capacity:
                 slots = (table.added + np.arange(self.num_envs)) % table.capacity
-                sides = itertools.product(enumerate(self._pools), ("inputs", "next_inputs"))
+                sides = itertools.product(enumerate(self._pools), ("obs", "next_obs"))
                 replaced = [(pool, table[f"{side}.{index}"][slots]) for (index, pool), side in sides]
-            step |= self._split("inputs", step["inputs"]) | self._split("next_inputs", step["next_inputs"])
+            step |= self._split("obs", step["obs"]) | self._split("next_obs", step["next_obs"])
         table.add(self.num_envs, step)
         for pool, ids in replaced:
             pool.release(ids)
         if self.priorities is not None:
             self.priorities.add(table.newest_slots(self.num_envs))
 
-    def end_episodes(self) -> None:
-        """Call it when the envs are reset in mid-episode, so that no return runs across the break."""
+    def extend(self, steps: Iterable[dict[str, Any]]) -> None:
+        """`add` for each of the steps that a `Collector` gives."""
+        for step in steps:
+            self.add(**step)
+
+    def begin(self, obs: Any = None) -> None:
+        """Note that the envs were reset, perhaps in mid-episode, so that no return runs across the break."""
         self.table["is_last"][self.table.newest_slots(min(self.num_envs, len(self)))] = True
 
     def uniform_slots(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
         return (rng.random(shape) * len(self.table)).astype(np.intp)  # several times quicker than rng.integers
 
     def sample(self, rng: np.random.Generator, shape: tuple[int, ...], gamma: float, n_step: int = 1) -> Transitions:
+        """Uniformly drawn transitions. `shape` is (batch size,), or (batches, batch size) for a stack."""
         return self.transitions(self.uniform_slots(rng, shape), gamma, n_step)
+
+    def draw(self, rng: np.random.Generator, shape: tuple[int, ...], beta: float = 1) -> tuple[np.ndarray, Any]:
+        """Slots for `transitions`, and their importance weights if there are priorities, or else None."""
+        if self.priorities is None:
+            return self.uniform_slots(rng, shape), None
+        return self.priorities.draw(rng.random(shape), beta)
 
     def transitions(self, slots: np.ndarray, gamma: float, n_step: int = 1) -> Transitions:
         returns, discounts, last_slots = self.returns(slots, gamma, n_step)
         actions = self.table["actions"].take(slots, axis=0)
-        return Transitions(self.inputs(slots), actions, returns, discounts, self.inputs(last_slots, "next_inputs"))
+        masks = self.table["next_mask"][last_slots] if "next_mask" in self.table.columns else None
+        return Transitions(self.obs(slots), actions, returns, discounts, self.obs(last_slots, "next_obs"), masks)
 
     def returns(self, slots: np.ndarray, gamma: float, n_step: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Returns, the discounts of the values that follow them, and the slots of their last rewards.
@@ -152,12 +173,12 @@ class ReplayStore:
         later = np.minimum(is_last.argmax(-1), self.table.rows_after(slots) // self.num_envs)
         return (slots + self.num_envs * later) % self.table.capacity, later + 1
 
-    def inputs(self, slots: np.ndarray, side: str = "inputs") -> np.ndarray:
-        """What `add` got as `inputs`, or as `next_inputs`."""
-        inputs = self._stored_inputs(slots, side)
-        return inputs if self._scales is None else self._scales.standardize(inputs)
+    def obs(self, slots: np.ndarray, side: str = "obs") -> np.ndarray:
+        """What `add` got as `obs`, or as `next_obs`."""
+        obs = self._stored_obs(slots, side)
+        return obs if self._scales is None else self._scales.standardize(obs)
 
-    def _stored_inputs(self, slots: np.ndarray, side: str) -> np.ndarray:
+    def _stored_obs(self, slots: np.ndarray, side: str) -> np.ndarray:
         rest = self.table[side].take(slots, axis=0)
         if not self._pools:
             return rest
@@ -168,7 +189,7 @@ class ReplayStore:
 
     def get_state(self) -> State:
         return {
-            "table": self.table.get_state(),
+            "table": _renamed(self.table.get_state(), _STORED_NAMES),
             "planes": [pool.get_state() for pool in self._pools],
             "priorities": self.priorities and self.priorities.get_state(),
             "is_raw": self._scales is not None,
@@ -176,7 +197,7 @@ class ReplayStore:
 
     def set_state(self, state: State) -> None:
         """It takes over the large arrays, so the state mustn't be used again."""
-        self.table.set_state(state["table"])
+        self.table.set_state(_renamed(state["table"], {stored: own for own, stored in _STORED_NAMES.items()}))
         for pool, saved in zip(self._pools, state["planes"], strict=True):
             pool.set_state(saved)
         if self.priorities is not None:
@@ -187,13 +208,13 @@ class ReplayStore:
     def _undo_scales(self, scales: Scales) -> None:
         self.table["rewards"][: len(self)] /= scales.reward_factor
         pixels = self._pixel_ends[-1]
-        for side, start in itertools.product(("inputs", "next_inputs"), range(0, len(self), _ROWS_AT_ONCE)):
+        for side, start in itertools.product(("obs", "next_obs"), range(0, len(self), _ROWS_AT_ONCE)):
             slots = np.arange(start, min(start + _ROWS_AT_ONCE, len(self)))
-            raw = scales.undo(self._stored_inputs(slots, side))
+            raw = scales.undo(self._stored_obs(slots, side))
             self.table[side][slots] = raw.reshape(len(slots), -1)[:, pixels:] if pixels else raw
 
-    def _split(self, side: str, inputs: np.ndarray) -> dict[str, Any]:
-        rows, ends = inputs.reshape(self.num_envs, -1), self._pixel_ends
+    def _split(self, side: str, obs: np.ndarray) -> dict[str, Any]:
+        rows, ends = obs.reshape(self.num_envs, -1), self._pixel_ends
         parts: dict[str, Any] = {side: rows[:, ends[-1] :]}
         for index, (pool, shape) in enumerate(zip(self._pools, self._layout.image_shapes, strict=True)):
             images = rows[:, ends[index] : ends[index + 1]].astype(np.uint8, copy=False).reshape(-1, *shape)
@@ -201,13 +222,19 @@ class ReplayStore:
         return parts
 
 
-def _columns(inputs: InputLayout, actions: Column, extras: Mapping[str, Column] | None) -> dict[str, Column]:
+def _columns(obs: ObsLayout, actions: Column, extras: Mapping[str, Column] | None) -> dict[str, Column]:
     return {
-        "inputs": inputs.rest,
-        "next_inputs": inputs.rest,
+        "obs": obs.rest,
+        "next_obs": obs.rest,
         "actions": actions,
         "rewards": Column(),
         "is_terminal": Column((), bool),
         "is_last": Column((), bool),
         **(extras or {}),
     }
+
+
+def _renamed(table: State, names: dict[str, str]) -> State:
+    """The columns of an observation's images have its name and a number."""
+    parts = ((name.partition("."), rows) for name, rows in table["columns"].items())
+    return table | {"columns": {names.get(stem, stem) + dot + number: rows for (stem, dot, number), rows in parts}}

@@ -1,0 +1,109 @@
+"""The keywords of a `learn()`: which there are, which a file may choose, and what the presets give."""
+
+import collections.abc
+import contextlib
+import dataclasses
+import math
+import re
+import typing
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from gymnasium import spaces
+
+from baselines._algorithms import Algorithm
+from baselines._arguments import Option, alternatives, options_of, takes_any_keyword
+from baselines._envs.ids import preset_family
+from baselines._envs.spec import EnvSpec
+from baselines._errors import UsageError
+from baselines._formulas import Formula
+from baselines._stored_settings import stored_keywords
+from baselines._training.options import RunOptions, SharedOptions
+
+RUN_OPTIONS, SHARED_OPTIONS = options_of(RunOptions), options_of(SharedOptions)
+_SHARED_FLAGS = ("load_path", "optimizer", "mpi_rank_weight")
+# These have flags of their own, or take objects that no text can describe.
+_NOT_FLAGS = {*SHARED_OPTIONS, "log_path", "callbacks"} - {*_SHARED_FLAGS, "reward_scale"}
+_FEW_INPUTS, _FEW_ACTIONS = 32, 4
+
+
+def run_flags() -> dict[str, Option]:
+    flags = _usable(RUN_OPTIONS)
+    flags["eval_env"] = dataclasses.replace(flags["eval_env"], annotation=str | None)
+    return flags
+
+
+def algorithm_flags(algorithm: Algorithm) -> dict[str, Option]:
+    own = {name: option for name, option in _usable(algorithm.options).items() if name not in RUN_OPTIONS}
+    return own | {name: SHARED_OPTIONS[name] for name in _SHARED_FLAGS}
+
+
+def network_flags(network: str) -> dict[str, Option]:
+    from baselines.common.models import get_network_builder
+
+    return _usable(options_of(get_network_builder(network)))
+
+
+def known_flags(algorithm: Algorithm, networks: Collection[str]) -> tuple[dict[str, Option], bool]:
+    """Those of the run, the algorithm and the networks, and whether a network takes any others too."""
+    from baselines.common.models import get_network_builder
+
+    known = {name: option for network in networks for name, option in network_flags(network).items()}
+    is_open = any(takes_any_keyword(get_network_builder(network)) for network in networks)
+    return known | algorithm_flags(algorithm) | run_flags(), is_open
+
+
+def keywords_from_file(values: Mapping[str, Any], algorithm: Algorithm, network: str | None) -> dict[str, Any]:
+    """Those of a file's values that are flags of the run, the algorithm or the network, and that it may choose."""
+    known, is_open = known_flags(algorithm, [network] if network else [])
+    others = values.keys() - _NOT_FLAGS - algorithm.options.keys() if is_open else ()
+    return stored_keywords(values, {name: Option(name, Any, None, "") for name in others} | known)
+
+
+def revived(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Values of metadata.json, which has a schedule's source and an activation's <name>. Other objects are left out."""
+    from baselines._tensor.activations import function_named
+
+    found = {}
+    for name, value in values.items():
+        if isinstance(value, str) and value.startswith("lambda "):
+            found[name] = Formula(value)
+        elif isinstance(value, str) and (match := re.fullmatch("<(.+)>", value)):
+            with contextlib.suppress(UsageError):
+                found[name] = function_named(match[1])
+        elif name != "optimizer" or not isinstance(value, dict):
+            found[name] = value
+    return found
+
+
+def learn_preset(algorithm: Algorithm, family: str, spec: EnvSpec | None = None) -> dict[str, Any]:
+    """Where the family has none of its own, the spaces of `spec` may choose a variant of the preset other."""
+    offered = getattr(algorithm.presets, "__all__", ())
+    family = preset_family(family, offered)
+    if family == "other" and spec is not None:
+        family = next((name for name in _variants_for(spec) if name in offered), family)
+    return getattr(algorithm.presets, family, dict)()
+
+
+def env_preset(algorithm: Algorithm, family: str) -> dict[str, Any]:
+    """num_env and normalize. An algorithm with no word on those gets its envs normalised."""
+    presets = getattr(algorithm.presets, "ENV_PRESETS", {"other": {"normalize": True}})
+    return presets.get(preset_family(family, presets), {})
+
+
+def _variants_for(spec: EnvSpec) -> list[str]:
+    observations, actions = spec.observations, spec.action_space
+    fits = {
+        "other_images": bool(spec.image_shapes),
+        "other_states": isinstance(observations.space, spaces.Discrete),
+        "other_large": math.prod(observations.shape) > _FEW_INPUTS or math.prod(actions.shape or ()) > _FEW_ACTIONS,
+    }
+    return [name for name, is_fitting in fits.items() if is_fitting]
+
+
+def _usable(options: Mapping[str, Option]) -> dict[str, Option]:
+    def takes_only_functions(option: Option) -> bool:
+        kinds = {typing.get_origin(kind) or kind for kind in alternatives(option.annotation)}
+        return kinds <= {collections.abc.Callable, type(None)}
+
+    return {name: o for name, o in options.items() if name not in _NOT_FLAGS and not takes_only_functions(o)}

@@ -1,0 +1,235 @@
+"""The one way in: from the keywords of a call, a saved model and the presets to a run's env and arguments."""
+
+import contextlib
+import dataclasses
+import inspect
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from baselines import logger
+from baselines._algorithms import Algorithm
+from baselines._arguments import conform
+from baselines._envs.entrance import is_made_here
+from baselines._envs.foreign_normalizers import warn_of_inner_normalizer, with_adopted_normalizer
+from baselines._envs.images import cnn_options_for, network_for
+from baselines._envs.normalizer import settings_in
+from baselines._envs.recipe import EnvRecipe
+from baselines._envs.spaces import layout
+from baselines._envs.spec import EnvSpec, find_normalizer, scaling_as
+from baselines._errors import UsageError
+from baselines._legacy.old_model import OldModel
+from baselines._mpi.communicator import Communicator
+from baselines._mpi.launcher import survey_host
+from baselines._storage.atomic import check_writable_file
+from baselines._storage.state_file import State
+from baselines._tensor.network_choice import check_network_options
+from baselines._training import agreement, env_making, keywords, settings, start_model
+from baselines._training.checkpointing import read_newest
+from baselines._training.keywords import RUN_OPTIONS, SHARED_OPTIONS
+from baselines._training.options import CommandOptions, RunOptions
+from baselines._training.run_files import RunFiles
+from baselines.common.misc_util import set_global_seeds
+from baselines.common.vec_env import VecEnv, VecNormalize
+
+_EPSILON = 1e-20  # VecNormalize's own would outweigh the variance of anything under 1e-4
+_RECORDED = ("total_timesteps", "seed", "load_path", "optimizer", "mpi_rank_weight")
+_OWN_FIRST = ("reward_scale", "save_path")
+
+
+class Setup:
+    """All ranks make theirs together, and no file is touched.
+
+    Rising priority: the signature, the presets or on a resume the run's own settings, the saved model, the call.
+    `arguments` are then all those of the algorithm, and `asked` the shared keywords that the call gave.
+    """
+
+    def __init__(self, algorithm: Algorithm, given: dict[str, Any], cleanup: contextlib.ExitStack) -> None:
+        self.algorithm, self._cleanup = algorithm, cleanup
+        self.given = given = _checked(algorithm, given)
+        own = algorithm.options.keys() & _OWN_FIRST
+        self.asked = asked = {name: given[name] for name in given.keys() & SHARED_OPTIONS.keys() - own}
+        self.options = _run_options(given)
+        self.communicator = ranks = Communicator(asked.get("comm"))
+        survey_host(ranks.comm)
+        agreement.check_same_on_all_ranks(ranks, settings.of_run(algorithm.name, self.options))
+        self.files = RunFiles(self.options, ranks)
+        self.restored = read_newest(self.files.folder, ranks) if self.options.resume else None
+        start = self._find_start()
+        self.seed: int = asked["seed"] if "seed" in asked else self._earlier_or_new_seed()
+        self.seeds_env = "seed" in asked or _is_recipe(asked.get("env")) or is_made_here(asked["env"])
+        """An env object keeps the seed that its owner gave it, unless `learn` was given one."""
+        self._uses_preset = asked.get(
+            "preset", not hasattr(asked.get("env"), "step_wait") or _is_gymnasium(asked["env"])
+        )
+        self._earlier = self.files.earlier if self.restored and self._uses_preset else {}
+        set_global_seeds(self.seed)
+        self.env, family = self._make_env(start) if algorithm.needs_env or "env" in asked else (None, "other")
+        if isinstance(start, OldModel):
+            start = start_model.converted_for(start, EnvSpec.of(self.env), algorithm, given)
+        self.saved_model: State | None = start
+        cleanup.enter_context(scaling_as(start))
+        self.arguments = self._settle(family)
+        if self.env is not None:
+            self.env = self._with_normalizer(self.env, family)
+            spaces = {"observation_space": self.env.observation_space, "action_space": self.env.action_space}
+            agreement.check_same_on_all_ranks(ranks, {name: layout(space) for name, space in spaces.items()})
+        agreement.check_same_on_all_ranks(ranks, settings.for_all_ranks(algorithm, self.arguments))
+        if "save_path" in asked:
+            check_writable_file(asked["save_path"], "save_path")
+        if isinstance(self.options, CommandOptions) and self.options.open_envs is not None:
+            self.options.open_envs.append(self.env)
+        set_global_seeds(self.seed)  # making the envs may have drawn numbers
+
+    def _find_start(self) -> State | OldModel | None:
+        """It also settles `load_path`, which a resume takes from its run."""
+        self.load_path, files = self.asked.get("load_path"), self.files
+        own_file: Path | None = self.algorithm.start_file and self.algorithm.start_file(self.given)
+
+        def take_earlier() -> None:
+            was_own = own_file is not None and files.earlier_arguments.get("load_path") == str(own_file)
+            self.load_path = settings.check_same_start(files.earlier, None if was_own else self.load_path, files.folder)
+
+        if self.restored:
+            settings.check_same_algorithm(self.restored.model["algorithm"], self.algorithm.name, files.folder)
+            self.communicator.together(take_earlier)
+            return self.restored.model
+        if own_file is not None and own_file.exists():
+            self.load_path = own_file
+        start = start_model.read_start_model(self.load_path)
+        if start is not None:
+            start_model.check_can_start_from(start, self.algorithm)
+        return start
+
+    def _earlier_or_new_seed(self) -> int:
+        return self.restored.run["seed"] if self.restored else self.communicator.broadcast(np.random.randint(2**31))
+
+    def _make_env(self, start: State | OldModel | None) -> tuple[VecEnv, str]:
+        asked, algorithm, env = self.asked, self.algorithm, self.asked.get("env")
+        if algorithm.is_offline and (asked.get("save_video_interval") or asked.get("num_env", 1) > 1):
+            raise UsageError(f"{algorithm.name} never steps its env. Leave out --num_env and --save_video_interval.")
+        if not algorithm.uses_rewards and "reward_scale" in asked:
+            raise UsageError(f"{algorithm.name} learns from no reward of the env. Leave out --reward_scale.")
+        earlier_count = conform("num_env", self._earlier.get("num_envs"), SHARED_OPTIONS["num_env"].annotation)
+        if _is_recipe(env):
+            recipe = (
+                env if isinstance(env, EnvRecipe) else env_making.recipe_for(asked, start, algorithm, self._uses_preset)
+            )
+            family = recipe.env_type
+            count = asked.get("num_env") or earlier_count or self._env_preset(family).get("num_env", 1)
+            folder = None
+            if asked.get("save_video_interval") and self.given.get("total_timesteps") != 0:
+                folder = self.files.folder if self.files.is_chosen else logger.get_dir()
+            # A command's logger is that of the run already. Otherwise the run writes one monitor file, once it starts.
+            is_command = isinstance(self.options, CommandOptions)
+            with contextlib.nullcontext() if is_command else logger._in_this_thread(logger.Logger(None, [])):
+                venv = env_making.env_from_recipe(recipe, count, self.seed, asked, folder)
+            venv._insist_on_shapes()
+            if self.options.eval_env is None and self.given.keys() & {"eval_interval", "eval_episodes"}:
+                self.options = dataclasses.replace(self.options, eval_env=recipe.env_id)
+        else:
+            venv, family = env_making.env_from_object(asked, algorithm, self._uses_preset, earlier_count)
+        if _is_recipe(env) or is_made_here(env):
+            stays_open = getattr(self.options, "open_envs", None) is not None
+            self._cleanup.push(lambda kind, *_: None if stays_open and kind is None else venv.close())
+        return venv, family
+
+    def _env_preset(self, family: str) -> dict[str, Any]:
+        return keywords.env_preset(self.algorithm, family) if self._uses_preset else {}
+
+    def _settle(self, family: str) -> dict[str, Any]:
+        algorithm, own = self.algorithm, self.algorithm.options
+        chosen = {name: x for name, x in self.given.items() if name in own or name not in RUN_OPTIONS}
+        if self.saved_model:
+            network, is_resumed = chosen.get("network"), self.restored is not None
+            chosen = start_model.keywords_of_model(self.saved_model, algorithm, network, is_resumed) | chosen
+        spec = self.env and EnvSpec.of(self.env)
+        images, preset = spec.image_shapes if spec else [], self._preset(family, spec, chosen.get("network"))
+        in_signature = None if self._uses_preset or "network" not in own else own["network"].default
+        network = chosen.get("network", preset.get("network", in_signature))
+        network = network_for(images) if network in (None, inspect.Parameter.empty) else network
+        if "network" not in chosen and network == "cnn":
+            preset = cnn_options_for(images) | preset
+        meant_for = preset.get("network", "mlp")
+        if network != meant_for and isinstance(meant_for, str):
+            of_other = keywords.network_flags(meant_for).keys() - own.keys()
+            preset = {name: value for name, value in preset.items() if name not in of_other or self._earlier}
+        values = preset | chosen
+        arguments = {name: SHARED_OPTIONS[name].default for name in _RECORDED} | {n: o.default for n, o in own.items()}
+        arguments |= {name: values[name] for name in arguments.keys() & values.keys()}
+        arguments |= {
+            name: conform(name, values[name], own[name].annotation) for name in own.keys() & values - {*self.given}
+        }
+        others = {name: value for name, value in values.items() if name not in own and name not in SHARED_OPTIONS}
+        if isinstance(network, str):
+            check_network_options(network, others, [*own, *SHARED_OPTIONS, *RUN_OPTIONS])
+        arguments |= {"network": network, "network_kwargs": others, "load_path": self.load_path}
+        arguments |= {"env": self.env} if "env" in own else {}
+        missing = [name for name, value in arguments.items() if value is inspect.Parameter.empty]
+        if missing or ("total_timesteps" not in own and "total_timesteps" not in values):
+            raise UsageError(f"{algorithm.name} needs {' and '.join(missing) or 'total_timesteps'}. Give a value.")
+        return arguments
+
+    def _preset(self, family: str, spec: EnvSpec | None, network: Any) -> dict[str, Any]:
+        """A resumed run keeps its own settings, since the presets may have changed since it began."""
+        if not self._earlier or not isinstance(stored := self._earlier.get("arguments"), dict):
+            return keywords.learn_preset(self.algorithm, family, spec) if self._uses_preset else {}
+        is_same = isinstance(network, str) and network == stored.get("network")
+        of_network = stored.get("network_kwargs")
+        values = keywords.revived({**(of_network if isinstance(of_network, dict) else {}), **stored})
+        values = keywords.keywords_from_file(values, self.algorithm, network if is_same else None)
+        left_out = {*RUN_OPTIONS, *self.algorithm.budgets, "load_path"}
+        return {name: value for name, value in values.items() if name not in left_out}
+
+    def _with_normalizer(self, env: VecEnv, family: str) -> VecEnv:
+        saved, wish, gamma = self.saved_model, self.asked.get("normalize"), self.arguments.get("gamma")
+        # The env that a model makes from its recipe has the same normaliser, and so gives no raw observations.
+        if find_normalizer(env) is None and env._recipe() is None:
+            env = with_adopted_normalizer(env, saved)
+        elif self.communicator.is_root:
+            warn_of_inner_normalizer(env)
+        statistics = saved and saved["env"]["normalizer"]
+        if wish is False and find_normalizer(env) is not None:
+            raise UsageError("normalize is off, but the env has a normaliser of its own. Leave one out.")
+        if wish is False and saved and statistics and not self.restored:
+            raise UsageError(
+                f"{saved['path']} was trained with normalisation and needs it. Leave out --normalize=false."
+            )
+        if wish is None:
+            wish = bool(statistics) if saved else self._env_preset(family).get("normalize", False)
+        if not wish or find_normalizer(env) is not None:
+            return env
+        scales_rewards = getattr(self.algorithm.presets, "scales_rewards", lambda _: True)(self.arguments)
+        chosen = settings_in(statistics) if statistics else {"ret": scales_rewards, "epsilon": _EPSILON}
+        return VecNormalize(
+            env, **chosen | ({} if gamma is None or (statistics and self.restored) else {"gamma": gamma})
+        )
+
+
+def _checked(algorithm: Algorithm, given: dict[str, Any]) -> dict[str, Any]:
+    """With each value as its annotation wants it. For a shared keyword, None is the same as leaving it out."""
+    if "num_timesteps" in given and "total_timesteps" not in given:
+        given["total_timesteps"] = given.pop("num_timesteps")
+    known = SHARED_OPTIONS | dict(algorithm.options)
+    given = {name: value for name, value in given.items() if value is not None or name not in SHARED_OPTIONS}
+    given = {name: conform(name, x, known[name].annotation) if name in known else x for name, x in given.items()}
+    return algorithm.prepare(given) if algorithm.prepare else given
+
+
+def _run_options(given: Mapping[str, Any]) -> RunOptions:
+    options = given.get("options") or RunOptions()
+    as_keywords = {name: given[name] for name in given.keys() & RUN_OPTIONS.keys() if given[name] is not None}
+    for name in as_keywords:
+        if getattr(options, name) not in (RUN_OPTIONS[name].default, []):
+            raise UsageError(f"{name} is given both as an argument and in options. Leave one out.")
+    return dataclasses.replace(options, **as_keywords) if as_keywords else options
+
+
+def _is_recipe(env: Any) -> bool:
+    return env is None or isinstance(env, str | EnvRecipe)
+
+
+def _is_gymnasium(env: Any) -> bool:
+    return any(kind.__module__.startswith("gymnasium.") for kind in type(env).__mro__)

@@ -1,0 +1,47 @@
+"""All that an algorithm is built from. docs/own-algorithm.md shows how, and docs/kit.md lists these names."""
+# ruff: noqa: F401
+
+from baselines._arguments import Count, Fraction, Natural, NonNegative, PathLike, Positive, Scheduled, Seed, checked
+from baselines._envs.acting import cleared
+from baselines._envs.spec import EnvSpec
+from baselines._envs.unit_actions import UnitActions
+from baselines._errors import UsageError
+from baselines._formulas import Formula
+from baselines._mpi.communicator import Communicator
+from baselines._mpi.launcher import usable_cores
+from baselines._replay.priorities import Priorities
+from baselines._replay.table import Column, Table
+from baselines._storage.state_file import State
+from baselines._tensor.backend import keras, tf
+from baselines._tensor.compilation import Metrics, compile_for_any_batch, compile_function, repeat
+from baselines._tensor.gradients import clip_norm, flat_gradient, flatten, unflatten
+from baselines._tensor.layers import Standardize, orthogonal_dense
+from baselines._tensor.numpy_network import Mirror, twin_of
+from baselines._tensor.parts import variables_of, weights_of
+from baselines._tensor.recurrent import LstmCell, Recurrent
+from baselines._training.options import RunOptions
+from baselines._training.periodic_evaluation import EvaluationObserver
+from baselines.kit.actor_critic import ActorCritic, Scores
+from baselines.kit.collector import Collector, Ending
+from baselines.kit.losses import clipped_surrogate, squared_error, squashed_log_prob, squashed_sample, standardize
+from baselines.kit.model import Inspection, Model
+from baselines.kit.networks import (
+    Critics,
+    Network,
+    ValueNetwork,
+    action_count,
+    polyak,
+    unit_actions,
+    use_all_cores,
+    with_actions,
+)
+from baselines.kit.on_policy import rests
+from baselines.kit.optimizers import Adam, Optimizer, RMSProp, mean_over_ranks, minimize
+from baselines.kit.pace import Pace, in_stacks
+from baselines.kit.policies import Policy, SquashedGaussianPolicy, TanhPolicy
+from baselines.kit.presets import normalized_unless_known
+from baselines.kit.registration import algorithm
+from baselines.kit.replay import ObsLayout, Replay, Transitions
+from baselines.kit.rollouts import Rollout, RolloutCollector, estimate_advantages, merge_time_and_env
+from baselines.kit.run import Run, current_run, progress_keys
+from baselines.kit.sequences import SequenceReplay, Sequences, SequenceShape

@@ -1,0 +1,223 @@
+"""The user's choice of network, and the actors, critics and targets that are made of it."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from gymnasium import spaces
+
+from baselines._envs.spaces import is_image
+from baselines._envs.spec import Columns, EnvSpec
+from baselines._envs.unit_actions import UnitActions
+from baselines._errors import UsageError, suggest
+from baselines._storage.state_file import State
+from baselines._tensor.backend import keras, prepare_runtime, tf
+from baselines._tensor.building import surroundings
+from baselines._tensor.network_choice import NetworkChoice, has_convolutions
+from baselines._tensor.parts import variable_of, variables_of, weights_of
+from baselines._tensor.recurrent import Recurrent
+from baselines._tensor.weight_budget import expect_copies
+
+ValueNetwork: TypeAlias = str | Callable[..., Any] | tuple | list | None
+
+
+class Network:
+    """Makes copies of the network that the user chose, each with weights of its own.
+
+    Args:
+        network: A registered name, a Keras layer or model, or a function from observations to features.
+        options: Those of a named network.
+        value_network: For `ActorCritic`: shared, copy, or another network.
+        normalize_observations: For `ActorCritic`.
+        critic_keys: The keys of a Dict observation that only critics see.
+    """
+
+    def __init__(
+        self,
+        network: Any = "mlp",
+        options: dict[str, Any] | None = None,
+        *,
+        value_network: Any = None,
+        normalize_observations: bool | None = None,
+        critic_keys: Sequence[str] = (),
+    ) -> None:
+        self._given, self._options, self._value_network = network, options or {}, value_network
+        self._choice = NetworkChoice(network, options)
+        self.normalize_observations, self.critic_keys = normalize_observations, list(critic_keys)
+        self._torsos: list[Any] = []
+        self._taken: set[int] = set()
+        self.has_critic = False
+
+    @property
+    def name(self) -> str | None:
+        """That of a registered network."""
+        return self._choice.description and self._choice.description["name"]
+
+    @property
+    def description(self) -> State:
+        """What a model's file says of it."""
+        return {"policy": self._choice.description} | ({"critic_keys": self.critic_keys} if self.critic_keys else {})
+
+    @property
+    def value_network(self) -> "str | Network | None":
+        """shared, copy, None, or another network, which gets those of this one's options that it takes."""
+        if self._value_network is None or self._value_network in ("shared", "copy"):
+            return self._value_network
+        other = Network(self._value_network, self._choice.options_for(self._value_network))
+        other._taken, self.has_critic = self._taken, True
+        return other
+
+    def is_large(self, spec: EnvSpec) -> bool:
+        """Whether it gains from several threads."""
+        return len(spec.observations.shape) >= 3 or bool(spec.images()) or self._choice.is_wide
+
+    def set_defaults(self, name: str, **options: Any) -> None:
+        """If this is the network `name`, it gets these options unless the user set them."""
+        if isinstance(self._given, str) and self._given == name:
+            self._options = options | self._options
+            self._choice = NetworkChoice(name, self._options)
+
+    def apart_from(self, *things: Any) -> "Network":
+        """The same choice, whose copies share no weights with `things`."""
+        other = Network(
+            self._given,
+            self._options,
+            value_network=self._value_network,
+            normalize_observations=self.normalize_observations,
+            critic_keys=self.critic_keys,
+        )
+        other._taken = set(map(id, map(variable_of, weights_of(*things))))
+        return other
+
+    def torso(
+        self,
+        spec: EnvSpec,
+        *,
+        for_critic: bool = False,
+        action_size: int = 0,
+        standardized: bool = False,
+        recurrent: bool = False,
+        may_share: bool = False,
+        shape: tuple[int, ...] | None = None,
+        images: Sequence[tuple[int, ...]] = (),
+    ) -> Any:
+        """A new Keras model from float observations to flat features. The first copy of a layer is that layer itself.
+
+        Args:
+            spec: That of the observations.
+            for_critic: Whether it also sees `critic_keys`.
+            action_size: If not 0, it is a critic's, and takes the rows that `with_actions` makes.
+            standardized: Whether the caller standardises all but images of bytes first.
+            recurrent: Whether the caller can use a `Recurrent` in place of the model.
+            may_share: Whether a function may give it the weights of an earlier copy.
+            shape: That of the caller's own input, in place of the observations'.
+            images: The shapes of the images of bytes with which that input starts.
+        """
+        parts: Sequence[Any] = images if shape else spec.images(standardized)
+        if not self._torsos:
+            prepare_runtime(self.is_large(spec))
+        elif action_size and not shape and len(spec.observations.shape) == 3:
+            # The actor has shown whether the network takes floats as an image.
+            parts = parts if is_image(spec.observation_space) or has_convolutions(self._torsos[0]) else []
+        torso = self._choice.build(
+            shape or spec.observations.shape,
+            parts,
+            as_copy=bool(self._torsos or self._taken),
+            action_size=action_size,
+            keys=None if shape else spec.keys,
+            visible=None if for_critic or action_size or not self.critic_keys else self._visible(spec),
+        )
+        algorithm, own = surroundings().algorithm, set(map(id, variables_of(torso)))
+        if isinstance(torso, Recurrent) and not recurrent:
+            raise UsageError(
+                f"{algorithm} can't train a recurrent network. Choose another, or use ppo2, a2c, acer, rnd or r2d2."
+            )
+        if own & self._taken:  # a function that holds its layers
+            torso = self._choice.clone_of(torso)
+        elif not may_share and own & set(map(id, variables_of(*self._torsos))):
+            raise UsageError(
+                f"The network function gives the same weights each time, and {algorithm} needs separate copies. "
+                "Make the layers inside the function, or pass the Keras model itself."
+            )
+        self._torsos.append(torso)
+        self.has_critic |= for_critic or bool(action_size)
+        return torso
+
+    def with_head(self, spec: EnvSpec, head: Any, **options: Any) -> Any:
+        """A new torso and then the Keras layer `head`, as one model. `options` are those of `torso`."""
+        torso = self.torso(spec, **options)
+        return keras.Sequential([keras.Input(torso.input_shape[1:], dtype="float32"), torso, head])
+
+    def actor(self, spec: EnvSpec, outputs_per_action: int = 1) -> Any:
+        """A new model with so many linear outputs for each dimension of a Box action."""
+        expect_copies(4)  # it comes with critics and targets
+        return self.with_head(spec, keras.layers.Dense(outputs_per_action * unit_actions(spec).size))
+
+    def critics(self, spec: EnvSpec, count: int) -> "Critics":
+        """New models of the value of an observation and a Box action."""
+        # Normalised rewards are small, and bootstrapping would keep a larger random start alive for long.
+        scales_rewards = spec.normalizer is not None and spec.normalizer.ret_rms is not None
+        start = keras.initializers.VarianceScaling(1e-4) if scales_rewards else "glorot_uniform"
+        heads = (keras.layers.Dense(1, kernel_initializer=start) for _ in range(count))
+        return Critics(self.with_head(spec, head, action_size=unit_actions(spec).size) for head in heads)
+
+    def _visible(self, spec: EnvSpec) -> np.ndarray:
+        keys, visible = spec.keys, np.ones(spec.observations.shape, np.float32)
+        if not isinstance(keys, dict):
+            raise UsageError("critic_keys needs Dict observations, which only the package itself has flattened.")
+        for key in self.critic_keys:
+            if key not in keys:
+                raise UsageError(f"critic_keys names {key!r}, which is no key. {suggest(key, map(str, keys))}")
+            parts = [keys[key]]
+            for part in parts:
+                if isinstance(part, Columns):
+                    visible[part.start : part.end] = 0
+                else:
+                    parts += part.values() if isinstance(part, dict) else part
+        if not visible.any():
+            raise UsageError("critic_keys leaves the policy nothing to see. Leave out at least one key.")
+        return visible
+
+
+class Critics(list[Any]):
+    """An ensemble of models that take the rows of `with_actions`."""
+
+    def __call__(self, obs: tf.Tensor, actions: tf.Tensor, training: bool = False) -> tf.Tensor:
+        """Their values, [critic, row]."""
+        rows = with_actions(obs, actions)
+        return tf.stack([critic(rows, training=training)[:, 0] for critic in self])
+
+
+def with_actions(obs: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:
+    """A critic's input: the flattened observation, then the action."""
+    return tf.concat([tf.reshape(tf.cast(obs, tf.float32), (-1, math.prod(obs.shape[1:]))), actions], axis=1)
+
+
+def polyak(targets: Any, sources: Any, tau: Any = 1) -> None:
+    """Move the weights of `targets` a share `tau` of the way to those of `sources`. By default it copies them."""
+    is_copy = isinstance(tau, int) and tau == 1
+    for target, source in zip(weights_of(targets), weights_of(sources), strict=True):
+        old, new = variable_of(target), variable_of(source)
+        old.assign(new if is_copy or not old.dtype.is_floating else old + tf.cast(tau, old.dtype) * (new - old))
+
+
+def unit_actions(spec: EnvSpec) -> UnitActions:
+    """The env's actions as numbers from -1 to 1. It refuses any but a bounded Box."""
+    return UnitActions(spec.actions, surroundings().algorithm)
+
+
+def action_count(spec: EnvSpec) -> int:
+    """The number of the env's actions. It refuses any but Discrete ones."""
+    space = spec.action_space
+    if not isinstance(space, spaces.Discrete):
+        others = "sac, td3 or ppo2" if isinstance(space, spaces.Box) else "ppo2"
+        raise UsageError(
+            f"{surroundings().algorithm} needs Discrete actions, and this env has {space}. Use {others} for it."
+        )
+    return int(space.n)
+
+
+def use_all_cores() -> None:
+    """For an agent whose own layers are wide. It has to come before the first weight is made."""
+    prepare_runtime(is_large_network=True)

@@ -1,0 +1,106 @@
+"""Optimisers, whose gradients are averaged over the ranks of the run."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from baselines._storage.state_file import State
+from baselines._tensor import optimizers as rules
+from baselines._tensor.backend import tf
+from baselines._tensor.building import surroundings
+from baselines._tensor.compilation import Metrics
+from baselines._tensor.gradients import RankMean, clip_norm, flat_gradient, flatten, unflatten
+from baselines._tensor.parts import batch_norms, outer_layers, variables_of, weights_of
+
+
+def mean_over_ranks() -> RankMean:
+    """A function that averages float32 vectors over the run's ranks, also in compiled code. Get it while building."""
+    return surroundings().mean_over_ranks
+
+
+class Optimizer:
+    """Trains `parts`: Keras layers, variables, and lists or objects that hold those.
+
+    The layers' regularisers, constraints and batch statistics apply, as do the `add_loss` terms of their latest
+    call. The user's `optimizer=` takes the place of `rule`, unless the parts are bare variables.
+    """
+
+    def __init__(self, *parts: Any, rule: Callable[[list[tf.Variable]], Any], max_grad_norm: float | None) -> None:
+        around = surroundings()
+        self.variables, self.max_grad_norm = variables_of(*parts), max_grad_norm
+        self.mean_over_ranks = around.mean_over_ranks
+        self._layers = outer_layers(*parts)
+        self._constrained = [weight for weight in weights_of(*parts) if weight.trainable and weight.constraint]
+        self._statistics = [w.value for x in batch_norms(*parts) for w in (x.moving_mean, x.moving_variance)]
+        if around.optimizer is not None and self._layers:
+            self._rule: Any = rules.KerasRule(self.variables, around.optimizer, around.optimizer_sets_rate)
+        else:
+            self._rule = rule(self.variables)
+
+    def minimize(self, tape: tf.GradientTape, loss: tf.Tensor, lr: Any, metrics: Metrics | None = None) -> Metrics:
+        """One step down `loss`, after the tape's block. It gives the scalar `metrics`, averaged over ranks."""
+        return minimize(tape, {self: loss}, lr, metrics)
+
+    def gradient(self, tape: tf.GradientTape, loss: tf.Tensor) -> tf.Tensor:
+        """This rank's gradient of `loss` and the layers' penalties, as one vector."""
+        with tape:
+            graph = tf.compat.v1.get_default_graph()  # a layer still has the terms of a call in an earlier trace
+            for penalty in (penalty for layer in self._layers for penalty in layer.losses):
+                if not tf.is_symbolic_tensor(penalty) or penalty.graph is graph:
+                    loss += tf.reduce_sum(tf.cast(penalty, tf.float32))
+        return flat_gradient(tape, loss, self.variables)
+
+    def apply(self, gradient: tf.Tensor, lr: Any) -> None:
+        """One step along a gradient that all ranks share, clipped to `max_grad_norm`."""
+        self._rule.apply(clip_norm(gradient, self.max_grad_norm), lr)
+        for weight in self._constrained:
+            weight.assign(weight.constraint(weight))
+        if self._statistics and self.mean_over_ranks.communicator.size > 1:
+            (means,) = self.mean_over_ranks(flatten(self._statistics))
+            for variable, mean in zip(self._statistics, unflatten(means, self._statistics), strict=True):
+                variable.assign(mean)
+
+    def get_state(self) -> State:
+        return self._rule.get_state()
+
+    def set_state(self, state: State) -> None:
+        self._rule.set_state(state)
+
+
+class Adam(Optimizer):
+    """Adam (Kingma and Ba, 2015), with epsilon added before the bias correction."""
+
+    def __init__(
+        self,
+        *parts: Any,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 1e-8,
+        max_grad_norm: float | None = None,
+    ) -> None:
+        super().__init__(*parts, rule=lambda own: rules.Adam(own, beta1, beta2, epsilon), max_grad_norm=max_grad_norm)
+
+    @property
+    def steps(self) -> tf.Variable:
+        """How many it has taken."""
+        return self._rule.steps
+
+
+class RMSProp(Optimizer):
+    """RMSProp in TensorFlow 1's form: the mean square starts at 1, and epsilon is inside the root."""
+
+    def __init__(self, *parts: Any, decay: float, epsilon: float, max_grad_norm: float | None = None) -> None:
+        super().__init__(*parts, rule=lambda own: rules.RMSProp(own, decay, epsilon), max_grad_norm=max_grad_norm)
+
+
+def minimize(
+    tape: tf.GradientTape, losses: Mapping[Any, tf.Tensor], lr: Any, metrics: Metrics | None = None
+) -> Metrics:
+    """One step of each optimiser on its own loss, from a persistent tape. `lr` may be a dict by optimiser too.
+
+    All gradients are taken before any weight moves, and the ranks average them and `metrics` in one exchange.
+    """
+    own = [optimizer.gradient(tape, loss) for optimizer, loss in losses.items()]
+    gradients, metrics = next(iter(losses)).mean_over_ranks.with_metrics(own, metrics or {})
+    for optimizer, gradient in zip(losses, gradients, strict=True):
+        optimizer.apply(gradient, lr[optimizer] if isinstance(lr, Mapping) else lr)
+    return metrics

@@ -1,0 +1,158 @@
+"""`algorithm`: the decorator that turns a loop into a `learn()` with every shared keyword, flags and help."""
+
+import contextlib
+import dataclasses
+import functools
+import inspect
+import re
+import textwrap
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, ParamSpec, cast
+
+from baselines._algorithms import Algorithm, register
+from baselines._arguments import Option, options_of, takes_any_keyword
+from baselines._errors import UsageError
+from baselines._storage.model_file import model_file_in
+from baselines._training.keywords import RUN_OPTIONS, SHARED_OPTIONS
+from baselines._training.setup import Setup
+from baselines.kit.model import Model
+from baselines.kit.run import Run
+
+P = ParamSpec("P")
+
+MEANINGS = {
+    "gamma": "Discount.",
+    "lam": "Lambda of the advantage estimate. Lower values trade variance for bias.",
+    "lr": "The learning rate, or a function of f, which falls from 1 to 0 over the run.",
+    "adam_epsilon": "Added to the root of Adam's mean square.",
+    "max_grad_norm": "The gradient is scaled down to this norm. None leaves it as it is.",
+    "nsteps": "Steps of each env between updates.",
+    "vf_coef": "Weight of the value loss.",
+    "ent_coef": "Weight of the entropy bonus.",
+    "tau": "The share of the way that the targets move when they are updated.",
+    "batch_size": "Transitions in a gradient step, on each rank.",
+    "buffer_size": "Transitions in the replay, on each rank.",
+    "learning_starts": "Steps before the first gradient step.",
+    "train_freq": "Env steps between updates.",
+    "gradient_steps": "Gradient steps in an update.",
+    "n_step": "Rewards in a target before it bootstraps.",
+    "log_interval": "Env steps between log rows.",
+    "save_interval": "Updates between the model files in checkpoints/. 0 writes none.",
+    "mask_actions": 'Whether to choose only among the actions that info["action_mask"] allows.',
+    "value_network": "shared: the value head sits on the policy's network. copy: on a second network like it. Or any "
+    "other network, which gets those of the options that it takes.",
+    "normalize_observations": "Whether the policy standardises its inputs by running statistics, and clips them to 5. "
+    "Images of bytes pass unchanged.",
+    "critic_keys": "The keys of a Dict observation that only the critic sees.",
+} | {name: option.meaning for name, option in (SHARED_OPTIONS | RUN_OPTIONS).items()}
+"""Of the options that many algorithms have. A `learn()` describes only those that differ."""
+
+
+def algorithm(
+    name: str,
+    agent: type,
+    *,
+    presets: Any = None,
+    free: Sequence[str] = (),
+    budgets: Sequence[str] = (),
+    methods: Iterable[Callable[..., Any]] = (),
+    is_offline: bool = False,
+    uses_rewards: bool = True,
+    needs_env: bool = True,
+    keeps_dict_observations: bool = False,
+    episode_window: int = 100,
+    prepare: Callable[[dict[str, Any]], dict[str, Any]] | None = None,
+    start_file: Callable[[dict[str, Any]], Any] | None = None,
+) -> Callable[[Callable[P, Any]], Callable[P, Model]]:
+    """Registers a `learn()`. Its annotations check its options, and with its docstring they make its flags.
+
+    Args:
+        name: For --alg and for its models' files. One that another module has taken is refused.
+        agent: The class that `Run.build` and `baselines.load` make.
+        presets: A module whose `__all__` names a function for each family of envs, which gives keywords.
+            Its `ENV_PRESETS` has num_env and normalize by family, and `scales_rewards(arguments)` may say no.
+        free: Options that may change at a resume, since they don't affect what is learned.
+        budgets: Options that end the run in place of total_timesteps.
+        methods: Functions of a model, which its models get as methods.
+        is_offline: Whether it never steps its env.
+        uses_rewards: Whether it learns from the env's rewards.
+        needs_env: Whether a call without an env is refused.
+        keeps_dict_observations: Whether a Dict has to reach it unflattened.
+        episode_window: Episodes in the mean return.
+        prepare: Gets the call's keywords before anything else does, and gives those that count.
+        start_file: From those keywords to a model file that takes the place of load_path if it exists.
+    """
+    if not re.fullmatch(r"[A-Za-z]\w*", name):
+        raise UsageError(f"An algorithm can't be named {name!r}. Use letters, digits and underscores.")
+
+    def decorate(body: Callable[P, Any]) -> Callable[P, Model]:
+        own = {
+            key: dataclasses.replace(x, meaning=x.meaning or MEANINGS.get(key, ""))
+            for key, x in options_of(body).items()
+        }
+        definition = Algorithm(
+            name,
+            agent,
+            body.__module__,
+            own,
+            presets,
+            tuple(free),
+            tuple(budgets),
+            {method.__name__: method for method in methods},
+            is_offline,
+            uses_rewards,
+            needs_env,
+            keeps_dict_observations,
+            episode_window,
+            prepare,
+            start_file,
+        )
+        signature = inspect.signature(body)
+
+        @functools.wraps(body)
+        def learn(*args: Any, **keywords: Any) -> Model:
+            bound = signature.bind_partial(*args, **{key: value for key, value in keywords.items() if key in own})
+            return _train(definition, body, dict(bound.arguments) | keywords)
+
+        shared = {key: option for key, option in (SHARED_OPTIONS | RUN_OPTIONS).items() if key not in own}
+        vars(learn)["__signature__"], learn.__doc__ = _with_keywords(signature, shared), _docstring(body, own | shared)
+        register(definition, learn)
+        return cast(Callable[P, Model], learn)
+
+    return decorate
+
+
+def _train(definition: Algorithm, body: Callable[..., Any], given: dict[str, Any]) -> Model:
+    with contextlib.ExitStack() as cleanup:
+        setup = Setup(definition, given, cleanup)
+        values = setup.arguments | {"seed": setup.seed, "options": setup.options}
+        keywords = {name: values[name] for name in definition.options}
+        keywords |= values["network_kwargs"] if takes_any_keyword(body) else {}
+        model = Run(setup, cleanup)._call(lambda: body(**keywords))
+    if "save_path" in setup.asked and setup.communicator.is_root:
+        try:
+            model.save(setup.asked["save_path"])
+        except OSError as error:
+            if hasattr(setup.files, "folder"):
+                error.add_note(f"The model is saved in {model_file_in(setup.files.folder)}")
+            raise
+    return model
+
+
+def _with_keywords(signature: inspect.Signature, options: dict[str, Option]) -> inspect.Signature:
+    kind = inspect.Parameter.KEYWORD_ONLY
+    added = [inspect.Parameter(x.name, kind, default=x.default, annotation=x.annotation) for x in options.values()]
+    parameters = sorted([*signature.parameters.values(), *added], key=lambda parameter: parameter.kind)
+    if parameters[-1].kind is not inspect.Parameter.VAR_KEYWORD:
+        parameters.append(inspect.Parameter("network_kwargs", inspect.Parameter.VAR_KEYWORD, annotation=Any))
+    return signature.replace(parameters=parameters)
+
+
+def _docstring(body: Callable[..., Any], options: dict[str, Option]) -> str:
+    before, _, after = (inspect.getdoc(body) or "").partition("Args:\n")
+    meanings = {name: option.meaning for name, option in options.items()}
+    meanings["network_kwargs"] = "Options of the named network, such as num_hidden."
+    indents: dict[str, Any] = {"initial_indent": " " * 4, "subsequent_indent": " " * 8}
+    lines = [textwrap.fill(f"{name}: {meaning}", 110, **indents) for name, meaning in meanings.items() if meaning]
+    rest = after.partition("\n\n")[2]
+    return "\n\n".join(filter(None, [before.strip(), "\n".join(["Args:", *lines]), rest]))

@@ -1,0 +1,401 @@
+"""`Run`: what a `learn()` gets for its seeds, logs, evaluation, checkpoints and ranks."""
+
+import contextlib
+import contextvars
+import functools
+import re
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from gymnasium import spaces
+
+from baselines._envs.spec import EnvSpec
+from baselines._errors import UsageError
+from baselines._memory import check_room_for_replay
+from baselines._mpi.launcher import launcher_rank
+from baselines._replay.table import Column
+from baselines._storage.state_file import State
+from baselines._tensor.building import Surroundings, within
+from baselines._tensor.compilation import compile_update, prefers_xla
+from baselines._tensor.gradients import RankMean
+from baselines._tensor.optimizers import keras_optimizer
+from baselines._training.episodes import EpisodeStatistics
+from baselines._training.finite import check_update
+from baselines._training.limits import Limits
+from baselines._training.periodic_evaluation import EvaluationObserver
+from baselines._training.raw_steps import RawSteps
+from baselines._training.run_state import RESERVED, RunState
+from baselines._training.setup import Setup
+from baselines._training.sizes import SizeGuard
+from baselines._training.supervisor import Supervisor
+from baselines._training.training_env import TrainingEnv
+from baselines.common.schedules import _of_remaining
+from baselines.kit.collector import Collector
+from baselines.kit.model import Model
+from baselines.kit.networks import Network
+from baselines.kit.replay import ObsLayout, Replay
+from baselines.kit.rollouts import RolloutCollector
+
+T = TypeVar("T")
+_RATE_NAME = re.compile(r"(^|_)(lr|stepsize)$")
+_current: contextvars.ContextVar["Run"] = contextvars.ContextVar("run")
+
+
+def current_run() -> "Run":
+    """The run of the `learn()` that is being called."""
+    try:
+        return _current.get()
+    except LookupError:
+        raise UsageError("There is no run. Call this inside a function that has @kit.algorithm.") from None
+
+
+def progress_keys(run: "Run") -> dict[str, Any]:
+    """The log keys that tell how far a run has come, unless its algorithm has others."""
+    row: dict[str, Any] = {"total_timesteps": run.steps, "fps": run.clock.speed(run.steps)}
+    episodes = {"episodes": run.episodes.count, "eprewmean": run.episodes.mean_return}
+    return row | episodes | {"eplenmean": run.episodes.mean_length} if run.steps_env else row
+
+
+class Run:
+    """The chores of a run, on every rank, so that a `learn()` holds only its algorithm.
+
+    Whatever lasts from one update to the next has to be in the agent, in `rng`, or in an object that `track` got.
+
+    Attributes:
+        env: A VecEnv, with its normaliser.
+        rng: This rank's generator.
+        communicator: The ranks that train together.
+        arguments: All those of `learn`, after the presets. Before `updates`, it may put in those that it derives.
+        given: The keywords that the caller gave.
+        saved_model: The state from which the run starts or resumes, or None. It goes once `updates` begins.
+        episodes: `count`, `mean_return` and `mean_length`, over all ranks.
+        clock: `elapsed` seconds, and `speed(steps)`.
+        cleanup: An `ExitStack` that ends with the run.
+    """
+
+    model: Model
+
+    def __init__(self, setup: Setup, cleanup: contextlib.ExitStack) -> None:
+        self._setup, self.cleanup = setup, cleanup
+        self.env: Any = setup.env
+        self.seed, self.communicator, self.options = setup.seed, setup.communicator, setup.options
+        self.arguments, self.given = setup.arguments, setup.given
+        self.rng = np.random.default_rng([self.seed, launcher_rank()])
+        self.episodes = EpisodeStatistics(self.communicator, setup.algorithm.episode_window)
+        training_env = self.env and TrainingEnv(self.env, self.communicator)
+        self._state = RunState(self.seed, self.rng, self.communicator, training_env, self.episodes)
+        self._supervisor = Supervisor(setup, self._state, cleanup)
+        self.clock = self._supervisor.clock
+        self._summaries: dict[str, Any] = {}
+        self._metrics: dict[str, Any] = {}
+        self._is_logged = self._is_recorded = self._stops = False
+        self._ending: Callable[[], None] | None = None
+
+    @property
+    def update(self) -> int:
+        """The number of the present update, from 1."""
+        return self._supervisor.update
+
+    @property
+    def steps(self) -> int:
+        """Over all ranks, at the end of the present update."""
+        return self._supervisor.steps
+
+    @property
+    def steps_per_update(self) -> int:
+        return self._supervisor.steps_per_update
+
+    @property
+    def total_steps(self) -> int:
+        """Where the run will end, if nothing stops it."""
+        return self._supervisor.total_steps
+
+    @property
+    def has_steps(self) -> bool:
+        """False for a run that only builds and loads its model."""
+        return bool(self.arguments["total_timesteps"]) or any(self._supervisor.limits)
+
+    @property
+    def steps_env(self) -> bool:
+        return self._state.steps_env
+
+    @property
+    def is_from_scratch(self) -> bool:
+        """Whether all that the model knows came from steps that this run still has."""
+        return self._setup.load_path is None and not self._supervisor.has_lost_replay
+
+    @property
+    def saved_model(self) -> State | None:
+        return self._setup.saved_model
+
+    @property
+    def folder(self) -> Path:
+        """The run's own, which is known once `updates` has begun."""
+        return self._setup.files.folder
+
+    @property
+    def bootstrap_time_limits(self) -> bool:
+        chosen = self.options.bootstrap_time_limits
+        return self.arguments.get("gamma") != 1 if chosen is None else chosen
+
+    @functools.cached_property
+    def spec(self) -> EnvSpec:
+        """That of the env. A run without one sets it."""
+        if self.env is None:
+            raise UsageError("The run has no env. Set run.spec = kit.EnvSpec(observation_space, action_space).")
+        return EnvSpec.of(self.env, self.arguments.get("mask_actions", False))
+
+    @functools.cached_property
+    def network(self) -> Network:
+        """The user's, with value_network, normalize_observations and critic_keys if `learn` has those."""
+        names = self.arguments.keys() & {"value_network", "normalize_observations", "critic_keys"}
+        return Network(
+            self.arguments["network"], self.arguments["network_kwargs"], **{x: self.arguments[x] for x in names}
+        )
+
+    def build(self, unsaved: State | None = None, **settings: Any) -> Any:
+        """`Agent(spec, network, **settings)`, as rank 0 has it. The file keeps `settings`, but not `unsaved` keywords.
+
+        A saved model is loaded later, when `updates` begins.
+        """
+        setup, ranks = self._setup, self.communicator
+        with contextlib.ExitStack() as counting:
+            sizes = SizeGuard(
+                setup.algorithm.name, self.arguments, self.env, setup.saved_model, self.has_steps, counting
+            )
+            self.model = Model(setup.algorithm, self.spec, self.network, settings, unsaved)
+            sizes.finish()
+        self.cleanup.callback(self.spec.freeze)
+        if ranks.size > 1:
+            self.model.set_agent_state(ranks.broadcast(self.model.get_state() if ranks.is_root else {}))
+        return self.model.agent
+
+    def track(self, name: str, thing: T, *, shared: bool = False) -> T:
+        """Keep `thing`, which has `get_state()` and `set_state(state)`, in the checkpoints. Each rank has its own.
+
+        A `shared` one is equal on all ranks. One with `begin(obs)` is told whenever the envs start anew. Only the
+        newest checkpoint holds the one named replay, and the env is stepped if one is named collector.
+        """
+        if name in (*RESERVED, *self._state.own, *self._state.shared) or self._supervisor.is_training:
+            raise UsageError(f"{name!r} can't be tracked. Give it a name that isn't taken, and do so before updates.")
+        if not (hasattr(thing, "get_state") and hasattr(thing, "set_state")):
+            raise UsageError(f"{name} is a {type(thing).__name__}. To be tracked it needs get_state and set_state.")
+        (self._state.shared if shared else self._state.own)[name] = thing
+        return thing
+
+    def collector(self, kind: Callable[..., T] = Collector, **options: Any) -> T:  # type: ignore[assignment]
+        """A tracked `Collector` for the agent's policy, whose steps suit `replay`."""
+        options = {"bootstrap_time_limits": self.bootstrap_time_limits, "keeps_raw": True} | options
+        return self.track("collector", kind(self.env, self.spec, self.model.policy.actions.to_env, **options))
+
+    def rollouts(self, nsteps: int, kind: Callable[..., T] = RolloutCollector, **options: Any) -> T:  # type: ignore[assignment]
+        """A tracked `RolloutCollector` for the agent's `ActorCritic`."""
+        options = {"bootstrap_time_limits": self.bootstrap_time_limits} | options
+        if (policy := self.model.policy).initial_state is not None:
+            policy.initial_state = np.zeros((self.env.num_envs, policy.training_state_width), np.float32)
+        return self.track("collector", kind(self.env, policy, nsteps, self.rng, **options))
+
+    def replay(
+        self,
+        buffer_size: int,
+        *,
+        alpha: float | None = None,
+        extras: Mapping[str, Column] | None = None,
+        actions: Column | None = None,
+        steps_per_unit: int = 1,
+        other_bytes: int = 0,
+        is_tracked: bool = True,
+    ) -> Replay:
+        """This rank's `Replay` for the steps of a collector that `keeps_raw`, unless it wouldn't fit in memory.
+
+        Args:
+            buffer_size: Its capacity, in units of `steps_per_unit`.
+            alpha: The exponent of its priorities, if it has any.
+            extras: Further columns.
+            actions: Their column, unless they are Discrete or a Box.
+            steps_per_unit: For an algorithm whose buffer_size counts something else than steps.
+            other_bytes: What the caller keeps elsewhere for each step.
+            is_tracked: False where it is part of an object that is.
+        """
+        space, layout, raw = self.spec.action_space, ObsLayout.of(self.spec), RawSteps.of(self.env, self.spec)
+        actions = actions or (
+            Column((), np.int32) if isinstance(space, spaces.Discrete) else Column((spaces.flatdim(space),))
+        )
+        if self.spec.masks_actions:
+            extras = {"next_mask": Column((spaces.flatdim(space),), bool), **(extras or {})}
+        capacity = buffer_size * steps_per_unit if self.has_steps else 1
+        check_room_for_replay(capacity, Replay.bytes_per_step(layout, actions, extras) + other_bytes, steps_per_unit)
+        replay = Replay(capacity, self.env.num_envs, layout, actions, extras, alpha, raw.scales if raw else None)
+        return self.track("replay", replay) if is_tracked else replay
+
+    def compile(self, update: Callable[..., Any]) -> Callable[..., dict[str, Any]]:
+        """A function of tensors that gives metrics by name, as one call for arrays. It uses XLA where that helps.
+
+        Arguments may be numbers, None and tuples too. A number may change without a new trace.
+        """
+        return compile_update(update, xla=self._uses_xla, mirror=getattr(self.model.policy, "mirror", None))
+
+    def compile_steps(
+        self, step: Callable[..., Any], then: Callable[[], Any] | None = None
+    ) -> Callable[..., dict[str, Any]]:
+        """`compile` for a stack of steps, and `then`. Positional arguments and the metrics have a row for each step.
+
+        Keywords are the same for all steps.
+        """
+        mirror = getattr(self.model.policy, "mirror", None)
+        return compile_update(step, xla=self._uses_xla, is_stacked=True, then=then, mirror=mirror)
+
+    def schedule(self, name: str, setting: Any, rising: bool = False) -> Callable[[], float]:
+        """The present value of the argument `name`: a constant, or a function of f, which falls from 1 to 0.
+
+        A `rising` function is one of p, which goes from 0 to 1 and is read at the update's last step.
+        """
+        value_at, progress = _of_remaining(name, setting), self._supervisor
+        if callable(self.arguments.get(name)):  # functions can only be compared by what they give
+            self.compare_by(name, "a schedule through " + ", ".join(f"{value_at(f):.9g}" for f in (1, 0.6, 0.3, 0.01)))
+        if rising:
+            return lambda: value_at((progress.steps - 1) / progress.total_steps)
+        return lambda: value_at(1 - (progress.steps - progress.steps_per_update) / progress.total_steps)
+
+    def compare_by(self, name: str, summary: Any) -> None:
+        """A resume then compares this in place of the argument `name`."""
+        self._summaries[name] = summary
+
+    def limit(self, updates: int = 0, episodes: int = 0, seconds: float = 0) -> None:
+        """Other ends than total_timesteps, of which the first counts. 0 is no limit. Call it before `build`."""
+        self._supervisor.limits = Limits(updates, episodes, seconds)
+
+    def updates(
+        self,
+        steps: int,
+        *,
+        log_interval: int | None = None,
+        progress: Callable[["Run"], dict[str, Any]] = progress_keys,
+        before_first: Callable[[], Any] | None = None,
+        after_last: Callable[[], Any] | None = None,
+        observer: EvaluationObserver | None = None,
+    ) -> Iterator[int]:
+        """Start or resume the run, count its updates from 1, and do the chores after each.
+
+        Args:
+            steps: The env steps of an update on this rank. With no collector they are gradient steps.
+            log_interval: Steps between log rows. By default each update has one.
+            progress: Gives the keys that a row has besides those of `log`. It mustn't wait for other ranks.
+            before_first: Called once the run has its folder and its state, unless it has no steps.
+            after_last: Called after the last checkpoint of a finished run. It may change the model that is saved.
+            observer: Looks on at evaluations.
+        """
+        if "model" not in vars(self):
+            raise UsageError("The run has no agent. Call run.build before run.updates.")
+        supervisor, mirror = self._supervisor, getattr(self.model.policy, "mirror", None)
+        supervisor.check(self.model, self._summaries, self.bootstrap_time_limits)
+        if not self.has_steps:
+            return
+        if self.options.target_return is not None and not self.steps_env:
+            if self.communicator.broadcast(self.options.eval_env is None):
+                raise UsageError(
+                    "This algorithm plays no episodes, so target_return needs an evaluation. Set eval_env."
+                )
+        supervisor.start(steps, observer)
+        if before_first is not None:
+            before_first()
+        self._ending = lambda: (self._finish_update(progress, stop=True), supervisor.finish(after_last))[1]
+        while supervisor.steps < supervisor.total_steps and not supervisor.is_stopped:
+            if mirror:
+                if not mirror.is_renewed or self.options.callbacks:  # something else may have changed the weights
+                    mirror.refresh()
+                mirror.is_renewed = False
+            supervisor.update += 1
+            supervisor.steps += supervisor.steps_per_update
+            self._metrics, self._is_recorded = {}, False
+            self._is_logged = log_interval is None or self.crossed(log_interval) > 0
+            yield supervisor.update
+            self._finish_update(progress, self._stops)
+        self._ending = None
+        supervisor.finish(after_last)
+
+    def record(self) -> None:
+        """Share the collector's episodes and the normaliser's statistics with the other ranks, which call it too.
+
+        It belongs between collecting and learning. An update that leaves it out has it done at its end.
+        """
+        self._is_recorded = True
+        if self.steps_env:
+            self.episodes.add(self._state.own["collector"].take_episodes())
+            self._state.env.merge_statistics()
+
+    def log(self, metrics: Mapping[str, Any], *, write: bool | None = None) -> None:
+        """Add to this update's row. Of a stack of steps the last counts. Those named loss must be finite.
+
+        `write`, which has to be the same on all ranks, overrules the log_interval. The last update is always written.
+        """
+        for name, value in metrics.items():
+            is_stack = type(value) is np.ndarray and value.ndim
+            self._metrics[name] = (
+                (value.item(-1) if value.ndim == 1 else float(value[-1].mean())) if is_stack else value
+            )
+        if write is not None:
+            self._is_logged = write
+
+    def crossed(self, period: int) -> int:
+        """How many multiples of `period` this update's steps have passed."""
+        steps = self._supervisor.steps
+        return steps // period - (steps - self._supervisor.steps_per_update) // period
+
+    def stop(self, at_step: int | None = None) -> None:
+        """End the run after this update, on all ranks. `at_step` is where all of them cut the update short."""
+        self._stops = True
+        if at_step is not None:
+            self._supervisor.steps = at_step
+
+    def check_finite(self, values: Mapping[str, Any]) -> None:
+        """Raise `NonFiniteError` for the first that isn't. All ranks must have the same values."""
+        check_update(values, self.update, self.steps)
+
+    def sound_model_state(self) -> State:
+        """`model.get_state()`, after a check that the weights are finite."""
+        return self._supervisor.sound_model_state()
+
+    def has_reached_target(self) -> bool:
+        return self._supervisor.has_reached_target()
+
+    def rewind_statistics(self, statistics: Any) -> None:
+        """Give the normaliser a rollout's `statistics` back. All ranks call it together."""
+        self._state.env.rewind_statistics(statistics)
+
+    def say(self, *lines: str) -> None:
+        """Tell the user, once for all ranks."""
+        self._supervisor.say(*lines)
+
+    @functools.cached_property
+    def _uses_xla(self) -> bool:
+        return prefers_xla(self.model.layers, self.communicator)
+
+    def _finish_update(self, progress: Callable[["Run"], dict[str, Any]], stop: bool) -> None:
+        if not self._is_recorded:
+            self.record()
+        self.check_finite({name: value for name, value in self._metrics.items() if "loss" in name})
+        self._supervisor.finish_update(lambda: progress(self) | self._metrics, self._is_logged, stop)
+
+    def _call(self, learn: Callable[[], Any]) -> Model:
+        """The whole run, around the body of a `learn()`."""
+        try:
+            self.cleanup.callback(_current.reset, _current.set(self))
+            self.cleanup.enter_context(within(self._surroundings()))
+            learn()
+            if self._ending is not None:  # it left its loop
+                self._ending()
+            if "model" not in vars(self) or not self._supervisor.is_checked:
+                raise UsageError(f"{self._setup.algorithm.name} has to call run.build and loop over run.updates.")
+        except BaseException as error:
+            self._supervisor.close(error)
+            raise
+        self._supervisor.close(None)
+        return self.model
+
+    def _surroundings(self) -> Surroundings:
+        chosen, ranks = self.arguments["optimizer"], RankMean(self.communicator, self.arguments["mpi_rank_weight"])
+        sets_rate = not isinstance(chosen, str) and not any(map(_RATE_NAME.search, self.given))
+        return Surroundings(self._setup.algorithm.name, ranks, chosen and keras_optimizer(chosen), sets_rate)

@@ -1,0 +1,54 @@
+"""TD3's networks and its gradient step."""
+
+from baselines import kit
+from baselines.kit import tf
+
+
+def smoothed(actions: tf.Tensor, noise: tf.Tensor, noise_clip: float) -> tf.Tensor:
+    """Target policy smoothing, equation 14 of the paper."""
+    return tf.clip_by_value(actions + tf.clip_by_value(noise, -noise_clip, noise_clip), -1, 1)
+
+
+class Agent:
+    """A deterministic actor and two critics, each with a target. `learn` describes the settings."""
+
+    def __init__(
+        self,
+        spec: kit.EnvSpec,
+        network: kit.Network,
+        tau: float,
+        policy_delay: int,
+        action_noise: float,
+        target_noise: float,
+        target_noise_clip: float,
+    ) -> None:
+        network.set_defaults("mlp", num_hidden=256, activation="relu")
+        self.actor, self.critics = network.actor(spec), network.critics(spec, 2)
+        self.target_critics, self.target_actor = network.critics(spec, 2), network.actor(spec)
+        kit.polyak([self.target_actor, self.target_critics], [self.actor, self.critics])
+        self.actor_optimizer, self.critic_optimizer = kit.Adam(self.actor), kit.Adam(self.critics)
+        self.policy = kit.TanhPolicy(spec, self.actor, critics=self.critics, noise=action_noise)
+        self.tau, self.policy_delay = tau, policy_delay
+        self.target_noise, self.target_noise_clip = target_noise, target_noise_clip
+
+    def update(self, batch: kit.Transitions, noise: tf.Tensor, lr: tf.Tensor) -> kit.Metrics:
+        """One gradient step of the critics, and if it is due one of the actor. `noise` is standard normal."""
+        next_actions = tf.tanh(self.target_actor(batch.next_obs))
+        next_actions = smoothed(next_actions, self.target_noise * noise, self.target_noise_clip)
+        next_values = tf.reduce_min(self.target_critics(batch.next_obs, next_actions), axis=0)
+        with tf.GradientTape() as tape:
+            values = self.critics(batch.obs, batch.actions, training=True)
+            loss = kit.squared_error(values, batch.returns + batch.discounts * next_values)
+        metrics = self.critic_optimizer.minimize(
+            tape, loss, lr, {"loss/critic_loss": loss, "mean_q": tf.reduce_mean(values)}
+        )
+        is_due = tf.equal(self.critic_optimizer.steps % self.policy_delay, 0)
+        tf.cond(is_due, lambda: self.update_actor_and_targets(batch.obs, lr), lambda: None)
+        return metrics
+
+    def update_actor_and_targets(self, obs: tf.Tensor, lr: tf.Tensor) -> None:
+        with tf.GradientTape() as tape:
+            actions = tf.tanh(self.actor(obs, training=True))
+            loss = -tf.reduce_mean(self.critics[0](kit.with_actions(obs, actions)))
+        self.actor_optimizer.minimize(tape, loss, lr)
+        kit.polyak([self.target_actor, self.target_critics], [self.actor, self.critics], self.tau)
