@@ -1,4 +1,4 @@
-"""Parsing and describing the flags that come from signatures: `RunOptions`, an algorithm's `learn`, the policy and the network."""
+"""Parsing and describing the flags that come from the signatures of the run, the algorithm and the network."""
 
 import inspect
 import shutil

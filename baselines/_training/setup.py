@@ -160,7 +160,7 @@ class Setup:
         arguments = {name: SHARED_OPTIONS[name].default for name in _RECORDED} | {n: o.default for n, o in own.items()}
         arguments |= {name: values[name] for name in arguments.keys() & values.keys()}
         arguments |= {
-            name: conform(name, values[name], own[name].annotation) for name in own.keys() & values - {*self.given}
+            name: conform(name, values[name], own[name].annotation) for name in own.keys() & values.keys() - {*self.given}
         }
         others = {name: value for name, value in values.items() if name not in own and name not in SHARED_OPTIONS}
         if isinstance(network, str):

@@ -81,9 +81,6 @@ def schedule_function(schedule: LrSchedule) -> Callable[[float], float]:
     return schedules[schedule]
 
 
-_LrSchedule, _schedule_function = LrSchedule, schedule_function
-
-
 class Scheduler:
     """`v` times `schedule(p)`, where the progress p goes from 0 to 1 over `nvalues` steps and then stays.
 
@@ -167,8 +164,6 @@ class EpisodeStats:
         self.lenbuffer.extend(state["lengths"])
         self.rewbuffer.extend(state["rewards"])
         self._unfinished = [(length, total) for length, total in state["unfinished"]]
-
-    _start_episodes, _get_state, _set_state = start_episodes, get_state, set_state
 
 
 def make_path(f: str | os.PathLike[str]) -> None:

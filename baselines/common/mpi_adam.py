@@ -53,7 +53,7 @@ class MpiAdam:
 
     def sync(self) -> None:
         """Give every rank the weights of rank 0."""
-        sync_from_root(None, self.var_list, self._communicator.comm)
+        sync_from_root(self.var_list, self._communicator.comm)
 
     def check_synced(self) -> None:
         if self._communicator.size > 1:

@@ -28,8 +28,8 @@ __all__ = [
 ]
 
 
-def sync_from_root(sess: Any, variables: Iterable[Any], comm: Any = None) -> None:
-    """Give TensorFlow or Keras variables the values that they have on rank 0. `sess` has no effect."""
+def sync_from_root(variables: Iterable[Any], comm: Any = None) -> None:
+    """Give TensorFlow or Keras variables the values that they have on rank 0."""
     communicator, variables = Communicator(comm), list(variables)
     if communicator.size > 1:
         values = communicator.broadcast([variable.numpy() for variable in variables] if communicator.is_root else [])
@@ -83,7 +83,8 @@ def dict_gather(comm: Any, d: Mapping[str, Any], op: str = "mean", assert_all_ha
     for key, values in by_key.items():
         if assert_all_have_data and len(values) < communicator.size:
             raise AssertionError(
-                f"Only {len(values)} of {communicator.size} ranks have {key!r}. Pass assert_all_have_data=False to allow it."
+                f"Only {len(values)} of {communicator.size} ranks have {key!r}. "
+                "Pass assert_all_have_data=False to allow it."
             )
     return {key: getattr(np, op)(values, axis=0) for key, values in by_key.items()}
 

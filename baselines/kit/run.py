@@ -293,11 +293,9 @@ class Run:
         supervisor.check(self.model, self._summaries, self.bootstrap_time_limits)
         if not self.has_steps:
             return
-        if self.options.target_return is not None and not self.steps_env:
-            if self.communicator.broadcast(self.options.eval_env is None):
-                raise UsageError(
-                    "This algorithm plays no episodes, so target_return needs an evaluation. Set eval_env."
-                )
+        needs_evaluation = self.options.target_return is not None and not self.steps_env
+        if needs_evaluation and self.communicator.broadcast(self.options.eval_env is None):
+            raise UsageError("This algorithm plays no episodes, so target_return needs an evaluation. Set eval_env.")
         supervisor.start(steps, observer)
         if before_first is not None:
             before_first()

@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 from baselines import RunOptions
-from baselines._algorithms import algorithm_module
+from baselines._algorithms import find_algorithm
 from baselines.common.cmd_util import make_vec_env
 from baselines.common.vec_env import VecNormalize
 
@@ -65,11 +65,12 @@ def subject(alg):
 
 def learn(alg, folder, env=None, steps=STEPS, seed=0, keywords=None, **options):
     env = subject(alg).env_id if env is None else env
-    return algorithm_module(alg, alg).learn(
+    return find_algorithm(alg).learn(
         network="mlp",
         env=env,
         total_timesteps=steps,
         seed=seed,
+        preset=False,
         options=RunOptions(log_path=folder, **options),
         **{**subject(alg).small, **(subject(alg).keywords_for(env) if steps else {}), **(keywords or {})},
     )
