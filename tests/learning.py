@@ -1,4 +1,5 @@
-"""The learning tests of OpenAI Baselines, with its budgets and thresholds. Each takes an algorithm's `learn`.
+"""The learning tests of OpenAI Baselines, with its budgets and thresholds. Each takes an algorithm's `learn`,
+and leaves its presets off.
 
 Scores come from `model.step`, so they include exploration. To save minutes, a run ends within its budget once it is
 well clear of the threshold, which is then checked on new episodes.
@@ -17,6 +18,7 @@ IDENTITY_SPACES = {
     "multi_discrete": spaces.MultiDiscrete([3, 3]),
     "continuous": spaces.Box(-1, 1, (1,)),
 }
+PLAIN = {"preset": False, "seed": 0}
 
 
 def play(model, make_env, steps, copies=50, seed=1):
@@ -56,13 +58,13 @@ def check_identity(learn, kind, **keywords):
 
     threshold, clear = (-0.1, -0.07) if kind == "continuous" else (0.9, 0.94)
     options = until(lambda model, seed: score(model, 10, seed=seed) > clear)
-    model = learn(network="mlp", env=make_env(), total_timesteps=30_000, gamma=0.9, seed=0, options=options, **keywords)
+    model = learn(network="mlp", env=make_env(), total_timesteps=30_000, gamma=0.9, options=options, **PLAIN | keywords)
     assert score(model, 200) > threshold
 
 
 def check_fixed_sequence(learn, **keywords):
     options = RunOptions(target_return=0.75 * len(FixedSequence.sequence))
-    model = learn(network="lstm", env=FixedSequence(), total_timesteps=50_000, seed=0, options=options, **keywords)
+    model = learn(network="lstm", env=FixedSequence(), total_timesteps=50_000, options=options, **PLAIN | keywords)
     rewards, _ = play(model, FixedSequence, steps=200)
     assert rewards.mean() > 0.7
 
@@ -76,5 +78,5 @@ def check_cartpole(learn, total_timesteps=30_000, **keywords):
         return (dones.argmax(axis=0) + 1).mean()
 
     keywords["options"] = until(lambda model, seed: score(model, copies=10, seed=seed) > 150, every=2000)
-    model = learn(network="mlp", env=make_env(), total_timesteps=total_timesteps, gamma=1.0, seed=0, **keywords)
+    model = learn(network="mlp", env=make_env(), total_timesteps=total_timesteps, gamma=1.0, **PLAIN | keywords)
     assert score(model, copies=100) > 100

@@ -3,41 +3,40 @@
 import numpy as np
 from gymnasium import spaces
 
-from baselines._envs.spec import EnvSpec
-from baselines._replay.store import Transitions
-from baselines._tensor.network_choice import NetworkChoice
+from baselines import kit
 from tests.envs import Noise
 
 
-def make_model(model_class, comm=None, **settings):
-    """Every network, targets included, has weights of its own."""
-    interface = EnvSpec.of(Noise(spaces.Box(-9, 9, (3,)), spaces.Box(-2, 2, (2,))))
-    model = model_class(interface, NetworkChoice("mlp", {"num_layers": 1, "num_hidden": 4}), comm, **settings)
+def make_model(learn, **keywords):
+    """The untrained model of an algorithm's `learn`. Every network, targets included, has weights of its own."""
+    env = Noise(spaces.Box(-9, 9, (3,)), spaces.Box(-2, 2, (2,)))
+    small = {"network": "mlp", "num_layers": 1, "num_hidden": 4, "activation": "tanh"}
+    model = learn(**{"env": env, "total_timesteps": 0, "preset": False, "seed": 0, **small, **keywords})
     rng = np.random.default_rng(0)
-    for variable in model._weights().values():
+    for variable in model.weights.values():
         variable.assign(0.6 * rng.standard_normal(tuple(variable.shape)))
     return model
 
 
 def make_batches(count=1, size=16):
     rng = np.random.default_rng(1)
-    inputs, next_inputs = rng.standard_normal((2, count, size, 3), np.float32)
+    obs, next_obs = rng.standard_normal((2, count, size, 3), np.float32)
     actions, returns = rng.uniform(-1, 1, (count, size, 2)), rng.standard_normal((count, size))
     discounts = 0.9 * (rng.random((count, size)) < 0.7)
-    return Transitions(inputs, np.float32(actions), np.float32(returns), np.float32(discounts), next_inputs)
+    return kit.Transitions(obs, np.float32(actions), np.float32(returns), np.float32(discounts), next_obs)
 
 
 def weights_of(model):
-    return {name: variable.numpy().astype(np.float64) for name, variable in model._weights().items()}
+    return {name: variable.numpy().astype(np.float64) for name, variable in model.weights.items()}
 
 
-def forward(weights, network, *inputs):
+def forward(weights, network, *obs):
     w1, b1, w2, b2 = (weights[f"{network}.{i}"] for i in range(4))
-    return np.tanh(np.hstack(inputs) @ w1 + b1) @ w2 + b2
+    return np.tanh(np.hstack(obs) @ w1 + b1) @ w2 + b2
 
 
-def values(weights, prefix, inputs, actions):
-    return np.array([forward(weights, f"{prefix}_{n}", inputs, actions)[:, 0] for n in (1, 2)])
+def values(weights, prefix, obs, actions):
+    return np.array([forward(weights, f"{prefix}_{n}", obs, actions)[:, 0] for n in (1, 2)])
 
 
 def numerical_gradient(loss, weights, prefix):
@@ -52,7 +51,7 @@ def numerical_gradient(loss, weights, prefix):
 
 def first_gradient(model, optimizer):
     """Adam's mean after one step is a tenth of the gradient."""
-    return 10 * model._parts[optimizer].get_state()["mean"]
+    return 10 * model.get_state()[optimizer]["mean"]
 
 
 def check_targets_moved(before, after, tau):

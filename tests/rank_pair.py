@@ -9,7 +9,7 @@ import sys
 import time
 from pathlib import Path
 
-from tests.shortcuts import QUICKEST_XLA, trace_without_stacks
+from tests.shortcuts import QUICKEST_XLA
 from tests.support import environment, python_command
 
 _idle = []
@@ -44,10 +44,9 @@ def _start():
 def _serve():
     from mpi4py import MPI
 
-    import baselines._tensor.backend  # noqa: F401
+    import baselines.kit  # noqa: F401
     from baselines import logger
 
-    trace_without_stacks()
     world = MPI.COMM_WORLD.Dup()
     own = {
         name: value for name, value in os.environ.items() if name.startswith(("PMI", "OMPI", "MPI_", "HYDRA", "XLA_"))

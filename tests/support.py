@@ -15,7 +15,7 @@ ROOT = Path(__file__).resolve().parent.parent
 REFERENCE = ROOT.parent / "shared" / "reference"
 needs_reference = pytest.mark.skipif(not REFERENCE.is_dir(), reason="the files of OpenAI Baselines are absent")
 
-TINY = {"network": "mlp", "num_hidden": 8, "nsteps": 32, "nminibatches": 2, "noptepochs": 2}
+TINY = {"preset": False, "network": "mlp", "num_hidden": 8, "nsteps": 32, "nminibatches": 2, "noptepochs": 2}
 
 
 def python_command(*args, ranks=1):
@@ -37,7 +37,7 @@ def run_python(*args, ranks=1, status=0, cwd=None, **variables):
 
 
 def flat_weights(model):
-    return np.concatenate([np.ravel(array) for array in model._get_state()["weights"].values()])
+    return np.concatenate([np.ravel(array) for array in model.get_state()["weights"].values()])
 
 
 def stop_at(steps):
