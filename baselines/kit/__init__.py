@@ -3,6 +3,7 @@
 
 from baselines._arguments import Count, Fraction, Natural, NonNegative, PathLike, Positive, Scheduled, Seed, checked
 from baselines._envs.acting import cleared
+from baselines._envs.exploration import epsilon_greedy, rate_powers
 from baselines._envs.spec import EnvSpec
 from baselines._envs.unit_actions import UnitActions
 from baselines._errors import UsageError
@@ -40,6 +41,7 @@ from baselines.kit.optimizers import Adam, Optimizer, RMSProp, mean_over_ranks, 
 from baselines.kit.pace import Pace, in_stacks
 from baselines.kit.policies import Policy, SquashedGaussianPolicy, TanhPolicy
 from baselines.kit.presets import normalized_unless_known
+from baselines.kit.q_learning import QNetwork, QPolicy, at_actions, best_allowed, online_and_target
 from baselines.kit.registration import algorithm
 from baselines.kit.replay import ObsLayout, Replay, Transitions
 from baselines.kit.rollouts import Rollout, RolloutCollector, estimate_advantages, merge_time_and_env
