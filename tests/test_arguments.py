@@ -2,13 +2,13 @@ import pytest
 
 from baselines import UsageError
 from baselines._arguments import Seed, conform
-from baselines._demos.episodes import episode
-from baselines._demos.examples import ExpertPath
+from baselines._demos.episodes import recorded_episode
 from baselines._flag_values import parse_value
+from baselines.kit import ExpertPath
 
 
 def test_a_message_offers_no_private_class():
-    demos = episode("demos", [[0.0]], [1])
+    demos = recorded_episode("demos", [[0.0]], [1])
     assert conform("expert_path", demos, ExpertPath | None) is demos
     with pytest.raises(UsageError, match="expert_path must be text or a path or a list or None, not 3"):
         conform("expert_path", 3, ExpertPath | None)

@@ -8,7 +8,7 @@ import numpy as np
 
 from baselines._arguments import PathLike
 from baselines._demos.demonstrations import Demonstrations, arrays_in, joined, rows_of
-from baselines._demos.episodes import as_columns, episode, length_of
+from baselines._demos.episodes import as_columns, length_of, recorded_episode
 from baselines._demos.sizes import Declared
 from baselines._errors import UsageError
 from baselines._storage.atomic import replacing
@@ -62,7 +62,7 @@ def from_arrays(arrays: Mapping[str, Any], source: str) -> Demonstrations:
     for index in range(counts["obs"]):
         obs, acs, info, rews = (columns[n][index] if n in columns else None for n in ("obs", "acs", "info", "rews"))
         rews = rews if length_of(rews) == length_of(acs) else None  # Baselines never read them
-        episodes.append(episode(f"Episode {index} of {source}", obs, acs, rews, info))
+        episodes.append(recorded_episode(f"Episode {index} of {source}", obs, acs, rews, info))
     demos = joined(episodes, source)
     for name in ("ep_rets", "rets"):
         if length_of(arrays.get(name)) == len(episodes):

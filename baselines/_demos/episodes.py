@@ -40,10 +40,10 @@ def _columns(steps: Any) -> Any:
     return array
 
 
-def episode(
+def recorded_episode(
     name: str, observations: Any, actions: Any, rewards: Any = None, infos: Any = None, is_terminal: bool | None = None
 ) -> Demonstrations:
-    """`observations` are those before each action, and perhaps the one after the last."""
+    """One episode. `observations` are those before each action, and perhaps the one after the last."""
     observations, actions = as_columns(observations, f"obs of {name}"), as_columns(actions, f"acs of {name}")
     steps, counts = length_of(actions), {len(array) for array in arrays_in(observations)}
     if not steps or counts not in ({steps}, {steps + 1}):

@@ -22,11 +22,11 @@ class _MisfitError(Exception):
     pass
 
 
-def fitted(demos: Demonstrations, interface: EnvSpec) -> Demonstrations:
+def fitted(demos: Demonstrations, spec: EnvSpec) -> Demonstrations:
     """The same steps as the env would give and take them. Box actions are clipped, as the env's would be."""
-    space, unflattened = interface.observation_space, None
-    if isinstance(demos.observations, Mapping) and isinstance(space, spaces.Box) and interface.recipe:
-        with contextlib.closing(dataclasses.replace(interface.recipe, flatten_dict_observations=False).build()) as env:
+    space, unflattened = spec.observation_space, None
+    if isinstance(demos.observations, Mapping) and isinstance(space, spaces.Box) and spec.recipe:
+        with contextlib.closing(dataclasses.replace(spec.recipe, flatten_dict_observations=False).build()) as env:
             unflattened = env.observation_space if isinstance(env.observation_space, spaces.Dict) else None
 
     def observations(tree: Any) -> Any:
@@ -37,7 +37,7 @@ def fitted(demos: Demonstrations, interface: EnvSpec) -> Demonstrations:
     kind, expected = "observations", space
     try:
         before, after = observations(demos.observations), observations(demos.next_observations)
-        kind, expected = "actions", interface.action_space
+        kind, expected = "actions", spec.action_space
         actions = _nested_as(expected, _fit(expected, demos.actions))
     except _MisfitError as error:
         origin = f" They were recorded on {demos.env_id}." if demos.env_id else ""
@@ -50,17 +50,17 @@ def fitted(demos: Demonstrations, interface: EnvSpec) -> Demonstrations:
     return dataclasses.replace(demos, observations=before, next_observations=after, actions=actions)
 
 
-def inputs_of(interface: EnvSpec, observations: Any) -> np.ndarray:
-    """Network inputs for fitted observations, by the normaliser's present statistics."""
-    return interface.encode_raw(_nested_as(interface.observation_space, observations))[0]
+def encoded(spec: EnvSpec, observations: Any) -> np.ndarray:
+    """Fitted observations as networks take them, by the normaliser's present statistics."""
+    return spec.encode_raw(_nested_as(spec.observation_space, observations))[0]
 
 
-def observe_all(interface: EnvSpec, observations: Any) -> None:
+def observe_all(spec: EnvSpec, observations: Any) -> None:
     """Add fitted observations to the normaliser's statistics, if there is one."""
-    if interface.normalizer is not None:
+    if spec.normalizer is not None:
         for rows in pieces_of(observations):
-            interface.normalizer._observe(_nested_as(interface.observation_space, rows_of(observations, rows)))
-        interface.normalizer._widen_constants()
+            spec.normalizer._observe(_nested_as(spec.observation_space, rows_of(observations, rows)))
+        spec.normalizer._widen_constants()
 
 
 def checksum_of(space: Any, observations: Any) -> int:

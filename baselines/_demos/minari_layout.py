@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from baselines._demos.demonstrations import Demonstrations, joined
-from baselines._demos.episodes import episode
+from baselines._demos.episodes import recorded_episode
 from baselines._demos.sizes import Declared
 from baselines._envs.spaces import ARRAY_SPACES, leaves
 from baselines._errors import UsageError, import_extra, install_hint
@@ -76,7 +76,7 @@ def _is_array(node: Any) -> bool:
 
 def _episode(name: str, data: Any) -> Demonstrations:
     is_terminal = bool(data.terminations[-1:].any())
-    return episode(name, _by_key(data.observations), data.actions, data.rewards, is_terminal=is_terminal)
+    return recorded_episode(name, _by_key(data.observations), data.actions, data.rewards, is_terminal=is_terminal)
 
 
 def _by_key(columns: Any) -> Any:

@@ -11,7 +11,7 @@ import numpy as np
 from baselines._arguments import Count, Fraction, PathLike, Seed, checked
 from baselines._demos import own_layout
 from baselines._demos.demonstrations import Demonstrations, joined
-from baselines._demos.episodes import episode
+from baselines._demos.episodes import recorded_episode
 from baselines._envs.acting import Actor
 from baselines._envs.monitors import episode_in
 from baselines._envs.spaces import map_leaves, pick, readable
@@ -137,7 +137,9 @@ class Recorder(VecEnvWrapper):
     def _begin(self, obs: Any, ends_terminal: bool, ends_episode: bool) -> None:
         if self._actions:
             name = f"Episode {len(self._episodes)} of the recording"
-            self._lives.append(episode(name, self._observations, self._actions, self._rewards, None, ends_terminal))
+            self._lives.append(
+                recorded_episode(name, self._observations, self._actions, self._rewards, None, ends_terminal)
+            )
         if ends_episode and self._lives:
             whole, self._lives = joined(self._lives, "The recording"), []
             totals = {name: getattr(whole, name).sum(keepdims=True) for name in ("lengths", "returns")}

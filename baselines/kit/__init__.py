@@ -2,6 +2,9 @@
 # ruff: noqa: F401
 
 from baselines._arguments import Count, Fraction, Natural, NonNegative, PathLike, Positive, Scheduled, Seed, checked
+from baselines._demos.demonstrations import Demonstrations
+from baselines._demos.episodes import recorded_episode
+from baselines._demos.reading import read_demonstrations
 from baselines._envs.acting import cleared
 from baselines._envs.exploration import epsilon_greedy, rate_powers
 from baselines._envs.spec import EnvSpec
@@ -24,6 +27,7 @@ from baselines._training.options import RunOptions
 from baselines._training.periodic_evaluation import EvaluationObserver
 from baselines.kit.actor_critic import ActorCritic, Scores
 from baselines.kit.collector import Collector, Ending
+from baselines.kit.demonstrations import Examples, ExpertPath, read_examples
 from baselines.kit.losses import clipped_surrogate, squared_error, squashed_log_prob, squashed_sample, standardize
 from baselines.kit.model import Inspection, Model
 from baselines.kit.networks import (

@@ -7,7 +7,7 @@ from gymnasium import spaces
 
 import baselines
 from baselines import RunOptions, UsageError, bc
-from baselines._demos.episodes import episode
+from baselines._demos.episodes import recorded_episode
 from baselines._tensor.backend import tf
 from baselines.bc._loss import cloning_loss, rcal_penalty
 from baselines.common.distributions import CategoricalPd, DiagGaussianPd
@@ -71,7 +71,7 @@ def test_clones_continuous_actions_and_narrows_its_deviation(loss):
 
 
 def test_the_end_of_the_file_is_held_out_of_training_and_of_the_statistics():
-    demos = episode("demos", np.repeat([[100.0], [200.0]], [8, 2], axis=0), [0] * 8 + [1] * 2)
+    demos = recorded_episode("demos", np.repeat([[100.0], [200.0]], [8, 2], axis=0), [0] * 8 + [1] * 2)
     model = train(Counter(), demos, 200, validation_fraction=0.2, lr=0.01, num_hidden=8, log_interval=100)
     last = read_rows("run/progress.csv")[-1]
     assert float(last["loss"]) < 0.2 and float(last["validation_loss"]) > 0.7
@@ -103,5 +103,5 @@ def test_a_resume_takes_the_same_demonstrations_from_anywhere_and_no_others():
 )
 def test_what_cannot_work_is_refused_before_any_file_is_written(keywords, message):
     with pytest.raises(UsageError, match=message):
-        train(**{"env": Counter(), "demos": episode("demos", [[0.0]], [1]), "steps": 100, **keywords})
+        train(**{"env": Counter(), "demos": recorded_episode("demos", [[0.0]], [1]), "steps": 100, **keywords})
     assert not Path("run").exists()

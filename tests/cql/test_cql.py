@@ -2,12 +2,13 @@ import math
 
 import numpy as np
 import pytest
+from baselines.sac._loss import squashed_log_prob, squashed_sample
 from gymnasium import spaces
 
 import baselines
 from baselines import RunOptions, UsageError, cql
 from baselines._demos.demonstrations import Demonstrations
-from baselines._demos.episodes import episode
+from baselines._demos.episodes import recorded_episode
 from baselines._envs.spec import EnvSpec
 from baselines._tensor.backend import tf
 from baselines._tensor.network_choice import NetworkChoice
@@ -16,7 +17,6 @@ from baselines.common.vec_env import VecNormalize
 from baselines.cql import _loss
 from baselines.cql._discrete_model import DiscreteModel
 from baselines.cql._model import Model
-from baselines.sac._loss import squashed_log_prob, squashed_sample
 from tests import off_policy
 from tests.demos.support import played
 from tests.envs import Counter, Noise
@@ -192,7 +192,9 @@ def test_the_envs_reward_scale_and_normaliser_apply_to_the_data():
 )
 def test_what_cannot_work_is_refused(keywords, message):
     with pytest.raises(UsageError, match=message):
-        cql.learn(env=Counter(), total_timesteps=9, expert_path=episode("demos", [[0.0]], [1]), **SMALL | keywords)
+        cql.learn(
+            env=Counter(), total_timesteps=9, expert_path=recorded_episode("demos", [[0.0]], [1]), **SMALL | keywords
+        )
 
 
 def test_step_keeps_to_an_action_mask():

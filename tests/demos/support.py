@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 
 from baselines._demos.demonstrations import joined
-from baselines._demos.episodes import episode
+from baselines._demos.episodes import recorded_episode
 from tests.contract.subjects import Subject
 
 
@@ -21,7 +21,7 @@ def played(env, policy, episodes=3):
             obs, reward, *ends, _ = env.step(actions[-1])
             observations.append(obs)
             rewards.append(reward)
-        recorded.append(episode(f"Episode {seed}", observations, actions, rewards, is_terminal=bool(ends[0])))
+        recorded.append(recorded_episode(f"Episode {seed}", observations, actions, rewards, is_terminal=bool(ends[0])))
     return joined(recorded, "the test's episodes")
 
 
@@ -51,7 +51,9 @@ class DemonstratedSubject(Subject):
         show = env.observe if type(env).__name__ == "Endless" else observations.sample
         try:
             episodes = [
-                episode("", [show() for _ in range(5)], [actions.sample() for _ in range(4)], [1] * 4, None, False)
+                recorded_episode(
+                    "", [show() for _ in range(5)], [actions.sample() for _ in range(4)], [1] * 4, None, False
+                )
                 for _ in range(25)
             ]
         except ValueError:  # spaces that the algorithm is to refuse before it looks at the data

@@ -10,13 +10,13 @@ from gymnasium import spaces
 
 from baselines import UsageError, bc, cql
 from baselines._demos import baselines_layout, npz, own_layout
-from baselines._demos.examples import Examples
 from baselines._demos.reading import read_demonstrations
 from baselines._envs.entrance import as_vec_env
 from baselines._envs.spec import EnvSpec
 from baselines.common.cmd_util import make_env, make_vec_env
 from baselines.common.vec_env import VecNormalize
 from baselines.gail.dataset.mujoco_dset import Mujoco_Dset
+from baselines.kit import Examples
 from tests.demos.support import balance_pole, objects, played
 from tests.envs import Noise
 
@@ -32,9 +32,9 @@ FLAT = {
 }
 
 
-def examples(interface=POLE, **arrays):
+def examples(spec=POLE, **arrays):
     np.savez("demo.npz", **{name: array for name, array in arrays.items() if array is not None})
-    return Examples("demo.npz", interface)
+    return Examples("demo.npz", spec)
 
 
 @pytest.mark.parametrize(
@@ -61,22 +61,22 @@ def examples(interface=POLE, **arrays):
 )
 def test_the_same_steps_are_read_however_they_were_saved(arrays):
     found = examples(**arrays)
-    inputs = found.inputs(np.arange(6))
-    assert inputs.dtype == np.float32 and inputs.tolist() == OBS.reshape(6, 4).tolist()
+    obs = found.obs(np.arange(6))
+    assert obs.dtype == np.float32 and obs.tolist() == OBS.reshape(6, 4).tolist()
     assert found.samples.tolist() == ACS.ravel().tolist() and found.demos.lengths.sum() == 6
 
 
 def test_one_number_for_a_box_action_is_shaped_and_clipped():
-    interface = EnvSpec(POLE.observation_space, spaces.Box(-0.5, 2, (1,)))
-    found = examples(interface, obs=OBS, acs=4.0 * ACS - 1)
+    spec = EnvSpec(POLE.observation_space, spaces.Box(-0.5, 2, (1,)))
+    found = examples(spec, obs=OBS, acs=4.0 * ACS - 1)
     assert found.demos.actions.tolist() == [[-0.5], [2], [2], [2], [-0.5], [2]]
     assert found.samples.tolist() == [[-1], [1], [1], [1], [-1], [1]]
 
 
 def test_discrete_observations_and_offsets():
-    interface = EnvSpec(spaces.Discrete(2, start=5), spaces.Discrete(2, start=-1))
-    found = examples(interface, obs=ACS + 5, acs=ACS - 1)
-    assert found.inputs(np.arange(6))[:, 1].tolist() == found.samples.tolist() == ACS.ravel().tolist()
+    spec = EnvSpec(spaces.Discrete(2, start=5), spaces.Discrete(2, start=-1))
+    found = examples(spec, obs=ACS + 5, acs=ACS - 1)
+    assert found.obs(np.arange(6))[:, 1].tolist() == found.samples.tolist() == ACS.ravel().tolist()
 
 
 def test_episodes_end_at_either_flag_and_at_the_end_of_the_file():
@@ -93,19 +93,19 @@ def test_episodes_end_at_either_flag_and_at_the_end_of_the_file():
 def test_nested_observations_come_back_from_what_we_write(layout):
     inner = spaces.Tuple([spaces.Discrete(3), spaces.Box(0, 255, (2, 2, 1), np.uint8)])
     env = Noise(spaces.Dict({"a/b%2F": inner, "c": spaces.Tuple([spaces.Discrete(2)] * 2)}), length=4)
-    demos, interface = played(env, lambda obs: 2), EnvSpec.of(env)
+    demos, spec = played(env, lambda obs: 2), EnvSpec.of(env)
     layout.write("file", demos)
-    before, after = (Examples(source, interface).inputs(np.arange(12)) for source in (demos, "file"))
+    before, after = (Examples(source, spec).obs(np.arange(12)) for source in (demos, "file"))
     assert np.array_equal(before, after)
-    assert np.array_equal(before[0], interface.inputs_from_raw(env.reset(seed=0)[0])[0][0])
+    assert np.array_equal(before[0], spec.encode_raw(env.reset(seed=0)[0])[0][0])
 
 
 def test_dicts_are_flattened_as_the_env_flattens_them():
     env = make_env("FetchReach-v4", None, flatten_dict_observations=False)
     found = Examples(played(env, lambda obs: np.zeros(4, np.float32), 1), EnvSpec.of(make_env("FetchReach-v4", None)))
     expected = spaces.flatten(env.observation_space, env.reset(seed=0)[0])
-    assert found.inputs(np.arange(1))[0] == pytest.approx(expected)
-    assert Examples(found.demos, EnvSpec.of(env)).inputs(np.arange(1))[0] == pytest.approx(expected)
+    assert found.obs(np.arange(1))[0] == pytest.approx(expected)
+    assert Examples(found.demos, EnvSpec.of(env)).obs(np.arange(1))[0] == pytest.approx(expected)
 
 
 def test_several_files_each_give_their_first_episodes_and_hold_out_their_end():
@@ -209,7 +209,7 @@ def test_a_dataset_from_minaris_collector_loads_and_trains(monkeypatch):
         expected = Examples(played(collector, policy), EnvSpec.of(as_vec_env(env)))
         collector.create_dataset(f"own/{name}-v0")
         for path in (f"own/{name}-v0", f"datasets/own/{name}-v0", f"datasets/own/{name}-v0/data"):
-            found = Examples(path, expected._interface)
+            found = Examples(path, expected._spec)
             np.testing.assert_equal(
                 vars(found.demos) | {"source": 0, "env_id": 0}, vars(expected.demos) | {"source": 0, "env_id": 0}
             )

@@ -16,7 +16,6 @@ from gymnasium import spaces
 
 import baselines
 from baselines import UsageError, run
-from baselines._demos.examples import Examples
 from baselines._demos.reading import read_demonstrations
 from baselines._envs.spec import EnvSpec
 from baselines._envs.unit_actions import UnitActions
@@ -25,6 +24,7 @@ from baselines._storage import safe_pickle
 from baselines._storage.model_file import MODEL_FORMAT
 from baselines.her._demonstrations import load_demonstrations
 from baselines.her._goals import GoalLayout
+from baselines.kit import Examples
 from tests.contract.subjects import learn
 from tests.limits.test_options import nothing_large_is_made
 
@@ -189,7 +189,7 @@ def test_bytes_stay_bytes_whatever_the_space(dtype):
     interface = EnvSpec(spaces.Box(0, 255, frames.shape[1:], dtype), spaces.Discrete(2))
     examples, peak = peak_of(lambda: Examples("bytes.npz", interface))
     assert examples.demos.observations.dtype == np.uint8 and peak < 2 * frames.size
-    np.testing.assert_array_equal(examples.inputs(np.array([7, 249])), frames[[7, 249]].astype(dtype), strict=True)
+    np.testing.assert_array_equal(examples.obs(np.array([7, 249])), frames[[7, 249]].astype(dtype), strict=True)
 
 
 def test_the_fingerprint_does_not_depend_on_the_files_dtype():

@@ -3,43 +3,66 @@
 import os
 import zlib
 from collections.abc import Sequence
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
 import numpy as np
 
 from baselines._arguments import UNLISTED, PathLike
-from baselines._demos.demonstrations import Demonstrations, arrays_in, joined, rows_of
-from baselines._demos.fitting import checksum_of, fitted, inputs_of
+from baselines._demos.demonstrations import Demonstrations, arrays_in, joined, pieces_of, rows_of
+from baselines._demos.fitting import checksum_of, encoded, fitted, observe_all
 from baselines._demos.reading import read_demonstrations
 from baselines._envs.spec import EnvSpec
 from baselines._errors import UsageError
+from baselines.kit.run import Run
 
 ExpertPath: TypeAlias = PathLike | Sequence[PathLike] | Annotated[Demonstrations, UNLISTED]
+
+
+def read_examples(run: Run, expert_path: ExpertPath | None, episodes: int | None = None) -> Any:
+    """The run's `Examples`, or None if it only loads a model. A new normaliser starts with their statistics.
+
+    A resume then compares the steps in place of the argument expert_path.
+    """
+    if not run.has_steps:
+        return None
+    if expert_path is None:
+        raise UsageError("There are no demonstrations. Set expert_path to a file from baselines record.")
+    examples = Examples(expert_path, run.spec, episodes)
+    run.compare_by("expert_path", examples.fingerprint())
+    if run.is_from_scratch:
+        observe_all(run.spec, examples.demos.observations)
+    return examples
 
 
 class Examples:
     """The steps of one file or several, checked against the env. `episodes` limits those of each file."""
 
-    def __init__(self, expert_path: ExpertPath, interface: EnvSpec, episodes: int | None = None) -> None:
+    def __init__(self, expert_path: ExpertPath, spec: EnvSpec, episodes: int | None = None) -> None:
         sources: Any = [expert_path] if isinstance(expert_path, str | os.PathLike | Demonstrations) else expert_path
         parts = [source if isinstance(source, Demonstrations) else read_demonstrations(source) for source in sources]
-        parts = [fitted(part.first_episodes(episodes) if episodes else part, interface) for part in parts]
+        parts = [fitted(part.first_episodes(episodes) if episodes else part, spec) for part in parts]
         self.demos = joined(parts, " and ".join(part.source for part in parts) or "expert_path")
         self._sizes = [len(part) for part in parts]
         self._lacking = {name: part.source for part in parts for name, column in vars(part).items() if column is None}
-        self._interface, self.is_last = interface, self.demos.is_last()
-        samples = interface.actions.to_samples(self.demos.actions)
+        self._spec, self.is_last = spec, self.demos.is_last()
+        samples = spec.actions.to_samples(self.demos.actions)
         self.samples = samples.astype(np.float32 if samples.dtype.kind == "f" else np.int32)
         """The actions as a policy would draw them."""
-        self.row_bytes = np.dtype(interface.observations.dtype).itemsize * int(np.prod(interface.observations.shape))
+        self.row_bytes = np.dtype(spec.observations.dtype).itemsize * int(np.prod(spec.observations.shape))
+        """Of one of `obs`."""
 
     def __len__(self) -> int:
         return len(self.demos)
 
-    def inputs(self, rows: np.ndarray, side: str = "observations") -> np.ndarray:
-        """Network inputs for an array of row numbers of any shape. `side` may also be next_observations."""
-        inputs = inputs_of(self._interface, rows_of(getattr(self.demos, side), rows.ravel()))
-        return inputs.reshape(*rows.shape, *inputs.shape[1:])
+    def obs(self, rows: np.ndarray, side: Literal["obs", "next_obs"] = "obs") -> np.ndarray:
+        """Observations as networks take them, for an array of row numbers of any shape."""
+        column = {"obs": self.demos.observations, "next_obs": self.demos.next_observations}[side]
+        obs = encoded(self._spec, rows_of(column, rows.ravel()))
+        return obs.reshape(*rows.shape, *obs.shape[1:])
+
+    def pieces(self) -> list[np.ndarray]:
+        """All row numbers, in pieces whose `obs` take little memory."""
+        return [np.arange(*piece.indices(len(self))) for piece in pieces_of(self.demos.observations)]
 
     def discounts(self, rows: np.ndarray, gamma: float, bootstrap_time_limits: bool) -> np.ndarray:
         """0 for the steps after which there is no value."""
@@ -52,6 +75,7 @@ class Examples:
         return np.flatnonzero(~is_held_out), np.flatnonzero(is_held_out)
 
     def require(self, columns: Sequence[str], purpose: str) -> None:
+        """Refuse files that lack any of these fields of `Demonstrations`."""
         if missing := [name for name in columns if name in self._lacking]:
             needs = " and ".join(missing).replace("terminals", "terminals apart from timeouts")
             raise UsageError(
@@ -62,13 +86,14 @@ class Examples:
     def fingerprint(self) -> str:
         """Tells these steps from others, wherever their file is."""
         demos = self.demos
-        checksum = checksum_of(self._interface.observation_space, demos.observations)
+        checksum = checksum_of(self._spec.observation_space, demos.observations)
         for column in (demos.actions, demos.rewards, demos.terminals):
             for array in [] if column is None else arrays_in(column):
                 checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
         return f"{len(self):,} steps with the checksum {checksum:08x}"
 
     def summary(self) -> str:
+        """A line for `run.say`."""
         returns = "" if self.demos.returns is None else f", with a mean return of {self.demos.returns.mean():.6g}"
         episodes = len(self.demos.lengths)
         return f"Demonstrations: {len(self):,} steps in {episodes:,} episode{'s' * (episodes != 1)}{returns}."
