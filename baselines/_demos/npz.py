@@ -16,8 +16,8 @@ from numpy.lib import format as npy
 
 from baselines._demos.sizes import Declared
 from baselines._errors import UsageError
+from baselines._memory import machine_memory
 from baselines._mpi.launcher import local_size
-from baselines._replay.room import machine_memory
 from baselines._storage.safe_pickle import PICKLE_COPIES, SafeUnpickler
 
 _SPARE_BYTES, _LARGEST_GROWTH = 2**28, 8  # a pickle has a byte for each small number
