@@ -1,5 +1,5 @@
 """Proximal Policy Optimization in its first form, with policies that standardise their observations."""
 
-from baselines.ppo1.ppo1 import learn
+from .ppo1 import learn
 
 __all__ = ["learn"]

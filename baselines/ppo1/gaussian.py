@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from baselines._tensor.backend import tf
+
 from baselines.common.distributions import DiagGaussianPd, Pd, PdType
+from baselines.kit import tf
 
 
 class VaryingGaussianPdType(PdType):
@@ -24,10 +25,10 @@ class VaryingGaussianPdType(PdType):
     def sample_dtype(self) -> tf.DType:
         return tf.float32
 
-    def _draw_noise(self, rng: np.random.Generator, batch_shape: tuple[int, ...]) -> Any:
+    def draw_noise(self, rng: np.random.Generator, batch_shape: tuple[int, ...]) -> Any:
         return _UnscaledNoise(rng.standard_normal((*batch_shape, self.size), np.float32))
 
-    def _mode(self, outputs: np.ndarray) -> np.ndarray:
+    def choose(self, outputs: np.ndarray) -> np.ndarray:
         return outputs[..., : self.size]
 
 
