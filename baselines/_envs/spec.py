@@ -89,7 +89,8 @@ class EnvSpec:
         masks_actions: bool = False,
         dict_space: Space | None = None,
     ) -> None:
-        self.observation_space = readable(observation_space)
+        action_space = as_gymnasium_space(action_space)
+        self.observation_space = readable(as_gymnasium_space(observation_space))
         self.dict_space: Any = dict_space
         self.action_space = action_space
         self.observations = ObservationEncoder(self.observation_space)

@@ -156,6 +156,13 @@ def cnn_small(pad: _Padding = "VALID", data_format: _Layout = "NHWC", one_dim_bi
     return lambda images: _conv_then_dense(images, ((8, 8, 4), (16, 4, 2)), 128, pad, data_format, one_dim_bias)
 
 
+@register("ppo1_cnn_small")
+@checked
+def ppo1_cnn_small(pad: _Padding = "VALID", data_format: _Layout = "NHWC") -> _Network:
+    """Two convolutions and a dense layer of 256 units (Mnih et al., 2013). The options are those of `cnn`."""
+    return lambda images: _conv_then_dense(images, ((16, 8, 4), (32, 4, 2)), 256, pad, data_format, False)
+
+
 @register("cnn_grid")
 @checked
 def cnn_grid(filters: Count = 16, units: Count = 128) -> _Network:

@@ -40,13 +40,20 @@ from baselines.kit.networks import (
     use_all_cores,
     with_actions,
 )
-from baselines.kit.on_policy import rests
+from baselines.kit.on_policy import (
+    AdvantageBatch,
+    LocalsCallback,
+    iterations,
+    rests,
+    shuffled_minibatches,
+    steps_of_each_env,
+)
 from baselines.kit.optimizers import Adam, Optimizer, RMSProp, mean_over_ranks, minimize
 from baselines.kit.pace import Pace, in_stacks
 from baselines.kit.policies import Policy, SquashedGaussianPolicy, TanhPolicy
 from baselines.kit.presets import normalized_unless_known
 from baselines.kit.q_learning import QNetwork, QPolicy, at_actions, best_allowed, online_and_target
-from baselines.kit.registration import algorithm
+from baselines.kit.registration import algorithm, model_of
 from baselines.kit.replay import ObsLayout, Replay, Transitions
 from baselines.kit.rollouts import Rollout, RolloutCollector, estimate_advantages, merge_time_and_env
 from baselines.kit.run import Run, current_run, progress_keys

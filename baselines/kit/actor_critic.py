@@ -11,6 +11,7 @@ from baselines._envs.spec import EnvSpec
 from baselines._errors import UsageError
 from baselines._mpi.communicator import ALONE, Communicator
 from baselines._tensor.backend import keras, prepare_runtime, tf
+from baselines._tensor.building import float32_layers
 from baselines._tensor.compilation import compile_for_any_batch, compile_function, prefers_xla
 from baselines._tensor.layers import Standardize, orthogonal_dense
 from baselines._tensor.numpy_network import Mirror, twin_of
@@ -58,8 +59,10 @@ class ActorCritic(Policy):
         value_network: shared or copy, for where the user chose none.
         estimate_q: Whether there is a value for each Discrete action.
         pdtype: A family of distributions, in place of the usual one for the action space.
+        standardizes_images: Whether normalize_observations may apply to bare images, for a dense network.
     """
 
+    @float32_layers()
     def __init__(
         self,
         spec: EnvSpec,
@@ -69,10 +72,11 @@ class ActorCritic(Policy):
         value_network: str = "shared",
         estimate_q: bool = False,
         pdtype: PdType | None = None,
+        standardizes_images: bool = False,
     ) -> None:
         shape, standardizes = spec.observations.shape, bool(network.normalize_observations)
         second = network.value_network or ("copy" if network.critic_keys else value_network)
-        if standardizes and spec.observations.is_all_pixels:
+        if standardizes and spec.observations.is_all_pixels and not standardizes_images:
             raise UsageError(
                 "normalize_observations doesn't apply to images. Leave it out: the convolutional networks scale them."
             )
@@ -133,6 +137,12 @@ class ActorCritic(Policy):
         """The values for the value network's features."""
         values = self.value_head(features)
         return values if self.estimate_q else values[:, 0]
+
+    def join_run(self, spec: EnvSpec, name: str) -> None:
+        """Give a policy that was made from bare spaces the present run's ranks and spec. `name` is for errors."""
+        self.spec.check_spaces(spec.observation_space, spec.action_space, name)
+        spec._images = self.spec._images  # those for which the networks were built
+        self.spec, self.actions, self._mean_over_ranks = spec, spec.actions, mean_over_ranks()
 
     def observe(self, obs: np.ndarray) -> None:
         """Move the statistics of `normalize_observations` and of batch normalisation. All ranks call it together.

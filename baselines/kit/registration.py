@@ -11,11 +11,15 @@ from typing import Any, ParamSpec, cast
 
 from baselines._algorithms import Algorithm, register
 from baselines._arguments import Option, options_of, takes_any_keyword
+from baselines._envs.spec import EnvSpec
 from baselines._errors import UsageError
 from baselines._storage.model_file import model_file_in
+from baselines._storage.state_file import State
+from baselines._tensor.building import Surroundings, within
 from baselines._training.keywords import RUN_OPTIONS, SHARED_OPTIONS
 from baselines._training.setup import Setup
 from baselines.kit.model import Model
+from baselines.kit.networks import Network
 from baselines.kit.run import Run
 
 P = ParamSpec("P")
@@ -116,10 +120,20 @@ def algorithm(
 
         shared = {key: option for key, option in (SHARED_OPTIONS | RUN_OPTIONS).items() if key not in own}
         vars(learn)["__signature__"], learn.__doc__ = _with_keywords(signature, shared), _docstring(body, own | shared)
+        vars(learn)["_definition"] = definition
         register(definition, learn)
         return cast(Callable[P, Model], learn)
 
     return decorate
+
+
+def model_of(
+    learn: Callable[..., Any], spec: EnvSpec, network: Network, unsaved: State | None = None, **settings: Any
+) -> Model:
+    """A new model of the algorithm that `learn` trains, as `Run.build` makes it, but with no run and no other rank."""
+    definition = vars(learn)["_definition"]
+    with within(Surroundings(definition.name)):
+        return Model(definition, spec, network, settings, unsaved)
 
 
 def _train(definition: Algorithm, body: Callable[..., Any], given: dict[str, Any]) -> Model:

@@ -263,9 +263,13 @@ class Run:
         """A resume then compares this in place of the argument `name`."""
         self._summaries[name] = summary
 
-    def limit(self, updates: int = 0, episodes: int = 0, seconds: float = 0) -> None:
-        """Other ends than total_timesteps, of which the first counts. 0 is no limit. Call it before `build`."""
-        self._supervisor.limits = Limits(updates, episodes, seconds)
+    def limit(self, updates: int = 0, episodes: int = 0, seconds: float = 0, *, only_one: bool = False) -> None:
+        """Other ends than total_timesteps, of which the first counts. 0 is no limit. Call it before `build`.
+
+        With `only_one` a second end is refused. The error calls these max_iters, max_episodes and max_seconds.
+        """
+        limits = Limits(updates, episodes, seconds)
+        self._supervisor.limits = limits.check(self.arguments["total_timesteps"]) if only_one else limits
 
     def updates(
         self,

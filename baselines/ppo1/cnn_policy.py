@@ -2,15 +2,14 @@
 
 from typing import Any, Literal
 
-from baselines._arguments import checked
-from baselines._envs.spaces import as_gymnasium_space
-from baselines._envs.spec import EnvSpec
-from baselines.ppo1._policy import SMALL_CNN, Policy
+from baselines import kit
+
+from .standalone import StandalonePolicy
 
 __all__ = ["CnnPolicy"]
 
 
-class CnnPolicy(Policy):
+class CnnPolicy(StandalonePolicy):
     """One convolutional network under both heads, for pixels from 0 to 255.
 
     Args:
@@ -20,10 +19,8 @@ class CnnPolicy(Policy):
         kind: large is the network of Mnih et al. (2015), and small that of Mnih et al. (2013).
     """
 
-    recurrent = False
-
-    @checked
+    @kit.checked
     def __init__(self, name: str, ob_space: Any, ac_space: Any, kind: Literal["large", "small"] = "large") -> None:
         self.scope = name
-        interface = EnvSpec(as_gymnasium_space(ob_space), as_gymnasium_space(ac_space))
-        super().__init__(interface, "cnn" if kind == "large" else SMALL_CNN, "shared", normalize_observations=False)
+        network = "cnn" if kind == "large" else "ppo1_cnn_small"
+        super().__init__(ob_space, ac_space, kit.Network(network, value_network="shared", normalize_observations=False))

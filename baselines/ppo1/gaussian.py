@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-
 from baselines.common.distributions import DiagGaussianPd, Pd, PdType
 from baselines.kit import tf
 

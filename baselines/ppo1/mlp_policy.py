@@ -2,15 +2,14 @@
 
 from typing import Any
 
-from baselines._arguments import Count, Natural, checked
-from baselines._envs.spaces import as_gymnasium_space
-from baselines._envs.spec import EnvSpec
-from baselines.ppo1._policy import Policy
+from baselines import kit
+
+from .standalone import StandalonePolicy
 
 __all__ = ["MlpPolicy"]
 
 
-class MlpPolicy(Policy):
+class MlpPolicy(StandalonePolicy):
     """Separate tanh networks for the policy and the value, on observations that `ob_rms` standardises.
 
     Args:
@@ -22,20 +21,16 @@ class MlpPolicy(Policy):
         gaussian_fixed_var: Whether the deviations of Box actions are free weights, or else outputs of the network.
     """
 
-    recurrent = False
-
-    @checked
+    @kit.checked
     def __init__(
         self,
         name: str,
         ob_space: Any,
         ac_space: Any,
-        hid_size: Count,
-        num_hid_layers: Natural,
+        hid_size: kit.Count,
+        num_hid_layers: kit.Natural,
         gaussian_fixed_var: bool = True,
     ) -> None:
         self.scope = name
-        interface = EnvSpec(as_gymnasium_space(ob_space), as_gymnasium_space(ac_space))
-        super().__init__(
-            interface, "mlp", "copy", None, gaussian_fixed_var, num_hidden=hid_size, num_layers=num_hid_layers
-        )
+        options = {"num_hidden": hid_size, "num_layers": num_hid_layers}
+        super().__init__(ob_space, ac_space, kit.Network("mlp", options, value_network="copy"), gaussian_fixed_var)

@@ -1,21 +1,19 @@
 """PPO1 under the signature that takes a function for the policy and returns that policy."""
 
-from collections.abc import Callable
 from typing import Any
 
-from baselines._arguments import Natural, PathLike, checked
-from baselines._errors import UsageError
-from baselines._training.iterations import LocalsCallback
-from baselines._training.options import RunOptions
-from baselines.ppo1 import ppo1
+from baselines import kit
+
+from . import ppo1
+from .policy import PolicyFunction
 
 __all__ = ["learn"]
 
 
-@checked
+@kit.checked
 def learn(
     env: Any,
-    policy_fn: Callable[[str, Any, Any], Any],
+    policy_fn: PolicyFunction,
     *,
     timesteps_per_actorbatch: int,
     clip_param: float,
@@ -25,16 +23,16 @@ def learn(
     optim_batchsize: int | None,
     gamma: float,
     lam: float,
-    max_timesteps: Natural = 0,
+    max_timesteps: kit.Natural = 0,
     max_episodes: int = 0,
     max_iters: int = 0,
     max_seconds: float = 0,
-    callback: LocalsCallback | None = None,
+    callback: kit.LocalsCallback | None = None,
     adam_epsilon: float = 1e-5,
     schedule: str = "constant",
     seed: int | None = None,
-    load_path: PathLike | None = None,
-    options: RunOptions | None = None,
+    load_path: kit.PathLike | None = None,
+    options: kit.RunOptions | None = None,
 ) -> Any:
     """Train the policy that `policy_fn(name, ob_space, ac_space)` makes, and return it.
 
@@ -43,6 +41,8 @@ def learn(
     """
     arguments = dict(locals())
     if sum(map(bool, (max_timesteps, max_episodes, max_iters, max_seconds))) != 1:
-        raise UsageError("A run needs one end. Set exactly one of max_timesteps, max_episodes, max_iters, max_seconds.")
+        raise kit.UsageError(
+            "A run needs one end. Set exactly one of max_timesteps, max_episodes, max_iters, max_seconds."
+        )
     arguments["total_timesteps"] = arguments.pop("max_timesteps")
-    return ppo1.learn(**arguments)._policy
+    return ppo1.learn(**arguments, preset=False).policy
