@@ -32,3 +32,8 @@ def read_model(path: PathLike) -> State:
     if missing:
         raise UsageError(f"{file} lacks {', '.join(sorted(missing))}. Use a file that model.save wrote.")
     return {**saved, "path": str(file)}
+
+
+def write_model(path: PathLike, state: State) -> None:
+    """Write what `Model.get_state` gave as a model file. `read_model` gives further entries back, such as a score."""
+    MODEL_FORMAT.write(path, state)

@@ -3,19 +3,18 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from baselines._arguments import Count, checked
-from baselines._errors import UsageError
-from baselines._tensor.network_choice import NetworkChoice
-from baselines._tensor.recurrent import Recurrent
-from baselines.deepq._network import QNetwork
+import numpy as np
+from gymnasium import spaces
+
+from baselines import kit
 
 __all__ = ["build_q_func"]
 
 
-@checked
+@kit.checked
 def build_q_func(
     network: Any,
-    hiddens: Sequence[Count] = (256,),
+    hiddens: Sequence[kit.Count] = (256,),
     dueling: bool = True,
     layer_norm: bool = False,
     **network_kwargs: Any,
@@ -29,17 +28,15 @@ def build_q_func(
         layer_norm: Whether to normalise the streams' hidden layers.
         network_kwargs: Options of the named network.
     """
-    choice, is_used = NetworkChoice(network, network_kwargs), False
+    torsos = kit.Network(network, network_kwargs)
 
-    @checked
-    def q_func(input_placeholder: Any, num_actions: Count, scope: Any = None, reuse: bool = False) -> Any:
-        """`scope` has no effect."""
-        nonlocal is_used
-        if reuse:
-            raise UsageError("There are no variable scopes to reuse. Make a keras.Model of the result and call that.")
-        torso, is_used = choice.build(tuple(input_placeholder.shape[1:]), as_copy=is_used), True
-        if isinstance(torso, Recurrent):
-            raise UsageError("A Q-function can't have a recurrent network. Choose another.")
-        return QNetwork(torso, num_actions, hiddens, dueling, layer_norm)(input_placeholder)
+    @kit.checked
+    def q_func(input_placeholder: Any, num_actions: kit.Count) -> Any:
+        shape = tuple(input_placeholder.shape[1:])
+        spec = kit.EnvSpec(spaces.Box(-np.inf, np.inf, shape), spaces.Discrete(num_actions))
+        torso = torsos.torso(spec, shape=shape, recurrent=True, may_share=True)
+        if isinstance(torso, kit.Recurrent):
+            raise kit.UsageError("A Q-function can't have a recurrent network. Choose another.")
+        return kit.QNetwork(torso, num_actions, hiddens, dueling, layer_norm)(input_placeholder)
 
     return q_func

@@ -1,4 +1,4 @@
-"""Replay buffers for training loops of your own. They need no TensorFlow, and draw from `np.random`."""
+"""Replay buffers for training loops of your own. They draw from `np.random`."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -7,11 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from baselines._arguments import Count, NonNegative, conform
-from baselines._errors import UsageError
-from baselines._replay.room import check_room
-from baselines._replay.store import InputLayout, ReplayStore
-from baselines._replay.table import Column
+from baselines import kit
 
 __all__ = ["PrioritizedReplayBuffer", "ReplayBuffer"]
 
@@ -24,7 +20,7 @@ class ReplayBuffer:
     """The last `size` transitions. The first one fixes the shapes, and byte images hold each frame once."""
 
     def __init__(self, size: int) -> None:
-        self._size: int = conform("size", size, Count)
+        self._size: int = kit.conform("size", size, kit.Count)
         self._alpha: float | None = None
         self._store: Any = None
 
@@ -54,40 +50,42 @@ class ReplayBuffer:
         def is_image(name: str) -> bool:
             first, second = arrays[name], arrays.get(name.replace("obs_t", "obs_tp1", 1))
             is_pair = second is not None and (first.shape, first.dtype) == (second.shape, second.dtype)
-            return is_pair and InputLayout(first.shape, first.dtype).is_image
+            return is_pair and kit.ObsLayout(first.shape, first.dtype).is_image
 
         names = [name for name, _ in _arrays("obs_t", transition["obs_t"]) if is_image(name)]
-        self._images = {"inputs": names, "next_inputs": [name.replace("obs_t", "obs_tp1", 1) for name in names]}
+        self._images = {"obs": names, "next_obs": [name.replace("obs_t", "obs_tp1", 1) for name in names]}
         self._pooled = {name for of_side in self._images.values() for name in of_side}
         shapes = [arrays[name].shape for name in names]
-        inputs = InputLayout((sum(map(math.prod, shapes)),), np.uint8, shapes)
-        extras = {name: Column(array.shape, array.dtype) for name, array in arrays.items() if name not in self._pooled}
-        check_room(self._size, ReplayStore.bytes_per_step(inputs, Column(), extras))
+        layout = kit.ObsLayout((sum(map(math.prod, shapes)),), np.uint8, shapes)
+        extras = {
+            name: kit.Column(array.shape, array.dtype) for name, array in arrays.items() if name not in self._pooled
+        }
+        kit.check_room_for_replay(self._size, kit.Replay.bytes_per_step(layout, kit.Column(), extras))
         self._shapes = {name: array.shape for name, array in arrays.items()}
         self._nestings = [_nesting(field, value) for field, value in transition.items()]
-        self._store = ReplayStore(self._size, 1, inputs, Column(), extras, self._alpha)
+        self._store = kit.Replay(self._size, 1, layout, kit.Column(), extras, self._alpha)
 
     def _check(self, arrays: dict[str, np.ndarray]) -> None:
         shapes = {name: array.shape for name, array in arrays.items()}
         for name in () if shapes == self._shapes else (*self._shapes, *shapes):
             if shapes.get(name) != self._shapes.get(name):
-                raise UsageError(
+                raise kit.UsageError(
                     f"The shape of {name} is {shapes.get(name, 'absent')} here and {self._shapes.get(name, 'absent')} "
                     "in the buffer's first transition. Give all transitions the same shapes."
                 )
         for name in self._pooled:
             if arrays[name].dtype != np.uint8:
-                raise UsageError(f"{name} is {arrays[name].dtype}, and the buffer holds byte images. Give uint8.")
+                raise kit.UsageError(f"{name} is {arrays[name].dtype}, and the buffer holds byte images. Give uint8.")
 
     def _rows(self, batch_size: int) -> int:
         if self._store is None:
-            raise UsageError("The buffer is empty. Add a transition before sampling.")
-        return conform("batch_size", batch_size, Count)
+            raise kit.UsageError("The buffer is empty. Add a transition before sampling.")
+        return kit.conform("batch_size", batch_size, kit.Count)
 
     def _transitions(self, slots: np.ndarray) -> tuple[Any, ...]:
         batches = {name: self._store.table[name][slots] for name in self._shapes.keys() - self._pooled}
         for side, names in self._images.items():
-            rows, end = self._store.inputs(slots, side), 0
+            rows, end = self._store.obs(slots, side), 0
             for name in names:
                 start, end = end, end + math.prod(self._shapes[name])
                 batches[name] = rows[:, start:end].reshape(len(slots), *self._shapes[name])
@@ -99,25 +97,29 @@ class PrioritizedReplayBuffer(ReplayBuffer):
 
     def __init__(self, size: int, alpha: float) -> None:
         super().__init__(size)
-        self._alpha = conform("alpha", alpha, NonNegative)
+        self._alpha = kit.conform("alpha", alpha, kit.NonNegative)
 
     def sample(self, batch_size: int, beta: float) -> tuple[Any, ...]:  # type: ignore[override]
         """The five batches of `ReplayBuffer.sample`, importance weights to the power `beta`, and the indices."""
         fractions = np.random.random(self._rows(batch_size))
-        slots, weights = self._store.priorities.draw(fractions, conform("beta", beta, NonNegative))
+        slots, weights = self._store.priorities.draw(fractions, kit.conform("beta", beta, kit.NonNegative))
         return *self._transitions(slots), weights, slots
 
     def update_priorities(self, idxes: ArrayLike, priorities: ArrayLike) -> None:
         """For indices that `sample` gave."""
         slots, values = np.ravel(idxes), np.ravel(priorities).astype(np.float64)
         if len(slots) != len(values):
-            raise UsageError(f"Got {len(slots)} indices and {len(values)} priorities. Give a priority for each index.")
+            raise kit.UsageError(
+                f"Got {len(slots)} indices and {len(values)} priorities. Give a priority for each index."
+            )
         if not len(slots):
             return
         if slots.dtype.kind not in "iu" or slots.min() < 0 or slots.max() >= len(self):
-            raise UsageError(f"idxes must be whole numbers from 0 to below {len(self)}. Pass those that sample gave.")
+            raise kit.UsageError(
+                f"idxes must be whole numbers from 0 to below {len(self)}. Pass those that sample gave."
+            )
         for value in values[~(np.isfinite(values) & (values > 0))][:1]:
-            raise UsageError(f"A priority is {value}. Give finite ones above 0, such as abs(error) + 1e-6.")
+            raise kit.UsageError(f"A priority is {value}. Give finite ones above 0, such as abs(error) + 1e-6.")
         self._store.priorities.update(slots, values)
 
 

@@ -1,7 +1,18 @@
 """All that an algorithm is built from. docs/own-algorithm.md shows how, and docs/kit.md lists these names."""
 # ruff: noqa: F401
 
-from baselines._arguments import Count, Fraction, Natural, NonNegative, PathLike, Positive, Scheduled, Seed, checked
+from baselines._arguments import (
+    Count,
+    Fraction,
+    Natural,
+    NonNegative,
+    PathLike,
+    Positive,
+    Scheduled,
+    Seed,
+    checked,
+    conform,
+)
 from baselines._demos.demonstrations import Demonstrations
 from baselines._demos.episodes import recorded_episode
 from baselines._demos.reading import read_demonstrations
@@ -11,10 +22,13 @@ from baselines._envs.spec import EnvSpec
 from baselines._envs.unit_actions import UnitActions
 from baselines._errors import UsageError
 from baselines._formulas import Formula
+from baselines._memory import check_memory, check_room_for_replay
 from baselines._mpi.communicator import Communicator
 from baselines._mpi.launcher import usable_cores
 from baselines._replay.priorities import Priorities
 from baselines._replay.table import Column, Table
+from baselines._storage.atomic import check_writable_folder
+from baselines._storage.model_file import read_model, write_model
 from baselines._storage.state_file import State
 from baselines._tensor.backend import keras, tf
 from baselines._tensor.compilation import Metrics, compile_for_any_batch, compile_function, repeat

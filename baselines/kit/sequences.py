@@ -14,7 +14,7 @@ _PRIORITY_BYTES = 64  # two trees of float64, each with up to four nodes for a s
 
 
 class SequenceShape(NamedTuple):
-    """In steps of one env."""
+    """The lengths that describe a sequence, in steps of one env."""
 
     burn_in: int
     length: int
@@ -34,7 +34,7 @@ class SequenceShape(NamedTuple):
 
 
 class Sequences(NamedTuple):
-    """Arrays are [batch, time, sequence, ...]. Padding repeats the nearest real step."""
+    """A stack of batches. Arrays are [batch, time, sequence, ...]. Padding repeats the nearest real step."""
 
     memories: Any
     """[batch, sequence, width]: the recurrent state before the first observation."""
@@ -57,10 +57,11 @@ class Sequences(NamedTuple):
 
 
 class SequenceReplay:
-    """A sequence lies within one episode, and is known by the slot of its first trained step.
+    """A prioritised replay of sequences, over a `Replay` that holds each of their steps once.
 
-    One begins at every `period`-th step of an env, and its burn-in at a step whose recurrent state is kept. Another
-    begins at each episode's first step, which needs no burn-in. So every step is trained on, however short its episode.
+    A sequence lies within one episode, and is known by the slot of its first trained step. One begins at every
+    `period`-th step of an env, and its burn-in at a step whose recurrent state is kept. Another begins at each
+    episode's first step, which needs no burn-in. So every step is trained on, however short its episode.
     """
 
     def __init__(self, store: Replay, shape: SequenceShape, memory_width: int, alpha: float) -> None:

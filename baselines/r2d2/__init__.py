@@ -1,5 +1,5 @@
 """R2D2: Q-learning with an LSTM, on a prioritised replay of sequences."""
 
-from baselines.r2d2.r2d2 import learn
+from .r2d2 import learn
 
 __all__ = ["learn"]

@@ -1,0 +1,72 @@
+"""A torso, an LSTM that also gets the previous action, and the streams of a Q-network."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from baselines import kit
+from baselines.kit import keras, tf
+
+LONGEST_FIRST_SPAN = 40  # steps for which a unit of an untrained LSTM remembers
+
+
+class RecurrentQNetwork:
+    """A Q-network with an LSTM, whose outputs are rescaled Q-values.
+
+    A memory is the LSTM's state. A state is a memory and then the previous action, one-hot or zeros for none.
+    """
+
+    noise_size = 0
+
+    def __init__(self, torso: Any, num_actions: int, nlstm: int, hiddens: Sequence[int], dueling: bool) -> None:
+        if isinstance(torso, kit.Recurrent):
+            raise kit.UsageError(
+                "r2d2 adds an LSTM of its own to the network. Give only the part before it, such as mlp or cnn, and "
+                "set nlstm."
+            )
+        self._core = kit.Recurrent(_unchanged(torso.output_shape[-1] + num_actions), kit.LstmCell(nlstm))
+        self._head = kit.QNetwork(_unchanged(nlstm), num_actions, hiddens, dueling)
+        self.torso, self.action_value, self.state_value = torso, self._head.action_value, self._head.state_value
+        self.lstm, self.memory_width, self.num_actions = self._core.cell, self._core.state_width, num_actions
+        # With forget biases of 0, a memory would halve at each step, and a distant cue would get no gradient.
+        biases = np.zeros((4, nlstm), np.float32)
+        biases[1] = np.log(np.linspace(1, LONGEST_FIRST_SPAN, nlstm))
+        self.lstm.bias.assign(biases.ravel())
+
+    def __call__(self, obs: tf.Tensor, state: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """One step: rescaled Q-values and the next memory."""
+        width = self.memory_width
+        features, memory = self._core.unroll(self._joined(obs, state[:, width:]), state[:, :width], None)
+        return self._head.outputs(features), memory
+
+    def unroll(
+        self, obs: tf.Tensor, previous_actions: tf.Tensor, starts: tf.Tensor, memory: tf.Tensor, training: bool = False
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """For sequences [time, sequence, ...]: the LSTM's outputs in that layout, and its last memory."""
+        rows = tf.reshape(obs, (math.prod(starts.shape), *obs.shape[2:]))
+        joined = self._joined(rows, tf.one_hot(tf.reshape(previous_actions, [-1]), self.num_actions), training)
+        features, memories = self._core.unroll(joined, memory, starts)
+        return tf.reshape(features, (*starts.shape, -1)), memories[-memory.shape[0] :]
+
+    def q_values(self, features: tf.Tensor) -> tf.Tensor:
+        """Rescaled, from what `unroll` gives."""
+        rows = self._head.outputs(tf.reshape(features, (-1, features.shape[-1])))
+        return tf.reshape(rows, (*features.shape[:2], self.num_actions))
+
+    def in_numpy(self, mirror: kit.Mirror) -> Callable[..., Any] | None:
+        """A call without the state's stream, which adds the same to all actions. None if NumPy can't run the torso."""
+        core, width = self._core, self.memory_width
+        torso = kit.twin_of([self.torso], self.torso.input_shape[1:], mirror)
+        rest = torso and core.twin(core.torso, self.action_value, core.torso.input_shape[1:], mirror)
+        if torso is None or rest is None:
+            return None
+        return lambda obs, state: rest(np.concatenate([torso(obs), state[:, width:]], axis=1), state[:, :width])
+
+    def _joined(self, obs: tf.Tensor, previous_actions: tf.Tensor, training: bool = False) -> tf.Tensor:
+        return tf.concat([self.torso(tf.cast(obs, tf.float32), training=training), previous_actions], axis=1)
+
+
+def _unchanged(width: int) -> Any:
+    return keras.Sequential([keras.Input((width,)), keras.layers.Identity()])
