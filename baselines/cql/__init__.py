@@ -1,5 +1,5 @@
 """Conservative Q-learning."""
 
-from baselines.cql.cql import learn
+from .cql import learn
 
 __all__ = ["learn"]
