@@ -1,5 +1,5 @@
 """Behavioural cloning."""
 
-from baselines.bc.bc import learn
+from .bc import learn
 
 __all__ = ["learn"]

@@ -13,7 +13,12 @@ from baselines._demos.fitting import checksum_of, encoded, fitted, observe_all
 from baselines._demos.reading import read_demonstrations
 from baselines._envs.spec import EnvSpec
 from baselines._errors import UsageError
+from baselines._mpi.communicator import ALONE, Communicator
+from baselines.kit.actor_critic import ActorCritic
 from baselines.kit.run import Run
+
+_ROWS_AT_ONCE = 1024
+_IMMOVABLE_COUNT = 1e12
 
 ExpertPath: TypeAlias = PathLike | Sequence[PathLike] | Annotated[Demonstrations, UNLISTED]
 
@@ -73,6 +78,21 @@ class Examples:
         """Row numbers to train on, and those of the last `share` of each file's steps."""
         is_held_out = np.concatenate([np.arange(size) >= size - int(size * share + 1e-9) for size in self._sizes])
         return np.flatnonzero(~is_held_out), np.flatnonzero(is_held_out)
+
+    def fix_statistics(self, policy: ActorCritic, rows: np.ndarray) -> None:
+        """Let `policy` standardise by the statistics of these rows, and keep those and the normaliser's for good.
+
+        A later run's rollouts would otherwise move them, and ruin a clone within a few updates.
+        """
+        normalizer, own = self._spec.normalizer, policy.input_statistics
+        statistics = normalizer._observation_statistics() if normalizer else []
+        if own is not None:
+            for piece in np.split(rows, range(_ROWS_AT_ONCE, len(rows), _ROWS_AT_ONCE)):
+                own.update_over(Communicator(ALONE), self.obs(piece)[:, policy.standardize.pixels :])
+            policy.standardize.adopt(own.mean, own.std)
+            statistics.append(own)
+        for running in statistics:
+            running.count = _IMMOVABLE_COUNT
 
     def require(self, columns: Sequence[str], purpose: str) -> None:
         """Refuse files that lack any of these fields of `Demonstrations`."""
