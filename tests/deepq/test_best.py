@@ -8,7 +8,7 @@ import pytest
 
 import baselines
 from baselines import UsageError
-from baselines._storage.model_file import read_model
+from baselines.kit import read_model
 from tests.deepq.runs import learn
 from tests.envs import Counter
 from tests.support import flat_weights, stop_at
@@ -46,8 +46,8 @@ def weights_in(path):
 def test_the_record_is_returned_and_saved_with_the_last_epsilon():
     model, history = train(Peak(), 300)
     assert np.array_equal(flat_weights(model), history[150]) and not np.array_equal(history[150], history[300])
-    assert model._epsilon == 0.02
-    np.testing.assert_equal(baselines.load("run")._get_state(), model._get_state())
+    assert model.epsilon == 0.02
+    np.testing.assert_equal(baselines.load("run").get_state(), model.get_state())
     assert np.array_equal(weights_in(max(Path("run/checkpoints").glob("step-*"))), history[300])
 
 

@@ -5,13 +5,12 @@ import pytest
 from gymnasium import spaces
 
 import baselines
-from baselines import NonFiniteError, UsageError, deepq, run
+from baselines import NonFiniteError, UsageError, deepq, kit, run
 from baselines.bench import Monitor
 from baselines.common.atari_wrappers import wrap_deepmind
 from baselines.common.vec_env import DummyVecEnv
-from baselines.deepq._model import ActWrapper
 from tests import learning
-from tests.deepq.runs import give_q_values, learn, spy_on
+from tests.deepq.runs import give_q_values, learn, spy_on_tracked
 from tests.envs import Counter, LampAndSwitch, Masked, Noise
 from tests.rank_pair import run_on_two_ranks
 from tests.support import episodes_in, read_rows
@@ -40,15 +39,20 @@ class ThreeLives(Counter):
 
 @pytest.fixture
 def updates(monkeypatch):
-    """The arguments and the TD errors of each update."""
-    calls, update = [], ActWrapper._update
+    """The batches, the importance weights and the TD errors of each update."""
+    calls, compile_steps = [], kit.Run.compile_steps
 
-    def spy(model, *arguments, rng):
-        loss, errors = update(model, *arguments, rng)
-        calls.append((*arguments, errors))
-        return loss, errors
+    def compile_with_spy(run, step):
+        update = compile_steps(run, step)
 
-    monkeypatch.setattr(ActWrapper, "_update", spy)
+        def spy(batches, weights, noises, lr):
+            metrics = update(batches, weights, noises, lr=lr)
+            calls.append((batches, weights, metrics["errors"]))
+            return metrics
+
+        return spy
+
+    monkeypatch.setattr(kit.Run, "compile_steps", compile_with_spy)
     return calls
 
 
@@ -74,11 +78,13 @@ def test_gradient_steps_and_target_copies_count_the_steps_of_all_envs():
     steps, is_copy = {}, {}
 
     def look(status):
-        online, target = (np.ravel(network.weights[-1]) for network in (status.model._online, status.model._target))
-        steps[status.steps], is_copy[status.steps] = int(status.model._adam.steps), np.array_equal(online, target)
+        online, target = (
+            np.ravel(network.action_value.weights[-1]) for network in (status.model.online, status.model.target)
+        )
+        steps[status.steps], is_copy[status.steps] = int(status.model.optimizer.steps), np.array_equal(online, target)
 
     pace = {"train_freq": 6, "gradient_steps": 2, "target_network_update_freq": 18}
-    learn(DummyVecEnv([Counter] * 3), 60, {"callbacks": look}, **pace)
+    learn(DummyVecEnv([Counter] * 3), 60, {"callbacks": [look]}, **pace)
     assert list(steps.values()) == [0, 0, 0, 2, 4, 6, 8, 10, 12, 14]
     assert [step for step in is_copy if is_copy[step]] == [6, 12, 18, 36, 54]
 
@@ -106,32 +112,33 @@ def test_one_ranks_callback_stops_both():
 def test_a_resume_goes_on_with_epsilon_the_replay_and_the_log(param_noise, monkeypatch):
     settings = {"exploration_fraction": 1, "exploration_final_eps": 0.1, "print_freq": 10, "train_freq": 4}
     settings |= {"param_noise": param_noise}
-    explorers, first = spy_on(monkeypatch, "Explorer"), []
+    tracked, first = spy_on_tracked(monkeypatch), []
     unbroken = learn("CartPole-v1", 1000, {"log_path": "unbroken"}, **settings)
+    episode_rewards = tracked["collector"].episode_rewards
     learn("CartPole-v1", 1000, callback=lambda local, _: local["t"] == 500, **settings)
     before = Path("run/progress.csv").read_text()
 
     def look(local, _):
-        first.append((local["t"], local["act"]._epsilon, len(explorers[-1].replay)))
+        first.append((local["t"], local["act"].epsilon, len(tracked["replay"])))
 
     resumed = learn("CartPole-v1", 1000, {"resume": True}, callback=look, **settings)
     after = Path("run/progress.csv").read_text()
     assert first[0] == (500, pytest.approx(0.55), 500)
     assert after.startswith(before) and len(after) > len(before) and after.count("episodes") == 1
-    np.testing.assert_equal(resumed._get_state(), unbroken._get_state())
-    assert explorers[-1].episode_rewards == explorers[0].episode_rewards
+    np.testing.assert_equal(resumed.get_state(), unbroken.get_state())
+    assert tracked["collector"].episode_rewards == episode_rewards
 
 
 def test_priorities_follow_the_errors_and_weights_follow_beta(updates, monkeypatch):
-    explorers = spy_on(monkeypatch, "Explorer")
+    tracked = spy_on_tracked(monkeypatch)
     settings = {"prioritized_replay_alpha": 0.5, "prioritized_replay_eps": 0.25, "prioritized_replay_beta_iters": 44}
     learn(Counter(1000), 22, lr=0, prioritized_replay=True, batch_size=200, **settings)
-    (first, _, equal_weights, _, errors), (second, _, weights, _, _) = updates
+    (first, equal_weights, errors), (second, weights, _) = updates
     priorities = np.zeros(22)
-    priorities[first.inputs.astype(int).ravel()] = np.abs(errors[0]) + 0.25  # the observation is the slot
+    priorities[first.obs.astype(int).ravel()] = np.abs(errors[0]) + 0.25  # the observation is the slot
     priorities[21] = max(1, priorities.max())
-    expected = (priorities / priorities.min())[second.inputs.astype(int).ravel()] ** (0.5 * -0.7)
-    assert set(equal_weights[0]) == {1} and len(explorers[0].replay) == 22
+    expected = (priorities / priorities.min())[second.obs.astype(int).ravel()] ** (0.5 * -0.7)
+    assert set(equal_weights[0]) == {1} and len(tracked["replay"]) == 22
     np.testing.assert_allclose(weights[0], expected, rtol=1e-5)
 
 
@@ -161,8 +168,8 @@ def test_no_forbidden_action_is_taken_or_valued(param_noise, updates):
     settings = {"mask_actions": True, "n_step": 3, "gamma": 0.9, "train_freq": 8, "exploration_fraction": 0.5}
     model = learn(env, 400, param_noise=param_noise, **settings)
     assert set(env.envs[0].actions) == {-1, 0, 1, 2, 3} and len(updates) == 48
-    for batches, next_allowed, *_ in updates:
-        assert np.array_equal(next_allowed @ 2 ** np.arange(5), batches.next_inputs[..., 0])
+    for batches, *_ in updates:
+        assert np.array_equal(batches.next_mask @ 2 ** np.arange(5), batches.next_obs[..., 0])
     assert min(batches.discounts.min() for batches, *_ in updates) == pytest.approx(0.9**3)
     assert len(baselines.evaluate(model, Masked(), episodes=3).returns) == 3
 
@@ -178,7 +185,7 @@ def test_no_forbidden_action_is_taken_or_valued(param_noise, updates):
 )
 def test_any_observation_space_trains_and_loads(space):
     model, obs = learn(Noise(space), 24, param_noise=True), space.sample()
-    assert int(model._adam.steps) == 4 and baselines.load("run").predict(obs)[0] == model(obs, stochastic=False)
+    assert int(model.optimizer.steps) == 4 and baselines.load("run").predict(obs)[0] == model(obs, stochastic=False)
 
 
 @pytest.mark.parametrize("space", [spaces.Box(-1, 1, (1,)), spaces.MultiDiscrete([2, 2]), spaces.MultiBinary(2)])
@@ -195,20 +202,20 @@ def test_a_diverging_run_says_so_with_prioritised_replay_too():
 
 
 def test_reported_returns_are_whole_games_with_raw_rewards(monkeypatch):
-    explorers = spy_on(monkeypatch, "Explorer")
+    tracked = spy_on_tracked(monkeypatch)
     learn(wrap_deepmind(Monitor(ThreeLives(), None)), 40)
     assert float(read_rows("run/progress.csv")[-1]["mean 100 episode reward"]) == 21
-    assert explorers[0].episode_rewards[:-1] == [21] * 3 and explorers[0].replay.table["rewards"].max() == 1
+    assert tracked["collector"].episode_rewards[:-1] == [21] * 3 and tracked["replay"].table["rewards"].max() == 1
 
 
 def test_atari_from_the_command_line_has_a_monitor_stacked_frames_and_the_reward_scale(monkeypatch):
     pytest.importorskip("ale_py")
-    explorers = spy_on(monkeypatch, "Explorer")
+    tracked = spy_on_tracked(monkeypatch)
     budget = ["--num_timesteps=200", "--learning_starts=192", "--batch_size=2", "--convs=[[2,8,8]]", "--hiddens=[8]"]
     game = ["--env=PongNoFrameskip-v4", "--reward_scale=0.5", '--env_kwargs={"max_episode_steps":90}', "--seed=0"]
     model = run.main(["--alg=deepq", *game, *budget, "--log_path=run"])
     ((name, episodes),) = episodes_in("run").items()
-    replay = explorers[0].replay
+    replay = tracked["replay"]
     assert name == "0.0.monitor.csv" and len(episodes) == 2 and episodes[0][0] <= -1
-    assert replay.inputs(np.arange(3)).shape == (3, 84, 84, 4) and replay.table["rewards"].min() == -0.5
-    assert int(model._adam.steps) == 2 and replay.priorities is not None
+    assert replay.obs(np.arange(3)).shape == (3, 84, 84, 4) and replay.table["rewards"].min() == -0.5
+    assert int(model.optimizer.steps) == 2 and replay.priorities is not None

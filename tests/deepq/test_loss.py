@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from baselines._replay.store import Transitions
-from baselines._tensor.backend import keras, tf
-from baselines.deepq._loss import clip_each, double_q_targets, td_loss
-from baselines.deepq._network import QNetwork
-from tests.deepq.runs import give_q_values, learn, spy_on
+from baselines.deepq.agent import clip_each, double_q_targets, td_loss
+from baselines.kit import QNetwork, Transitions, compile_function, keras, tf, weights_of
+from tests.deepq.runs import give_q_values, learn, spy_on_tracked
 from tests.envs import Counter, Noise
+
+NO_NOISE = (None, None, None)
 
 
 def test_the_loss_is_a_weighted_huber_loss_and_the_errors_are_not_weighted():
@@ -17,10 +17,10 @@ def test_the_loss_is_a_weighted_huber_loss_and_the_errors_are_not_weighted():
     assert float(loss) == (0.125 + 1.25) / 2 and errors.numpy().tolist() == [0.5, -3]
 
 
-@pytest.mark.parametrize(("allowed", "expected"), [(None, 1 + 0.5 * 20), ([[True, False, True]], 1 + 0.5 * 10)])
-def test_the_online_network_picks_an_allowed_action_and_the_target_network_values_it(allowed, expected):
-    batch = Transitions(None, None, np.float32([1]), np.float32([0.5]), None)
-    targets = double_q_targets(batch, tf.constant([[-2.0, 3, -4]]), tf.constant([[10.0, 20, 30]]), allowed)
+@pytest.mark.parametrize(("mask", "expected"), [(None, 1 + 0.5 * 20), ([[True, False, True]], 1 + 0.5 * 10)])
+def test_the_online_network_picks_an_allowed_action_and_the_target_network_values_it(mask, expected):
+    batch = Transitions(None, None, np.float32([1]), np.float32([0.5]), None, mask)
+    targets = double_q_targets(batch, tf.constant([[-2.0, 3, -4]]), tf.constant([[10.0, 20, 30]]))
     assert targets.numpy().tolist() == [expected]
 
 
@@ -31,8 +31,8 @@ def test_each_tensor_is_clipped_by_its_own_norm():
 
 def test_duelling_adds_the_centred_advantages_to_the_value():
     network = QNetwork(keras.Sequential([keras.Input((1,)), keras.layers.Identity()]), 3, [], True, False)
-    network.action_stream.set_weights([np.float32([[1, 2, 6]]), np.zeros(3)])
-    network.state_stream.set_weights([np.float32([[10]]), np.zeros(1)])
+    network.action_value.set_weights([np.float32([[1, 2, 6]]), np.zeros(3)])
+    network.state_value.set_weights([np.float32([[10]]), np.zeros(1)])
     assert network(np.float32([[1], [2]])).numpy().tolist() == [[8, 9, 13], [16, 18, 26]]
 
 
@@ -40,12 +40,12 @@ def test_duelling_adds_the_centred_advantages_to_the_value():
     ("terminated", "truncated", "target"), [(False, True, 10.9), (True, False, 1), (True, True, 1)]
 )
 def test_only_a_time_limit_keeps_the_last_states_value(terminated, truncated, target, monkeypatch):
-    explorers = spy_on(monkeypatch, "Explorer")
+    tracked = spy_on_tracked(monkeypatch)
     model = learn(Counter(1, terminated, truncated), 1, gamma=0.99)
     give_q_values(model, online=[0, 0], target=[10, 10])
-    batch = explorers[0].replay.transitions(np.zeros((1, 1), int), 0.99)
-    assert (batch.inputs.item(), batch.next_inputs.item()) == (0, 1)
-    assert -model._update(batch, None, None, 0.0)[1].item() == pytest.approx(target)
+    batch = tracked["replay"].transitions(np.zeros(1, int), 0.99)
+    assert (batch.obs.item(), batch.next_obs.item()) == (0, 1)
+    assert -model.update(batch, None, NO_NOISE, 0.0)["errors"].numpy().item() == pytest.approx(target)
 
 
 def naive_q_values(weights, x):
@@ -68,24 +68,24 @@ def naive_gradients(weights, target_weights, batch, importance):
     return [gradient.numpy() for gradient in tape.gradient(loss, weights)], errors, float(loss)
 
 
-@pytest.mark.parametrize("xla", "01")
-def test_three_steps_equal_those_of_a_naive_twin(xla, monkeypatch):
-    monkeypatch.setenv("BASELINES_XLA", xla)
+@pytest.mark.parametrize("xla", [False, True])
+def test_three_steps_equal_those_of_a_naive_twin(xla):
     model = learn(Noise(spaces.Box(-1, 1, (3,))), 0, num_layers=1, activation="relu", hiddens=[5], dueling=True)
     rng = np.random.default_rng(0)
-    for weight in model._target.weights:
+    for weight in weights_of(model.target):
         weight.assign_add(0.1 * rng.standard_normal(weight.shape))
-    weights, target_weights = ([w.numpy() for w in network.weights] for network in (model._online, model._target))
+    weights, target_weights = ([w.numpy() for w in weights_of(network)] for network in (model.online, model.target))
     inputs = rng.standard_normal((2, 3, 6, 3), np.float32) * np.float32([0.2, 300, 1])[:, None, None]
     rewards, discounts, importance = rng.random((3, 3, 6), np.float32)
     batches = Transitions(inputs[0], rng.integers(3, size=(3, 6), dtype=np.int32), rewards, discounts, inputs[1])
-    loss, errors = model._update(batches, None, importance, 0.01)
+    update = compile_function(lambda *data: tuple(model.update(*data, NO_NOISE, 0.01).values()), xla=xla)
 
     means, squares, norms = [0] * len(weights), [0] * len(weights), []
     for step in range(3):
-        batch = [column[step] for column in batches]
+        batch = [column[step] for column in batches[:5]]
+        loss, errors = update(Transitions(*batch), importance[step])
         gradients, expected_errors, expected_loss = naive_gradients(weights, target_weights, batch, importance[step])
-        np.testing.assert_allclose(errors[step], expected_errors, rtol=1e-3, atol=1e-4)
+        np.testing.assert_allclose(errors, expected_errors, rtol=1e-3, atol=1e-4)
         rate = 0.01 * (1 - 0.999 ** (step + 1)) ** 0.5 / (1 - 0.9 ** (step + 1))
         for i, gradient in enumerate(gradients):
             norms.append(np.linalg.norm(gradient))
@@ -93,5 +93,5 @@ def test_three_steps_equal_those_of_a_naive_twin(xla, monkeypatch):
             means[i], squares[i] = 0.9 * means[i] + 0.1 * clipped, 0.999 * squares[i] + 0.001 * clipped**2
             weights[i] = weights[i] - rate * means[i] / (np.sqrt(squares[i]) + 1e-8)
     assert min(norms) < 10 < max(norms) and loss == pytest.approx(expected_loss, rel=1e-3)
-    for weight, expected in zip(model._online.weights, weights, strict=True):
+    for weight, expected in zip(weights_of(model.online), weights, strict=True):
         np.testing.assert_allclose(weight.numpy(), expected, atol=1e-4)

@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 from baselines import UsageError
-from baselines.common.atari_wrappers import LazyFrames
-from baselines.deepq import PrioritizedReplayBuffer, ReplayBuffer
-from tests.support import run_python
+from baselines.common.atari_wrappers import LazyFrames, make_atari
+from baselines.deepq import PrioritizedReplayBuffer, ReplayBuffer, wrap_atari_dqn
 
 
 @pytest.fixture(autouse=True)
@@ -20,18 +19,11 @@ def filled(buffer, count):
     return buffer
 
 
-def test_the_buffers_and_the_atari_wrapper_work_without_tensorflow():
-    program = """
-import sys
-sys.modules.update(tensorflow=None, keras=None)
-from baselines.deepq.replay_buffer import ReplayBuffer
-from baselines.deepq import wrap_atari_dqn
-from baselines.common.atari_wrappers import make_atari
-obs, buffer = wrap_atari_dqn(make_atari("PongNoFrameskip-v4")).reset()[0], ReplayBuffer(5)
-buffer.add(obs, 0, 0, obs, False)
-print(buffer.sample(2)[0].shape)
-"""
-    assert run_python("-c", program).stdout == "(2, 84, 84, 4)\n"
+def test_a_buffer_takes_the_frames_of_the_atari_wrapper():
+    pytest.importorskip("ale_py")
+    obs, buffer = wrap_atari_dqn(make_atari("PongNoFrameskip-v4")).reset()[0], ReplayBuffer(5)
+    buffer.add(obs, 0, 0, obs, False)
+    assert buffer.sample(2)[0].shape == (2, 84, 84, 4)
 
 
 def test_the_oldest_go_first_and_transitions_need_not_follow_each_other():

@@ -5,10 +5,9 @@ import pytest
 
 import baselines
 from baselines import RunOptions, UsageError, r2d2
-from baselines._replay import room
 from baselines.common.vec_env import DummyVecEnv
 from baselines.r2d2 import defaults
-from baselines.r2d2._collector import SequenceCollector
+from tests.deepq.runs import spy_on_tracked
 from tests.envs import Counter, Masked
 from tests.export.comparing import assert_exports_as_it_predicts
 from tests.export.conftest import server  # noqa: F401
@@ -19,19 +18,7 @@ from tests.support import read_rows
 
 def learn(env, steps, **keywords):
     keywords = SUBJECT.small | keywords
-    return r2d2.learn(env=env, total_timesteps=steps, seed=0, options=RunOptions(log_path="run"), **keywords)
-
-
-@pytest.fixture
-def collectors(monkeypatch):
-    made = []
-
-    def keeping(*arguments):
-        made.append(SequenceCollector(*arguments))
-        return made[-1]
-
-    monkeypatch.setattr(r2d2.r2d2, "SequenceCollector", keeping)
-    return made
+    return r2d2.learn(env=env, total_timesteps=steps, seed=0, log_path="run", preset=False, **keywords)
 
 
 @pytest.mark.xla
@@ -42,15 +29,16 @@ def test_it_remembers_a_cue_in_episodes_shorter_than_the_burn_in():
     assert baselines.evaluate(model, DelayedCue(delay=10), episodes=40, seed=1).returns.mean() > 0.95
 
 
-def test_replayed_sequences_pass_through_the_states_of_acting(collectors):
+def test_replayed_sequences_pass_through_the_states_of_acting(monkeypatch):
     """With fixed weights, each stored state must be what unrolling the one before it gives."""
     env = DummyVecEnv([lambda: Masked(terminated=False)] * 2)  # it fails on an action that its mask forbids
+    tracked = spy_on_tracked(monkeypatch)
     model = learn(env, 96, lr=0, mask_actions=True, burn_in=3, sequence_period=3, learning_starts=0)
-    replay, online = collectors[0].sequences, model._online
+    replay, online = tracked["replay"], model.online
     slots = np.unique(replay.draw(np.full((1, 200), 0.5), beta=1)[0])
     slots = slots[slots // 2 % 3 == 0]
     batch = replay.sequences(slots[None], 0.9)
-    fed = (part[0, :3] for part in (batch.inputs, batch.previous_actions, batch.starts))
+    fed = (part[0, :3] for part in (batch.obs, batch.previous_actions, batch.starts))
     reached = online.unroll(*fed, batch.memories[0])[1].numpy() * ~batch.starts[0, 3, :, None]
     stored = replay.get_state()["memories"]["columns"]["memory"][slots // 6 * 2 + slots % 2]
     assert batch.memories.any() and batch.starts[0, 1].any()
@@ -87,8 +75,8 @@ def test_the_export_remembers_the_action_that_a_mask_leaves(server):  # noqa: F8
     ],
 )
 def test_what_cannot_work_is_refused_before_the_env_is_used(keywords, message, monkeypatch):
-    monkeypatch.setattr(room, "machine_memory", lambda: 10**8)
+    monkeypatch.setattr("baselines._memory.machine_memory", lambda: 10**8)
     env, keywords = Counter(), {"nlstm": 2, "hiddens": []} | keywords
     with pytest.raises(UsageError, match=message):
-        r2d2.learn(env=env, total_timesteps=10**5, options=RunOptions(log_path="run"), **keywords)
+        r2d2.learn(env=env, total_timesteps=10**5, log_path="run", preset=False, **keywords)
     assert env.actions == [] and not Path("run").exists()

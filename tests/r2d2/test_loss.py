@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
 
-from baselines._replay.sequences import Sequences
-from baselines._tensor.backend import tf
-from baselines.r2d2._loss import priorities, rescale, td_errors, unscale
+from baselines.kit import Sequences, tf
+from baselines.r2d2.agent import priorities, rescale, td_errors, unscale
 
 VALUES, RESCALED = np.float32([0, 3, -8, 99, -9999]), np.float32([0, 1.003, -2.008, 9.099, -108.999])
 
@@ -32,7 +31,7 @@ def test_targets_are_rescaled_n_step_returns_with_the_online_networks_choice(is_
     allowed[1, 0, 1] = False
     batch = Sequences(
         *[None] * 4,
-        allowed=allowed if is_masked else None,
+        mask=allowed if is_masked else None,
         actions=np.int32([[0, 1, 0], [1, 1, 1]]),
         returns=np.float32([[1, 6.5, 3], [-1, 6.5, 3]]),
         discounts=np.float32([[0.25, 0.5, 0], [0.25, 0.5, 0]]),

@@ -7,11 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from baselines._replay.sequences import NO_ACTION, SequenceReplay, SequenceShape
-from baselines._replay.store import InputLayout, ReplayStore
-from baselines._replay.table import Column
+from baselines.kit import Column, ObsLayout, Replay, SequenceReplay, SequenceShape
+from baselines.kit.sequences import NO_ACTION
 
-GAMMA, VECTORS = 0.9, InputLayout((2,), np.float32)
+GAMMA, VECTORS = 0.9, ObsLayout((2,), np.float32)
 
 
 class Streams:
@@ -20,12 +19,12 @@ class Streams:
     def __init__(self, shape, envs=2, spare=0, ending_rate=0.2, layout=VECTORS, seed=0):
         self.shape, self.envs, self.held, self.layout = shape, envs, shape.least_stored + spare, layout
         self.ending_rate, self.rng = ending_rate, np.random.default_rng(seed)
-        self.history, self.inputs = [[] for _ in range(envs)], self.observe()
+        self.history, self.obs = [[] for _ in range(envs)], self.observe()
         self.replay = self.new_replay()
 
     def new_replay(self):
-        masks = {"next_allowed": Column((3,), bool)}
-        self.store = ReplayStore(self.held * self.envs, self.envs, self.layout, Column((), np.int32), masks)
+        masks = {"next_mask": Column((3,), bool)}
+        self.store = Replay(self.held * self.envs, self.envs, self.layout, Column((), np.int32), masks)
         return SequenceReplay(self.store, self.shape, 3, alpha=0.5)
 
     def observe(self):
@@ -35,20 +34,20 @@ class Streams:
         for _ in range(steps):
             is_last, memories = self.rng.random(self.envs) < self.ending_rate, self.rng.random((self.envs, 3), "f4")
             step = {
-                "inputs": self.inputs,
+                "obs": self.obs,
                 "actions": self.rng.integers(3, size=self.envs),
                 "rewards": self.rng.random(self.envs, "f4"),
-                "next_inputs": self.observe(),
+                "next_obs": self.observe(),
                 "is_last": is_last,
                 "is_terminal": is_last & (self.rng.random(self.envs) < 0.5),
-                "next_allowed": self.rng.random((self.envs, 3)) < 0.5,
+                "next_mask": self.rng.random((self.envs, 3)) < 0.5,
             }
             self.replay.note_memories(memories)
             self.store.add(**step)
             for env, steps_of_env in enumerate(self.history):
                 steps_of_env.append({"memory": memories[env], **{name: rows[env] for name, rows in step.items()}})
-            self.inputs = step["next_inputs"].copy()
-            self.inputs[is_last] = self.observe()[is_last]
+            self.obs = step["next_obs"].copy()
+            self.obs[is_last] = self.observe()[is_last]
 
     def drawable(self):
         """Each slot that can be drawn, as {(env, step): slot}. No priority has been updated, so one pass finds all."""
@@ -78,11 +77,9 @@ class Streams:
         assert np.array_equal(np.flatnonzero(got["starts"]), np.arange(start - origin + burn_in + 1))
         for step in range(first, min(end + 2, origin + length + n_step)):
             row = step - origin + burn_in
-            assert np.array_equal(
-                got["inputs"][row], steps[step]["inputs"] if step <= end else steps[end]["next_inputs"]
-            )
+            assert np.array_equal(got["obs"][row], steps[step]["obs"] if step <= end else steps[end]["next_obs"])
             assert got["previous_actions"][row] == (NO_ACTION if step == start else steps[step - 1]["actions"])
-            assert step <= origin or np.array_equal(got["allowed"][step - origin - 1], steps[step - 1]["next_allowed"])
+            assert step <= origin or np.array_equal(got["mask"][step - origin - 1], steps[step - 1]["next_mask"])
 
         assert got["is_real"].tolist() == [origin + time <= end for time in range(length)]
         for time in np.flatnonzero(got["is_real"]):
@@ -113,7 +110,7 @@ def shapes(draw):
     st.integers(1, 3),
     st.integers(0, 7),
     st.sampled_from([0, 0.1, 0.3, 1]),
-    st.sampled_from([VECTORS, InputLayout((2, 2, 2), np.uint8)]),
+    st.sampled_from([VECTORS, ObsLayout((2, 2, 2), np.uint8)]),
     st.lists(st.sampled_from([1, 2, 5, 30]), min_size=2, max_size=4),
 )
 def test_sequences_equal_the_twins_through_ends_limits_and_wrap_around(shape, envs, spare, rate, layout, advances):
@@ -162,7 +159,7 @@ def test_a_restored_replay_goes_on_as_the_original():
 
 
 def test_overlapping_sequences_hold_each_image_once():
-    shape, layout = SequenceShape(8, 8, 2, 3), InputLayout((32, 32, 1), np.uint8)
+    shape, layout = SequenceShape(8, 8, 2, 3), ObsLayout((32, 32, 1), np.uint8)
     streams = Streams(shape, 1, 1000 - shape.least_stored, 0, layout)
     streams.advance(1200)
     streams.drawable()
