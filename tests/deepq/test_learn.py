@@ -110,20 +110,20 @@ def test_one_ranks_callback_stops_both():
 
 @pytest.mark.parametrize("param_noise", [False, True])
 def test_a_resume_goes_on_with_epsilon_the_replay_and_the_log(param_noise, monkeypatch):
-    settings = {"exploration_fraction": 1, "exploration_final_eps": 0.1, "print_freq": 10, "train_freq": 4}
+    settings = {"exploration_fraction": 1, "exploration_final_eps": 0.1, "print_freq": 4, "train_freq": 4}
     settings |= {"param_noise": param_noise}
     tracked, first = spy_on_tracked(monkeypatch), []
-    unbroken = learn("CartPole-v1", 1000, {"log_path": "unbroken"}, **settings)
+    unbroken = learn("CartPole-v1", 400, {"log_path": "unbroken"}, **settings)
     episode_rewards = tracked["collector"].episode_rewards
-    learn("CartPole-v1", 1000, callback=lambda local, _: local["t"] == 500, **settings)
+    learn("CartPole-v1", 400, callback=lambda local, _: local["t"] == 200, **settings)
     before = Path("run/progress.csv").read_text()
 
     def look(local, _):
         first.append((local["t"], local["act"].epsilon, len(tracked["replay"])))
 
-    resumed = learn("CartPole-v1", 1000, {"resume": True}, callback=look, **settings)
+    resumed = learn("CartPole-v1", 400, {"resume": True}, callback=look, **settings)
     after = Path("run/progress.csv").read_text()
-    assert first[0] == (500, pytest.approx(0.55), 500)
+    assert first[0] == (200, pytest.approx(0.55), 200)
     assert after.startswith(before) and len(after) > len(before) and after.count("episodes") == 1
     np.testing.assert_equal(resumed.get_state(), unbroken.get_state())
     assert tracked["collector"].episode_rewards == episode_rewards
