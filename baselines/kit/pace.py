@@ -23,7 +23,7 @@ class Pace:
         self.steps = self.vector_steps * replay.num_envs
         if 0 < (asked := run.arguments["total_timesteps"] or 0) <= learning_starts and run.communicator.is_root:
             message = f"The run ends at step {asked:,}, before it learns anything. Lower learning_starts."
-            warnings.warn(message, stacklevel=4)
+            warnings.warn(message, stacklevel=7)  # the caller of learn
 
     @property
     def stored_steps(self) -> int:
