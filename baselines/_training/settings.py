@@ -32,10 +32,12 @@ def _is_free(algorithm: Algorithm, name: str) -> bool:
     return is_of_policy or name in _FREE or name in algorithm.free or name in algorithm.budgets
 
 
-def of_run(algorithm: str, options: RunOptions) -> dict[str, Any]:
+def of_run(algorithm: str, options: RunOptions, has_seed: bool) -> dict[str, Any]:
     """What the ranks must have in common before they can look at the run's folder together."""
     names = ("resume", "checkpoint_interval", "bootstrap_time_limits")
-    return {"algorithm": algorithm} | {name: getattr(options, name) for name in names}
+    return {"algorithm": algorithm, "seed": "given" if has_seed else None} | {
+        name: getattr(options, name) for name in names
+    }
 
 
 def for_all_ranks(algorithm: Algorithm, arguments: Mapping[str, Any]) -> dict[str, Any]:
@@ -48,7 +50,7 @@ def for_all_ranks(algorithm: Algorithm, arguments: Mapping[str, Any]) -> dict[st
 
 
 def to_compare(description: Mapping[str, Any], arguments: Mapping[str, Any], bootstrap: bool) -> dict[str, Any]:
-    """From `describe_run` and `learning_arguments`."""
+    """From the description in metadata.json and `learning_arguments`."""
     own = {name: description[name] for name in ("algorithm", "seed", "num_envs", "network")}
     env = description["env"] and description["env"] | {"env_id": description["env"]["env_id"].rpartition(":")[2]}
     normalize = description["normalize"]

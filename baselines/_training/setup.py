@@ -54,7 +54,7 @@ class Setup:
         self.options = _run_options(given)
         self.communicator = ranks = Communicator(asked.get("comm"))
         survey_host(ranks.comm)
-        agreement.check_same_on_all_ranks(ranks, settings.of_run(algorithm.name, self.options))
+        agreement.check_same_on_all_ranks(ranks, settings.of_run(algorithm.name, self.options, "seed" in asked))
         self.files = RunFiles(self.options, ranks)
         self.restored = read_newest(self.files.folder, ranks) if self.options.resume else None
         start = self._find_start()
@@ -79,6 +79,8 @@ class Setup:
         agreement.check_same_on_all_ranks(ranks, settings.for_all_ranks(algorithm, self.arguments))
         if "save_path" in asked:
             check_writable_file(asked["save_path"], "save_path")
+            if self.files.is_chosen and Path(asked["save_path"]).expanduser().absolute() == self.files.folder:
+                raise UsageError("save_path names the run's folder. Give a file, or leave it out.")
         if isinstance(self.options, CommandOptions) and self.options.open_envs is not None:
             self.options.open_envs.append(self.env)
         set_global_seeds(self.seed)  # making the envs may have drawn numbers
@@ -127,7 +129,8 @@ class Setup:
             with contextlib.nullcontext() if is_command else logger._in_this_thread(logger.Logger(None, [])):
                 venv = env_making.env_from_recipe(recipe, count, self.seed, asked, folder)
             venv._insist_on_shapes()
-            if self.options.eval_env is None and self.given.keys() & {"eval_interval", "eval_episodes"}:
+            is_asked_for = any(self.given.get(name) is not None for name in ("eval_interval", "eval_episodes"))
+            if is_asked_for and self.options.eval_env is None and "eval_env" not in self.given:
                 self.options = dataclasses.replace(self.options, eval_env=recipe.env_id)
         else:
             venv, family = env_making.env_from_object(asked, algorithm, self._uses_preset, earlier_count)
@@ -160,7 +163,8 @@ class Setup:
         arguments = {name: SHARED_OPTIONS[name].default for name in _RECORDED} | {n: o.default for n, o in own.items()}
         arguments |= {name: values[name] for name in arguments.keys() & values.keys()}
         arguments |= {
-            name: conform(name, values[name], own[name].annotation) for name in own.keys() & values.keys() - {*self.given}
+            name: conform(name, values[name], own[name].annotation)
+            for name in own.keys() & values.keys() - {*self.given}
         }
         others = {name: value for name, value in values.items() if name not in own and name not in SHARED_OPTIONS}
         if isinstance(network, str):

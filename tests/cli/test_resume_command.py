@@ -1,11 +1,14 @@
-import contextlib
 import json
 import os
 import pty
+import random
 import re
+import runpy
+import select
 import shlex
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import numpy as np
@@ -13,44 +16,60 @@ import pytest
 
 import baselines
 from baselines import run
-from tests.support import ROOT, environment, episodes_in, flat_weights, python_command, read_rows, run_python
+from tests import toy
+from tests.forks import Command
+from tests.rank_pair import run_on_two_ranks
+from tests.support import ROOT, environment, episodes_in, flat_weights, python_command, read_rows
 
-SMALL = ["--nsteps=32", "--num_env=2", "--nminibatches=2", "--noptepochs=1", "--num_hidden=8", "--log_interval=1"]
-
-
-@contextlib.contextmanager
-def start(*flags, ranks=1):
-    """A run in a process group of its own, once it has logged a row."""
-    command = python_command("-m", "baselines.run", *flags, ranks=ranks)
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    with subprocess.Popen(command, env=environment(), text=True, start_new_session=True, **pipes) as process:
-        try:
-            assert any("misc/nupdates" in line for line in process.stdout)
-            yield process
-            process.wait(60)
-        finally:
-            process.kill()
+SMALL = [f"--alg={toy.ALG}", "--num_env=2", "--log_interval=1"]
+ENDLESS = ["--env=CartPole-v1", "--num_timesteps=1e9", *SMALL]
 
 
-@pytest.mark.parametrize(("number", "ranks"), [(signal.SIGINT, 1), (signal.SIGTERM, 2), (signal.SIGUSR1, 2)])
-def test_a_signal_stops_the_command_with_a_checkpoint_and_the_way_to_resume(number, ranks, capsys):
-    with start("--env=CartPole-v1", "--num_timesteps=1e9", "--log_path=my run", *SMALL, ranks=ranks) as process:
-        with pytest.raises(SystemExit):
-            run.main(["--resume", "--log_path=my run"])
-        os.killpg(process.pid, number)
-        said = process.stdout.read()
-    assert "Another run (process" in capsys.readouterr().err
-    assert process.returncode == 128 + number and "Traceback" not in said
-
+def way_on(said, capsys, ranks):
+    """The arguments of the command that the run has offered, for two more updates of each rank."""
+    assert "Another run (process" in capsys.readouterr().err and "Traceback" not in said
     stopped, command = re.search(r"Stopped at step ([\d,]+), with a checkpoint. To go on:\n  (.*)", said).groups()
-    words, total = shlex.split(command), int(stopped.replace(",", "")) + 128
-    assert words[: words.index("python")] == (["mpiexec", "-n", "2"] if ranks == 2 else [])
-    resumed = run_python(*words[words.index("python") + 1 :], f"--num_timesteps={total}", ranks=ranks)
-    assert "inexact" not in resumed.stdout
+    launcher, _, flags = command.partition("python -m baselines.run")
+    assert launcher == ("mpiexec -n 2 " if ranks == 2 else "")
+    total = int(stopped.replace(",", "")) + 128
+    return [*shlex.split(flags), f"--num_timesteps={total}"], total
+
+
+def check_has_gone_on(total, ranks):
+    assert "Resuming at step" in (said := Path("my run/log.txt").read_text()) and "inexact" not in said
     steps = [int(row["misc/total_timesteps"]) for row in read_rows("my run/progress.csv")]
     assert steps == list(range(64 * ranks, total + 1, 64 * ranks))
     monitors = {f"{rank}.{env}.monitor.csv" for rank in range(ranks) for env in range(2)}
     assert {path.name for path in Path("my run").glob("*.[ct][sx][vt]")} == {"log.txt", "progress.csv", *monitors}
+
+
+def test_ctrl_c_stops_the_command_with_a_checkpoint_and_the_way_to_resume(capsys):
+    with Command("train", *ENDLESS, "--log_path=my run") as command:
+        command.wait_for("misc/nupdates")
+        with pytest.raises(SystemExit):
+            run.main(["--resume", "--log_path=my run"])
+        os.killpg(command.pid, signal.SIGINT)
+        flags, total = way_on("".join(command.finish(130)), capsys, ranks=1)
+    run.main(flags)
+    check_has_gone_on(total, ranks=1)
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGUSR1])
+def test_a_signal_to_the_launcher_does_the_same(number, capsys):
+    command = python_command("-m", "baselines.run", *ENDLESS, "--log_path=my run", ranks=2)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen(command, env=environment(), text=True, start_new_session=True, **pipes) as process:
+        try:
+            assert any("misc/nupdates" in line for line in process.stdout)
+            with pytest.raises(SystemExit):
+                run.main(["--resume", "--log_path=my run"])
+            os.killpg(process.pid, number)
+            flags, total = way_on(process.stdout.read(), capsys, ranks=2)
+            assert process.wait(60) == 128 + number
+        finally:
+            process.kill()
+    run_on_two_ranks("tests.mpi.command", FLAGS=shlex.join(flags))
+    check_has_gone_on(total, ranks=2)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -67,14 +86,13 @@ def test_a_second_signal_ends_the_command_inside_an_update_and_saves_the_model(n
         "        return super().step(action)\n"
         "gymnasium.register('Stuck-v0', Stuck)"
     )
-    with start("--env=stuck:Stuck-v0", "--log_path=run", *SMALL) as process:
-        assert "stuck\n" in process.stdout
-        process.send_signal(number)
-        with pytest.raises(subprocess.TimeoutExpired):
-            process.wait(0.5)
-        process.send_signal(number)
-        said = process.stdout.read()
-    assert process.returncode == 128 + number and "The model of step 64 is saved in" in said
+    with Command("train", "--env=stuck:Stuck-v0", "--log_path=run", *SMALL) as command:
+        command.wait_for("stuck\n")
+        os.kill(command.pid, number)
+        time.sleep(0.5)
+        assert not command.has_ended()
+        os.kill(command.pid, number)
+        assert "The model of step 64 is saved in" in "".join(command.finish(128 + number))
     assert baselines.load("run").predict([0.0])[0] in (0, 1)
 
 
@@ -86,11 +104,8 @@ def stopped_steps():
     return steps
 
 
-ENDLESS = ["-m", "baselines.run", "--env=CartPole-v1", "--num_timesteps=1e9", "--log_path=run", *SMALL]
-
-
 def test_a_closed_pipe_stops_the_command_with_a_checkpoint():
-    line = f"{shlex.join(python_command(*ENDLESS))} | head -5; exit ${{PIPESTATUS[0]}}"
+    line = f"{shlex.join(python_command('-m', 'baselines.run', *ENDLESS, '--log_path=run'))} | head -5; exit ${{PIPESTATUS[0]}}"
     result = subprocess.run(["bash", "-c", line], env=environment(), capture_output=True, text=True)
     assert result.returncode == 141 and "Traceback" not in result.stderr and "Exception" not in result.stderr
     assert f"Stopped at step {stopped_steps():,}, with a checkpoint" in result.stderr
@@ -98,28 +113,36 @@ def test_a_closed_pipe_stops_the_command_with_a_checkpoint():
 
 def test_a_closed_terminal_stops_the_command_with_a_checkpoint():
     window, terminal = pty.openpty()
-    # Its own session, in which opening the terminal makes that the controlling one.
-    line = f"exec {shlex.join(python_command(*ENDLESS))} <>{os.ttyname(terminal)} >&0 2>&0"
-    with subprocess.Popen(["bash", "-c", line], env=environment(TERM="xterm"), start_new_session=True) as process:
-        try:
-            shown = b""
-            while not re.search(rb"return \d", shown):
-                shown += os.read(window, 4096)
-            os.close(terminal)
-            os.close(window)
-            assert process.wait(120) == 129 and stopped_steps() > 0
-        finally:
-            process.kill()
+    with Command("train", *ENDLESS, "--log_path=run", terminal=os.ttyname(terminal), TERM="xterm") as command:
+        shown = b""
+        while not re.search(rb"return \d", shown):
+            assert select.select([window], [], [], 120)[0], shown
+            shown += os.read(window, 4096)
+        os.close(terminal)
+        os.close(window)
+        assert command.wait() == 129 and stopped_steps() > 0
 
 
 def test_a_run_that_is_killed_at_random_moments_ends_as_the_unbroken_one():
-    result = run_python(ROOT / "benchmarks" / "kill_and_resume.py", "--kills=3")
-    assert "weights: identical\nepisodes: identical\nprogress: identical" in result.stdout
+    """The benchmark's kills, of which the first comes in the middle of a write."""
+    benchmark, rng = runpy.run_path(ROOT / "benchmarks" / "kill_and_resume.py"), random.Random(0)
+    flags = ["--env=CartPole-v1", "--num_timesteps=6400", "--checkpoint_interval=128", "--seed=0", "--resume", *SMALL]
+    for kill in range(3):
+        with Command("train", *flags, "--log_path=run") as command:
+            command.wait_for("misc/nupdates" if kill < 2 else ", seed 0: ")
+            while kill == 0 and not benchmark["is_writing"](Path("run")):
+                assert not command.has_ended()
+            time.sleep(rng.uniform(0, (0.002, 0.05, 0.05)[kill]))
+            os.kill(command.pid, signal.SIGKILL)
+            assert command.wait() == -signal.SIGKILL
+    for folder in ("run", "unbroken"):
+        run.main([*flags, f"--log_path={folder}"])
+    assert benchmark["results"](Path("run")) == benchmark["results"](Path("unbroken"))
 
 
 def test_one_command_starts_resumes_and_extends_a_run_that_began_from_a_model(capsys):
     run.main(["--env=Pendulum-v1", "--num_timesteps=64", "--save_path=start", "--log_path=first", *SMALL])
-    command = ["--load_path=start", "--num_timesteps=128", "--lr=0.01", "--noise_hold=0.5", "--resume", *SMALL[:4]]
+    command = ["--load_path=start", "--num_timesteps=128", "--lr=0.01", "--resume", *SMALL]
     run.main([*command, "--log_path=run"])
     seed = json.loads(Path("run/metadata.json").read_text())["seed"]
     unbroken = run.main([*command, "--log_path=unbroken", f"--seed={seed}", "--num_timesteps=448"])

@@ -2,9 +2,8 @@ import json
 import os
 import pty
 import re
-import shlex
+import select
 import signal
-import subprocess
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -15,14 +14,17 @@ import pytest
 import baselines
 from baselines import run
 from baselines._sweep.processes import one_thread
-from baselines._tensor.backend import keras
 from baselines.common import cmd_util, models
 from baselines.common.cmd_util import common_arg_parser
 from baselines.common.vec_env import VecNormalize
+from baselines.kit import keras
+from tests import toy
 from tests.envs import Noise
-from tests.support import environment, flat_weights, python_command, read_rows, run_python
+from tests.forks import Command
+from tests.support import flat_weights, read_rows, run_python
 
 SHORT = ["--num_timesteps=128", "--nsteps=32", "--num_env=2", "--nminibatches=2", "--noptepochs=1"]
+TOY = [f"--alg={toy.ALG}", "--num_timesteps=128", "--num_env=2"]
 
 
 def metadata(folder):
@@ -56,26 +58,26 @@ def test_play_goes_on_until_ctrl_c_and_writes_nothing(cartpole):
     folder, result = cartpole
     before = sorted(folder.rglob("*"))
     (path,) = re.findall(r"baselines evaluate (.*)", result.stdout)
-    command = f"-m baselines.run --load_path={path} --num_timesteps=0 --play"
-    variables = environment(SDL_VIDEODRIVER="dummy", SDL_AUDIODRIVER="dummy")
-    short_episodes = "--env_kwargs={'max_episode_steps': 5}"
-    arguments = python_command(*shlex.split(command), short_episodes)
-    with subprocess.Popen(arguments, cwd=folder, env=variables, stdout=subprocess.PIPE, text=True) as process:
-        lines = [process.stdout.readline() for _ in range(3)]
-        process.send_signal(signal.SIGINT)
-        assert process.wait(60) == 0
-    assert lines == ["Playing until Ctrl-C.\n", "episode_rew=5.0\n", "episode_rew=5.0\n"]
-    assert sorted(folder.rglob("*")) == before
+    flags = f"--load_path={path}", "--num_timesteps=0", "--play", "--env_kwargs={'max_episode_steps': 5}"
+    with Command("train", *flags, SDL_VIDEODRIVER="dummy", SDL_AUDIODRIVER="dummy") as command:
+        command.wait_for("Playing until Ctrl-C.\nepisode_rew=5.0\nepisode_rew=5.0\n")
+        os.kill(command.pid, signal.SIGINT)
+        assert command.finish()[0].startswith("Playing")
+    assert sorted(folder.rglob("*")) == before and set(Path().iterdir()) == {
+        Path(command.out.name),
+        Path(command.err.name),
+    }
 
 
 def test_a_terminal_gets_a_progress_bar():
     reader, terminal = pty.openpty()
-    command = python_command("-m", "baselines", "train", "--env=CartPole-v1", "--log_path=run", *SHORT)
-    with subprocess.Popen(command, stdout=terminal, env=environment(TERM="xterm", COLUMNS="100")):
-        os.close(terminal)
+    flags = "--env=CartPole-v1", "--log_path=run", *TOY
+    with Command("train", *flags, terminal=os.ttyname(terminal), TERM="xterm", COLUMNS="100"):
         shown = ""
         while "Next:" not in shown:
+            assert select.select([reader], [], [], 120)[0], shown
             shown += os.read(reader, 4096).decode(errors="replace")
+    os.close(terminal)
     os.close(reader)
     assert re.search(r"128/128  return [\d.]+  [\d,]+ steps/s .*\d+:\d\d", shown)
     assert "eprewmean" not in shown and "eprewmean" in Path("run/log.txt").read_text()
@@ -111,19 +113,19 @@ def test_values_are_parsed_by_type_and_stored_with_the_model():
     loaded = run.main(["--load_path=2024-10-12", "--num_timesteps=0"])
     assert np.array_equal(flat_weights(loaded), flat_weights(model))
     assert np.array_equal(loaded.predict([0.5, 0.5, 3])[0], model.predict([0.5, 0.5, 3])[0])
-    assert (loaded.make_env().unwrapped.g, loaded._interface.recipe.reward_scale) == (2.5, 0.1)
+    assert (loaded.make_env().unwrapped.g, loaded.spec.recipe.reward_scale) == (2.5, 0.1)
     assert sorted(os.listdir()) == ["2024-10-12", "run"]
 
 
 def test_a_used_folder_is_set_aside_after_its_model_is_read():
-    first = run.main(["--env=CartPole-v1", "--log_path=run", *SHORT])
+    first = run.main(["--env=CartPole-v1", "--log_path=run", *TOY])
     Path("run/notes.txt").write_text("mine")
     old_rows = Path("run/progress.csv").read_text()
     with pytest.raises(SystemExit):
         run.main(["--env=CartPole-v1", "--log_path=run", *SHORT, "--nminibatches=7"])
     assert not Path("run/.previous").exists()
 
-    second = run.main(["--load_path=run/model.safetensors", "--log_path=run", "--lr=0", *SHORT, "--num_env=1"])
+    second = run.main(["--load_path=run/model.safetensors", "--log_path=run", "--lr=0", *TOY, "--num_env=1"])
 
     assert np.array_equal(flat_weights(first), flat_weights(second))
     assert Path("run/.previous/1/progress.csv").read_text() == old_rows
@@ -142,16 +144,16 @@ def test_a_users_env_and_network_with_untyped_options(monkeypatch):
         return lambda x: keras.layers.Dense(width, squash)(x)
 
     flags = "--network=mine", "--hiddens=[64,64]", "--dueling=false", "--width=1e1", "--squash=tf.nn.relu"
-    run.main(["--env=tests.envs:Counter-v0", *flags, "--log_path=run", "--eval_interval=64", *SHORT])
+    run.main(["--env=tests.envs:Counter-v0", *flags, "--log_path=run", "--eval_interval=64", *TOY])
     assert seen == {"hiddens": [64, 64], "dueling": False, "width": 10, "squash": keras.activations.relu}
     assert [row["eval_eprewmean"] for row in read_rows("run/progress.csv")] == ["3.0", "3.0"]
 
 
 @pytest.mark.parametrize(("env", "network"), [("tests.envs:Pixels-v0", "cnn"), ("Blackjack-v1", "mlp")])
 def test_normalize_works_on_any_env_and_the_network_suits_it(env, network):
-    model = run.main([f"--env={env}", "--normalize", "--log_path=run", *SHORT])
+    model = run.main([f"--env={env}", "--normalize", "--log_path=run", *TOY])
     assert metadata("run")["network"]["policy"]["name"] == network
-    assert model._interface.normalizer.ret_rms.count == pytest.approx(128.0001)
+    assert model.spec.normalizer.ret_rms.count == pytest.approx(128.0001)
     assert len(baselines.evaluate(baselines.load("run"), episodes=2).returns) == 2
 
 
@@ -225,10 +227,17 @@ def test_atari_gets_eight_stacked_envs_and_a_model_that_knows_them():
 
 
 def test_retro_trains_from_its_gamestate_beside_an_evaluation_env(capsys):
-    flags = ["--env=Airstriker-Genesis-v0", "--network=cnn_small", "--nsteps=8", "--num_env=1", "--num_timesteps=8"]
+    flags = [
+        f"--alg={toy.ALG}",
+        "--env=Airstriker-Genesis-v0",
+        "--network=cnn_small",
+        "--nsteps=8",
+        "--num_env=1",
+        "--num_timesteps=8",
+    ]
     short_games = ["--env_kwargs={'max_episode_steps': 5}", "--eval_episodes=1"]
     model = run.main([*flags, *short_games, "--gamestate=Level1", "--log_path=run"])
-    assert model._interface.recipe.gamestate == "Level1"
+    assert model.spec.recipe.gamestate == "Level1"
     assert read_rows("run/progress.csv")[0]["eval_eplenmean"] == "5.0"
     with pytest.raises(SystemExit):
         run.main([*flags, "--gamestate=Level2"])
@@ -257,36 +266,34 @@ def test_a_first_flag_that_ends_in_py_is_not_the_programs_name():
 
 
 def test_videos_start_at_intervals_of_env_steps():
-    model = run.main(
-        ["--env=CartPole-v1", "--save_video_interval=50", "--save_video_length=5", "--log_path=run", *SHORT]
-    )
+    model = run.main(["--env=CartPole-v1", "--save_video_interval=50", "--save_video_length=5", "--log_path=run", *TOY])
     assert sorted(path.name[-10:] for path in Path("run/videos").iterdir()) == [
         "000000.mp4",
         "000025.mp4",
         "000050.mp4",
     ]
-    assert model._interface.recipe.env_kwargs == {}
+    assert model.spec.recipe.env_kwargs == {}
 
 
 def test_another_limit_replaces_the_default_steps_and_a_model_brings_its_algorithm():
     flags = "--alg=trpo_mpi --env=InvertedPendulum-v5 --max_iters=2 --timesteps_per_batch=16 --log_path=run"
     run.main(flags.split())
     assert [row["TimestepsSoFar"] for row in read_rows("run/progress.csv")] == ["16", "32"]
-    assert run.main(["--load_path=run", "--num_timesteps=0"])._algorithm == "trpo_mpi"
+    assert run.main(["--load_path=run", "--num_timesteps=0"]).algorithm == "trpo_mpi"
 
 
 def test_a_presets_network_options_give_way_to_another_network():
     assert run.get_learn_function_defaults("trpo_mpi", "mujoco")["num_hidden"] == 32
     flags = "--alg=trpo_mpi --env_type=mujoco --env=tests.envs:Pixels-v0 --normalize_observations=false"
     model = run.main([*flags.split(), "--network=cnn_small", "--num_timesteps=0"])
-    assert model._network_description["policy"]["name"] == "cnn_small"
+    assert model.description["policy"]["name"] == "cnn_small"
 
 
 def test_a_model_that_the_algorithm_cannot_start_from_is_refused_by_name(capsys):
     run.main(["--alg=a2c", "--env=CartPole-v1", "--num_timesteps=0", "--save_path=model"])
-    assert run.main(["--alg=acktr", "--load_path=model", "--num_timesteps=0"])._algorithm == "acktr"
+    assert run.main(["--alg=acktr", "--load_path=model", "--num_timesteps=0"]).algorithm == "acktr"
     for alg, message in (
-        ("deepq", "a model of a2c, which deepq can't start from"),
+        ("deepq", "a model of a2c, not deepq, which can't start from it"),
         ("acer", "another kind of algorithm"),
     ):
         with pytest.raises(SystemExit):
@@ -296,8 +303,8 @@ def test_a_model_that_the_algorithm_cannot_start_from_is_refused_by_name(capsys)
 
 def test_small_images_get_a_padded_cnn_and_the_smallest_the_one_for_grids(monkeypatch):
     model = run.main(["--env=tests.envs:LampAndSwitch-v0", "--num_timesteps=0"])
-    assert model._network_description["policy"]["name"] == "cnn_grid"
+    assert model.description["policy"]["name"] == "cnn_grid"
     spec = gymnasium.envs.registration.EnvSpec("Digits-v0", lambda: Noise(gymnasium.spaces.Box(0, 1, (28, 28, 1))))
     monkeypatch.setitem(gymnasium.registry, spec.id, spec)
     model = run.main(["--env=Digits-v0", "--num_timesteps=0"])
-    assert model._network_description["policy"]["options"]["pad"] == "SAME"
+    assert model.description["policy"]["options"]["pad"] == "SAME"

@@ -11,16 +11,18 @@ import numpy as np
 import pytest
 
 import baselines
-from baselines import RunOptions, UsageError, ppo2, run
+from baselines import RunOptions, UsageError, run
 from baselines.__main__ import main
-from baselines._algorithms import ALGORITHMS, algorithm_module
-from baselines._cli import resuming
+from baselines._algorithms import ALGORITHMS
 from baselines._storage.model_file import MODEL_FORMAT
+from baselines._training.keywords import revived
 from baselines._training.metadata import describe
 from baselines.ppo2 import defaults
-from tests.support import TINY, flat_weights
+from tests import toy
+from tests.support import flat_weights
 
-SMALL = ["--nsteps=32", "--num_env=1", "--nminibatches=1", "--noptepochs=1", "--num_hidden=4", "--seed=0"]
+SMALL = [f"--alg={toy.ALG}", "--seed=0"]
+PPO2 = ["--alg=ppo2", "--nsteps=32", "--num_env=1", "--nminibatches=1", "--noptepochs=1", "--num_hidden=4"]
 MODULE = """
 import pathlib, gymnasium
 from tests.envs import Counter
@@ -79,7 +81,9 @@ def forget_module(monkeypatch):
 
 def test_the_module_that_a_model_names_is_neither_imported_nor_offered(forget_module, refusal, capsys):
     train(env="mine:CartPole-v1")
-    assert "baselines evaluate run/model.safetensors --env=mine:CartPole-v1" in capsys.readouterr().out
+    assert (
+        "baselines evaluate run/model.safetensors --env=mine:CartPole-v1 --alg=tests.toy:toy" in capsys.readouterr().out
+    )
     forget_module()
 
     run.main(["--load_path=run", "--num_timesteps=0"])
@@ -111,7 +115,7 @@ def test_a_stored_command_line_has_no_say(forget_module, refusal):
 
 
 def test_a_resume_keeps_the_runs_settings_when_a_preset_has_changed(monkeypatch):
-    flags = ["--activation=tf.nn.relu", "--eval_episodes=1", "--checkpoint_interval=32", "--reward_scale=2"]
+    flags = [*PPO2, "--activation=tf.nn.relu", "--eval_episodes=1", "--checkpoint_interval=32", "--reward_scale=2"]
     unbroken = train(*flags, folder="unbroken", steps=96)
     train(*flags, steps=96)
     shutil.rmtree("run/checkpoints/step-000000000096")
@@ -123,11 +127,11 @@ def test_a_resume_keeps_the_runs_settings_when_a_preset_has_changed(monkeypatch)
 
 @pytest.mark.parametrize("alg", ALGORITHMS)
 def test_every_preset_comes_back_from_its_description(alg):
-    presets = algorithm_module(alg, "defaults")
+    presets = run.get_alg_module(alg, "defaults")
     for family in presets.__all__:
         for name, value in getattr(presets, family)().items():
-            revived = resuming._revived(json.loads(json.dumps(describe(value))))
-            assert describe(revived) == describe(value) and callable(revived) == callable(value), (family, name)
+            back = revived({name: json.loads(json.dumps(describe(value)))})[name]
+            assert describe(back) == describe(value) and callable(back) == callable(value), (family, name)
 
 
 @pytest.mark.parametrize(
@@ -140,7 +144,7 @@ def test_every_preset_comes_back_from_its_description(alg):
             "final/model.safetensors",
         ),
     ],
-    ids=["ppo2", "deepq", "her"],
+    ids=["shared", "deepq", "her"],
 )
 def test_a_resume_writes_only_where_its_own_flags_say(flags, target, capsys):
     run.main([*flags, "--num_timesteps=100", "--log_path=run"])
@@ -206,7 +210,7 @@ def test_a_resume_cannot_start_from_another_model(refusal):
 def test_a_call_that_leaves_out_load_path_goes_on_with_the_same_run():
     def learn(steps, **keywords):
         options = RunOptions(log_path="run", resume=True)
-        return ppo2.learn(env="CartPole-v1", total_timesteps=steps, seed=0, options=options, **TINY, **keywords)
+        return toy.learn(env="CartPole-v1", total_timesteps=steps, seed=0, options=options, **keywords)
 
     learn(0).save("start")
     learn(32, load_path="start")
@@ -275,7 +279,7 @@ def test_a_live_runs_folder_gives_its_newest_checkpoints_model():
 
     for steps in (64, 128):  # the second has the final model of the first in its folder
         options = RunOptions(log_path="run", resume=True, checkpoint_interval=1, callbacks=[look])
-        ppo2.learn(env="CartPole-v1", total_timesteps=steps, seed=0, options=options, **TINY)
+        toy.learn(env="CartPole-v1", total_timesteps=steps, seed=0, options=options)
     assert len(loaded) == 3 and np.array_equal(loaded, seen[:-1])
 
 
@@ -294,7 +298,7 @@ def test_the_first_command_leaves_a_longer_run_that_has_failed_alone():
 
     def learn(steps):
         options = RunOptions(log_path="run", resume=True, callbacks=[interrupt])
-        ppo2.learn(env="CartPole-v1", total_timesteps=steps, seed=0, options=options, **TINY)
+        toy.learn(env="CartPole-v1", total_timesteps=steps, seed=0, options=options)
 
     learn(32)
     with pytest.raises(KeyboardInterrupt):

@@ -8,8 +8,9 @@ from gymnasium.vector import SyncVectorEnv
 
 import baselines
 from baselines import run
-from baselines._training import training_env
+from baselines._training import setup
 from baselines.common.vec_env import DummyVecEnv, SubprocVecEnv
+from tests import toy
 from tests.contract.subjects import learn
 from tests.entrance import look_alikes
 from tests.envs import Counter
@@ -55,19 +56,19 @@ KINDS = {
 }
 
 
-def train(env, folder, alg="a2c", **options):
-    return learn(alg, folder, env, 120, keywords={"learning_starts": 20} if alg == "sac" else {}, **options)
+def train(env, folder, **options):
+    return toy.train(folder, env, 120, **options)
 
 
-@pytest.mark.parametrize(("alg", "kind"), [*(("a2c", kind) for kind in KINDS), ("sac", "gymnasium")])
+@pytest.mark.parametrize(("alg", "kind"), [*(("toy", kind) for kind in KINDS), ("sac", "gymnasium")])
 def test_true_returns_are_logged_and_the_model_takes_raw_observations(alg, kind):
     make, clip = KINDS[kind]
     env = make()
-    train(env, "run", alg)
+    train(env, "run") if alg == "toy" else learn(alg, "run", env, 120, keywords={"learning_starts": 120 - 8})
     assert set(episodes_in("run")["0.0.monitor.csv"]) == {(5, 5)}
 
     model, rms = baselines.load("run"), statistics_of(env)
-    inputs = model._interface.inputs_from_raw(RAW)[0]
+    inputs = model.spec.encode_raw(RAW)[0]
     np.testing.assert_allclose(inputs, np.clip((RAW - rms.mean) / np.sqrt(rms.var + 1e-8), -clip, clip), atol=1e-3)
     assert rms.mean == pytest.approx(1002, abs=0.5)
 
@@ -99,7 +100,7 @@ def test_a_resume_is_exact(make, capsys):
 def test_a_loaded_model_gives_the_env_its_statistics(kind):
     first, second = KINDS[kind][0](), KINDS[kind][0]()
     train(first, "run")
-    learn("a2c", None, second, steps=0, keywords={"load_path": "run"})
+    toy.train(None, second, 0, load_path="run")
     np.testing.assert_equal(vars(statistics_of(second)), vars(statistics_of(first)))
 
 
@@ -113,7 +114,7 @@ def test_the_export_normalises():
 
 def test_a_run_that_began_without_the_statistics_goes_on_without_them(monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(training_env, "with_adopted_normalizer", lambda venv, saved_model: venv)
+        patch.setattr(setup, "with_adopted_normalizer", lambda venv, saved_model: venv)
         unbroken = train(normalized(), "unbroken")
         train(normalized(), "run", callbacks=[stop_at(50)])
     resumed = train(normalized(), "run", resume=True)
@@ -123,7 +124,7 @@ def test_a_run_that_began_without_the_statistics_goes_on_without_them(monkeypatc
 def test_a_normalisation_that_a_model_cannot_repeat_is_left_to_the_env():
     with pytest.warns(UserWarning, match="because of FrameStackObservation"):
         model = train(wrappers.FrameStackObservation(normalized(), 2), "run")
-    assert model._interface.inputs_from_raw(RAW[:2])[0].tolist() == [RAW[:2].tolist()]
+    assert model.spec.encode_raw(RAW[:2])[0].tolist() == [RAW[:2].tolist()]
     assert set(episodes_in("run")["0.0.monitor.csv"]) == {(5, 5)}
 
 
@@ -133,4 +134,4 @@ def test_a_normaliser_inside_a_registered_env_is_named(monkeypatch):
 
     monkeypatch.setitem(gymnasium.registry, "Mine-v0", gymnasium.envs.registration.EnvSpec("Mine-v0", make))
     with pytest.warns(UserWarning, match="normalises its own observations"):
-        run.main(["--alg=a2c", "--env=Mine-v0", "--num_timesteps=0"])
+        run.main(["--env=Mine-v0", "--num_timesteps=0"])

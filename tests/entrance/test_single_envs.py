@@ -20,6 +20,7 @@ from baselines.common.vec_env import (
     VecFrameStack,
     VecNormalize,
 )
+from tests import toy
 from tests.contract.subjects import learn
 from tests.envs import Counter, OldCounter
 from tests.support import episodes_in
@@ -183,7 +184,9 @@ def test_an_env_with_a_slip_resumes_exactly(make, way_in):
 def test_the_command_line_trains_an_env_with_every_slip(monkeypatch):
     env = slipping(lambda obs, _: obs, lambda obs, reward, ended, *_: (obs.tolist(), np.array([reward]), ended, None))
     monkeypatch.setitem(gymnasium.registry, "Slips-v0", EnvSpec("Slips-v0", env, max_episode_steps=9))
-    run.main(["--alg=a2c", "--env=Slips-v0", "--num_env=1", "--nsteps=6", "--num_timesteps=12", "--log_path=run"])
+    run.main(
+        [f"--alg={toy.ALG}", "--env=Slips-v0", "--num_env=1", "--nsteps=6", "--num_timesteps=12", "--log_path=run"]
+    )
     assert episodes_in("run") == {"0.0.monitor.csv": [(3, 3)] * 4}
 
 
@@ -255,7 +258,7 @@ def test_a_function_makes_an_env_that_is_seeded_and_closed():
             notes.append("closed")
 
     notes = []
-    model = learn("a2c", None, lambda: Noting(length=99), steps=16, seed=None)
+    model = toy.train(None, lambda: Noting(length=99), steps=16, seed=None)
     assert notes == [True, "closed"]
     assert baselines.evaluate(model, functools.partial(Noting, 5), episodes=1).returns.tolist() == [5]
     assert notes.count("closed") == 2

@@ -13,18 +13,17 @@ from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorWrapper
 import baselines
 from baselines import UsageError, run
 from baselines._envs.entrance import as_vec_env
-from baselines._replay.sequences import SequenceReplay
-from baselines._replay.store import ReplayStore
 from baselines._training import backlog
 from baselines._training.env_keeper import EnvKeeper
-from baselines._training.rollout import RolloutCollector
 from baselines.common.cmd_util import make_vec_env
-from baselines.common.policies import build_policy
 from baselines.common.vec_env import DummyVecEnv, VecExtractDictObs, VecFrameStack, VecMonitor, VecNormalize
 from baselines.her._replay import HindsightReplay
+from baselines.kit import Replay, RolloutCollector, SequenceReplay
+from tests import toy
 from tests.contract.subjects import learn, subject
 from tests.entrance.look_alikes import OldVecEnv
 from tests.support import episodes_in, flat_weights, stop_at
+from tests.training.test_rollout import policy_for
 
 needs_envpool = pytest.mark.skipif(not importlib.util.find_spec("envpool"), reason="EnvPool is not installed")
 pytestmark = pytest.mark.filterwarnings("ignore:.*precision lowered")
@@ -79,8 +78,8 @@ KINDS = {
 
 
 def collector_of(venv, network="mlp", **options):
-    policy = build_policy(venv, network, **options)()
-    collector = RolloutCollector(venv, policy, 4, np.random.default_rng(0), True)
+    policy = policy_for(venv, network, **options)
+    collector = RolloutCollector(venv, policy, 4, np.random.default_rng(0), with_likelihoods=False)
     collector.begin(venv.reset())
     return policy, collector
 
@@ -92,13 +91,13 @@ def test_a_rollout_holds_consecutive_real_steps_of_each_env(kind):
         for _ in range(8):
             firsts = list(map(len, venv.get_attr("steps")))
             rollout = collector.collect()
-            episodes += [(episode.total_reward, episode.length) for episode in rollout.episodes]
+            episodes += [(episode.total_reward, episode.length) for episode in collector.take_episodes()]
             for index, (first, diary) in enumerate(zip(firsts, venv.get_attr("steps"), strict=True)):
                 obs, actions, rewards, ends, terminals = map(list, zip(*diary[first : first + 4], strict=True))
-                columns = rollout.inputs[..., 0], rollout.samples, rollout.rewards, rollout.dones
+                columns = rollout.obs[..., 0], rollout.samples, rollout.rewards, rollout.dones
                 assert [column[:, index].tolist() for column in columns] == [obs, actions, rewards, ends]
                 assert rollout.starts[0, index] == (first == 0 or diary[first - 1][3])
-                assert rollout.next_inputs[index, 0] == rewards[-1] + ends[-1]
+                assert rollout.next_obs[index, 0] == rewards[-1] + ends[-1]
                 cut_short = {t: last[0] for (t, env), last in rollout.cut_short.items() if env == index}
                 assert cut_short == {t: rewards[t] for t in range(4) if ends[t] and not terminals[t]}
         assert sorted(episodes) == sorted(itertools.chain(*venv.get_attr("episodes")))
@@ -133,14 +132,14 @@ def spy_on(monkeypatch, cls, name):
 
 @pytest.mark.parametrize("alg", ["deepq", "sac", "ddpg", "r2d2", "her"])
 def test_a_replay_gets_each_real_step_once_and_only_those_count(alg, monkeypatch):
-    added = spy_on(monkeypatch, HindsightReplay if alg == "her" else ReplayStore, "add")
+    added = spy_on(monkeypatch, HindsightReplay if alg == "her" else Replay, "add")
     memories, status = spy_on(monkeypatch, SequenceReplay, "note_memories"), []
     env = wrapped(diaries(subject(alg).action_space, subject(alg).adapted))
     keywords = {"her": {"n_test_rollouts": 0}, "deepq": {"mask_actions": True}}.get(alg, {})
     keywords |= {} if alg == "her" else {"learning_starts": 59}
     learn(alg, "run", env, 60, keywords=keywords, callbacks=[status.append])
 
-    names = ("inputs", "actions", "next_inputs", "is_last", "is_terminal")
+    names = ("obs", "actions", "next_obs", "is_last", "is_terminal")
     if alg == "her":
         rows = [[step["o"], step["u"], step["o_2"], is_last, step["is_terminal"]] for step, _, is_last, _ in added]
     else:
@@ -169,10 +168,15 @@ def test_an_env_that_is_far_ahead_has_whole_episodes_left_out(monkeypatch):
     assert (fast % 6).tolist() == [0, 1, 2, 3, 4] * 12
 
 
-@pytest.mark.parametrize("alg", ["ppo2", "deepq"])
+@pytest.mark.parametrize("alg", ["toy", "deepq"])
 def test_gymnasiums_own_cartpoles_train_and_resume_exactly(alg, capsys):
     def train(folder, **options):
-        return learn(alg, folder, gymnasium.make_vec("CartPole-v1", 4, max_episode_steps=12), 256, **options)
+        env = gymnasium.make_vec("CartPole-v1", 4, max_episode_steps=12)
+        return (
+            toy.train(folder, env, 256, nsteps=32, **options)
+            if alg == "toy"
+            else learn(alg, folder, env, 256, **options)
+        )
 
     unbroken = train("unbroken")
     train("run", callbacks=[stop_at(120)])
@@ -184,7 +188,7 @@ def test_gymnasiums_own_cartpoles_train_and_resume_exactly(alg, capsys):
 
 
 def test_evaluations_and_recordings_leave_the_resetting_step_out():
-    model = learn("a2c", None, Diary(0), steps=0)
+    model = toy.train(None, Diary(0), steps=0)
     result, twin = (baselines.evaluate(model, kind(diaries()), 9) for kind in (wrapped, DummyVecEnv))
     assert sorted(zip(result.returns, result.lengths, strict=True)) == sorted(
         zip(twin.returns, twin.lengths, strict=True)
@@ -269,7 +273,15 @@ def test_an_envpool_game_ends_an_episode_with_each_life_and_is_logged_whole():
 
 @needs_envpool
 def test_the_command_line_trains_resumes_and_evaluates_an_envpool_id(capsys):
-    flags = ["--alg=a2c", "--env=envpool/Pong-v5", "--num_env=2", "--network=mlp", "--num_hidden=2", "--log_path=run"]
+    flags = [
+        f"--alg={toy.ALG}",
+        "--nsteps=5",
+        "--env=envpool/Pong-v5",
+        "--num_env=2",
+        "--network=mlp",
+        "--num_hidden=2",
+        "--log_path=run",
+    ]
     run.main([*flags, "--env_kwargs={'max_episode_steps': 6}", "--num_timesteps=30"])
     run.main(["--log_path=run", "--resume", "--num_timesteps=50"])
     assert "the episode under way in" in capsys.readouterr().out
@@ -298,7 +310,7 @@ def test_a_vec_env_with_old_spaces_works_under_our_wrappers():
     assert VecFrameStack(OldVecEnv(), 2).reset().tolist() == [[0, 100]] * 2
     original = OldVecEnv(as_dict=True)
     venv = VecNormalize(VecFrameStack(VecExtractDictObs(original, "rgb"), 2))
-    learn("a2c", "run", venv, steps=60, seed=5)
+    toy.train("run", venv, steps=60, seed=5)
     assert set(episodes_in("run")["0.0.monitor.csv"]) == {(3, 3)}
     assert venv.ob_rms.mean[1] == pytest.approx(101, abs=0.1)
     assert (original.seeds, venv.get_attr("gravity"), venv.reset_infos[1]) == ([5], [9, 10], {"level": 2})

@@ -188,7 +188,7 @@ def cartpole_file(alg="ppo2", path="old", **options):
 
 def scores(model, obs, state=None):
     """Our policy's logits or means, and its values, for raw observations."""
-    found = model._policy._evaluate(model._interface.inputs_from_raw(obs)[0], state=state)
+    found = model.policy.evaluate(model.spec.encode_raw(obs)[0], state=state)
     return found.outputs, found.values
 
 

@@ -47,14 +47,14 @@ def test_a_reference_model_acts_as_recorded_and_trains_on(name):
         wanted = recorded["logits" if "logits" in recorded else "mean"], recorded["value"]
         assert_close([np.reshape(x, y.shape) for x, y in zip(zip(*found, strict=True), wanted, strict=True)], wanted)
 
-    optimizer, arrays = model._get_state()["optimizer"], joblib.load(path)
+    optimizer, arrays = model.get_state()["optimizer"], joblib.load(path)
     for slot, endings in {"mean": "/Adam:0", "mean_square": ("/Adam_1:0", "/RMSProp:0")}.items():
         wanted = [x for key, array in arrays.items() if key.endswith(endings) for x in array.ravel().tolist()]
         np.testing.assert_array_equal(optimizer.get(slot, []), wanted)
     assert name != "ppo2_cartpole_lstm" or optimizer["steps"] == 128
 
     trained = run.main([f"--load_path={path}", "--num_env=1", "--seed=0", *REFERENCE_RUNS[name]])
-    assert trained._network_description["policy"]["options"].get("activation", "tanh") == "tanh"
+    assert trained.description["policy"]["options"].get("activation", "tanh") == "tanh"
     change = np.abs(flat_weights(trained) - flat_weights(model))
     assert 0 < np.median(change[change > 0]) < 0.01
 
@@ -110,7 +110,7 @@ def test_the_other_actor_critics_train_on(alg, flag):
     model = run.main(
         ["--env=CartPole-v1", "--load_path=old", "--num_env=1", "--nsteps=4", "--num_timesteps=48", flag, "--seed=0"]
     )
-    assert 0 < np.abs(model._get_state()["weights"]["policy_head.0"] - before).max() < 0.1
+    assert 0 < np.abs(model.get_state()["weights"]["policy_head.0"] - before).max() < 0.1
 
 
 def test_her_trains_on():
@@ -118,7 +118,7 @@ def test_her_trains_on():
     for scope in ("main", "target"):
         graph.her(scope, OBS[:, :2], OBS[:, 2:], 2)
     flags = ["--num_env=1", "--num_timesteps=12", "--n_batches=1", "--batch_size=4", "--n_test_rollouts=0"]
-    state = run.main(["--env=Point-v0", f"--load_path={graph.save()}", *flags])._get_state()
+    state = run.main(["--env=Point-v0", f"--load_path={graph.save()}", *flags]).get_state()
     assert 0 < np.abs(state["weights"]["actor.0"] - graph.variables["ddpg/main/pi/_0/kernel"]).max() < 0.01
     assert state["statistics"]["running"]["count"] == 40 + 12
 

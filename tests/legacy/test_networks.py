@@ -7,11 +7,11 @@ from gymnasium import spaces
 
 import baselines
 from baselines import UsageError, a2c, deepq, her, ppo2
-from baselines._envs.spec import EnvSpec
 from baselines._legacy.old_model import open_old_model
 from baselines.common import models
 from baselines.common.policies import build_policy
 from baselines.common.vec_env import DummyVecEnv, VecNormalize
+from baselines.kit import EnvSpec
 from tests.envs import Noise
 from tests.her.envs import Point
 from tests.legacy.old_files import Graph, assert_close, cartpole_file, scores
@@ -53,7 +53,7 @@ def test_actor_critics(alg, space, options):
     state = None if graph.state is None else np.float32(graph.state)
     expected = graph.actor_critic(alg, obs, 3, **options)
     model = baselines.load(graph.save(), env=Noise(space, THREE))
-    assert model._algorithm == alg
+    assert model.algorithm == alg
     assert_close(scores(model, obs, state), expected)
 
 
@@ -121,7 +121,7 @@ def test_vec_normalize_and_gaussian_actions(ret):
     model = ppo2.learn(network="mlp", env=env, total_timesteps=0, load_path=graph.save())
     assert_close(scores(model, obs), expected)
     assert_close([model._policy.pdtype.logstd.numpy()], [graph.variables["ppo2_model/pi/logstd"]])
-    returns = model._interface.normalizer.ret_rms
+    returns = model.spec.normalizer.ret_rms
     assert (returns and returns.get_state()) == ({"mean": 1, "var": 9, "count": 99} if ret else None)
 
 
@@ -191,7 +191,7 @@ def test_load_into_a_bare_policy():
 def test_either_name_of_a_normalised_lstm_will_do():
     cartpole_file(network="lstm", layer_norm=True)
     model = a2c.learn("lnlstm", "CartPole-v1", total_timesteps=0, load_path="old")
-    assert model._network_description["policy"] == {"name": "lnlstm", "options": {"nlstm": 5}}
+    assert model.description["policy"] == {"name": "lnlstm", "options": {"nlstm": 5}}
 
 
 @pytest.mark.parametrize(

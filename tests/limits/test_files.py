@@ -15,16 +15,13 @@ import pytest
 from gymnasium import spaces
 
 import baselines
-from baselines import UsageError, run
+from baselines import UsageError, _memory, run
 from baselines._demos.reading import read_demonstrations
-from baselines._envs.spec import EnvSpec
-from baselines._envs.unit_actions import UnitActions
-from baselines._replay import room
 from baselines._storage import safe_pickle
 from baselines._storage.model_file import MODEL_FORMAT
 from baselines.her._demonstrations import load_demonstrations
 from baselines.her._goals import GoalLayout
-from baselines.kit import Examples
+from baselines.kit import EnvSpec, Examples, UnitActions
 from tests.contract.subjects import learn
 from tests.limits.test_options import nothing_large_is_made
 
@@ -161,7 +158,7 @@ def zeros(*shape):
 )
 def test_demonstrations_are_refused_by_their_headers(arrays, message, monkeypatch):
     np.savez_compressed("demos.npz", **arrays)
-    monkeypatch.setattr(room, "machine_memory", lambda: 5 * 10**7)
+    monkeypatch.setattr(_memory, "machine_memory", lambda: 5 * 10**7)
     monkeypatch.delattr(np.lib.format, "read_array")
     with pytest.raises(UsageError, match=message):
         read_demonstrations("demos.npz")

@@ -11,15 +11,14 @@ import pytest
 from gymnasium import spaces
 from gymnasium.envs.classic_control import CartPoleEnv
 
-from baselines import RunOptions, UsageError, _limits, run
+from baselines import RunOptions, UsageError, _limits, _memory, run
 from baselines._algorithms import ALGORITHMS, algorithm_module
 from baselines._arguments import conform, options_of
-from baselines._replay import room
 from baselines._sweep.grid import jobs_of, read_grid
-from baselines._tensor.backend import keras, tf
 from baselines.common import models
 from baselines.common.cmd_util import make_vec_env
 from baselines.common.vec_env import DummyVecEnv, VecFrameStack
+from baselines.kit import keras, tf
 
 # They cost time and no memory, or at most what the data or a checked replay or rollout has.
 UNLIMITED = {
@@ -46,7 +45,7 @@ def test_the_manual_has_the_table():
 
 def test_every_count_has_a_limit_or_needs_none():
     stock = [factory for factory in models._factories.values() if factory.__module__ == models.__name__]
-    functions = [*(algorithm_module(alg, alg).learn for alg in ALGORITHMS), *stock, RunOptions]
+    functions = [*(run.get_learn_function(alg) for alg in ALGORITHMS), *stock, RunOptions]
     checked = set()
     for function in functions:
         options = options_of(function)
@@ -117,8 +116,8 @@ def nothing_large_is_made():
     ],
 )
 def test_products_are_refused_before_they_are_allocated(alg, keywords, message, monkeypatch):
-    monkeypatch.setattr(room, "machine_memory", lambda: 4 * 10**9)
-    keywords, learn = {"network": "mlp", **keywords}, algorithm_module(alg, alg).learn
+    monkeypatch.setattr(_memory, "machine_memory", lambda: 4 * 10**9)
+    keywords, learn = {"network": "mlp", **keywords}, run.get_learn_function(alg)
     env_id = "Pendulum-v1" if alg in ("ddpg", "td3", "mpo") else "CartPole-v1"
     env = make_vec_env(env_id, None, keywords.pop("envs", 1), 0, force_dummy=True)
     with nothing_large_is_made(), pytest.raises(UsageError, match=message):
@@ -127,7 +126,7 @@ def test_products_are_refused_before_they_are_allocated(alg, keywords, message, 
 
 
 def test_convolutions_and_frames_are_counted(monkeypatch):
-    monkeypatch.setattr(room, "machine_memory", lambda: 10**6)
+    monkeypatch.setattr(_memory, "machine_memory", lambda: 10**6)
     for network in (models.conv_only([[2048, 3, 1]] * 50), models.impala_cnn([2048] * 10)):
         with nothing_large_is_made(), pytest.raises(UsageError, match="weights in a model"):
             network(keras.Input((8, 8, 3)))

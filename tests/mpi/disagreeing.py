@@ -6,15 +6,15 @@ from pathlib import Path
 import gymnasium
 from mpi4py import MPI
 
-from baselines import RunOptions, UsageError, ppo2
-from tests.support import TINY
+from baselines import RunOptions, UsageError
+from tests import toy
 
 RANK = MPI.COMM_WORLD.rank
 
 
 def learn(log_path="run", callbacks=(), checkpoint_interval=None, **keywords):
     options = RunOptions(log_path=log_path, callbacks=callbacks, checkpoint_interval=checkpoint_interval)
-    return ppo2.learn(**{"env": "CartPole-v1", "total_timesteps": 128, "seed": 0, **TINY, **keywords}, options=options)
+    return toy.learn(**{"env": "CartPole-v1", "total_timesteps": 128, "seed": 0, **keywords}, options=options)
 
 
 def error_of(**keywords):
@@ -26,7 +26,7 @@ def error_of(**keywords):
 
 
 def nudge(status):
-    status.model.act_model.trainable_variables[1].assign_add([0.01 * RANK] * 8)
+    status.model.weights["policy_network.1"].assign_add([0.01 * RANK] * 8)
 
 
 if __name__ == "__main__":
@@ -37,6 +37,7 @@ if __name__ == "__main__":
         "schedule": error_of(lr=lambda f: 0.01 * f ** (1 + RANK)),
         "network": error_of(num_hidden=8 + RANK),
         "steps": error_of(total_timesteps=128 * (1 + RANK)),
+        "one seed": error_of(seed=[0, None][RANK]),
         "spaces": error_of(env=["CartPole-v1", "Acrobot-v1"][RANK]),
         "log_path": error_of(log_path=f"run-{RANK}"),
         "one start": error_of(load_path=["start-0", None][RANK]),

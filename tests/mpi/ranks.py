@@ -3,12 +3,13 @@
 import json
 import os
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from mpi4py import MPI
 
 from baselines import RunOptions, logger, ppo2
-from baselines._tensor.backend import tf
+from baselines._tensor import xla_callback
 from baselines.common import mpi_util, set_global_seeds
 from baselines.common.cmd_util import make_vec_env
 from baselines.common.mpi_adam import MpiAdam
@@ -16,35 +17,41 @@ from baselines.common.mpi_adam_optimizer import MpiAdamOptimizer
 from baselines.common.mpi_moments import mpi_moments
 from baselines.common.mpi_running_mean_std import RunningMeanStd
 from baselines.common.vec_env import DummyVecEnv, VecNormalize
+from baselines.kit import tf
+from tests import toy
 from tests.envs import Counter
-from tests.ppo2.updates import make_batch, make_model
+from tests.mpi.updates import updated
 from tests.support import TINY, flat_weights
 
 WORLD = MPI.COMM_WORLD
 RANK = WORLD.rank
 
 
-def updated_weights(xla, **settings):
+def updated_weights(xla, **keywords):
     os.environ["BASELINES_XLA"] = xla
-    model = make_model(**settings)
+    result = updated(slice(16 * RANK, 16 * RANK + 16), **keywords)
     del os.environ["BASELINES_XLA"]
-    half = {name: np.split(column, 2)[RANK] for name, column in make_batch().items()}
-    losses = [model.train(0.01, 0.2, **half) for _ in range(3)]
-    return {"weights": flat_weights(model), "losses": losses}
+    return result
+
+
+def noting(calls, call=xla_callback.XlaCallback.__call__):
+    return lambda *args: calls.append(1) or call(*args)
 
 
 def seeded_run(folder):
     logger.configure(folder, ["csv"] if RANK == 0 else [])
     env = VecNormalize(make_vec_env("Pendulum-v1", None, 2, 0, env_kwargs={"max_episode_steps": 20}))
-    model = ppo2.learn(env=env, total_timesteps=512, seed=0, target_kl=0.01, lr=0.03, **TINY)
-    return {"weights": flat_weights(model), "statistics": env._get_statistics(), "uses_xla": model._uses_xla}
+    calls = []
+    with mock.patch.object(xla_callback.XlaCallback, "__call__", autospec=True, side_effect=noting(calls)):
+        model = ppo2.learn(env=env, total_timesteps=512, seed=0, target_kl=0.01, lr=0.03, **TINY)
+    return {"weights": flat_weights(model), "statistics": env._get_statistics(), "uses_xla": bool(calls)}
 
 
 def uneven_run():
     env = Counter(length=7) if RANK == 0 else Counter(length=1000, offset=50)
     normalized = VecNormalize(DummyVecEnv([lambda: env]))
     options = RunOptions(log_path="uneven", eval_env=Counter() if RANK == 0 else None)
-    ppo2.learn(env=normalized, total_timesteps=128, seed=0, options=options, **TINY)
+    toy.learn(env=normalized, total_timesteps=128, seed=0, options=options)
     return {"actions": env.actions, "statistics": normalized._get_statistics()["observations"][0]}
 
 

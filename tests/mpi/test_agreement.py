@@ -22,6 +22,7 @@ def test_ranks_that_differ_are_told_how():
         "schedule": "lr is a schedule through 0.01, 0.006",
         "network": "num_hidden is 8 on rank 0 and 9 on rank 1",
         "steps": "total_timesteps is 128 on rank 0 and 256 on rank 1",
+        "one seed": "seed is given on rank 0 and None on rank 1",
         "spaces": "observation_space is Box[4] on rank 0 and Box[6] on rank 1",
         "log_path": f"log_path is {Path('run-0').absolute()} on rank 0 and {Path('run-1').absolute()} on rank 1",
         "one start": "load_path is given on rank 0 and None on rank 1",

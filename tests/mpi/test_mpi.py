@@ -6,10 +6,11 @@ import pytest
 
 from baselines._mpi import launcher
 from baselines._tensor import xla_callback
-from baselines._tensor.backend import tf
 from baselines.common.mpi_adam_optimizer import MpiAdamOptimizer
-from tests.ppo2.updates import make_batch, make_model
-from tests.support import episodes_in, flat_weights, read_rows, run_python
+from baselines.kit import tf
+from tests import toy
+from tests.mpi.updates import updated
+from tests.support import episodes_in, read_rows, run_python
 
 pytestmark = pytest.mark.xla
 
@@ -28,12 +29,12 @@ def ranks(folder):
 
 
 @pytest.mark.parametrize(("case", "rows"), [("xla", slice(32)), ("graph", slice(32)), ("weighted", slice(16, 32))])
-def test_two_ranks_with_half_a_batch_each_update_like_one_with_the_whole(ranks, case, rows):
-    model = make_model()
-    losses = [model.train(0.01, 0.2, **{name: column[rows] for name, column in make_batch().items()}) for _ in range(3)]
+def test_two_ranks_with_half_a_batch_each_update_like_one_with_the_whole(ranks, case, rows, monkeypatch):
+    monkeypatch.setenv("BASELINES_XLA", "0")
+    alone = updated(rows)
     assert ranks[case][0] == ranks[case][1]
-    np.testing.assert_allclose(ranks[case][0]["weights"], flat_weights(model), atol=1e-6, rtol=0)
-    np.testing.assert_allclose(ranks[case][0]["losses"], losses, atol=1e-6, rtol=0)
+    np.testing.assert_allclose(ranks[case][0]["weights"], alone["weights"], atol=1e-6, rtol=0)
+    np.testing.assert_allclose(ranks[case][0]["losses"], alone["losses"], atol=1e-6, rtol=0)
 
 
 def test_ranks_see_different_data_end_equal_and_repeat(ranks, folder):
@@ -113,7 +114,7 @@ def test_an_error_in_a_callback_leaves_xla_as_an_error():
 
 
 def test_an_exception_on_one_rank_ends_the_job():
-    flags = "--env=tests.envs:FailsOnRankOne-v0", "--nsteps=32", "--num_timesteps=1e7"
+    flags = "--env=tests.envs:FailsOnRankOne-v0", f"--alg={toy.ALG}", "--num_timesteps=1e7"
     result = run_python("-m", "baselines.run", *flags, ranks=2, status=None)
     assert result.returncode != 0
     assert "Traceback" in result.stderr and "RuntimeError: the simulator broke" in result.stderr
@@ -122,9 +123,9 @@ def test_an_exception_on_one_rank_ends_the_job():
 
 def test_the_job_ends_even_if_the_failing_rank_catches_its_error():
     Path("script.py").write_text(
-        "import baselines.ppo2\nfrom mpi4py import MPI\nfrom tests.envs import Spoiled\n"
+        "import baselines\nfrom mpi4py import MPI\nfrom tests import toy\nfrom tests.envs import Spoiled\n"
         "env = Spoiled('reward', float('nan'), at_step=7 * MPI.COMM_WORLD.rank)\n"
-        "try:\n    baselines.ppo2.learn(network='mlp', env=env, total_timesteps=10**6)\n"
+        "try:\n    toy.learn(env=env, total_timesteps=10**6)\n"
         "except baselines.NonFiniteError as error:\n    open('caught', 'w').write(str(error))"
     )
     assert run_python("script.py", ranks=2, status=None).returncode != 0

@@ -5,19 +5,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from baselines import UsageError
+from baselines import UsageError, _memory
 from baselines._mpi import resources
-from baselines._replay import planes, room
-from baselines._replay.priorities import Priorities
-from baselines._replay.store import InputLayout, ReplayStore
-from baselines._replay.table import Column, Table
+from baselines._replay import planes
 from baselines._storage.checkpoints import CHECKPOINT_FORMAT
+from baselines.kit import Column, ObsLayout, Priorities, Replay, Table
 
 LAYOUTS = {
-    "vector": InputLayout((2,), np.float32),
-    "stack": InputLayout((4, 5, 3), np.uint8),
-    "channels first": InputLayout((3, 4, 5), np.uint8),
-    "nested": InputLayout((2 * 60 + 2,), np.float32, [(4, 5, 3), (4, 5, 3)]),
+    "vector": ObsLayout((2,), np.float32),
+    "stack": ObsLayout((4, 5, 3), np.uint8),
+    "channels first": ObsLayout((3, 4, 5), np.uint8),
+    "nested": ObsLayout((2 * 60 + 2,), np.float32, [(4, 5, 3), (4, 5, 3)]),
 }
 
 
@@ -54,7 +52,7 @@ def naive_transition(steps, start, gamma, n_step):
             break
     total = sum(gamma**k * step["rewards"] for k, step in enumerate(window))
     discount = 0 if window[-1]["is_terminal"] else gamma ** len(window)
-    return window[0]["inputs"], window[0]["actions"], total, discount, window[-1]["next_inputs"]
+    return window[0]["obs"], window[0]["actions"], total, discount, window[-1]["next_obs"]
 
 
 @settings(derandomize=True, deadline=None, max_examples=40)
@@ -68,7 +66,7 @@ def naive_transition(steps, start, gamma, n_step):
 )
 def test_the_store_agrees_with_a_naive_twin(kind, envs, length, n_step, operations, seed, tmp_path_factory):
     def make():
-        return ReplayStore(length * envs, envs, LAYOUTS[kind], Column((), np.int32), alpha=1)
+        return Replay(length * envs, envs, LAYOUTS[kind], Column((), np.int32), alpha=1)
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(planes, "_PLANES_PER_BLOCK", 5)
@@ -77,16 +75,16 @@ def test_the_store_agrees_with_a_naive_twin(kind, envs, length, n_step, operatio
         for operation in operations:
             if operation == "step":
                 for screen, history in zip(screens, histories, strict=True):
-                    step = {"inputs": screen.observe(), "actions": len(history), "rewards": rng.standard_normal()}
+                    step = {"obs": screen.observe(), "actions": len(history), "rewards": rng.standard_normal()}
                     screen.step()
                     is_last = rng.random() < 0.3
                     ends = {"is_last": is_last, "is_terminal": is_last and rng.random() < 0.5}
-                    history.append({**step, **ends, "next_inputs": screen.observe()})
+                    history.append({**step, **ends, "next_obs": screen.observe()})
                     if is_last:
                         screen.reset()
                 store.add(**{name: np.array([history[-1][name] for history in histories]) for name in histories[0][0]})
             elif operation == "restart":
-                store.end_episodes()
+                store.begin()
                 for screen, history in zip(screens, histories, strict=True):
                     screen.reset()
                     for step in history[-1:]:
@@ -102,18 +100,18 @@ def test_the_store_agrees_with_a_naive_twin(kind, envs, length, n_step, operatio
             for t in range(max(0, steps - length), steps):
                 found = store.transitions(t % length * envs + np.arange(envs)[None], 0.5, n_step)
                 expected = zip(*(naive_transition(history, t, 0.5, n_step) for history in histories), strict=True)
-                for column, wanted in zip(found, expected, strict=True):
+                for column, wanted in zip(found[:5], expected, strict=True):
                     np.testing.assert_allclose(column[0], wanted, atol=1e-6)
             if steps:  # equal priorities, so a stratified draw finds each transition once
                 assert store.priorities.draw(np.full(len(store), 0.5), 1)[0].tolist() == list(range(len(store)))
 
 
 def test_each_frame_is_held_once_and_freed_when_it_is_overwritten():
-    store, rng = ReplayStore(200, 2, InputLayout((8, 8, 4), np.uint8), Column()), np.random.default_rng(0)
+    store, rng = Replay(200, 2, ObsLayout((8, 8, 4), np.uint8), Column()), np.random.default_rng(0)
     stacks = np.zeros((2, 8, 8, 4), np.uint8)
     for t in range(1000):
         following = np.concatenate([stacks[..., 1:], rng.integers(256, size=(2, 8, 8, 1), dtype=np.uint8)], axis=-1)
-        store.add(inputs=stacks, next_inputs=following, actions=0, rewards=0, is_last=t % 50 == 49, is_terminal=False)
+        store.add(obs=stacks, next_obs=following, actions=0, rewards=0, is_last=t % 50 == 49, is_terminal=False)
         stacks = following * (t % 50 != 49)
     (pool,) = store._pools
     assert np.count_nonzero(pool._uses) == 1 + 200 and np.flatnonzero(pool._uses).max() < 220
@@ -121,10 +119,10 @@ def test_each_frame_is_held_once_and_freed_when_it_is_overwritten():
 
 def test_a_state_is_handed_out_and_taken_from_a_file_without_a_copy():
     def make():
-        return ReplayStore(1, 1, LAYOUTS["stack"], Column())
+        return Replay(1, 1, LAYOUTS["stack"], Column())
 
     store, image = make(), np.ones((1, 4, 5, 3), np.uint8)
-    store.add(inputs=image, next_inputs=image, actions=0, rewards=0, is_last=False, is_terminal=False)
+    store.add(obs=image, next_obs=image, actions=0, rewards=0, is_last=False, is_terminal=False)
     state, loaded = store.get_state(), make()
     CHECKPOINT_FORMAT.write("file", state)
     loaded.set_state(from_file := CHECKPOINT_FORMAT.read("file"))
@@ -140,8 +138,8 @@ def test_a_table_takes_rows_across_its_end():
 
 
 def test_uniform_slots_reach_every_stored_transition_and_no_other():
-    store = ReplayStore(100, 3, LAYOUTS["vector"], Column())
-    store.add(inputs=0, next_inputs=0, actions=0, rewards=0, is_last=False, is_terminal=False)
+    store = Replay(100, 3, LAYOUTS["vector"], Column())
+    store.add(obs=0, next_obs=0, actions=0, rewards=0, is_last=False, is_terminal=False)
     counts = np.bincount(store.uniform_slots(np.random.default_rng(0), (3000,)))
     np.testing.assert_allclose(counts, [1000] * 3, rtol=0.1)
 
@@ -166,11 +164,11 @@ def test_room_counts_the_ranks_of_a_host_and_a_containers_limit(monkeypatch, tmp
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n")
     monkeypatch.setattr(resources, "_ROOT", tmp_path)
-    atari = ReplayStore.bytes_per_step(InputLayout((84, 84, 4), np.uint8), Column((), np.int32))
-    room.check_room(400_000, atari)
+    atari = Replay.bytes_per_step(ObsLayout((84, 84, 4), np.uint8), Column((), np.int32))
+    _memory.check_room_for_replay(400_000, atari)
     monkeypatch.setenv("PMI_SIZE", "2")
     monkeypatch.setenv("MPI_LOCALNRANKS", "2")
     with pytest.raises(
         UsageError, match=r"2\.8 GB on each of 2 ranks.* has 4\.0 GB. Set buffer_size to less than 28\d,"
     ):
-        room.check_room(400_000, atari)
+        _memory.check_room_for_replay(400_000, atari)

@@ -13,8 +13,8 @@ from baselines import bench, run
 from baselines.__main__ import main
 from baselines._arguments import options_of
 from baselines._demos.reading import read_demonstrations
-from baselines._tensor.backend import tf
 from baselines.common import tf_util
+from baselines.kit import tf
 from tests.support import ROOT, flat_weights
 
 STORED = Path(__file__).parent / "stored"

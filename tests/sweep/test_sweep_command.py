@@ -8,7 +8,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import psutil
@@ -17,34 +16,40 @@ import safetensors.numpy
 
 from baselines.__main__ import main
 from baselines._storage.checkpoints import checkpoints_in
+from tests import toy
+from tests.forks import Command, wait_until
 from tests.support import environment, episodes_in, read_rows, run_python
-from tests.sweep.starter import Starter
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the sweeps under test are forks")
 
 POLE, SWING = "tests.sweep.envs:Pole-v0", "tests.sweep.envs:Swing-v0"
 SMALL = shlex.split("--nsteps=32 --num_env=1 --num_layers=1 --num_timesteps=256 --checkpoint_interval=128 --jobs=2")
-GRID = ["--alg=ppo2,a2c", f"--env={POLE},{SWING}", "--seeds=2", "--nminibatches=1", *SMALL]
-ONE = ["--alg=a2c", f"--env={POLE}", *SMALL]
-METHODS = ["ppo2_nminibatches=1_nsteps=32_num_env=1_num_layers=1", "a2c_nsteps=32_num_env=1_num_layers=1"]
+GRID = [f"--alg=ppo2,{toy.ALG}", f"--env={POLE},{SWING}", "--seeds=2", "--nminibatches=1", *SMALL]
+ONE = [f"--alg={toy.ALG}", f"--env={POLE}", *SMALL]
+METHODS = ["ppo2_nminibatches=1_nsteps=32_num_env=1_num_layers=1", "toy_nsteps=32_num_env=1_num_layers=1"]
 NAMES = [f"{env}/{method}-{seed}" for seed in range(2) for env in ("Pole-v0", "Swing-v0") for method in METHODS]
-A2C = f"Pole-v0/{METHODS[1]}"
+TOY = f"Pole-v0/{METHODS[1]}"
+
+
+def sweep(*flags, status=0, **variables):
+    with Command("sweep", *flags, **variables) as command:
+        return command.finish(status)
+
+
+@pytest.fixture
+def start():
+    with contextlib.ExitStack() as stack:
+        yield lambda *flags, **variables: stack.enter_context(Command("sweep", *flags, **variables))
 
 
 @pytest.fixture(scope="module")
-def sweeps():
-    with contextlib.closing(Starter()) as starter:
-        yield starter
-
-
-@pytest.fixture(scope="module")
-def unbroken(sweeps, tmp_path_factory):
+def unbroken(tmp_path_factory):
     with contextlib.chdir(tmp_path_factory.mktemp("unbroken")):
-        out, err = sweeps.run(*GRID, "--log_path=all")
+        out, err = sweep(*GRID, "--log_path=all")
         root = Path("all").absolute()
     assert out.endswith(f"8 of 8 jobs finished.\nNext:  baselines report {root} -o report.html\n")
     assert out.count("256/256 steps  return ") == 8 and "\x1b" not in out
-    assert err == "--nminibatches is no option of a2c, whose jobs run without it.\n"
+    assert err == "--nminibatches is no option of tests.toy:toy, whose jobs run without it.\n"
     return root
 
 
@@ -60,32 +65,25 @@ def files_in(folder):
     return {file: file.stat().st_mtime_ns for file in Path(folder).rglob("*") if file.is_file()}
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 300
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
 def has_ended(process):
     with contextlib.suppress(psutil.NoSuchProcess):
         return process.status() == psutil.STATUS_ZOMBIE
     return True
 
 
-def test_a_sweep_that_is_killed_half_way_ends_as_an_unbroken_one(sweeps, unbroken):
-    sweep = sweeps.start(*GRID, "--log_path=all", TROUBLE="hang")
+def test_a_sweep_that_is_killed_half_way_ends_as_an_unbroken_one(start, unbroken):
+    running = start(*GRID, "--log_path=all", TROUBLE="hang")
     wait_until(lambda: len(list(Path().glob("hangs-*"))) == 2)
-    assert f"Another run (process {sweep[0]} " in sweeps.run(*GRID, "--log_path=all", status=2)[1]
-    jobs = psutil.Process(sweep[0]).children(recursive=True)
-    assert [job.cmdline() for job in jobs] == 2 * [psutil.Process(sweep[0]).cmdline()]  # forks
+    assert f"Another run (process {running.pid} " in sweep(*GRID, "--log_path=all", status=2)[1]
+    jobs = psutil.Process(running.pid).children(recursive=True)
+    assert [job.cmdline() for job in jobs] == 2 * [psutil.Process(running.pid).cmdline()]  # forks
 
-    os.kill(sweep[0], signal.SIGKILL)
-    sweeps.wait(sweep, -signal.SIGKILL)
+    os.kill(running.pid, signal.SIGKILL)
+    running.finish(-signal.SIGKILL)
     wait_until(lambda: all(map(has_ended, jobs)))
     finished = [files_in(f"all/{name}") for name in NAMES[:4]]
 
-    assert "4 finished, 4 to run" in sweeps.run(*GRID, "--log_path=all")[0]
+    assert "4 finished, 4 to run" in sweep(*GRID, "--log_path=all")[0]
     assert [files_in(f"all/{name}") for name in NAMES[:4]] == finished
     for name in NAMES[4:6]:
         assert "Resuming at step 128 " in Path("all", name, "output.txt").read_text()
@@ -94,7 +92,7 @@ def test_a_sweep_that_is_killed_half_way_ends_as_an_unbroken_one(sweeps, unbroke
     assert results == [result_of(unbroken / name) for name in NAMES]
     assert len(set(map(repr, results))) == 8
     main(["report", "all", "-o", "report.html"])
-    assert all(word in Path("report.html").read_text() for word in ("ppo2", "a2c", "Pole-v0", "Swing-v0", "<svg"))
+    assert all(word in Path("report.html").read_text() for word in ("ppo2", "toy", "Pole-v0", "Swing-v0", "<svg"))
 
 
 def test_a_finished_sweep_is_seen_to_be_so_without_tensorflow(unbroken):
@@ -108,79 +106,79 @@ def test_a_finished_sweep_is_seen_to_be_so_without_tensorflow(unbroken):
     assert files_in(unbroken) == before
 
 
-def test_printed_commands_give_the_same_folders_and_bits(sweeps, unbroken):
+def test_printed_commands_give_the_same_folders_and_bits(unbroken):
     root = Path("it's $HOME; a b").absolute()
-    lines = sweeps.run(*GRID, f"--log_path={root}", "--dry_run")[0].splitlines()
+    lines = sweep(*GRID, f"--log_path={root}", "--dry_run")[0].splitlines()
     assert [shlex.split(line)[-2:] for line in lines] == [[f"--log_path={root / name}", "--resume"] for name in NAMES]
-    assert [file.stem[:5] for file in Path().iterdir()] == ["sweep", "sweep"]  # this test's copies of its output
+    assert [file.stem[:7] for file in Path().iterdir()] == 2 * ["command"]  # this test's copies of its output
 
     subprocess.run(["sh", "-c", lines[2]], env=environment(), check=True, capture_output=True)
     assert result_of(root / NAMES[2]) == result_of(unbroken / NAMES[2])
-    sweeps.run(*GRID, "--alg=ppo2", f"--env={SWING}", "--seeds=1", f"--log_path={root}")
+    sweep(*GRID, "--alg=ppo2", f"--env={SWING}", "--seeds=1", f"--log_path={root}")
     assert "The run is complete at step 256" in (root / NAMES[2] / "output.txt").read_text()
     assert result_of(root / NAMES[2]) == result_of(unbroken / NAMES[2])
 
 
-def test_a_failed_job_is_survived_reported_and_tried_again(sweeps, unbroken):
+def test_a_failed_job_is_survived_reported_and_tried_again(unbroken):
     flags = [*ONE, "--seed=1,2", "--jobs=1", "--log_path=all"]
-    out, err = sweeps.run(*flags, status=1, TROUBLE="raise")
-    log = Path(f"all/{A2C}-1/output.txt").absolute()
-    assert err == f"error: {A2C}-1 failed: RuntimeError: the simulator broke\n  Log: {log}\n"
+    out, err = sweep(*flags, status=1, TROUBLE="raise")
+    log = Path(f"all/{TOY}-1/output.txt").absolute()
+    assert err == f"error: {TOY}-1 failed: RuntimeError: the simulator broke\n  Log: {log}\n"
     assert "1 of 2 jobs finished, and 1 failed." in out and "Traceback" in log.read_text()
-    assert "1 finished, 1 to run" in sweeps.run(*flags)[0]
-    assert result_of(log.parent) == result_of(unbroken / f"{A2C}-1")
+    assert "1 finished, 1 to run" in sweep(*flags)[0]
+    assert result_of(log.parent) == result_of(unbroken / f"{TOY}-1")
 
 
-def test_signals_stop_the_jobs_with_checkpoints(sweeps):
-    progress, saved = Path(f"all/{A2C}-0/progress.csv"), 0
+def test_signals_stop_the_jobs_with_checkpoints(start):
+    progress, saved = Path(f"all/{TOY}-0/progress.csv"), 0
     flags = [*ONE, "--seeds=2", "--num_timesteps=1e9", "--checkpoint_interval=0", "--log_interval=1", "--jobs=1"]
     for send, number in ((os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM)):
-        sweep = sweeps.start(*flags, "--log_path=all")
+        running = start(*flags, "--log_path=all")
         wait_until(lambda rows=saved // 32: progress.exists() and len(read_rows(progress)) > rows)
-        send(sweep[0], number)
-        out, err = sweeps.wait(sweep, 128 + number)
+        send(running.pid, number)
+        out, err = running.finish(128 + number)
         assert "stopped" in out and "The same command goes on" in out and "error" not in err
         earlier, saved = saved, checkpoints_in(progress.parent)[0].steps
-        steps = [int(row["total_timesteps"]) for row in read_rows(progress)]
+        steps = [int(row["misc/total_timesteps"]) for row in read_rows(progress)]
         assert saved > earlier and steps == list(range(32, saved + 1, 32))
-    assert not Path(f"all/{A2C}-1").exists()
+    assert not Path(f"all/{TOY}-1").exists()
 
 
-def test_a_second_ctrl_c_ends_jobs_that_hang(sweeps):
-    sweep = sweeps.start(*ONE, "--seed=1", "--log_path=all", TROUBLE="hang")
+def test_a_second_ctrl_c_ends_jobs_that_hang(start):
+    running = start(*ONE, "--seed=1", "--log_path=all", TROUBLE="hang")
     wait_until(lambda: any(Path().glob("hangs-*")))
-    (job,) = psutil.Process(sweep[0]).children()
-    os.killpg(sweep[0], signal.SIGINT)
-    wait_until(lambda: "Stopping" in Path(f"{sweep[1]}.2").read_text())
-    os.killpg(sweep[0], signal.SIGINT)
-    sweeps.wait(sweep, 130)
+    (job,) = psutil.Process(running.pid).children()
+    os.killpg(running.pid, signal.SIGINT)
+    wait_until(lambda: "Stopping" in running.err.read_text())
+    os.killpg(running.pid, signal.SIGINT)
+    running.finish(130)
     assert has_ended(job)
 
 
-def test_steps_and_values_can_be_added_but_not_taken_back(sweeps, unbroken):
+def test_steps_and_values_can_be_added_but_not_taken_back(unbroken):
     shutil.copytree(unbroken, "all")
     others = files_in("all/Swing-v0")
-    out, err = sweeps.run(*ONE, "--num_timesteps=320", "--nsteps=3.2e1,64", "--log_path=all")
+    out, err = sweep(*ONE, "--num_timesteps=320", "--nsteps=3.2e1,64", "--log_path=all")
     assert "2 of 2 jobs" in out and "1 job will go on to a new end" in err and "other runs too (7," in err
-    assert "Resuming at step 256" in Path(f"all/{A2C}-0/output.txt").read_text()
+    assert "Resuming at step 256" in Path(f"all/{TOY}-0/output.txt").read_text()
     for nsteps in (32, 64):
-        folder = Path(f"all/{A2C}-0".replace("nsteps=32", f"nsteps={nsteps}"))
+        folder = Path(f"all/{TOY}-0".replace("nsteps=32", f"nsteps={nsteps}"))
         assert json.loads((folder / "metadata.json").read_text())["arguments"]["nsteps"] == nsteps
         assert checkpoints_in(folder)[0].steps == 320
     assert files_in("all/Swing-v0") == others
 
     before = files_in("all")
-    assert "is at step 320, and can't be cut back" in sweeps.run(*ONE, "--log_path=all", status=2)[1]
+    assert "is at step 320, and can't be cut back" in sweep(*ONE, "--log_path=all", status=2)[1]
     assert files_in("all") == before
 
 
-def test_options_go_to_the_algorithms_and_networks_that_have_them(sweeps):
+def test_options_go_to_the_algorithms_and_networks_that_have_them():
     flags = ["--alg=ddpg", "--env=Pendulum-v0", '--noise_type="ou_0.2,normal_0.1"', "--log_path=all", "--dry_run"]
-    out, err = sweeps.run(*flags)
+    out, err = sweep(*flags)
     assert shlex.split(out)[8:11] == ["--alg=ddpg", "--env=Pendulum-v1", "--noise_type=ou_0.2,normal_0.1"]
     assert err == "Pendulum-v0 is not available, so this runs on Pendulum-v1.\n"
 
-    out, err = sweeps.run(f"--env={POLE}", "--network=mlp,lstm", "--nlstm=4,8", "--log_path=all", "--dry_run")
+    out, err = sweep(f"--env={POLE}", "--network=mlp,lstm", "--nlstm=4,8", "--log_path=all", "--dry_run")
     folders = [Path(shlex.split(line)[-2]).name for line in out.splitlines()]
     assert folders == ["ppo2_network=mlp-0", "ppo2_network=lstm_nlstm=4-0", "ppo2_network=lstm_nlstm=8-0"]
     assert err == "--nlstm is no option of ppo2 with mlp, whose jobs run without it.\n"
@@ -196,8 +194,8 @@ def test_options_go_to_the_algorithms_and_networks_that_have_them(sweeps):
         ("--nminibatches=4,7", "nminibatches=7 doesn't divide"),
     ],
 )
-def test_one_bad_job_keeps_all_from_starting(sweeps, flag, message):
-    out, err = sweeps.run("--env=CartPole-v1", flag, "--log_path=all", "--jobs=1", status=2)
+def test_one_bad_job_keeps_all_from_starting(flag, message):
+    out, err = sweep("--env=CartPole-v1", flag, "--log_path=all", "--jobs=1", status=2)
     assert message in err and "Traceback" not in err and not out and not Path("all").exists()
 
 

@@ -14,13 +14,14 @@ import numpy as np
 import pytest
 
 import baselines
-from baselines import NonFiniteError, RunOptions, UsageError, logger, ppo2, run
+from baselines import NonFiniteError, RunOptions, UsageError, logger, run
 from baselines._training import checkpointing
 from baselines.common.vec_env import DummyVecEnv, SubprocVecEnv, VecNormalize
+from tests import toy
 from tests.contract import subjects
 from tests.contract.subjects import subject
 from tests.envs import Breaks, Counter, Spoiled
-from tests.support import TINY, flat_weights, read_rows
+from tests.support import flat_weights, read_rows
 
 
 def ended():
@@ -33,7 +34,7 @@ def test_the_end_is_recorded_and_a_resume_clears_it():
     def learn(callback):
         callbacks = [lambda status: while_running.append(ended()), callback]
         options = RunOptions(log_path="run", resume=True, callbacks=callbacks)
-        ppo2.learn(env="CartPole-v1", total_timesteps=96, seed=0, options=options, **TINY)
+        toy.learn(env="CartPole-v1", total_timesteps=96, seed=0, options=options)
 
     learn(lambda status: True)
     assert ended() == "stopped_early"
@@ -49,7 +50,7 @@ def test_the_end_is_recorded_and_a_resume_clears_it():
 
 def train(env, steps=256, **options):
     options = RunOptions(log_path="run", resume=True, **options)
-    return ppo2.learn(env=env, total_timesteps=steps, seed=0, options=options, **TINY)
+    return toy.learn(env=env, total_timesteps=steps, seed=0, options=options)
 
 
 def test_an_env_that_raises_leaves_the_latest_model_and_a_checkpoint(capsys):
@@ -199,7 +200,7 @@ def small_disk():
 
 @pytest.mark.parametrize("save_path", ["final", None])
 def test_on_a_full_disk_the_model_goes_wherever_there_is_room(save_path, small_disk, capsys):
-    flags = ["--env=tests.envs:FillsDisk-v0", "--log_path=disk/run", "--nsteps=32", "--num_hidden=4", "--num_env=1"]
+    flags = [f"--alg={toy.ALG}", "--env=tests.envs:FillsDisk-v0", "--log_path=disk/run"]
     with pytest.raises(SystemExit) as stop:
         run.main([*flags, "--num_timesteps=1e5", "--log_interval=1", f"--save_path={save_path}"])
     said = capsys.readouterr().err
@@ -210,7 +211,7 @@ def test_on_a_full_disk_the_model_goes_wherever_there_is_room(save_path, small_d
 
 
 def test_a_save_path_without_room_names_the_model_in_the_runs_folder(small_disk, capsys):
-    flags = ["--env=tests.envs:FillsDisk-v0", "--log_path=run", "--nsteps=32", "--num_hidden=4", "--num_env=1"]
+    flags = [f"--alg={toy.ALG}", "--env=tests.envs:FillsDisk-v0", "--log_path=run"]
     with pytest.raises(SystemExit):
         run.main([*flags, "--num_timesteps=128", "--save_path=disk/final"])
     assert "The model is saved in run/model.safetensors" in capsys.readouterr().err and ended() == "completed"

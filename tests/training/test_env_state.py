@@ -1,7 +1,6 @@
 """A resume brings back what envs and wrappers keep between episodes, or names what it can't."""
 
 import collections
-import contextlib
 import dataclasses
 import datetime
 import enum
@@ -30,7 +29,7 @@ from baselines._training.training_env import TrainingEnv
 from baselines.common.cmd_util import make_env
 from baselines.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv, VecEnvWrapper
 from tests.envs import Counter
-from tests.support import TINY, episodes_in, flat_weights, read_rows, stop_at
+from tests.support import episodes_in, flat_weights, read_rows, stop_at
 
 FILE = StateFormat("test", 1)
 
@@ -516,7 +515,7 @@ def test_a_checkpoint_without_attributes_is_replayed():
 
 def test_an_algorithms_own_test_env_is_saved_with_the_training_env():
     def open_envs(state=None):
-        training = TrainingEnv(Task(), None, Communicator(None), contextlib.ExitStack())
+        training = TrainingEnv(as_vec_env(Task()), Communicator(None))
         training.set_state(state) if state else training.start(0)
         tested = DummyVecEnv([Curriculum])
         assert training.keep_test_env(tested) == []
@@ -529,10 +528,10 @@ def test_an_algorithms_own_test_env_is_saved_with_the_training_env():
 
 
 def learn(folder, env, eval_env, *callbacks):
-    from baselines import RunOptions, ppo2  # workers import this file, and needn't wait for TensorFlow
+    from tests import toy  # workers import this file, and needn't wait for TensorFlow
 
-    options = RunOptions(log_path=folder, resume=True, eval_env=eval_env, eval_episodes=1, callbacks=callbacks)
-    return flat_weights(ppo2.learn(env=env, total_timesteps=128, seed=0, log_interval=1, options=options, **TINY))
+    options = {"log_path": folder, "resume": True, "eval_env": eval_env, "eval_episodes": 1, "callbacks": callbacks}
+    return flat_weights(toy.learn(env=env, total_timesteps=128, seed=0, log_interval=1, **options))
 
 
 def test_a_run_and_its_evaluations_resume_under_a_curriculum(capsys):
@@ -559,12 +558,11 @@ class Ticks:
 
 
 def test_a_helper_that_is_held_only_by_its_method_is_named(capsys):
-    from baselines import RunOptions, ppo2
+    from tests import toy
 
     for steps in (2048, 3072):  # longer than a replay reaches back
         env = Counter()
         env.tick = Ticks().tick
         env = gymnasium.wrappers.TransformReward(env, lambda reward, inner=env: inner.tick())
-        options = RunOptions(log_path="run", resume=True)
-        ppo2.learn(env=env, total_timesteps=steps, seed=0, options=options, **TINY | {"nsteps": 1024})
+        toy.learn(env=env, total_timesteps=steps, seed=0, log_path="run", resume=True, nsteps=1024)
     assert "could not be restored: the object behind Counter.tick" in capsys.readouterr().out

@@ -3,17 +3,17 @@ import pytest
 from gymnasium import spaces
 
 import baselines
-from baselines import RunOptions, UsageError, a2c, ppo2, run
+from baselines import RunOptions, UsageError, ppo2, run
 from baselines.__main__ import main
-from baselines.common.policies import build_policy
 from baselines.common.vec_env import DummyVecEnv
+from tests import toy
 from tests.envs import Counter, Masked, Noise
 from tests.support import flat_weights, read_rows, stop_at
 
 
 def test_a_masked_distribution_is_renormalised_over_the_allowed_actions():
-    policy = build_policy(Noise(spaces.Box(-1, 1, (2,)), spaces.Discrete(4)), "mlp")()
-    pd, _ = policy(np.zeros((1, 2), np.float32), action_mask=[[1, 0, 1, 0]])
+    policy = toy.learn(env=Noise(spaces.Box(-1, 1, (2,)), spaces.Discrete(4)), total_timesteps=0).policy
+    pd, _ = policy(np.zeros((1, 2), np.float32), mask=np.array([[1, 0, 1, 0]], bool))
     np.testing.assert_allclose([pd.neglogp([2]), pd.entropy(), pd.kl(pd) + np.log(2)], np.log(2), rtol=1e-6)
     actions, _, _, neglogps = policy.step(np.zeros((99, 2)), action_mask=[1, 0, 1, 0])
     assert set(actions) == {0, 2} and np.allclose(neglogps, np.log(2))
@@ -21,7 +21,7 @@ def test_a_masked_distribution_is_renormalised_over_the_allowed_actions():
 
 @pytest.mark.parametrize(
     ("learn", "space", "network"),
-    [(ppo2.learn, None, "lstm"), (ppo2.learn, spaces.MultiDiscrete([3, 4]), "mlp"), (a2c.learn, None, "mlp")],
+    [(ppo2.learn, None, "lstm"), (toy.learn, spaces.MultiDiscrete([3, 4]), "mlp"), (toy.learn, None, "mlp")],
 )
 def test_no_invalid_action_is_taken_in_training_resuming_or_evaluating(learn, space, network):
     def train(folder, **options):
@@ -49,14 +49,15 @@ def test_the_command_line_learns_with_the_masks_and_keeps_them_with_the_model(ca
     model = run.main(["--load_path=run", "--env=tests.envs:Masked-v0", "--num_timesteps=0"])
     with pytest.warns(UserWarning, match="trained with masks"):
         model.predict(np.zeros(1))
+    assert ppo2.learn(env=Masked(), total_timesteps=0, load_path="run").spec.masks_actions
     with pytest.raises(UsageError, match="Set mask_actions"):
-        ppo2.learn(network="mlp", env=Masked(), total_timesteps=0, load_path="run")
+        ppo2.learn(env=Masked(), total_timesteps=0, load_path="run", mask_actions=False)
 
 
 def test_an_eval_env_without_masks_is_refused_before_the_first_step():
     env, options = Masked(), RunOptions(eval_env=Counter(action_space=spaces.Discrete(5, start=-1)))
     with pytest.raises(UsageError, match="eval_env gives no"):
-        a2c.learn("mlp", env, total_timesteps=5, mask_actions=True, options=options)
+        toy.learn(env=env, total_timesteps=5, mask_actions=True, options=options)
     assert env.actions == []
 
 
@@ -75,5 +76,5 @@ class Cornered(Counter):
 )
 def test_unusable_masks_are_refused_before_the_first_step(env, message):
     with pytest.raises(UsageError, match=message):
-        a2c.learn("mlp", env, total_timesteps=5, mask_actions=True)
+        toy.learn(env=env, total_timesteps=5, mask_actions=True)
     assert env.actions == []

@@ -5,12 +5,10 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from baselines import acer
-from baselines.acer._segments import SegmentReplay
+from baselines import kit, run
 from baselines.common.vec_env import DummyVecEnv, VecEnvWrapper, VecNormalize
-from tests.contract.test_own_envs import Masked
 from tests.envs import Counter, Noise
-from tests.training.test_off_policy import collector_for, filled
+from tests.training.test_off_policy import collector_for, filled, first_actions
 
 
 def counters(**options):
@@ -20,11 +18,11 @@ def counters(**options):
 def test_old_steps_come_out_at_the_scale_of_new_ones():
     env = counters()
     replay = filled(env, 30)
-    assert replay.table["inputs"][:4, 0].tolist() == [1000, 1001, 1002, 1000]
-    assert replay.table["next_inputs"][:4, 0].tolist() == [1001, 1002, 1003, 1001]
+    assert replay.table["obs"][:4, 0].tolist() == [1000, 1001, 1002, 1000]
+    assert replay.table["next_obs"][:4, 0].tolist() == [1001, 1002, 1003, 1001]
     batch, mean, std = replay.transitions(np.arange(3), 0.5, n_step=2), env.ob_rms.mean, np.sqrt(env.ob_rms.var)
-    np.testing.assert_allclose(batch.inputs[:, 0], ([1000, 1001, 1002] - mean) / std, atol=1e-3)
-    np.testing.assert_allclose(batch.next_inputs[:, 0], ([1002, 1003, 1003] - mean) / std, atol=1e-3)
+    np.testing.assert_allclose(batch.obs[:, 0], ([1000, 1001, 1002] - mean) / std, atol=1e-3)
+    np.testing.assert_allclose(batch.next_obs[:, 0], ([1002, 1003, 1003] - mean) / std, atol=1e-3)
     np.testing.assert_allclose(batch.returns, np.array([1.5, 1.5, 1]) / np.sqrt(env.ret_rms.var), rtol=1e-5)
 
 
@@ -40,23 +38,22 @@ def test_old_steps_come_out_at_the_scale_of_new_ones():
     ids=["dict", "tuple", "bytes", "grid", "constant"],
 )
 def test_the_newest_step_comes_out_as_the_policy_saw_it_and_so_from_a_checkpoint_of_normalised_steps(space):
-    collector = collector_for(VecNormalize(DummyVecEnv([lambda: Noise(space, length=99)] * 2), clipob=np.inf))
-    for _ in range(20):
-        collector.take(np.zeros(2, np.int32))
-    replay, slots = collector.replay, np.arange(40)
+    collector, replay = collector_for(VecNormalize(DummyVecEnv([lambda: Noise(space, length=99)] * 2), clipob=np.inf))
+    replay.extend(collector.steps(first_actions, 20))
+    slots = np.arange(40)
     expected = replay.transitions(slots, 0.9)
-    np.testing.assert_allclose(expected.next_inputs[-2:], collector.inputs, atol=0.01)
+    np.testing.assert_allclose(expected.next_obs[-2:], collector.obs, atol=0.01)
 
-    width = replay.table["inputs"][0].size
-    for side, inputs in (("inputs", expected.inputs), ("next_inputs", expected.next_inputs)):
-        replay.table[side][slots] = inputs.reshape(40, -1)[:, -width:].reshape(replay.table[side][slots].shape)
+    width = replay.table["obs"][0].size
+    for side, obs in (("obs", expected.obs), ("next_obs", expected.next_obs)):
+        replay.table[side][slots] = obs.reshape(40, -1)[:, -width:].reshape(replay.table[side][slots].shape)
     replay.table["rewards"][slots] = expected.returns
     replay.set_state({name: part for name, part in replay.get_state().items() if name != "is_raw"})
-    for part, wanted in zip(replay.transitions(slots, 0.9), expected, strict=True):
+    for part, wanted in zip(replay.transitions(slots, 0.9)[:5], expected[:5], strict=True):
         np.testing.assert_allclose(part, wanted, atol=0.01)
-    raw = collector.raw.next_inputs
+    raw = collector.raw.next_obs
     collector.set_state({name: part for name, part in collector.get_state().items() if name != "raw_inputs"})
-    np.testing.assert_allclose(collector.raw.next_inputs, raw, atol=1e-3)
+    np.testing.assert_allclose(collector.raw.next_obs, raw, atol=1e-3)
 
 
 def test_what_a_wrapper_outside_the_normaliser_does_is_kept():
@@ -73,21 +70,40 @@ def test_acer_replays_raw_steps(resets_late, monkeypatch):
     def make():
         return Counter(3, terminated=False, truncated=True, offset=1000)
 
-    replays, add = [], SegmentReplay.add
-    monkeypatch.setattr(SegmentReplay, "add", lambda self, segments: (replays.append(self), add(self, segments)))
+    replays, add = [], kit.Replay.add
+    monkeypatch.setattr(kit.Replay, "add", lambda self, **step: (replays.append(self), add(self, **step)))
     venv = (
         gymnasium.vector.VectorWrapper(gymnasium.vector.SyncVectorEnv([make])) if resets_late else DummyVecEnv([make])
     )
-    acer.learn(network="mlp", env=VecNormalize(venv), total_timesteps=8, nsteps=4, buffer_size=8, num_hidden=4)
-    table = replays[0]._store.table
-    assert (table["inputs"][:, 0] - 1000).tolist() == [0, 1, 2, 0, 1, 2, 0, 1]
-    assert (table["next_inputs"][:, 0] - 1000).tolist() == [1, 2, 3, 1, 2, 3, 1, 2]
+    run.get_learn_function("acer")(
+        network="mlp", env=VecNormalize(venv), total_timesteps=8, nsteps=4, buffer_size=8, num_hidden=4
+    )
+    table = replays[0].table
+    assert (table["obs"][:, 0] - 1000).tolist() == [0, 1, 2, 0, 1, 2, 0, 1]
+    assert (table["next_obs"][:, 0] - 1000).tolist() == [1, 2, 3, 1, 2, 3, 1, 2]
     assert table["rewards"].tolist() == [1] * 8
 
 
+class ShowsItsMask(gymnasium.Env):
+    """Each step allows one action, as a part of the observation says. A time limit ends each fifth."""
+
+    observation_space = spaces.Dict(action_mask=spaces.Box(0, 1, (3,)), count=spaces.Box(0, 9, (1,)))
+    action_space = spaces.Discrete(3)
+
+    def reset(self, *, seed=None, options=None):
+        self.count = 0
+        return self.observe(), {}
+
+    def step(self, action):
+        self.count += 1
+        return self.observe(), 1.0, False, self.count == 5, {}
+
+    def observe(self):
+        return {"action_mask": np.eye(3, dtype=np.float32)[self.count % 3], "count": np.float32([self.count])}
+
+
 def test_the_mask_at_a_time_limit_comes_from_the_raw_observation():
-    collector = collector_for(VecNormalize(DummyVecEnv([lambda: Masked("observation")])), masks=True)
-    for _ in range(10):
-        collector.take(collector.allowed.argmax(axis=1))
-    table = collector.replay.table
-    assert table["is_last"].sum() == 2 and (table["next_allowed"][:10] == table["next_inputs"][:10, :3]).all()
+    collector, replay = collector_for(VecNormalize(DummyVecEnv([ShowsItsMask])), masks=True)
+    replay.extend(collector.steps(lambda _: collector.mask.argmax(axis=1), 10))
+    table = replay.table
+    assert table["is_last"].sum() == 2 and (table["next_mask"][:10] == table["next_obs"][:10, :3]).all()

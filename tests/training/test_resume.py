@@ -10,10 +10,9 @@ import numpy as np
 import pytest
 
 import baselines
-from baselines import RunOptions, UsageError, bench, logger, ppo2
+from baselines import RunOptions, UsageError, bench, kit, logger
 from baselines._envs import episode_record
 from baselines._training import checkpointing
-from baselines._training.run import Run
 from baselines.common.cmd_util import make_env, make_vec_env
 from baselines.common.vec_env import (
     DummyVecEnv,
@@ -24,8 +23,9 @@ from baselines.common.vec_env import (
     VecNormalize,
     dummy_vec_env,
 )
+from tests import toy
 from tests.envs import Counter, OldCounter
-from tests.support import TINY, episodes_in, flat_weights, read_rows, stop_at
+from tests.support import episodes_in, flat_weights, read_rows, stop_at
 
 
 class Crash(Exception):
@@ -41,9 +41,9 @@ def crash_at(steps):
 
 
 def learn(folder="run", env="CartPole-v1", steps=256, keywords=None, **options):
-    keywords = {**TINY, "seed": 0, "log_interval": 1, "lr": lambda f: 0.01 * f, **(keywords or {})}
+    keywords = {"seed": 0, "log_interval": 1, "lr": lambda f: 0.01 * f, **(keywords or {})}
     options = RunOptions(log_path=folder, **{"resume": True, **options})
-    return ppo2.learn(env=env, total_timesteps=steps, options=options, **keywords)
+    return toy.learn(env=env, total_timesteps=steps, options=options, **keywords)
 
 
 def saved_steps(folder="run"):
@@ -57,11 +57,11 @@ def logged_steps(folder="run"):
 def in_workers(env_id, **env_kwargs):
     folder = logger.get_dir()
     makers = [lambda i=i: make_env(env_id, None, 0, i, env_kwargs=env_kwargs, logger_dir=folder) for i in range(3)]
-    return SubprocVecEnv(makers, in_series=2)
+    return SubprocVecEnv(makers, context="fork", in_series=2)
 
 
 def atari(env_id, frames):
-    env = make_vec_env(env_id, None, 2, 0, env_kwargs={"max_num_frames_per_episode": frames}, force_dummy=True)
+    env = make_vec_env(env_id, None, 1, 0, env_kwargs={"max_num_frames_per_episode": frames}, force_dummy=True)
     return VecFrameStack(env, 4)
 
 
@@ -86,7 +86,7 @@ def test_a_crashed_and_resumed_run_equals_the_unbroken_one(make, nsteps, capsys)
             batch = nsteps * getattr(env, "num_envs", 1)
             crashes = [crash_at(options.pop("crash") * batch)] if "crash" in options else []
             try:
-                keywords = {"nsteps": nsteps, "noptepochs": 1}
+                keywords = {"nsteps": nsteps}
                 return learn(None, env, 6 * batch, keywords, checkpoint_interval=3 * batch, callbacks=crashes)
             finally:
                 env.close()
@@ -98,7 +98,7 @@ def test_a_crashed_and_resumed_run_equals_the_unbroken_one(make, nsteps, capsys)
 
     said = capsys.readouterr().out
     assert "Resuming at step" in said and "inexact" not in said
-    np.testing.assert_equal(resumed._get_state(), unbroken._get_state())
+    np.testing.assert_equal(resumed.get_state(), unbroken.get_state())
     assert episodes_in("run") == episodes_in("unbroken") and all(episodes_in("run").values())
     for name in ("eprewmean", "misc/total_timesteps", "loss/value_loss"):
         assert [row[name] for row in read_rows("run/progress.csv")] == [
@@ -270,27 +270,29 @@ def test_a_users_wrapper_and_the_global_generators_resume_too():
     assert np.array_equal(train("run"), train("unbroken"))
 
 
+class Tally:
+    value = 0
+
+    def get_state(self):
+        return {"value": np.array(self.value)}
+
+    def set_state(self, state):
+        self.value = int(state["value"])
+
+
+@kit.algorithm("tally", toy.Agent)
+def tally(*, env, total_timesteps, replay):
+    run = kit.current_run()
+    run.build()
+    run.track("replay", replay)
+    for _ in run.updates(1):
+        replay.value += 1
+
+
 def test_replay_is_kept_with_the_newest_checkpoint_alone(capsys):
-    class Part:
-        value = 0
-
-        def begin(self, obs):
-            pass
-
-        def get_state(self):
-            return {"value": np.array(self.value)}
-
-        def set_state(self, state):
-            self.value = int(state["value"])
-
     def count_updates(steps):
-        options = RunOptions(log_path="run", resume=True, checkpoint_interval=1)
-        arguments = {"env": Counter(), "total_timesteps": steps, "seed": 0, "gamma": 0.9, "load_path": None}
-        with Run("toy", {**arguments, "options": options}) as run:
-            model, replay = ppo2.learn(network="mlp", env=run.env, total_timesteps=0), Part()
-            for _ in run.updates(model, Part(), 1, replay=replay):
-                replay.value += 1
-                run.finish_update({}, log=False)
+        replay = Tally()
+        tally(env=Counter(), total_timesteps=steps, replay=replay, log_path="run", resume=True, checkpoint_interval=1)
         return replay.value
 
     assert (count_updates(3), count_updates(5)) == (3, 5)
@@ -301,7 +303,7 @@ def test_replay_is_kept_with_the_newest_checkpoint_alone(capsys):
 
 
 def test_a_full_disk_leaves_the_earlier_checkpoint_usable(capsys):
-    wide = {"num_hidden": 64}
+    wide = {"num_hidden": 128}
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
 
     def fill_the_disk(status):
@@ -405,7 +407,7 @@ def test_the_global_generators_of_workers_resume():
         return gymnasium.wrappers.TransformReward(Counter(length=4), lambda reward: np.random.normal())
 
     def train(folder, **options):
-        with SubprocVecEnv([make] * 2) as env:
+        with SubprocVecEnv([make] * 2, context="fork") as env:
             return flat_weights(learn(folder, env, **options))
 
     train("run", callbacks=[stop_at(128)])

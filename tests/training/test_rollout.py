@@ -9,22 +9,28 @@ from hypothesis import strategies as st
 
 from baselines import UsageError
 from baselines._envs.entrance import as_vec_env
-from baselines._envs.spec import EnvSpec
-from baselines._training.rollout import RolloutCollector, estimate_advantages
-from baselines.common.policies import build_policy
 from baselines.common.vec_env import DummyVecEnv, VecEnvWrapper, VecNormalize
 from baselines.common.vec_env.vec_env import _reset
+from baselines.kit import ActorCritic, EnvSpec, Network, RolloutCollector, estimate_advantages, variables_of
 from tests.envs import Counter, OldCounter
 
 
+def policy_for(venv, network="mlp", masks=False, value_network=None, **options):
+    return ActorCritic(EnvSpec.of(venv, masks), Network(network, options, value_network=value_network), recurrent=True)
+
+
 def collect(env, nsteps, slope=1.0, bootstrap=True, rollouts=1):
-    """The last rollout of a policy whose value is `slope` times the observation."""
+    """The last rollout of a policy whose value is `slope` times the observation, with the episodes of all."""
     venv = as_vec_env(env)
-    policy = build_policy(venv, "mlp", num_layers=0)()
-    policy._value_head.kernel.assign([[slope]])
-    collector = RolloutCollector(venv, policy, nsteps, np.random.default_rng(0), bootstrap)
+    policy = policy_for(venv, num_layers=0)
+    policy.value_head.kernel.assign([[slope]])
+    collector = RolloutCollector(
+        venv, policy, nsteps, np.random.default_rng(0), bootstrap_time_limits=bootstrap, with_likelihoods=False
+    )
     collector.begin(_reset(venv, 7))
-    return [collector.collect() for _ in range(rollouts)][-1]
+    rollout = [collector.collect() for _ in range(rollouts)][-1]
+    rollout.episodes = collector.take_episodes()
+    return rollout
 
 
 @pytest.mark.parametrize(
@@ -72,7 +78,7 @@ def test_every_kind_of_env_gives_only_true_transitions(make):
     if hasattr(env, "close"):
         env.close()
     for column in range(rollout.values.shape[1]):
-        assert rollout.inputs[:, column, 0].tolist() == [1, 2, 0, 1]
+        assert rollout.obs[:, column, 0].tolist() == [1, 2, 0, 1]
         assert rollout.next_values[:, column].tolist() == [2, 3, 1, 2]
         assert rollout.starts[:, column].tolist() == [False, False, True, False]
     assert {(episode.total_reward, episode.length) for episode in rollout.episodes} == {(3, 3)}
@@ -91,10 +97,10 @@ def test_the_last_observation_is_normalised_and_the_returns_are_not():
 def test_held_noise_repeats_actions_at_its_rate_and_keeps_their_distribution(resets_late):
     envs = SyncVectorEnv([lambda: Counter(50, action_space=gymnasium.spaces.Box(-np.inf, np.inf, (1,)))] * 10)
     venv = as_vec_env(gymnasium.vector.VectorWrapper(envs) if resets_late else envs)
-    policy = build_policy(venv, "mlp", num_layers=0)()
-    for variable in policy.trainable_variables:
+    policy = policy_for(venv, num_layers=0)
+    for variable in variables_of(policy):
         variable.assign(0 * variable)
-    collector = RolloutCollector(venv, policy, 400, np.random.default_rng(0), True, noise_hold=lambda: 0.75)
+    collector = RolloutCollector(venv, policy, 400, np.random.default_rng(0), noise_hold=lambda: 0.75)
     collector.begin(_reset(venv, 0))
     samples = collector.collect().samples
     assert np.mean(samples[1:] == samples[:-1]) == pytest.approx(0.75, abs=0.03)
@@ -139,11 +145,11 @@ def test_advantages_equal_the_plain_recursion(steps, envs, gamma, lam, seed):
 @pytest.mark.parametrize(("env", "masks"), [("Taxi-v4", True), ("Pendulum-v1", False)])
 def test_scores_taken_while_acting_equal_those_of_a_second_pass(env, masks):
     venv = as_vec_env(env)
-    policy = build_policy(EnvSpec.of(venv, masks), "mlp", activation="gelu")()  # which NumPy can't run
-    collector = RolloutCollector(venv, policy, 6, np.random.default_rng(0), True)
+    policy = policy_for(venv, masks=masks, activation="gelu")  # which NumPy can't run
+    collector = RolloutCollector(venv, policy, 6, np.random.default_rng(0))
     assert collector._appraises_while_acting
     collector.begin(_reset(venv, 0))
     rollout = [collector.collect() for _ in range(2)][-1]
-    pd, values = policy(rollout.inputs[:, 0], action_mask=rollout.allowed[:, 0] if masks else None)
+    pd, values = policy(rollout.obs[:, 0], mask=rollout.mask[:, 0] if masks else None)
     np.testing.assert_allclose(rollout.values[:, 0], values, atol=1e-5)
     np.testing.assert_allclose(rollout.neglogps[:, 0], pd.neglogp(rollout.samples[:, 0]), atol=1e-5)

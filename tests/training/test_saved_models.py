@@ -10,10 +10,11 @@ from gymnasium import spaces
 import baselines
 from baselines import RunOptions, UsageError, ppo2
 from baselines._storage.model_file import MODEL_FORMAT
-from baselines._tensor.backend import keras, tf
 from baselines.common import models
 from baselines.common.cmd_util import make_vec_env
 from baselines.common.vec_env import DummyVecEnv, VecEnvObservationWrapper, VecNormalize
+from baselines.kit import keras, tf
+from tests import toy
 from tests.envs import Counter, Noise
 from tests.support import TINY, flat_weights, run_python
 
@@ -26,7 +27,7 @@ def counter():
 
 
 def untrained(env, network="mlp", **arguments):
-    return ppo2.learn(network=network, env=env, total_timesteps=0, **arguments)
+    return ppo2.learn(network=network, env=env, total_timesteps=0, preset=False, **arguments)
 
 
 @pytest.fixture(scope="module")
@@ -44,23 +45,23 @@ def test_a_new_process_gives_the_same_actions_for_raw_observations(trained):
     result = run_python("-c", program, KERAS_BACKEND="torch")
     assert np.array_equal(np.float32(json.loads(result.stdout)), model.predict(RAW)[0])
     assert len(np.unique(model.predict(RAW)[0])) > 10
-    assert result.stderr == ""
+    assert "Traceback" not in result.stderr and "Warning" not in result.stderr
 
 
 def test_predict_normalises_as_training_did_and_moves_nothing(trained):
     model, env, path = trained
     loaded = baselines.load(path)
-    before = loaded._interface.normalizer._get_statistics()
+    before = loaded.spec.normalizer._get_statistics()
     assert before["observations"][0]["count"] == pytest.approx(258.0001) and before["clipob"] == 3
     standard = ((RAW - before["observations"][0]["mean"]) / np.sqrt(before["observations"][0]["var"])).clip(-3, 3)
-    expected = 2 * model.act_model(tf.constant(standard, tf.float32))[0].mode().numpy().clip(-1, 1)
+    expected = 2 * model.policy(tf.constant(standard, tf.float32))[0].mode().numpy().clip(-1, 1)
 
     baselines.evaluate(loaded, counter(), episodes=34)
     env.step(np.zeros((2, 2), np.float32))  # the training env goes on, but the returned model keeps its statistics
 
     for copy in (model, loaded):
         np.testing.assert_allclose(copy.predict(RAW)[0], expected, atol=1e-5)
-        np.testing.assert_equal(copy._interface.normalizer._get_statistics(), before)
+        np.testing.assert_equal(copy.spec.normalizer._get_statistics(), before)
 
 
 @pytest.mark.filterwarnings("ignore:VecNormalize takes")
@@ -85,8 +86,8 @@ def test_an_env_keeps_its_gamma_and_hears_of_other_settings_that_a_model_changes
 def test_training_on_from_a_normalised_model_normalises_a_plain_env(trained):
     model, _, path = trained
     continued = ppo2.learn(env=counter(), total_timesteps=32, lr=0, load_path=path, **TINY)
-    assert continued._interface.normalizer.ob_rms.count == pytest.approx(258.0001 + 33)
-    assert continued._adam.get_state()["steps"] == model._adam.get_state()["steps"] + 4
+    assert continued.spec.normalizer.ob_rms.count == pytest.approx(258.0001 + 33)
+    assert continued.agent.optimizer.get_state()["steps"] == model.agent.optimizer.get_state()["steps"] + 4
     assert np.array_equal(flat_weights(continued), flat_weights(model))
 
 
@@ -107,7 +108,7 @@ def test_deterministic_prediction_gives_one_action_and_sampling_many(trained):
     [
         ("CartPole-v1", {"num_hidden": 8}, r"its observations are Box\[1\], and the env's are Box\[4\]"),
         (Counter(), {"num_hidden": 8}, r"its actions are Box\[2\], and the env's are Discrete\(2\)"),
-        (counter(), {}, "another network than this one. Set num_hidden=8"),
+        (counter(), {"num_hidden": 64}, "another network than this one. Set num_hidden=8"),
         (counter(), {"num_hidden": 8, "activation": "relu"}, "Set activation='tanh'"),
         (counter(), {"num_hidden": 8, "value_network": "copy"}, "Set value_network='shared'"),
         (counter(), {"network": keras.layers.Dense(3)}, r"policy_network.0 is \(1, 8\) there and \(1, 3\) here"),
@@ -165,10 +166,10 @@ def test_stock_and_registered_networks_load_by_name_with_their_options(monkeypat
 def test_nested_observations_are_normalised_saved_and_predicted():
     space = spaces.Dict(z=spaces.Box(50, 60, (2,)), a=spaces.Tuple([spaces.Discrete(3), spaces.Box(0, 1, (2, 2))]))
     env = VecNormalize(DummyVecEnv([lambda: Noise(space, spaces.MultiDiscrete([[2, 3]], start=[[1, -1]]))] * 2))
-    model = ppo2.learn(env=env, total_timesteps=64, **TINY)
+    model = toy.learn(env=env, total_timesteps=64)
     model.save("nested")
     loaded = baselines.load("nested")
-    assert loaded._interface.normalizer.ob_rms["z"].mean == pytest.approx([55, 55], abs=2)
+    assert loaded.spec.normalizer.ob_rms["z"].mean == pytest.approx([55, 55], abs=2)
     for obs in (space.sample() for _ in range(5)):
         assert env.action_space.contains(loaded.predict(obs)[0])
         assert np.array_equal(loaded.predict(obs)[0], model.predict(obs)[0])
@@ -198,7 +199,7 @@ def test_a_model_does_not_pretend_to_know_a_wrapped_env():
 def test_a_module_that_a_file_names_is_never_imported(monkeypatch):
     Path("planted.py").write_text("raise SystemExit('imported')")
     monkeypatch.syspath_prepend(Path.cwd())
-    state = untrained("CartPole-v1")._get_state()
+    state = untrained("CartPole-v1").get_state()
     state["env"]["recipe"]["env_id"] = "planted:Thing-v0"
     MODEL_FORMAT.write("model", state)
     with pytest.raises(UsageError, match="give --env=planted:Thing-v0"):

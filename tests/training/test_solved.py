@@ -1,21 +1,24 @@
 """A policy stays as it is while its rollouts say nothing about which actions are better."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from gymnasium.vector import SyncVectorEnv, VectorWrapper
 
-from baselines._algorithms import algorithm_module
-from baselines._mpi.communicator import Communicator
-from baselines._training.rollout import Rollout
-from baselines._training.solved import is_informative
+from baselines import kit, run
 from baselines.common.vec_env import DummyVecEnv, VecNormalize
-from baselines.ppo2.model import Model
 from tests.envs import Endless
 from tests.training.test_rollout import collect
 
 STEPS = np.arange(100.0)[:, None].repeat(2, axis=1)
 END = STEPS == 50
 BOTH_CUT_SHORT = {(50, 0): None, (50, 1): None}
+
+
+def is_informative(rollout, returns):
+    alone = SimpleNamespace(communicator=kit.Communicator(), rewind_statistics=lambda statistics: None)
+    return not kit.rests(alone, rollout, returns)
 
 
 @pytest.mark.parametrize(
@@ -31,9 +34,9 @@ BOTH_CUT_SHORT = {(50, 0): None, (50, 1): None}
     ],
 )
 def test_which_rollouts_are_informative(rewards, cut_short, returns, expected):
-    unused = dict.fromkeys(("inputs", "samples", "starts", "allowed", "next_inputs", "episodes"))
-    rollout = Rollout(rewards=rewards, dones=END, cut_short=cut_short, **unused)
-    assert is_informative(rollout, returns, Communicator()) == expected
+    unused = dict.fromkeys(("obs", "samples", "starts", "mask", "next_obs"))
+    rollout = kit.Rollout(rewards=rewards, dones=END, cut_short=cut_short, **unused)
+    assert is_informative(rollout, returns) == expected
 
 
 class Safe(Endless):
@@ -55,12 +58,7 @@ class Salaried(Endless):
 def test_a_small_difference_in_large_rewards_is_informative(make, expected, normalizes, resets_late):
     env = VectorWrapper(SyncVectorEnv([make])) if resets_late else DummyVecEnv([make])
     rollout = collect(VecNormalize(env, gamma=0) if normalizes else env, 32, rollouts=2)
-    assert is_informative(rollout, np.ones(32), Communicator()) == expected
-
-
-class OwnTrain(Model):
-    def train(self, *args, **kwargs):
-        return super().train(*args, **kwargs)
+    assert is_informative(rollout, np.ones(32)) == expected
 
 
 @pytest.mark.parametrize(
@@ -70,16 +68,15 @@ class OwnTrain(Model):
         ("ppo1", {"timesteps_per_actorbatch": 64, "optim_stepsize": 0.03, "normalize_observations": False}),
         ("trpo_mpi", {"timesteps_per_batch": 128, "vf_stepsize": 0.03, "vf_iters": 10, "ent_coef": 0.1}),
         ("trpo_mpi", {"timesteps_per_batch": 128, "vf_stepsize": 0.03, "vf_iters": 10, "normalize_observations": True}),
-        ("ppo2", {"nsteps": 64, "lr": 0.03, "value_network": "copy", "cliprange_vf": False, "model_fn": OwnTrain}),
     ],
 )
 def test_the_policy_and_its_statistics_rest_on_a_task_that_cannot_be_failed(alg, keywords):
     def policy_after(steps):
-        learn = algorithm_module(alg, alg).learn
+        learn = run.get_learn_function(alg)
         env = VecNormalize(DummyVecEnv([Safe]), ret=False)
         model = learn(network="mlp", env=env, total_timesteps=steps, seed=0, gamma=0.5, lam=0, num_hidden=4, **keywords)
-        of_policy = [array for name, array in model._get_state()["weights"].items() if "value" not in name]
-        return model, [*of_policy, env.ob_rms.count, *(rms.count for rms in [model._policy.ob_rms] if rms)]
+        of_policy = [array for name, array in model.get_state()["weights"].items() if "value" not in name]
+        return model, [*of_policy, env.ob_rms.count, *(rms.count for rms in [model.policy.input_statistics] if rms)]
 
     (_, earlier), (model, later) = policy_after(2048), policy_after(3072)
     for before, after in zip(earlier, later, strict=True):

@@ -10,13 +10,14 @@ import pytest
 import baselines
 from baselines import NonFiniteError, RunOptions, StopAtReturn, UsageError, bench, ppo2
 from baselines.common.vec_env import DummyVecEnv, VecNormalize
+from tests import toy
 from tests.envs import Counter, Reach, Spoiled
 from tests.support import TINY, episodes_in, flat_weights, read_rows
 
 
 def learn(env=None, steps=256, folder="run", keywords=None, **options):
-    keywords = {**TINY, "seed": 0, **(keywords or {})}
-    return ppo2.learn(
+    keywords = {"seed": 0, **(keywords or {})}
+    return toy.learn(
         env=env or Counter(), total_timesteps=steps, options=RunOptions(log_path=folder, **options), **keywords
     )
 
@@ -162,12 +163,14 @@ def test_a_non_finite_value_is_named_and_the_last_good_checkpoint_kept(quantity,
 def test_a_non_finite_loss_stops_the_run(xla, monkeypatch):
     monkeypatch.setenv("BASELINES_XLA", xla)
     with pytest.raises(NonFiniteError, match=r"loss/\w+ is not finite at update 2 \(step 64\).*step-000000000032"):
-        learn(Spoiled("reward", 1e30, at_step=40), checkpoint_interval=1)
+        ppo2.learn(
+            env=Spoiled("reward", 1e30, at_step=40), total_timesteps=256, log_path="run", checkpoint_interval=1, **TINY
+        )
 
 
 def test_ruined_weights_are_never_saved():
     def ruin(status):
-        status.model.act_model.trainable_variables[1].assign([np.nan] * 8)
+        status.model.weights["policy_network.1"].assign([np.nan] * 8)
 
     with pytest.raises(NonFiniteError, match=r"The weight policy_network\.1 is not finite .* no checkpoint yet"):
         learn(steps=32, callbacks=[ruin])

@@ -1,1 +1,0 @@
-from tests.contract.conftest import short_runs  # noqa: F401
