@@ -1,6 +1,6 @@
 """Finding the monitors among an env's wrappers, and their reports among its infos."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 import gymnasium
@@ -36,6 +36,19 @@ def stop_writing_to(files: Collection[str | None], env: Any) -> None:
         if monitor.results_writer and monitor.results_writer.path in files:
             monitor.results_writer.close()
             monitor.results_writer = None
+
+
+def pause_monitors(is_paused: bool, env: Any) -> None:
+    set_paused(is_paused, monitors_of(env))
+
+
+def set_paused(is_paused: bool, monitors: Iterable[Any]) -> None:
+    """A paused monitor still reports episodes, but writes none."""
+    for monitor in monitors:
+        if is_paused:
+            monitor._paused_writer, monitor.results_writer = monitor.results_writer, None
+        else:
+            monitor.results_writer = monitor._paused_writer
 
 
 def monitor_files_of(env: Any) -> list[str | None]:

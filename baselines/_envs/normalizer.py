@@ -138,9 +138,9 @@ class Normalizer:
     def _merge_ranks(self, communicator: Communicator, shared: State) -> None:
         """Pool what each rank has seen since all of them had the statistics `shared`."""
         for rms, saved in zip(self._observation_statistics(), shared["observations"], strict=True):
-            rms._merge_ranks(communicator, saved)
+            rms.merge_ranks(communicator, saved)
         if self.ret_rms is not None:
-            self.ret_rms._merge_ranks(communicator, shared["returns"])
+            self.ret_rms.merge_ranks(communicator, shared["returns"])
             self._largest_reward = max(communicator.gather(self._largest_reward))
 
 

@@ -46,6 +46,7 @@ def _sync_folder(folder: Path) -> None:
 
 
 def write_text(path: PathLike, text: str) -> None:
+    """Write a UTF-8 file that is whole or absent."""
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
 

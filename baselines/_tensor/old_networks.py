@@ -37,7 +37,7 @@ def converted(old: OldModel, interface: EnvSpec, keywords: Mapping[str, Any]) ->
     state = old.state(interface, given)
 
     if old.algorithm == "her":
-        old.tell_assumptions({name: given.get(name, default) for name, default in HER_DEFAULTS.items()})
+        old.tell_assumptions({name: given.get(name) or default for name, default in HER_DEFAULTS.items()})
     elif isinstance(given.get("network") or "", str):  # a network of the caller's own leaves nothing open
         options = network_arguments(state["network"])
         old.tell_assumptions({name: options[name] for name in _UNRECORDED if name in options and name not in given})

@@ -77,6 +77,7 @@ def _create(create_variable: Callable[..., Any], **keywords: Any) -> Any:
 
 
 def expect_copies(count: int) -> None:
+    """Announce so many copies of the network, so that one too large for memory is refused before the first."""
     (_current.get() or WeightBudget()).copies = count
 
 

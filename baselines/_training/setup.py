@@ -217,9 +217,12 @@ def _checked(algorithm: Algorithm, given: dict[str, Any]) -> dict[str, Any]:
     if "num_timesteps" in given and "total_timesteps" not in given:
         given["total_timesteps"] = given.pop("num_timesteps")
     known = SHARED_OPTIONS | dict(algorithm.options)
-    given = {name: value for name, value in given.items() if value is not None or name not in SHARED_OPTIONS}
-    given = {name: conform(name, x, known[name].annotation) if name in known else x for name, x in given.items()}
-    return algorithm.prepare(given) if algorithm.prepare else given
+
+    def conformed(values: dict[str, Any]) -> dict[str, Any]:
+        values = {name: x for name, x in values.items() if x is not None or name not in SHARED_OPTIONS}
+        return {name: conform(name, x, known[name].annotation) if name in known else x for name, x in values.items()}
+
+    return conformed(algorithm.prepare(conformed(given))) if algorithm.prepare else conformed(given)
 
 
 def _run_options(given: Mapping[str, Any]) -> RunOptions:

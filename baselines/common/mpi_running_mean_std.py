@@ -31,4 +31,4 @@ class RunningMeanStd(running_mean_std.RunningMeanStd):
         shared = self.get_state()
         super().update(x)
         if communicator.size > 1:
-            self._merge_ranks(communicator, shared)
+            self.merge_ranks(communicator, shared)

@@ -48,7 +48,7 @@ class RunningMeanStd:
         self.mean, self.var = np.array(state["mean"], np.float64), np.array(state["var"], np.float64)
         self.count = state["count"]
 
-    def _merge_ranks(self, communicator: Communicator, shared: dict[str, Any]) -> None:
+    def merge_ranks(self, communicator: Communicator, shared: dict[str, Any]) -> None:
         """Pool what each rank has added since all of them had the state `shared`."""
         offset = self.mean - shared["mean"]
         shared_squares = shared["var"] * shared["count"]

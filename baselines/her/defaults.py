@@ -4,7 +4,7 @@ from typing import Any
 
 __all__ = ["other", "robotics"]
 
-ENV_PRESETS: dict[str, dict[str, Any]] = {"other": {"num_env": 2, "keeps_dict_observations": True}}
+ENV_PRESETS: dict[str, dict[str, Any]] = {"other": {"num_env": 2}}
 
 
 def robotics() -> dict[str, Any]:

@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from baselines._arguments import NonNegative, checked
-from baselines.her._relabel import Strategy, choose_goals
+from baselines import kit
+
+from .replay import Strategy, choose_goals
 
 __all__ = ["make_sample_her_transitions"]
 
 
-@checked
+@kit.checked
 def make_sample_her_transitions(
-    replay_strategy: Strategy | None, replay_k: NonNegative, reward_fun: Callable[..., Any]
+    replay_strategy: Strategy | None, replay_k: kit.NonNegative, reward_fun: Callable[..., Any]
 ) -> Callable[[Mapping[str, np.ndarray], int], dict[str, np.ndarray]]:
     """A function from a batch of episodes and a size to that many transitions. It draws from `np.random`.
 

@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from baselines._mpi.communicator import Communicator
-from baselines._storage.state_file import State
 from baselines.common.running_mean_std import RunningMeanStd
+from baselines.kit import Communicator, State
 
 __all__ = ["IdentityNormalizer", "Normalizer"]
 
@@ -15,12 +14,10 @@ __all__ = ["IdentityNormalizer", "Normalizer"]
 class Normalizer:
     """`mean` and `std` only change at `recompute_stats`, which all ranks of `comm` call together.
 
-    The statistics start from one sample of zeros, and `std` is never below `eps`. `sess` has no effect.
+    The statistics start from one sample of zeros, and `std` is never below `eps`.
     """
 
-    def __init__(
-        self, size: int, eps: float = 1e-2, default_clip_range: float = np.inf, sess: Any = None, *, comm: Any = None
-    ) -> None:
+    def __init__(self, size: int, eps: float = 1e-2, default_clip_range: float = np.inf, *, comm: Any = None) -> None:
         self.size, self.eps, self.default_clip_range = size, eps, default_clip_range
         self.mean, self.std = np.zeros(size, np.float32), np.ones(size, np.float32)
         # The prior is one row of zeros at the usual eps. It would widen the deviation of what lies far from 0.
@@ -34,7 +31,7 @@ class Normalizer:
 
     def recompute_stats(self) -> None:
         if (communicator := Communicator(self._comm)).size > 1:
-            self._running._merge_ranks(communicator, self._shared)
+            self._running.merge_ranks(communicator, self._shared)
         self._shared = self._running.get_state()
         self.mean = self._running.mean.astype(np.float32)
         self.std = np.maximum(np.sqrt(self._running.var), self.eps).astype(np.float32)

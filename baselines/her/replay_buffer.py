@@ -4,9 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from baselines._errors import UsageError
-from baselines._replay.room import check_room
-from baselines._replay.table import Column, Table
+from baselines.kit import Column, Table, UsageError, check_room_for_replay
 
 __all__ = ["ReplayBuffer"]
 
@@ -33,7 +31,7 @@ class ReplayBuffer:
         if self.size < 1:
             raise UsageError(f"size_in_transitions is {size_in_transitions}, less than one episode. Give at least {T}.")
         columns = {name: Column(tuple(shape), np.float64) for name, shape in buffer_shapes.items()}
-        check_room(self.size * T, sum(column.row_bytes for column in columns.values()) // T)
+        check_room_for_replay(self.size * T, sum(column.row_bytes for column in columns.values()) // T)
         self._table = Table(self.size, columns)
         self._episodes_stored = 0
 

@@ -18,6 +18,7 @@ from baselines._demos.episodes import recorded_episode
 from baselines._demos.reading import read_demonstrations
 from baselines._envs.acting import cleared
 from baselines._envs.exploration import epsilon_greedy, rate_powers
+from baselines._envs.goals import GoalEnv, GoalLayout
 from baselines._envs.spec import EnvSpec
 from baselines._envs.unit_actions import UnitActions
 from baselines._errors import UsageError
@@ -25,10 +26,12 @@ from baselines._formulas import Formula
 from baselines._memory import check_memory, check_room_for_replay
 from baselines._mpi.communicator import Communicator
 from baselines._mpi.launcher import usable_cores
+from baselines._replay.infos import InfoStore
 from baselines._replay.priorities import Priorities
 from baselines._replay.table import Column, Table
-from baselines._storage.atomic import check_writable_folder
+from baselines._storage.atomic import check_writable_folder, write_text
 from baselines._storage.model_file import read_model, write_model
+from baselines._storage.run_folder import set_aside
 from baselines._storage.state_file import State
 from baselines._tensor.backend import keras, tf
 from baselines._tensor.compilation import Metrics, compile_for_any_batch, compile_function, repeat
@@ -37,6 +40,8 @@ from baselines._tensor.layers import Standardize, orthogonal_dense
 from baselines._tensor.numpy_network import Mirror, twin_of
 from baselines._tensor.parts import variables_of, weights_of
 from baselines._tensor.recurrent import LstmCell, Recurrent
+from baselines._tensor.weight_budget import expect_copies
+from baselines._training.evaluation import success_in
 from baselines._training.options import RunOptions
 from baselines._training.periodic_evaluation import EvaluationObserver
 from baselines.kit.actor_critic import ActorCritic, Scores

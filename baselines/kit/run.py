@@ -21,6 +21,7 @@ from baselines._tensor.building import Surroundings, within
 from baselines._tensor.compilation import compile_update, prefers_xla
 from baselines._tensor.gradients import RankMean
 from baselines._tensor.optimizers import keras_optimizer
+from baselines._training import notices
 from baselines._training.episodes import EpisodeStatistics
 from baselines._training.finite import check_update
 from baselines._training.limits import Limits
@@ -31,6 +32,7 @@ from baselines._training.setup import Setup
 from baselines._training.sizes import SizeGuard
 from baselines._training.supervisor import Supervisor
 from baselines._training.training_env import TrainingEnv
+from baselines._training.trial_env import TrialEnv
 from baselines.common.schedules import _of_remaining
 from baselines.kit.collector import Collector
 from baselines.kit.model import Model
@@ -92,6 +94,7 @@ class Run:
         self._metrics: dict[str, Any] = {}
         self._is_logged = self._is_recorded = self._stops = False
         self._ending: Callable[[], None] | None = None
+        self._trial_env: TrialEnv | None = None
 
     @property
     def update(self) -> int:
@@ -229,6 +232,18 @@ class Run:
         check_room_for_replay(capacity, Replay.bytes_per_step(layout, actions, extras) + other_bytes, steps_per_unit)
         replay = Replay(capacity, self.env.num_envs, layout, actions, extras, alpha, raw.scales if raw else None)
         return self.track("replay", replay) if is_tracked else replay
+
+    def trial_env(self) -> TrialEnv:
+        """Where the algorithm can `play` test episodes of its own, on each rank.
+
+        Checkpoints hold it from the first call on, which belongs in `before_first`.
+        """
+        if not (self._supervisor.is_training and self.steps_env):
+            raise UsageError("trial_env needs a run that steps its env. Call it once updates has begun.")
+        if self._trial_env is None:
+            self._trial_env = TrialEnv(self._state, self.spec, self.options.eval_env, self.cleanup)
+            self.say(*notices.not_restored(self._trial_env.lost))
+        return self._trial_env
 
     def compile(self, update: Callable[..., Any]) -> Callable[..., dict[str, Any]]:
         """A function of tensors that gives metrics by name, as one call for arrays. It uses XLA where that helps.

@@ -8,14 +8,12 @@ DEFAULT_PARAMS: dict[str, Any] = {
     "max_u": 1.0,
     "layers": 3,
     "hidden": 256,
-    "network_class": "baselines.her.actor_critic:ActorCritic",
     "Q_lr": 0.001,
     "pi_lr": 0.001,
     "buffer_size": 1_000_000,
     "polyak": 0.95,
     "action_l2": 1.0,
     "clip_obs": 200.0,
-    "scope": "ddpg",
     "relative_goals": False,
     "n_cycles": 50,
     "n_batches": 40,
@@ -36,5 +34,3 @@ DEFAULT_PARAMS: dict[str, Any] = {
     "aux_loss_weight": 0.0078,
 }
 """An entry that you change becomes the default of later calls. `learn` itself never changes one."""
-
-_STOCK_PARAMS = dict(DEFAULT_PARAMS)

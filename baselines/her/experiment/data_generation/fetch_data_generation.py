@@ -3,15 +3,13 @@
 import argparse
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from baselines._arguments import Count, Seed
-from baselines._envs.ids import make_registered, resolve_id
-from baselines._errors import UsageError
-from baselines._flag_values import typed
-from baselines._storage.atomic import check_writable_file, replacing
+from baselines import kit
+from baselines.common.cmd_util import make_env
 
 __all__ = ["main"]
 
@@ -23,23 +21,30 @@ _OPEN, _CLOSED = 1.0, -1.0
 
 def main(args: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog=f"python -m {__spec__.name}", description=__doc__)
-    parser.add_argument("--episodes", type=typed(Count), default=100, help="How many to record. Default: 100.")
-    parser.add_argument("--seed", type=typed(Seed | None), help="Seeds the env. Default: none.")
+    parser.add_argument("--episodes", type=int, default=100, help="How many to record. Default: 100.")
+    parser.add_argument("--seed", type=int, help="Seeds the env. Default: none.")
     parser.add_argument("--output", metavar="FILE", help="Default: data_fetch_random_<episodes>.npz.")
     flags = parser.parse_args(args)
-    output = flags.output or f"data_fetch_random_{flags.episodes}.npz"
     try:
-        check_writable_file(output, "--output")
-        env = make_registered(resolve_id(_ENV_ID), {})
-    except UsageError as error:
+        _record(
+            flags.episodes, flags.seed, Path(flags.output or f"data_fetch_random_{flags.episodes}.npz").expanduser()
+        )
+    except kit.UsageError as error:
         parser.error(str(error))
-    with env:
-        episodes = [_episode(env, flags.seed if index == 0 else None) for index in range(flags.episodes)]
-    obs, acs, info = zip(*episodes, strict=True)
-    with replacing(output) as scratch, open(scratch, "wb") as file:
+
+
+@kit.checked
+def _record(episodes: kit.Count, seed: kit.Seed | None, output: Path) -> None:
+    if output.is_dir():
+        raise kit.UsageError(f"--output names the folder {output}. Name a file.")
+    kit.check_writable_folder(output.parent, "--output")
+    with make_env(_ENV_ID, None, flatten_dict_observations=False) as env:
+        obs, acs, info = zip(*(_episode(env, None if index else seed) for index in range(episodes)), strict=True)
+    output.parent.mkdir(parents=True, exist_ok=True)
+    with open(output, "wb") as file:
         np.savez_compressed(file, acs=np.array(acs), obs=np.array(obs, object), info=np.array(info, object))
     successes = sum(bool(infos[-1]["is_success"]) for infos in info)
-    print(f"{successes} of {flags.episodes} episodes succeeded. They are in {output}")
+    print(f"{successes} of {episodes} episodes succeeded. They are in {output}")
 
 
 def _episode(env: Any, seed: int | None) -> tuple[list[Any], list[np.ndarray], list[dict[str, Any]]]:
@@ -48,7 +53,7 @@ def _episode(env: Any, seed: int | None) -> tuple[list[Any], list[np.ndarray], l
         actions.append(_action(observations[-1]))
         obs, _, terminated, truncated, info = env.step(actions[-1])
         observations.append(obs)
-        infos.append(info)
+        infos.append({"is_success": info["is_success"]})
         is_over = terminated or truncated
     return observations, actions, infos
 

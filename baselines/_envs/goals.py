@@ -1,4 +1,7 @@
-"""What HER needs of a goal env: its three kinds of observation, its step limit, and its verdict on any goal."""
+"""A goal env's three kinds of observation, its step limit, and its verdict on any goal.
+
+Env workers import this to compute rewards, so it needs no TensorFlow.
+"""
 
 import functools
 from collections.abc import Callable
@@ -7,11 +10,12 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
+from baselines._envs.coding import ObservationEncoder
 from baselines._envs.spaces import is_image, layout, leaves
 from baselines._envs.spec import find_normalizer
-from baselines._errors import UsageError
+from baselines._errors import NonFiniteError, UsageError
+from baselines._replay.infos import Infos, row_of
 from baselines.common.vec_env import VecEnv, _attributes
-from baselines.her._infos import Infos, row_of
 
 KEYS = ("observation", "achieved_goal", "desired_goal")
 _CHECKED_ROWS = 8
@@ -23,19 +27,20 @@ class GoalLayout:
     def __init__(self, space: Space) -> None:
         if not (isinstance(space, spaces.Dict) and set(KEYS) <= set(space.keys())):
             raise UsageError(
-                f"her needs a goal env, whose observations are a Dict of {', '.join(KEYS)}, and this env has "
-                f"{layout(space)}. Don't flatten it (flatten_dict_observations=False), or use ddpg, td3 or sac."
+                f"This algorithm needs a goal env, whose observations are a Dict of {', '.join(KEYS)}, and this env "
+                f"has {layout(space)}. Don't flatten it (flatten_dict_observations=False), or use ddpg, td3 or sac."
             )
         achieved, desired = space["achieved_goal"], space["desired_goal"]
         are_arrays = all(isinstance(goal, spaces.Box | spaces.MultiBinary) for goal in (achieved, desired))
         if not are_arrays or achieved.shape != desired.shape:
             raise UsageError(
-                f"her needs achieved_goal and desired_goal to be Box or MultiBinary spaces of one shape, and they are "
+                f"achieved_goal and desired_goal have to be Box or MultiBinary spaces of one shape, and they are "
                 f"{layout(achieved)} and {layout(desired)}. Wrap the env so that they are."
             )
         parts = [(key, leaf) for key, part in space.items() for (leaf,) in leaves(part)]
         parts.sort(key=lambda part: not is_image(part[1]))  # as `ObservationEncoder` does
         owners = np.repeat([key for key, _ in parts], [spaces.flatdim(leaf) for _, leaf in parts])
+        self._encoders = [ObservationEncoder(space[key]) for key in KEYS]
         self.columns = [np.flatnonzero(owners == key) for key in KEYS]
         self.observation_size, self.goal_size, _ = map(len, self.columns)
         self.images = [leaf.shape for key, leaf in parts if key == "observation" and is_image(leaf)]
@@ -44,21 +49,26 @@ class GoalLayout:
         """Copies of the observations, the achieved goals and the desired goals."""
         return [inputs.take(columns, axis=-1) for columns in self.columns]
 
+    def encode(self, *parts: Any) -> list[np.ndarray]:
+        """The same rows, from those three as the env gives them."""
+        encoded = [encoder.encode(part) for encoder, part in zip(self._encoders, parts, strict=True)]
+        return [part.reshape(len(part), -1).astype(np.float32) for part in encoded]
+
 
 class GoalEnv:
-    """Asks the first env of `venv`, wherever that lives. Goals are flat rows."""
+    """The judge of goals, which asks the first env of `venv`, wherever that lives. Goals are flat rows."""
 
     def __init__(self, venv: VecEnv) -> None:
         self.layout = GoalLayout(venv.observation_space)
         if find_normalizer(venv) is not None:
             raise UsageError(
-                "her normalises by itself, and compute_reward needs the goals as the env gave them. Leave out "
-                "VecNormalize, or on the command line --normalize."
+                "compute_reward needs the goals as the env gave them. Leave out VecNormalize, or on the command "
+                "line --normalize."
             )
         self._venv, self._goal_space = venv.unwrapped, venv.observation_space["achieved_goal"]
         if not self._has("compute_reward"):
             raise UsageError(
-                "her needs the env's compute_reward(achieved_goal, desired_goal, info) to judge other goals, and this "
+                "Other goals are judged by the env's compute_reward(achieved_goal, desired_goal, info), and this "
                 "env has none. Add that method, or use ddpg, td3 or sac."
             )
         self.judges_termination = self._has("compute_terminated")
@@ -71,9 +81,17 @@ class GoalEnv:
         return None if name is None else max(int(limit or 0) for limit in self._venv.get_attr(name))
 
     def rewards(self, achieved: np.ndarray, desired: np.ndarray, infos: Infos) -> np.ndarray:
-        return self._reward_scale * self._ask("compute_reward", achieved, desired, infos)
+        """What compute_reward gives for each row, times the env's reward_scale."""
+        rewards = self._reward_scale * self._ask("compute_reward", achieved, desired, infos)
+        for row in np.flatnonzero(~np.isfinite(rewards))[:1]:
+            raise NonFiniteError(
+                f"compute_reward gave {rewards[row]} for the achieved goal {achieved[row]} and the goal "
+                f"{desired[row]}. Check the env."
+            )
+        return rewards
 
     def terminations(self, achieved: np.ndarray, desired: np.ndarray, infos: Infos) -> np.ndarray:
+        """What compute_terminated gives for each row, if it `judges_termination`."""
         return self._ask("compute_terminated", achieved, desired, infos) != 0
 
     def _has(self, name: str) -> bool:
