@@ -39,6 +39,8 @@ class Algorithm:
     episode_window: int = 100
     prepare: Callable[[dict[str, Any]], dict[str, Any]] | None = None
     start_file: Callable[[dict[str, Any]], Any] | None = None
+    agent_options: tuple[str, ...] = ()
+    """Those of `options` that go to the agent of a variant, and not to the loop."""
 
     @property
     def is_ours(self) -> bool:

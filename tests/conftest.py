@@ -6,7 +6,7 @@ import tempfile
 import pytest
 
 from baselines import logger
-from tests.shortcuts import QUICK_XLA, trace_without_stacks
+from tests.shortcuts import QUICK_XLA
 
 # A shell starts background jobs with Ctrl-C ignored, which the processes under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -39,7 +39,6 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_collection_finish():
-    trace_without_stacks()
     gc.freeze()  # tracing makes so many objects that the collector would walk all imported ones again and again
     gc.set_threshold(20_000)
 

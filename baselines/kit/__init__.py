@@ -72,7 +72,7 @@ from baselines.kit.pace import Pace, in_stacks
 from baselines.kit.policies import Policy, SquashedGaussianPolicy, TanhPolicy
 from baselines.kit.presets import normalized_unless_known
 from baselines.kit.q_learning import QNetwork, QPolicy, at_actions, best_allowed, online_and_target
-from baselines.kit.registration import algorithm, model_of
+from baselines.kit.registration import algorithm, model_of, variant
 from baselines.kit.replay import ObsLayout, Replay, Transitions
 from baselines.kit.rollouts import Rollout, RolloutCollector, estimate_advantages, merge_time_and_env
 from baselines.kit.run import Run, current_run, progress_keys

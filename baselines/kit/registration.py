@@ -86,8 +86,6 @@ def algorithm(
         prepare: Gets the call's keywords before anything else does, and gives those that count.
         start_file: From those keywords to a model file that takes the place of load_path if it exists.
     """
-    if not re.fullmatch(r"[A-Za-z]\w*", name):
-        raise UsageError(f"An algorithm can't be named {name!r}. Use letters, digits and underscores.")
 
     def decorate(body: Callable[P, Any]) -> Callable[P, Model]:
         own = {
@@ -111,18 +109,7 @@ def algorithm(
             prepare,
             start_file,
         )
-        signature = inspect.signature(body)
-
-        @functools.wraps(body)
-        def learn(*args: Any, **keywords: Any) -> Model:
-            bound = signature.bind_partial(*args, **{key: value for key, value in keywords.items() if key in own})
-            return _train(definition, body, dict(bound.arguments) | keywords)
-
-        shared = {key: option for key, option in (SHARED_OPTIONS | RUN_OPTIONS).items() if key not in own}
-        vars(learn)["__signature__"], learn.__doc__ = _with_keywords(signature, shared), _docstring(body, own | shared)
-        vars(learn)["_definition"] = definition
-        register(definition, learn)
-        return cast(Callable[P, Model], learn)
+        return _registered(definition, body)
 
     return decorate
 
@@ -136,11 +123,44 @@ def model_of(
         return Model(definition, spec, network, settings, unsaved)
 
 
+def variant(name: str, of: Callable[..., Model], agent: type) -> Callable[..., Model]:
+    """Registers the `learn()` of another algorithm, with its loop and presets, under a new name and with this agent.
+
+    The keywords of `agent` that the other's agent lacks become options, which its docstring describes.
+    """
+    original, body = vars(of)["_definition"], inspect.unwrap(of)
+    added = {key: x for key, x in options_of(agent).items() if key not in options_of(original.agent)}
+    changes = {"options": {**original.options, **added}, "agent_options": (*original.agent_options, *added)}
+    return _registered(dataclasses.replace(original, name=name, agent=agent, module=agent.__module__, **changes), body)
+
+
+def _registered(definition: Algorithm, body: Callable[P, Any]) -> Callable[P, Model]:
+    if not re.fullmatch(r"[A-Za-z]\w*", definition.name):
+        raise UsageError(f"An algorithm can't be named {definition.name!r}. Use letters, digits and underscores.")
+    signature = inspect.signature(body)
+
+    @functools.wraps(body)
+    def learn(*args: Any, **keywords: Any) -> Model:
+        bound = signature.bind_partial(
+            *args,
+            **{key: x for key, x in keywords.items() if key in definition.options and key in signature.parameters},
+        )
+        return _train(definition, body, dict(bound.arguments) | keywords)
+
+    own = dict(definition.options)
+    options = own | {key: option for key, option in (SHARED_OPTIONS | RUN_OPTIONS).items() if key not in own}
+    added = {key: option for key, option in options.items() if key not in signature.parameters}
+    vars(learn).update(__signature__=_with_keywords(signature, added), _definition=definition)
+    learn.__doc__ = _docstring(body, options)
+    register(definition, learn)
+    return cast(Callable[P, Model], learn)
+
+
 def _train(definition: Algorithm, body: Callable[..., Any], given: dict[str, Any]) -> Model:
     with contextlib.ExitStack() as cleanup:
         setup = Setup(definition, given, cleanup)
         values = setup.arguments | {"seed": setup.seed, "options": setup.options}
-        keywords = {name: values[name] for name in definition.options}
+        keywords = {name: values[name] for name in definition.options if name not in definition.agent_options}
         keywords |= values["network_kwargs"] if takes_any_keyword(body) else {}
         model = Run(setup, cleanup)._call(lambda: body(**keywords))
     if "save_path" in setup.asked and setup.communicator.is_root:

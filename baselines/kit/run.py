@@ -164,6 +164,7 @@ class Run:
         A saved model is loaded later, when `updates` begins.
         """
         setup, ranks = self._setup, self.communicator
+        settings |= {name: self.arguments[name] for name in setup.algorithm.agent_options}
         with contextlib.ExitStack() as counting:
             sizes = SizeGuard(
                 setup.algorithm.name, self.arguments, self.env, setup.saved_model, self.has_steps, counting

@@ -1,15 +1,19 @@
-"""Trains each named algorithm on two ranks: once unbroken, and once stopped by rank 1 alone and resumed."""
+"""Trains each named algorithm on two ranks. Some are also stopped by rank 1 alone, and resumed."""
 
 import gc
-import importlib
+import os
 import sys
 
 import numpy as np
-from mpi4py import MPI
 
 from tests.contract.subjects import STEPS, learn, subject
-from tests.shortcuts import trace_without_stacks
+from tests.shortcuts import unoptimized_graphs
 from tests.support import flat_weights
+
+RESUMED = ("ppo2", "acer", "acktr", "rnd", "gail", "deepq", "r2d2", "ddpg", "her", "cql")
+"""Those whose checkpoints hold something that none before them has."""
+UNDER_XLA = ("ppo2", "trpo_mpi", "td3", "c51")
+"""One for each kind of loop or branch in which ranks exchange gradients."""
 
 
 def train(alg, name, **options):
@@ -19,13 +23,15 @@ def train(alg, name, **options):
 
 
 if __name__ == "__main__":
-    importlib.import_module("baselines._tensor.backend")
-    trace_without_stacks()
-    gc.set_threshold(20_000)
-    for alg in sys.argv[1:]:
-        np.savez(
-            f"{alg}-{MPI.COMM_WORLD.rank}",
-            unbroken=train(alg, "unbroken"),
-            stopped=train(alg, "broken", callbacks=[lambda status: status.rank == 1 and status.steps >= STEPS // 2]),
-            resumed=train(alg, "broken", resume=True),
-        )
+    from mpi4py import MPI
+
+    with unoptimized_graphs():
+        gc.freeze()
+        gc.set_threshold(20_000)
+        for alg in sys.argv[1:]:
+            os.environ["BASELINES_XLA"] = "" if alg in UNDER_XLA else "0"
+            found = {"unbroken": train(alg, "unbroken")}
+            if alg in RESUMED:
+                found["stopped"] = train(alg, "broken", callbacks=[lambda s: s.rank == 1 and s.steps >= STEPS // 2])
+                found["resumed"] = train(alg, "broken", resume=True)
+            np.savez(f"{alg}-{MPI.COMM_WORLD.rank}", **found)
