@@ -104,9 +104,11 @@ class Agent:
         burn_in, fed, memory = self.burn_in, (batch.obs, batch.previous_actions, batch.starts), batch.memories
         target = self.target.q_values(self.target.unroll(*fed, memory)[0][burn_in:])
         if burn_in:
-            _, memory = self.online.unroll(*(part[:burn_in] for part in fed), memory=memory)
+            obs, previous_actions, starts = (part[:burn_in] for part in fed)
+            _, memory = self.online.unroll(obs, previous_actions, starts, memory)
         with tf.GradientTape() as tape:
-            features, _ = self.online.unroll(*(part[burn_in:] for part in fed), memory=memory, training=True)
+            obs, previous_actions, starts = (part[burn_in:] for part in fed)
+            features, _ = self.online.unroll(obs, previous_actions, starts, memory, training=True)
             errors, q_values = td_errors(batch, self.online.q_values(features), target)
             loss = mean_of_real(weights * tf.square(errors) / 2, batch.is_real)
         metrics = {"loss": loss, "mean_q": mean_of_real(unscale(q_values), batch.is_real)}
