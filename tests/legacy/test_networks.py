@@ -71,7 +71,7 @@ def test_q_networks(space, options, given):
     graph, obs = Graph(), batch_of(space)
     expected = graph.q_values(obs, 3, **options)
     model = baselines.load(graph.save(), env=Noise(space, THREE), **given)
-    assert_close([model._online(obs), model._target(obs)], expected)
+    assert_close([model.online(obs), model.target(obs)], expected)
     assert model._epsilon == 0.25
 
 
