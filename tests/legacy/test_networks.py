@@ -72,7 +72,7 @@ def test_q_networks(space, options, given):
     expected = graph.q_values(obs, 3, **options)
     model = baselines.load(graph.save(), env=Noise(space, THREE), **given)
     assert_close([model.online(obs), model.target(obs)], expected)
-    assert model._epsilon == 0.25
+    assert model.epsilon == 0.25
 
 
 def test_strides_have_to_be_given_for_other_kernels():
