@@ -8,10 +8,21 @@ import argparse
 import functools
 import json
 import operator
+from collections.abc import Iterator
+from typing import Any
 
 import gymnasium
 import numpy as np
 import onnxruntime
+
+
+def action_in(outputs: Iterator[np.ndarray], space: gymnasium.Space) -> Any:
+    """A Tuple or Dict has an output for each of its parts, in their order."""
+    if isinstance(space, gymnasium.spaces.Dict):
+        return {key: action_in(outputs, part) for key, part in space.items()}
+    if isinstance(space, gymnasium.spaces.Tuple):
+        return tuple(action_in(outputs, part) for part in space)
+    return next(outputs)[0]
 
 
 def play(file: str, env_id: str, seed: int | None) -> float:
@@ -34,10 +45,10 @@ def play(file: str, env_id: str, seed: int | None) -> float:
                 feed[name] = np.array([functools.reduce(operator.getitem, entry["path"], obs)], entry["dtype"])
         if "action_mask" in inputs:
             feed["action_mask"] = np.hstack(info["action_mask"]).astype(bool)[None]
-        (actions, *states) = session.run([entry["name"] for entry in description["outputs"]], feed)
-        if states:
-            feed["state"] = states[0]
-        obs, reward, terminated, truncated, info = env.step(actions[0])
+        outputs = session.run([entry["name"] for entry in description["outputs"]], feed)
+        if "state" in feed:
+            feed["state"] = outputs.pop()
+        obs, reward, terminated, truncated, info = env.step(action_in(iter(outputs), env.action_space))
         total, is_over = total + float(reward), terminated or truncated
     env.close()
     return total

@@ -232,6 +232,9 @@ def cartpole_without_velocities(**kwargs):
 
 
 gymnasium.register("Counter-v0", Counter)
+gymnasium.register(
+    "Hybrid-v0", lambda: Counter(action_space=spaces.Tuple([spaces.Dict(gear=spaces.Discrete(2)), spaces.Box(1, 2)]))
+)
 gymnasium.register("Pixels-v0", Noise)
 gymnasium.register("FailsOnRankOne-v0", FailsOnRankOne)
 gymnasium.register("FillsDisk-v0", FillsDisk)

@@ -22,8 +22,17 @@ class _MisfitError(Exception):
     pass
 
 
+def check_array_actions(spec: EnvSpec, user: str) -> None:
+    if isinstance(spec.action_space, spaces.Tuple | spaces.Dict):
+        raise UsageError(
+            f"{user} can't take {type(spec.action_space).__name__} actions, since demonstrations hold one array of "
+            "actions. Wrap the env so that it takes Box, Discrete, MultiDiscrete or MultiBinary ones."
+        )
+
+
 def fitted(demos: Demonstrations, spec: EnvSpec) -> Demonstrations:
     """The same steps as the env would give and take them. Box actions are clipped, as the env's would be."""
+    check_array_actions(spec, "Learning from demonstrations")
     space, unflattened = spec.observation_space, None
     if isinstance(demos.observations, Mapping) and isinstance(space, spaces.Box) and spec.recipe:
         with contextlib.closing(dataclasses.replace(spec.recipe, flatten_dict_observations=False).build()) as env:

@@ -1,5 +1,6 @@
 """Observations to network inputs, and a policy's samples to actions."""
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Sequence
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
-from baselines._envs.spaces import ARRAY_SPACES, is_image, leaves, meant_bounds
+from baselines._envs.spaces import ARRAY_SPACES, is_image, leaves, map_leaves, meant_bounds
 from baselines._errors import UsageError
 
 
@@ -91,7 +92,7 @@ class ActionCoder:
         if not isinstance(space, ARRAY_SPACES):
             raise UsageError(
                 f"{type(space).__name__} actions are not supported. Wrap the env so that it takes Box, Discrete, "
-                "MultiDiscrete or MultiBinary ones."
+                "MultiDiscrete or MultiBinary ones, or a Tuple or Dict of those."
             )
         if isinstance(space, spaces.Box) and not np.issubdtype(space.dtype, np.floating):
             raise UsageError(f"Box actions of dtype {space.dtype} are not supported. Use MultiDiscrete or floats.")
@@ -101,7 +102,7 @@ class ActionCoder:
         self._batch_shape = (-1, *(space.shape or ()))
         self._start = getattr(space, "start", 0)
         # This runs at every step, so the two usual spaces get the least work that is right.
-        self.to_env: Callable[[np.ndarray], np.ndarray] = self.unclipped
+        self.to_env: Callable[[np.ndarray], Any] = self.unclipped
         if isinstance(space, spaces.Box):
             self._low, self._high = space.low[None], space.high[None]  # equal shapes skip NumPy's broadcasting set-up
             self.to_env = self._stretched_and_clipped
@@ -174,6 +175,55 @@ class ActionCoder:
         if samples.shape[1:] != self._batch_shape[1:] or samples.dtype != self._low.dtype:
             samples = samples.reshape(self._batch_shape).astype(self._low.dtype)
         return np.minimum(np.maximum(samples, self._low), self._high)
+
+
+class CompositeCoder(ActionCoder):
+    """For a Tuple or Dict. A sample joins those of its leaves, and a batch of actions has an array for each leaf.
+
+    `centre` and `radius` are those of the Box leaves, joined.
+    """
+
+    def __init__(self, space: Any, scales_by_bounds: bool = True) -> None:
+        self.space = space
+        self.parts = [ActionCoder(leaf) for (leaf,) in leaves(space)]
+        self.sizes = [math.prod(part.space.shape) for part in self.parts]
+        self._columns = [slice(*edges) for edges in itertools.pairwise(itertools.accumulate(self.sizes, initial=0))]
+        self.to_env = functools.partial(self._by_leaf, "to_env")
+        self.fitted = functools.partial(self._by_leaf, "fitted")
+        self.scale_by_bounds(scales_by_bounds)
+
+    def scale_by_bounds(self, is_on: bool) -> None:
+        self.scales_by_bounds, self.centre, self.radius = is_on, np.zeros((1, 0)), np.ones((1, 0))
+        for part, size in zip(self.parts, self.sizes, strict=True):
+            part.scale_by_bounds(is_on)
+            if isinstance(part.space, spaces.Box):
+                self.centre = np.hstack([self.centre, np.broadcast_to(part.centre, (1, size))])
+                self.radius = np.hstack([self.radius, np.broadcast_to(part.radius, (1, size))])
+
+    def unclipped(self, samples: np.ndarray) -> Any:
+        return self._by_leaf("unclipped", samples)
+
+    def to_samples(self, actions: Any) -> np.ndarray:
+        parts = zip(self.parts, leaves(self.space, actions), self.sizes, strict=True)
+        return np.hstack([part.to_samples(own).reshape(-1, size) for part, (_, own), size in parts], dtype=np.float32)
+
+    def as_taken(self, samples: np.ndarray) -> np.ndarray:
+        return self.to_samples(self.to_env(samples))
+
+    def _by_leaf(self, method: str, samples: np.ndarray) -> Any:
+        parts = zip(self.parts, self._columns, strict=True)
+
+        def of_leaf(leaf: Space) -> np.ndarray:
+            part, columns = next(parts)
+            own = samples[:, columns] if isinstance(leaf, spaces.Box) else samples[:, columns].astype(np.int64)
+            return getattr(part, method)(own[:, 0] if isinstance(leaf, spaces.Discrete) else own)
+
+        return map_leaves(of_leaf, self.space)
+
+
+def action_coder(space: Space, scales_by_bounds: bool) -> ActionCoder:
+    is_composite = isinstance(space, spaces.Tuple | spaces.Dict) and leaves(space)
+    return (CompositeCoder if is_composite else ActionCoder)(space, scales_by_bounds)
 
 
 def _joined(mask: Any) -> Any:

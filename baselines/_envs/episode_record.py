@@ -4,6 +4,7 @@ The replay brings back what attributes don't show, such as a simulator. The attr
 """
 
 import contextlib
+import copy
 import time
 from dataclasses import dataclass, field
 from typing import Any
@@ -18,7 +19,7 @@ from baselines._envs.old_protocol import OldProtocolEnv
 from baselines._envs.restoration import Restoration
 from baselines._envs.slips import plain_reset, plain_step
 from baselines._envs.snapshot import Checksums, Origin, Snapshot
-from baselines._envs.spaces import leaves
+from baselines._envs.spaces import leaves, map_leaves, pick, stacker
 from baselines._storage.state_file import State
 
 MAX_ACTIONS = 200_000
@@ -111,7 +112,7 @@ class EpisodeRecord:
             "first_seed": self._first_seed,
             "starts": self._starts,
             "start": start,
-            "actions": np.array(self.actions),
+            "actions": self._packed_actions(),
             "changes": [[step, _packed(change)] for step, change in self._changes.items()],
             "attributes": snapshot.pack(),
             "has_simulator": snapshot.has_simulator,
@@ -122,7 +123,7 @@ class EpisodeRecord:
     def set_state(self, state: State) -> tuple[Any, dict[str, Any]] | None:
         """Gives an observation and a reset's info, or None if the episode can't go on. Attributes are set anyhow."""
         self._first_seed, self._start, self._starts = state["first_seed"], state["start"], state["starts"]
-        self.actions, self._changes = list(state["actions"]), dict(state.get("changes", ()))
+        self.actions, self._changes = self._unpacked_actions(state["actions"]), dict(state.get("changes", ()))
         with contextlib.ExitStack() as muting:
             for monitor in self._monitors:
                 muting.enter_context(monitor._muted())
@@ -130,6 +131,20 @@ class EpisodeRecord:
         for monitor, totals in zip(self._monitors, state["monitors"], strict=False):
             monitor._set_totals(totals)
         return result
+
+    def _packed_actions(self) -> Any:
+        """One array, or for a Tuple or Dict a list with one for each leaf."""
+        space = self._env.action_space
+        if not isinstance(space, gymnasium.spaces.Tuple | gymnasium.spaces.Dict):
+            return np.array(self.actions)
+        return [column for _, column in leaves(space, stacker(space)(self.actions))]
+
+    def _unpacked_actions(self, packed: Any) -> list[Any]:
+        if isinstance(packed, np.ndarray):
+            return list(packed)
+        space, columns = self._env.action_space, iter(packed)
+        batch = map_leaves(lambda _: next(columns), space)
+        return [pick(space, batch, step) for step in range(len(packed[0]))]
 
     def _restore(self, state: State) -> tuple[Any, dict[str, Any]] | None:
         layers, attributes = self.origin.layers, state.get("attributes")
@@ -177,7 +192,7 @@ class EpisodeRecord:
         for step, action in enumerate(self.actions):
             if step in self._changes:
                 Restoration(self.origin, _packed(self._changes[step]), is_checked=False)
-            obs, _, terminated, truncated, _ = plain_step(env.step(action.copy()), env)
+            obs, _, terminated, truncated, _ = plain_step(env.step(copy.deepcopy(action)), env)
             if terminated or truncated:
                 obs, reset_info = plain_reset(env)
         return obs, reset_info
@@ -199,7 +214,7 @@ class EpisodeRecord:
         return _are_equal(*trials)
 
     def _try_step(self, action: Any) -> list[np.ndarray]:
-        obs, reward, terminated, truncated, _ = plain_step(self._env.step(np.copy(action)[()]), self._env)
+        obs, reward, terminated, truncated, _ = plain_step(self._env.step(copy.deepcopy(action)), self._env)
         seen = [*self._check(obs), np.array(reward)]
         return seen + self._check(plain_reset(self._env)[0]) if terminated or truncated else seen
 

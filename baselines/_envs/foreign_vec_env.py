@@ -7,6 +7,7 @@ import numpy as np
 
 from baselines._envs.conformity import ObservationCheck
 from baselines._envs.old_protocol import accepts
+from baselines._envs.spaces import one_for_each_env
 from baselines._errors import UsageError
 from baselines.common.vec_env.vec_env import Indices, Step, VecEnv, VecEnvWrapper, _reset
 
@@ -46,7 +47,7 @@ class LookAlike(VecEnv):
         return _reset(self.original, seed)
 
     def step_async(self, actions: Any) -> None:
-        self.original.step_async(actions)
+        self.original.step_async(one_for_each_env(self.action_space, actions, self.num_envs))
 
     def step_wait(self) -> Step:
         return self.original.step_wait()

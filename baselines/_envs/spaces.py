@@ -28,7 +28,7 @@ def _part(values: Any, key: Any) -> Any:
     try:
         return values[key]
     except KeyError:
-        return {stored_key(own): value for own, value in values.items()}[key]
+        return {stored_key(own): value for own, value in values.items()}[stored_key(key)]
 
 
 def stored_key(key: Any) -> Any:
@@ -113,8 +113,19 @@ def stacker(space: Space) -> Callable[[Sequence[Any]], Any]:
 
 
 def pick(space: Space, batch: Any, index: int) -> Any:
-    """One observation of a batch, as a copy."""
+    """One observation or action of a batch, as a copy."""
     return map_leaves(lambda _, leaf: leaf[index].copy() if hasattr(leaf, "copy") else leaf[index], space, batch)
+
+
+def one_for_each_env(space: Space, actions: Any, num_envs: int) -> Any:
+    """Tuple or Dict actions with a batch at each leaf, as a list. Any others stay as they are."""
+    if not isinstance(space, spaces.Tuple | spaces.Dict) or not isinstance(actions, tuple | dict):
+        return actions
+    try:
+        is_batch = all(x.shape == (num_envs, *leaf.shape) for leaf, x in leaves(space, actions))
+    except (AttributeError, LookupError, TypeError):
+        return actions
+    return [pick(space, actions, index) for index in range(num_envs)] if is_batch else actions
 
 
 def is_image(space: Space) -> bool:

@@ -13,7 +13,7 @@ import gymnasium
 import numpy as np
 from gymnasium import Space, spaces
 
-from baselines._envs.coding import ActionCoder, ObservationEncoder, flattened
+from baselines._envs.coding import ObservationEncoder, action_coder, flattened
 from baselines._envs.images import Image, byte_images, has_room_for_convolutions, looks_like_image, stored_images
 from baselines._envs.normalizer import EPSILON, Normalizer, restore_normalizer, settings_in
 from baselines._envs.raw_observations import checked_arrays, with_gaps
@@ -42,7 +42,7 @@ _scales_by_bounds = contextvars.ContextVar("scales_by_bounds", default=True)
 
 @contextlib.contextmanager
 def scaling_as(saved_model: State | None) -> Iterator[None]:
-    """Interfaces that are made meanwhile give actions and images the meaning that they have for this model."""
+    """Specs that are made meanwhile give actions and images the meaning that they have for this model."""
     token = _scales_by_bounds.set(saved_model is None or saved_model["env"].get("scales_by_bounds", False))
     try:
         yield
@@ -94,7 +94,7 @@ class EnvSpec:
         self.dict_space: Any = dict_space
         self.action_space = action_space
         self.observations = ObservationEncoder(self.observation_space)
-        self.actions = ActionCoder(action_space, _scales_by_bounds.get())
+        self.actions = action_coder(action_space, _scales_by_bounds.get())
         self.masks_actions = masks_actions
         if masks_actions:
             self.actions.check_maskable("mask_actions")
@@ -134,19 +134,19 @@ class EnvSpec:
 
     @classmethod
     def from_state(cls, state: State) -> "EnvSpec":
-        interface = cls(
+        spec = cls(
             space_from_state(state["observation_space"]),
             space_from_state(state["action_space"]),
             stored_recipe(state["recipe"], "the model"),
             masks_actions=state.get("masks_actions", False),
         )
         if state.get("dict_space"):
-            interface.dict_space = space_from_state(state["dict_space"])
-            if interface.observations.shape != (spaces.flatdim(interface.dict_space),):
+            spec.dict_space = space_from_state(state["dict_space"])
+            if spec.observations.shape != (spaces.flatdim(spec.dict_space),):
                 raise UsageError("The model is damaged: its Dict doesn't fit its observations. Use another copy.")
-        interface._images = stored_images(state.get("images", ()), math.prod(interface.observations.shape))
-        interface.adopt_scales(state)
-        return interface
+        spec._images = stored_images(state.get("images", ()), math.prod(spec.observations.shape))
+        spec.adopt_scales(state)
+        return spec
 
     def adopt_scales(self, state: State) -> None:
         """Take over a saved model's units and statistics. The env's `VecNormalize` gets those too."""
@@ -173,7 +173,7 @@ class EnvSpec:
             self.normalizer = restore_normalizer(self.normalizer._raw_space, self.normalizer._get_statistics())
 
     def check_spaces(self, observation_space: Space, action_space: Space, model_name: str) -> None:
-        """Refuse an env that a model with this interface can't act in."""
+        """Refuse an env that a model with this spec can't act in."""
         for kind, own, other in (
             ("observations", self.observation_space, readable(observation_space)),
             ("actions", self.action_space, action_space),
@@ -195,12 +195,12 @@ class EnvSpec:
         ):
             observations = self.observation_space
         self.check_spaces(observations, actions, "The model")
-        own: Any = self.action_space
-        if isinstance(actions, spaces.Box) and not np.allclose(meant_bounds(own), meant_bounds(actions), 1e-6, 0):
-            raise UsageError(
-                f"The model doesn't fit this env: its actions are {own}, and the env's are {actions}. Use the env "
-                "that it was trained on, or wrap this one in gymnasium.wrappers.RescaleAction."
-            )
+        for (own,), (other,) in zip(leaves(self.action_space), leaves(actions), strict=True):
+            if isinstance(own, spaces.Box) and not np.allclose(meant_bounds(own), meant_bounds(other), 1e-6, 0):
+                raise UsageError(
+                    f"The model doesn't fit this env: its actions are {own}, and the env's are {other}. Use the env "
+                    "that it was trained on, or wrap this one in gymnasium.wrappers.RescaleAction."
+                )
 
     def check_saved(self, state: State, model_name: str, has_convolutions: bool = False) -> None:
         """Refuse a saved model that was trained on other observations or actions than these."""

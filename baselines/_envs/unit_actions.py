@@ -16,7 +16,8 @@ class UnitActions:
     def __init__(self, coder: ActionCoder, algorithm: str) -> None:
         space = coder.space
         if not isinstance(space, spaces.Box):
-            raise UsageError(f"{algorithm} needs Box actions, and this env has {space}. Use deepq or ppo2 for it.")
+            others = "deepq or ppo2" if isinstance(space, spaces.Discrete) else "ppo2"
+            raise UsageError(f"{algorithm} needs Box actions, and this env has {space}. Use {others} for it.")
         if not (np.isfinite(meant_bounds(space)).all() if coder.scales_by_bounds else space.is_bounded()):
             raise UsageError(
                 f"{algorithm} needs finite action bounds, and this env has {space}. Give its action_space finite "

@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from baselines._envs.spaces import leaves
 from baselines._errors import UsageError
 from baselines._export.graph import env_actions
 from baselines._export.probes import probes
-from baselines._export.signature import ACTION, MASK, NEXT_STATE, STATE, Arrays, Signature, choice_sizes
+from baselines._export.signature import MASK, NEXT_STATE, STATE, Arrays, Signature, choice_sizes
 from baselines._tensor.backend import tf
 from baselines.kit import Policy
 
@@ -31,16 +32,14 @@ class Check:
 
     def __init__(self, model: Any, signature: Signature) -> None:
         policy = model.policy
-        self._signature, self._space = signature, signature.interface.actions.space
+        self._signature, self._choices = signature, _choices_in(signature)
         self._inputs = inputs = probes(signature, sum(_BATCH_SIZES))
         obs = signature.observation_in(inputs)
         actions, states = model.predict(obs, state=inputs.get(STATE), action_mask=inputs.get(MASK))
-        self._expected, self._state_holds_action = (
-            {ACTION: actions, NEXT_STATE: states},
-            type(policy).remember is not Policy.remember,
-        )
+        self._expected = signature.named_actions(actions) | {NEXT_STATE: states}
+        self._state_holds_action = type(policy).remember is not Policy.remember
 
-        encoded, rng = signature.interface.encode_raw(obs)[0], np.random.default_rng(0)
+        encoded, rng = signature.spec.encode_raw(obs)[0], np.random.default_rng(0)
         exact = self._numbers(policy, encoded)
         self._scores, self._leeway = exact["scores"], dict.fromkeys(exact, np.zeros((len(encoded), 1)))
         self._is_judged = np.isfinite(self._scores).all(axis=1)  # a network may be undefined on made-up inputs
@@ -62,12 +61,12 @@ class Check:
                     raise _mismatch(f"for {size} observation(s) it gives {found.dtype}{list(found.shape)} as {port}")
             got = _rows(np.concatenate([batch[port.name] for batch in batches]))
             expected = _rows(self._expected[port.name])
-            if port.name == NEXT_STATE or isinstance(self._space, spaces.Box):
+            if port.name not in self._choices:
                 agrees = abs(got - expected) <= _NUMBER_TOLERANCE * _largest(expected).clip(1) + self._leeway[port.name]
-                agrees[is_tied] |= self._state_holds_action
+                agrees[is_tied] |= self._state_holds_action and port.name == NEXT_STATE
             else:
-                agrees = (got == expected) | self._are_tied(got, expected)
-                is_tied = (got != expected).any(axis=1) & self._is_judged
+                agrees = (got == expected) | self._are_tied(*self._choices[port.name], got, expected)
+                is_tied |= (got != expected).any(axis=1) & self._is_judged
             if len(wrong := np.flatnonzero(~agrees.all(axis=1) & self._is_judged)):
                 raise _mismatch(
                     f"its {port.name} differs for {len(wrong)} of {self._is_judged.sum()} observations, by up to "
@@ -82,24 +81,38 @@ class Check:
             scores, found[NEXT_STATE] = policy.forward(tf.constant(encoded), tf.constant(self._inputs[STATE]))
         else:
             scores = policy.forward(tf.constant(encoded))
-        if isinstance(self._space, spaces.Box):
-            found[ACTION] = env_actions(policy, policy.mode(scores))
-        return {name: np.asarray(tensor) for name, tensor in {"scores": scores, **found}.items()}
+        found |= self._signature.named_actions(
+            env_actions(policy.actions, policy.spec.action_space, policy.mode(scores))
+        )
+        return {name: _rows(np.asarray(tensor)) for name, tensor in {"scores": scores, **found}.items()}
 
-    def _are_tied(self, got: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    def _are_tied(self, space: Any, columns: slice, got: np.ndarray, expected: np.ndarray) -> np.ndarray:
         """For each choice, whether the one that was made is allowed and scores as well as the expected one."""
-        scores, margin = self._scores, _SCORE_TOLERANCE * _largest(self._scores) + 2 * self._leeway["scores"]
-        if isinstance(self._space, spaces.MultiBinary):
+        scores, margin = (
+            self._scores[:, columns],
+            _SCORE_TOLERANCE * _largest(self._scores) + 2 * self._leeway["scores"],
+        )
+        if isinstance(space, spaces.MultiBinary):
             return np.isin(got, (0, 1)) & (abs(scores) < margin)
-        sizes = np.array(choice_sizes(self._space))
+        sizes = np.array(choice_sizes(space))
         allowed_scores = np.where(self._inputs.get(MASK, True), scores, np.nan)
 
         def score_of(actions: np.ndarray) -> np.ndarray:
-            choices = actions.astype(np.int64) - np.ravel(self._space.start)
+            choices = actions.astype(np.int64) - np.ravel(space.start)
             found = np.take_along_axis(allowed_scores, sizes.cumsum() - sizes + choices % sizes, axis=1)
             return np.where((choices >= 0) & (choices < sizes), found, np.nan)
 
         return abs(score_of(got) - score_of(expected)) < margin
+
+
+def _choices_in(signature: Signature) -> dict[str, tuple[Any, slice]]:
+    """For each output that is chosen by scores, its space and the columns of those."""
+    found, start = {}, 0
+    for port, (space,) in zip(signature.actions, leaves(signature.spec.action_space), strict=True):
+        if not isinstance(space, spaces.Box):
+            found[port.name] = space, slice(start, start + spaces.flatdim(space))
+        start += spaces.flatdim(space)
+    return found
 
 
 def _rows(batch: np.ndarray) -> np.ndarray:

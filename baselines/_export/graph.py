@@ -7,34 +7,34 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from baselines._envs.coding import ObservationEncoder
+from baselines._envs.coding import CompositeCoder, ObservationEncoder
 from baselines._envs.normalizer import Normalizer
 from baselines._envs.spaces import leaves, map_leaves
-from baselines._export.signature import ACTION, MASK, NEXT_STATE, STATE, Arrays, Signature, choice_sizes
+from baselines._export.signature import MASK, NEXT_STATE, STATE, Arrays, Signature, choice_sizes
 from baselines._tensor.backend import tf
 from baselines.kit import Policy
 
 
 def policy_function(policy: Policy, signature: Signature) -> Any:
     """A `tf.function` from the signature's inputs, in their order, to its outputs by name."""
-    interface, normalizer = signature.interface, signature.normalizer
+    spec, normalizer = signature.spec, signature.normalizer
 
     def act(*tensors: tf.Tensor) -> Arrays:
         given = {port.name: tensor for port, tensor in zip(signature.inputs, tensors, strict=True)}
         obs = signature.observation_in(given)
-        if interface.dict_space:
-            parts = [part for part in leaves(interface.dict_space, obs) if spaces.flatdim(part[0])]
+        if spec.dict_space:
+            parts = [part for part in leaves(spec.dict_space, obs) if spaces.flatdim(part[0])]
             dtype = np.result_type(np.float32, *(leaf.dtype for leaf, _ in parts))
             obs = tf.concat([_as_rows(leaf, values, dtype) for leaf, values in parts], axis=1)
         if normalizer is not None:
             obs = map_leaves(
                 functools.partial(_normalized, normalizer), signature.training_space, obs, normalizer.ob_rms
             )
-        inputs = _encoded(interface.observations, obs)
+        inputs = _encoded(spec.observations, obs)
         outputs, state = policy.forward(inputs, given[STATE]) if policy.state_width else (policy.forward(inputs), None)
         samples = policy.mode(tf.where(given[MASK], outputs, -np.inf) if MASK in given else outputs)
         results = {} if state is None else {NEXT_STATE: policy.remember(state, samples)}
-        return {ACTION: env_actions(policy, samples), **results}
+        return signature.named_actions(env_actions(policy.actions, spec.action_space, samples)) | results
 
     specs = [tf.TensorSpec((None, *port.shape), port.dtype, port.name) for port in signature.inputs]
     return tf.function(act, input_signature=specs, autograph=False)
@@ -67,12 +67,15 @@ def _as_rows(space: Any, values: tf.Tensor, dtype: Any = np.float32) -> tf.Tenso
     return tf.cast(tf.equal(tf.gather(tf.cast(flat, tf.int64), entries, axis=1), meanings), dtype)
 
 
-def env_actions(policy: Policy, samples: tf.Tensor) -> tf.Tensor:
-    """`policy.actions.to_env`, for tensors."""
-    space: Any = policy.spec.action_space
+def env_actions(coder: Any, space: Any, samples: tf.Tensor) -> Any:
+    """`coder.to_env`, for tensors."""
+    if isinstance(coder, CompositeCoder):
+        parts = zip(coder.parts, tf.split(samples, coder.sizes, axis=1), strict=True)
+        actions = (env_actions(part, part.space, own) for part, own in parts)
+        return map_leaves(lambda _: next(actions), space)
     shape = (-1, *space.shape)
     if isinstance(space, spaces.Box):
-        centre, radius = (tf.constant(x, tf.float32) for x in (policy.actions.centre, policy.actions.radius))
+        centre, radius = (tf.constant(x, tf.float32) for x in (coder.centre, coder.radius))
         actions = tf.cast(tf.reshape(centre + radius * samples, shape), space.dtype)
         return tf.minimum(tf.maximum(actions, space.low), space.high)
     start = np.asarray(getattr(space, "start", 0), np.int64)

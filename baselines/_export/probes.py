@@ -25,8 +25,8 @@ def probes(signature: Signature, rows: int) -> Arrays:
     if signature.state_width:
         inputs[STATE] = rng.uniform(-1, 1, (rows, signature.state_width)).astype(np.float32)
         inputs[STATE][3::4] = 0
-    if signature.interface.masks_actions:
-        draws = [rng.random((rows, size)) for size in choice_sizes(signature.interface.action_space)]
+    if signature.spec.masks_actions:
+        draws = [rng.random((rows, size)) for size in choice_sizes(signature.spec.action_space)]
         inputs[MASK] = np.hstack([(draw > 0.5) | (draw == draw.max(axis=1, keepdims=True)) for draw in draws])
     return inputs
 
@@ -37,7 +37,7 @@ def _moments(signature: Signature) -> list[Any]:
     if signature.normalizer is None:
         return [None] * len(parts)
     statistics = signature.normalizer.ob_rms
-    if signature.interface.dict_space is None:
+    if signature.spec.dict_space is None:
         return [rms and (rms.mean, rms.var) for _, rms in leaves(signature.raw_space, statistics)]
     edges = np.cumsum([spaces.flatdim(part) for part in parts])[:-1]
     return list(zip(np.split(statistics.mean, edges), np.split(statistics.var, edges), strict=True))

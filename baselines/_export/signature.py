@@ -29,50 +29,56 @@ class Port:
     name: str
     dtype: str
     shape: tuple[int, ...]
+    path: tuple[Any, ...] | None = None
+    """The keys that lead to it, for a part of the observation or the action."""
 
     def __str__(self) -> str:
         return f"{self.name}: {self.dtype}[{', '.join(['batch', *map(str, self.shape)])}]"
 
 
 class Signature:
-    def __init__(self, interface: EnvSpec, state_width: int) -> None:
-        self.interface, self.state_width = interface, state_width
-        self.normalizer = interface.normalizer if interface.normalizes_observations else None
-        if self.normalizer and not interface._normalizer_is_last:
+    def __init__(self, spec: EnvSpec, state_width: int) -> None:
+        self.spec, self.state_width = spec, state_width
+        self.normalizer = spec.normalizer if spec.normalizes_observations else None
+        if self.normalizer and not spec._normalizer_is_last:
             raise UsageError(
                 "This model was trained with a wrapper outside VecNormalize that changes observations, and an export "
                 "can't hold that wrapper. For training, put VecNormalize outermost."
             )
-        self.training_space = readable(self.normalizer._raw_space) if self.normalizer else interface.observation_space
+        self.training_space = readable(self.normalizer._raw_space) if self.normalizer else spec.observation_space
         """Before normalisation, but after a Dict is flattened."""
-        self.raw_space = interface.dict_space or self.training_space
-        self._paths = _named_paths(self.raw_space)
-        parts = [leaf for (leaf,) in leaves(self.raw_space)]
-        self.inputs = [_port(name, leaf) for name, leaf in zip(self._paths, parts, strict=True)]
-        self.outputs = [_port(ACTION, interface.action_space)]
+        self.raw_space = spec.dict_space or self.training_space
+        self.observations, self.actions = _ports("observation", self.raw_space), _ports(ACTION, spec.action_space)
+        self.inputs, self.outputs = list(self.observations), list(self.actions)
         if state_width:
             self.inputs.append(Port(STATE, "float32", (state_width,)))
             self.outputs.append(Port(NEXT_STATE, "float32", (state_width,)))
-        if interface.masks_actions:
-            self.inputs.append(Port(MASK, "bool", (sum(choice_sizes(interface.action_space)),)))
+        if spec.masks_actions:
+            self.inputs.append(Port(MASK, "bool", (sum(choice_sizes(spec.action_space)),)))
 
     def observation_in(self, inputs: Arrays) -> Any:
         """The observation's parts, nested as its space is."""
-        names = iter(self._paths)
-        return map_leaves(lambda _: inputs[next(names)], self.raw_space)
+        ports = iter(self.observations)
+        return map_leaves(lambda _: inputs[next(ports).name], self.raw_space)
+
+    def named_actions(self, actions: Any) -> Arrays:
+        """The parts of actions that are nested as their space is, by the names of the outputs."""
+        parts = leaves(self.spec.action_space, actions)
+        return {port.name: part for port, (_, part) in zip(self.actions, parts, strict=True)}
 
     def description(self, algorithm: str | None) -> str:
         """JSON, as docs/export.md describes it."""
-        inputs, outputs = ([dataclasses.asdict(port) for port in ports] for ports in (self.inputs, self.outputs))
-        for entry, path in zip(inputs, self._paths.values(), strict=False):
-            entry["path"] = path
+        inputs, outputs = (
+            [{key: value for key, value in vars(port).items() if value is not None} for port in ports]
+            for ports in (self.inputs, self.outputs)
+        )
         content = {
             "format_version": FORMAT_VERSION,
             "baselines_version": baselines.__version__,
             "algorithm": algorithm,
-            "env": self.interface.recipe and self.interface.recipe.get_state(),
+            "env": self.spec.recipe and self.spec.recipe.get_state(),
             "observation_space": space_to_state(self.raw_space),
-            "action_space": space_to_state(self.interface.action_space),
+            "action_space": space_to_state(self.spec.action_space),
             "inputs": inputs,
             "outputs": outputs,
         }
@@ -84,18 +90,15 @@ def choice_sizes(space: Any) -> list[int]:
     return np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec).tolist()
 
 
-def _port(name: str, space: Any) -> Port:
-    return Port(name, space.dtype.name, tuple(map(int, space.shape)))
-
-
-def _named_paths(space: Space) -> dict[str, tuple[Any, ...]]:
-    """The keys that lead to each leaf, by a name that both formats leave as it is."""
-    named: dict[str, tuple[Any, ...]] = {}
-    for path in paths(space):
-        stem = re.sub("[^a-z0-9]", "_", "_".join(map(str, ("observation", *path))).lower())
+def _ports(prefix: str, space: Space) -> list[Port]:
+    """One for each leaf, with a name that both formats leave as it is."""
+    ports: dict[str, Port] = {}
+    for path, (leaf,) in zip(paths(space), leaves(space), strict=True):
+        stem = re.sub("[^a-z0-9]", "_", "_".join(map(str, (prefix, *path))).lower())
         names = itertools.chain([stem], (f"{stem}_{number}" for number in itertools.count(2)))
-        named[next(name for name in names if name not in named)] = path
-    return named
+        name = next(name for name in names if name not in ports and name != MASK)
+        ports[name] = Port(name, leaf.dtype.name, tuple(map(int, leaf.shape)), path)
+    return list(ports.values())
 
 
 def _plain(value: Any) -> Any:

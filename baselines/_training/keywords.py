@@ -14,6 +14,7 @@ from gymnasium import spaces
 from baselines._algorithms import Algorithm
 from baselines._arguments import Option, alternatives, options_of, takes_any_keyword
 from baselines._envs.ids import preset_family
+from baselines._envs.spaces import leaves
 from baselines._envs.spec import EnvSpec
 from baselines._errors import UsageError
 from baselines._formulas import Formula
@@ -92,11 +93,11 @@ def env_preset(algorithm: Algorithm, family: str) -> dict[str, Any]:
 
 
 def _variants_for(spec: EnvSpec) -> list[str]:
-    observations, actions = spec.observations, spec.action_space
+    observations, actions = spec.observations, sum(math.prod(leaf.shape) for (leaf,) in leaves(spec.action_space))
     fits = {
         "other_images": bool(spec.image_shapes),
         "other_states": isinstance(observations.space, spaces.Discrete),
-        "other_large": math.prod(observations.shape) > _FEW_INPUTS or math.prod(actions.shape or ()) > _FEW_ACTIONS,
+        "other_large": math.prod(observations.shape) > _FEW_INPUTS or actions > _FEW_ACTIONS,
     }
     return [name for name, is_fitting in fits.items() if is_fitting]
 

@@ -12,6 +12,7 @@ from baselines._arguments import Count, Fraction, PathLike, Seed, checked
 from baselines._demos import own_layout
 from baselines._demos.demonstrations import Demonstrations, joined
 from baselines._demos.episodes import recorded_episode
+from baselines._demos.fitting import check_array_actions
 from baselines._envs.acting import Actor
 from baselines._envs.monitors import episode_in
 from baselines._envs.spaces import map_leaves, pick, readable
@@ -48,6 +49,7 @@ def record(
         max_episode_steps: An episode that lasts this long is ended with a warning, and counts as timed out.
     """
     check_output(path, "The file for the demonstrations")
+    check_array_actions(model.spec, "Recording")
     rng = np.random.default_rng(seed)
     with evaluation_env(model.spec, env) as venv:
         act = model.actor(None if deterministic else rng)

@@ -1,6 +1,6 @@
 """Action distributions. A `PdType` stands for a family and an action space, a `Pd` for one batch of members.
 
-Every figure is summed over the action's dimensions, so it has one value for each row of the batch.
+Every quantity is summed over the action's dimensions, so it has one value for each row of the batch.
 """
 
 import math
@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 from gymnasium import spaces
 
-from baselines._envs.spaces import as_gymnasium_space
+from baselines._envs.spaces import as_gymnasium_space, leaves
 from baselines._errors import UsageError
 from baselines._tensor.backend import tf
 from baselines._tensor.layers import orthogonal_dense
@@ -21,6 +21,8 @@ __all__ = [
     "BernoulliPdType",
     "CategoricalPd",
     "CategoricalPdType",
+    "CompositePd",
+    "CompositePdType",
     "DiagGaussianPd",
     "DiagGaussianPdType",
     "MultiCategoricalPd",
@@ -196,6 +198,53 @@ class BernoulliPd(Pd):
         return tf.reduce_sum(tf.nn.softplus(self.logits) - targets * self.logits, axis=-1)
 
 
+class CompositePd(Pd):
+    """Independent `parts`, one for each leaf of a Tuple or Dict. A sample is theirs, flat and joined, as floats.
+
+    `logstd` has a column for each mean of a Gaussian part. The flat parameters are `outputs` and then those.
+    """
+
+    def __init__(self, families: Sequence["PdType"], outputs: tf.Tensor, logstd: tf.Tensor) -> None:
+        self.outputs, self.logstd, self._families = outputs, logstd, families
+        self.parts: list[Pd] = []
+        start = 0
+        for family, own in zip(families, tf.split(outputs, [x.width for x in families], axis=-1), strict=True):
+            if isinstance(family, DiagGaussianPdType):
+                self.parts.append(DiagGaussianPd._with_shared_logstd(own, logstd[..., start : start + family.size]))
+                start += family.size
+            else:
+                self.parts.append(family.pdfromflat(own))
+
+    def flatparam(self) -> tf.Tensor:
+        return tf.concat([self.outputs, self.logstd + tf.zeros_like(self.outputs[..., :1])], axis=-1)
+
+    def summary(self) -> dict[str, tf.Tensor]:
+        found = [part.summary() for part in self.parts]
+        names = dict.fromkeys(name for own in found for name in own)
+        return {name: tf.concat([own[name] for own in found if name in own], axis=-1) for name in names}
+
+    def mode(self) -> tf.Tensor:
+        return self._joined([part.mode() for part in self.parts])
+
+    def sample(self) -> tf.Tensor:
+        return self._joined([part.sample() for part in self.parts])
+
+    def neglogp(self, x: Any) -> tf.Tensor:
+        shapes = [family.sample_shape() for family in self._families]
+        columns = zip(self.parts, tf.split(x, list(map(math.prod, shapes)), axis=-1), shapes, strict=True)
+        return tf.add_n([part.neglogp(own if shape else own[..., 0]) for part, own, shape in columns])
+
+    def entropy(self) -> tf.Tensor:
+        return tf.add_n([part.entropy() for part in self.parts])
+
+    def kl(self, other: Self) -> tf.Tensor:
+        return tf.add_n([p.kl(q) for p, q in zip(self.parts, other.parts, strict=True)])
+
+    def _joined(self, samples: list[tf.Tensor]) -> tf.Tensor:
+        pairs = zip(self._families, samples, strict=True)
+        return tf.concat([tf.cast(x if own.sample_shape() else x[..., None], tf.float32) for own, x in pairs], axis=-1)
+
+
 class PdType(ABC):
     """A family of distributions, with the output layer that `pdfromlatent` makes at its first call.
 
@@ -204,7 +253,8 @@ class PdType(ABC):
     """
 
     def __init__(self, width: int) -> None:
-        self._width = int(width)
+        self.width = int(width)
+        """Of the output layer."""
         self.head: Any = None
 
     @abstractmethod
@@ -214,7 +264,7 @@ class PdType(ABC):
     def sample_shape(self) -> list[int]: ...
 
     def param_shape(self) -> list[int]:
-        return [self._width]
+        return [self.width]
 
     def sample_dtype(self) -> tf.DType:
         return tf.int32
@@ -240,7 +290,7 @@ class PdType(ABC):
 
     def build(self, features: int, gain: float, bias: float) -> None:
         """Make the output layer, `head`."""
-        self.head = orthogonal_dense(self._width, gain, bias=bias)
+        self.head = orthogonal_dense(self.width, gain, bias=bias)
         self.head.build((None, features))
 
     def from_outputs(self, outputs: tf.Tensor) -> Pd:
@@ -265,7 +315,7 @@ class CategoricalPdType(PdType):
         return []
 
     def draw_noise(self, rng: np.random.Generator, batch_shape: tuple[int, ...]) -> np.ndarray:
-        return rng.gumbel(size=(*batch_shape, self._width)).astype(np.float32)
+        return rng.gumbel(size=(*batch_shape, self.width)).astype(np.float32)
 
     def choose(self, outputs: np.ndarray) -> np.ndarray:
         return outputs.argmax(-1)
@@ -345,6 +395,57 @@ class BernoulliPdType(PdType):
         return (outputs > 0).astype(np.int32)
 
 
+class CompositePdType(PdType):
+    """One output layer for all `parts`, and one free `logstd` for the Gaussian ones. It is None if there are none."""
+
+    def __init__(self, parts: Sequence[PdType]) -> None:
+        self.parts, widths = list(parts), [part.width for part in parts]
+        super().__init__(sum(widths))
+        self._columns = [slice(end - width, end) for width, end in zip(widths, np.cumsum(widths), strict=True)]
+        self._is_mean = np.repeat([isinstance(part, DiagGaussianPdType) for part in parts], widths)
+        self.logstd: Any = None
+
+    def pdfromflat(self, flat: Any) -> Pd:
+        flat = tf.cast(flat, tf.float32)
+        return CompositePd(self.parts, flat[..., : self.width], flat[..., self.width :])
+
+    def sample_shape(self) -> list[int]:
+        return [sum(math.prod(part.sample_shape()) for part in self.parts)]
+
+    def param_shape(self) -> list[int]:
+        return [self.width + int(self._is_mean.sum())]
+
+    def sample_dtype(self) -> tf.DType:
+        return tf.float32
+
+    @property
+    def trainable_variables(self) -> list[tf.Variable]:
+        return super().trainable_variables + ([] if self.logstd is None else [self.logstd])
+
+    def build(self, features: int, gain: float, bias: float) -> None:
+        super().build(features, gain, bias)
+        if self._is_mean.any():
+            self.logstd = tf.Variable(lambda: tf.zeros((1, self._is_mean.sum())), name="logstd")
+
+    def from_outputs(self, outputs: tf.Tensor) -> Pd:
+        logstd = tf.zeros((1, 0)) if self.logstd is None else tf.convert_to_tensor(self.logstd)
+        return CompositePd(self.parts, outputs, logstd)
+
+    def draw_noise(self, rng: np.random.Generator, batch_shape: tuple[int, ...]) -> np.ndarray:
+        noise = np.empty((*batch_shape, self.width), np.float32)
+        for part, columns in zip(self.parts, self._columns, strict=True):
+            if not isinstance(part, DiagGaussianPdType):
+                noise[..., columns] = part.draw_noise(rng, batch_shape)
+        if self.logstd is not None:
+            std = np.exp(self.logstd.numpy()[0])
+            noise[..., self._is_mean] = std * rng.standard_normal((*batch_shape, len(std)), np.float32)
+        return noise
+
+    def choose(self, outputs: np.ndarray) -> np.ndarray:
+        samples = [part.choose(outputs[..., own]) for part, own in zip(self.parts, self._columns, strict=True)]
+        return np.concatenate([x.reshape(*outputs.shape[:-1], -1) for x in samples], axis=-1, dtype=np.float32)
+
+
 def make_pdtype(ac_space: Any) -> PdType:
     """The family for an action space. Samples are flat, and discrete ones count from 0."""
     space = as_gymnasium_space(ac_space)
@@ -356,4 +457,9 @@ def make_pdtype(ac_space: Any) -> PdType:
         return MultiCategoricalPdType(space.nvec)
     if isinstance(space, spaces.MultiBinary):
         return BernoulliPdType(math.prod(space.shape))
-    raise UsageError(f"There is no distribution for {space}. Use Box, Discrete, MultiDiscrete or MultiBinary.")
+    if isinstance(space, spaces.Tuple | spaces.Dict) and leaves(space):
+        return CompositePdType([make_pdtype(leaf) for (leaf,) in leaves(space)])
+    raise UsageError(
+        f"There is no distribution for {space}. Use Box, Discrete, MultiDiscrete, MultiBinary, or a Tuple or Dict of "
+        "those."
+    )

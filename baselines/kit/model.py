@@ -16,7 +16,7 @@ from baselines._algorithms import Algorithm, stored_algorithm
 from baselines._arguments import PathLike, is_plain
 from baselines._envs.acting import Actor, given_state
 from baselines._envs.global_random import keeping_global_random_state
-from baselines._envs.spaces import leaves, map_leaves
+from baselines._envs.spaces import leaves, map_leaves, pick
 from baselines._envs.spec import EnvSpec
 from baselines._errors import UsageError
 from baselines._storage.model_file import MODEL_FORMAT
@@ -42,7 +42,9 @@ class Inspection(NamedTuple):
     probabilities: Any = None
     """Of each Discrete action. Those of several choices follow each other."""
     mean: Any = None
-    """Of a Box action: what the policy takes when it doesn't explore, before any clipping."""
+    """Of a Box action: what the policy takes when it doesn't explore, before any clipping.
+
+    For a Tuple or Dict, the Box parts are flat and follow each other."""
     std: Any = None
     """Of the Gaussian, before it is clipped or squashed."""
     log_prob: Any = None
@@ -104,10 +106,12 @@ class Model:
         normalizer, recipe = self.spec.normalizer, self.spec.recipe
         factor = (normalizer._reward_factor() if normalizer else 1) * (recipe.reward_scale if recipe else 1)
         found |= {name: found[name] / (factor or 1) for name in found.keys() & {"value", "q_values"}}
-        radius, shape = policy.actions.radius, (-1, *(self.spec.action_space.shape or ()))
-        if isinstance(self.spec.action_space, spaces.Box):
-            offsets = {"mean": policy.actions.centre, "std": 0}
-            found |= {name: (offsets[name] + radius * found[name]).reshape(shape) for name in found.keys() & offsets}
+        radius, offsets = policy.actions.radius, {"mean": policy.actions.centre, "std": 0}
+        shape = (
+            len(encoded),
+            *(self.spec.action_space.shape if isinstance(self.spec.action_space, spaces.Box) else [-1]),
+        )
+        found |= {name: (offsets[name] + radius * found[name]).reshape(shape) for name in found.keys() & offsets}
         if "log_prob" in found:
             found["log_prob"] = found["log_prob"] - np.log(radius[radius > 0]).sum()
         return Inspection(**{name: array[0] if is_single else array for name, array in found.items()})
@@ -264,12 +268,15 @@ class Model:
         encoded, is_single, state, mask = self._fed(obs, state, done, mask)
         samples, state = self.policy.decide(outputs, encoded, state, mask, rng)
         actions = self.policy.actions.to_env(samples)
-        return actions[0] if is_single else actions, state
+        if is_single:
+            return actions[0] if type(actions) is np.ndarray else pick(self.spec.action_space, actions, 0), state
+        return actions, state
 
     def _samples(self, action: Any, rows: int) -> np.ndarray:
         try:
-            samples = self.policy.actions.to_samples(action)
-        except ValueError:
+            is_known = all(_holds(*part) for part in leaves(self.spec.action_space, action))
+            samples = self.policy.actions.to_samples(action) if is_known else ()
+        except (LookupError, TypeError, ValueError):
             samples = ()
         if len(samples) != rows:
             raise UsageError(f"Give one action of {self.spec.action_space} for each of the {rows} observation(s).")
@@ -288,6 +295,18 @@ class Model:
             return np.zeros(batch + part.shape, part.dtype) + getattr(part, "start", 0)
 
         return {key: map_leaves(blank, space[key]) for key in hidden} | dict(obs)
+
+
+def _holds(space: Any, actions: Any) -> bool:
+    """Whether each is one of the space's choices. A Box action may lie past the bounds, as the samples of `step` do."""
+    rows = np.reshape(np.asarray(actions, float), (-1, *space.shape))
+    if isinstance(space, spaces.Box):
+        return bool(np.isfinite(rows).all())
+    sizes = (
+        2 if isinstance(space, spaces.MultiBinary) else space.n if isinstance(space, spaces.Discrete) else space.nvec
+    )
+    choices = rows - getattr(space, "start", 0)
+    return bool(((choices >= 0) & (choices < sizes) & (choices % 1 == 0)).all())
 
 
 def _network_in(saved: State, network: Any = None, value_network: Any = None) -> Network:

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from baselines._tensor import direct_call
-from baselines._tensor.backend import tf
 from baselines._tensor.compilation import compile_for_any_batch, compile_function, trace_count
+from baselines.kit import tf
 
 
 @pytest.mark.parametrize("xla", [False, True])

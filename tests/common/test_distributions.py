@@ -2,11 +2,13 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from baselines._tensor.backend import tf
 from baselines.common.distributions import make_pdtype
+from baselines.kit import tf
 
 LOG = np.log
 SPACES = [spaces.Discrete(3), spaces.MultiDiscrete([2, 3]), spaces.Box(-1, 1, (2,)), spaces.MultiBinary(3)]
+SPACES += [spaces.Tuple([SPACES[2], spaces.Tuple(SPACES)]), spaces.Dict(a=SPACES[0], b=SPACES[3])]
+PAIR = spaces.Tuple([spaces.Box(-1, 1, (1,)), spaces.Discrete(2)])
 
 
 @pytest.mark.parametrize(
@@ -16,14 +18,15 @@ SPACES = [spaces.Discrete(3), spaces.MultiDiscrete([2, 3]), spaces.Box(-1, 1, (2
         (spaces.MultiBinary(2), LOG([3, 1 / 3]), [0, 0], [1, 1], LOG(16 / 3), 1.124670, 0.261624, [1, 0]),
         (spaces.MultiDiscrete([2, 2]), LOG([1, 3, 3, 1]), [0] * 4, [0, 0], LOG(16 / 3), 1.124670, 0.261624, [1, 0]),
         (spaces.Box(-1, 1, (1,)), [1, LOG(2)], [0, 0], [3], 2.112086, 2.112086, 2 - LOG(2), [1]),
+        (PAIR, [1, 0, LOG(3), LOG(2)], [0] * 4, [3, 0], 2.112086 + LOG(4), 2.674421, 2.130812 - LOG(2), [1, 1]),
     ],
 )
 def test_known_answers(space, p, q, x, neglogp, entropy, kl, mode):
     pdtype = make_pdtype(space)
     pd = pdtype.pdfromflat([p])
     assert (pdtype.param_shape(), pdtype.sample_shape()) == ([len(p)], list(np.shape(x)))
-    figures = [pd.neglogp([x]), -pd.logp([x]), pd.entropy(), pd.kl(pdtype.pdfromflat([q]))]
-    np.testing.assert_allclose(figures, [[neglogp], [neglogp], [entropy], [kl]], atol=1e-5)
+    found = [pd.neglogp([x]), -pd.logp([x]), pd.entropy(), pd.kl(pdtype.pdfromflat([q]))]
+    np.testing.assert_allclose(found, [[neglogp], [neglogp], [entropy], [kl]], atol=1e-5)
     assert pd.mode().numpy().tolist() == [mode]
     np.testing.assert_allclose(pd.flatparam(), [p], rtol=1e-6)
 
@@ -40,7 +43,7 @@ def test_samples_follow_the_density(space, sampler):
     other = pdtype.pdfromflat(np.tile(0.3 * rng.standard_normal(pdtype.param_shape()), (count, 1)))
 
     in_numpy = sampler == "numpy"
-    samples = pdtype._mode(outputs.numpy() + pdtype._draw_noise(rng, (count,))) if in_numpy else pd.sample()
+    samples = pdtype.choose(outputs.numpy() + pdtype.draw_noise(rng, (count,))) if in_numpy else pd.sample()
 
     surprise = pd.neglogp(samples).numpy()
     for draws, exact in ((surprise, pd.entropy()), (other.neglogp(samples).numpy() - surprise, pd.kl(other))):

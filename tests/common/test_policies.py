@@ -5,9 +5,11 @@ from gymnasium import spaces
 import baselines
 from baselines import UsageError, ppo2
 from baselines._envs.coding import ObservationEncoder
+from baselines._mpi.communicator import ALONE, Communicator
 from baselines._tensor import activations
-from baselines._tensor.backend import keras, tf
+from baselines._tensor.compilation import prefers_xla
 from baselines.common.policies import build_policy
+from baselines.kit import keras, tf
 from tests.envs import Noise
 from tests.support import flat_weights
 
@@ -33,6 +35,7 @@ def used_twice(x):
         ("mlp", {"num_layers": 0}, True),
         (keras.Sequential([layers.Flatten(), layers.Dense(4, "relu", use_bias=False), layers.Dropout(0.5)]), {}, True),
         (layers.Dense(4), {}, True),
+        (layers.BatchNormalization(), {}, True),
         ("mlp", {"activation": lambda x: 2 * x}, False),
         (lambda x: keras.ops.sin(layers.Dense(4)(x)), {}, False),
         (used_twice, {}, False),
@@ -40,11 +43,11 @@ def used_twice(x):
 )
 def test_acting_in_numpy_equals_the_graph(network, options, in_numpy):
     policy, rng = policy_for(network, **options), np.random.default_rng(0)
-    for variable in policy._weights().values():
+    for variable in policy.weights.values():
         variable.assign_add(0.2 * rng.standard_normal(variable.shape, np.float32))
     inputs = 2 * rng.standard_normal((50, 2, 3), np.float32)
-    assert (policy._numpy_outputs is not None) == in_numpy
-    np.testing.assert_allclose(policy._snapshot()(inputs), policy(inputs)[0].flatparam(), atol=3e-5, rtol=1e-5)
+    assert (policy.mirror is not None) == in_numpy
+    np.testing.assert_allclose(policy.outputs(inputs), policy(inputs)[0].flatparam(), atol=3e-5, rtol=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -72,7 +75,7 @@ def test_the_options_of_cnn_take_effect_and_pixels_are_scaled_once():
 
 def test_initial_weights_are_orthogonal_with_the_stated_gains():
     policy = policy_for("mlp", action_space=spaces.Box(-1, 1, (64,)))  # as wide as the features: still a head
-    weights = {name: variable.numpy() for name, variable in policy._weights().items()}
+    weights = {name: variable.numpy() for name, variable in policy.weights.items()}
     for name, gain in (("policy_network.2", 2**0.5), ("policy_head.0", 0.01), ("value_head.0", 1)):
         np.testing.assert_allclose(np.linalg.svd(weights[name], compute_uv=False), gain, rtol=1e-4)
     assert not any(weights[name].any() for name in ("policy_network.1", "policy_head.1", "policy_head.2"))
@@ -108,20 +111,22 @@ def test_a_copied_keras_network_has_weights_of_its_own(make):
 @pytest.mark.xla
 def test_networks_without_a_numpy_twin_train_every_weight_repeatably(network, space):
     def train(steps):
-        return ppo2.learn(network=network(), env=Noise(space), total_timesteps=steps, nsteps=16, seed=0)
+        return ppo2.learn(network=network(), env=Noise(space), total_timesteps=steps, nsteps=16, seed=0, preset=False)
 
-    before, model = train(0)._get_state()["weights"], train(32)
+    before, model = train(0).get_state()["weights"], train(32)
     keras.utils.set_random_seed(1)
     assert np.array_equal(flat_weights(model), flat_weights(train(32)))
-    assert not model._uses_xla
-    assert all(0 < np.abs(array - before[name]).max() < 0.02 for name, array in model._get_state()["weights"].items())
+    assert not prefers_xla(model.layers, Communicator(ALONE))
+    assert all(0 < np.abs(array - before[name]).max() < 0.02 for name, array in model.get_state()["weights"].items())
 
 
 def test_a_frozen_layer_stays_as_it_is():
     network = keras.Sequential([keras.Input((2, 3)), layers.Dense(4, trainable=False), layers.Dense(4)])
     before = network.get_weights()
-    model = ppo2.learn(network=network, env=Noise(VECTORS), total_timesteps=16, nsteps=16, value_network="copy")
-    for trained in (network, model.act_model.value_network):
+    model = ppo2.learn(
+        network=network, env=Noise(VECTORS), total_timesteps=16, nsteps=16, value_network="copy", preset=False
+    )
+    for trained in (network, model.value_network):
         assert list(map(np.array_equal, before, trained.get_weights())) == [True, True, False, False]
 
 
@@ -166,6 +171,16 @@ def test_a_bare_policy_saves_and_loads():
     policy, inputs = policy_for("mlp", num_hidden=5), np.ones((1, 2, 3))
     policy.save("policy")
     assert baselines.load("policy").value(inputs) == policy.value(inputs)
+
+
+def test_a_call_gives_tensors_that_train_the_policy():
+    policy = policy_for("mlp", num_layers=1, num_hidden=4)
+    with tf.GradientTape() as tape:
+        pd, values = policy(tf.ones((2, 2, 3)))
+        loss = pd.neglogp([0, 1]) + values
+    gradients = tape.gradient(loss, policy.trainable_variables)
+    assert len(gradients) == 6 and all(gradient.numpy().any() for gradient in gradients)
+    np.testing.assert_allclose(values, policy.value(np.ones((2, 2, 3))), rtol=1e-6)
 
 
 def test_discrete_observations_are_one_hot_from_their_start():

@@ -1,4 +1,5 @@
 import functools
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -6,14 +7,10 @@ from gymnasium import spaces
 
 import baselines
 from baselines import RunOptions, UsageError, a2c, ppo2, run
-from baselines._envs.entrance import as_vec_env
-from baselines._tensor import scores as scores_module
-from baselines._tensor.backend import keras
-from baselines._training.rollout import RolloutCollector
 from baselines.common.policies import build_policy
 from baselines.common.vec_env import DummyVecEnv
-from baselines.ppo2._batches import sequence_rows
-from baselines.ppo2.model import Model
+from baselines.kit import RolloutCollector, actor_critic, keras
+from baselines.ppo2.ppo2 import Minibatches
 from tests.envs import Counter, Noise
 from tests.support import flat_weights, read_rows, stop_at
 
@@ -48,22 +45,22 @@ def naive_lstm(weights, inputs, starts):
 
 @pytest.mark.parametrize("network", ["lstm", "lnlstm"])
 def test_unrolling_and_acting_equal_a_naive_lstm(network, monkeypatch):
-    monkeypatch.setattr(scores_module, "_NUMBERS_AT_ONCE", 24)  # so that the state has to pass between pieces
+    monkeypatch.setattr(actor_critic, "_NUMBERS_AT_ONCE", 24)  # so that the state has to pass between pieces
     policy, rng = shaken_policy(network, nlstm=5), np.random.default_rng(1)
     inputs, starts = rng.standard_normal((9, 2, 3), np.float32), rng.random((9, 2)) < 0.25
     *cell, kernel, bias, _, _ = (variable.numpy() for variable in policy.trainable_variables)
     features, last_states = zip(*(naive_lstm(cell, inputs[:, i], starts[:, i]) for i in (0, 1)), strict=True)
     logits = np.stack(features, axis=1) @ kernel + bias
 
-    scores = policy._evaluate(inputs.reshape(18, 3), None, np.zeros((2, 10)), starts.ravel())
+    scores = policy.evaluate(inputs.reshape(18, 3), None, np.zeros((2, 10)), starts.ravel())
     np.testing.assert_allclose(scores.outputs.reshape(9, 2, 3), logits, atol=1e-5)
     np.testing.assert_allclose(scores.states[-2:], last_states, atol=1e-5)
 
-    assert policy._snapshot() is not policy._graph_outputs
+    assert policy.outputs is not policy.graph_outputs
     state = fed_state = predicted_state = None
     for t in range(9):
         state = np.zeros((2, 10), np.float32) if state is None else state * ~starts[t, :, None]
-        outputs, state = policy._snapshot()(inputs[t], state)
+        outputs, state = policy.outputs(inputs[t], state)
         np.testing.assert_allclose(outputs, logits[t], atol=1e-5)
         actions, predicted_state = policy.predict(inputs[t], state=predicted_state, done=starts[t])
         assert np.array_equal(actions, logits[t].argmax(-1))
@@ -85,20 +82,23 @@ def test_a_rollout_equals_stepping_by_hand_across_episodes_and_time_limits(netwo
     env = DummyVecEnv([functools.partial(Counter, n, n == 2, n != 2, action_space=gaussian) for n in (2, 3, 5)])
     policy = shaken_policy(network, env, **options)
     policy.pdtype.logstd.assign([[-12.0]])  # so that the actions show the means with which it acted
-    collector = RolloutCollector(as_vec_env(env), policy, 4, np.random.default_rng(0), bootstrap_time_limits=True)
+    collector = RolloutCollector(env, policy.policy, 4, np.random.default_rng(0), bootstrap_time_limits=True)
     collector.begin(env.reset())
     state = None
     for rollout in (collector.collect() for _ in range(3)):
         for t in range(4):
-            actions, values, state, _ = policy.step(rollout.inputs[t], S=state, M=rollout.starts[t])
-            next_values = policy.value(rollout.inputs[t] + 1, S=state) * ~(rollout.dones[t] & [True, False, False])
+            actions, values, state, _ = policy.step(rollout.obs[t], S=state, M=rollout.starts[t])
+            next_values = policy.value(rollout.obs[t] + 1, S=state) * ~(rollout.dones[t] & [True, False, False])
             found = rollout.samples[t, :, 0], rollout.values[t], rollout.next_values[t]
             np.testing.assert_allclose(found, (actions[:, 0] / 50, values, next_values), atol=1e-4)
 
 
 @pytest.mark.parametrize(("envs", "minibatches", "length"), [(8, 4, 12), (1, 4, 3), (6, 4, 6), (3, 1, 12)])
 def test_minibatches_take_whole_envs_or_else_the_longest_stretches_that_fit(envs, minibatches, length):
-    sequences = sequence_rows(12, envs, minibatches, is_recurrent=True)
+    run = SimpleNamespace(
+        env=SimpleNamespace(num_envs=envs), model=SimpleNamespace(policy=SimpleNamespace(training_state_width=1))
+    )
+    sequences = Minibatches(run, 12, minibatches, epochs=1).sequences
     assert sequences.shape[1] == length and len(sequences) % minibatches == 0
     assert sorted(sequences.ravel()) == list(range(12 * envs)) and (np.diff(sequences) == envs).all()
 
@@ -111,17 +111,13 @@ def test_ppo_replays_each_stretch_from_the_state_that_acted(envs, xla, monkeypat
     assert [float(row["loss/approxkl"]) < 1e-12 for row in read_rows("run/progress.csv")] == [True, True]
 
 
-def test_microbatches_and_an_overridden_train_give_the_same_recurrent_update():
-    class Overriding(Model):
-        def train(self, *args, **kwargs):
-            return super().train(*args, **kwargs)
-
+def test_microbatches_give_the_same_recurrent_update():
     def weights(**options):
         env = DummyVecEnv([lambda: Noise(VECTORS, length=3)] * 4)
         settings = {"nsteps": 4, "nminibatches": 2, "nlstm": 4, "max_grad_norm": None, "seed": 0, "lr": 0.01}
         return flat_weights(ppo2.learn(network="lstm", env=env, total_timesteps=32, **settings, **options))
 
-    np.testing.assert_allclose([weights(model_fn=Overriding), weights(microbatch_size=4)], [weights()] * 2, atol=2e-5)
+    np.testing.assert_allclose(weights(microbatch_size=4), weights(), atol=2e-5)
     with pytest.raises(UsageError, match="sequences of 4 steps"):
         weights(microbatch_size=2)
 

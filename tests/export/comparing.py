@@ -10,8 +10,8 @@ import numpy as np
 import onnx
 from gymnasium.vector.utils import batch_space
 
-from baselines._export.exporting import export
-from baselines._tensor.backend import tf
+from baselines import export
+from baselines.kit import tf
 
 ROWS = 24
 
@@ -30,7 +30,7 @@ def observations(space, rows=ROWS, seed=0):
 
 def randomise(model, obs, mask=None):
     """Move all weights, since an untrained policy has zero biases and hardly depends on its input."""
-    rng, state = np.random.default_rng(0), model._get_state()
+    rng, state = np.random.default_rng(0), model.get_state()
 
     def moved(weight):
         noise = rng.uniform(-1, 1, weight.shape) * (
@@ -39,8 +39,8 @@ def randomise(model, obs, mask=None):
         return np.asarray(weight + noise, weight.dtype)
 
     for _ in range(20):
-        model._set_state(state | {"weights": {name: moved(weight) for name, weight in state["weights"].items()}})
-        if len(np.unique(model.predict(obs, action_mask=mask)[0], axis=0)) > 1:
+        model.set_state(state | {"weights": {name: moved(weight) for name, weight in state["weights"].items()}})
+        if all(len(np.unique(x, axis=0)) > 1 for x in tf.nest.flatten(model.predict(obs, action_mask=mask)[0])):
             return
     raise AssertionError("The model always takes the same action, so a comparison would show little.")
 
@@ -56,6 +56,7 @@ def assert_exports_as_it_predicts(server, model, draw, format="onnx", masks=None
     export(model, "exported", format=format)
     run = functools.partial(server.run, "exported") if format == "onnx" else run_saved_model("exported")
     ports = {port["name"]: port for port in description_of("exported")["inputs"]}
+    of_actions = [port for port in description_of("exported")["outputs"] if "path" in port]
     for rows in (1, ROWS):
         state, inputs, mask = None, {}, None
         if "state" in ports:
@@ -68,7 +69,10 @@ def assert_exports_as_it_predicts(server, model, draw, format="onnx", masks=None
                 mask = inputs["action_mask"] = np.roll(masks, step, axis=0)[:rows]
             actions, state = model.predict(obs, state=state, action_mask=mask)
             outputs = run(inputs)
-            np.testing.assert_allclose(outputs.pop("action"), actions, atol=1e-4, strict=True)
+            assert len(of_actions) == len(tf.nest.flatten(actions))
+            for port in of_actions:
+                expected = functools.reduce(operator.getitem, port["path"], actions)
+                np.testing.assert_allclose(outputs.pop(port["name"]), expected, atol=1e-4, strict=True)
             if state is not None:
                 inputs["state"] = outputs.pop("next_state")
                 np.testing.assert_allclose(inputs["state"], state, atol=1e-4, strict=True)

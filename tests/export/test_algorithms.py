@@ -10,7 +10,7 @@ from tests.export.comparing import assert_exports_as_it_predicts
 @pytest.mark.parametrize("alg", ALGORITHMS)
 def test_the_onnx_export_matches_predict_without_tensorflow(alg, server):
     model = learn(alg, "run", steps=0)
-    space = model._interface.observation_space
+    space = model.spec.observation_space
 
     def draw(rows, seed):
         rng = np.random.default_rng(seed)

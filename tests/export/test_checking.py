@@ -15,7 +15,7 @@ VECTOR = spaces.Box(-2, 2, (3,))
 
 def policy_for(actions, network="mlp", masks_actions=False, **options):
     policy = build_policy(Noise(VECTOR, actions), network, **options)()
-    policy._interface.masks_actions = masks_actions
+    policy.spec.masks_actions = masks_actions
     return policy
 
 
@@ -24,14 +24,14 @@ def verdict(policy, spoil_inputs=lambda inputs: {}, spoil_outputs=lambda outputs
 
     def run(inputs):
         inputs = inputs | spoil_inputs(inputs)
-        results = policy.predict(
+        actions, state = policy.predict(
             inputs["observation"], state=inputs.get("state"), action_mask=inputs.get("action_mask")
         )
-        outputs = dict(zip(("action", "next_state"), results, strict=True))
+        outputs = signature.named_actions(actions) | {"next_state": state}
         return outputs | spoil_outputs(outputs)
 
-    acting = policy._tensor_acting()
-    return Check(policy, acting, Signature(policy._interface, acting.state_width)).passed_by(run)
+    signature = Signature(policy.spec, policy.state_width)
+    return Check(policy, signature).passed_by(run)
 
 
 def test_wrong_numbers_shapes_and_states_are_refused():
@@ -51,7 +51,7 @@ def test_wrong_numbers_shapes_and_states_are_refused():
 
 
 def with_scores(policy, scores):
-    head = policy.pdtype._head
+    head = policy.pdtype.head
     head.kernel.assign(np.zeros(head.kernel.shape))
     head.bias.assign(np.array(scores))
     return policy
@@ -75,6 +75,15 @@ def test_only_a_near_tie_is_excused_and_it_is_reported(space, scores, tied, wron
     for action in wrong:
         with pytest.raises(UsageError, match="action differs for 64"):
             verdict(policy, spoil_outputs=always(action))
+
+
+def test_each_part_of_a_tuple_is_judged_by_its_own_scores():
+    space = spaces.Tuple([spaces.Discrete(2), spaces.Box(-9, 9, (1,)), spaces.Discrete(2)])
+    policy = with_scores(policy_for(space, num_layers=0), [1, 0, 0.5, 1, 1 - 1e-6])
+    assert "tied" in verdict(policy, spoil_outputs=lambda o: {"action_2": o["action_2"] + 1})
+    for name in ("action_0", "action_1"):
+        with pytest.raises(UsageError, match=f"{name} differs for 64"):
+            verdict(policy, spoil_outputs=lambda o, name=name: {name: o[name] + 1})
 
 
 def test_a_forbidden_action_is_no_tie():

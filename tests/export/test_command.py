@@ -9,12 +9,11 @@ import pytest
 from gymnasium import spaces
 
 import baselines
-from baselines import UsageError
+from baselines import UsageError, export
 from baselines.__main__ import main
-from baselines._export.exporting import export
-from baselines._tensor.backend import keras, tf
 from baselines.common.policies import build_policy
 from baselines.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
+from baselines.kit import keras, tf
 from tests.envs import Noise
 from tests.export.comparing import description_of, observations, randomise
 from tests.support import ROOT
@@ -67,6 +66,14 @@ def test_the_example_passes_the_masks(server):
     main(["export", "model", "--output=masked.onnx"])
     assert description_of("masked.onnx")["observation_space"] == {"type": "Box", "low": "-inf", "high": "inf"}
     assert "Return: " in server.run_program(ROOT / "examples/serve_onnx.py", Path("masked.onnx").absolute(), env_id)
+
+
+def test_the_example_nests_the_parts_of_an_action(server):
+    env_id = "tests.envs:Hybrid-v0"  # it fails on an action outside its space
+    export(build_policy(gymnasium.make(env_id), "mlp", num_layers=0)(), "hybrid.onnx")
+    assert (
+        server.run_program(ROOT / "examples/serve_onnx.py", Path("hybrid.onnx").absolute(), env_id) == "Return: 3.0\n"
+    )
 
 
 @pytest.mark.parametrize("module", ["tensorflow", "keras", "baselines"])

@@ -7,9 +7,9 @@ import pytest
 from gymnasium import spaces
 
 from baselines._tensor.activations import NAMES
-from baselines._tensor.backend import keras
 from baselines.common.policies import build_policy
 from baselines.common.vec_env import DummyVecEnv, VecNormalize
+from baselines.kit import keras
 from tests.contract.subjects import learn
 from tests.envs import Masked, Noise
 from tests.export.comparing import ROWS, assert_exports_as_it_predicts, description_of, observations
@@ -64,13 +64,23 @@ def test_each_part_of_a_normalised_dict_is_an_input(format, server):
     assert paths[:3] == [["Arm Joint 0"], ["arm/joint", 0], ["arm/joint", 1]]
 
 
+@pytest.mark.parametrize("format", ["onnx", "savedmodel"])
+def test_each_part_of_an_action_is_an_output(format, server):
+    arm = spaces.Tuple([NARROW, spaces.Discrete(3, start=-1), spaces.Box(-9, 9, ())])
+    env = Noise(VECTOR, spaces.Dict(arm=arm, dials=CHOICES, mask=spaces.MultiBinary(2)))
+    policy = build_policy(env, "lstm", nlstm=4)()
+    assert_exports_as_it_predicts(server, policy, functools.partial(observations, VECTOR), format)
+    names = [port["name"] for port in description_of("exported")["outputs"]]
+    assert names == ["action_arm_0", "action_arm_1", "action_arm_2", "action_dials", "action_mask_2", "next_state"]
+
+
 @pytest.mark.parametrize("alg", ["ppo1", "ddpg"])
 def test_vec_normalize_keeps_a_small_deviation_from_a_large_mean(alg, server):
     """Both algorithms standardise once more by themselves, and stretch their actions."""
     seen = spaces.Box(1e6, 1e6 + 0.01, (3,), np.float64)
     env = VecNormalize(DummyVecEnv([lambda: Noise(seen, spaces.Box(2, 7, (2,)))]), clipob=1.0)
     model = learn(alg, "run", env, steps=0, keywords={"gaussian_fixed_var": False} if alg == "ppo1" else {})
-    statistics = model._interface.normalizer.ob_rms
+    statistics = model.spec.normalizer.ob_rms
     statistics.mean, statistics.var = np.full(3, 1e6 + 0.005), np.full(3, 0.003**2)
     assert_exports_as_it_predicts(server, model, functools.partial(observations, seen))
     assert description_of("exported")["observation_space"] == {"type": "Box", "low": 1e6, "high": 1e6 + 0.01}

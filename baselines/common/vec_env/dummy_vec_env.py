@@ -17,7 +17,7 @@ from baselines._envs.old_protocol import as_gymnasium_env
 from baselines._envs.recipe import EnvRecipe, recipe_of
 from baselines._envs.slips import is_regular, name_of, one_number, plain_reset, plain_step
 from baselines._envs.snapshot import Checksums
-from baselines._envs.spaces import ARRAY_SPACES, layout, stacker
+from baselines._envs.spaces import ARRAY_SPACES, layout, one_for_each_env, stacker
 from baselines._errors import UsageError
 from baselines._storage.state_file import State
 from baselines.common.vec_env.vec_env import AlreadySteppingError, NotSteppingError, Step, VecEnv
@@ -50,8 +50,10 @@ class DummyVecEnv(VecEnv):
         self._check.lets_any_shape_pass = True  # a wrapper of the user's may yet put it right
         self._is_checking = True
         """Until a step and all before it were regular."""
-        self._action_rank = _action_rank(self.action_space)
-        self._batch_shape = None if self._action_rank is None else (self.num_envs, *self.action_space.shape)
+        is_array = isinstance(self.action_space, ARRAY_SPACES)
+        self._batch_shape = (self.num_envs, *self.action_space.shape) if is_array else None
+        # An env may change its action in place.
+        self._copy_action: Any = copy.deepcopy if not is_array else np.array if self.action_space.shape else None
         self._actions: Any = None
         self._records: list[EpisodeRecord] = []
         self._checksums: Checksums = {}
@@ -67,18 +69,18 @@ class DummyVecEnv(VecEnv):
         if self._actions is not None:
             raise AlreadySteppingError
         is_batch = type(actions) is np.ndarray and actions.shape == self._batch_shape
-        self._actions = actions if is_batch else _batched(actions, self.num_envs, self._action_rank)
+        self._actions = actions if is_batch else _batched(actions, self.num_envs, self.action_space)
 
     def step_wait(self) -> Step:
         actions, self._actions = self._actions, None
         if actions is None:
             raise NotSteppingError
         observations, rewards, dones, infos = [], [], [], []
-        records, is_checking = self._records, self._is_checking
+        records, is_checking, copy_action = self._records, self._is_checking, self._copy_action
         for index, env in enumerate(self.envs):
             action = actions[index]
             if records and len(kept := records[index].actions) < MAX_ACTIONS:
-                kept.append(np.array(action) if self._action_rank else action)  # an env may change an array in place
+                kept.append(copy_action(action) if copy_action else action)
             result = env.step(action)
             obs, reward, terminated, truncated, info = self._plain(result, env) if is_checking else result
             done = True if terminated or truncated else False  # noqa: SIM210 (spares every step a call)
@@ -177,20 +179,14 @@ def _check_same_spaces(pairs: Sequence[tuple[Space, Space]]) -> None:
         raise UsageError("The envs have different spaces. Put only envs of one kind in a vector env.")
 
 
-def _action_rank(space: Any) -> int | None:
-    """The number of axes of one action, or None where an action is no array."""
-    return len(space.shape or ()) if isinstance(space, ARRAY_SPACES) else None
-
-
-def _batched(actions: Any, num_envs: int, rank: int | None) -> Any:
+def _batched(actions: Any, num_envs: int, space: Any) -> Any:
     """One action for each env. A single env also takes its action bare."""
-    if num_envs == 1:
-        if rank is None:
-            is_bare = not isinstance(actions, list)
-        else:
-            is_bare = (actions.ndim if isinstance(actions, np.ndarray) else np.ndim(actions)) == rank
-        if is_bare:
-            return [actions]
+    if not (is_array := isinstance(space, ARRAY_SPACES)):
+        actions = one_for_each_env(space, actions, num_envs)
+    if num_envs == 1 and (np.ndim(actions) == len(space.shape) if is_array else not isinstance(actions, list)):
+        return [actions]
+    if isinstance(actions, dict):
+        raise UsageError(f"Each part of the actions needs an array with a row for each of the {num_envs} envs.")
     if len(actions) != num_envs:
         raise UsageError(f"Got {len(actions)} actions for {num_envs} envs. Pass one for each.")
     return actions

@@ -19,7 +19,7 @@ from baselines._storage.state_file import State
 from baselines.common.vec_env._pool import Pool
 from baselines.common.vec_env._shared_batch import SharedBatch, allocate, can_share
 from baselines.common.vec_env._shipping import pack_registry, pack_request
-from baselines.common.vec_env.dummy_vec_env import _action_rank, _batched, _check_same_spaces, _checked_env_fns
+from baselines.common.vec_env.dummy_vec_env import _batched, _check_same_spaces, _checked_env_fns
 from baselines.common.vec_env.vec_env import AlreadySteppingError, NotSteppingError, Step, VecEnv
 
 __all__ = ["SubprocVecEnv"]
@@ -58,7 +58,7 @@ class SubprocVecEnv(VecEnv):
             found = self._pool.receive()
             _check_same_spaces(found)
             super().__init__(count, *(found[0] if spaces is None else _declared(spaces, found[0])))
-            self._action_rank = _action_rank(self.action_space)
+            self._takes_arrays = isinstance(self.action_space, ARRAY_SPACES)
             self._share_memory()
         except BaseException:
             self.close()
@@ -77,8 +77,8 @@ class SubprocVecEnv(VecEnv):
     def step_async(self, actions: Any) -> None:
         if self.waiting:
             raise AlreadySteppingError
-        actions = _batched(actions, self.num_envs, self._action_rank)
-        if isinstance(actions, np.ndarray) and self._action_rank is not None:
+        actions = _batched(actions, self.num_envs, self.action_space)
+        if isinstance(actions, np.ndarray) and self._takes_arrays:
             requests = [pickle.dumps(("step", (actions[share],))) for share in self._shares]
         else:
             requests = [pack_request(("step", (list(actions[share]),))) for share in self._shares]
