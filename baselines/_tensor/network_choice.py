@@ -19,6 +19,7 @@ from baselines._storage.state_file import State
 from baselines._tensor import activations
 from baselines._tensor.backend import keras
 from baselines._tensor.building import users_layers
+from baselines._tensor.copying import clone, is_functional
 from baselines._tensor.layers import orthogonal_dense
 from baselines._tensor.parts import all_layers, note_new_weights
 from baselines._tensor.recurrent import Recurrent, as_cell
@@ -60,8 +61,7 @@ class NetworkChoice:
         check_network_options(network, self._options)
         origin = (network, self._options) if isinstance(network, str) else getattr(network, "_origin", None)
         self.description: Any = origin and _describe(*origin)
-        self._reads_keys = type(torso).__name__ == "Functional" and not isinstance(torso.input, keras.KerasTensor)
-        self._reads_keys &= not (self._reads_keys and isinstance(torso.input, list) and len(torso.input) == 1)
+        self._reads_keys = is_functional(torso) and (isinstance(torso.input, dict) or len(torso.inputs) > 1)
         self._has_statistics = False
 
     def options_for(self, network: Any) -> dict[str, Any]:
@@ -73,8 +73,8 @@ class NetworkChoice:
     def clone_of(built: Any) -> Any:
         """What `build` gave, with new weights."""
         if isinstance(built, Recurrent):
-            return Recurrent(NetworkChoice.clone_of(built.torso), _clone(built.cell))
-        return keras.models.clone_model(built, clone_function=_clone)
+            return Recurrent(NetworkChoice.clone_of(built.torso), clone(built.cell))
+        return clone(built)
 
     @property
     def is_wide(self) -> bool:
@@ -198,7 +198,7 @@ def _by_keys(rows: Any, keys: Any, network: Any = None) -> Any:
         return keras.ops.reshape(rows[:, keys.start : keys.end], (-1, *keys.shape))
     if not isinstance(keys, dict):
         return [_by_keys(rows, part) for part in keys]
-    if type(network).__name__ != "Functional":
+    if not is_functional(network):
         return {key: _by_keys(rows, part) for key, part in keys.items()}
     names = list(network.input) if isinstance(network.input, dict) else [tensor.name for tensor in network.inputs]
     for name in names:
@@ -238,7 +238,7 @@ def _stock_cnn(images: Any) -> Any:
 def _prepared(network: Any, as_copy: bool, input_shape: Any = None) -> Any:
     if isinstance(network, keras.Layer):
         if as_copy:
-            network = _clone(network, input_shape)
+            network = clone(network, input_shape)
             network.name += f"_{id(network)}"  # a Keras model refuses two layers of one name
         _reseed(network)
     return network
@@ -283,25 +283,6 @@ def _reseed(network: Any) -> None:
             is_random = isinstance(value, keras.initializers.Initializer) and hasattr(value, "seed")
             if is_random and not layer.built and value.get_config().get("seed", 0) is None:
                 setattr(layer, name, type(value).from_config(value.get_config()))
-
-
-def _clone(layer: Any, input_shape: Any = None) -> Any:
-    """With new weights. A model's copy takes `input_shape`, which for a critic has the action too."""
-    if type(layer) is keras.Sequential:
-        return keras.Sequential([_clone(inner) for inner in layer.layers])
-    try:
-        if input_shape and type(layer).__name__ == "Functional" and layer.input_shape[1:] != input_shape:
-            return keras.models.clone_model(layer, keras.Input(input_shape))
-        return type(layer).from_config(layer.get_config())
-    except (NotImplementedError, TypeError, ValueError):
-        pass
-    try:
-        return keras.models.clone_model(layer)
-    except (NotImplementedError, TypeError, ValueError) as error:
-        raise UsageError(
-            f"Keras can't copy the network {layer.name} for a second use, such as value_network='copy'. Give it a "
-            "get_config method, or pass a function that makes its layers."
-        ) from error
 
 
 def _call(network: Callable[[Any], Any], inputs: Any) -> tuple[Any, Any]:

@@ -74,6 +74,8 @@ class KerasRule(FlatOptimizer):
         super().__init__(variables)
         config = optimizer.get_config() | ({} if sets_rate else {"learning_rate": 0.0})
         self._optimizer, self._sets_rate = type(optimizer).from_config(config), sets_rate
+        # Its config lacks what exclude_from_weight_decay was told.
+        vars(self._optimizer).update({k: v for k, v in vars(optimizer).items() if k.startswith("_exclude_from")})
         self._optimizer.build(self.variables)
         own = [variable for variable in self._optimizer.variables if variable is not self._optimizer._learning_rate]
         self._slots = {f"{type(optimizer).__name__}.{index}": variable.value for index, variable in enumerate(own)}

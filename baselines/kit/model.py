@@ -8,7 +8,6 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, final
 
-import cloudpickle
 import numpy as np
 from gymnasium import spaces
 
@@ -22,11 +21,13 @@ from baselines._errors import UsageError
 from baselines._storage.model_file import MODEL_FORMAT
 from baselines._storage.state_file import State, shapes_in
 from baselines._tensor import parts
-from baselines._tensor.backend import keras, tf
+from baselines._tensor.backend import tf
 from baselines._tensor.building import Surroundings, float32_layers, within
+from baselines._tensor.copying import pickled
 from baselines._tensor.network_choice import has_convolutions
 from baselines._tensor.old_networks import state_to_load
 from baselines._tensor.saved_networks import check_same_network, restore_weights, saved_network
+from baselines.common import models
 from baselines.kit.networks import Network
 
 _RESERVED = ("algorithm", "module", "env", "network", "weights", "settings", "path", "random_states")
@@ -234,12 +235,10 @@ class Model:
         return copy.deepcopy(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Keras rebuilds a layer from its config, for which it has to know the classes first.
-        layers = parts.all_layers(self.layers)
-        classes = {type(x).__name__: type(x) for x in layers if not type(x).__module__.startswith("keras")}
+        names = [x["name"] for x in (self.description["policy"], self.description.get("value")) if isinstance(x, dict)]
+        factories = {name: models.get_network_builder(name) for name in names}  # the other process may lack them
         network = self._network.apart_from() if self._has_own_network() else None
-        pickled = cloudpickle.dumps((self._definition, classes)), cloudpickle.dumps((network, self.spec.recipe))
-        return _unpickled, (self.get_state(), *pickled)
+        return _unpickled, (self.get_state(), pickled((self._definition, network, factories, self.spec.recipe)))
 
     def _has_own_network(self) -> bool:
         return None in (self.description["policy"], self.description.get("value", ""))
@@ -341,10 +340,10 @@ def _restored(algorithm: Algorithm, saved: State, network: Network) -> Model:
     return model
 
 
-def _unpickled(saved: State, definitions: bytes, objects: bytes) -> Model:
-    algorithm, classes = pickle.loads(definitions)  # noqa: S301 - the caller is unpickling already
-    with keras.saving.custom_object_scope(classes):
-        network, recipe = pickle.loads(objects)  # noqa: S301
+def _unpickled(saved: State, objects: bytes) -> Model:
+    with keeping_global_random_state():  # each new layer draws its seeds
+        algorithm, network, factories, recipe = pickle.loads(objects)  # noqa: S301 - the caller is unpickling already
+    models._factories.update(factories | models._factories)
     model = _restored(algorithm, saved, network or _network_in(saved))
     model.spec.recipe = recipe
     return model

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from gymnasium import spaces
@@ -138,15 +140,15 @@ def test_a_named_value_network_shares_the_options_that_it_takes_and_loads():
 
 def test_a_model_that_keras_cannot_copy_is_explained():
     class WithoutConfig(keras.Model):
-        def __init__(self, units):
+        def __init__(self, sizes):
             super().__init__()
-            self.dense = layers.Dense(units)
+            self.dense = layers.Dense(sizes.units)
 
         def call(self, x):
             return self.dense(x)
 
     with pytest.raises(UsageError, match="Give it a get_config method"):
-        policy_for(WithoutConfig(3), value_network="copy")
+        policy_for(WithoutConfig(SimpleNamespace(units=3)), value_network="copy")
 
 
 def test_step_and_value_keep_their_batched_form():

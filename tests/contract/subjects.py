@@ -65,12 +65,14 @@ def subject(alg):
 
 def learn(alg, folder, env=None, steps=STEPS, seed=0, keywords=None, **options):
     env = subject(alg).env_id if env is None else env
+    own = {"network": "mlp", **subject(alg).small, **(subject(alg).keywords_for(env) if steps else {})}
+    if not isinstance((keywords or {}).get("network", ""), str):
+        own = {name: value for name, value in own.items() if name not in ("num_hidden", "num_layers")}
     return find_algorithm(alg).learn(
-        network="mlp",
         env=env,
         total_timesteps=steps,
         seed=seed,
         preset=False,
         options=RunOptions(log_path=folder, **options),
-        **{**subject(alg).small, **(subject(alg).keywords_for(env) if steps else {}), **(keywords or {})},
+        **own | (keywords or {}),
     )

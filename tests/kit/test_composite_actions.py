@@ -1,7 +1,6 @@
 """Tuple and Dict actions."""
 
 import enum
-import functools
 from pathlib import Path
 
 import gymnasium
@@ -16,52 +15,11 @@ from baselines.common.policies import build_policy
 from baselines.common.vec_env import DummyVecEnv, ShmemVecEnv, SubprocVecEnv
 from tests.contract.subjects import learn, subject
 from tests.envs import Counter, Noise
+from tests.kit.envs import NESTED, PAIR, Drift, Shot
 from tests.support import TINY, flat_weights, stop_at
 
 ON_POLICY = ("ppo2", "ppo1", "a2c", "trpo_mpi", "rnd", "acktr")
 VECTOR = spaces.Box(-1, 1, (3,))
-PAIR = spaces.Tuple([spaces.Discrete(2), spaces.Box(10, 20, (1,))])
-NESTED = spaces.Dict(
-    arm=spaces.Tuple([spaces.Box(-2, 0, (2, 1), np.float64), spaces.Discrete(3, start=-1), spaces.Box(5, 6, ())]),
-    keys=spaces.Dict(held=spaces.MultiBinary(2), dials=spaces.MultiDiscrete([2, 3], np.int16, start=[4, 0])),
-)
-
-
-class Shot(gymnasium.Env):
-    """Pays for the right weapon at the right range, and nothing for either alone."""
-
-    observation_space, action_space = spaces.Box(-1, 1, (2,)), PAIR
-
-    def reset(self, *, seed=None, options=None):
-        super().reset(seed=seed)
-        self.shown = self.np_random.choice(np.float32([-1, 1]), 2)
-        return self.shown, {}
-
-    def step(self, action):
-        weapon, (distance,) = action
-        is_hit = weapon == (self.shown[0] > 0) and abs(distance - (15 + 3 * self.shown[1])) < 2
-        return self.shown, float(is_hit), True, False, {}
-
-
-class Drift(Counter):
-    """All its actions so far move a state that only a replay of them can bring back. It then spoils its action."""
-
-    def __init__(self):
-        super().__init__(length=23, action_space=NESTED)
-
-    def reset(self, **options):
-        self.position = functools.partial(float, 0)
-        return super().reset(**options)
-
-    def step(self, action):
-        self.position = functools.partial(float, self.position() + spaces.flatten(NESTED, action).sum() / 99)
-        result = super().step(action)
-        self.actions.clear()
-        action["arm"][0][:] = 0
-        return result
-
-    def observe(self):
-        return np.float32([self.position()])
 
 
 def test_a_task_that_needs_both_parts_is_learned():
@@ -101,7 +59,7 @@ def test_the_other_algorithms_refuse_them(alg):
 )
 def test_each_kind_of_env_gets_the_same_actions(vectorize):
     def weights(env):
-        model = ppo2.learn(env=env, total_timesteps=64, seed=0, preset=False, **TINY)
+        model = ppo2.learn(env=env, total_timesteps=64, seed=0, **TINY)
         env.close()
         return flat_weights(model)
 
