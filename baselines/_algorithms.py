@@ -83,13 +83,13 @@ def find_algorithm(word: str) -> Algorithm:
     module, _, name = word.rpartition(":")
     if module:
         try:
-            importlib.import_module(module)
+            _import(module)
         except (ModuleNotFoundError, TypeError) as error:
             raise UsageError(
                 f"The module of {word} can't be imported ({error}). Start in its folder, or install it."
             ) from error
     elif name in ALGORITHMS:
-        importlib.import_module(f"baselines.{name}")
+        _import(f"baselines.{name}")
     elif name not in _registered:
         for entry in importlib.metadata.entry_points(group=ENTRY_POINTS, name=name):
             entry.load()
@@ -97,6 +97,11 @@ def find_algorithm(word: str) -> Algorithm:
         known = {*ALGORITHMS, *_registered, *importlib.metadata.entry_points(group=ENTRY_POINTS).names}
         raise UsageError(f"There is no algorithm {name!r}. {suggest(name, known)} One of your own is module:name.")
     return _registered[name][0]
+
+
+def _import(module: str) -> None:
+    """A package may put off the import that registers its `learn`, as a2c does."""
+    getattr(importlib.import_module(module), "learn", None)
 
 
 def check_algorithm(word: str) -> None:

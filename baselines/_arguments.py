@@ -21,6 +21,8 @@ from baselines._limits import check_option
 
 @dataclass(frozen=True)
 class Range:
+    """In `Annotated`, the numbers that an option takes, and the words that follow "a number" in a refusal."""
+
     wording: str
     holds: Callable[[float], bool]
 

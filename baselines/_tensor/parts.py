@@ -70,6 +70,7 @@ def outer_layers(*things: Any) -> list[Any]:
 
 
 def all_layers(*things: Any) -> list[Any]:
+    """The Keras layers that these hold, at every depth."""
     return list({id(x): x for layer in outer_layers(*things) for x in layer._flatten_layers()}.values())
 
 

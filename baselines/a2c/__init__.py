@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from baselines.a2c.a2c import learn
+    from .a2c import learn
 
 __all__ = ["learn"]
 
@@ -12,6 +12,6 @@ def __getattr__(name: str) -> Any:
     """`learn` is imported on first use, so that `a2c.utils` works without TensorFlow."""
     if name != "learn":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from baselines.a2c.a2c import learn
+    from .a2c import learn
 
     return learn

@@ -1,86 +1,73 @@
 """Advantage actor-critic, the synchronous form of A3C (Mnih et al., 2016, arXiv:1602.01783)."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from baselines._arguments import Count, Fraction, Natural, NonNegative, PathLike, Positive, Seed, checked
-from baselines._envs.spec import EnvSpec
-from baselines._training.options import RunOptions
-from baselines._training.rollout import RolloutCollector
-from baselines._training.run import Run
-from baselines.a2c._loss import batch_of
-from baselines.a2c._metrics import log_row
-from baselines.a2c._model import Model
-from baselines.a2c.utils import _LrSchedule, _schedule_function
-from baselines.common.policies import _check_policy_options, build_policy
+from baselines import kit
+from baselines.common.math_util import explained_variance
 
-__all__ = ["learn"]
+from . import defaults
+from .agent import Agent, Batch
+from .utils import LrSchedule, schedule_function
 
 
-@checked
+@kit.algorithm("a2c", Agent, presets=defaults)
 def learn(
-    network: Any,
-    env: Any,
-    seed: Seed | None = None,
-    nsteps: Count = 5,
-    total_timesteps: Natural = 80_000_000,
-    vf_coef: NonNegative = 0.5,
+    network: Any = None,
+    env: Any = None,
+    seed: kit.Seed | None = None,
+    nsteps: kit.Count = 5,
+    total_timesteps: kit.Natural = 80_000_000,
+    vf_coef: kit.NonNegative = 0.5,
     ent_coef: float = 0.01,
-    max_grad_norm: Positive | None = 0.5,
-    lr: NonNegative = 7e-4,
-    lrschedule: _LrSchedule = "linear",
-    epsilon: Positive = 1e-5,
-    alpha: Fraction = 0.99,
-    gamma: Fraction = 0.99,
-    log_interval: Count = 100,
-    load_path: PathLike | None = None,
+    max_grad_norm: kit.Positive | None = 0.5,
+    lr: kit.NonNegative = 7e-4,
+    lrschedule: LrSchedule = "linear",
+    epsilon: kit.Positive = 1e-5,
+    alpha: kit.Fraction = 0.99,
+    gamma: kit.Fraction = 0.99,
+    log_interval: kit.Count = 100,
+    load_path: kit.PathLike | None = None,
     *,
     mask_actions: bool = False,
-    options: RunOptions | None = None,
+    value_network: kit.ValueNetwork = None,
+    normalize_observations: bool = False,
+    critic_keys: Sequence[str] = (),
     **network_kwargs: Any,
-) -> Model:
+) -> kit.Model:
     """Train a policy with A2C, and return the model.
 
     Args:
-        network: A registered name such as mlp, cnn or lstm, a Keras layer, model or RNN cell, or a function
-            from observations to features.
-        env: An id, a Gymnasium env or vector env, a VecEnv, or an env in the old gym protocol.
-        seed: Seeds the weights, the actions and the envs. By default one is drawn and logged.
-        nsteps: Steps of each env between updates.
-        total_timesteps: Env steps over all envs and ranks, rounded down to whole updates. 0 only builds
-            the model and loads it.
-        vf_coef: Weight of the value loss.
-        ent_coef: Weight of the entropy bonus.
-        max_grad_norm: The gradient is scaled down to this norm. None leaves it as it is.
         lr: RMSProp's learning rate.
         lrschedule: What lr is multiplied by: constant, linear, double_linear_con, middle_drop, double_middle_drop,
             or a function of p, which rises from 0 to 1 over the run.
         epsilon: Added to RMSProp's mean square.
         alpha: Decay of that mean square.
-        gamma: Discount.
         log_interval: Updates between log rows.
-        load_path: A saved model to start from.
-        mask_actions: Whether to choose only among the actions that info["action_mask"] allows.
-        options: Logging, evaluation and the other settings that all algorithms share.
-        network_kwargs: For build_policy and the network, such as value_network or num_hidden.
     """
-    arguments = dict(locals())
-    _check_policy_options(learn, network, network_kwargs)
+    run = kit.current_run()
+    lr_factor = run.schedule("lrschedule", schedule_function(lrschedule), rising=True)
+    agent = run.build(ent_coef=ent_coef, vf_coef=vf_coef, max_grad_norm=max_grad_norm, alpha=alpha, epsilon=epsilon)
+    collector = run.rollouts(nsteps, with_likelihoods=False, refreshes=False)
+    update = run.compile(agent.update)
 
-    with Run("a2c", arguments) as run:
-        lr_factor = run.progress_schedule("lrschedule", _schedule_function(lrschedule))
-        policy = build_policy(EnvSpec.of(run.env, mask_actions), network, **network_kwargs)(run.env.num_envs)
-        model = Model(
-            policy, None, ent_coef=ent_coef, vf_coef=vf_coef, max_grad_norm=max_grad_norm, alpha=alpha, epsilon=epsilon
-        )
-        collector = RolloutCollector(
-            run.env, policy, nsteps, run.rng, run.bootstrap_time_limits, with_likelihoods=False
-        )
+    for number in run.updates(run.env.num_envs * nsteps, progress=progress_keys):
+        batch = Batch.of(collector.collect(), gamma)
+        run.record()
+        metrics = update(batch, lr * lr_factor())
+        agent.policy.observe(batch.obs)
+        del metrics["policy_loss"]  # OpenAI Baselines' log has no such column
+        metrics["explained_variance"] = explained_variance(batch.old_values, batch.returns)
+        run.log(metrics, write=number == 1 or number % log_interval == 0)
+    return run.model
 
-        for update in run.updates(model, collector, run.env.num_envs * nsteps):
-            rollout = collector.collect()
-            run.record(rollout.episodes)
-            batch = batch_of(rollout, gamma)
-            losses = model._update(batch, lr * lr_factor())
-            policy._observe(batch.inputs, run.communicator)
-            run.finish_update(log_row(run, batch, losses), log=update == 1 or update % log_interval == 0)
-    return model
+
+def progress_keys(run: kit.Run) -> dict[str, Any]:
+    """Those of OpenAI Baselines."""
+    return {
+        "nupdates": run.update,
+        "total_timesteps": run.steps,
+        "fps": run.clock.speed(run.steps),
+        "eprewmean": run.episodes.mean_return,
+        "eplenmean": run.episodes.mean_length,
+    }

@@ -1,5 +1,5 @@
 """Actor-critic with experience replay."""
 
-from baselines.acer.acer import learn
+from .acer import learn
 
 __all__ = ["learn"]

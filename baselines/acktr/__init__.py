@@ -1,5 +1,5 @@
 """Actor-critic with a Kronecker-factored trust region."""
 
-from baselines.acktr.acktr import learn
+from .acktr import learn
 
 __all__ = ["learn"]

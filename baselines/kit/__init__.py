@@ -8,6 +8,7 @@ from baselines._arguments import (
     NonNegative,
     PathLike,
     Positive,
+    Range,
     Scheduled,
     Seed,
     checked,
@@ -34,11 +35,11 @@ from baselines._storage.model_file import read_model, write_model
 from baselines._storage.run_folder import set_aside
 from baselines._storage.state_file import State
 from baselines._tensor.backend import keras, tf
-from baselines._tensor.compilation import Metrics, compile_for_any_batch, compile_function, repeat
+from baselines._tensor.compilation import Metrics, compile_for_any_batch, compile_function, prefers_xla, repeat
 from baselines._tensor.gradients import clip_norm, flat_gradient, flatten, unflatten
-from baselines._tensor.layers import Standardize, orthogonal_dense
+from baselines._tensor.layers import ChannelBias, Standardize, orthogonal_dense
 from baselines._tensor.numpy_network import Mirror, twin_of
-from baselines._tensor.parts import variables_of, weights_of
+from baselines._tensor.parts import all_layers, variables_of, weights_of
 from baselines._tensor.recurrent import LstmCell, Recurrent
 from baselines._tensor.weight_budget import expect_copies
 from baselines._training.evaluation import success_in

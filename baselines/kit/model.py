@@ -186,6 +186,8 @@ class Model:
             raise UsageError(f"{name} is a model of {saved['algorithm']}, not {self.algorithm}. Use that algorithm.")
         self.spec.check_saved(saved["env"], name, any(map(has_convolutions, self.layers)))
         check_same_network(self.description, saved["network"], name)
+        if saved["algorithm"] == self.algorithm and hasattr(self.agent, "check_saved"):
+            self.agent.check_saved(saved)
         self.set_agent_state(saved)
         self.spec.adopt_scales(saved["env"])
 
@@ -199,6 +201,8 @@ class Model:
             is_taken = not parts.has_weights(part) and (is_own or part is getattr(self.policy, key, None))
             if is_taken and shapes_in(saved.get(key)) == shapes_in(part.get_state()):
                 part.set_state(saved[key])
+            elif hasattr(part, "restart"):  # it follows the weights, which have just changed
+                part.restart()
         for owner in self._owners() if is_own else ():
             owner.set_state(saved)
         for seed, value in zip(parts.seed_variables(self.layers), saved.get("random_states", ()), strict=False):

@@ -73,6 +73,7 @@ class RolloutCollector(Collector):
         bootstrap_time_limits: As for a `Collector`.
         with_likelihoods: Without, a small network's values come from NumPy, which short rollouts gain most from.
         keeps_raw: Whether a rollout has `raw`.
+        refreshes: Whether it renews the policy's NumPy weights first. `Run.updates` does so before each update too.
         noise_hold: Gives the chance that a step keeps the noise of the last, which explores further.
     """
 
@@ -86,6 +87,7 @@ class RolloutCollector(Collector):
         bootstrap_time_limits: bool = True,
         with_likelihoods: bool = True,
         keeps_raw: bool = False,
+        refreshes: bool = True,
         noise_hold: Callable[[], float] | None = None,
     ) -> None:
         encoder, head, normalizer = policy.spec.observations, policy.policy_head, find_normalizer(env)
@@ -101,7 +103,7 @@ class RolloutCollector(Collector):
         self._obs = np.empty((*self._shape, *encoder.shape), encoder.dtype)
         self._samples = np.empty((*self._shape, *head.sample_shape()), sample_dtype)
         self._state: Any = np.zeros((env.num_envs, width), np.float32) if width else None
-        self._normalizer = normalizer
+        self._normalizer, self._refreshes = normalizer, refreshes
         scales_rewards = normalizer is not None and normalizer.ret_rms is not None
         self._hides_rewards = scales_rewards and getattr(normalizer, "_is_adopted", False)
         self._scaler = normalizer if scales_rewards and not self._hides_rewards else None
@@ -111,7 +113,8 @@ class RolloutCollector(Collector):
 
     def collect(self) -> Rollout:
         rollout, steps_before = self._new_rollout(), self.count
-        self.policy.refresh()
+        if self._refreshes:
+            self.policy.refresh()
         if self.env._resets_late:
             state = self._act_around_resets(rollout)
         else:

@@ -1,5 +1,6 @@
 """PPO's loss, and its gradient steps on a rollout."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from baselines import kit
@@ -61,6 +62,23 @@ def loss_terms(pd: Any, values: tf.Tensor, batch: Batch, advantages: tf.Tensor, 
     }
 
 
+def take_steps(
+    optimizer: kit.Optimizer, gradient_of: Callable[[Batch], Any], batch: Batch, minibatches: Any, now: Coefficients
+) -> kit.Metrics:
+    """A gradient step for each of `minibatches`, which are rows [time, sequence], until the KL is too large."""
+
+    def take_step(index: tf.Tensor) -> tuple[kit.Metrics, Any]:
+        gradient, metrics = gradient_of(batch.take(tf.gather(minibatches, index)))
+        if now.target_kl is None:
+            optimizer.apply(gradient, now.lr)
+            return metrics, tf.constant(True)
+        is_near = ~(metrics["loss/approxkl"] > KL_MARGIN * now.target_kl)
+        tf.cond(is_near, lambda: optimizer.apply(gradient, now.lr), lambda: None)
+        return metrics, is_near
+
+    return kit.repeat(take_step, minibatches.shape[0])
+
+
 class Agent:
     """An actor-critic with one optimiser. `ent_coef` is where that of `Coefficients` starts."""
 
@@ -78,20 +96,8 @@ class Agent:
         self.optimizer = kit.Adam(self.policy, epsilon=1e-5, max_grad_norm=max_grad_norm)
 
     def update(self, batch: Batch, minibatches: tf.Tensor, now: Coefficients) -> kit.Metrics:
-        """A gradient step for each of `minibatches`, which are rows [time, sequence], until the KL is too large."""
-
-        def take_step(index: tf.Tensor) -> tuple[kit.Metrics, Any]:
-            minibatch = batch.take(tf.gather(minibatches, index))
-            gradient_of = self.gradient if self.microbatch_size is None else self.gradient_in_pieces
-            gradient, metrics = gradient_of(minibatch, self.advantages(minibatch), now)
-            if now.target_kl is None:
-                self.optimizer.apply(gradient, now.lr)
-                return metrics, tf.constant(True)
-            is_near = ~(metrics["loss/approxkl"] > KL_MARGIN * now.target_kl)
-            tf.cond(is_near, lambda: self.optimizer.apply(gradient, now.lr), lambda: None)
-            return metrics, is_near
-
-        return kit.repeat(take_step, minibatches.shape[0])
+        gradient_of = self.gradient if self.microbatch_size is None else self.gradient_in_pieces
+        return take_steps(self.optimizer, lambda x: gradient_of(x, self.advantages(x), now), batch, minibatches, now)
 
     def advantages(self, batch: Batch) -> tf.Tensor:
         return kit.standardize(batch.returns - batch.old_values)

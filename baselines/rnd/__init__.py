@@ -1,5 +1,5 @@
 """PPO with an exploration bonus from random network distillation."""
 
-from baselines.rnd.rnd import learn
+from .rnd import learn
 
 __all__ = ["learn"]

@@ -2,11 +2,12 @@
 
 from typing import Any, NamedTuple
 
-from baselines._tensor.backend import tf
 from baselines.a2c.utils import avg_norm, q_explained_variance
-from baselines.acer._segments import Segments
+from baselines.kit import tf
 
-_EPSILON = 1e-6
+from .segments import Segments
+
+EPSILON = 1e-6
 
 
 class LossTerms(NamedTuple):
@@ -22,7 +23,7 @@ class LossTerms(NamedTuple):
 def retrace(probs: tf.Tensor, q: tf.Tensor, batch: Segments, gamma: float) -> tf.Tensor:
     """Targets for the actions taken (Munos et al., 2016). `probs` and `q` are one step longer than the segment."""
     values = tf.reduce_sum(probs * q, -1)
-    traces = tf.minimum(1.0, _of_actions(probs[:-1] / (batch.behaviour + _EPSILON), batch.actions))
+    traces = tf.minimum(1.0, of_actions(probs[:-1] / (batch.behaviour + EPSILON), batch.actions))
     discounts = gamma * (1 - tf.cast(batch.dones, tf.float32))
 
     def step_back(later: tuple[tf.Tensor, tf.Tensor], step: tuple[tf.Tensor, ...]) -> tuple[tf.Tensor, tf.Tensor]:
@@ -30,18 +31,18 @@ def retrace(probs: tf.Tensor, q: tf.Tensor, batch: Segments, gamma: float) -> tf
         target = reward + discount * later[1]
         return target, trace * (target - taken) + value
 
-    steps = (batch.rewards, discounts, traces, _of_actions(q[:-1], batch.actions), values[:-1])
+    steps = (batch.rewards, discounts, traces, of_actions(q[:-1], batch.actions), values[:-1])
     return tf.scan(step_back, steps, (values[-1], values[-1]), parallel_iterations=1, reverse=True)[0]
 
 
 def loss_terms(probs: tf.Tensor, q: tf.Tensor, targets: tf.Tensor, batch: Segments, c: float) -> LossTerms:
     """Only `loss_q` has a gradient for `q`, and only the others for `probs`."""
-    values, ratios = tf.reduce_sum(probs * q, -1), probs / (batch.behaviour + _EPSILON)
-    logs, taken = tf.math.log(probs + _EPSILON), _of_actions(q, batch.actions)
-    truncated = tf.minimum(float(c), _of_actions(ratios, batch.actions)) * (targets - values)
-    left_out = probs * tf.nn.relu(1 - c / (ratios + _EPSILON)) * (q - values[..., None])
+    values, ratios = tf.reduce_sum(probs * q, -1), probs / (batch.behaviour + EPSILON)
+    logs, taken = tf.math.log(probs + EPSILON), of_actions(q, batch.actions)
+    truncated = tf.minimum(float(c), of_actions(ratios, batch.actions)) * (targets - values)
+    left_out = probs * tf.nn.relu(1 - c / (ratios + EPSILON)) * (q - values[..., None])
     return LossTerms(
-        loss_f=-tf.reduce_mean(_of_actions(logs, batch.actions) * tf.stop_gradient(truncated)),
+        loss_f=-tf.reduce_mean(of_actions(logs, batch.actions) * tf.stop_gradient(truncated)),
         loss_bc=-tf.reduce_mean(tf.reduce_sum(logs * tf.stop_gradient(left_out), -1)),
         loss_q=0.5 * tf.reduce_mean(tf.square(tf.stop_gradient(targets) - taken)),
         entropy=-tf.reduce_mean(tf.reduce_sum(probs * logs, -1)),
@@ -54,11 +55,11 @@ def within_trust_region(
 ) -> tuple[tf.Tensor, dict[str, tf.Tensor]]:
     """For each step, the direction nearest to `ascent` along which KL(average, policy) rises by at most `delta`.
 
-    Directions are changes of `probs`. The figures for the log come second.
+    Directions are changes of `probs`. The metrics come second.
     """
-    kl_slope = -average_probs / (probs + _EPSILON)
+    kl_slope = -average_probs / (probs + EPSILON)
     rise = tf.reduce_sum(kl_slope * ascent, -1)
-    excess = tf.nn.relu((rise - delta) / (tf.reduce_sum(tf.square(kl_slope), -1) + _EPSILON))
+    excess = tf.nn.relu((rise - delta) / (tf.reduce_sum(tf.square(kl_slope), -1) + EPSILON))
     allowed = ascent - excess[..., None] * kl_slope
     return allowed, {
         "avg_norm_grads_f": avg_norm(allowed),
@@ -69,5 +70,5 @@ def within_trust_region(
     }
 
 
-def _of_actions(by_action: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:
+def of_actions(by_action: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:
     return tf.reduce_sum(by_action * tf.one_hot(actions, by_action.shape[-1]), -1)
