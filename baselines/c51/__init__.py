@@ -1,5 +1,5 @@
 """Categorical DQN."""
 
-from baselines.c51.c51 import learn
+from .c51 import learn
 
 __all__ = ["learn"]

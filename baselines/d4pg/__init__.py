@@ -1,5 +1,5 @@
 """Distributed distributional deep deterministic policy gradients."""
 
-from baselines.d4pg.d4pg import learn
+from .d4pg import learn
 
 __all__ = ["learn"]

@@ -1,5 +1,5 @@
 """Implicit quantile networks."""
 
-from baselines.iqn.iqn import learn
+from .iqn import learn
 
 __all__ = ["learn"]

@@ -2,15 +2,25 @@
 
 from typing import Any
 
-from baselines._distributional import presets
+from baselines.kit import Formula, normalized_unless_known
 
 __all__ = ["atari", "classic_control", "other", "retro"]
 
-ENV_PRESETS = presets.ENV_PRESETS
+ENV_PRESETS = normalized_unless_known(classic_control={"num_env": 8})
 
 
 def classic_control() -> dict[str, Any]:
-    return presets.for_small_tasks() | {
+    return {
+        "activation": "relu",
+        "hiddens": [64],
+        "lr": Formula("lambda f: 1e-3 * f"),
+        "n_step": 5,
+        "batch_size": 64,
+        "buffer_size": 100_000,
+        "learning_starts": 1000,
+        "train_freq": 64,
+        "gradient_steps": 8,
+        "target_update_interval": 256,
         "num_quantiles": 8,
         "num_target_quantiles": 8,
         "num_action_quantiles": 8,
@@ -19,8 +29,8 @@ def classic_control() -> dict[str, Any]:
 
 
 def atari() -> dict[str, Any]:
-    """The paper's loss, for clipped rewards."""
-    return presets.for_games() | {"kappa": 1.0}
+    """The paper's loss, for clipped rewards. The sizes and rates of `learn` are those for Atari already."""
+    return {"network": "conv_only", "kappa": 1.0}
 
 
 def other() -> dict[str, Any]:

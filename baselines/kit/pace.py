@@ -36,6 +36,11 @@ class Pace:
         return self.stored_steps > self._learning_starts
 
     @property
+    def begins_learning(self) -> bool:
+        """Whether the steps that were just stored are those that made `is_learning` true."""
+        return 0 < self.stored_steps - self._learning_starts <= self.vector_steps * self.all_envs
+
+    @property
     def acts_at_random(self) -> bool:
         """While the replay first fills, unless there is a trained policy to fill it with."""
         return self._run.is_from_scratch and not self.is_learning

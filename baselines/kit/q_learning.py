@@ -34,9 +34,9 @@ def at_actions(outputs: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:
     return tf.reduce_sum(outputs * (chosen if len(outputs.shape) == 2 else chosen[:, :, None]), axis=1)
 
 
-def online_and_target(make: Callable[[], T]) -> tuple[T, T]:
-    """Two networks from `make`, of which the second starts with the weights of the first."""
-    expect_copies(2)
+def online_and_target(make: Callable[[], T], torsos: int = 1) -> tuple[T, T]:
+    """Two results of `make`, of which the second starts with the weights of the first. Each has so many `torsos`."""
+    expect_copies(2 * torsos)
     online, target = make(), make()
     polyak(target, online)
     return online, target

@@ -4,7 +4,7 @@ import contextlib
 import contextvars
 import functools
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -274,6 +274,12 @@ class Run:
         if rising:
             return lambda: value_at((progress.steps - 1) / progress.total_steps)
         return lambda: value_at(1 - (progress.steps - progress.steps_per_update) / progress.total_steps)
+
+    def refuse(self, names: Iterable[str], reason: str) -> None:
+        """Raise "<name> <reason>" if the caller changed one of these options, which would have no effect."""
+        for name in names:
+            if name in self.given and self.given[name] != self._setup.algorithm.options[name].default:
+                raise UsageError(f"{name} {reason}")
 
     def compare_by(self, name: str, summary: Any) -> None:
         """A resume then compares this in place of the argument `name`."""

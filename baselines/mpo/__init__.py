@@ -1,5 +1,5 @@
 """Maximum a posteriori policy optimisation."""
 
-from baselines.mpo.mpo import learn
+from .mpo import learn
 
 __all__ = ["learn"]

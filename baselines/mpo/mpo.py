@@ -3,70 +3,54 @@
 Gaussian policies have the decoupled bounds of arXiv:1812.02256 and the action penalty of arXiv:2005.07513.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from gymnasium import spaces
 
-from baselines._arguments import Count, Fraction, Natural, PathLike, Positive, Scheduled, Seed, checked, options_of
-from baselines._envs.spec import EnvSpec
-from baselines._errors import UsageError
-from baselines._tensor.network_choice import check_network_options
-from baselines._tensor.twin_critics import wide_by_default
-from baselines._training.off_policy import Pace, ReplayCollector
-from baselines._training.options import RunOptions
-from baselines._training.run import Run
-from baselines.mpo._model import Model
+from baselines import kit
 
-__all__ = ["learn"]
-
-_FOR_BOX = ("num_samples", "init_std", "epsilon_std", "epsilon_penalty", "init_alpha_std")
-_FOR_BOTH = ("epsilon", "epsilon_policy", "init_temperature", "init_alpha", "max_grad_norm", "target_update_period")
+from . import defaults
+from .agent import Agent
 
 
-@checked
+@kit.algorithm("mpo", Agent, presets=defaults)
 def learn(
     *,
     network: Any = "ln_mlp",
     env: Any,
-    total_timesteps: Natural,
-    seed: Seed | None = None,
-    lr: Scheduled = 1e-4,
-    dual_lr: Scheduled = 1e-2,
-    gamma: Fraction = 0.99,
-    n_step: Count = 5,
-    epsilon: Positive = 0.1,
-    epsilon_policy: Positive = 0.0025,
-    epsilon_std: Positive = 1e-6,
-    epsilon_penalty: Positive | None = 1e-3,
-    num_samples: Count = 20,
-    init_std: Positive = 0.7,
+    total_timesteps: kit.Natural,
+    lr: kit.Scheduled = 1e-4,
+    dual_lr: kit.Scheduled = 1e-2,
+    gamma: kit.Fraction = 0.99,
+    n_step: kit.Count = 5,
+    epsilon: kit.Positive = 0.1,
+    epsilon_policy: kit.Positive = 0.0025,
+    epsilon_std: kit.Positive = 1e-6,
+    epsilon_penalty: kit.Positive | None = 1e-3,
+    num_samples: kit.Count = 20,
+    init_std: kit.Positive = 0.7,
     init_temperature: float | None = None,
     init_alpha: float | None = None,
     init_alpha_std: float = 1000.0,
-    target_update_period: Count = 100,
-    max_grad_norm: Positive | None = 40.0,
-    batch_size: Count = 256,
-    buffer_size: Count = 1_000_000,
-    learning_starts: Natural = 1000,
-    train_freq: Count = 8,
-    gradient_steps: Count = 1,
-    log_interval: Count = 1000,
-    load_path: PathLike | None = None,
-    options: RunOptions | None = None,
+    target_update_period: kit.Count = 100,
+    max_grad_norm: kit.Positive | None = 40.0,
+    batch_size: kit.Count = 256,
+    buffer_size: kit.Count = 1_000_000,
+    learning_starts: kit.Natural = 1000,
+    train_freq: kit.Count = 8,
+    gradient_steps: kit.Count = 1,
+    log_interval: kit.Count = 1000,
+    critic_keys: Sequence[str] = (),
     **network_kwargs: Any,
-) -> Model:
+) -> kit.Model:
     """Train a Gaussian policy for Box actions, or a categorical one for Discrete actions, and return the model.
 
+    The actor and the critic each get a copy of the network. An mlp has 256 ReLUs in each layer by default.
+
     Args:
-        network: A registered name, a Keras layer or model, or a function from observations to features. The actor
-            and the critic each get a copy. Here an mlp has 256 ReLUs in each layer, unless its options say otherwise.
-        env: An id, a Gymnasium env or vector env, a VecEnv, or an env in the old gym protocol.
-        total_timesteps: Env steps over all envs and ranks. 0 only builds the model and loads it.
-        seed: Seeds the weights, the actions and the envs. By default one is drawn and logged.
-        lr: Adam's learning rate for the networks, or a function of f, which falls from 1 to 0 over the run.
-        dual_lr: The same for the dual variables.
-        gamma: Discount.
-        n_step: Rewards in a target before it bootstraps.
+        dual_lr: Like lr, for the dual variables, which Adam trains whatever the optimizer is.
         epsilon: The KL divergence from the target policy at which actions are reweighted by their values.
         epsilon_policy: The bound on the KL divergence between the target policy and the policy. For Box actions, on
             the part that the mean causes, in each dimension.
@@ -80,35 +64,41 @@ def learn(
         init_alpha_std: For Box actions, the same for the multiplier of epsilon_std.
         target_update_period: Gradient steps between copies to the target actor and the target critic.
         max_grad_norm: The actor's and the critic's gradients are each clipped to this norm. None doesn't clip.
-        batch_size: Transitions in a gradient step, on each rank.
-        buffer_size: Transitions in the replay, on each rank.
         learning_starts: Steps with uniformly random actions, before the first gradient step.
-        train_freq: Env steps between updates.
-        gradient_steps: Gradient steps in an update.
-        log_interval: Env steps between log rows.
-        load_path: A saved model to start from.
-        options: Logging, evaluation and the other settings that all algorithms share.
-        network_kwargs: Options of the named network, such as num_hidden.
     """
-    arguments, declared = dict(locals()), options_of(learn)
-    check_network_options(network, network_kwargs, declared)
     if num_samples < 2:
-        raise UsageError("num_samples is 1, and mpo learns by comparing the samples of a state. Set it to 2 or more.")
+        raise kit.UsageError("num_samples is 1, and mpo compares the samples of a state. Set it to 2 or more.")
+    run = kit.current_run()
+    if isinstance(space := run.spec.action_space, spaces.Discrete):
+        for_box = ["num_samples", "init_std", "epsilon_std", "epsilon_penalty", "init_alpha_std"]
+        run.refuse(for_box, f"is for Box actions, and this env has {space}. Leave it out.")
+    current_lr, current_dual_lr = run.schedule("lr", lr), run.schedule("dual_lr", dual_lr)
+    agent = run.build(
+        epsilon=epsilon,
+        epsilon_policy=epsilon_policy,
+        epsilon_std=epsilon_std,
+        epsilon_penalty=epsilon_penalty,
+        num_samples=num_samples,
+        init_std=init_std,
+        init_temperature=init_temperature,
+        init_alpha=init_alpha,
+        init_alpha_std=init_alpha_std,
+        max_grad_norm=max_grad_norm,
+        target_update_period=target_update_period,
+    )
+    policy, collector, replay = agent.policy, run.collector(), run.replay(buffer_size)
+    pace = kit.Pace(run, replay, train_freq, gradient_steps, learning_starts)
+    update = run.compile_steps(agent.update)
 
-    with Run("mpo", arguments) as run:
-        for name in _FOR_BOX if isinstance(run.env.action_space, spaces.Discrete) else ():
-            if arguments[name] != declared[name].default:
-                raise UsageError(f"{name} is for Box actions, and this env has {run.env.action_space}. Leave it out.")
-        current_lr, current_dual_lr = run.schedule("lr", lr), run.schedule("dual_lr", dual_lr)
-        interface, settings = EnvSpec.of(run.env), {name: arguments[name] for name in (*_FOR_BOTH, *_FOR_BOX)}
-        model = Model(interface, wide_by_default(network, network_kwargs), None, **settings)
-        collector = ReplayCollector(run, interface, buffer_size, model._policy.column, model._policy.to_env)
-        pace = Pace(run, collector.replay, train_freq, gradient_steps, learning_starts)
+    def explore(obs: np.ndarray) -> np.ndarray:
+        return policy.uniform(run.rng, len(obs)) if pace.acts_at_random else policy.act(obs, run.rng)
 
-        def take_step() -> None:
-            collector.take(model._explore(collector.inputs, run.rng, pace.acts_at_random))
-
-        for count in pace.interleave(model, collector, take_step, batch_size, log_interval):
-            batches = collector.replay.sample(run.rng, (count, batch_size), gamma, n_step)
-            pace.figures = model._update(batches, run.rng, current_lr(), current_dual_lr())
-    return model
+    for _ in run.updates(pace.steps, log_interval=log_interval):
+        replay.extend(collector.steps(explore, pace.vector_steps))
+        run.record()
+        for count in pace.gradient_steps_due(batch_size):
+            batches = replay.sample(run.rng, (count, batch_size), gamma, n_step)
+            noise = policy.draw_noise(run.rng, count, batch_size)
+            metrics = update(batches, noise, lr=current_lr(), dual_lr=current_dual_lr())
+            run.log({name: sum(values.tolist()) / count for name, values in metrics.items()})
+    return run.model

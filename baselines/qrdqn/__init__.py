@@ -1,5 +1,5 @@
 """DQN by quantile regression."""
 
-from baselines.qrdqn.qrdqn import learn
+from .qrdqn import learn
 
 __all__ = ["learn"]

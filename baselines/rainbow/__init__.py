@@ -1,5 +1,5 @@
 """Rainbow: categorical DQN with five further improvements."""
 
-from baselines.rainbow.rainbow import learn
+from .rainbow import learn
 
 __all__ = ["learn"]

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from baselines._tensor.backend import tf
+from baselines.kit import tf
 
 LOWEST_RAW_DUAL = -18.0
 """Further down, the softplus is too flat for a dual variable to come back."""
