@@ -1,5 +1,5 @@
 """Generative adversarial imitation learning."""
 
-from baselines.gail.gail import learn
+from .gail import learn
 
 __all__ = ["learn"]

@@ -1,92 +1,82 @@
 """Generative adversarial imitation learning (Ho and Ermon, 2016, arXiv:1606.03476)."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+import inspect
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
 
-from baselines._arguments import Count, Fraction, Natural, NonNegative, PathLike, Positive, Seed, checked, options_of
-from baselines._demos.examples import Examples, ExpertPath
-from baselines._envs.spec import EnvSpec
-from baselines._errors import UsageError
-from baselines._training.finite import check_update
-from baselines._training.iterations import LocalsCallback, batch_of, call_back, progress_keys, steps_of_each_env
-from baselines._training.limits import Limits
-from baselines._training.offline import read_examples
-from baselines._training.options import RunOptions
-from baselines._training.run import Run
-from baselines.bc._cloner import Cloner
-from baselines.common.policies import _check_policy_options
-from baselines.gail._absorbing import ending_rate, time_limit_of
-from baselines.gail._collector import EPISODE_WINDOW, ImitationCollector
-from baselines.gail._model import Model
-from baselines.gail.adversary import TransitionClassifier
-from baselines.ppo1._policy import Policy, PolicyFunction, make_policy
+from baselines import kit
+from baselines.bc.agent import Cloner
+from baselines.ppo1.policy import PolicyFunction, policy_from
 
-__all__ = ["learn"]
+from . import defaults
+from .absorbing import ending_rate
+from .adversary import TransitionClassifier
+from .agent import Agent
+from .collector import EPISODE_WINDOW, ImitationCollector
 
 _TRUST_REGION = ("max_kl", "cg_iters", "cg_damping", "vf_stepsize", "vf_iters")
 _ADVERSARY = ("reward", "reward_balance", "reward_clip", "pugail_prior", "pugail_beta", "gradient_penalty")
 _CLONING_BATCH, _CLONING_LR = 128, 3e-4
 
 
-@checked
+@kit.algorithm(
+    "gail",
+    Agent,
+    presets=defaults,
+    budgets=("max_iters", "max_episodes"),
+    uses_rewards=False,
+    episode_window=EPISODE_WINDOW,
+)
 def learn(
     *,
     env: Any,
-    total_timesteps: Natural,
-    expert_path: ExpertPath | None = None,
+    total_timesteps: kit.Natural,
+    expert_path: kit.ExpertPath | None = None,
     network: Any = "mlp",
-    seed: Seed | None = None,
-    expert_episodes: Count | None = None,
-    pretrain_steps: Natural = 0,
-    timesteps_per_batch: Count = 1024,
-    g_step: Count = 3,
-    gamma: Fraction = 0.995,
-    lam: Fraction = 0.97,
+    expert_episodes: kit.Count | None = None,
+    pretrain_steps: kit.Natural = 0,
+    timesteps_per_batch: kit.Count = 1024,
+    g_step: kit.Count = 3,
+    gamma: kit.Fraction = 0.995,
+    lam: kit.Fraction = 0.97,
     ent_coef: float = 0.0,
     generator: Literal["trpo", "ppo"] = "trpo",
-    max_kl: Positive = 0.01,
-    cg_iters: Count = 10,
-    cg_damping: NonNegative = 0.1,
-    vf_stepsize: NonNegative = 1e-3,
-    vf_iters: Count = 5,
-    d_step: Count = 1,
-    d_stepsize: NonNegative = 3e-4,
-    adversary_hidden_size: Count = 100,
+    max_kl: kit.Positive = 0.01,
+    cg_iters: kit.Count = 10,
+    cg_damping: kit.NonNegative = 0.1,
+    vf_stepsize: kit.NonNegative = 1e-3,
+    vf_iters: kit.Count = 5,
+    d_step: kit.Count = 1,
+    d_stepsize: kit.NonNegative = 3e-4,
+    adversary_hidden_size: kit.Count = 100,
     adversary_entcoeff: float = 1e-3,
-    gradient_penalty: NonNegative = 0.0,
-    pugail_prior: Fraction | None = None,
-    pugail_beta: NonNegative | None = None,
+    gradient_penalty: kit.NonNegative = 0.0,
+    pugail_prior: kit.Fraction | None = None,
+    pugail_beta: kit.NonNegative | None = None,
     reward: Literal["gail", "fairl"] = "gail",
-    reward_balance: Fraction = 0.0,
-    reward_clip: Positive | None = None,
-    max_episodes: Natural = 0,
-    max_iters: Natural = 0,
-    callback: LocalsCallback | None = None,
+    reward_balance: kit.Fraction = 0.0,
+    reward_clip: kit.Positive | None = None,
+    max_episodes: kit.Natural = 0,
+    max_iters: kit.Natural = 0,
+    callback: kit.LocalsCallback | None = None,
     policy_fn: PolicyFunction | None = None,
     adversary_fn: Callable[[Any], TransitionClassifier] | None = None,
-    load_path: PathLike | None = None,
-    options: RunOptions | None = None,
+    value_network: kit.ValueNetwork = None,
+    normalize_observations: bool | None = None,
+    critic_keys: Sequence[str] = (),
     **network_kwargs: Any,
-) -> Model:
+) -> kit.Model:
     """Train a policy that a discriminator can't tell from the demonstrations. The env's reward is only logged.
 
     Args:
-        env: An id, a Gymnasium env or vector env, a VecEnv, or an env in the old gym protocol.
-        total_timesteps: Env steps over all envs and ranks, rounded down to whole updates. 0, with no other
-            limit, only builds the model and loads it.
         expert_path: The demonstrations: an .npz file, a Minari dataset's folder or id, or a list of those.
-        network: A registered name such as mlp or cnn, a Keras layer or model, or a function from observations
-            to features. It can't be recurrent.
-        seed: Seeds the weights, the actions and the envs. By default one is drawn and logged.
         expert_episodes: How many episodes to take from the start of each file. By default all.
         pretrain_steps: Gradient steps of behavioural cloning before the first update.
         timesteps_per_batch: Steps of each rank between policy steps, shared among its envs and rounded up.
         g_step: Policy steps in an update, each on a new batch.
-        gamma: Discount.
-        lam: Lambda of the advantage estimate.
         ent_coef: Weight of the policy's entropy bonus.
         generator: trpo, or ppo for the step of ppo1 with its defaults, which has none of the next five options.
         max_kl: The mean KL divergence that a policy step aims at.
@@ -110,80 +100,85 @@ def learn(
         policy_fn: Makes an MlpPolicy from (name, ob_space, ac_space), in place of network. A CnnPolicy, whose values
             share its network, needs generator=ppo.
         adversary_fn: Makes a TransitionClassifier from the env, in place of the two options that start with adversary.
-        load_path: A saved model to start from, such as one of bc.
-        options: Logging, evaluation and the other settings that all algorithms share.
-        network_kwargs: For the policy and the network, such as num_hidden. value_network is copy by default.
+        value_network: copy, which is the default, or another network. Only with generator=ppo can it be shared.
+        normalize_observations: Whether the policy standardises its inputs by running statistics, and clips them to 5.
+            By default it does, unless the network is for images.
     """
-    arguments = dict(locals())
-    _check_policy_options(learn, network, network_kwargs)
-    _refuse_unused(arguments)
-    limits = Limits(updates=max_iters, episodes=max_episodes).check(total_timesteps)
+    run = kit.current_run()
+    _refuse_unused(run.arguments)
+    run.limit(max_iters, max_episodes, only_one=True)
+    nsteps = kit.steps_of_each_env(run, timesteps_per_batch)
+    batch_size = run.env.num_envs * nsteps
+    if d_step > batch_size:
+        raise kit.UsageError(f"{d_step} discriminator steps can't share a batch of {batch_size}. Lower d_step.")
+    examples = kit.read_examples(run, expert_path, expert_episodes)
+    policy, reward_giver = policy_from(policy_fn, run), _classifier_from(adversary_fn, run)
+    agent = run.build(
+        ent_coef=ent_coef,
+        trust_region={name: run.arguments[name] for name in _TRUST_REGION} if generator == "trpo" else None,
+        hidden_size=reward_giver.hidden_size if reward_giver else adversary_hidden_size,
+        adversary={"entcoeff": adversary_entcoeff} | {name: run.arguments[name] for name in _ADVERSARY},
+        unsaved={"policy": policy, "reward_giver": reward_giver},
+    )
+    collector = run.rollouts(nsteps, ImitationCollector, adversary=agent.adversary, communicator=run.communicator)
+    update_policy, update_adversary = run.compile(agent.update_policy), run.compile_steps(agent.adversary.update)
+    expert_rate = examples and ending_rate(examples, run.bootstrap_time_limits, kit.step_limit(run.env))
 
-    with Run("gail", arguments, episode_window=EPISODE_WINDOW, limits=limits) as run:
-        counts = {name: arguments[name] for name in ("cg_iters", "vf_iters", "g_step", "d_step", "pretrain_steps")}
-        nsteps, interface = steps_of_each_env(run, timesteps_per_batch, **counts), EnvSpec.of(run.env)
-        batch_size = run.env.num_envs * nsteps
-        if d_step > batch_size:
-            raise UsageError(f"{d_step} discriminator steps can't share a batch of {batch_size}. Lower d_step.")
-        examples = read_examples(run, interface, expert_path, expert_episodes)
-        policy_options = network_kwargs if policy_fn else {"value_network": "copy", **network_kwargs}
-        policy = make_policy("gail", interface, policy_fn, network, policy_options)
-        model = Model(
-            policy,
-            None,
-            ent_coef=ent_coef,
-            trust_region={name: arguments[name] for name in _TRUST_REGION} if generator == "trpo" else None,
-            adversary={"entcoeff": adversary_entcoeff} | {name: arguments[name] for name in _ADVERSARY},
-            hidden_size=adversary_hidden_size,
-            reward_giver=adversary_fn and _adversary_from(adversary_fn, run.env, interface),
-        )
-        collector = ImitationCollector(run, model, nsteps)
-        expert_rate = examples and ending_rate(examples, run.bootstrap_time_limits, time_limit_of(run.env))
+    def prepare() -> None:
+        run.say(examples.summary())
+        if pretrain_steps and run.update == 0:
+            _clone(run, examples, pretrain_steps)
 
-        def prepare() -> None:
-            run.say(examples.summary())
-            if pretrain_steps and run.update == 0:
-                _clone(run, policy, examples, pretrain_steps)
+    for _ in kit.iterations(run, g_step * batch_size, callback, globals(), before_first=prepare):
+        for _ in range(g_step):
+            rollout = collector.collect()
+            run.record()
+            # Taking this from every reward is the same as paying it for ever after an episode's end.
+            absorbing_reward = agent.absorbing_reward(rollout, expert_rate, run.communicator)
+            rollout = dataclasses.replace(rollout, rewards=rollout.rewards - absorbing_reward)
+            batch = kit.AdvantageBatch.of(rollout, gamma, lam)
+            agent.policy.observe(batch.obs)
+            run.log(update_policy(batch, agent.minibatches(run.rng, batch_size)))
 
-        for _ in run.updates(model, collector, g_step * batch_size, before_first=prepare):
-            call_back(callback, run, policy, globals())
-            episodes_before = run.episodes.count
-            for _ in range(g_step):
-                rollout = collector.collect()
-                run.record(rollout.episodes)
-                # Taking this from every reward is the same as paying it for ever after an episode's end.
-                absorbing_reward = model._absorbing_reward(rollout, expert_rate, run.communicator)
-                batch = batch_of(dataclasses.replace(rollout, rewards=rollout.rewards - absorbing_reward), gamma, lam)
-                policy._observe(batch.inputs, run.communicator)
-                figures = model._improve_policy(batch, run.rng)
-
-            rows = run.rng.permutation(batch_size)[: batch_size - batch_size % d_step]
-            shown = run.rng.integers(len(examples), size=len(rows))
-            own, expert = (batch.inputs[rows], batch.samples[rows]), (examples.inputs(shown), examples.samples[shown])
-            figures |= model._adversary.update(own, expert, d_step, d_stepsize, run.rng)
-            figures["adversary/absorbing_reward"] = absorbing_reward
-
-            returns = {"EpRewMean": collector.learned.mean_return, "EpTrueRewMean": run.episodes.mean_return}
-            run.finish_update(figures | progress_keys(run, batch, episodes_before) | returns, log=True)
-    return model
+        stacks = _adversary_batches(run, agent.reward_giver, batch, examples, d_step)
+        metrics = update_adversary(*stacks, lr=d_stepsize) | {"absorbing_reward": absorbing_reward}
+        run.log({f"adversary/{name}": float(np.mean(values)) for name, values in metrics.items()})
+        returns = {"EpRewMean": collector.mean_learned_return, "EpTrueRewMean": run.episodes.mean_return}
+        run.log(returns | {"ev_tdlam_before": batch.explained_variance()})
+    return run.model
 
 
-def _clone(run: Run, policy: Policy, examples: Examples, steps: int) -> None:
+def _adversary_batches(
+    run: kit.Run, classifier: TransitionClassifier, batch: kit.AdvantageBatch, examples: kit.Examples, steps: int
+) -> tuple[np.ndarray, ...]:
+    """The policy's pairs, as many of the expert's, and shares, each [step, row, ...]. The classifier observes them."""
+    size = len(batch.obs) // steps
+    rows = run.rng.permutation(len(batch.obs))[: steps * size]
+    shown = run.rng.integers(len(examples), size=len(rows))
+    sides = (batch.obs[rows], batch.samples[rows]), (examples.obs(shown), examples.samples[shown])
+    classifier.observe(np.concatenate([obs for obs, _ in sides]), run.communicator)
+    own, expert = (classifier.pairs(*side).reshape(steps, size, -1) for side in sides)
+    return own, expert, run.rng.random((steps, size), np.float32)
+
+
+def _clone(run: kit.Run, examples: kit.Examples, steps: int) -> None:
     cloner = Cloner(policy, run.communicator, loss=None)
     rows = np.arange(len(examples))
     if run.is_from_scratch:
         cloner.observe(examples, rows)
     loss = cloner.train(examples, rows, steps, _CLONING_BATCH, _CLONING_LR, run.rng)
-    check_update({"The cloning loss": loss}, run.update, run.steps)
+    run.check_finite({"The cloning loss": loss})
     run.say(f"Cloned the demonstrations for {steps:,} gradient steps, with a mean loss of {loss:.4g}.")
 
 
-def _adversary_from(adversary_fn: Callable[[Any], Any], env: Any, interface: EnvSpec) -> TransitionClassifier:
-    classifier = adversary_fn(env)
+def _classifier_from(adversary_fn: Callable[[Any], Any] | None, run: kit.Run) -> TransitionClassifier | None:
+    if adversary_fn is None:
+        return None
+    classifier = adversary_fn(run.env)
     if not isinstance(classifier, TransitionClassifier):
-        raise UsageError(f"The reward giver is a {type(classifier).__name__}. Give a TransitionClassifier.")
-    classifier._interface.check_spaces(interface.observation_space, interface.action_space, "The reward giver")
-    classifier._interface.actions.scale_by_bounds(interface.actions.scales_by_bounds)
+        raise kit.UsageError(f"The reward giver is a {type(classifier).__name__}. Give a TransitionClassifier.")
+    classifier.spec.check_spaces(run.spec.observation_space, run.spec.action_space, "The reward giver")
+    classifier.spec.actions.scale_by_bounds(run.spec.actions.scales_by_bounds)
     return classifier
 
 
@@ -195,5 +190,5 @@ def _refuse_unused(arguments: Mapping[str, Any]) -> None:
         (arguments["adversary_fn"] is not None, "adversary_fn", ["adversary_hidden_size", "adversary_entcoeff"]),
     ):
         for name in unused:
-            if is_so and arguments[name] != options_of(learn)[name].default:
-                raise UsageError(f"With {setting}, {name} has no effect. Leave it out.")
+            if is_so and arguments[name] != inspect.signature(learn).parameters[name].default:
+                raise kit.UsageError(f"With {setting}, {name} has no effect. Leave it out.")

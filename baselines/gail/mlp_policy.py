@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from baselines._envs.spaces import layout
-from baselines._errors import UsageError
+from baselines import kit
 from baselines.ppo1 import mlp_policy
 
 __all__ = ["MlpPolicy"]
@@ -25,10 +24,10 @@ class MlpPolicy(mlp_policy.MlpPolicy):
         gaussian_fixed_var: bool = True,
     ) -> None:
         super().__init__(name, ob_space, ac_space, hid_size, num_hid_layers, gaussian_fixed_var)
-        form = layout(self._interface.observation_space), layout(self._interface.action_space), self._description
+        form = self.spec.observation_space, self.spec.action_space, self.description
         if not (reuse and name in _latest):
             _latest[name] = form, self
         elif _latest[name][0] == form:
             self.__dict__ = vars(_latest[name][1])
         else:
-            raise UsageError(f"The policy {name} has other spaces or sizes than this one. Leave out reuse.")
+            raise kit.UsageError(f"The policy {name} has other spaces or sizes than this one. Leave out reuse.")

@@ -5,41 +5,38 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from baselines._arguments import Count, Natural, PathLike, checked, given_arguments
-from baselines._errors import UsageError
-from baselines._storage.atomic import check_writable_file
-from baselines._training.callbacks import RunStatus
-from baselines._training.iterations import LocalsCallback
-from baselines._training.options import RunOptions
-from baselines.gail import gail
-from baselines.gail._script import with_log_dir
-from baselines.gail.dataset.mujoco_dset import _demonstrations_in
+import baselines
+from baselines import kit
+
+from . import gail
+from .adversary import Default
+from .dataset.mujoco_dset import demonstrations_in
 
 __all__ = ["learn"]
 
 _PRETRAIN_STEPS = 10_000
 _PASSED_ON = (
     *("env", "g_step", "d_step", "timesteps_per_batch", "gamma", "lam", "max_kl", "cg_iters", "cg_damping"),
-    *("vf_stepsize", "d_stepsize", "vf_iters", "max_episodes", "max_iters", "callback", "seed"),
+    *("vf_stepsize", "vf_iters", "max_episodes", "max_iters", "callback", "seed"),
 )
 
 
-@checked
+@kit.checked
 def learn(
     env: Any,
     policy_func: Callable[..., Any],
     reward_giver: Any,
     expert_dataset: Any,
-    rank: Natural,
+    rank: kit.Natural,
     pretrained: bool,
-    pretrained_weight: PathLike | None,
+    pretrained_weight: kit.PathLike | None,
     *,
     g_step: int,
     d_step: int,
     entcoeff: float,
-    save_per_iter: Count,
-    ckpt_dir: PathLike | None,
-    log_dir: PathLike | None,
+    save_per_iter: kit.Count,
+    ckpt_dir: kit.PathLike | None,
+    log_dir: kit.PathLike | None,
     timesteps_per_batch: int,
     task_name: str | None,
     gamma: float,
@@ -48,14 +45,14 @@ def learn(
     cg_iters: int,
     cg_damping: float = 0.01,
     vf_stepsize: float = 3e-4,
-    d_stepsize: float = 3e-4,
+    d_stepsize: float = Default(3e-4),  # noqa: B008
     vf_iters: int = 3,
-    max_timesteps: Natural = 0,
+    max_timesteps: kit.Natural = 0,
     max_episodes: int = 0,
     max_iters: int = 0,
-    callback: LocalsCallback | None = None,
+    callback: kit.LocalsCallback | None = None,
     seed: int | None = None,
-    options: RunOptions | None = None,
+    options: kit.RunOptions | None = None,
 ) -> None:
     """Train the policy that `policy_func(name, ob_space, ac_space)` makes. `gail.learn` describes the other arguments.
 
@@ -72,32 +69,30 @@ def learn(
     """
     arguments = dict(locals())
     if sum(map(bool, (max_timesteps, max_episodes, max_iters))) != 1:
-        raise UsageError("A run needs one end. Set exactly one of max_timesteps, max_episodes and max_iters.")
-    keywords = {name: arguments[name] for name in _PASSED_ON}
-    if "d_stepsize" not in given_arguments.get() and getattr(reward_giver, "_chosen_lr", None) is not None:
-        keywords["d_stepsize"] = reward_giver._chosen_lr
-    _train_and_save(
-        None if rank or ckpt_dir is None else os.path.join(ckpt_dir, task_name or "model"),
-        save_per_iter,
-        with_log_dir(options, log_dir),
-        total_timesteps=max_timesteps,
-        expert_path=_demonstrations_in(expert_dataset),
-        policy_fn=policy_func,
-        adversary_fn=lambda env: reward_giver,
-        ent_coef=entcoeff,
-        pretrain_steps=_PRETRAIN_STEPS if pretrained and pretrained_weight is None else 0,
-        load_path=pretrained_weight,
-        **keywords,
-    )
+        raise kit.UsageError("A run needs one end. Set exactly one of max_timesteps, max_episodes and max_iters.")
+    if isinstance(d_stepsize, Default) and not isinstance(getattr(reward_giver, "lr_rate", d_stepsize), Default):
+        d_stepsize = reward_giver.lr_rate
+    path = None if rank or ckpt_dir is None else os.path.join(ckpt_dir, task_name or "model")
 
-
-def _train_and_save(path: str | None, save_per_iter: int, options: RunOptions, **keywords: Any) -> None:
-    def save_if_due(status: RunStatus) -> None:
+    def save_if_due(status: baselines.RunStatus) -> None:
         if path is not None and status.update % save_per_iter == 0:
             status.model.save(path)
 
-    if path is not None:
-        check_writable_file(path, "ckpt_dir")
-    model = gail.learn(options=dataclasses.replace(options, callbacks=[*options.callbacks, save_if_due]), **keywords)
-    if path is not None:
-        model.save(path)
+    options = options or kit.RunOptions()
+    keywords = {name: arguments[name] for name in _PASSED_ON} | {
+        "options": dataclasses.replace(options, callbacks=[*options.callbacks, save_if_due]),
+        "load_path": pretrained_weight,
+        "log_path": log_dir,
+        "save_path": path,
+        "preset": False,
+    }
+    gail.learn(
+        total_timesteps=max_timesteps,
+        expert_path=demonstrations_in(expert_dataset),
+        policy_fn=policy_func,
+        adversary_fn=lambda env: reward_giver,
+        ent_coef=entcoeff,
+        d_stepsize=float(d_stepsize),
+        pretrain_steps=_PRETRAIN_STEPS if pretrained and pretrained_weight is None else 0,
+        **keywords,
+    )

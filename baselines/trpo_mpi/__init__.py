@@ -1,5 +1,5 @@
 """Trust Region Policy Optimization."""
 
-from baselines.trpo_mpi.trpo_mpi import learn
+from .trpo_mpi import learn
 
 __all__ = ["learn"]

@@ -5,12 +5,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from baselines import logger
-from baselines._arguments import Fraction, PathLike, checked
-from baselines._demos.demonstrations import Demonstrations, rows_of
-from baselines._demos.episodes import episode
-from baselines._demos.reading import read_demonstrations
-from baselines._errors import UsageError
+from baselines import kit, logger
+from baselines.kit import keras
 
 __all__ = ["Mujoco_Dset"]
 
@@ -25,34 +21,34 @@ class Mujoco_Dset:
         randomize: Whether each pass is in a new order.
     """
 
-    @checked
+    @kit.checked
     def __init__(
-        self, expert_path: PathLike, train_fraction: Fraction = 0.7, traj_limitation: int = -1, randomize: bool = True
+        self, expert_path: kit.PathLike, train_fraction: kit.Fraction = 0.7, traj_limitation: int = -1, randomize: bool = True
     ) -> None:
         if traj_limitation == 0:
-            raise UsageError("A traj_limitation of 0 leaves no episodes. Raise it, or set it to -1 for all.")
-        demos = read_demonstrations(expert_path)
-        self._demonstrations = demos = demos if traj_limitation < 0 else demos.first_episodes(traj_limitation)
+            raise kit.UsageError("A traj_limitation of 0 leaves no episodes. Raise it, or set it to -1 for all.")
+        demos = kit.read_demonstrations(expert_path)
+        self.demonstrations = demos = demos if traj_limitation < 0 else demos.first_episodes(traj_limitation)
         self.obs, self.acs = demos.observations, demos.actions
         self.num_traj, self.num_transition, self.randomize = len(demos.lengths), len(demos), randomize
         self.rets = np.full(self.num_traj, np.nan) if demos.returns is None else demos.returns
         self.avg_ret, self.std_ret = float(self.rets.mean()), float(self.rets.std())
         rows, border = np.arange(len(demos)), int(len(demos) * train_fraction)
-        self._rows = {None: rows, "train": rows[:border], "val": rows[border:]}
-        self._left_in_pass = dict.fromkeys(self._rows, rows[:0])
+        self.rows = {None: rows, "train": rows[:border], "val": rows[border:]}
+        self._left_in_pass = dict.fromkeys(self.rows, rows[:0])
 
-    @checked
+    @kit.checked
     def get_next_batch(self, batch_size: int, split: Literal["train", "val"] | None = None) -> tuple[Any, np.ndarray]:
         """(obs, acs) of the next steps in `split`, by default in all. A negative size gives the whole split."""
-        rows = self._rows[split]
+        rows = self.rows[split]
         if batch_size >= 0:
             left = self._left_in_pass[split]
             if batch_size and not len(rows):
-                raise UsageError(f"The split {split} has no steps. Change train_fraction.")
+                raise kit.UsageError(f"The split {split} has no steps. Change train_fraction.")
             while len(left) < batch_size:
                 left = np.concatenate([left, np.random.permutation(rows) if self.randomize else rows])
             rows, self._left_in_pass[split] = left[:batch_size], left[batch_size:]
-        return rows_of(self.obs, rows), self.acs[rows]
+        return keras.tree.map_structure(lambda part: part[rows], self.obs), self.acs[rows]
 
     def log_info(self) -> None:
         logger.log(
@@ -61,10 +57,10 @@ class Mujoco_Dset:
         )
 
 
-def _demonstrations_in(dataset: Any) -> Demonstrations:
+def demonstrations_in(dataset: Any) -> kit.Demonstrations:
     """Of a `Mujoco_Dset`, or of any other object with its `get_next_batch`."""
     if isinstance(dataset, Mujoco_Dset):
-        return dataclasses.replace(dataset._demonstrations, observations=dataset.obs, actions=dataset.acs)
+        return dataclasses.replace(dataset.demonstrations, observations=dataset.obs, actions=dataset.acs)
     if not hasattr(dataset, "get_next_batch"):
-        raise UsageError(f"The dataset is a {type(dataset).__name__}. Pass Mujoco_Dset(expert_path).")
-    return episode("The dataset", *dataset.get_next_batch(-1))
+        raise kit.UsageError(f"The dataset is a {type(dataset).__name__}. Pass Mujoco_Dset(expert_path).")
+    return kit.recorded_episode("The dataset", *dataset.get_next_batch(-1))

@@ -1,25 +1,14 @@
 """The absorbing state, which follows an episode's end (Kostrikov et al., 2019, arXiv:1809.02925)."""
 
-import contextlib
-
 import numpy as np
 
-from baselines._demos.examples import Examples
-from baselines._mpi.communicator import Communicator
-from baselines._storage.state_file import State
-from baselines.common.vec_env import VecEnv
+from baselines import kit
 
 _LOWEST_LOGIT = -10.0
 _REMEMBERED_ENDINGS = 20
 
 
-def time_limit_of(env: VecEnv) -> int | None:
-    with contextlib.suppress(AttributeError, NotImplementedError):
-        return env.get_attr("_max_episode_steps", [0])[0]
-    return None
-
-
-def ending_rate(examples: Examples, bootstrap_time_limits: bool, time_limit: int | None = None) -> float:
+def ending_rate(examples: kit.Examples, bootstrap_time_limits: bool, time_limit: int | None = None) -> float:
     """The share of the expert's steps after which there is no value."""
     lengths, terminals = examples.demos.lengths, examples.demos.terminals
     if terminals is None:  # if the limit isn't known, only the longest episodes can have met it
@@ -33,7 +22,7 @@ class AbsorbingState:
     def __init__(self) -> None:
         self._counts = np.zeros(2)
 
-    def observe(self, endings: int, steps: int, communicator: Communicator) -> None:
+    def observe(self, endings: int, steps: int, communicator: kit.Communicator) -> None:
         """Count a batch of the policy's steps. All ranks call it."""
         new = communicator.sum(np.array([endings, steps], float))
         self._counts = self._counts * np.exp(-max(new[0], 1) / _REMEMBERED_ENDINGS) + new
@@ -43,8 +32,8 @@ class AbsorbingState:
         endings, steps = self._counts
         return float(np.log(max(expert_rate * steps / max(endings, 1), np.exp(_LOWEST_LOGIT))))
 
-    def get_state(self) -> State:
+    def get_state(self) -> kit.State:
         return {"counts": self._counts}
 
-    def set_state(self, state: State) -> None:
+    def set_state(self, state: kit.State) -> None:
         self._counts = np.array(state["counts"])

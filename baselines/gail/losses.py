@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from baselines._tensor.backend import tf
+from baselines.kit import tf
 
 _LARGEST_EXPONENT = 20
 

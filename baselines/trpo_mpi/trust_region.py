@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from baselines._tensor.backend import tf
-from baselines._tensor.gradients import flat_gradient
+from baselines.kit import flat_gradient, tf
 
 _RESIDUAL_TOLERANCE = 1e-10
 _TRIES = 10
@@ -41,9 +40,9 @@ def conjugate_gradient(
 def backtrack(
     attempt: Callable[[tf.Tensor], tuple[tf.Tensor, tf.Tensor]], fallback: tf.Tensor, is_wanted: tf.Tensor
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """The first of the fractions 1, 1/2, 1/4, ... that `attempt` accepts, with its figures, or 0 and `fallback`.
+    """The first of the fractions 1, 1/2, 1/4, ... that `attempt` accepts, with its metrics, or 0 and `fallback`.
 
-    `attempt(fraction)` gives whether to accept, and figures. Nothing is tried unless `is_wanted`.
+    `attempt(fraction)` gives whether to accept, and metrics. Nothing is tried unless `is_wanted`.
     """
 
     def goes_on(fraction: tf.Tensor, is_accepted: tf.Tensor, _: tf.Tensor) -> tf.Tensor:
@@ -53,8 +52,8 @@ def backtrack(
         return fraction / 2, *attempt(fraction / 2)
 
     start = (tf.constant(2.0), tf.constant(False), fallback)
-    fraction, is_accepted, figures = tf.while_loop(goes_on, halve, start, parallel_iterations=1)
-    return tf.where(is_accepted, fraction, 0.0), tf.where(is_accepted, figures, fallback)
+    fraction, is_accepted, metrics = tf.while_loop(goes_on, halve, start, parallel_iterations=1)
+    return tf.where(is_accepted, fraction, 0.0), tf.where(is_accepted, metrics, fallback)
 
 
 def _dot(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
