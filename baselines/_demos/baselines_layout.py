@@ -6,27 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from baselines._arguments import PathLike
-from baselines._demos.demonstrations import Demonstrations, arrays_in, joined, rows_of
+from baselines._demos.demonstrations import Demonstrations, arrays_in, joined
 from baselines._demos.episodes import as_columns, length_of, recorded_episode
 from baselines._demos.sizes import Declared
 from baselines._errors import UsageError
-from baselines._storage.atomic import replacing
 
 NAMES = ("obs", "acs", "info", "rews", "ep_rets", "rets", "lens")
 _ADVICE = "Give obs and acs, each with an entry for each episode."
-
-
-def write(path: PathLike, demos: Demonstrations) -> None:
-    """obs, acs, lens and rets. Episodes of different lengths make arrays of objects, which NumPy pickles."""
-    ends = demos.lengths.cumsum()
-    columns: dict[str, Any] = {}
-    for name, column in (("obs", demos.observations), ("acs", demos.actions)):
-        episodes = [rows_of(column, slice(end - length, end)) for length, end in zip(demos.lengths, ends, strict=True)]
-        is_even = isinstance(column, np.ndarray) and len(set(demos.lengths)) == 1
-        columns[name] = np.array(episodes) if is_even else np.fromiter(episodes, object)
-    with replacing(path) as scratch, open(scratch, "wb") as file:
-        np.savez(file, lens=demos.lengths, rets=demos.returns, **columns)
 
 
 def declared(arrays: Mapping[str, np.ndarray]) -> Declared:

@@ -57,6 +57,15 @@ def find_normalizer(env: Any) -> VecNormalize | None:
     return found[0] if found else None
 
 
+def step_limit(env: VecEnv) -> int | None:
+    """The most steps in an episode of any of the envs: that of a `TimeLimit` wrapper, or else the env's own."""
+    for name in ("_max_episode_steps", "max_episode_steps"):
+        with contextlib.suppress(AttributeError, NotImplementedError):
+            if longest := max(int(limit or 0) for limit in env.get_attr(name)):
+                return longest
+    return None
+
+
 class Columns(NamedTuple):
     """Where one part of a Dict or Tuple is in an encoded observation. A discrete part is one-hot."""
 

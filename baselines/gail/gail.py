@@ -8,7 +8,8 @@ from typing import Any, Literal
 import numpy as np
 
 from baselines import kit
-from baselines.bc.agent import Cloner
+from baselines.bc import agent as bc
+from baselines.bc.cloner import Cloner
 from baselines.ppo1.policy import PolicyFunction, policy_from
 
 from . import defaults
@@ -162,11 +163,11 @@ def _adversary_batches(
 
 
 def _clone(run: kit.Run, examples: kit.Examples, steps: int) -> None:
-    cloner = Cloner(policy, run.communicator, loss=None)
-    rows = np.arange(len(examples))
+    policy, rows = run.model.policy, np.arange(len(examples))
     if run.is_from_scratch:
-        cloner.observe(examples, rows)
-    loss = cloner.train(examples, rows, steps, _CLONING_BATCH, _CLONING_LR, run.rng)
+        examples.fix_statistics(policy, rows)
+    cloner = Cloner(run, bc.Agent(run.spec, run.network, policy=policy), examples)
+    loss = cloner.train(rows, steps, _CLONING_BATCH, _CLONING_LR)
     run.check_finite({"The cloning loss": loss})
     run.say(f"Cloned the demonstrations for {steps:,} gradient steps, with a mean loss of {loss:.4g}.")
 

@@ -45,7 +45,7 @@ def learn(
     cg_iters: int,
     cg_damping: float = 0.01,
     vf_stepsize: float = 3e-4,
-    d_stepsize: float = Default(3e-4),  # noqa: B008
+    d_stepsize: float = Default(3e-4),
     vf_iters: int = 3,
     max_timesteps: kit.Natural = 0,
     max_episodes: int = 0,

@@ -20,7 +20,7 @@ from baselines._demos.reading import read_demonstrations
 from baselines._envs.acting import cleared
 from baselines._envs.exploration import epsilon_greedy, rate_powers
 from baselines._envs.goals import GoalEnv, GoalLayout
-from baselines._envs.spec import EnvSpec
+from baselines._envs.spec import EnvSpec, step_limit
 from baselines._envs.unit_actions import UnitActions
 from baselines._errors import UsageError
 from baselines._formulas import Formula
@@ -70,7 +70,7 @@ from baselines.kit.on_policy import (
     shuffled_minibatches,
     steps_of_each_env,
 )
-from baselines.kit.optimizers import Adam, Optimizer, RMSProp, mean_over_ranks, minimize
+from baselines.kit.optimizers import Adam, Optimizer, RMSProp, constrain, mean_over_ranks, minimize, penalties
 from baselines.kit.pace import Pace, in_stacks
 from baselines.kit.policies import Policy, SquashedGaussianPolicy, TanhPolicy
 from baselines.kit.presets import normalized_unless_known

@@ -17,6 +17,20 @@ def mean_over_ranks() -> RankMean:
     return surroundings().mean_over_ranks
 
 
+def penalties(*parts: Any) -> list[tf.Tensor]:
+    """The scalar terms that the layers' regularisers and their latest call's `add_loss` add to a loss."""
+    graph = tf.compat.v1.get_default_graph()  # a layer still has the terms of a call in an earlier trace
+    terms = [term for layer in outer_layers(*parts) for term in layer.losses]
+    return [tf.reduce_sum(tf.cast(x, tf.float32)) for x in terms if not tf.is_symbolic_tensor(x) or x.graph is graph]
+
+
+def constrain(*parts: Any) -> None:
+    """Apply the constraints of the trainable weights."""
+    for weight in weights_of(*parts):
+        if weight.trainable and weight.constraint:
+            weight.assign(weight.constraint(weight))
+
+
 class Optimizer:
     """Trains `parts`: Keras layers, variables, and lists or objects that hold those.
 
@@ -28,10 +42,9 @@ class Optimizer:
         around = surroundings()
         self.variables, self.max_grad_norm = variables_of(*parts), max_grad_norm
         self.mean_over_ranks = around.mean_over_ranks
-        self._layers = outer_layers(*parts)
-        self._constrained = [weight for weight in weights_of(*parts) if weight.trainable and weight.constraint]
+        self._parts = parts
         self._statistics = [w.value for x in batch_norms(*parts) for w in (x.moving_mean, x.moving_variance)]
-        if around.optimizer is not None and self._layers:
+        if around.optimizer is not None and outer_layers(*parts):
             self._rule: Any = rules.KerasRule(self.variables, around.optimizer, around.optimizer_sets_rate)
         else:
             self._rule = rule(self.variables)
@@ -43,17 +56,13 @@ class Optimizer:
     def gradient(self, tape: tf.GradientTape, loss: tf.Tensor) -> tf.Tensor:
         """This rank's gradient of `loss` and the layers' penalties, as one vector."""
         with tape:
-            graph = tf.compat.v1.get_default_graph()  # a layer still has the terms of a call in an earlier trace
-            for penalty in (penalty for layer in self._layers for penalty in layer.losses):
-                if not tf.is_symbolic_tensor(penalty) or penalty.graph is graph:
-                    loss += tf.reduce_sum(tf.cast(penalty, tf.float32))
+            loss = sum(penalties(*self._parts), loss)
         return flat_gradient(tape, loss, self.variables)
 
     def apply(self, gradient: tf.Tensor, lr: Any) -> None:
         """One step along a gradient that all ranks share, clipped to `max_grad_norm`."""
         self._rule.apply(clip_norm(gradient, self.max_grad_norm), lr)
-        for weight in self._constrained:
-            weight.assign(weight.constraint(weight))
+        constrain(*self._parts)
         if self._statistics and self.mean_over_ranks.communicator.size > 1:
             (means,) = self.mean_over_ranks(flatten(self._statistics))
             for variable, mean in zip(self._statistics, unflatten(means, self._statistics), strict=True):

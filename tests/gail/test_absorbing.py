@@ -8,13 +8,11 @@ import numpy as np
 import pytest
 
 import baselines
-from baselines._demos.examples import Examples
-from baselines._envs.entrance import as_vec_env
-from baselines._envs.spec import EnvSpec
-from baselines._mpi.communicator import ALONE, Communicator
-from baselines._storage.model_file import MODEL_FORMAT
-from baselines.gail._absorbing import AbsorbingState, ending_rate, time_limit_of
-from baselines.gail._model import Model
+from baselines import kit
+from baselines.common.vec_env import DummyVecEnv
+from baselines.gail.absorbing import AbsorbingState, ending_rate
+from baselines.gail.agent import Agent
+from baselines.kit import Communicator, EnvSpec, Examples
 from tests.demos.support import played
 from tests.envs import Counter
 from tests.gail.test_learn import train
@@ -47,15 +45,15 @@ def test_episodes_last_as_long_as_the_experts(action, length):
 
 
 def test_without_the_absorbing_state_it_stays_where_the_expert_leaves(monkeypatch):
-    monkeypatch.setattr(Model, "_absorbing_reward", lambda *arguments: 0.0)
+    monkeypatch.setattr(Agent, "absorbing_reward", lambda *arguments: 0.0)
     assert length_after_imitating(1) == 20
 
 
 def test_the_logit_is_that_of_the_two_rates_of_ending():
     state = AbsorbingState()
-    state.observe(0, 100, Communicator(ALONE))
+    state.observe(0, 100, Communicator())
     assert (state.logit(0.1), state.logit(0)) == pytest.approx((math.log(10), -10))
-    state.observe(500, 1000, Communicator(ALONE))
+    state.observe(500, 1000, Communicator())
     assert state.logit(0.1) == pytest.approx(math.log(0.2))
 
 
@@ -70,16 +68,16 @@ def test_a_time_limit_is_no_ending(is_told, bootstraps, endings):
 
 def test_equal_episodes_that_end_before_the_time_limit_are_endings():
     demos = dataclasses.replace(played(Exit(), lambda obs: 1), terminals=None)
-    limit = time_limit_of(as_vec_env(gymnasium.wrappers.TimeLimit(Exit(), 5)))
-    assert (limit, time_limit_of(as_vec_env(Exit()))) == (5, None)
+    limit = kit.step_limit(DummyVecEnv([lambda: gymnasium.wrappers.TimeLimit(Exit(), 5)]))
+    assert (limit, kit.step_limit(DummyVecEnv([Exit]))) == (5, None)
     assert ending_rate(Examples(demos, EnvSpec.of(Exit())), True, limit) == 1
 
 
 def test_a_model_that_was_stored_without_it_trains_on_without_it():
     demos = played(Exit(), lambda obs: 1)
-    state = train(Exit(), demos, 64, g_step=1)._get_state()
+    state = train(Exit(), demos, 64, g_step=1).get_state()
     assert float(read_rows("run/progress.csv")[-1]["adversary/absorbing_reward"]) > 0.5
     del state["absorbing"]
-    MODEL_FORMAT.write("model", state)
-    assert "absorbing" not in train(Exit(), demos, 64, g_step=1, load_path="model")._get_state()
+    kit.write_model("model", state)
+    assert "absorbing" not in train(Exit(), demos, 64, g_step=1, load_path="model").get_state()
     assert float(read_rows("run/progress.csv")[-1]["adversary/absorbing_reward"]) == 0

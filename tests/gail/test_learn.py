@@ -1,4 +1,6 @@
+import copy
 import os
+import pickle
 from pathlib import Path
 
 import gymnasium
@@ -11,16 +13,15 @@ from baselines import RunOptions, UsageError, gail
 from baselines._demos import own_layout
 from baselines.common.cmd_util import make_vec_env
 from baselines.common.vec_env import DummyVecEnv, VecNormalize
-from baselines.gail import behavior_clone, run_mujoco, trpo_mpi
-from baselines.gail._adversary_training import AdversaryTraining
-from baselines.gail.adversary import TransitionClassifier
+from baselines.gail import behavior_clone, trpo_mpi
+from baselines.gail.adversary import Adversary, TransitionClassifier
 from baselines.gail.dataset.mujoco_dset import Mujoco_Dset
 from baselines.gail.mlp_policy import MlpPolicy
 from tests.demos.support import balance_pole, played, swing_up
 from tests.envs import Counter, Identity
 from tests.support import flat_weights, read_rows
 
-SMALL = {"num_hidden": 8, "adversary_hidden_size": 16, "timesteps_per_batch": 64, "seed": 0}
+SMALL = {"num_hidden": 8, "adversary_hidden_size": 16, "timesteps_per_batch": 64, "seed": 0, "preset": False}
 
 
 def train(env, demos, steps, **keywords):
@@ -32,7 +33,7 @@ def test_training_does_not_depend_on_the_envs_reward():
     demos, states, scores = played("CartPole-v1", balance_pole, 1), [], []
     for reward_for in (lambda reward: reward, lambda reward: np.random.default_rng().normal(-5, 9)):
         env = DummyVecEnv([lambda f=reward_for: gymnasium.wrappers.TransformReward(gymnasium.make("CartPole-v1"), f)])
-        state = train(VecNormalize(env), demos, 768)._get_state()
+        state = train(VecNormalize(env), demos, 768).get_state()
         states.append([state["weights"], state["adversary"]])
         scores.append(read_rows("run/progress.csv")[-1])
     np.testing.assert_equal(*states)
@@ -40,7 +41,7 @@ def test_training_does_not_depend_on_the_envs_reward():
 
 
 def test_every_batch_counts_and_both_returns_are_logged(monkeypatch):
-    monkeypatch.setattr(AdversaryTraining, "rewards", lambda self, inputs, samples: 10 * inputs[:, 0])
+    monkeypatch.setattr(Adversary, "rewards", lambda self, obs, samples: 10 * obs[:, 0])
     envs = [Counter(length=7), Counter(length=7)]
     train(
         DummyVecEnv([lambda env=env: env for env in envs]), played(Counter(), lambda obs: 1), 60, timesteps_per_batch=10
@@ -73,6 +74,17 @@ def test_a_clone_survives_the_first_updates(wrap):
     settings = SMALL | {"pretrain_steps": 300, "timesteps_per_batch": 512, "g_step": 1, "max_kl": 1e-9}
     gail.learn(env=env, expert_path=demos, total_timesteps=2048, options=options, **settings)
     assert np.abs(actions[-1] - actions[0]).max() < 0.01 * np.ptp(actions[0])
+
+
+@pytest.mark.xla
+def test_a_model_keeps_its_discriminator_with_any_optimiser_and_is_a_value():
+    env = Identity(spaces.Discrete(3))
+    model = train(env, played(env, lambda obs: obs), 64, g_step=1, pretrain_steps=2, optimizer="sgd")
+    rewards, found = model.reward_giver.get_reward([0, 1], [0, 2]), model.inspect([0, 1])
+    assert found.value == pytest.approx(model.value([0, 1])) and found.probabilities.sum(1) == pytest.approx([1, 1])
+    for other in (baselines.load("run"), copy.deepcopy(model), pickle.loads(pickle.dumps(model))):  # noqa: S301
+        np.testing.assert_equal(other.reward_giver.get_reward([0, 1], [0, 2]), rewards)
+        np.testing.assert_equal(other.inspect([0, 1]), found)
 
 
 def test_pretraining_clones_once():
@@ -113,7 +125,7 @@ def test_the_functions_of_openai_baselines_clone_train_save_and_evaluate():
     assert [row["total_timesteps"] for row in read_rows("bc/progress.csv")] == ["100", "200", "300"]
 
     reward_giver = TransitionClassifier(env, 8, lr_rate=0)
-    untrained = reward_giver._network.get_weights()
+    untrained = reward_giver.network.get_weights()
     fixed = {"g_step": 1, "d_step": 1, "entcoeff": 0, "gamma": 0.9, "lam": 0.9, "max_kl": 1e-4, "cg_iters": 2}
     trpo_mpi.learn(
         *(env, policy_fn, reward_giver, dataset, 0, True, cloned),
@@ -124,17 +136,12 @@ def test_the_functions_of_openai_baselines_clone_train_save_and_evaluate():
     )
     assert [is_saved for _, is_saved in seen] == [False, False, True]
     assert all(float(row["meankl"]) <= 1.5e-4 for row in read_rows("gail/progress.csv"))
-    np.testing.assert_equal(reward_giver._network.get_weights(), untrained)
+    np.testing.assert_equal(reward_giver.network.get_weights(), untrained)
     loaded = baselines.load("models/task")
     assert np.array_equal(flat_weights(loaded), flat_weights(seen[0][0]))
     assert np.array_equal(
         loaded.reward_giver.get_reward(dataset.obs, dataset.acs), reward_giver.get_reward(dataset.obs, dataset.acs)
     )
-
-    with pytest.warns(UserWarning, match="ended after 90 steps"):
-        assert run_mujoco.runner(env, policy_fn, "models/task", 90, 2, False, save=True, reuse=True, seed=0) == (90, 90)
-    sample = Mujoco_Dset("task.CartPole-v1.npz")
-    assert sample.rets.tolist() == [90, 90] and np.array_equal(sample.acs, loaded.predict(sample.obs)[0])
 
 
 def test_reuse_shares_the_weights_of_the_policy_with_that_name():

@@ -1,6 +1,4 @@
 import functools
-import runpy
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -8,15 +6,14 @@ import pytest
 from gymnasium import spaces
 
 import baselines
-from baselines import RunOptions, UsageError, ppo1, run
+from baselines import RunOptions, UsageError, kit, ppo1, run
 from baselines.common.cmd_util import make_vec_env
 from baselines.common.vec_env import VecNormalize
-from baselines.ppo1 import pposgd_simple, run_atari, run_humanoid, run_mujoco, run_robotics
-from baselines.ppo1._model import Model
+from baselines.ppo1 import pposgd_simple
 from baselines.ppo1.mlp_policy import MlpPolicy
 from tests.envs import Counter, LampAndSwitch, Noise
 from tests.learning import check_cartpole, check_identity
-from tests.support import episodes_in, flat_weights, read_rows
+from tests.support import flat_weights, read_rows
 
 SETTINGS = {
     "timesteps_per_actorbatch": 20,
@@ -40,16 +37,17 @@ def learn_simply(env, policy_fn=small_policy, **arguments):
 @pytest.fixture
 def updates(monkeypatch):
     """(shape of the minibatches, step size, clip range) for each update."""
-    calls, update = [], Model._update
+    calls, compile_update = [], kit.Run.compile
 
-    def recording(self, batch, minibatches, lr, clip_range, trains_policy):
-        calls.append((minibatches.shape, lr, clip_range))
-        return update(self, batch, minibatches, lr, clip_range, trains_policy)
+    def recording(run, update):
+        compiled = compile_update(run, update)
+        return lambda *arguments: calls.append((arguments[1].shape, *arguments[2:4])) or compiled(*arguments)
 
-    monkeypatch.setattr(Model, "_update", recording)
+    monkeypatch.setattr(kit.Run, "compile", recording)
     return calls
 
 
+@pytest.mark.xla
 def test_cartpole():
     check_cartpole(ppo1.learn, 12_000, timesteps_per_actorbatch=512, optim_stepsize=1e-3, optim_epochs=4)
 
@@ -82,9 +80,9 @@ def test_the_old_signature_returns_the_policy_that_policy_fn_built():
         return built[-1]
 
     env = VecNormalize(make_vec_env("Pendulum-v1", None, 2, 0))
-    policy = learn_simply(env, policy_fn, max_iters=2, callback=lambda local, _: seen.append(local["pi"]))
+    policy = learn_simply(env, policy_fn, max_iters=2, callback=lambda local, _: seen.append(local["pi"].policy))
     assert built * 2 == seen == [policy, policy]
-    assert set(read_rows("run/progress.csv")[0]) == {
+    assert {key for key in read_rows("run/progress.csv")[0] if not key.startswith("run/")} == {
         *("loss_pol_surr", "loss_pol_entpen", "loss_vf_loss", "loss_kl", "loss_ent", "ev_tdlam_before", "EpLenMean"),
         *("EpRewMean", "EpThisIter", "EpisodesSoFar", "TimestepsSoFar", "TimeElapsed"),
     }
@@ -131,37 +129,15 @@ def test_refusals_of_the_old_signature(keywords, message):
     ("keywords", "message"),
     [
         ({"network": "lstm", "nlstm": 4}, "ppo1 can't train a recurrent network"),
-        ({"network": "cnn", "normalize_observations": True}, "Leave out normalize_observations"),
+        ({"network": "cnn", "normalize_observations": True}, "normalize_observations doesn't apply to images"),
         ({"policy_fn": small_policy, "num_hidden": 8}, "policy_fn makes the whole policy"),
     ],
 )
 def test_refusals(keywords, message):
     with pytest.raises(UsageError, match=message):
-        ppo1.learn(env=Noise(), total_timesteps=20, **keywords)
+        ppo1.learn(env=Noise(), total_timesteps=20, preset=False, **keywords)
 
 
-@pytest.mark.parametrize(
-    ("script", "flags", "first_update", "observations"),
-    [
-        (run_mujoco, ["--env=InvertedPendulum-v5"], ((320, 64), 3e-4, 0.2), (4,)),
-        (run_atari, [], ((16, 64), 1e-3, 0.2), (84, 84, 1)),
-        (run_robotics, [], ((40, 256), 3e-4, 0.2), (13,)),
-        (run_humanoid, ["--model-path=walker"], ((320, 64), 1e-4, 0.1), (348,)),
-    ],
-    ids=["mujoco", "atari", "robotics", "humanoid"],
-)
-def test_the_scripts(updates, script, flags, first_update, observations):
-    script.main(["--num-timesteps=1", "--seed=0", "--log_path=run", *flags])
-    assert updates == [first_update] and len(episodes_in("run")) == 1
-    model = baselines.load("walker" if script is run_humanoid else "run")
-    assert model._interface.observation_space.shape == observations
-
-
-@pytest.mark.filterwarnings("ignore:.*found in sys.modules")
-@pytest.mark.parametrize("name", ["mujoco", "atari", "robotics", "humanoid"])
-def test_a_script_runs_as_a_program_and_names_bad_input(name, monkeypatch, capsys):
-    Path("file").touch()
-    monkeypatch.setattr(sys, "argv", [name, "--log_path=file/run"])
-    with pytest.raises(SystemExit, match="2"):
-        runpy.run_module(f"baselines.ppo1.run_{name}", run_name="__main__")
-    assert "--log_path" in capsys.readouterr().err
+def test_a_preset_gives_way_to_policy_fn():
+    model = ppo1.learn(env="FetchReach-v4", total_timesteps=0, policy_fn=small_policy)
+    assert model.description["policy"]["options"]["num_hidden"] == 4

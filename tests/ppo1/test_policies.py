@@ -1,11 +1,14 @@
+import copy
+import pickle
+
 import numpy as np
 import pytest
 from gymnasium import spaces
 
 import baselines
 from baselines import UsageError
-from baselines._training.rollout import RolloutCollector
 from baselines.common.vec_env import DummyVecEnv
+from baselines.kit import RolloutCollector
 from baselines.ppo1.cnn_policy import CnnPolicy
 from baselines.ppo1.mlp_policy import MlpPolicy
 from tests.envs import Counter
@@ -14,7 +17,7 @@ VECTORS, IMAGES = spaces.Box(-9, 9, (1,)), spaces.Box(0, 255, (36, 36, 1), np.ui
 
 
 def kernels(policy):
-    weights = policy._get_state()["weights"]
+    weights = policy.model.get_state()["weights"]
     return {name: array for name, array in weights.items() if array.ndim in (2, 4) and array.any()}
 
 
@@ -25,7 +28,7 @@ def test_the_mlp_standardises_and_starts_with_columns_of_fixed_length(ob_space):
     assert [kernel.shape[1] for kernel in found.values()] == [5] * 6 + [2, 1]
     for name, kernel in found.items():
         np.testing.assert_allclose(np.linalg.norm(kernel, axis=0), 0.01 if "policy_head" in name else 1, rtol=1e-5)
-    assert not policy.pdtype.logstd.numpy().any()
+    assert not policy.policy_head.logstd.numpy().any()
     at_limit, beyond, within = (policy.act(False, np.full(ob_space.shape, x))[1] for x in (5, 9, 0))
     assert at_limit == beyond != within
 
@@ -54,8 +57,8 @@ def test_the_cnn_has_its_layers_honours_stochastic_and_loads(kind, shapes):
 def test_deviations_that_depend_on_the_observation():
     env = DummyVecEnv([lambda: Counter(length=2, action_space=spaces.Box(-1, 1, (2,)))] * 20)
     policy = MlpPolicy("pi", env.observation_space, env.action_space, 1, 0, gaussian_fixed_var=False)
-    policy.pdtype._head.set_weights([np.float32([[3, 0, -2, 1]]), np.zeros(4)])
-    collector = RolloutCollector(env, policy, 200, np.random.default_rng(0), True)
+    policy.policy_head.head.set_weights([np.float32([[3, 0, -2, 1]]), np.zeros(4)])
+    collector = RolloutCollector(env, policy, 200, np.random.default_rng(0))
     collector.begin(env.reset())
     rollout = collector.collect()
     for count, means, logstds in ((0, [0, 0], [0, 0]), (1, [3, 0], [-2, 1])):
@@ -67,6 +70,17 @@ def test_deviations_that_depend_on_the_observation():
         assert rollout.neglogps[count::2].mean() == pytest.approx(entropy, abs=0.1)
     policy.save("policy")
     assert baselines.load("policy").act(False, [1])[0].tolist() == [3, 0]
+    found = baselines.load("policy").inspect([1], [0, 0])
+    np.testing.assert_allclose([found.mean, np.log(found.std)], [[3, 0], [-2, 1]], atol=1e-6)
+    assert found.log_prob == pytest.approx(-0.5 * (3 * np.e**2) ** 2 + 1 - np.log(2 * np.pi))
+
+
+def test_a_policy_loads_anothers_weights_and_its_model_is_a_value():
+    first, second = (MlpPolicy("pi", VECTORS, spaces.Box(-1, 1, (2,)), 3, 1, False) for _ in range(2))
+    first.save("policy")
+    second.load("policy")
+    for other in (second, copy.deepcopy(first.model), pickle.loads(pickle.dumps(first.model))):  # noqa: S301
+        np.testing.assert_equal(other.act(False, [1]), first.act(False, [1]))
 
 
 def test_refusals():

@@ -3,19 +3,20 @@
 import numpy as np
 from gymnasium import spaces
 
-from baselines import RunOptions, ppo1
-from baselines.ppo1._model import Model
-from baselines.ppo1.mlp_policy import MlpPolicy
+from baselines import kit, ppo1
+from tests.envs import Noise
 from tests.support import flat_weights
-from tests.trpo_mpi.updates import BOX, half_of, make_batch, randomize, uneven_episodes
+from tests.trpo_mpi.updates import BOX, half_of, make_batch, randomize, uneven_episodes, whole_batch
 
 
 def make_model():
-    return Model(randomize(MlpPolicy("pi", spaces.Box(-9, 9, (3,)), BOX, 4, 1)), None, entcoeff=0.01)
+    env = Noise(spaces.Box(-9, 9, (3,)), BOX)
+    return randomize(ppo1.learn(env=env, total_timesteps=0, num_hidden=4, num_layers=1, entcoeff=0.01, preset=False))
 
 
 def three_steps(model, batch):
-    return model._update(batch, np.tile(np.arange(len(batch.inputs), dtype=np.int32), (3, 1)), 0.02, 0.1)
+    update = kit.compile_function(lambda *arguments: tuple(model.update(*arguments).values()), xla=False)
+    return update(batch, whole_batch(batch), 0.02, 0.1)
 
 
 if __name__ == "__main__":
@@ -25,10 +26,7 @@ if __name__ == "__main__":
     halves = make_model()
     terms = three_steps(halves, half_of(make_batch(), rank))
     uneven = ppo1.learn(
-        env=uneven_episodes(rank),
-        total_timesteps=84,
-        timesteps_per_actorbatch=21,
-        options=RunOptions(log_path="uneven"),
+        env=uneven_episodes(rank), total_timesteps=84, timesteps_per_actorbatch=21, log_path="uneven", preset=False
     )
-    mean = uneven._policy.ob_rms.mean
+    mean = uneven.ob_rms.mean
     np.savez(str(rank), halves=flat_weights(halves), terms=terms, uneven=flat_weights(uneven), mean=mean)

@@ -5,17 +5,16 @@ import pytest
 from gymnasium import spaces
 
 import baselines
-from baselines import RunOptions, UsageError, run, trpo_mpi
-from baselines._errors import NonFiniteError
-from baselines._tensor.backend import keras
+from baselines import NonFiniteError, RunOptions, UsageError, run, trpo_mpi
 from baselines.common.vec_env import DummyVecEnv
+from baselines.kit import keras
 from tests.envs import Counter, LampAndSwitch, Noise, Spoiled
 from tests.learning import IDENTITY_SPACES, check_cartpole, check_identity
 from tests.support import episodes_in, flat_weights, read_rows
 
 
 def learn(env, total_timesteps=40, folder="run", resume=False, **arguments):
-    keywords = {"network": "mlp", "timesteps_per_batch": 20, "seed": 0, **arguments}
+    keywords = {"network": "mlp", "timesteps_per_batch": 20, "seed": 0, "preset": False, **arguments}
     options = RunOptions(log_path=folder, resume=resume)
     return trpo_mpi.learn(env=env, total_timesteps=total_timesteps, options=options, **keywords)
 
@@ -43,7 +42,7 @@ def test_logs_the_callback_and_a_batch_that_three_envs_share():
         normalize_observations=True,
         callback=lambda local, module: seen.append(local) or module["__name__"],
     )
-    assert set(read_rows("run/progress.csv")[0]) == {
+    assert {key for key in read_rows("run/progress.csv")[0] if not key.startswith("run/")} == {
         *("optimgain", "meankl", "entloss", "surrgain", "entropy", "ev_tdlam_before", "EpLenMean", "EpRewMean"),
         *("EpThisIter", "EpisodesSoFar", "TimestepsSoFar", "TimeElapsed"),
     }
@@ -62,6 +61,21 @@ def test_an_episode_limit_ends_the_run_and_a_higher_one_extends_it():
     assert column("EpisodesSoFar") == [2, 4]
     learn(Counter(length=10), total_timesteps=0, max_episodes=6, resume=True)
     assert column("EpisodesSoFar") == [2, 4, 6]
+
+
+def test_the_values_take_their_passes_in_minibatches_of_64():
+    assert learn(Counter(), 150, timesteps_per_batch=150, vf_iters=3).optimizer.get_state()["steps"] == 3 * 2
+
+
+def test_the_policy_step_heeds_a_layers_penalty_and_constraint():
+    def kernel_after(**options):
+        model = learn(Noise(), 200, network=lambda x: keras.layers.Dense(4, "tanh", **options)(x), max_kl=0.01)
+        assert max(column("meankl")) > 0
+        return model.policy_network.get_weights()[0]
+
+    assert np.abs(kernel_after(kernel_regularizer=keras.regularizers.L2(100))).max() < 0.05
+    assert kernel_after(kernel_constraint=keras.constraints.NonNeg()).min() >= 0
+    assert kernel_after().min() < -0.05
 
 
 def test_a_zero_gradient_and_an_endless_episode_still_use_up_the_steps():
@@ -114,6 +128,6 @@ def test_atari_from_the_command_line(flags, network):
     budget = "--num_timesteps=16", "--timesteps_per_batch=16", "--cg_iters=2", '--env_kwargs={"max_episode_steps": 15}'
     run.main(["--alg=trpo_mpi", "--env=PongNoFrameskip-v4", "--seed=0", "--log_path=run", *budget, *flags])
     model = baselines.load("run")
-    assert model._network_description["policy"]["name"] == network
-    assert model._interface.observation_space.shape == (84, 84, 4)
+    assert model.description["policy"]["name"] == network
+    assert model.spec.observation_space.shape == (84, 84, 4)
     assert len(episodes_in("run")["0.0.monitor.csv"]) == 1

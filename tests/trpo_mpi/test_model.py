@@ -6,30 +6,27 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from baselines._tensor.backend import tf
-from baselines._tensor.compilation import compile_function
-from baselines._tensor.gradients import flatten
-from baselines._training.iterations import batch_of
 from baselines.common.cg import cg
-from baselines.trpo_mpi._trust_region import backtrack, conjugate_gradient
+from baselines.kit import AdvantageBatch, compile_function, flatten, tf
+from baselines.trpo_mpi.trust_region import backtrack, conjugate_gradient
 from tests.rank_pair import run_on_two_ranks
 from tests.support import flat_weights, read_rows
-from tests.trpo_mpi.updates import BOX, make_batch, make_model
+from tests.trpo_mpi.updates import BOX, make_batch, make_model, updater
 
 both_kinds = pytest.mark.parametrize("space", [spaces.Discrete(3), BOX], ids=["categorical", "gaussian"])
 
 
 def weights_of(model):
-    return flatten(model._policy_variables).numpy().astype(np.float64)
+    return flatten(model.policy_variables).numpy().astype(np.float64)
 
 
-def parameters(theta, inputs, space):
+def parameters(theta, obs, space):
     """Log-probabilities, or means and then log-deviations."""
     width = 2 if space is BOX else 3
     w1, b1, w2, b2, logstd = np.split(theta, np.cumsum([12, 4, 4 * width, width]))
-    outputs = np.tanh(inputs @ w1.reshape(3, 4) + b1) @ w2.reshape(4, width) + b2
+    outputs = np.tanh(obs @ w1.reshape(3, 4) + b1) @ w2.reshape(4, width) + b2
     if space is BOX:
-        return np.hstack([outputs, np.tile(logstd, (len(inputs), 1))])
+        return np.hstack([outputs, np.tile(logstd, (len(obs), 1))])
     return outputs - np.log(np.exp(outputs).sum(1, keepdims=True))
 
 
@@ -37,15 +34,15 @@ def jacobian(function, theta):
     return np.stack([(function(theta + d) - function(theta - d)) / 2e-6 for d in 1e-6 * np.eye(len(theta))], -1)
 
 
-def fisher_matrix(theta, inputs, space):
+def fisher_matrix(theta, obs, space):
     """By its definition as the covariance of the score, not as a Hessian."""
-    p, slopes = parameters(theta, inputs, space), jacobian(lambda t: parameters(t, inputs, space), theta)
+    p, slopes = parameters(theta, obs, space), jacobian(lambda t: parameters(t, obs, space), theta)
     scales = np.hstack([np.exp(-2 * p[:, 2:]), np.full((len(p), 2), 2)]) if space is BOX else np.exp(p)
-    return np.einsum("nki,nk,nkj->ij", slopes, scales, slopes) / len(inputs)
+    return np.einsum("nki,nk,nkj->ij", slopes, scales, slopes) / len(obs)
 
 
-def mean_kl(old, new, inputs, space):
-    p, q = parameters(old, inputs, space), parameters(new, inputs, space)
+def mean_kl(old, new, obs, space):
+    p, q = parameters(old, obs, space), parameters(new, obs, space)
     if space is not BOX:
         return (np.exp(p) * (p - q)).sum(1).mean()
     spread = (np.exp(2 * p[:, 2:]) + (p[:, :2] - q[:, :2]) ** 2) / (2 * np.exp(2 * q[:, 2:]))
@@ -54,7 +51,7 @@ def mean_kl(old, new, inputs, space):
 
 def objective(theta, old, batch, space, ent_coef=0.0):
     def logp_and_entropy(weights):
-        p = parameters(weights, batch.inputs, space)
+        p = parameters(weights, batch.obs, space)
         if space is not BOX:
             return p[np.arange(len(p)), batch.samples], -(np.exp(p) * p).sum(1)
         logp = (-0.5 * ((batch.samples - p[:, :2]) / np.exp(p[:, 2:])) ** 2 - p[:, 2:]).sum(1)
@@ -64,16 +61,12 @@ def objective(theta, old, batch, space, ent_coef=0.0):
     return np.mean(np.exp(logp - logp_and_entropy(old)[0]) * batch.advantages) + ent_coef * entropy.mean()
 
 
-def update(model, batch):
-    return model._update(batch, np.random.default_rng(0))[0]
-
-
 @both_kinds
 def test_the_fisher_product_equals_the_explicit_matrix(space):
-    model, inputs = make_model(space), make_batch(space).inputs
-    theta, product = weights_of(model), compile_function(model._fisher_product, xla=False)
-    columns = [product(inputs, unit) for unit in np.eye(len(theta), dtype=np.float32)]
-    np.testing.assert_allclose(columns, fisher_matrix(theta, inputs, space) + 0.1 * np.eye(len(theta)), atol=1e-5)
+    model, obs = make_model(space), make_batch(space).obs
+    theta, product = weights_of(model), compile_function(model.fisher_product, xla=False)
+    columns = [product(obs, unit) for unit in np.eye(len(theta), dtype=np.float32)]
+    np.testing.assert_allclose(columns, fisher_matrix(theta, obs, space) + 0.1 * np.eye(len(theta)), atol=1e-5)
 
 
 @both_kinds
@@ -81,13 +74,13 @@ def test_a_step_is_the_scaled_natural_gradient(space):
     model, batch = make_model(space, ent_coef=0.1, max_kl=1e-3), make_batch(space)
     old = weights_of(model)
     gradient = jacobian(lambda theta: objective(theta, old, batch, space, 0.1), old)
-    fisher = fisher_matrix(old, batch.inputs[::5], space) + 0.1 * np.eye(len(old))
+    fisher = fisher_matrix(old, batch.obs[::5], space) + 0.1 * np.eye(len(old))
     x = cg(lambda v: fisher @ v, gradient, cg_iters=4)
     step = x * np.sqrt(2e-3 / (x @ fisher @ x))
-    while mean_kl(old, old + step, batch.inputs, space) > 1.5e-3:
+    while mean_kl(old, old + step, batch.obs, space) > 1.5e-3:
         step /= 2
 
-    gains = update(model, batch._replace(advantages=3 * batch.advantages + 2))
+    gains, _ = updater(model)(batch._replace(advantages=3 * batch.advantages + 2))
 
     new = weights_of(model)
     np.testing.assert_allclose(new - old, step, atol=1e-5)
@@ -99,37 +92,48 @@ def test_a_step_is_the_scaled_natural_gradient(space):
 def test_no_step_leaves_the_trust_region_or_lowers_the_objective(space):
     # With little damping, a Fisher matrix from 12 rows proposes steps that are far too long.
     model, shares = make_model(space, max_kl=0.05, cg_damping=1e-4, cg_iters=20), []
+    update = updater(model)
     for seed in range(30):
         old, batch = weights_of(model), make_batch(space, seed)
-        gains = update(model, batch)
-        kl = mean_kl(old, weights_of(model), batch.inputs, space)
+        gains, _ = update(batch)
+        kl = mean_kl(old, weights_of(model), batch.obs, space)
         assert gains.meankl == pytest.approx(kl, abs=1e-5)
         assert objective(weights_of(model), old, batch, space) >= -1e-6
         shares.append(kl / 0.05)
     assert 1 < max(shares) <= 1.5
 
 
+@both_kinds
+def test_inspect_gives_the_policy_and_the_value_of_the_weights(space):
+    model, batch = make_model(space), make_batch(space)
+    found, expected = model.inspect(batch.obs), parameters(weights_of(model), batch.obs, space)
+    logged = np.hstack([found.mean, np.log(found.std)]) if space is BOX else np.log(found.probabilities)
+    np.testing.assert_allclose(logged, expected, atol=1e-5)
+    w1, b1, w2, b2 = (variable.numpy() for variable in model.optimizer.variables)
+    np.testing.assert_allclose(found.value, (np.tanh(batch.obs @ w1 + b1) @ w2 + b2)[:, 0], atol=1e-5)
+
+
 def test_a_failed_search_restores_the_weights():
     model, batch = make_model(max_kl=1e12), make_batch()  # even the shortest try overflows
     before = weights_of(model)
-    gains = update(model, batch)
+    gains, _ = updater(model)(batch)
     assert np.array_equal(weights_of(model), before)
     assert (gains.meankl, gains.surrgain) == pytest.approx((0, 0), abs=1e-6)
 
 
 def test_constant_advantages_give_no_policy_step_but_a_value_fit():
-    model, batch = make_model(vf_batch_size=16, cg_damping=0.0), make_batch()
-    before, errors = weights_of(model), model.value(batch.inputs) - batch.returns
-    gains = update(model, batch._replace(advantages=np.ones(60, np.float32)))
+    model, batch = make_model(cg_damping=0.0), make_batch()
+    before, errors = weights_of(model), model.value(batch.obs) - batch.returns
+    gains, _ = updater(model)(batch._replace(advantages=np.ones(60, np.float32)))
     assert np.array_equal(weights_of(model), before) and np.isfinite(gains).all()
-    assert np.mean((model.value(batch.inputs) - batch.returns) ** 2) < np.mean(errors**2)
-    assert model._adam.get_state()["steps"] == 3 * (60 // 16)
+    assert np.mean((model.value(batch.obs) - batch.returns) ** 2) < np.mean(errors**2)
+    assert model.optimizer.get_state()["steps"] == 3
 
 
 @pytest.mark.parametrize(("longest", "expected"), [(1, 1), (0.3, 0.25), (2**-9, 2**-9), (2**-10, 0)])
 def test_the_search_halves_the_step_for_ten_tries(longest, expected):
-    fraction, figures = backtrack(lambda f: (f <= longest, 10 * f), tf.constant(-1.0), tf.constant(True))
-    assert (float(fraction), float(figures)) == (expected, 10 * expected or -1)
+    fraction, metrics = backtrack(lambda f: (f <= longest, 10 * f), tf.constant(-1.0), tf.constant(True))
+    assert (float(fraction), float(metrics)) == (expected, 10 * expected or -1)
 
 
 def test_conjugate_gradient_stops_once_it_has_the_answer():
@@ -144,10 +148,10 @@ def test_two_ranks_match_one_and_need_no_episode_on_both():
     np.testing.assert_equal(first, second)
 
     alone = make_model()
-    gains, value_loss = alone._update(make_batch(), np.random.default_rng(0))
+    gains, value_loss = updater(alone)(make_batch())
     assert gains.meankl > 0
     np.testing.assert_allclose(first["halves"], flat_weights(alone), atol=1e-5)
-    np.testing.assert_allclose(first["figures"], [*gains, value_loss], atol=1e-5)
+    np.testing.assert_allclose(first["metrics"], [*gains, value_loss], atol=1e-5)
     keys = "TimestepsSoFar", "EpisodesSoFar", "EpRewMean"
     rows = [[float(row[key]) for key in keys] for row in read_rows("uneven/progress.csv")]
     assert rows == [[42, 3, 7], [84, 6, 7], [126, 9, 7]]
@@ -155,7 +159,5 @@ def test_two_ranks_match_one_and_need_no_episode_on_both():
 
 def test_every_fifth_row_covers_all_of_five_envs():
     zeros, envs = np.zeros((10, 5), np.float32), np.tile(np.arange(5), (10, 1))
-    rollout = SimpleNamespace(
-        inputs=envs, samples=envs, rewards=zeros, values=zeros, next_values=zeros, dones=zeros > 0
-    )
-    assert batch_of(rollout, 1, 1).inputs[::5].tolist() == [0, 0, 1, 1, 2, 2, 3, 3, 4, 4]
+    rollout = SimpleNamespace(obs=envs, samples=envs, rewards=zeros, values=zeros, next_values=zeros, dones=zeros > 0)
+    assert AdvantageBatch.of(rollout, 1, 1).obs[::5].tolist() == [0, 0, 1, 1, 2, 2, 3, 3, 4, 4]

@@ -1,15 +1,12 @@
 """Models and batches for checking single updates. As a program, two ranks take half a batch each."""
 
-from types import SimpleNamespace
-
 import numpy as np
 from gymnasium import spaces
 
-from baselines import RunOptions, trpo_mpi
-from baselines._training.iterations import Batch
-from baselines.common.policies import build_policy
-from baselines.trpo_mpi._model import Model
-from tests.envs import Counter
+from baselines import kit, trpo_mpi
+from baselines.kit import AdvantageBatch
+from baselines.trpo_mpi.agent import Gains
+from tests.envs import Counter, Noise
 from tests.support import flat_weights
 
 BOX = spaces.Box(-1, 1, (2,))
@@ -20,21 +17,34 @@ SETTINGS = {
     "ent_coef": 0.0,
     "vf_stepsize": 0.01,
     "vf_iters": 3,
-    "vf_batch_size": 64,
 }
 
 
-def randomize(policy):
+def randomize(model):
     rng = np.random.default_rng(0)
-    for variable in policy.trainable_variables:
+    for variable in kit.variables_of(model.policy):
         variable.assign(0.4 * rng.standard_normal(variable.shape, np.float32))
-    return policy
+    return model
 
 
 def make_model(action_space=BOX, **settings):
-    env = SimpleNamespace(observation_space=spaces.Box(-9, 9, (3,)), action_space=action_space)
-    policy = build_policy(env, "mlp", "copy", num_layers=1, num_hidden=4)()
-    return Model(randomize(policy), None, **SETTINGS | settings)
+    env, network = Noise(spaces.Box(-9, 9, (3,)), action_space), {"num_layers": 1, "num_hidden": 4}
+    return randomize(trpo_mpi.learn(env=env, total_timesteps=0, preset=False, **network | SETTINGS | settings))
+
+
+def updater(model):
+    """A compiled update, whose value fit is three steps on the whole batch."""
+    update = kit.compile_function(lambda *arguments: tuple(model.agent.update(*arguments).values()), xla=False)
+
+    def call(batch):
+        *gains, value_loss = update(batch, whole_batch(batch))
+        return Gains(*gains), value_loss
+
+    return call
+
+
+def whole_batch(batch):
+    return np.tile(np.arange(len(batch.obs), dtype=np.int32), (3, 1))
 
 
 def make_batch(action_space=BOX, seed=1):
@@ -46,12 +56,12 @@ def make_batch(action_space=BOX, seed=1):
         samples = rng.standard_normal((60, 2), np.float32)
     else:
         samples = rng.integers(action_space.n, size=60, dtype=np.int32)
-    inputs, returns = rng.standard_normal((60, 3), np.float32), rng.standard_normal(60, np.float32)
-    return Batch(inputs, samples, advantages.ravel(), returns)
+    obs, returns = rng.standard_normal((60, 3), np.float32), rng.standard_normal(60, np.float32)
+    return AdvantageBatch(obs, samples, advantages.ravel(), returns)
 
 
 def half_of(batch, rank):
-    return Batch(*(column[30 * rank : 30 * rank + 30] for column in batch))
+    return AdvantageBatch(*(column[30 * rank : 30 * rank + 30] for column in batch))
 
 
 def uneven_episodes(rank):
@@ -64,13 +74,14 @@ if __name__ == "__main__":
 
     rank = MPI.COMM_WORLD.rank
     halves = make_model()
-    gains, value_loss = halves._update(half_of(make_batch(), rank), np.random.default_rng(rank))
+    gains, value_loss = updater(halves)(half_of(make_batch(), rank))
     uneven = trpo_mpi.learn(
         network="mlp",
         env=uneven_episodes(rank),
         total_timesteps=0,
         max_episodes=9,
         timesteps_per_batch=21,
-        options=RunOptions(log_path="uneven"),
+        log_path="uneven",
+        preset=False,
     )
-    np.savez(str(rank), halves=flat_weights(halves), figures=[*gains, value_loss], uneven=flat_weights(uneven))
+    np.savez(str(rank), halves=flat_weights(halves), metrics=[*gains, value_loss], uneven=flat_weights(uneven))

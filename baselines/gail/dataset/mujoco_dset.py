@@ -23,7 +23,11 @@ class Mujoco_Dset:
 
     @kit.checked
     def __init__(
-        self, expert_path: kit.PathLike, train_fraction: kit.Fraction = 0.7, traj_limitation: int = -1, randomize: bool = True
+        self,
+        expert_path: kit.PathLike,
+        train_fraction: kit.Fraction = 0.7,
+        traj_limitation: int = -1,
+        randomize: bool = True,
     ) -> None:
         if traj_limitation == 0:
             raise kit.UsageError("A traj_limitation of 0 leaves no episodes. Raise it, or set it to -1 for all.")
