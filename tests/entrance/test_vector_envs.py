@@ -17,7 +17,7 @@ from baselines._training import backlog
 from baselines._training.env_keeper import EnvKeeper
 from baselines.common.cmd_util import make_vec_env
 from baselines.common.vec_env import DummyVecEnv, VecExtractDictObs, VecFrameStack, VecMonitor, VecNormalize
-from baselines.her._replay import HindsightReplay
+from baselines.her.replay import HindsightReplay
 from baselines.kit import Replay, RolloutCollector, SequenceReplay
 from tests import toy
 from tests.contract.subjects import learn, subject

@@ -101,7 +101,7 @@ def test_the_mask_is_an_input(alg, space, format, server):
 def test_her_takes_its_goals_and_standardises_them(server):
     keywords = {"relative_goals": True, "clip_obs": 1.5, "norm_clip": 2.0, "max_u": 0.5}
     model = learn("her", "run", "tests.her.envs:Point-v0", steps=0, keywords=keywords)
-    model._inputs.observe(*np.random.default_rng(0).normal(0.3, 0.4, (3, 50, 2)))
+    model.inputs.observe(*np.random.default_rng(0).normal(0.3, 0.4, (3, 50, 2)))
     names = assert_exports_as_it_predicts(server, model, functools.partial(observations, Point.observation_space))
     assert sorted(names) == ["observation_achieved_goal", "observation_desired_goal", "observation_observation"]
 

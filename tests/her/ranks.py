@@ -5,8 +5,8 @@ from mpi4py import MPI
 
 from baselines import logger
 from baselines.common.cmd_util import make_vec_env
-from baselines.her._replay import Sample
-from tests.her.support import POINT, train
+from baselines.her.replay import Sample
+from tests.her.support import POINT, take_steps, train
 from tests.support import flat_weights
 
 if __name__ == "__main__":
@@ -18,7 +18,7 @@ if __name__ == "__main__":
     weights = flat_weights(model)
 
     fresh, ones = train(steps=0), np.ones((1, 4, 2), np.float32)
-    fresh._train(Sample(*[0 * ones] * 6, -ones[..., 0] * (1 + rank), ones[..., 0] > 0), 0, 0)
-    bias_gradient = fresh._critic_adam.get_state()["mean"][-1] / 0.1
+    take_steps(fresh.agent, Sample(*[0 * ones] * 6, -ones[..., 0] * (1 + rank), ones[..., 0] > 0))
+    bias_gradient = fresh.critic_optimizer.get_state()["mean"][-1] / 0.1
     actions = np.array(env.envs[0].unwrapped.actions)
-    np.savez(f"{rank}", weights=weights, mean=model._inputs.statistics.mean, gradient=bias_gradient, actions=actions)
+    np.savez(f"{rank}", weights=weights, mean=model.statistics.mean, gradient=bias_gradient, actions=actions)

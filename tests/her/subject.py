@@ -22,7 +22,7 @@ class GoalSubject(Subject):
         return make_vec_env(self.env_id, None, 1, 0, flatten_dict_observations=False)
 
     def statistics(self, model, env):
-        return np.concatenate([model._inputs.statistics.mean, model._inputs.statistics.std])
+        return np.concatenate([model.statistics.mean, model.statistics.std])
 
 
 # Episodes of 12 steps are under way at the ends of most cycles, and the replay wraps around.

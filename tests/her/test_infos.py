@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from baselines import kit
 from baselines.common.vec_env import DummyVecEnv, SubprocVecEnv
-from baselines.her._infos import as_infos, row_of
 from tests.her.envs import Crashing, Tagged
 from tests.her.support import replay_after
 from tests.her.test_replay import filled, sample
@@ -30,4 +30,7 @@ def test_a_restored_replay_has_each_steps_own_keys_text_and_shapes():
     second.set_state(first.get_state())
     sample(second, 50)
     np.testing.assert_equal([seen[index] for index in range(3)], infos)
-    np.testing.assert_equal([row_of(as_infos(info)[0][1], 0) for info in infos], infos)
+    seen.clear()
+    for tag, info in zip(np.float32(np.tile(tags, 3)), infos, strict=True):
+        kit.GoalEnv(DummyVecEnv([lambda: env])).rewards(tag[None], tag[None], kit.InfoStore.of_one(info))
+    np.testing.assert_equal([seen[index] for index in range(3)], infos)

@@ -1,3 +1,4 @@
+import copy
 import json
 import pickle
 from pathlib import Path
@@ -7,10 +8,10 @@ import numpy as np
 import pytest
 
 import baselines
-from baselines import UsageError, run
+from baselines import UsageError, logger, run
 from baselines.bench import Monitor
 from baselines.common.vec_env import DummyVecEnv, SubprocVecEnv, VecMonitor
-from baselines.her import _test_rollouts, learn
+from baselines.her import her, learn
 from tests.her.envs import BitFlip, Point, Tagged
 from tests.her.support import POINT, train
 from tests.learning import until
@@ -19,10 +20,8 @@ from tests.support import ROOT, episodes_in, flat_weights, read_rows, stop_at
 
 
 def test_the_best_policy_survives_a_resume_and_each_file_loads(monkeypatch):
-    monkeypatch.setattr(
-        _test_rollouts.TestRollouts, "play", lambda _, epoch: {"test/success_rate": (0.2, 0.9, 0.5)[epoch]}
-    )
-    weights, keywords = [], {"n_cycles": 1, "save_path": "saved", "policy_save_interval": 2}
+    monkeypatch.setattr(her, "play_tests", lambda *args: {"test/success_rate": (0.2, 0.9, 0.5)[args[-1]]})
+    weights, keywords = [], {"n_cycles": 1, "save_path": "saved", "policy_save_interval": 2, "n_test_rollouts": 1}
     callbacks = [lambda status: weights.append(flat_weights(status.model))]
     train(steps=36, options={"callbacks": [*callbacks, stop_at(24)]}, **keywords)
     train(steps=36, options={"callbacks": callbacks, "resume": True}, **keywords)
@@ -48,7 +47,8 @@ def test_the_models_ways_of_acting_agree_and_survive_pickling():
     assert values.shape == (500, 1) and np.array_equal(model.value(obs), values[:, 0])
     for same in (
         model.predict(obs)[0],
-        model._actor(None)(obs, None, ()),
+        model.actor()(obs, None, ()),
+        copy.deepcopy(model).predict(obs)[0],
         pickle.loads(pickle.dumps(model)).step(obs)[0],  # noqa: S301
     ):
         assert same == pytest.approx(actions, abs=1e-6)
@@ -56,8 +56,9 @@ def test_the_models_ways_of_acting_agree_and_survive_pickling():
     assert not np.allclose(model.get_actions(*parts, use_target_net=True), actions, atol=1e-4)
     assert np.std(model.get_actions(*parts, noise_eps=0.01) - actions) == pytest.approx(0.01, rel=0.1)
     assert (model.get_actions(*parts, random_eps=0.3) != actions).all(axis=1).mean() == pytest.approx(0.3, abs=0.07)
+    assert train(steps=0, load_path="run").predict(obs)[0] == pytest.approx(actions, abs=1e-6)
     with pytest.raises(UsageError, match="relative_goals=True"):
-        train(steps=0, load_path="run")
+        train(steps=0, load_path="run", relative_goals=False)
 
 
 def test_workers_and_tests_on_the_training_env_change_nothing():
@@ -86,7 +87,7 @@ def test_gymnasiums_own_workers_give_the_same_rewards():
         model = train(env, 6, n_test_rollouts=1)
     finally:
         env.close()
-    assert model._reward_range.bounds == (-1, 0) and model._settings["gamma"] == 1 - 1 / 3
+    assert model.reward_range == [-1, 0] and model.settings["gamma"] == 1 - 1 / 3
 
 
 def test_the_log_has_success_rates_from_training_and_from_eval_env():
@@ -134,11 +135,17 @@ def test_bit_flipping_is_learned_with_hindsight():
         return baselines.evaluate(model, BitFlip(6), episodes=100, seed=seed).successes.mean()
 
     options = until(lambda model, seed: score(model, seed) > 0.92)
-    assert score(learn(env=BitFlip(6), total_timesteps=10_000, seed=0, options=options, **keywords), seed=1) > 0.8
+    assert (
+        score(learn(env=BitFlip(6), total_timesteps=10_000, seed=0, preset=False, options=options, **keywords), seed=1)
+        > 0.8
+    )
 
 
 @pytest.mark.xla
 def test_fetch_reach_is_learned_in_2000_steps():
     options = until(lambda model, seed: baselines.evaluate(model, episodes=5, seed=seed).returns.mean() > -8, 300)
-    model = learn(network="mlp", env="FetchReach-v4", total_timesteps=2000, seed=0, n_test_rollouts=0, options=options)
+    model = learn(
+        network="mlp", env="FetchReach-v4", total_timesteps=2000, seed=0, num_env=1, n_test_rollouts=0, options=options
+    )
+    assert json.loads(Path(logger.get_dir(), "params.json").read_text())["n_cycles"] == 10
     assert baselines.evaluate(model, episodes=20, seed=1).returns.mean() > -15

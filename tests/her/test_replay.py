@@ -4,9 +4,8 @@ import pytest
 
 from baselines import NonFiniteError, UsageError
 from baselines.common.vec_env import DummyVecEnv
-from baselines.her._goals import GoalEnv, for_each_row
-from baselines.her._loss import critic_loss
-from baselines.her._replay import HindsightReplay
+from baselines.her.replay import HindsightReplay
+from baselines.kit import GoalEnv
 from tests.envs import Counter
 from tests.her.envs import AsGoalEnv, BitFlip, Tagged
 from tests.her.support import replay_after
@@ -83,9 +82,7 @@ def test_only_a_time_limit_keeps_the_last_states_value():
     flags = [(False, True), (True, False), (True, True)]
     env = DummyVecEnv([lambda i=i: AsGoalEnv(Counter(1, *flags[i], 10 * i, Tagged.action_space)) for i in range(3)])
     batch = sample(replay_after(env, 3), 100)
-    targets = np.float32([10.9, 1, 1])[batch.o[:, 0].astype(int) // 10]
-    discounts = np.float32(0.99) * ~batch.is_terminal
-    assert float(critic_loss(targets, batch.r, discounts, np.float32(10), (-100, 100))) < 1e-10
+    assert set(batch.o[:, 0]) == {0, 10, 20} and np.array_equal(batch.is_terminal, batch.o[:, 0] >= 10)
 
 
 def test_an_end_by_success_belongs_to_its_goal_and_any_other_to_all_goals():
@@ -119,8 +116,11 @@ def test_compute_terminated_judges_each_goal():
     ids=["either", "sums a batch", "wrong axis", "only batches", "raises on a batch"],
 )
 def test_rewards_are_right_whether_or_not_the_method_takes_batches(method):
-    achieved, desired = np.random.default_rng(0).random((2, 20, 20))
-    rewards = for_each_row("compute_reward", method, achieved, desired, {"scale": np.arange(20)})
+    env, (achieved, desired) = BitFlip(20), np.random.default_rng(0).random((2, 20, 20), np.float32)
+    env.compute_reward = method
+    rewards = GoalEnv(DummyVecEnv([lambda: env])).rewards(
+        achieved, desired, [(np.arange(20), {"scale": np.arange(20)})]
+    )
     assert rewards == pytest.approx(-np.abs(achieved - desired).sum(axis=1) * np.arange(20))
 
 

@@ -107,7 +107,7 @@ def test_her(given, is_learned, capsys):
         assert_close(model.get_actions(o, ag, g, use_target_net=is_target, compute_Q=True), expected[is_target])
     assert f"max_u={max_u:.1f}, relative_goals={bool(given)}" in capsys.readouterr().out
 
-    statistics = model._inputs.statistics
+    statistics = model.statistics
     before = statistics.mean, statistics.std
     statistics.recompute_stats()  # from the sums, with which training goes on
     assert_close([statistics.mean, statistics.std], before)

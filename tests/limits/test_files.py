@@ -19,9 +19,8 @@ from baselines import UsageError, _memory, run
 from baselines._demos.reading import read_demonstrations
 from baselines._storage import safe_pickle
 from baselines._storage.model_file import MODEL_FORMAT
-from baselines.her._demonstrations import load_demonstrations
-from baselines.her._goals import GoalLayout
-from baselines.kit import EnvSpec, Examples, UnitActions
+from baselines.her.replay import DemonstrationReplay
+from baselines.kit import EnvSpec, Examples, GoalLayout, UnitActions
 from tests.contract.subjects import learn
 from tests.limits.test_options import nothing_large_is_made
 
@@ -207,8 +206,9 @@ def test_her_keeps_images_as_bytes():
     np.savez("goals.npz", **arrays)
     interface = EnvSpec(space, spaces.Box(-1, 1, (1,)))
     env = SimpleNamespace(layout=GoalLayout(space), judges_termination=False, rewards=lambda ag, *_: 0 * ag[:, 0])
-    params = SimpleNamespace(demo_file="goals.npz", num_demo=1, replay_strategy="none", replay_k=0)
-    replay = load_demonstrations(params, env, interface, UnitActions(interface.actions, "her"))
+    replay = DemonstrationReplay(
+        Examples("goals.npz", interface), env, UnitActions(interface.actions, "her"), "none", 0
+    )
     sample = replay.sample(np.random.default_rng(0), 50)
     assert replay.table.nbytes < 200 * 100 and len(set(sample.ag.flat)) > 20
     assert (sample.o == sample.ag).all() and (sample.o_2 == sample.ag + 1).all() and sample.o.shape == (50, 2500)

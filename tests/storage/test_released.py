@@ -54,7 +54,8 @@ def test_a_stored_run_acts_as_it_did_and_resumes(source, capsys):
     defaults = {name: options[name].default for name in now["arguments"].keys() - stored["arguments"].keys()}
     assert f"Resuming at step {steps:,}" in said and "Warning" not in said
     assert now["ended"] == "completed"
-    assert now["arguments"] == defaults | stored["arguments"] | {"total_timesteps": 3 * steps}
+    kept = {name: value for name, value in stored["arguments"].items() if name not in ("scope", "network_class")}
+    assert now["arguments"] == defaults | kept | {"total_timesteps": 3 * steps}
     assert not np.array_equal(flat_weights(resumed), flat_weights(before))
 
 
