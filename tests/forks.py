@@ -82,6 +82,7 @@ def _ask(**request):
 
 def _run(arguments, variables, cwd, outputs):
     os.setsid()
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)  # nohup would have it ignored
     os.chdir(cwd)
     sys.path[0] = cwd
     os.environ.update(variables)

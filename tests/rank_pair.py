@@ -44,8 +44,11 @@ def _start():
 def _serve():
     from mpi4py import MPI
 
-    import baselines.kit  # noqa: F401
     from baselines import logger
+    from baselines._tensor.quick_import import claim_process
+
+    claim_process()  # which halves the time that the next line takes
+    import baselines.kit  # noqa: F401
 
     world = MPI.COMM_WORLD.Dup()
     own = {

@@ -20,6 +20,7 @@ from baselines._flags import add_common_flags
 from baselines._sweep.grid import Grid, jobs_of
 from baselines._sweep.jobs import LIMITS, Job, as_arguments
 from baselines._sweep.processes import become_child
+from baselines._tensor.quick_import import claim_process
 from baselines._training.env_making import env_type_and_id
 from baselines._training.keywords import algorithm_flags, known_flags, learn_preset
 from baselines._training.limits import Limits
@@ -27,7 +28,7 @@ from baselines._training.limits import Limits
 
 @contextlib.contextmanager
 def checkers(context: Any, count: int) -> Iterator[Executor]:
-    pool = ProcessPoolExecutor(count, context, become_child, (os.getpid(),))
+    pool = ProcessPoolExecutor(count, context, _become_checker, (os.getpid(),))
     try:
         yield pool
     except BrokenExecutor:
@@ -36,6 +37,11 @@ def checkers(context: Any, count: int) -> Iterator[Executor]:
         ) from None
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _become_checker(sweep_pid: int) -> None:
+    become_child(sweep_pid)
+    claim_process()
 
 
 def list_jobs(grid: Grid, own_flags: Sequence[str]) -> list[Job]:

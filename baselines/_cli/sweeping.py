@@ -19,6 +19,7 @@ from baselines._sweep import records
 from baselines._sweep.grid import DEFAULT_EVALUATIONS, Grid, read_grid
 from baselines._sweep.jobs import Job
 from baselines._sweep.processes import process_context
+from baselines._tensor.quick_import import claim_process
 from baselines._training.signals import StopRequests
 
 
@@ -93,7 +94,7 @@ def _run(root: Path, context: Any, total: int, left: Sequence[Job], at_once: int
     earlier, requests = total - len(left), StopRequests()
     print(f"{_jobs(total)} in {root}: {earlier:,} finished, {len(left):,} to run, {at_once} at a time.", flush=True)
     with requests.listening(), Display(root, total, earlier) as display:
-        runner = Runner(root, context, train.main, display)
+        runner = Runner(root, context, _train, display)
         runner.run(left, at_once, should_stop=lambda: requests.received is not None)
 
     finished, failures = earlier + runner.finished, runner.failures
@@ -107,6 +108,11 @@ def _run(root: Path, context: Any, total: int, left: Sequence[Job], at_once: int
         raise SystemExit(128 + requests.received)
     if failures:
         raise SystemExit(1)
+
+
+def _train(arguments: list[str]) -> None:
+    claim_process()  # a job that is no fork has yet to import TensorFlow
+    train.main(arguments)
 
 
 def _next_step(root: Path) -> str:

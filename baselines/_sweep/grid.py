@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
-from baselines._algorithms import OFFLINE, check_algorithm
+from baselines._algorithms import ALGORITHMS, OFFLINE, check_algorithm, find_algorithm
 from baselines._arguments import Count, Natural, Seed
 from baselines._errors import UsageError
 from baselines._flag_values import parse_value
@@ -41,7 +41,11 @@ class Grid:
     @property
     def evaluated_by_default(self) -> list[str]:
         """The algorithms that would otherwise play no episode, and so leave a report nothing to score."""
-        return [] if self.options.keys() & EVALUATION else [alg for alg in self.algs if alg in OFFLINE]
+        return [] if self.options.keys() & EVALUATION else [alg for alg in self.algs if _is_offline(alg)]
+
+
+def _is_offline(alg: str) -> bool:
+    return alg in OFFLINE if alg in ALGORITHMS else find_algorithm(alg).is_offline  # ours needn't be imported for it
 
 
 def read_grid(texts: Mapping[str, str], suites: str | None, seed_count: str | None) -> Grid:
@@ -112,7 +116,7 @@ def jobs_of(grid: Grid, options_for: Callable[[str, str, str | None], Collection
                 flags["eval_interval"] = str(max(steps // DEFAULT_EVALUATIONS, 1))
             shown = {name: text for name, text in options.items() if name in named}
             for turn, seed in enumerate(task.seeds):
-                job = Job(folder_name(task.env, alg, shown, seed), flags | {"seed": str(seed)})
+                job = Job(folder_name(task.env, alg.rpartition(":")[2], shown, seed), flags | {"seed": str(seed)})
                 rounds.setdefault(turn, []).append(job)
 
     jobs: dict[str, Job] = {}

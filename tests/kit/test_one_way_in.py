@@ -223,7 +223,7 @@ def test_only_the_users_flag_imports_an_algorithms_module(capsys):
             with pytest.raises(SystemExit, match="2"):
                 main(shlex.split(line))
             assert "--alg=mine:shaker" in capsys.readouterr().err
-        with pytest.raises(UsageError, match="a file never imports a module. If you trust mine, import it"):
+        with pytest.raises(UsageError, match="If you trust mine, import it first"):
             baselines.load("run")
         main(["report", "all", "-o", "report.md"])
     assert "no algorithm 'shaker'" in command(f"{sweep} --alg=shaker", status=2)[1]
@@ -262,7 +262,6 @@ def test_a_wrong_module_or_name_is_refused(alg, message):
 
 HOST = """
 import builtins, gc, os, sys
-from pathlib import Path
 
 def refuse(*args):
     raise SystemExit(f"the host was touched: {args}")
@@ -275,16 +274,18 @@ class Watcher:
 usual, os.dup2, gc.freeze, thresholds = builtins.__import__, refuse, refuse, gc.get_threshold()
 sys.meta_path.insert(0, Watcher())
 from baselines import load, run
-from tests import toy
 run.main(["--alg=tests.toy:toy", "--env=CartPole-v1", "--num_timesteps=32", "--log_path=run"])
-load("run").predict([0, 0, 0, 0])
-assert not [finder for finder in sys.meta_path if "baselines" in str(getattr(finder, "__module__", ""))]
+print(load("trained").predict([[1, 0, speed] for speed in range(-8, 9)])[0].tolist())
+assert not [finder for finder in sys.meta_path if getattr(finder, "__module__", "").startswith("baselines")]
 assert (gc.get_freeze_count(), gc.get_threshold()) == (0, thresholds)
 """
 
 
-def test_as_a_library_the_package_leaves_its_host_alone():
-    assert "Model: run/model.safetensors" in run_python("-c", HOST).stdout
+def test_as_a_library_the_package_leaves_its_host_alone_and_a_model_acts_as_it_did():
+    model = toy.learn(env="Pendulum-v1", total_timesteps=64, normalize=True, save_path="trained")
+    actions = model.predict([[1, 0, speed] for speed in range(-8, 9)])[0]
+    printed = run_python("-c", HOST, KERAS_BACKEND="torch").stdout.splitlines()[-1]
+    assert json.loads(printed) == actions.tolist() and len(np.unique(actions)) > 5
 
 
 def test_our_commands_and_a_sweeps_new_processes_start_quickly_and_quietly():

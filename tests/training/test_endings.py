@@ -164,6 +164,7 @@ def test_after_a_nan_only_a_sound_model_is_saved(normalizes):
 @pytest.mark.parametrize("name", ["SIGHUP", "SIGUSR1", "SIGUSR2"])
 def test_the_signals_of_terminals_and_schedulers_stop_with_a_checkpoint(name):
     number = getattr(signal, name)
+    signal.signal(number, signal.SIG_DFL)  # nohup would have it ignored
 
     def warn_twice_and_then_terminate(status):
         for each in (number, number, signal.SIGTERM) if status.steps == 64 else ():
@@ -214,4 +215,5 @@ def test_a_save_path_without_room_names_the_model_in_the_runs_folder(small_disk,
     flags = [f"--alg={toy.ALG}", "--env=tests.envs:FillsDisk-v0", "--log_path=run"]
     with pytest.raises(SystemExit):
         run.main([*flags, "--num_timesteps=128", "--save_path=disk/final"])
-    assert "The model is saved in run/model.safetensors" in capsys.readouterr().err and ended() == "completed"
+    assert f"The model is saved in {Path.cwd()}/run/model.safetensors" in capsys.readouterr().err
+    assert ended() == "completed"

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from baselines import NonFiniteError, UsageError, kit, sac, td3
+from baselines import NonFiniteError, UsageError, deepq, kit, sac, td3
 from baselines._envs.entrance import as_vec_env
 from baselines.common.vec_env import DummyVecEnv, VecFrameStack
 from baselines.kit import keras
@@ -150,4 +150,4 @@ def test_a_keras_model_serves_the_actor_and_the_critics(make, space):
 def test_a_function_that_reuses_its_layers_is_refused():
     dense = keras.layers.Dense(3)
     with pytest.raises(UsageError, match="same weights each time"):
-        td3.learn(env=Counter(action_space=UNIT), network=lambda x: dense(x), total_timesteps=0)
+        deepq.learn(Counter(), lambda x: dense(x), total_timesteps=0)

@@ -1,4 +1,3 @@
-import json
 import sys
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from baselines.common.vec_env import DummyVecEnv, VecEnvObservationWrapper, VecN
 from baselines.kit import keras, tf
 from tests import toy
 from tests.envs import Counter, Noise
-from tests.support import TINY, flat_weights, run_python
+from tests.support import TINY, flat_weights
 
 ACTIONS = spaces.Box(-2, 2, (2,))
 RAW = np.linspace(99, 104, 20, dtype=np.float32)[:, None]
@@ -37,15 +36,6 @@ def trained(tmp_path_factory):
     model = ppo2.learn(env=env, total_timesteps=256, lr=0.01, seed=0, options=RunOptions(log_path=folder), **TINY)
     model.save(folder / "exactly this name")
     return model, env, folder / "exactly this name"
-
-
-def test_a_new_process_gives_the_same_actions_for_raw_observations(trained):
-    model, _, path = trained
-    program = f"import baselines; print(baselines.load({str(path)!r}).predict({RAW.tolist()})[0].tolist())"
-    result = run_python("-c", program, KERAS_BACKEND="torch")
-    assert np.array_equal(np.float32(json.loads(result.stdout)), model.predict(RAW)[0])
-    assert len(np.unique(model.predict(RAW)[0])) > 10
-    assert "Traceback" not in result.stderr and "Warning" not in result.stderr
 
 
 def test_predict_normalises_as_training_did_and_moves_nothing(trained):

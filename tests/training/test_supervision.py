@@ -126,7 +126,7 @@ def test_a_signal_writes_a_checkpoint_and_then_has_its_usual_effect(number, rais
     with pytest.raises(raised):
         learn(callbacks=[signal_at(64, number)], checkpoint_interval=0)
     assert [signal.getsignal(each) for each in (signal.SIGINT, signal.SIGTERM)] == handlers
-    assert f"RunOptions(log_path={str(Path('run').absolute())!r}, resume=True)" in capsys.readouterr().out
+    assert f"log_path={str(Path('run').absolute())!r}, resume=True" in capsys.readouterr().out
     assert [path.name for path in Path("run/checkpoints").iterdir()] == ["step-000000000064"]
     assert np.array_equal(flat_weights(learn(resume=True)), flat_weights(learn(folder="unbroken")))
 
