@@ -12,8 +12,9 @@ from gymnasium import spaces
 
 import baselines
 from baselines import UsageError, run
-from baselines._cli.plan import learn_preset
+from baselines._algorithms import find_algorithm
 from baselines._envs.spec import EnvSpec
+from baselines._training.keywords import learn_preset
 from baselines.common.cmd_util import make_vec_env
 from baselines.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
 from baselines.ppo2 import defaults as ppo2_presets
@@ -166,8 +167,8 @@ def test_third_party_envs_train_and_their_models_play(env):
 )
 def test_the_spaces_choose_the_preset_for_an_env_of_no_family(observations, actions, variant):
     interface = EnvSpec.of(Noise(observations, actions))
-    assert str(learn_preset("ppo2", "my_module", interface)) == str(getattr(ppo2_presets, variant)())
-    assert str(learn_preset("ppo2", "mujoco", interface)) == str(ppo2_presets.mujoco())
+    assert str(learn_preset(find_algorithm("ppo2"), "my_module", interface)) == str(getattr(ppo2_presets, variant)())
+    assert str(learn_preset(find_algorithm("ppo2"), "mujoco", interface)) == str(ppo2_presets.mujoco())
 
 
 @pytest.mark.parametrize(("last_axis", "shape"), [(False, (6, 9, 9)), (True, (2, 9, 27))])

@@ -67,7 +67,7 @@ def register(monkeypatch, make):
 
 
 def network_weights(model):
-    weights = model._get_state()["weights"]
+    weights = model.get_state()["weights"]
     return np.concatenate([np.ravel(array) for name, array in weights.items() if "atoms" not in name])
 
 
@@ -134,22 +134,22 @@ def test_the_better_mean_wins_whatever_the_size_of_rewards(alg, offer, keywords,
 
 def test_options_in_the_units_of_reward_keep_them(monkeypatch):
     register(monkeypatch, lambda: Aim(True, 1000))
-    assert train("sac", "Mine-v0", 0, num_hidden=4)._interface.normalizer.ret_rms is not None
-    assert train("sac", "Mine-v0", 0, num_hidden=4, ent_coef=5)._interface.normalizer.ret_rms is None
+    assert train("sac", "Mine-v0", 0, num_hidden=4).spec.normalizer.ret_rms is not None
+    assert train("sac", "Mine-v0", 0, num_hidden=4, ent_coef=5).spec.normalizer.ret_rms is None
 
 
 @pytest.mark.parametrize("alg", ["r2d2", "c51"])
 def test_a_run_resumes_with_the_normaliser_that_it_had(alg, monkeypatch):
     register(monkeypatch, lambda: Aim(False, 1000))
     run.main([f"--alg={alg}", "--env=Mine-v0", "--num_timesteps=128", "--log_path=run"])
-    normalizer = run.main(["--resume", "--num_timesteps=256", "--log_path=run"])._interface.normalizer
+    normalizer = run.main(["--resume", "--num_timesteps=256", "--log_path=run"]).spec.normalizer
     assert (normalizer.gamma, normalizer.ret_rms is None) == ((0.997, False) if alg == "r2d2" else (0.99, True))
 
 
 def test_the_model_in_checkpoint_path_decides_whether_the_run_normalises():
     flags = ["--alg=deepq", "--env=CartPole-v1", "--num_timesteps=32", "--checkpoint_path=best"]
     run.main([*flags, "--normalize=false"])
-    assert run.main(flags)._interface.normalizer is None
+    assert run.main(flags).spec.normalizer is None
 
 
 def test_a_clone_is_not_swamped_by_what_its_expert_never_moved(monkeypatch):
@@ -161,4 +161,4 @@ def test_a_clone_is_not_swamped_by_what_its_expert_never_moved(monkeypatch):
 
     register(monkeypatch, lambda: OnALine(True))
     model = train("bc", "Mine-v0", 1, expert_path=played(OnALine(True), lambda obs: np.float32(obs[:1])))
-    assert model._interface.inputs_from_raw(np.array([0.0, 5.0]))[0][0, 1] == pytest.approx(0.1)
+    assert model.spec.encode_raw(np.array([0.0, 5.0]))[0][0, 1] == pytest.approx(0.1)

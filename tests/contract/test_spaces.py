@@ -50,7 +50,7 @@ def test_each_kind_of_action_trains_or_is_refused(alg, kind):
     action = model.predict(obs)[0]
     assert ACTIONS[kind].contains(action)
     if has_images:
-        assert any(array.ndim == 4 for array in model._get_state()["weights"].values())
+        assert any(array.ndim == 4 for array in model.get_state()["weights"].values())
         assert np.array_equal(baselines.load("run").predict(obs)[0], action)
 
 
@@ -60,7 +60,7 @@ def test_each_kind_of_action_trains_or_is_refused(alg, kind):
     [
         (spaces.Dict(words=spaces.Text(3)), None, "Text observations"),
         (spaces.Sequence(spaces.Discrete(2)), None, "Sequence observations"),
-        (spaces.Discrete(2), spaces.Tuple([spaces.Discrete(2)] * 2), "Tuple actions"),
+        (spaces.Discrete(2), spaces.Text(2), "Text actions"),
     ],
 )
 def test_other_spaces_are_refused_by_name(alg, observations, actions, message):
@@ -73,7 +73,7 @@ def test_blackjack_trains_in_each_vector_env(vec_env):
     env = vec_env([lambda: gymnasium.make("Blackjack-v1")] * 2)
     model = learn("a2c", "run", env, steps=64)
     env.close()
-    assert model._policy.policy_network.input_shape == (None, 45) and model.predict((20, 5, 0))[0] in (0, 1)
+    assert model.policy.policy_network.input_shape == (None, 45) and model.predict((20, 5, 0))[0] in (0, 1)
 
 
 def test_images_come_first_in_an_encoded_row():
@@ -106,5 +106,5 @@ def test_normalize_observations_leaves_the_images_of_a_dict_alone():
     space = spaces.Dict(a=spaces.Box(99, 101, (1,)), b=IMAGE)
     model = learn("a2c", "run", Noise(space), steps=64, keywords={"normalize_observations": True})
     row = np.float32([[*range(108), 200]])
-    assert model._policy._standardize(row).numpy().tolist() == [[*range(108), 5]]
-    assert model._policy.ob_rms.mean == pytest.approx([100], abs=0.3)
+    assert model.policy.standardize(row).numpy().tolist() == [[*range(108), 5]]
+    assert model.policy.input_statistics.mean == pytest.approx([100], abs=0.3)

@@ -9,7 +9,7 @@ from gymnasium import spaces
 
 import baselines
 from baselines import RunOptions, UsageError, a2c, ppo2
-from baselines._algorithms import ALGORITHMS, algorithm_module
+from baselines._algorithms import ALGORITHMS, find_algorithm
 from baselines._envs.coding import ActionCoder
 from baselines._envs.spec import scaling_as
 from baselines._storage.model_file import MODEL_FORMAT, read_model
@@ -85,7 +85,7 @@ def test_the_largest_float_is_no_bound_for_a_squashed_policy_either():
 
 
 def as_version_1(model, path):
-    state = model._get_state()
+    state = model.get_state()
     state["env"] = {
         key: state["env"][key] for key in state["env"].keys() - {"scales_by_bounds", "images", "dict_space"}
     }
@@ -172,7 +172,7 @@ def test_a_run_on_floats_with_their_channels_first_is_the_run_on_bytes(alg):
     for image in (BYTES, spaces.Box(0, 4, (2, 6, 7))):
         env, options = Pictures(image, subject(alg).action_space), RunOptions(log_path=f"run{len(weights)}")
         keywords = {"network": "conv_only", "convs": [[2, 3, 2]], "seed": 0, "options": options, **small}
-        weights.append(flat_weights(algorithm_module(alg, alg).learn(env=env, total_timesteps=128, **keywords)))
+        weights.append(flat_weights(find_algorithm(alg).learn(env=env, total_timesteps=128, **keywords)))
     np.testing.assert_allclose(*weights, atol=1e-4)
 
 
@@ -184,7 +184,7 @@ def test_an_older_model_still_takes_its_pixels_for_bytes_with_the_channels_last(
     assert read_model("old")["weights"]["policy_network.0"].shape == (3, 3, 7, 2)
     obs = image.sample()
     layers = policy.policy_network.layers
-    expected = policy._value_head(layers[-1](layers[-2](obs[None] / 255))).numpy().item()
+    expected = policy.value_head(layers[-1](layers[-2](obs[None] / 255))).numpy().item()
 
     started = a2c.learn(
         env=Noise(image), total_timesteps=16, lr=0, load_path="old", options=RunOptions(log_path="run"), **keywords

@@ -7,28 +7,38 @@ import pytest
 from gymnasium import spaces
 
 import baselines
-from baselines import RunOptions, UsageError, logger, ppo2
+from baselines import RunOptions, UsageError, kit, logger, ppo2
 from baselines.common.cmd_util import make_vec_env
 from baselines.common.vec_env import DummyVecEnv, VecNormalize
-from baselines.ppo2.model import Model
 from tests.envs import Counter, Endless, Identity, Noise
 from tests.support import TINY, flat_weights, read_rows
 
 
 def learn(folder="run", env="CartPole-v1", total_timesteps=128, **arguments):
     options = RunOptions(log_path=folder)
-    return ppo2.learn(env=env, total_timesteps=total_timesteps, **{**TINY, "seed": 0, "options": options, **arguments})
+    return ppo2.learn(
+        env=env,
+        total_timesteps=total_timesteps,
+        **{**TINY, "preset": False, "seed": 0, "options": options, **arguments},
+    )
 
 
-def recording(calls):
-    """A model class that notes what each update is given."""
+@pytest.fixture
+def calls(monkeypatch):
+    """What each update is given."""
+    noted, compile_update = [], kit.Run.compile
 
-    class Recording(Model):
-        def _update(self, batch, **settings):
-            calls.append({"batch": type(batch)(*map(np.copy, batch)), **settings})
-            return super()._update(batch, **settings)
+    def noting(run, function):
+        update = compile_update(run, function)
 
-    return Recording
+        def call(batch, minibatches, now):
+            noted.append({"batch": type(batch)(*map(np.copy, batch)), "minibatches": minibatches, **now._asdict()})
+            return update(batch, minibatches, now)
+
+        return call
+
+    monkeypatch.setattr(kit.Run, "compile", noting)
+    return noted
 
 
 @pytest.mark.parametrize(
@@ -46,9 +56,8 @@ def test_learns_to_repeat_its_observation(space, threshold):
     assert result.returns.mean() / 100 > threshold
 
 
-def test_a_gamma_of_one_does_not_bootstrap():
-    calls = []
-    learn(env=Endless(), total_timesteps=32, gamma=1, lam=1, model_fn=recording(calls))
+def test_a_gamma_of_one_does_not_bootstrap(calls):
+    learn(env=Endless(), total_timesteps=32, gamma=1, lam=1)
     np.testing.assert_allclose(calls[0]["batch"].returns, np.tile([4, 3, 2, 1], 8), atol=1e-5)
 
 
@@ -58,8 +67,8 @@ def test_a_run_without_a_seed_records_one_that_repeats_it():
     assert np.array_equal(flat_weights(first), flat_weights(learn("b", seed=seed)))
 
 
-def test_logs_schedules_and_hooks():
-    calls, events = [], []
+def test_logs_schedules_and_hooks(calls):
+    events = []
     model = learn(
         env=DummyVecEnv([Counter] * 2),
         total_timesteps=5 * 64 + 10,
@@ -68,7 +77,6 @@ def test_logs_schedules_and_hooks():
         cliprange_vf=lambda f: f,
         log_interval=2,
         save_interval=3,
-        model_fn=recording(calls),
         init_fn=lambda: events.append("init"),
         update_fn=events.append,
     )
@@ -102,31 +110,15 @@ def test_a_budget_below_one_rollout_trains_once_and_warns(capsys):
     assert "10 steps are less than one update, so this run takes 32" in capsys.readouterr().out
 
 
-def test_actions_are_clipped_for_the_env_but_not_for_learning():
-    env, calls = Counter(action_space=spaces.Box(-1, 1, (1,))), []
-    learn(env=env, total_timesteps=32, nminibatches=1, noptepochs=1, model_fn=recording(calls))
+def test_actions_are_clipped_for_the_env_but_not_for_learning(calls):
+    env = Counter(action_space=spaces.Box(-1, 1, (1,)))
+    learn(env=env, total_timesteps=32, nminibatches=1, noptepochs=1)
 
     samples = calls[0]["batch"].samples
     assert np.abs(samples).max() > 1.5
     np.testing.assert_array_equal(env.actions, samples.clip(-1, 1))
     (row,) = read_rows("run/progress.csv")
     assert float(row["loss/approxkl"]) < 1e-12  # the first ratios are 1
-
-
-def test_a_model_that_overrides_train_is_called_for_each_minibatch():
-    sizes = []
-
-    class Counting(Model):
-        def train(self, lr, cliprange, obs, returns, masks, actions, values, neglogpacs, states=None):
-            sizes.append(len(obs))
-            return super().train(lr, cliprange, obs, returns, masks, actions, values, neglogpacs, states)
-
-    def env():
-        return Noise(spaces.Discrete(4), spaces.Discrete(3, start=5))
-
-    counted = learn("a", env(), model_fn=Counting)
-    assert sizes == [16] * 16
-    np.testing.assert_allclose(flat_weights(counted), flat_weights(learn("b", env())), atol=1e-6)
 
 
 def test_evaluation_is_logged_and_changes_nothing_that_is_learned():
@@ -141,8 +133,8 @@ def test_evaluation_is_logged_and_changes_nothing_that_is_learned():
 def test_normalize_observations_learns_its_statistics():
     model = learn(env=Counter(offset=100), total_timesteps=96, normalize_observations=True)
     for copy in (model, baselines.load("run")):
-        assert copy.act_model._standardize.mean.numpy() == pytest.approx([101], abs=0.02)
-        assert copy.act_model.ob_rms.count == pytest.approx(96.01)
+        assert copy.policy.standardize.mean.numpy() == pytest.approx([101], abs=0.02)
+        assert copy.policy.input_statistics.count == pytest.approx(96.01)
 
 
 def test_the_configured_logger_gives_the_folder():
@@ -167,12 +159,11 @@ def test_the_configured_logger_gives_the_folder():
         ({"lr": lambda f: -f}, "lr gives -1.0 at f=1"),
         ({"cliprange_vf": 0}, "cliprange_vf must be .* or False or None"),
         ({"nminibatches": 5}, "nminibatches=5 doesn't divide the batch of 32 .* Try nminibatches=4"),
-        ({"env": Noise(action_space=spaces.Tuple([spaces.Discrete(2)]))}, "Tuple actions are not supported"),
         ({"env": Noise(spaces.Dict(name=spaces.Text(3)))}, "Text observations are not supported"),
         ({"env": Counter}, "is not an env"),
         ({"load_path": "absent"}, "There is no model file at absent"),
         ({"options": {"log_path": "x"}}, "options must be a RunOptions"),
-        ({"model_fn": lambda **_: 3}, "Derive your class from"),
+        ({"model_fn": lambda **_: 3}, "model_fn"),
         ({"eval_env": "Pendulum-v1"}, "doesn't fit this env"),
     ],
 )
@@ -180,6 +171,12 @@ def test_bad_input_is_refused_before_any_file_is_written(arguments, message):
     with pytest.raises(UsageError, match=message):
         learn(**arguments)
     assert not Path("run").exists()
+
+
+def test_values_are_clipped_like_the_ratio_unless_that_is_off(calls):
+    for setting in (None, False):
+        learn(total_timesteps=32, cliprange=0.3, cliprange_vf=setting)
+    assert [call["cliprange_vf"] for call in calls] == [0.3, None]
 
 
 def test_the_entropy_bonus_follows_its_schedule():

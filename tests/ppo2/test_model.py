@@ -1,36 +1,30 @@
-import functools
-
 import numpy as np
 import pytest
 from gymnasium import spaces
 
 from baselines import UsageError
 from baselines.common.distributions import CategoricalPd
-from baselines.ppo2._loss import Batch, loss_terms
-from baselines.ppo2.microbatched_model import MicrobatchedModel
-from tests.ppo2.updates import make_batch, make_model
+from baselines.ppo2.agent import Batch, Coefficients, loss_terms
+from tests.ppo2.updates import make_batch, make_model, trainer
 from tests.support import REFERENCE, flat_weights, needs_reference
-
-
-def as_batch(columns):
-    names = "obs", "actions", "returns", "values", "neglogpacs"
-    return Batch(*(columns[name] for name in names), columns["masks"].astype(bool))
 
 
 def test_loss_terms_by_hand():
     # Both actions have probability 1/2 now, so the ratios are 2, 1/2 and 1.
     old_neglogps = -np.log(np.float32([0.25, 1.0, 0.5]))
     batch = Batch(None, [0, 1, 0], np.float32([2, 0, 1]), np.float32([0, 0, 0]), old_neglogps, None)
-    arguments = CategoricalPd(np.zeros((3, 2))), np.float32([1, 1, 0.1]), batch, np.float32([1, 1, -1]), 0.2
+    arguments = CategoricalPd(np.zeros((3, 2))), np.float32([1, 1, 0.1]), batch, np.float32([1, 1, -1])
 
-    terms = loss_terms(*arguments, cliprange_vf=0.5)
+    terms = loss_terms(*arguments, Coefficients(0, 0.2, 0.5, 0))
 
-    assert float(terms.policy_loss) == pytest.approx((-1.2 - 0.5 + 1) / 3)
-    assert float(terms.value_loss) == pytest.approx(0.5 * (1.5**2 + 1 + 0.9**2) / 3)
-    assert float(terms.policy_entropy) == pytest.approx(np.log(2))
-    assert float(terms.approxkl) == pytest.approx(np.log(2) ** 2 / 3)
-    assert float(terms.clipfrac) == pytest.approx(2 / 3)
-    assert float(loss_terms(*arguments, None).value_loss) == pytest.approx(0.5 * (1 + 1 + 0.9**2) / 3)
+    assert float(terms["loss/policy_loss"]) == pytest.approx((-1.2 - 0.5 + 1) / 3)
+    assert float(terms["loss/value_loss"]) == pytest.approx(0.5 * (1.5**2 + 1 + 0.9**2) / 3)
+    assert float(terms["loss/policy_entropy"]) == pytest.approx(np.log(2))
+    assert float(terms["loss/approxkl"]) == pytest.approx(np.log(2) ** 2 / 3)
+    assert float(terms["loss/clipfrac"]) == pytest.approx(2 / 3)
+    assert float(loss_terms(*arguments, Coefficients(0, 0.2, None, 0))["loss/value_loss"]) == pytest.approx(
+        0.5 * (1 + 1 + 0.9**2) / 3
+    )
 
 
 @needs_reference
@@ -40,19 +34,16 @@ def test_three_updates_match_openai_baselines(task, xla, monkeypatch):
     monkeypatch.setenv("BASELINES_XLA", xla)
     data = np.load(REFERENCE / "updates" / f"ppo2_{task}_update.npz")
     action_space = spaces.Discrete(2) if task == "cartpole" else spaces.Box(-2, 2, (1,))
-    model = make_model(action_space, spaces.Box(-np.inf, np.inf, data["obs"].shape[1:]))
-    model._interface.actions.scale_by_bounds(False)  # as loading a file of these weights does
+    model = make_model(action_space, spaces.Box(-9, 9, data["obs"].shape[1:]))
     torso = [f"mlp_fc{layer}/{part}" for layer in (0, 1) for part in "wb"]
     head = ["pi/w", "pi/b", *(["pi/logstd"] if task == "pendulum" else [])]
     names = [*(f"pi/{name}" for name in torso), *(f"vf/{name}" for name in torso), *head, "vf/w", "vf/b"]
-    variables = dict(zip(names, model.act_model.trainable_variables, strict=True))
+    variables = dict(zip(names, model.weights.values(), strict=True))
     for name, variable in variables.items():
         variable.assign(data[f"before/ppo2_model/{name}:0"])
 
-    batch = data["obs"], data["returns"], None, data["actions"], data["old_values"], data["old_neglogp"]
-    losses = [model.train(0.01, 0.2, *batch) for _ in range(3)]
-
-    assert model._uses_xla == (xla == "1")
+    train, columns = trainer(model), {**data, "values": data["old_values"], "neglogpacs": data["old_neglogp"]}
+    losses = [train(0.01, columns) for _ in range(3)]
     np.testing.assert_allclose(losses, data["losses"], atol=1e-6, rtol=0)
     for name, variable in variables.items():
         np.testing.assert_allclose(variable.numpy(), data[f"after/ppo2_model/{name}:0"], atol=1e-6, rtol=0)
@@ -73,10 +64,9 @@ def naive_loss(weights, columns, advantages):
 
 @pytest.mark.parametrize("pieces", [1, 4])
 def test_updates_equal_a_naive_twin_with_numerical_gradients(pieces):
-    microbatched = functools.partial(MicrobatchedModel, microbatch_size=32 // pieces)
-    model, columns = make_model(max_grad_norm=0.2, **({"model_fn": microbatched} if pieces > 1 else {})), make_batch()
+    model, columns = make_model(max_grad_norm=0.2, microbatch_size=32 // pieces if pieces > 1 else None), make_batch()
     columns["returns"] = 3 * columns["returns"] + 1
-    shapes = [variable.shape for variable in model.act_model.trainable_variables]
+    shapes = [variable.shape for variable in model.weights.values()]
     theta = flat_weights(model).astype(np.float64)
     advantages = (columns["returns"] - columns["values"]).astype(np.float64)
     advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
@@ -91,21 +81,22 @@ def test_updates_equal_a_naive_twin_with_numerical_gradients(pieces):
         assert np.linalg.norm(gradient) > 0.2
         return gradient * 0.2 / np.linalg.norm(gradient)
 
-    m = v = 0
+    m, v, train = 0, 0, trainer(model)
     for t in (1, 2, 3):
         gradient = np.mean([clipped_gradient(rows) for rows in np.arange(32).reshape(pieces, -1)], axis=0)
         m, v = 0.9 * m + 0.1 * gradient, 0.999 * v + 0.001 * gradient**2
         theta = theta - 0.01 * np.sqrt(1 - 0.999**t) / (1 - 0.9**t) * m / (np.sqrt(v) + 1e-5)
-        model.train(0.01, 0.2, **columns)
+        train(0.01, columns)
     np.testing.assert_allclose(flat_weights(model), theta, atol=2e-6, rtol=0)
 
 
-def test_the_compiled_loop_equals_train_on_each_minibatch():
+def test_the_compiled_loop_equals_a_step_on_each_minibatch():
     looped, stepped, columns = make_model(), make_model(), make_batch()
     minibatches = np.random.default_rng(0).permutation(np.arange(64) % 32).reshape(8, 8)
 
-    mean_losses = looped._update(as_batch(columns), minibatches, 0.01, 0.2, None, None)
-    losses = [stepped.train(0.01, 0.2, **{k: column[rows] for k, column in columns.items()}) for rows in minibatches]
+    mean_losses = trainer(looped)(0.01, columns, minibatches=minibatches)
+    train = trainer(stepped)
+    losses = [train(0.01, {k: column[rows] for k, column in columns.items()}) for rows in minibatches]
 
     np.testing.assert_allclose(flat_weights(looped), flat_weights(stepped), atol=1e-6)
     np.testing.assert_allclose(mean_losses, np.mean(losses, axis=0), atol=1e-6)
@@ -116,31 +107,31 @@ def test_value_clipping_can_be_turned_off_or_given_its_own_range():
     errors = model.value(columns["obs"]) - columns["returns"]
 
     def value_loss(cliprange, cliprange_vf):
-        return model.train(0.0, cliprange, **columns, cliprange_vf=cliprange_vf)[1]
+        return trainer(model)(0.0, columns, cliprange, cliprange_vf)[1]
 
-    assert value_loss(0.2, False) == pytest.approx(0.5 * np.mean(errors**2))
-    assert value_loss(0.2, None) > value_loss(0.2, 0.4) > value_loss(0.2, False)
-    assert value_loss(0.2, 0.4) == value_loss(0.4, None)
+    assert value_loss(0.2, None) == pytest.approx(0.5 * np.mean(errors**2))
+    assert value_loss(0.2, 0.2) > value_loss(0.2, 0.4) > value_loss(0.2, None)
+    assert value_loss(0.2, 0.4) == value_loss(0.4, 0.4)
 
 
 def test_target_kl_ends_the_update_before_the_step_that_exceeds_it():
     stopped, stepped, columns = make_model(), make_model(), make_batch()
     columns["actions"], columns["values"], _, columns["neglogpacs"] = stopped.step(columns["obs"])
-    taken = 0
-    while stepped.train(0.003, 0.2, **columns)[3] <= 1.5 * 0.001:
+    taken, train = 0, trainer(stepped)
+    while train(0.003, columns)[3] <= 1.5 * 0.001:
         taken, before_too_far = taken + 1, flat_weights(stepped)
 
-    stopped._update(as_batch(columns), np.tile(np.arange(32), (50, 1)), 0.003, 0.2, None, 0.001)
+    trainer(stopped)(0.003, columns, target_kl=0.001, minibatches=np.tile(np.arange(32), (50, 1)))
 
     assert 1 < taken < 50
-    assert stopped._adam.get_state()["steps"] == taken
+    assert stopped.agent.optimizer.steps == taken
     np.testing.assert_allclose(flat_weights(stopped), before_too_far, atol=1e-6)
 
 
 def test_constant_advantages_and_a_minibatch_of_one_stay_finite():
     model, columns = make_model(), make_batch()
-    model.train(0.01, 0.2, **{**columns, "returns": columns["values"] + 1})
-    model.train(0.01, 0.2, **{name: column[:1] for name, column in columns.items()})
+    trainer(model)(0.01, {**columns, "returns": columns["values"] + 1})
+    trainer(model)(0.01, {name: column[:1] for name, column in columns.items()})
     assert np.isfinite(flat_weights(model)).all()
 
 

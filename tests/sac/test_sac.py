@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 from baselines import RunOptions, UsageError, sac
-from baselines.sac._loss import squashed_sample
-from baselines.sac._model import Model
+from baselines.kit import compile_function, squashed_sample
 from tests import learning
 from tests import off_policy as twin
 from tests.envs import Endless, Identity
@@ -26,11 +25,10 @@ def test_the_squashed_density_integrates_to_one_and_stays_finite_at_the_bounds()
 
 
 @pytest.mark.parametrize(("ent_coef", "target_entropy"), [(None, None), (None, 3.0), (0.25, None)])
-def test_a_step_follows_the_gradients_of_the_naive_losses(ent_coef, target_entropy, monkeypatch):
-    monkeypatch.setenv("BASELINES_XLA", "1" if ent_coef else "0")
-    model = twin.make_model(Model, tau=0.1, ent_coef=ent_coef, target_entropy=target_entropy)
+def test_a_step_follows_the_gradients_of_the_naive_losses(ent_coef, target_entropy):
+    model = twin.make_model(sac.learn, tau=0.1, ent_coef=ent_coef, target_entropy=target_entropy)
     before, batches = twin.weights_of(model), twin.make_batches()
-    inputs, actions, returns, discounts, next_inputs = (column[0] for column in batches)
+    inputs, actions, returns, discounts, next_inputs = batch = [column[0] for column in batches[:5]]
     noise, next_noise = np.random.default_rng(5).standard_normal((2, 16, 2), np.float32).astype(float)
     temperature = ent_coef or np.exp(before["log_temperature.0"])
 
@@ -45,19 +43,20 @@ def test_a_step_follows_the_gradients_of_the_naive_losses(ent_coef, target_entro
     def actor_loss(weights):
         return -soft_value(weights, "critic", inputs, noise).mean()
 
-    figures = model._update(batches, np.random.default_rng(5), lr=0.01)
+    update = compile_function(lambda *given: tuple(model.agent.update(*given).values()), xla=bool(ent_coef))
+    metrics = update(type(batches)(*batch), np.float32(noise), np.float32(next_noise), 0.01)
 
     entropy = -naive_sample(twin.forward(before, "actor", inputs), noise)[1].mean()
-    np.testing.assert_allclose(
-        list(figures.values()), [critic_loss(before), actor_loss(before), entropy, temperature], rtol=1e-4
-    )
+    np.testing.assert_allclose(metrics, [critic_loss(before), actor_loss(before), entropy, temperature], rtol=1e-4)
     for name, loss in (("critic", critic_loss), ("actor", actor_loss)):
         expected = twin.numerical_gradient(loss, before, name)
         np.testing.assert_allclose(twin.first_gradient(model, f"{name}_optimizer"), expected, atol=1e-4, rtol=1e-4)
     slope = 0 if ent_coef else temperature * (entropy - (target_entropy or -2))
     assert twin.first_gradient(model, "temperature_optimizer") == pytest.approx(slope, rel=1e-4)
     twin.check_targets_moved(before, twin.weights_of(model), tau=0.1)
-    np.testing.assert_allclose(model._outputs(inputs), twin.forward(twin.weights_of(model), "actor", inputs), atol=1e-5)
+    np.testing.assert_allclose(
+        model.policy.outputs(inputs), twin.forward(twin.weights_of(model), "actor", inputs), atol=1e-5
+    )
 
 
 def test_a_fixed_temperature_has_no_target():
@@ -80,11 +79,13 @@ def test_learns_identity_and_steers_the_entropy_to_its_target():
         "train_freq": 10,
         "gradient_steps": 10,
     }
-    model = sac.learn(env=make_env(), total_timesteps=3000, gamma=0.5, seed=0, options=options, **settings)
+    model = sac.learn(
+        env=make_env(), total_timesteps=3000, gamma=0.5, seed=0, preset=False, options=options, **settings
+    )
     rewards, _ = learning.play(model, make_env, steps=20)
     assert rewards.mean() > -0.02 and np.mean(entropies[-50:]) == pytest.approx(-1, abs=0.25)
 
 
 def test_a_learned_temperature_starts_where_it_is_told():
     model = sac.learn(env="Pendulum-v1", total_timesteps=0, num_hidden=4, initial_ent_coef=0.25)
-    assert np.exp(model._log_temperature.numpy()) == pytest.approx(0.25)
+    assert np.exp(model.agent.log_temperature.numpy()) == pytest.approx(0.25)
