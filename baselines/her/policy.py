@@ -55,6 +55,8 @@ class GoalPolicy(kit.TanhPolicy):
     `ask` is the agent's, for `inspect`.
     """
 
+    actions: kit.UnitActions
+
     def __init__(
         self, spec: kit.EnvSpec, actor: Any, inputs: Inputs, ask: Callable[..., Any], noise: float, random_eps: float
     ) -> None:
