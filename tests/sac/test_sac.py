@@ -54,6 +54,7 @@ def test_a_step_follows_the_gradients_of_the_naive_losses(ent_coef, target_entro
     slope = 0 if ent_coef else temperature * (entropy - (target_entropy or -2))
     assert twin.first_gradient(model, "temperature_optimizer") == pytest.approx(slope, rel=1e-4)
     twin.check_targets_moved(before, twin.weights_of(model), tau=0.1)
+    model.policy.refresh()
     np.testing.assert_allclose(
         model.policy.outputs(inputs), twin.forward(twin.weights_of(model), "actor", inputs), atol=1e-5
     )

@@ -56,6 +56,8 @@ def test_steps_in_one_call_equal_a_call_for_each():
     env = Noise(spaces.Box(-9, 9, (3,)), spaces.Box(-2, 2, (2,)))
     together, apart = (learn(env=env, total_timesteps=5, stack=n, num_hidden=4, seed=0) for n in (5, 1))
     np.testing.assert_allclose(flat_weights(together), flat_weights(apart), atol=1e-6)
+    obs = np.ones((1, 3), np.float32)  # the update has handed its weights to the copy that acts
+    np.testing.assert_allclose(together.policy.outputs(obs), together.agent.actor(obs), atol=1e-6)
 
 
 def test_exploration_noise_is_relative_to_the_bounds_and_differs_by_env():
