@@ -114,6 +114,17 @@ def for_each_monitored_env(venv: VecEnv, function: Callable[[Any], None]) -> Non
         venv.unwrapped._apply(function, list(range(venv.num_envs)))
 
 
+def viewer(venv: VecEnv) -> Callable[[], Any]:
+    """A function that shows the envs, even if they were made from an id and so have no render mode."""
+    for_each_monitored_env(venv, _let_draw)
+    return venv.render
+
+
+def _let_draw(env: Any) -> None:
+    if env.render_mode is None and "rgb_array" in env.metadata.get("render_modes", ()):
+        env.unwrapped.render_mode = "rgb_array"  # Gymnasium's envs read it at each drawing
+
+
 def play_episodes(act: Actor, venv: VecEnv, episodes: int, seed: int | None, max_episode_steps: int) -> Evaluation:
     owed = np.bincount(np.arange(episodes) % venv.num_envs, minlength=venv.num_envs)
     finished: list[tuple[float, int, Any]] = []

@@ -67,6 +67,7 @@ class Agent:
         network.set_defaults("mlp", num_hidden=256, activation="relu")
         self.is_discrete = isinstance(space, spaces.Discrete)
         if self.is_discrete:
+            kit.expect_copies(5)
             self.actor, *critics = (
                 network.with_head(spec, keras.layers.Dense(kit.action_count(spec)), for_critic=index > 0)
                 for index in range(5)

@@ -1,78 +1,60 @@
 """Deep deterministic policy gradients (Lillicrap et al., 2016, arXiv:1509.02971)."""
 
-import functools
-import math
+import inspect
+from collections.abc import Sequence
 from typing import Any
 
-from baselines._arguments import (
-    Count,
-    Fraction,
-    Natural,
-    NonNegative,
-    PathLike,
-    Positive,
-    Scheduled,
-    Seed,
-    checked,
-    options_of,
-)
-from baselines._envs.spec import EnvSpec
-from baselines._errors import UsageError
-from baselines._training.limits import Limits
-from baselines._training.options import RunOptions
-from baselines._training.run import Run
-from baselines.ddpg._collector import NoisyCollector
-from baselines.ddpg._evaluation import Evaluation
-from baselines.ddpg._model import Model
-from baselines.ddpg._network import choose_network
+import numpy as np
 
-__all__ = ["learn"]
+from baselines import kit
 
-_DEFAULT_EPOCHS = 500
+from . import defaults
+from .agent import Agent, is_factory
+from .exploration import NoisyCollector
+from .metrics import Epoch, Observer
+
+DEFAULT_EPOCHS = 500
 
 
-@checked
+@kit.algorithm("ddpg", Agent, presets=defaults, free=("nb_eval_steps", "render", "render_eval"), budgets=("nb_epochs",))
 def learn(
     network: Any,
     env: Any,
-    seed: Seed | None = None,
-    total_timesteps: Natural | None = None,
-    nb_epochs: Count | None = None,
-    nb_epoch_cycles: Count = 20,
-    nb_rollout_steps: Count = 100,
+    seed: kit.Seed | None = None,
+    total_timesteps: kit.Natural | None = None,
+    nb_epochs: kit.Count | None = None,
+    nb_epoch_cycles: kit.Count = 20,
+    nb_rollout_steps: kit.Count = 100,
     reward_scale: float = 1.0,
     render: bool = False,
     render_eval: bool = False,
     noise_type: str | None = "adaptive-param_0.2",
     normalize_returns: bool = False,
     normalize_observations: bool = True,
-    critic_l2_reg: NonNegative = 0.01,
-    actor_lr: Scheduled = 1e-4,
-    critic_lr: Scheduled = 1e-3,
+    critic_l2_reg: kit.NonNegative = 0.01,
+    actor_lr: kit.Scheduled = 1e-4,
+    critic_lr: kit.Scheduled = 1e-3,
     popart: bool = False,
-    gamma: Fraction = 0.99,
-    clip_norm: Positive | None = None,
-    nb_train_steps: Natural = 50,
-    nb_eval_steps: Count = 100,
-    batch_size: Count = 64,
-    tau: Fraction = 0.01,
+    gamma: kit.Fraction = 0.99,
+    clip_norm: kit.Positive | None = None,
+    nb_train_steps: kit.Natural = 50,
+    nb_eval_steps: kit.Count = 100,
+    batch_size: kit.Count = 64,
+    tau: kit.Fraction = 0.01,
     eval_env: Any = None,
-    param_noise_adaption_interval: Count = 50,
+    param_noise_adaption_interval: kit.Count = 50,
     *,
-    load_path: PathLike | None = None,
-    buffer_size: Count = 1_000_000,
-    learning_starts: Natural = 0,
-    n_step: Count = 1,
-    options: RunOptions | None = None,
+    buffer_size: kit.Count = 1_000_000,
+    learning_starts: kit.Natural = 0,
+    n_step: kit.Count = 1,
+    critic_keys: Sequence[str] = (),
     **network_kwargs: Any,
-) -> Model:
+) -> kit.Model:
     """Train a policy with DDPG, and return the model. All noise is relative to actions that run from -1 to 1.
 
     Args:
         network: A registered name, a Keras layer or model, a function from observations to features, or a factory
             of such functions. The actor and the critic each get a copy.
-        env: An id, a Gymnasium env or vector env, a VecEnv, or an env in the old gym protocol.
-        seed: Seeds the weights, the noise and the envs. By default one is drawn and logged.
         total_timesteps: Env steps over all envs and ranks. 0 only builds the model and loads it.
         nb_epochs: Ends the run after this many epochs, unless its steps are used up first. With neither, 500.
         nb_epoch_cycles: Cycles in an epoch, which ends with a log row.
@@ -85,70 +67,79 @@ def learn(
         normalize_observations: Whether the model standardises observations by running statistics. It leaves
             images alone, and observations that VecNormalize has standardised.
         critic_l2_reg: The weight of half the squares of the critic's hidden kernels in its loss.
-        actor_lr: Adam's learning rate for the actor, or a function of f, which falls from 1 to 0 over the run.
+        actor_lr: The actor's learning rate, or a function of f, which falls from 1 to 0 over the run.
         critic_lr: Likewise for the critic.
         popart: With normalize_returns, whether the critic's values are preserved when the statistics move.
-        gamma: Discount.
         clip_norm: The bound on the norm of each weight tensor's gradient.
         nb_train_steps: Gradient steps in a cycle.
         nb_eval_steps: An evaluation episode is ended after this many steps for each cycle of an epoch.
-        batch_size: Transitions in a gradient step, on each rank.
         tau: The share of the way that the targets move after each gradient step.
-        eval_env: The same as eval_env in options.
+        eval_env: Plays whole deterministic episodes after each epoch.
         param_noise_adaption_interval: Gradient steps of a cycle between adaptations of the parameter noise.
-        load_path: A saved model to start from.
-        buffer_size: Transitions in the replay, on each rank.
         learning_starts: Steps with uniformly random actions, before the first gradient step.
-        n_step: Rewards in a target before it bootstraps.
-        options: Logging, evaluation and the other settings that all algorithms share.
-        network_kwargs: Options of the named network or the factory, such as num_hidden.
     """
-    arguments = dict(locals())
     if popart and not normalize_returns:
-        raise UsageError("popart follows the statistics of normalize_returns, which is off. Set both, or neither.")
-    limits = Limits(updates=_most_epochs(total_timesteps, nb_epochs) * nb_epoch_cycles)
-    evaluation = functools.partial(Evaluation, longest_episode=nb_epoch_cycles * nb_eval_steps, render=render_eval)
+        raise kit.UsageError("popart follows the statistics of normalize_returns, which is off. Set both, or neither.")
+    run = kit.current_run()
+    if total_timesteps != 0:  # which only loads
+        run.limit(updates=nb_epoch_cycles * (nb_epochs or (DEFAULT_EPOCHS if total_timesteps is None else 0)))
+    if network_kwargs and (is_factory(network, {}) or is_factory(network, network_kwargs)):
+        run.network = kit.Network(from_factory(network, network_kwargs), critic_keys=critic_keys)
+    current_actor_lr, current_critic_lr = run.schedule("actor_lr", actor_lr), run.schedule("critic_lr", critic_lr)
+    agent = run.build(
+        noise_type=noise_type,
+        normalize_observations=normalize_observations,
+        normalize_returns=normalize_returns,
+        popart=popart,
+        critic_l2_reg=critic_l2_reg,
+        clip_norm=clip_norm,
+        tau=tau,
+        reward_scale=reward_scale,
+    )
+    policy, ranks, replay = agent.policy, run.communicator, run.replay(buffer_size)
+    epoch = Epoch(run, agent, replay, nb_epoch_cycles)
+    collector = run.collector(NoisyCollector, policy=policy, rng=run.rng, epoch=epoch, render=render and ranks.is_root)
+    pace = kit.Pace(run, replay, 1, 1, learning_starts - 1)  # with 0, the first action is the actor's
+    observer = Observer(agent, nb_epoch_cycles * nb_eval_steps, render_eval)
+    update = run.compile_steps(agent.update)
+    steps_per_call = param_noise_adaption_interval if policy.parameter_noise else max(nb_train_steps, 1)
 
-    with Run("ddpg", arguments, limits=limits) as run:
-        current_actor_lr, current_critic_lr = run.schedule("actor_lr", actor_lr), run.schedule("critic_lr", critic_lr)
-        model = Model(
-            EnvSpec.of(run.env),
-            choose_network(network, network_kwargs, options_of(learn)),
-            None,
-            noise_type=noise_type,
-            normalize_observations=normalize_observations,
-            normalize_returns=normalize_returns,
-            popart=popart,
-            critic_l2_reg=critic_l2_reg,
-            clip_norm=clip_norm,
-            tau=tau,
-        )
-        collector = NoisyCollector(run, model, buffer_size, learning_starts, reward_scale, render)
-        replay, epoch = collector.replay, collector.epoch
-        adapts = model._perturbed is not None
-        steps_per_call = param_noise_adaption_interval if adapts else max(nb_train_steps, 1)
+    def explore(obs: np.ndarray) -> np.ndarray:
+        return policy.actions.uniform(run.rng, len(obs)) if pace.acts_at_random else collector.explore(obs)
 
-        cycle_steps = nb_rollout_steps * run.env.num_envs
-        for cycle in run.updates(model, collector, cycle_steps, replay=replay, evaluation=evaluation):
-            collector.roll_out(nb_rollout_steps)
-            for taken in range(0, nb_train_steps if collector.is_learning else 0, steps_per_call):
-                slots = replay.uniform_slots(run.rng, (min(steps_per_call, nb_train_steps - taken), batch_size))
-                batches = replay.transitions(slots, gamma, n_step)
-                if adapts:
-                    epoch.add_distance(model._adapt_parameter_noise(batches.inputs[0], run.rng))
-                epoch.add_losses(model._update(batches, current_actor_lr(), current_critic_lr()))
+    for cycle in run.updates(nb_rollout_steps * run.env.num_envs, progress=epoch.progress, observer=observer):
+        seen, actions = [], []
+        for step in collector.steps(explore, nb_rollout_steps):
+            replay.add(**step | {"rewards": reward_scale * step["rewards"]})
+            seen.append(step["obs"])
+            actions.append(step["actions"])
+        agent.observe(seen, ranks)
+        epoch.add_rollout(actions, collector.episodes)
+        run.record()
 
-            epochs, ends_epoch = math.ceil(cycle / nb_epoch_cycles), cycle % nb_epoch_cycles == 0
-            is_logged = ends_epoch or run.steps >= run.total_steps
-            row = epoch.full_row(epochs, batch_size) if is_logged else epoch.short_row(epochs)
-            if ends_epoch:
-                epoch.clear()
-            run.finish_update(row, log=is_logged)
-    return model
+        shared = {"actor_lr": current_actor_lr(), "critic_lr": current_critic_lr()}
+        for taken in range(0, nb_train_steps if pace.is_learning else 0, steps_per_call):
+            count = min(steps_per_call, nb_train_steps - taken)
+            batches = replay.sample(run.rng, (count, batch_size), gamma, n_step)
+            if policy.parameter_noise:
+                epoch.add(adaptations=1, distance=policy.adapt_parameter_noise(batches.obs[0], run.rng, ranks))
+            losses = update(batches, statistics=agent.observation_statistics(), **shared)
+            epoch.add(updates=count, **{name: values.sum() for name, values in losses.items()})
+
+        ends_epoch = cycle % nb_epoch_cycles == 0
+        run.log(epoch.losses(), write=ends_epoch)
+        if ends_epoch or run.steps >= run.total_steps:
+            run.log(epoch.summary(batch_size))
+        if ends_epoch:
+            epoch.clear()
+    return run.model
 
 
-def _most_epochs(total_timesteps: int | None, nb_epochs: int | None) -> int:
-    """0 is no limit. A run of 0 steps gets none, so that it only loads."""
-    if total_timesteps == 0:
-        return 0
-    return nb_epochs or (_DEFAULT_EPOCHS if total_timesteps is None else 0)
+def from_factory(factory: Any, options: dict[str, Any]) -> Any:
+    if not is_factory(factory, options):
+        own = list(inspect.signature(factory).parameters)
+        name = next(name for name in options if name not in own)
+        takes = f"The network's factory takes {', '.join(own) or 'none'}."
+        advice = kit.suggest(name, [*own, *inspect.signature(learn).parameters], takes)
+        raise kit.UsageError(f"Nothing uses the option {name!r}. {advice}")
+    return factory(**options)

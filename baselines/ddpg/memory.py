@@ -1,13 +1,11 @@
 """A replay memory for scripts with a loop of their own."""
 
-from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from baselines._arguments import Count, conform
-from baselines._errors import UsageError
-from baselines._replay.table import Column, Table
+from baselines.kit import Column, Count, Table, UsageError, checked
 
 __all__ = ["Memory"]
 
@@ -15,8 +13,9 @@ __all__ = ["Memory"]
 class Memory:
     """The last `limit` transitions, as float32."""
 
-    def __init__(self, limit: int, action_shape: Sequence[int], observation_shape: Sequence[int]) -> None:
-        self.limit: int = conform("limit", limit, Count)
+    @checked
+    def __init__(self, limit: Count, action_shape: Any, observation_shape: Any) -> None:
+        self.limit = limit
         observation, action, number = (Column(tuple(shape) or (1,)) for shape in (observation_shape, action_shape, ()))
         self._table = Table(
             self.limit,

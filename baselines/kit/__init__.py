@@ -22,7 +22,7 @@ from baselines._envs.exploration import epsilon_greedy, rate_powers
 from baselines._envs.goals import GoalEnv, GoalLayout
 from baselines._envs.spec import EnvSpec, step_limit
 from baselines._envs.unit_actions import UnitActions
-from baselines._errors import UsageError
+from baselines._errors import UsageError, suggest
 from baselines._formulas import Formula
 from baselines._memory import check_memory, check_room_for_replay
 from baselines._mpi.communicator import Communicator
@@ -42,7 +42,7 @@ from baselines._tensor.numpy_network import Mirror, twin_of
 from baselines._tensor.parts import all_layers, variables_of, weights_of
 from baselines._tensor.recurrent import LstmCell, Recurrent
 from baselines._tensor.weight_budget import expect_copies
-from baselines._training.evaluation import success_in
+from baselines._training.evaluation import success_in, viewer
 from baselines._training.options import RunOptions
 from baselines._training.periodic_evaluation import EvaluationObserver
 from baselines.kit.actor_critic import ActorCritic, Scores

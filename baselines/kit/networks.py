@@ -78,6 +78,11 @@ class Network:
             self._options = options | self._options
             self._choice = NetworkChoice(name, self._options)
 
+    def adapt(self, change: Callable[[Any], Any]) -> None:
+        """Use `change(given)` in place of the network that the user gave. It has to come before the first copy."""
+        self._given = change(self._given)
+        self._choice = NetworkChoice(self._given, self._options)
+
     def apart_from(self, *things: Any) -> "Network":
         """The same choice, whose copies share no weights with `things`."""
         other = Network(

@@ -7,10 +7,9 @@ from gymnasium import spaces
 
 import baselines
 from baselines import RunOptions, UsageError, bc
-from baselines._demos.episodes import recorded_episode
-from baselines._tensor.backend import tf
-from baselines.bc._loss import cloning_loss, rcal_penalty
+from baselines.bc.agent import cloning_loss, rcal_penalty
 from baselines.common.distributions import CategoricalPd, DiagGaussianPd
+from baselines.kit import keras, recorded_episode, tf
 from tests.demos.support import balance_pole, played
 from tests.envs import Counter, Identity
 from tests.support import read_rows, stop_at
@@ -21,7 +20,9 @@ ACTIONS = np.float32([[1, 1], [0, 2]])
 
 def train(env, demos, steps, options=None, **keywords):
     options = RunOptions(log_path="run", **(options or {}))
-    return bc.learn(env=env, expert_path=demos, total_timesteps=steps, seed=0, options=options, **keywords)
+    return bc.learn(
+        env=env, expert_path=demos, total_timesteps=steps, seed=0, options=options, preset=False, **keywords
+    )
 
 
 def test_logp_loss():
@@ -52,10 +53,11 @@ def test_rcal_penalty():
 def test_rcal_makes_the_logits_into_values_without_rewards():
     env = Counter()
     model = train(env, played(env, lambda obs: 1), 600, rcal_coef=1, gamma=0.5, lr=lambda f: 0.01 * f, num_hidden=8)
-    logits = model._policy(tf.constant([[0.0], [1.0], [2.0]]))[0].logits.numpy()
+    logits = model.policy.distribution(tf.constant([[0.0], [1.0], [2.0]])).logits.numpy()
     assert logits[:, 1] == pytest.approx([0, 0, 0], abs=0.05) and (logits[:, 0] < -3).all()
 
 
+@pytest.mark.xla
 def test_clones_a_pole_balancer_without_stepping_the_env():
     model = train("CartPole-v1", played("CartPole-v1", balance_pole), 1000, lr=3e-3)
     assert baselines.evaluate(model, episodes=5, seed=9).returns.mean() > 450
@@ -67,7 +69,7 @@ def test_clones_continuous_actions_and_narrows_its_deviation(loss):
     env = Identity(spaces.Box(-1, 1, (2,)))
     model = train(env, played(env, lambda obs: -obs), 500, loss=loss, lr=lambda f: 0.01 * f, num_hidden=16)
     assert model.predict([0.5, -0.25])[0] == pytest.approx([-0.5, 0.25], abs=0.05)
-    assert model._policy.pdtype.logstd.numpy().max() < -1
+    assert model.inspect([0, 0]).std.max() < math.exp(-1)
 
 
 def test_the_end_of_the_file_is_held_out_of_training_and_of_the_statistics():
@@ -75,7 +77,7 @@ def test_the_end_of_the_file_is_held_out_of_training_and_of_the_statistics():
     model = train(Counter(), demos, 200, validation_fraction=0.2, lr=0.01, num_hidden=8, log_interval=100)
     last = read_rows("run/progress.csv")[-1]
     assert float(last["loss"]) < 0.2 and float(last["validation_loss"]) > 0.7
-    assert baselines.load("run")._policy.ob_rms.mean == model._policy.ob_rms.mean == pytest.approx(100, abs=0.2)
+    assert baselines.load("run").ob_rms.mean == model.ob_rms.mean == pytest.approx(100, abs=0.2)
 
 
 def test_a_resume_takes_the_same_demonstrations_from_anywhere_and_no_others():
@@ -105,3 +107,17 @@ def test_what_cannot_work_is_refused_before_any_file_is_written(keywords, messag
     with pytest.raises(UsageError, match=message):
         train(**{"env": Counter(), "demos": recorded_episode("demos", [[0.0]], [1]), "steps": 100, **keywords})
     assert not Path("run").exists()
+
+
+def test_inspect_gives_the_shares_of_the_demonstrated_actions():
+    demos = recorded_episode("demos", np.zeros((4, 1)), [0, 1, 1, 1])
+    model = train(Counter(), demos, 300, validation_fraction=0, lr=lambda f: 0.02 * f, num_layers=0)
+    found = model.inspect([0], 1)
+    assert found.probabilities == pytest.approx([0.25, 0.75], abs=0.02)
+    assert found.log_prob == pytest.approx(math.log(found.probabilities[1]))
+
+
+def test_a_users_network_is_cloned_in_training_mode():
+    norm, demos = keras.layers.BatchNormalization(momentum=0.9), recorded_episode("demos", [[3.0], [5.0]], [0, 1])
+    train(Counter(), demos, 100, network=norm, normalize_observations=False, validation_fraction=0)
+    assert norm.moving_mean.numpy() == pytest.approx([4], abs=0.1)

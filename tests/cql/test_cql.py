@@ -2,29 +2,24 @@ import math
 
 import numpy as np
 import pytest
-from baselines.sac._loss import squashed_log_prob, squashed_sample
 from gymnasium import spaces
 
 import baselines
 from baselines import RunOptions, UsageError, cql
-from baselines._demos.demonstrations import Demonstrations
-from baselines._demos.episodes import recorded_episode
-from baselines._envs.spec import EnvSpec
-from baselines._tensor.backend import tf
-from baselines._tensor.network_choice import NetworkChoice
 from baselines.common.cmd_util import make_vec_env
 from baselines.common.vec_env import VecNormalize
-from baselines.cql import _loss
-from baselines.cql._discrete_model import DiscreteModel
-from baselines.cql._model import Model
+from baselines.cql.agent import exact_gap, sampled_gap, weight_loss
+from baselines.kit import Demonstrations, recorded_episode, squashed_log_prob, squashed_sample, tf
 from tests import off_policy
 from tests.demos.support import played
 from tests.envs import Counter, Noise
 from tests.off_policy import first_gradient, forward, numerical_gradient, values, weights_of
 from tests.support import read_rows
 
-SETTINGS = {"tau": 0.1, "ent_coef": 0.3, "penalty_weight": 2.0, "target_gap": 0.5, "penalty_samples": 3}
+SETTINGS = {"tau": 0.1, "ent_coef": 0.3, "penalty_weight": 2.0, "target_gap": 0.5}
+DISCRETE = {"env": Noise(spaces.Box(-9, 9, (3,)), spaces.Discrete(3))}
 SMALL = {"num_hidden": 16, "batch_size": 32, "lr": 0.01, "actor_lr": 0.003, "cloning_steps": 0, "seed": 0}
+SMALL |= {"preset": False}
 
 
 def log_sum_exp(x, axis):
@@ -32,16 +27,16 @@ def log_sum_exp(x, axis):
 
 
 def test_the_sampled_gap_of_a_flat_critic_is_the_log_of_the_actions_volume():
-    gap = _loss.sampled_gap(tf.fill((2, 30, 4), 7.0), tf.fill((30, 4), -3 * math.log(2)), tf.fill((2, 4), 7.0))
+    gap = sampled_gap(tf.fill((2, 30, 4), 7.0), tf.fill((30, 4), -3 * math.log(2)), tf.fill((2, 4), 7.0))
     assert float(gap) == pytest.approx(math.log(2**3), abs=1e-5)
 
 
 def test_the_exact_gap():
-    assert float(_loss.exact_gap(np.log(np.float32([[[1], [3]]])), tf.zeros((1, 1)))) == pytest.approx(math.log(4))
+    assert float(exact_gap(np.log(np.float32([[[1, 3]]])), tf.zeros((1, 1)))) == pytest.approx(math.log(4))
 
 
 def test_the_weights_loss():
-    assert float(_loss.weight_loss(tf.constant(3.0), tf.constant(12.0), 10)) == -6
+    assert float(weight_loss(tf.constant(3.0), tf.constant(12.0), 10)) == -6
 
 
 def test_the_log_probability_of_a_given_action_is_that_of_drawing_it():
@@ -54,9 +49,11 @@ def check_step(model, batches, is_cloning, critic_terms, actor_loss):
     """`critic_terms(weights)` gives the squared error and the gap."""
     before = weights_of(model)
     weight = 2 * math.exp(before["log_penalty_factor.0"])
-    figures = model._update(batches, np.array([is_cloning]), np.random.default_rng(5), 0.01, 0.001)
+    noise = model.agent.draw_noise(np.random.default_rng(5), 1, 16)
+    batch, noise = tf.nest.map_structure(lambda x: x if x is None else tf.constant(x[0]), (batches, noise))
+    metrics = model.agent.update(batch, noise, is_cloning, 0.01, 0.001)
     error, gap = critic_terms(before)
-    assert [figures[name] for name in ("loss/critic_loss", "gap")] == pytest.approx([error, gap], rel=1e-4)
+    assert [float(metrics[name]) for name in ("loss/critic_loss", "gap")] == pytest.approx([error, gap], rel=1e-4)
     expected = numerical_gradient(lambda weights: np.dot(critic_terms(weights), [1, weight]), before, "critic")
     assert first_gradient(model, "critic_optimizer") == pytest.approx(expected, rel=1e-3, abs=1e-4)
     expected = numerical_gradient(actor_loss, before, "actor")
@@ -70,67 +67,63 @@ def check_step(model, batches, is_cloning, critic_terms, actor_loss):
 
 @pytest.mark.parametrize("is_cloning", [False, True])
 def test_a_step_with_box_actions_equals_its_twin(is_cloning):
-    model, batches = off_policy.make_model(Model, **SETTINGS), off_policy.make_batches()
+    model, batches = off_policy.make_model(cql.learn, penalty_samples=3, **SETTINGS), off_policy.make_batches()
     batches.actions[0, 0] = [1, -1]
-    inputs, actions, returns, discounts, next_inputs = (column[0] for column in batches)
-    uniform, now, following = (noise[0] for noise in model._draw_noise(np.random.default_rng(5), (1, 16)))
+    obs, actions, returns, discounts, next_obs = (column[0] for column in batches)
+    uniform, now, following = (noise[0] for noise in model.agent.draw_noise(np.random.default_rng(5), 1, 16))
     start = weights_of(model)
 
-    def sample(weights, inputs, noise=None, given=None):
-        mean, log_std = np.split(forward(weights, "actor", inputs), 2, axis=1)
+    def sample(weights, obs, noise=None, given=None):
+        mean, log_std = np.split(forward(weights, "actor", obs), 2, axis=1)
         log_std = np.clip(log_std, -20, 2)
         u = mean + np.exp(log_std) * noise if given is None else np.arctanh(np.clip(given, -0.999, 0.999))
         gaussian = -0.5 * ((u - mean) / np.exp(log_std)) ** 2 - log_std - 0.5 * math.log(2 * math.pi)
         return np.tanh(u), (gaussian + 2 * np.log(np.cosh(u))).sum(1)
 
-    drawn = [(a, np.full(16, math.log(1 / 4))) for a in uniform] + [sample(start, inputs, noise) for noise in now]
-    drawn += [sample(start, next_inputs, noise) for noise in following]
-    targets = returns + discounts * values(start, "target_critic", next_inputs, drawn[6][0]).min(0)
+    drawn = [(a, np.full(16, math.log(1 / 4))) for a in uniform] + [sample(start, obs, noise) for noise in now]
+    drawn += [sample(start, next_obs, noise) for noise in following]
+    targets = returns + discounts * values(start, "target_critic", next_obs, drawn[6][0]).min(0)
 
     def critic_terms(weights):
-        data = values(weights, "critic", inputs, actions)
-        weighted = [values(weights, "critic", inputs, action) - log_density for action, log_density in drawn]
+        data = values(weights, "critic", obs, actions)
+        weighted = [values(weights, "critic", obs, action) - log_density for action, log_density in drawn]
         return np.mean((data - targets) ** 2), np.mean(log_sum_exp(weighted, 0) - math.log(9) - data)
 
     def actor_loss(weights):
         if is_cloning:
-            return -sample(weights, inputs, given=actions)[1].mean()
-        action, log_prob = sample(weights, inputs, now[0])
-        return np.mean(0.3 * log_prob - values(weights, "critic", inputs, action).min(0))
+            return -sample(weights, obs, given=actions)[1].mean()
+        action, log_prob = sample(weights, obs, now[0])
+        return np.mean(0.3 * log_prob - values(weights, "critic", obs, action).min(0))
 
     check_step(model, batches, is_cloning, critic_terms, actor_loss)
 
 
 @pytest.mark.parametrize("is_cloning", [False, True])
 def test_a_step_with_discrete_actions_equals_its_twin(is_cloning):
-    interface = EnvSpec.of(Noise(spaces.Box(-9, 9, (3,)), spaces.Discrete(3)))
-    model = DiscreteModel(interface, NetworkChoice("mlp", {"num_layers": 1, "num_hidden": 4}), None, **SETTINGS)
-    rng = np.random.default_rng(0)
-    for variable in model._weights().values():
-        variable.assign(0.6 * rng.standard_normal(tuple(variable.shape)))
+    model, rng = off_policy.make_model(cql.learn, **SETTINGS | DISCRETE), np.random.default_rng(0)
     batches = off_policy.make_batches()._replace(actions=rng.integers(3, size=(1, 16), dtype=np.int32))
-    inputs, actions, returns, discounts, next_inputs = (column[0] for column in batches)
+    obs, actions, returns, discounts, next_obs = (column[0] for column in batches)
 
-    def log_policy(weights, inputs):
-        logits = forward(weights, "actor", inputs)
+    def log_policy(weights, obs):
+        logits = forward(weights, "actor", obs)
         return logits - log_sum_exp(logits, 1)[:, None]
 
-    def both(weights, prefix, inputs):
-        return np.array([forward(weights, f"{prefix}_{n}", inputs) for n in (1, 2)])
+    def both(weights, prefix, obs):
+        return np.array([forward(weights, f"{prefix}_{n}", obs) for n in (1, 2)])
 
     start = weights_of(model)
-    next_values = (np.exp(log_policy(start, next_inputs)) * both(start, "target_critic", next_inputs).min(0)).sum(1)
+    next_values = (np.exp(log_policy(start, next_obs)) * both(start, "target_critic", next_obs).min(0)).sum(1)
 
     def critic_terms(weights):
-        every = both(weights, "critic", inputs)
+        every = both(weights, "critic", obs)
         data = every[:, np.arange(16), actions]
         return np.mean((data - returns - discounts * next_values) ** 2), np.mean(log_sum_exp(every, 2) - data)
 
     def actor_loss(weights):
-        log_probs = log_policy(weights, inputs)
+        log_probs = log_policy(weights, obs)
         if is_cloning:
             return -log_probs[np.arange(16), actions].mean()
-        return np.mean((np.exp(log_probs) * (0.3 * log_probs - both(weights, "critic", inputs).min(0))).sum(1))
+        return np.mean((np.exp(log_probs) * (0.3 * log_probs - both(weights, "critic", obs).min(0))).sum(1))
 
     check_step(model, batches, is_cloning, critic_terms, actor_loss)
 
@@ -141,7 +134,9 @@ def one_step_data(actions, rewards):
     return Demonstrations(source="data", terminals=ones[:, 0] > 0, lengths=ones[:, 0].astype(int), **columns)
 
 
-@pytest.mark.parametrize(("penalty_weight", "lowest", "highest"), [(0, 9, 10), (0.1, 4.5, 6.5)])
+@pytest.mark.parametrize(
+    ("penalty_weight", "lowest", "highest"), [(0, 9, 10), pytest.param(0.1, 4.5, 6.5, marks=pytest.mark.xla)]
+)
 def test_the_policy_takes_the_best_action_that_the_data_supports(penalty_weight, lowest, highest):
     """The reward rises with the action, but the data stops at 6 of 10. Cloning would take 3."""
     actions = np.random.default_rng(0).uniform(0, 6, (500, 1))
@@ -178,8 +173,8 @@ def test_the_envs_reward_scale_and_normaliser_apply_to_the_data():
     env = VecNormalize(make_vec_env("CartPole-v1", None, 1, 0, reward_scale=3))
     model = cql.learn(env=env, total_timesteps=200, expert_path=demos, gamma=0, penalty_weight=0, **SMALL)
     assert env.ob_rms.mean == pytest.approx(demos.observations.mean(0), abs=1e-4)
-    inputs = model._interface.inputs_from_raw(demos.observations)[0]
-    assert model._critics[0](inputs).numpy()[:, 0] == pytest.approx(3, abs=0.3)
+    obs = model.spec.encode_raw(demos.observations)[0]
+    assert model.agent.critics[0](obs).numpy()[:, 0] == pytest.approx(3, abs=0.3)
 
 
 @pytest.mark.parametrize(
@@ -207,3 +202,19 @@ def test_a_run_that_would_only_clone_says_so():
     keywords = SMALL | {"expert_path": one_step_data(np.arange(2), np.ones(2)), "cloning_steps": 100}
     with pytest.warns(UserWarning, match="only clones. Lower cloning_steps"):
         cql.learn(env=Counter(), total_timesteps=100, **keywords)
+
+
+def test_inspect_gives_the_lower_critics_values_and_their_mean_under_the_masked_policy():
+    model = cql.learn(env=Counter(action_space=spaces.Discrete(3)), total_timesteps=0, num_layers=0, preset=False)
+    for name, bias in {"actor": np.log([1, 3, 4]), "critic_1": [1, 8, 3], "critic_2": [2, 5, 4]}.items():
+        model.weights[f"{name}.1"].assign(np.float32(bias))
+    found, masked = model.inspect([0], 1), model.inspect([0], action_mask=[1, 1, 0])
+    assert found.q_values.tolist() == [1, 5, 3] and found.probabilities == pytest.approx([1 / 8, 3 / 8, 4 / 8])
+    assert [found.value, found.log_prob, *model.value([[0]])] == pytest.approx([3.5, math.log(3 / 8), 3.5])
+    assert masked.value == pytest.approx(4) and found.mean is None
+
+
+def test_inspect_gives_each_critics_value_of_a_box_action():
+    model, obs = off_policy.make_model(cql.learn), np.float32([[1, 2, 3]])
+    expected = values(weights_of(model), "critic", obs, [[0.5, -0.25]])
+    assert model.inspect(obs, [[1, -0.5]]).q_values == pytest.approx(expected.T, abs=1e-5)

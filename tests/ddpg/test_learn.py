@@ -4,28 +4,26 @@ import pytest
 from gymnasium import spaces
 
 import baselines
-from baselines import RunOptions, UsageError, ddpg, run
+from baselines import RunOptions, UsageError, ddpg, kit, run
 from baselines._envs import drawing
 from baselines.common import models
+from baselines.common.cmd_util import make_vec_env
 from baselines.common.vec_env import DummyVecEnv, VecNormalize
-from baselines.ddpg import _collector
 from tests.envs import Counter, Noise
 from tests.learning import check_identity
 from tests.rank_pair import run_on_two_ranks
 from tests.support import episodes_in, flat_weights, read_rows, stop_at
 
 UNIT = spaces.Box(-1, 1, (1,))
-SMALL = {"batch_size": 8, "nb_epoch_cycles": 2, "nb_rollout_steps": 10, "nb_train_steps": 1}
+SMALL = {"preset": False, "batch_size": 8, "nb_epoch_cycles": 2, "nb_rollout_steps": 10, "nb_train_steps": 1}
 NO_UPDATES = {"nb_train_steps": 0, "num_layers": 0}
 
 
 @pytest.fixture
 def replays(monkeypatch):
     """Those of the runs in this test."""
-    found, begin = [], _collector.NoisyCollector.begin
-    monkeypatch.setattr(
-        _collector.NoisyCollector, "begin", lambda self, obs: (found.append(self.replay), begin(self, obs))
-    )
+    found, begin = [], kit.Replay.begin
+    monkeypatch.setattr(kit.Replay, "begin", lambda self, obs: (found.append(self), begin(self, obs)))
     return found
 
 
@@ -53,8 +51,8 @@ def test_it_learns_the_identity():
 def test_only_a_time_limit_bootstraps(terminated, truncated, target):
     env, settings = counter(1, terminated, truncated), {"num_layers": 0, "normalize_observations": False}
     start = learn(env, 0, **settings)
-    start._weights()["critic.0"].assign([[0], [0]])
-    start._weights()["target_critic.0"].assign([[10], [0]])  # the last observation is 1, and the next first is 0
+    start.weights["critic.0"].assign([[0], [0]])
+    start.weights["target_critic.0"].assign([[10], [0]])  # the last observation is 1, and the next first is 0
     start.save("start")
     learn(env, 10, load_path="start", **settings)
     assert column("train/loss_critic") == pytest.approx([target**2])
@@ -70,28 +68,28 @@ def test_the_command_trains_on_raw_mujoco_steps_and_saves_and_loads_everything(r
     flags = "--alg=ddpg", "--env=Reacher-v5", "--seed=0", "--num_hidden=8", "--learning_starts=0", "--nb_train_steps=2"
     trained = run.main([*flags, "--num_timesteps=100", "--normalize_returns=true", "--save_path=m", "--log_path=run"])
     loaded = run.main(["--num_timesteps=0", "--load_path=m"])
-    np.testing.assert_equal(loaded._get_state(), trained._get_state())
-    saved = {name.partition(".")[0] for name in loaded._get_state()["weights"]}
+    np.testing.assert_equal(loaded.get_state(), trained.get_state())
+    saved = {name.partition(".")[0] for name in loaded.get_state()["weights"]}
     assert saved == {"actor", "critic", "target_actor", "target_critic", "observation_scale", "return_scale"}
 
     table, returns = replays[0].table, [r for r, _ in episodes_in("run")["0.0.monitor.csv"]]
-    np.testing.assert_allclose(table["inputs"][0], gymnasium.make("Reacher-v5").reset(seed=0)[0], rtol=1e-6)
+    np.testing.assert_allclose(table["obs"][0], gymnasium.make("Reacher-v5").reset(seed=0)[0], rtol=1e-6)
     assert table["rewards"][:100].reshape(2, 50).sum(1) == pytest.approx(returns)
-    assert column("rollout/return") == pytest.approx([np.mean(returns)]) and trained._interface.normalizer is None
-    np.testing.assert_allclose(loaded._weights()["observation_scale.0"], table["inputs"][:100].mean(0), rtol=1e-3)
+    assert column("rollout/return") == pytest.approx([np.mean(returns)]) and trained.spec.normalizer is None
+    np.testing.assert_allclose(loaded.weights["observation_scale.0"], table["obs"][:100].mean(0), rtol=1e-3)
 
 
 def test_under_vec_normalize_observations_are_standardised_once():
     model = learn(VecNormalize(DummyVecEnv([lambda: counter(offset=100)])), 10, **NO_UPDATES)
-    assert model._input_scale is None and baselines.load("run")._input_scale is None
+    assert model.observation_scale is None and baselines.load("run").observation_scale is None
 
 
 @pytest.mark.parametrize(("bias", "expected"), [(-20, [0, -1]), (0, [5, 1]), (20, [10, 3])])
 def test_actions_span_bounds_that_are_not_centred(bias, expected):
     env = counter(action_space=spaces.Box(np.float32([0, -1]), np.float32([10, 3])))
     start = learn(env, 0, **NO_UPDATES)
-    start._weights()["actor.0"].assign([[0, 0]])
-    start._weights()["actor.1"].assign([bias, bias])
+    start.weights["actor.0"].assign([[0, 0]])
+    start.weights["actor.1"].assign([bias, bias])
     start.save("start")
     model = learn(env, 10, load_path="start", noise_type="none", **NO_UPDATES)
     played = counter(action_space=env.action_space)
@@ -125,10 +123,10 @@ def test_the_network_may_be_a_factory():
         return lambda inputs: models.mlp(1, width)(inputs)
 
     learn(counter(), 0, models.mlp, num_hidden=5).save("registered")
-    assert baselines.load("registered")._weights()["actor.0"].shape == (1, 5)
-    assert learn(counter(), 0, factory, width=4)._weights()["critic.0"].shape == (2, 4)
+    assert baselines.load("registered").weights["actor.0"].shape == (1, 5)
+    assert learn(counter(), 0, factory, width=4).weights["critic.0"].shape == (2, 4)
     learn(counter(), 0, factory).save("own")
-    assert baselines.load("own", network=factory)._weights()["actor.0"].shape == (1, 3)
+    assert baselines.load("own", network=factory).weights["actor.0"].shape == (1, 3)
 
 
 def explored(noise_type, steps, **keywords):
@@ -168,7 +166,7 @@ def test_the_noise_adapts_at_the_first_gradient_step_of_a_cycle_and_then_at_each
     model = learn(
         env, 20, noise_type="adaptive-param_2", nb_train_steps=5, param_noise_adaption_interval=2, num_layers=0
     )
-    assert column("param_noise_stddev") == pytest.approx([2 * 1.01**6]) and model._critic_adam.steps.numpy() == 10
+    assert column("param_noise_stddev") == pytest.approx([2 * 1.01**6]) and model.critic_optimizer.steps.numpy() == 10
 
 
 @pytest.mark.parametrize(
@@ -185,11 +183,11 @@ def test_the_budget(envs, steps, epochs, logged):
     venv = DummyVecEnv([counter] * envs)
     model = learn(venv, steps, nb_epochs=epochs, num_layers=0)
     assert column("total/steps") == logged and column("total/epochs") == list(range(1, len(logged) + 1))
-    assert sum(len(env.actions) for env in venv.envs) == logged[-1] == 10 * envs * model._actor_adam.steps.numpy()
+    assert sum(len(env.actions) for env in venv.envs) == logged[-1] == 10 * envs * model.actor_optimizer.steps.numpy()
 
 
 def test_with_no_budget_there_is_a_default_number_of_epochs(monkeypatch):
-    monkeypatch.setattr("baselines.ddpg.ddpg._DEFAULT_EPOCHS", 3)
+    monkeypatch.setattr("baselines.ddpg.ddpg.DEFAULT_EPOCHS", 3)
     learn(counter(), None, **NO_UPDATES)
     assert column("total/steps") == [20, 40, 60]
 
@@ -200,7 +198,7 @@ class Lengthening(Counter):
         return super().reset(**keywords)
 
 
-def test_rollout_figures_cover_the_epoch():
+def test_rollout_metrics_cover_the_epoch():
     env = Lengthening(0, action_space=UNIT)  # episodes end at steps 4, 12, 24, 40, 60 and 84
     model = learn(env, 80, normalize_returns=True, num_layers=0)
     nan, actions = np.nan, np.reshape(env.actions, (4, 20))
@@ -226,7 +224,7 @@ def test_rollout_figures_cover_the_epoch():
     }
 
 
-def test_evaluation_figures_cover_all_its_episodes():
+def test_evaluation_metrics_cover_all_its_episodes():
     eval_env = Lengthening(96, action_space=UNIT)  # two evaluations play 100, 104, and 112, 116 steps
     model = learn(counter(), 40, options={"eval_episodes": 2}, eval_env=eval_env, num_layers=0)
     assert column("eval/return") == column("eval_eprewmean") == [102, 114]
@@ -270,10 +268,53 @@ def test_a_convolutional_actor_learns_with_parameter_noise():
 def test_two_ranks_of_which_one_finishes_no_episode():
     run_on_two_ranks("tests.ddpg.ranks")
     first, second = (np.load(f"{rank}.npz") for rank in (0, 1))
-    assert np.array_equal(first["weights"], second["weights"]) and np.array_equal(first["figures"], second["figures"])
-    assert first["figures"][1] == pytest.approx(24 * 2 * 8 + 0.01)  # the return statistics count both ranks' targets
+    assert np.array_equal(first["weights"], second["weights"]) and np.array_equal(
+        first["statistics"], second["statistics"]
+    )
+    assert first["statistics"][1] == pytest.approx(24 * 2 * 8 + 0.01)  # the return statistics count both ranks' targets
     assert first["actions"][0] != second["actions"][0] and len(first["actions"]) == 96
     assert column("total/steps") == [96, 192] and column("rollout/episodes") == [6, 7]
     assert column("rollout/return") == [7, 7] and column("eval/return") == [3, 3]
     seen = np.r_[np.arange(96) % 7, 100 + np.arange(96)]
     assert (column("obs_rms_mean")[-1], column("obs_rms_std")[-1]) == pytest.approx((seen.mean(), seen.std()), 1e-3)
+
+
+def test_inspect_is_in_the_envs_units_and_a_loaded_model_keeps_its_reward_scale():
+    env = counter(action_space=spaces.Box(0, 10, (1,)))
+    start = learn(env, 0, reward_scale=0.1, num_layers=0)
+    start.weights["actor.1"].assign([np.arctanh(0.5)])
+    start.weights["critic.0"].assign([[0], [2]])
+    start.save("start")
+    model = learn(env, 0, load_path="start")
+    found = model.inspect([0], [0])
+    assert [*found.mean, found.value, *found.q_values, *model.value([[0]])] == pytest.approx([7.5, 10, -20, 1])
+
+
+def test_a_reward_scale_that_the_models_env_already_has_is_not_applied_twice():
+    env = make_vec_env("Pendulum-v1", None, 1, 0, reward_scale=0.1)
+    learn(env, 0, num_layers=0).save("start")
+    model = run.main(["--load_path=start", "--reward_scale=0.1", "--num_timesteps=0"])
+    assert (model.spec.recipe.reward_scale, model.settings["reward_scale"]) == (0.1, 1)
+
+
+def test_a_users_network_is_trained_in_training_mode_and_with_its_regulariser():
+    def network(obs):
+        dense = kit.keras.layers.Dense(2, kernel_regularizer=kit.keras.regularizers.L2(1e4))
+        return dense(kit.keras.layers.BatchNormalization(momentum=0.5)(obs))
+
+    settings = {"normalize_observations": False, "nb_train_steps": 100, "actor_lr": 0.03, "critic_lr": 0.03}
+    agent = learn(counter(1, offset=7), 10, network, **settings).agent
+    for model in (agent.actor, agent.critic):
+        norm, dense = model.layers[0].layers[-2:]
+        assert float(norm.moving_mean[0]) == pytest.approx(7) and abs(dense.kernel.numpy()).max() < 0.05
+
+
+def test_a_stack_of_gradient_steps_gives_what_one_after_another_does():
+    settings = {"noise_type": "none", "normalize_observations": False, "num_layers": 0, "tau": 0.5}
+    together = learn(counter(1, offset=1), 1, nb_rollout_steps=1, nb_train_steps=3, **settings)
+    apart, step = learn(counter(1, offset=1), 0, **settings), np.ones((8, 1), np.float32)
+    actions = np.tile(apart.predict([1])[0], (8, 1))
+    batch = kit.Transitions(step, actions, step[:, 0], 0 * step[:, 0], 2 * step)
+    losses = [float(apart.agent.update(batch, None, 1e-4, 1e-3)["critic_loss"]) for _ in range(3)]
+    assert column("train/loss_critic") == pytest.approx([np.mean(losses)], rel=1e-5)
+    np.testing.assert_allclose(flat_weights(together), flat_weights(apart), atol=1e-6)

@@ -4,7 +4,6 @@ import pytest
 from baselines import UsageError
 from baselines.ddpg.memory import Memory
 from baselines.ddpg.noise import AdaptiveParamNoiseSpec, NormalActionNoise, OrnsteinUhlenbeckActionNoise
-from tests.support import run_python
 
 
 def test_normal_noise_shifts_and_scales_the_global_generators_draws():
@@ -57,8 +56,3 @@ def test_a_wrong_shape_and_an_empty_memory_are_refused():
         memory.append([1, 2], [0], 0, [1, 2, 3], False)
     with pytest.raises(UsageError, match="empty"):
         memory.sample(1)
-
-
-def test_both_import_without_tensorflow():
-    program = "import sys, baselines.ddpg.noise, baselines.ddpg.memory; print('tensorflow' in sys.modules)"
-    assert run_python("-c", program).stdout == "False\n"

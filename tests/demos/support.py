@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 
 from baselines._demos.demonstrations import joined
-from baselines._demos.episodes import recorded_episode
+from baselines.kit import recorded_episode
 from tests.contract.subjects import Subject
 
 

@@ -10,13 +10,11 @@ from gymnasium import spaces
 
 from baselines import UsageError, bc, cql
 from baselines._demos import baselines_layout, npz, own_layout
-from baselines._demos.reading import read_demonstrations
 from baselines._envs.entrance import as_vec_env
-from baselines._envs.spec import EnvSpec
 from baselines.common.cmd_util import make_env, make_vec_env
 from baselines.common.vec_env import VecNormalize
 from baselines.gail.dataset.mujoco_dset import Mujoco_Dset
-from baselines.kit import Examples
+from baselines.kit import EnvSpec, Examples, read_demonstrations
 from tests.demos.support import balance_pole, objects, played
 from tests.envs import Noise
 
@@ -206,10 +204,11 @@ def test_a_dataset_from_minaris_collector_loads_and_trains(monkeypatch):
     envs = {"pole": gymnasium.make("CartPole-v1", max_episode_steps=60), "cards": gymnasium.make("Blackjack-v1")}
     for (name, env), policy in zip(envs.items(), (balance_pole, lambda obs: 1), strict=True):
         collector = minari.DataCollector(env)
-        expected = Examples(played(collector, policy), EnvSpec.of(as_vec_env(env)))
+        spec = EnvSpec.of(as_vec_env(env))
+        expected = Examples(played(collector, policy), spec)
         collector.create_dataset(f"own/{name}-v0")
         for path in (f"own/{name}-v0", f"datasets/own/{name}-v0", f"datasets/own/{name}-v0/data"):
-            found = Examples(path, expected._spec)
+            found = Examples(path, spec)
             np.testing.assert_equal(
                 vars(found.demos) | {"source": 0, "env_id": 0}, vars(expected.demos) | {"source": 0, "env_id": 0}
             )
