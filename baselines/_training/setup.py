@@ -58,6 +58,8 @@ class Setup:
         self.files = RunFiles(self.options, ranks)
         self.restored = read_newest(self.files.folder, ranks) if self.options.resume else None
         start = self._find_start()
+        if "reward_scale" in own and _is_recipe(asked.get("env")) and _env_has_scale(start, given.get("reward_scale")):
+            del given["reward_scale"]
         self.seed: int = asked["seed"] if "seed" in asked else self._earlier_or_new_seed()
         self.seeds_env = "seed" in asked or _is_recipe(asked.get("env")) or is_made_here(asked["env"])
         """An env object keeps the seed that its owner gave it, unless `learn` was given one."""
@@ -232,6 +234,13 @@ def _run_options(given: Mapping[str, Any]) -> RunOptions:
         if getattr(options, name) not in (RUN_OPTIONS[name].default, []):
             raise UsageError(f"{name} is given both as an argument and in options. Leave one out.")
     return dataclasses.replace(options, **as_keywords) if as_keywords else options
+
+
+def _env_has_scale(start: Any, scale: float | None) -> bool:
+    """Version 1 gave --reward_scale to the env, never to the algorithm. Repeating the flag mustn't apply it twice."""
+    recipe = isinstance(start, dict) and start["env"]["recipe"]
+    is_in_env = bool(recipe) and scale not in (None, 1) and recipe.get("reward_scale") == scale
+    return is_in_env and start.get("settings", {}).get("reward_scale", 1) == 1
 
 
 def _is_recipe(env: Any) -> bool:

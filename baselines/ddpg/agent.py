@@ -35,16 +35,17 @@ class Agent:
         tau: float,
         reward_scale: float = 1.0,
     ) -> None:
-        def with_head(outputs: int, action_size: int = 0) -> Any:
+        def with_target(outputs: int, action_size: int = 0) -> list[Any]:
             near_zero = keras.initializers.RandomUniform(-HEAD_BOUND, HEAD_BOUND)
-            head = keras.layers.Dense(outputs, kernel_initializer=near_zero)
-            return network.with_head(spec, head, action_size=action_size, standardized=normalize_observations)
+            heads = (keras.layers.Dense(outputs, kernel_initializer=near_zero) for _ in range(2))
+            options = {"action_size": action_size, "standardized": normalize_observations}
+            return [network.with_head(spec, head, **options) for head in heads]
 
         network.adapt(lambda given: given() if is_factory(given, {}) else given)
         kit.expect_copies(4)
         size, encoder = kit.unit_actions(spec).size, spec.observations
-        self.actor, self.target_actor = with_head(size), with_head(size)
-        self.critic, self.target_critic = with_head(1, size), with_head(1, size)
+        self.actor, self.target_actor = with_target(size)
+        self.critic, self.target_critic = with_target(1, size)
         kit.polyak([self.target_actor, self.target_critic], [self.actor, self.critic])
         self.actor_optimizer, self.critic_optimizer = kit.Adam(self.actor), kit.Adam(self.critic)
         self.popart, self.critic_l2_reg, self.clip_norm, self.tau = popart, critic_l2_reg, clip_norm, tau
