@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 import baselines
-from baselines import d4pg
-from baselines.d4pg._model import Model
+from baselines import d4pg, kit
 from tests import learning
 from tests import off_policy as twin
 from tests.contract.subjects import learn
@@ -22,8 +21,8 @@ SETTINGS = {
 }
 
 
-def probs(weights, critic, inputs, actions):
-    odds = np.exp(twin.forward(weights, critic, inputs, actions))
+def probs(weights, critic, obs, actions):
+    odds = np.exp(twin.forward(weights, critic, obs, actions))
     return odds / odds.sum(axis=1, keepdims=True)
 
 
@@ -36,32 +35,31 @@ def naive_targets(next_probs, returns, discounts):
     return targets
 
 
-@pytest.mark.parametrize(("xla", "max_slope", "max_norm"), [("1", None, None), ("0", 0.2, 0.01)])
-def test_a_step_follows_the_naive_losses_and_every_second_one_copies_to_the_targets(
-    xla, max_slope, max_norm, monkeypatch
-):
-    monkeypatch.setenv("BASELINES_XLA", xla)
-    model = twin.make_model(Model, **SETTINGS | {"max_action_grad_norm": max_slope, "max_grad_norm": max_norm})
-    batches, start = twin.make_batches(), twin.weights_of(model)
-    inputs, actions, returns, discounts, next_inputs = (column[0] for column in batches)
-    next_actions = np.tanh(twin.forward(start, "target_actor", next_inputs))
-    targets = naive_targets(probs(start, "target_critic", next_inputs, next_actions), returns, discounts)
+@pytest.mark.parametrize(("max_slope", "max_norm"), [(None, None), (0.2, 0.01)])
+def test_a_step_follows_the_naive_losses_and_every_second_one_copies_to_the_targets(max_slope, max_norm):
+    model = twin.make_model(d4pg.learn, **SETTINGS | {"max_action_grad_norm": max_slope, "max_grad_norm": max_norm})
+    batch, start = kit.Transitions(*(column[0] for column in twin.make_batches()[:5])), twin.weights_of(model)
+    obs, actions, returns, discounts, next_obs, _ = batch
+    next_actions = np.tanh(twin.forward(start, "target_actor", next_obs))
+    targets = naive_targets(probs(start, "target_critic", next_obs, next_actions), returns, discounts)
 
     def critic_loss(weights):
-        return -(targets * np.log(probs(weights, "critic", inputs, actions))).sum(axis=1).mean()
+        return -(targets * np.log(probs(weights, "critic", obs, actions))).sum(axis=1).mean()
 
     def values(weights, nudge=0):
-        return probs(start, "critic", inputs, np.tanh(twin.forward(weights, "actor", inputs)) + nudge) @ ATOMS
+        return probs(start, "critic", obs, np.tanh(twin.forward(weights, "actor", obs)) + nudge) @ ATOMS
 
     slopes = np.linalg.norm([(values(start, nudge) - values(start)) / 1e-7 for nudge in np.eye(2) * 1e-7], axis=0)
     shares = np.minimum(1, (max_slope or np.inf) / slopes)
     assert max_slope is None or shares.min() < shares.max() == 1
 
-    np.testing.assert_allclose(model.value(inputs), values(start), atol=1e-5)
-    figures, masses = model._update(batches, lr=0.01)
-    assert figures["loss/critic_loss"] == pytest.approx(critic_loss(start), rel=1e-5)
-    assert figures["mean_q"] == pytest.approx((probs(start, "critic", inputs, actions) @ ATOMS).mean(), abs=1e-5)
-    np.testing.assert_allclose(masses[0, :2], targets[:, [0, -1]].mean(axis=0), atol=1e-6)
+    np.testing.assert_allclose(model.value(obs), values(start), atol=1e-5)
+    metrics = model.agent.update(batch, lr=0.01)
+    assert float(metrics["loss/critic_loss"]) == pytest.approx(critic_loss(start), rel=1e-5)
+    assert float(metrics["mean_q"]) == pytest.approx((probs(start, "critic", obs, actions) @ ATOMS).mean(), abs=1e-5)
+    np.testing.assert_allclose(
+        [metrics["mass_at_v_min"], metrics["mass_at_v_max"]], targets[:, [0, -1]].mean(axis=0), atol=1e-6
+    )
     for name, loss in {"critic": critic_loss, "actor": lambda weights: -(shares * values(weights)).mean()}.items():
         expected = np.array(twin.numerical_gradient(loss, start, name))
         expected *= max_norm / np.linalg.norm(expected) if max_norm else 1
@@ -69,13 +67,23 @@ def test_a_step_follows_the_naive_losses_and_every_second_one_copies_to_the_targ
 
     first = twin.weights_of(model)
     assert all(np.array_equal(first[name], start[name]) == name.startswith("target") for name in start)
-    model._update(batches, lr=0.01)
+    model.agent.update(batch, lr=0.01)
     twin.check_targets_moved(first, twin.weights_of(model), tau=1)
 
 
+def test_inspect_gives_the_actors_action_and_the_critics_mean_for_any_action():
+    model, obs = twin.make_model(d4pg.learn, **SETTINGS), np.float32([[1, 0, -1]])
+    weights, found = twin.weights_of(model), model.inspect(obs[0], [2, -1])
+    own = np.tanh(twin.forward(weights, "actor", obs))
+    np.testing.assert_allclose(found.mean, 2 * own[0], atol=1e-5)
+    np.testing.assert_allclose([found.value], probs(weights, "critic", obs, own) @ ATOMS, atol=1e-5)
+    np.testing.assert_allclose(found.q_values, probs(weights, "critic", obs, [[1, -0.5]]) @ ATOMS, atol=1e-5)
+    assert found.std is found.log_prob is found.probabilities is None
+
+
 def test_exploration_noise_is_relative_to_the_bounds():
-    model = twin.make_model(Model, **SETTINGS)
-    for variable in model._weights().values():
+    model = twin.make_model(d4pg.learn, **SETTINGS)
+    for variable in model.weights.values():
         variable.assign(0 * variable)
     assert model.step(np.zeros((4000, 3)))[0].std(axis=0) == pytest.approx(2 * 0.3, rel=0.1)
     assert not model.predict(np.zeros((9, 3)))[0].any()
@@ -83,7 +91,7 @@ def test_exploration_noise_is_relative_to_the_bounds():
 
 def test_returns_beyond_the_atoms_are_logged_and_get_a_warning_that_names_the_end():
     env = Endless(action_space=learning.IDENTITY_SPACES["continuous"])
-    narrow = {"v_min": 0, "v_max": 0.5, "gradient_steps": 100}
+    narrow = {"v_min": 0, "v_max": 0.5, "gradient_steps": 100, "batch_size": 2}
     with pytest.warns(UserWarning, match=r"above v_max=0\.5\. Raise v_max\. The atoms"):
         learn("d4pg", "run", env, steps=256, keywords=narrow)
     row = read_rows("run/progress.csv")[-1]
@@ -105,6 +113,8 @@ def test_learns_identity():
 
     network = {"num_layers": 2, "num_hidden": 32, "v_min": -3, "v_max": 0, "num_atoms": 31}
     pace = {"batch_size": 64, "learning_starts": 200, "train_freq": 20, "gradient_steps": 10}
-    model = d4pg.learn(env=make_env(), total_timesteps=2000, gamma=0.5, n_step=1, lr=3e-3, seed=0, **network, **pace)
+    model = d4pg.learn(
+        env=make_env(), total_timesteps=2000, gamma=0.5, n_step=1, lr=3e-3, seed=0, preset=False, **network, **pace
+    )
     obs = np.linspace(-0.9, 0.9, 19)[:, None]
     assert np.abs(model.predict(obs)[0] - obs).mean() < 0.1

@@ -1,7 +1,8 @@
 """What the tests of c51, qrdqn, iqn and rainbow share."""
 
+import importlib
+
 from baselines import RunOptions
-from baselines._algorithms import algorithm_module
 from tests.contract.subjects import Subject, subject
 
 
@@ -16,5 +17,7 @@ def make_subject(**own):
 
 def learn(alg, env, steps, options=None, **keywords):
     options = RunOptions(**{"log_path": "run", **(options or {})})
-    keywords = {"seed": 0, **subject(alg).small, **keywords}
-    return algorithm_module(alg, alg).learn(env=env, total_timesteps=steps, options=options, **keywords)
+    keywords = {"seed": 0, "preset": False, **subject(alg).small, **keywords}
+    return importlib.import_module(f"baselines.{alg}").learn(
+        env=env, total_timesteps=steps, options=options, **keywords
+    )

@@ -3,12 +3,13 @@ import pytest
 from gymnasium import spaces
 
 import baselines
-from baselines import NonFiniteError, UsageError, c51, iqn, rainbow, run
-from baselines._distributional.model import DistributionalModel
+from baselines import NonFiniteError, UsageError, c51, iqn, kit, run
 from baselines.common.vec_env import DummyVecEnv
 from tests.distributional.runs import learn
 from tests.envs import Counter, Endless, Masked
 from tests.support import flat_weights, read_rows
+
+ALL = ["c51", "qrdqn", "iqn", "rainbow"]
 
 
 class Bet(Counter):
@@ -53,15 +54,20 @@ class Lock(Counter):
 
 @pytest.fixture
 def updates(monkeypatch):
-    """The batches, masks, weights and losses of each update."""
-    calls, update = [], DistributionalModel._update
+    """The batches, importance weights and new priorities of each update."""
+    calls, compile_steps = [], kit.Run.compile_steps
 
-    def spy(model, *arguments):
-        losses, figures = update(model, *arguments)
-        calls.append((*arguments[:3], losses))
-        return losses, figures
+    def compile_with_spy(run, step):
+        update = compile_steps(run, step)
 
-    monkeypatch.setattr(DistributionalModel, "_update", spy)
+        def spy(batches, weights, *rest, **keywords):
+            metrics = update(batches, weights, *rest, **keywords)
+            calls.append((batches, weights, metrics["priorities"]))
+            return metrics
+
+        return spy
+
+    monkeypatch.setattr(kit.Run, "compile_steps", compile_with_spy)
     return calls
 
 
@@ -87,7 +93,7 @@ def test_a_sure_reward_is_preferred_to_a_lottery_that_pays_less(alg, keywords, a
     assert model.predict(np.ones(1))[0] == action
 
 
-@pytest.mark.parametrize("alg", ["c51", "qrdqn", "iqn", "rainbow"])
+@pytest.mark.parametrize("alg", ALL)
 def test_a_late_reward_is_preferred_to_a_small_early_one(alg):
     pace = {"lr": lambda f: 0.03 * f, "gradient_steps": 4, "buffer_size": 2000, "num_hidden": 16}
     model = learn(alg, Lock(), 2000, gamma=0.9, exploration_final_eps=0.5, **pace)
@@ -101,7 +107,7 @@ def test_the_atari_preset_trains_on_images(alg, capfd):
     flags = [f"--alg={alg}", "--env=PongNoFrameskip-v4", "--num_timesteps=16", "--log_path=run"]
     pytest.importorskip("ale_py")
     model = run.main([*flags, *small])
-    assert int(model._adam.steps) == 2 and "grappler" not in capfd.readouterr().err
+    assert int(model.agent.optimizer.steps) == 2 and "grappler" not in capfd.readouterr().err
     assert model.distribution(np.zeros((84, 84, 4), np.uint8)).returns.shape[0] == 6
 
 
@@ -116,27 +122,33 @@ def test_a_support_that_is_too_narrow_gets_one_warning_and_the_end_mass_is_logge
     )
 
 
-def test_epsilon_gradient_steps_and_target_copies_count_the_steps_of_all_envs():
+@pytest.mark.parametrize("alg", ALL)
+def test_epsilon_gradient_steps_and_target_copies_count_the_steps_of_all_envs(alg):
     seen = {}
 
     def look(status):
         model = status.model
-        seen[status.steps] = int(model._adam.steps), model._target.weights[-1].numpy().tobytes(), model._epsilon
+        seen[status.steps] = (
+            int(model.agent.optimizer.steps),
+            model.agent.target.action_value.weights[-1].numpy().tobytes(),
+            model.policy.epsilon,
+        )
 
     pace = {"train_freq": 6, "gradient_steps": 2, "target_update_interval": 18, "learning_starts": 20}
     rates = {"exploration_fraction": 0.5, "exploration_final_eps": 0.5}
-    learn("qrdqn", DummyVecEnv([Counter] * 3), 60, {"callbacks": look}, **pace, **rates)
+    learn(alg, DummyVecEnv([Counter] * 3), 60, {"callbacks": look}, **pace, **rates)
     steps, _, epsilons = zip(*seen.values(), strict=True)
     assert steps == (0, 0, 0, 2, 4, 6, 8, 10, 12, 14) and epsilons == pytest.approx([0.9, 0.8, 0.7, 0.6, *[0.5] * 6])
     assert [step for step in list(seen)[1:] if seen[step][1] != seen[step - 6][1]] == [36, 54]
 
 
-def test_priorities_are_the_unweighted_losses_and_weights_follow_beta(updates):
+@pytest.mark.parametrize("alg", ALL)
+def test_draws_are_weighted_by_the_latest_priorities_and_beta(alg, updates):
     settings = {"prioritized_replay": True, "prioritized_replay_alpha": 0.7, "train_freq": 1, "learning_starts": 20}
-    learn("qrdqn", Counter(1000), 23, lr=0, batch_size=200, **settings)
+    learn(alg, Counter(1000), 23, lr=0, batch_size=200, activation="relu", **settings)
     priorities, highest = np.ones(21), 1
-    for step, (batches, _, weights, losses) in enumerate(updates, 21):
-        slots = batches.inputs.astype(int).ravel()  # the observation is the slot
+    for step, (batches, weights, losses) in enumerate(updates, 21):
+        slots = batches.obs.astype(int).ravel()  # the observation is the slot
         expected = priorities[slots] ** (-0.7 * (0.4 + 0.6 * step / 23))
         np.testing.assert_allclose(weights[0], expected / expected.max(), rtol=1e-5)
         priorities[slots], highest = losses[0], max(highest, losses.max())
@@ -152,8 +164,8 @@ def test_no_forbidden_action_is_taken_or_valued_at_the_end_of_n_steps(updates):
 
     env = DummyVecEnv([lambda: ShowsItsMask(terminated=False)] * 2)
     model = learn("rainbow", env, 200, mask_actions=True, gamma=0.9, v_min=-30, exploration_final_eps=0.3)
-    for batches, next_allowed, *_ in updates:
-        assert np.array_equal(next_allowed @ 2 ** np.arange(5), batches.next_inputs[..., 0])
+    for batches, *_ in updates:
+        assert np.array_equal(batches.next_mask @ 2 ** np.arange(5), batches.next_obs[..., 0])
     assert min(batches.discounts.min() for batches, *_ in updates) == pytest.approx(0.9**3)
     assert len(baselines.evaluate(model, Masked(), episodes=3).returns) == 3
 
@@ -172,7 +184,7 @@ def test_a_diverging_run_says_so_with_prioritised_replay_too():
 
 
 def test_a_model_with_the_default_layers_loads_into_learn():
-    keywords = {"env": "CartPole-v1", "total_timesteps": 0}
+    keywords = {"env": "CartPole-v1", "total_timesteps": 0, "preset": False}
     c51.learn(seed=0, **keywords).save("model")
     assert np.array_equal(flat_weights(c51.learn(load_path="model", **keywords)), flat_weights(baselines.load("model")))
 
@@ -182,9 +194,9 @@ def test_the_command_keeps_the_quantiles_that_a_loaded_model_acts_on():
     assert run.main(["--load_path=model", "--num_timesteps=0"]).distribution([0, 0, 0, 0]).returns.shape == (2, 3)
 
 
-@pytest.mark.parametrize(
-    "keywords", [{"exploration_spread": 7}, {"prioritized_replay": False, "prioritized_replay_alpha": 1}]
-)
-def test_options_that_would_do_nothing_are_refused(keywords):
+@pytest.mark.parametrize("alg", ALL)
+@pytest.mark.parametrize("keywords", [{"exploration_spread": 7}, {"prioritized_replay_alpha": 1}])
+def test_options_that_would_do_nothing_are_refused(alg, keywords):
+    plain = {"exploration_fraction": 0, "exploration_final_eps": 0, "prioritized_replay": False}
     with pytest.raises(UsageError, match=next(iter(keywords))):
-        rainbow.learn(env=Counter(), total_timesteps=0, **keywords)
+        learn(alg, Counter(), 0, **plain, **keywords)

@@ -1,13 +1,7 @@
 import numpy as np
 import pytest
 
-from baselines._distributional.quantiles import midpoints, quantile_losses
-from baselines._replay.store import Transitions
-from baselines._tensor.backend import tf
-
-
-def batch_of(returns, discounts):
-    return Transitions(None, None, np.float32(returns), np.float32(discounts), None)
+from baselines.kit import midpoints, quantile_losses, tf
 
 
 # The targets are 0, 1.5 and 4. The errors are -1, 0.5 and 3 at tau 1/4, and 0, 1.5 and 4 at tau 3/4.
@@ -20,19 +14,15 @@ def batch_of(returns, discounts):
     ],
 )
 def test_the_loss_sums_over_unsorted_quantiles_and_averages_over_targets(kappa, expected):
-    losses = quantile_losses(
-        tf.constant([[1.0, 0]]), midpoints(2), tf.constant([[-2.0, 1, 6]]), batch_of([1], [0.5]), kappa
-    )
+    losses = quantile_losses(tf.constant([[1.0, 0]]), midpoints(2), tf.constant([[0, 1.5, 4]]), kappa)
     assert losses.numpy().tolist() == [pytest.approx(expected)]
 
 
 def test_each_row_has_its_own_taus_and_is_at_rest_on_those_quantiles_of_its_targets():
-    quantiles, next_quantiles = tf.constant([[1.5, 8.5], [6.5, 0.5]]), tf.constant([range(10)] * 2, tf.float32)
+    quantiles, targets = tf.constant([[1.5, 8.5], [6.5, 0.5]]), tf.constant([range(10)] * 2, tf.float32)
     with tf.GradientTape() as tape:
-        tape.watch([quantiles, next_quantiles])
-        losses = quantile_losses(
-            quantiles, np.float32([[0.2, 0.9], [0.7, 0.4]]), next_quantiles, batch_of([0, 0], [1, 1]), 0
-        )
-    of_quantiles, of_targets = tape.gradient(losses, [quantiles, next_quantiles])
+        tape.watch([quantiles, targets])
+        losses = quantile_losses(quantiles, np.float32([[0.2, 0.9], [0.7, 0.4]]), targets, 0)
+    of_quantiles, of_targets = tape.gradient(losses, [quantiles, targets])
     np.testing.assert_allclose(of_quantiles, [[0, 0], [0, 0.1 - 0.4]], atol=1e-6)
     assert of_targets is None

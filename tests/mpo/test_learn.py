@@ -10,7 +10,8 @@ BOX = spaces.Box(np.float32([0, -1]), np.float32([10, 3]))
 
 
 def untrained(space, **keywords):
-    return mpo.learn(env=Counter(action_space=space), total_timesteps=0, num_layers=1, num_hidden=4, seed=0, **keywords)
+    env = Counter(action_space=space)
+    return mpo.learn(env=env, total_timesteps=0, num_layers=1, num_hidden=4, seed=0, preset=False, **keywords)
 
 
 @pytest.mark.parametrize(
@@ -22,22 +23,21 @@ def untrained(space, **keywords):
     ],
 )
 def test_the_dual_variables_start_where_they_are_told(space, keywords, expected):
-    assert [raw.numpy().tolist() for raw in untrained(space, **keywords)._networks["duals"].weights] == expected
+    assert [raw.numpy().tolist() for raw in untrained(space, **keywords).agent.duals.weights] == expected
 
 
 def test_a_gaussian_starts_in_the_middle_of_the_bounds_and_is_clipped_to_them():
     model = untrained(BOX, init_std=0.2)
     actions = model.step(np.zeros((4000, 1)))[0]
     np.testing.assert_allclose([actions.mean(0), actions.std(0)], [[5, 1], [1, 0.4]], rtol=0.05)
-    model._networks["actor"].layers[-1].bias.assign([0.5, -3, 0, 0])
+    model.agent.actor.layers[-1].bias.assign([0.5, -3, 0, 0])
     assert model.predict(np.zeros(1))[0].tolist() == [7.5, -1]
-    assert model._box_action(np.float32([[0.5, -3, 0, 0]])).numpy().tolist() == [[7.5, -1]]
+    assert model.policy.mode(np.float32([[0.5, -3, 0, 0]])).numpy().tolist() == [[0.5, -1]]
 
 
 def test_a_categorical_policy_samples_its_softmax_over_the_allowed_actions():
     model, obs = untrained(spaces.Discrete(3, start=-1)), np.zeros((4000, 1))
-    model._networks["actor"].layers[-1].bias.assign(np.log([0.1, 0.3, 0.6], dtype=np.float32))
-    model._renew_outputs()
+    model.agent.actor.layers[-1].bias.assign(np.log([0.1, 0.3, 0.6], dtype=np.float32))
     np.testing.assert_allclose(np.bincount(model.step(obs)[0] + 1) / 4000, [0.1, 0.3, 0.6], atol=0.03)
     masked = model.predict(obs, action_mask=[1, 1, 0], deterministic=False)[0]
     np.testing.assert_allclose(np.bincount(masked + 1) / 4000, [0.25, 0.75], atol=0.03)
@@ -49,6 +49,7 @@ def test_a_categorical_policy_samples_its_softmax_over_the_allowed_actions():
     ("space", "keywords", "message"),
     [
         (spaces.Discrete(2), {"epsilon_std": 0.1}, "epsilon_std is for Box actions"),
+        (spaces.MultiBinary(2), {}, "needs Box or Discrete actions"),
         (BOX, {"num_samples": 1}, "Set it to 2 or more"),
         (spaces.Box(-1, np.inf, (1,)), {}, "mpo needs finite action bounds"),
     ],
@@ -58,6 +59,7 @@ def test_what_cannot_work_is_refused(space, keywords, message):
         untrained(space, **keywords)
 
 
+@pytest.mark.xla
 @pytest.mark.parametrize(("kind", "least_reward"), [("continuous", -0.03), ("discrete", 0.9)])
 def test_learns_one_step_episodes_within_the_bounds_on_the_kl(kind, least_reward):
     """A policy that was fitted in the states that transitions lead to would have nothing to go by."""
@@ -76,7 +78,7 @@ def test_learns_one_step_episodes_within_the_bounds_on_the_kl(kind, least_reward
     settings |= {"learning_starts": 600, "train_freq": 40, "gradient_steps": 40, "target_update_period": 10}
     if kind == "continuous":
         settings |= {"num_samples": 8, "init_std": 0.2}
-    model = mpo.learn(env=make_env(), total_timesteps=1600, seed=0, options=options, **settings)
+    model = mpo.learn(env=make_env(), total_timesteps=1600, seed=0, preset=False, options=options, **settings)
     rewards, _ = learning.play(model, make_env, steps=4)
     assert rewards.mean() > least_reward
     for name in ("kl_ratio/weights", "kl_ratio/policy"):

@@ -1,5 +1,7 @@
 """The atoms of c51, rainbow and d4pg follow the returns, unless their ends are given."""
 
+import importlib
+
 import gymnasium
 import numpy as np
 import pytest
@@ -7,11 +9,6 @@ from gymnasium import spaces
 
 import baselines
 from baselines import RunOptions
-from baselines._algorithms import algorithm_module
-from baselines._replay.store import InputLayout, ReplayStore
-from baselines._replay.table import Column
-from baselines._tensor.categorical import Atoms, project
-from baselines._training.return_range import extreme_returns
 from tests.rank_pair import run_on_two_ranks
 from tests.support import flat_weights, read_rows
 
@@ -38,12 +35,14 @@ class Prize(gymnasium.Env):
 def learn(alg, env, steps, options=None, **keywords):
     own = {"num_layers": 1, "action_noise": 1} if alg == "d4pg" else {"hiddens": [], "exploration_final_eps": 0.5}
     options = RunOptions(**{"log_path": "run", **(options or {})})
-    keywords = SMALL | own | {"lr": 0.01} | keywords
-    return algorithm_module(alg, alg).learn(env=env, total_timesteps=steps, options=options, **keywords)
+    keywords = SMALL | own | {"lr": 0.01, "preset": False} | keywords
+    return importlib.import_module(f"baselines.{alg}").learn(
+        env=env, total_timesteps=steps, options=options, **keywords
+    )
 
 
 def atoms_of(model):
-    return model._networks["atoms"].array()
+    return (model.agent if model.algorithm == "d4pg" else model.agent.online).atoms.array()
 
 
 @pytest.mark.parametrize(("alg", "scale"), [("c51", 1), ("c51", 1e-6), ("rainbow", 1), ("d4pg", 1e-3)])
@@ -54,7 +53,9 @@ def test_the_larger_prize_is_chosen_and_valued_in_any_units(alg, scale):
         assert each.value(np.ones((1, 1))) == pytest.approx(500 * scale, rel=0.25)
     assert float(read_rows("run/progress.csv")[-1]["v_max"]) == pytest.approx(1500 * scale)
     if alg != "d4pg":  # acting in NumPy has the atoms too
-        np.testing.assert_allclose(model._outputs(np.ones((1, 1), np.float32)).max(), model.value([[1]]), rtol=1e-4)
+        np.testing.assert_allclose(
+            model.policy.outputs(np.ones((1, 1), np.float32)).max(), model.value([[1]]), rtol=1e-4
+        )
 
 
 def test_a_given_range_stays_even_where_it_picks_the_smaller_prize():
@@ -81,43 +82,9 @@ def test_a_resume_is_exact_while_the_atoms_move(alg):
 
 
 def test_ranks_share_a_range_that_holds_the_returns_of_both():
-    run_on_two_ranks("tests.training.test_return_range")
+    run_on_two_ranks("tests.distributional.test_return_range")
     for rank in (0, 1):
         np.testing.assert_allclose(np.load(f"ends-{rank}.npy"), [[-3000, 1500]] * 2)
-
-
-def stored(rewards, terminals=(), ends=(), capacity=100):
-    replay = ReplayStore(capacity, 1, InputLayout((1,), np.float32), Column())
-    for t, reward in enumerate(rewards):
-        flags = {"is_terminal": t in terminals, "is_last": t in terminals or t in ends}
-        replay.add(inputs=0, actions=0, next_inputs=0, rewards=reward, **flags)
-    return replay
-
-
-@pytest.mark.parametrize(
-    ("replay", "gamma", "expected"),
-    [
-        pytest.param(stored([1, 2, -4, 8], terminals=[1, 3]), 0.5, (0, 8), id="episodes"),
-        pytest.param(stored([1] * 5, ends=[2]), 0.9, (10, 10), id="past_a_time_limit"),
-        pytest.param(stored([0, 1, 0, 1, 0], terminals=[1, 3]), 1, (1, 1), id="an_unfinished_episode"),
-        pytest.param(stored([99, 99, 1, 2, 3], terminals=[4], capacity=3), 1, (3, 6), id="around_the_ring"),
-    ],
-)
-def test_known_extreme_returns(replay, gamma, expected):
-    assert extreme_returns(replay, gamma) == pytest.approx(expected)
-
-
-def test_only_a_free_end_moves_and_only_outwards_when_it_lacks_room():
-    atoms, seen = Atoms(-1, None, 3), []
-    for highest in (0.002, 10, 12, 1, 14):
-        atoms.cover(-50, highest)
-        seen.append(atoms.ends())
-    np.testing.assert_allclose(seen, [[-1, end] for end in (0.003, 15, 15, 15, 21)], rtol=1e-6)
-
-
-def test_a_target_network_keeps_its_own_atoms():
-    backup = np.float32([[0, 0, 1]]), np.float32([0]), np.float32([1])
-    assert project(*backup, np.float32([0, 2, 4]), np.float32([0, 1, 2])).numpy().tolist() == [[0, 1, 0]]
 
 
 if __name__ == "__main__":

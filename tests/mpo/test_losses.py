@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from baselines._tensor.backend import tf
-from baselines.mpo._loss import constraint_loss, decoupled_kls, distance_from_bounds, dual_value, reweight
+from baselines.kit import tf
+from baselines.mpo.losses import constraint_loss, decoupled_kls, distance_from_bounds, dual_value, reweight
 
 
 def with_slope(prior, values, temperature, epsilon):
