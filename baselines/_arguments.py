@@ -21,7 +21,7 @@ from baselines._limits import check_option
 
 @dataclass(frozen=True)
 class Range:
-    """In `Annotated`, the numbers that an option takes, and the words that follow "a number" in a refusal."""
+    """In `Annotated`, the numbers that an option takes, with their wording for help and refusals."""
 
     wording: str
     holds: Callable[[float], bool]

@@ -24,7 +24,7 @@ class Agent:
     ) -> None:
         self.ent_coef, self.vf_coef, self.vf_fisher_coef = ent_coef, vf_coef, vf_fisher_coef
         self.max_grad_norm, self.kfac_clip = max_grad_norm, kfac_clip
-        self.policy = kit.ActorCritic(spec, network)
+        self.policy, self.mean_over_ranks = kit.ActorCritic(spec, network), kit.mean_over_ranks()
 
     def make_optimizer(self, starts_cold: bool) -> Kfac:
         """The steps of a cold start are large enough to ruin a trained policy."""
@@ -37,6 +37,6 @@ class Agent:
             loss, terms = actor_critic_loss(pd, values, batch, self.ent_coef, self.vf_coef)
         estimates = kfac.fisher.estimate(tape, uses, pd, values, batch.samples, value_noise, self.vf_fisher_coef)
         own = [kfac.descent.gradient(tape, loss), *(tf.reshape(estimate, [-1]) for estimate in estimates)]
-        (gradient, *estimates), metrics = kfac.descent.mean_over_ranks.with_metrics(own, terms)
+        (gradient, *estimates), metrics = self.mean_over_ranks.with_metrics(own, terms)
         kfac.apply(gradient, estimates, lr, phase)
         return metrics

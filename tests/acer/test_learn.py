@@ -9,22 +9,24 @@ from gymnasium import spaces
 
 import baselines
 from baselines import RunOptions, UsageError
-from baselines._tensor.backend import keras
 from baselines.acer import learn
-from baselines.acer._model import Model
+from baselines.acer.agent import Agent
+from baselines.acer.segments import SegmentReplay
 from baselines.common.vec_env import DummyVecEnv
+from baselines.kit import keras
+from tests.a2c.updates import probed_weights
 from tests.envs import Counter, FixedSequence, Noise
 from tests.learning import check_cartpole, play
 from tests.support import read_rows
 
-SMALL = {"seed": 0, "nsteps": 4, "buffer_size": 16, "replay_start": 8}
+SMALL = {"preset": False, "seed": 0, "nsteps": 4, "buffer_size": 16, "replay_start": 8}
 
 
 @pytest.fixture
 def updates(monkeypatch):
     """The number of batches and the learning rate of each update, which then learns nothing."""
     seen = []
-    monkeypatch.setattr(Model, "_update", lambda _, segments, lr: seen.append((len(segments.rewards), lr)) or {})
+    monkeypatch.setattr(Agent, "train", lambda _, update, segments, lr: seen.append((len(segments.rewards), lr)) or {})
     return seen
 
 
@@ -45,7 +47,8 @@ def test_a_recurrent_policy_learns_a_fixed_sequence():
 
 def test_the_positional_arguments_are_those_of_openai_baselines():
     expected = (
-        "network env seed=None nsteps=20 total_timesteps=80000000 q_coef=0.5 ent_coef=0.01 max_grad_norm=10 lr=0.0007 "
+        "network=None env=None seed=None nsteps=20 total_timesteps=80000000 q_coef=0.5 ent_coef=0.01 "
+        "max_grad_norm=10 lr=0.0007 "
         "lrschedule=linear rprop_epsilon=1e-05 rprop_alpha=0.99 gamma=0.99 log_interval=100 buffer_size=50000 "
         "replay_ratio=4 replay_start=10000 c=10.0 trust_region=True alpha=0.99 delta=1 load_path=None"
     )
@@ -62,7 +65,7 @@ def test_a_keras_network_trains_with_no_clipping_and_logs_the_keys_of_openai_bas
     model = learn(network(), env, total_timesteps=40, max_grad_norm=None, log_interval=4, options=options, **SMALL)
 
     rows = read_rows("run/progress.csv")
-    assert set(rows[0]) == {
+    assert {key for key in rows[0] if not key.startswith("run/")} == {
         *("total_timesteps", "fps", "mean_episode_length", "mean_episode_reward", "eprewmean", "eplenmean"),
         *("loss", "loss_q", "entropy", "loss_policy", "loss_f", "loss_bc", "explained_variance", "norm_grads"),
         *("norm_grads_q", "norm_grads_policy"),
@@ -70,7 +73,14 @@ def test_a_keras_network_trains_with_no_clipping_and_logs_the_keys_of_openai_bas
     }
     assert [row["total_timesteps"] for row in rows] == ["4", "16", "32", "40"]
     assert (float(rows[-1]["mean_episode_length"]), float(rows[-1]["mean_episode_reward"])) == (3, 1.5)
-    np.testing.assert_equal(baselines.load("run", network=network())._get_state(), model._get_state())
+    np.testing.assert_equal(baselines.load("run", network=network()).get_state(), model.get_state())
+
+
+def test_regularisers_added_losses_and_constraints_apply_in_new_and_replayed_steps(monkeypatch):
+    monkeypatch.setattr(SegmentReplay, "batches_due", lambda *_: 2)
+    plain = {"optimizer": "sgd", "lr": 0.1, "lrschedule": "constant", "max_grad_norm": None}
+    weights = probed_weights(learn, total_timesteps=4, nsteps=4, buffer_size=4, **plain)
+    assert weights == pytest.approx([(1 - 0.1 * 2) ** 3, (1 - 0.1 * 2) ** 3, 0.25])
 
 
 def test_nested_observations_with_an_image_and_actions_that_start_below_zero():
@@ -85,7 +95,7 @@ def test_a_recurrent_run_with_time_limits_resumes_exactly():
         options = RunOptions(log_path=folder, resume=True, **options)
         settings = {"nlstm": 4, "normalize_observations": True, "log_interval": 1, **SMALL}
         model = learn("lstm", env, total_timesteps=96, options=options, **settings)
-        return model, [row | {"fps": None} for row in read_rows(f"{folder}/progress.csv")]
+        return model, [row | {"fps": None, "run/seconds": None} for row in read_rows(f"{folder}/progress.csv")]
 
     def copy_in_mid_run(status):
         if status.steps == 64:
@@ -95,9 +105,9 @@ def test_a_recurrent_run_with_time_limits_resumes_exactly():
     unbroken, rows = train("unbroken", checkpoint_interval=56, callbacks=[copy_in_mid_run])
     resumed, resumed_rows = train("broken", callbacks=[lambda status: steps.append(status.steps)])
     assert steps[0] == 64
-    np.testing.assert_equal(resumed._get_state(), unbroken._get_state())
+    np.testing.assert_equal(resumed.get_state(), unbroken.get_state())
     assert resumed_rows == rows
-    assert unbroken._policy.ob_rms.count > 95
+    assert unbroken.policy.input_statistics.count > 95
 
 
 def test_a_replay_that_a_resume_has_lost_fills_up_again_first(updates, capsys):
@@ -114,16 +124,16 @@ def test_a_replay_that_a_resume_has_lost_fills_up_again_first(updates, capsys):
 
 
 def test_a_ratio_of_zero_needs_no_replay_and_the_schedule_scales_the_learning_rate(updates):
-    learn("mlp", Counter(), nsteps=5, total_timesteps=20, lr=2, buffer_size=0, replay_ratio=0, replay_start=0)
+    learn("mlp", Counter(), nsteps=5, total_timesteps=20, lr=2, buffer_size=0, replay_ratio=0, preset=False)
     np.testing.assert_allclose(updates, [(1, 2 * (1 - step / 20)) for step in (4, 9, 14, 19)])
 
 
 @pytest.mark.parametrize(
     ("action_space", "keywords", "message"),
     [
-        (spaces.Box(-1, 1, (1,)), {}, "acer needs Discrete actions, not Box ones. Use ppo2, sac or td3"),
-        (spaces.MultiDiscrete([2, 2]), {}, "not MultiDiscrete ones. Use ppo2 or a2c"),
-        (spaces.MultiBinary(2), {}, "not MultiBinary"),
+        (spaces.Box(-1, 1, (1,)), {}, "acer needs Discrete actions, and this env has Box.* Use sac, td3 or ppo2"),
+        (spaces.MultiDiscrete([2, 2]), {}, "has MultiDiscrete.* Use ppo2"),
+        (spaces.MultiBinary(2), {}, "has MultiBinary"),
         (None, {"buffer_size": 19}, "buffer_size=19 holds no segment of nsteps=20"),
         (None, {"buffer_size": 10**15}, "Set buffer_size to less than"),
         (None, {"lrschedule": "lineal"}, "Did you mean linear"),
@@ -132,5 +142,5 @@ def test_a_ratio_of_zero_needs_no_replay_and_the_schedule_scales_the_learning_ra
 def test_what_cannot_work_is_refused_before_the_env_is_used(action_space, keywords, message):
     env = Counter(action_space=action_space)
     with pytest.raises(UsageError, match=message):
-        learn("mlp", env, total_timesteps=100, options=RunOptions(log_path="run"), **keywords)
+        learn("mlp", env, total_timesteps=100, log_path="run", preset=False, **keywords)
     assert env.actions == [] and not Path("run").exists()

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from baselines._tensor.backend import tf
-from baselines.acer._loss import loss_terms, retrace, within_trust_region
-from baselines.acer._segments import Segments
+from baselines.acer.losses import loss_terms, retrace, within_trust_region
+from baselines.acer.segments import Segments
+from baselines.kit import tf
 from tests.acer.updates import make_segments, naive_retrace, part_of
 
 quickly = settings(derandomize=True, deadline=None, max_examples=20)
@@ -54,8 +54,8 @@ def test_loss_terms_and_their_gradients_by_hand():
 def test_the_trust_region_by_hand():
     # The divergence has the slope (-1.5, -0.5), so the first direction raises it by 6, and the second lowers it.
     probs, average = np.float32([[0.5, 0.5]] * 2), np.float32([[0.75, 0.25]] * 2)
-    allowed, figures = within_trust_region(np.float32([[-4, 0], [2, 0]]), probs, average, delta=1)
+    allowed, metrics = within_trust_region(np.float32([[-4, 0], [2, 0]]), probs, average, delta=1)
 
     np.testing.assert_allclose(allowed, [[-1, 1], [2, 0]], atol=1e-4)
     expected = {"grads_f": (2**0.5 + 2) / 2, "k": 2.5**0.5, "g": 3, "k_dot_g": 4.5, "adj": 1}
-    assert {name.removeprefix("avg_norm_"): float(x) for name, x in figures.items()} == pytest.approx(expected, 1e-4)
+    assert {name.removeprefix("avg_norm_"): float(x) for name, x in metrics.items()} == pytest.approx(expected, 1e-4)

@@ -1,38 +1,43 @@
 """Models and batches for checking single updates. Under mpiexec, each of two ranks learns from half of the envs."""
 
-from types import SimpleNamespace
+import functools
 
 import numpy as np
 from gymnasium import spaces
 
-from baselines._arguments import options_of
-from baselines._mpi.communicator import Communicator
 from baselines.acer import learn
-from baselines.acer._model import Model
-from baselines.acer._segments import Segments
-from baselines.common.policies import build_policy
+from baselines.acer.segments import Segments
+from baselines.kit import Communicator
+from tests.a2c.updates import compiled
+from tests.envs import Noise
 from tests.support import flat_weights
 
-SETTINGS = "q_coef ent_coef max_grad_norm rprop_alpha rprop_epsilon gamma replay_ratio c trust_region alpha delta"
-DEFAULTS = {name: options_of(learn)[name].default for name in SETTINGS.split()}
 # With these the truncation, its correction and the trust region all come into play.
 TIGHT = {"c": 1.5, "delta": 0.05}
 
 
 def make_model(network="mlp", actions=3, value_network="copy", **settings):
-    env = SimpleNamespace(observation_space=spaces.Box(-9, 9, (4,)), action_space=spaces.Discrete(actions))
+    env = Noise(spaces.Box(-np.inf, np.inf, (4,)), spaces.Discrete(actions))
     sizes = {"mlp": {"num_hidden": 8}, "lstm": {"nlstm": 4}}[network] if isinstance(network, str) else {}
-    policy = build_policy(env, network, value_network, estimate_q=True, **sizes)()
+    model = learn(
+        network, env, total_timesteps=0, value_network=value_network, preset=False, **TIGHT | sizes | settings
+    )
     rng = np.random.default_rng(0)
-    for variable in policy.trainable_variables:
+    for variable in model.optimizer.variables:
         variable.assign(0.5 * rng.standard_normal(variable.shape, np.float32))
-    return Model(policy, None, **DEFAULTS | TIGHT | settings)
+    model.average.restart()
+    return model
+
+
+def trainer(model):
+    """A function of segments and a learning rate."""
+    return functools.partial(model.agent.train, compiled(model.agent.update, model))
 
 
 def make_segments(count=1, steps=6, envs=4, seed=1):
     rng, shape = np.random.default_rng(seed), (count, steps, envs)
     return Segments(
-        inputs=rng.standard_normal((count, steps + 1, envs, 4), np.float32),
+        obs=rng.standard_normal((count, steps + 1, envs, 4), np.float32),
         actions=rng.integers(3, size=shape),
         rewards=rng.standard_normal(shape, np.float32),
         dones=rng.random(shape) < 0.25,
@@ -60,5 +65,5 @@ def naive_retrace(probs, q, batch, gamma):
 
 if __name__ == "__main__":
     rank, model = Communicator().rank, make_model(replay_ratio=1)
-    figures = model._update(part_of(make_segments(6), np.s_[:, :, 2 * rank : 2 * rank + 2]), 0.05)
-    np.savez(f"rank-{rank}", weights=flat_weights(model), **figures)
+    metrics = trainer(model)(part_of(make_segments(6), np.s_[:, :, 2 * rank : 2 * rank + 2]), 0.05)
+    np.savez(f"rank-{rank}", weights=flat_weights(model), **metrics)

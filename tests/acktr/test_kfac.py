@@ -6,12 +6,10 @@ import keras
 import numpy as np
 import pytest
 
-from baselines._tensor.backend import tf
-from baselines._tensor.compilation import compile_function
-from baselines._tensor.layers import ChannelBias
-from baselines.acktr import _factor, _fisher
-from baselines.acktr._factor import Factor, decompose, eigendecomposition
-from baselines.acktr._kfac import Kfac
+from baselines.acktr import fisher
+from baselines.acktr.fisher import Block, Factor, decompose, eigendecomposition
+from baselines.acktr.kfac import Kfac
+from baselines.kit import ChannelBias, compile_function, tf
 from tests.acktr import twin
 from tests.acktr.updates import LR, batches, dense_on, make_model, padded_conv, weights_after_shared_batches
 from tests.rank_pair import run_on_two_ranks
@@ -50,11 +48,11 @@ def one_layer_on_both_halves(images):
     ids=lambda value: getattr(value, "__name__", ""),
 )
 def test_each_step_equals_that_by_the_damped_inverse_of_the_kronecker_product(network, patches_of, kl_clip):
-    model = make_model(network, kfac_clip=kl_clip)
-    expected = twin.steps(model._get_state()["weights"].values(), patches_of, batches(14), LR, kl_clip)
+    model, _, update = make_model(network, kfac_clip=kl_clip)
+    expected = twin.steps(model.get_state()["weights"].values(), patches_of, batches(14), LR, kl_clip)
     for (batch, noise), change in zip(batches(14), expected, strict=True):
         before = flat_weights(model)
-        model._update(batch, noise, LR)
+        update(batch, noise, LR)
         np.testing.assert_allclose(flat_weights(model) - before, change, atol=1e-3 * np.abs(change).max())
 
 
@@ -63,8 +61,8 @@ class OneWeight:
 
     def __init__(self, kl_clip=None):
         self.weight, self.factors = tf.Variable([0.0]), [Factor(1)]
-        self.solve = lambda gradient, damping: _fisher.Block(None, self.factors[0]).solve(gradient, damping)[0]
-        self.optimizer = Kfac([self.weight], self, kl_clip, max_grad_norm=0.5)
+        self.solve = lambda gradient, damping: Block(None, self.factors[0]).solve(gradient, damping)[0]
+        self.optimizer = Kfac([self.weight], self, kl_clip, max_grad_norm=0.5, starts_cold=True)
 
     def step(self, gradient, curvature=0.99, lr=0.25):
         before = self.weight.numpy()[0]
@@ -97,7 +95,7 @@ def test_factors_are_a_plain_mean_for_ten_updates_and_then_a_moving_one():
 
 def test_wide_factors_are_decomposed_less_often(monkeypatch):
     assert [Factor(width).period for width in (64, 256, 512, 576, 2600)] == [1, 1, 4, 6, 100]
-    monkeypatch.setattr(_factor, "_WIDEST_AT_EVERY_UPDATE", 0.2)
+    monkeypatch.setattr(fisher, "WIDEST_AT_EVERY_UPDATE", 0.2)
     one, values = OneWeight(), [0]
     for update in range(1, 52):
         one.step(0.0, float(update))
@@ -123,14 +121,14 @@ def test_a_failed_decomposition_gives_that_of_the_diagonal(monkeypatch):
 
 
 def test_a_kernel_with_too_many_rows_is_cut_into_blocks(monkeypatch):
-    monkeypatch.setattr(_fisher, "_WIDEST_FACTOR", 4)
-    model = make_model(dense_on, shape=(7,))
+    monkeypatch.setattr(fisher, "WIDEST_FACTOR", 4)
+    _, kfac, update = make_model(dense_on, shape=(7,))
     ((batch, noise),) = batches(1, (7,))
-    model._update(batch, noise, LR)
-    first, second = model._optimizer.fisher.blocks[:2]
+    update(batch, noise, LR)
+    first, second = kfac.fisher.blocks[:2]
     assert (first.shape, second.shape) == ((4, 4), (3, 4)) and first.outputs is second.outputs
-    np.testing.assert_allclose(first.inputs.moments, twin.mean_outer(batch.inputs[:, :4]), atol=1e-6)
-    np.testing.assert_allclose(second.inputs.moments, twin.mean_outer(batch.inputs[:, 4:]), atol=1e-6)
+    np.testing.assert_allclose(first.inputs.moments, twin.mean_outer(batch.obs[:, :4]), atol=1e-6)
+    np.testing.assert_allclose(second.inputs.moments, twin.mean_outer(batch.obs[:, 4:]), atol=1e-6)
 
 
 def test_another_kind_of_variable_gets_the_diagonal_of_its_fisher_matrix():
@@ -141,10 +139,10 @@ def test_another_kind_of_variable_gets_the_diagonal_of_its_fisher_matrix():
         def call(self, features):
             return features + self.shift
 
-    model = make_model(lambda rows: Shift()(layers.Dense(4)(rows)), shape=(3,))
+    _, kfac, update = make_model(lambda rows: Shift()(layers.Dense(4)(rows)), shape=(3,))
     for batch, noise in batches(300, (3,)):
-        model._update(batch, noise, 0.0)
-    bias, shift = (block.outputs for block in model._optimizer.fisher.blocks[1:3])
+        update(batch, noise, 0.0)
+    bias, shift = (block.outputs for block in kfac.fisher.blocks[1:3])
     assert shift.vectors is None  # it acts as the bias does, whose factor comes from each sample's gradient
     np.testing.assert_allclose(shift.values, np.diag(bias.moments), rtol=0.25)
 

@@ -9,9 +9,10 @@ import pytest
 from gymnasium import spaces
 
 import baselines
-from baselines import RunOptions, UsageError
-from baselines._errors import NonFiniteError
-from baselines.acktr import _factor, learn
+from baselines import NonFiniteError, RunOptions, UsageError
+from baselines.acktr import fisher, learn
+from baselines.acktr.agent import Agent
+from tests.a2c.updates import probed_weights
 from tests.envs import Counter, Endless, LampAndSwitch, Noise, Spoiled
 from tests.learning import IDENTITY_SPACES, check_cartpole, check_identity
 from tests.support import flat_weights, read_rows, stop_at
@@ -25,19 +26,27 @@ def train(env, updates, network="mlp", nsteps=8, options=None, **keywords):
     history, options = [], options or {}
     callbacks = [lambda status: history.append(flat_weights(status.model)), *options.get("callbacks", [])]
     options = RunOptions(**{**options, "callbacks": callbacks})
-    return learn(network, env, 0, updates * nsteps, nsteps=nsteps, options=options, **keywords), history
+    return learn(network, env, 0, updates * nsteps, nsteps=nsteps, options=options, preset=False, **keywords), history
 
 
-def diagonal_sizes(model):
-    return [factor.width for factor in model._optimizer.fisher.factors if factor.vectors is None]
+@pytest.fixture
+def optimizers(monkeypatch):
+    """Those that the runs make."""
+    made, make = [], Agent.make_optimizer
+    monkeypatch.setattr(Agent, "make_optimizer", lambda *args, **kw: made.append(make(*args, **kw)) or made[-1])
+    return made
+
+
+def diagonal_sizes(kfac):
+    return [factor.width for factor in kfac.fisher.factors if factor.vectors is None]
 
 
 def test_the_signature_is_that_of_baselines():
-    assert [(name, option.default) for name, option in inspect.signature(learn).parameters.items()][2:18] == [
-        *{"seed": None, "total_timesteps": 40_000_000, "gamma": 0.99, "log_interval": 100, "nprocs": 32}.items(),
+    assert [(name, option.default) for name, option in inspect.signature(learn).parameters.items()][2:16] == [
+        *{"seed": None, "total_timesteps": 40_000_000, "gamma": 0.99, "log_interval": 100}.items(),
         *{"nsteps": 20, "ent_coef": 0.01, "vf_coef": 0.5, "vf_fisher_coef": 1.0, "lr": 0.25}.items(),
         *{"max_grad_norm": 0.5, "kfac_clip": 0.001, "save_interval": None, "lrschedule": "linear"}.items(),
-        *{"load_path": None, "is_async": True}.items(),
+        ("load_path", None),
     ]
 
 
@@ -45,7 +54,7 @@ def test_log_keys_and_periodic_models():
     model, history = train(Counter(), 5, options={"log_path": "run"}, log_interval=2, save_interval=4)
     rows = read_rows("run/progress.csv")
     assert [row["nupdates"] for row in rows] == ["1", "2", "4", "5"]
-    assert set(rows[0]) == {
+    assert {key for key in rows[0] if not key.startswith("run/")} == {
         *("nupdates", "total_timesteps", "fps", "policy_entropy", "policy_loss", "value_loss"),
         *("explained_variance", "eprewmean", "eplenmean"),
     }
@@ -61,19 +70,19 @@ def test_identity(kind):
 
 @pytest.mark.xla
 def test_cartpole():
-    check_cartpole(learn, nsteps=32, value_network="copy", is_async=False)
+    check_cartpole(learn, nsteps=32, value_network="copy")
 
 
 @pytest.mark.parametrize(
     ("observation", "keywords"),
     [(1.0, {}), (0.0, {"layer_norm": True}), (1e4, {"nsteps": 1, "value_network": "copy"})],
 )
-def test_a_constant_observation_and_a_batch_of_one_stay_finite(observation, keywords):
+def test_a_constant_observation_and_a_batch_of_one_stay_finite(observation, keywords, optimizers):
     env = Endless(action_space=spaces.Box(-1, 1, (1,)))
     env.observe = lambda: np.float32([observation])
-    model, history = train(env, 60, num_hidden=8, **keywords)
+    _, history = train(env, 60, num_hidden=8, **keywords)
     assert np.isfinite(history).all() and not np.array_equal(history[-2], history[-3])
-    assert all(np.isfinite(array).all() for array in model._optimizer.get_state().values())
+    assert all(np.isfinite(array).all() for array in optimizers[0].get_state().values())
 
 
 def test_a_nan_reward_is_named():
@@ -89,14 +98,14 @@ def test_a_nan_reward_is_named():
         (LampAndSwitch(), "mlp", {"num_hidden": 8}),
     ],
 )
-def test_the_stock_networks_have_kronecker_factors_throughout(env, network, keywords):
-    model, history = train(env, 13, network, lr=0.02, lrschedule="constant", **keywords)
-    assert diagonal_sizes(model) == []
-    assert all(np.any(factor.values) for factor in model._optimizer.fisher.factors)
+def test_the_stock_networks_have_kronecker_factors_throughout(env, network, keywords, optimizers):
+    _, history = train(env, 13, network, lr=0.02, lrschedule="constant", **keywords)
+    assert diagonal_sizes(optimizers[0]) == []
+    assert all(np.any(factor.values) for factor in optimizers[0].fisher.factors)
     assert np.isfinite(history).all() and not np.array_equal(history[-1], history[-2])
 
 
-def test_unusual_layers_train_by_their_diagonals_and_are_left_as_they_were():
+def test_unusual_layers_train_by_their_diagonals_and_are_left_as_they_were(optimizers):
     class Folded(keras.Layer):
         """Its dense layer sees two rows for each sample."""
 
@@ -109,8 +118,8 @@ def test_unusual_layers_train_by_their_diagonals_and_are_left_as_they_were():
 
     last = layers.Dense(5, "relu")
     network = keras.Sequential([Folded(), layers.LayerNormalization(), last])
-    model, history = train(Noise(VECTOR, spaces.MultiDiscrete([2, 3])), 14, network, lr=0.02)
-    assert diagonal_sizes(model) == [6, 3, 6, 6]
+    _, history = train(Noise(VECTOR, spaces.MultiDiscrete([2, 3])), 14, network, lr=0.02)
+    assert diagonal_sizes(optimizers[0]) == [6, 3, 6, 6]
     assert (history[-3] != history[-2])[:21].all()
     assert last.activation is keras.activations.relu and "call" not in vars(last)
 
@@ -118,6 +127,17 @@ def test_unusual_layers_train_by_their_diagonals_and_are_left_as_they_were():
 def test_a_recurrent_network_is_refused():
     with pytest.raises(UsageError, match="acktr can't train a recurrent network"):
         train(Counter(), 1, "lstm", nlstm=4)
+
+
+@pytest.mark.parametrize("name", ["optimizer", "nprocs", "is_async"])
+def test_what_would_have_no_effect_is_refused(name):
+    with pytest.raises(UsageError, match=name):
+        train(Counter(), 1, **{name: "adam" if name == "optimizer" else 1})
+
+
+def test_regularisers_added_losses_and_constraints_apply():
+    weights = probed_weights(learn, total_timesteps=4, nsteps=4, lr=0.1, lrschedule="constant", max_grad_norm=None)
+    assert weights == pytest.approx([1 - 0.1 * 2, 1 - 0.1 * 2, 0.25])
 
 
 def test_a_loaded_model_has_no_cold_start_and_waits_for_its_factors():
@@ -128,10 +148,10 @@ def test_a_loaded_model_has_no_cold_start_and_waits_for_its_factors():
 
 
 def test_a_resume_is_exact_in_the_cold_start_and_between_decompositions(monkeypatch):
-    monkeypatch.setattr(_factor, "_WIDEST_AT_EVERY_UPDATE", 4)
+    monkeypatch.setattr(fisher, "WIDEST_AT_EVERY_UPDATE", 4)
     _, unbroken = train("CartPole-v1", 20, num_hidden=8)
     history = []
-    for stop, ignored in (5, {}), (14, {"nprocs": 2}), (20, {"is_async": False}):
+    for stop in (5, 14, 20):
         options = {"log_path": "run", "resume": True, "callbacks": [stop_at(8 * stop)]}
-        history += train("CartPole-v1", 20, options=options, num_hidden=8, **ignored)[1]
+        history += train("CartPole-v1", 20, options=options, num_hidden=8)[1]
     assert np.array_equal(history, unbroken)

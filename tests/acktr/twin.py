@@ -69,7 +69,7 @@ def steps(weights, patches_of, batches, lr, kl_clip):
     weights, history, factors = [weight.astype(float) for weight in weights], [], None
     cold_velocity = velocity = 0
     for update, (batch, noise) in enumerate(batches, 1):
-        gradients, estimates = gradients_and_factors(weights, patches_of(batch.inputs.astype(float)), batch, noise)
+        gradients, estimates = gradients_and_factors(weights, patches_of(batch.obs.astype(float)), batch, noise)
         gradient, change = np.concatenate(gradients), 0
         if update <= 11:
             cold_velocity = 0.9 * cold_velocity + gradient * min(1, 0.5 / np.linalg.norm(gradient))

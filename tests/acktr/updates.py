@@ -1,14 +1,15 @@
 """Small models and made-up batches. As a program, each rank takes its share of every batch."""
 
+import functools
+
 import keras
 import numpy as np
 from gymnasium import spaces
 
-from baselines._mpi.communicator import Communicator
-from baselines.a2c._loss import Batch
-from baselines.acktr.acktr import Model
-from baselines.common.misc_util import set_global_seeds
-from baselines.common.policies import build_policy
+from baselines.a2c.agent import Batch
+from baselines.acktr import learn
+from baselines.kit import Communicator
+from tests.a2c.updates import compiled
 from tests.envs import Noise
 from tests.support import flat_weights
 
@@ -16,10 +17,18 @@ SETTINGS = {"ent_coef": 0.01, "vf_coef": 0.5, "vf_fisher_coef": 0.7, "max_grad_n
 IMAGE, ROWS, ACTIONS, LR = (5, 6, 2), 16, 2, 0.05
 
 
-def make_model(network, shape=IMAGE, value_network=None, **settings):
-    set_global_seeds(0)
-    env = Noise(spaces.Box(-9, 9, shape), spaces.Box(-1, 1, (ACTIONS,)))
-    return Model(build_policy(env, network, value_network)(), None, **{**SETTINGS, **settings})
+def make_model(network, shape=IMAGE, **settings):
+    """The model, its optimiser, and a function of (batch, value noise, lr) that takes an update."""
+    env = Noise(spaces.Box(-np.inf, np.inf, shape), spaces.Box(-1, 1, (ACTIONS,)))
+    model = learn(network, env, 0, total_timesteps=0, preset=False, **SETTINGS | settings)
+    kfac = model.agent.make_optimizer(starts_cold=True)
+    step = compiled(functools.partial(model.agent.update, kfac), model)
+
+    def update(*arguments):
+        step(*arguments, kfac.start_update())
+        kfac.finish_update()
+
+    return model, kfac, update
 
 
 def batches(count, shape=IMAGE, rows=ROWS):
@@ -43,9 +52,9 @@ def weights_after_shared_batches():
     communicator, results = Communicator(), {}
     share = slice(communicator.rank, None, communicator.size)
     for network in (padded_conv, dense_on):
-        model = make_model(network)
+        model, _, update = make_model(network)
         for batch, noise in batches(14):
-            model._update(Batch(*(column[share] for column in batch[:4])), noise[share], LR)
+            update(Batch(*(column[share] for column in batch[:4])), noise[share], LR)
         results[network.__name__] = flat_weights(model)
     return results
 

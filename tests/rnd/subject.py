@@ -5,7 +5,7 @@ from tests.contract.subjects import Subject
 
 class RndSubject(Subject):
     def statistics(self, model, env):
-        novelty, head = model._novelty.get_state(), model._get_state()["intrinsic_head"]
+        novelty, head = model.novelty.get_state(), model.get_state()["intrinsic_head"]
         parts = head, *(novelty[name] for name in ("weights", "input_statistics", "sum_statistics"))
         arrays = [np.ravel(array) for part in parts for array in part.values()]
         return np.concatenate([super().statistics(model, env), *arrays])

@@ -6,15 +6,12 @@ import pytest
 from gymnasium import spaces
 
 from baselines import RunOptions, UsageError, rnd
-from baselines._envs.coding import ObservationEncoder
-from baselines._mpi.communicator import Communicator
-from baselines._training.rollout import Rollout
 from baselines.common.misc_util import set_global_seeds
 from baselines.common.vec_env import DummyVecEnv, VecEnvWrapper
-from baselines.rnd import _novelty
+from baselines.kit import EnvSpec, Rollout
 from baselines.rnd import rnd as algorithm
-from baselines.rnd._collector import estimate_returns
-from baselines.rnd._novelty import Novelty
+from baselines.rnd.novelty import Novelty
+from baselines.rnd.rnd import estimate_returns
 from tests.envs import Counter
 from tests.rnd.subject import SMALL
 from tests.support import read_rows
@@ -46,7 +43,7 @@ def test_the_bonus_matches_a_naive_twin_and_the_logged_returns_are_the_envs(monk
     sums, latest = [], np.zeros(2)
     for (_, bonus), end, row in zip(seen, (8, 12), read_rows("run/progress.csv")[1:], strict=True):
         standard = ((reached[end - 4 : end] - reached[:end].mean()) / reached[:end].std()).reshape(-1, 1)
-        errors = np.square(model._novelty.predictor(standard) - model._novelty.target(standard)).mean(1).reshape(4, 2)
+        errors = np.square(model.novelty.predictor(standard) - model.novelty.target(standard)).mean(1).reshape(4, 2)
         for step in errors:
             sums.append(latest := 0.9 * latest + step)
         np.testing.assert_allclose(bonus, errors / np.std(sums), rtol=2e-3)
@@ -55,7 +52,7 @@ def test_the_bonus_matches_a_naive_twin_and_the_logged_returns_are_the_envs(monk
 
 
 def test_only_the_envs_return_stops_at_an_episodes_end():
-    unused = dict.fromkeys(("inputs", "samples", "starts", "allowed", "next_inputs", "cut_short", "episodes"))
+    unused = dict.fromkeys(("obs", "samples", "starts", "mask", "next_obs", "cut_short"))
     rollout = Rollout(
         rewards=np.float32([[1], [2], [4]]),
         dones=np.array([[False], [True], [True]]),
@@ -70,7 +67,7 @@ def test_only_the_envs_return_stops_at_an_episodes_end():
 
 def test_the_value_after_a_reset_comes_from_a_cleared_memory(monkeypatch):
     seen = watch_returns(monkeypatch)
-    keywords = {"nsteps": 4, "nminibatches": 1, "init_rollouts": 0, "predictor_hidden": 4, "lr": 0}
+    keywords = {"nsteps": 4, "nminibatches": 1, "init_rollouts": 0, "predictor_hidden": 4, "lr": 0, "preset": False}
     rnd.learn(network="lstm", nlstm=4, env=Counter(4, offset=1), total_timesteps=4, seed=0, **keywords)
     rollout, _ = seen[0]
     np.testing.assert_allclose(rollout.last_values, rollout.values[0], atol=1e-6)
@@ -78,7 +75,7 @@ def test_the_value_after_a_reset_comes_from_a_cleared_memory(monkeypatch):
 
 def test_training_makes_only_the_seen_observations_familiar():
     set_global_seeds(0)
-    novelty = Novelty(ObservationEncoder(spaces.Discrete(4)), 16, Communicator())
+    novelty = Novelty(EnvSpec(spaces.Discrete(4), spaces.Discrete(2)), 16)
     states = np.eye(4, dtype=np.float32)
     novelty.observe(states)
     before, target = novelty.errors(states), novelty.target.get_weights()
@@ -89,8 +86,8 @@ def test_training_makes_only_the_seen_observations_familiar():
 
 
 def test_pixels_are_standardised_and_clipped_whatever_the_pieces(monkeypatch):
-    monkeypatch.setattr(_novelty, "_NUMBERS_AT_ONCE", 100)
-    novelty = Novelty(ObservationEncoder(spaces.Box(0, 255, (4, 4, 1), np.uint8)), 4, Communicator())
+    monkeypatch.setattr("baselines.rnd.novelty.NUMBERS_AT_ONCE", 100)
+    novelty = Novelty(EnvSpec(spaces.Box(0, 255, (4, 4, 1), np.uint8), spaces.Discrete(2)), 4)
     rows = np.random.default_rng(0).integers(0, 9, (20, 16), np.uint8)
     novelty.observe(rows)
     probes = np.vstack([rows, np.full((1, 16), 255, np.uint8)])
