@@ -2,7 +2,6 @@
 
 import baselines
 from baselines import logger, ppo2
-from baselines.ppo2 import defaults
 
 
 def log_upright_value(status: baselines.RunStatus) -> None:
@@ -14,8 +13,7 @@ def keep_snapshots(status: baselines.RunStatus) -> None:
         status.model.save(f"runs/callbacks/snapshots/{status.steps}")
 
 
-options = baselines.RunOptions(
-    log_path="runs/callbacks", callbacks=[log_upright_value, keep_snapshots, baselines.StopAtReturn(40)]
+callbacks = [log_upright_value, keep_snapshots, baselines.StopAtReturn(40)]
+ppo2.learn(
+    env="CartPole-v1", total_timesteps=100_000, nsteps=32, seed=0, log_path="runs/callbacks", callbacks=callbacks
 )
-settings = defaults.classic_control() | {"nsteps": 256}
-ppo2.learn(network="mlp", env="CartPole-v1", total_timesteps=100_000, seed=0, options=options, **settings)

@@ -34,6 +34,5 @@ gymnasium.register("Corridor-v0", Corridor, max_episode_steps=30)
 if __name__ == "__main__":
     from baselines import ppo2
 
-    options = baselines.RunOptions(log_path="runs/corridor")
-    model = ppo2.learn(network="mlp", env="Corridor-v0", total_timesteps=4096, nsteps=256, seed=0, options=options)
+    model = ppo2.learn(env="Corridor-v0", total_timesteps=4096, nsteps=256, seed=0, log_path="runs/corridor")
     print("Mean return:", baselines.evaluate(model, episodes=20, seed=1).returns.mean())

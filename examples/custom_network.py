@@ -19,9 +19,7 @@ def gated(width: int = 32) -> Callable[[Any], Any]:
     return network
 
 
-options = baselines.RunOptions(log_path="runs/gated")
-settings = {"nsteps": 512, "noptepochs": 10, "lr": 0.01, "value_network": "copy", "cliprange_vf": False}
-ppo2.learn(network="gated", width=16, env="CartPole-v1", total_timesteps=4096, seed=0, options=options, **settings)
+ppo2.learn(network="gated", width=16, env="CartPole-v1", total_timesteps=8192, lr=0.01, seed=0, log_path="runs/gated")
 
 model = baselines.load("runs/gated")
 print("Mean return:", baselines.evaluate(model, episodes=5, seed=1).returns.mean())
