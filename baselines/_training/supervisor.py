@@ -177,6 +177,11 @@ class Supervisor:
         setup, recipe, env = self._setup, self._model.spec.recipe, self._state.env
         interval, length = (setup.asked.get(f"save_video_{name}") for name in ("interval", "length"))
         checksum = self._files.earlier.get("load_sha256") if setup.restored else None
+        arguments = {name: value for name, value in setup.arguments.items() if name not in ("env", "options")}
+        if setup.restored:  # its model spells out the defaults too, by which a report would tell it from its seeds
+            arguments["network_kwargs"] = self._files.earlier_arguments.get(
+                "network_kwargs", arguments["network_kwargs"]
+            )
         return {
             **setup.algorithm.stored_name,
             "env": recipe and recipe.get_state(),
@@ -186,7 +191,7 @@ class Supervisor:
             "seed": setup.seed,
             "command": self._command and self._recorded_flags(),
             "video": {"interval": interval, "length": length or 200} if interval else None,
-            "arguments": {name: value for name, value in setup.arguments.items() if name not in ("env", "options")},
+            "arguments": arguments,
             "network": self._model.description,
             "options": {name: x for name, x in vars(self._options).items() if name not in ("command", "open_envs")},
             "load_sha256": checksum or settings.start_checksum(setup.load_path),
