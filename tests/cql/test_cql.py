@@ -69,7 +69,7 @@ def check_step(model, batches, is_cloning, critic_terms, actor_loss):
 def test_a_step_with_box_actions_equals_its_twin(is_cloning):
     model, batches = off_policy.make_model(cql.learn, penalty_samples=3, **SETTINGS), off_policy.make_batches()
     batches.actions[0, 0] = [1, -1]
-    obs, actions, returns, discounts, next_obs = (column[0] for column in batches)
+    obs, actions, returns, discounts, next_obs = (column[0] for column in batches[:5])
     uniform, now, following = (noise[0] for noise in model.agent.draw_noise(np.random.default_rng(5), 1, 16))
     start = weights_of(model)
 
@@ -102,7 +102,7 @@ def test_a_step_with_box_actions_equals_its_twin(is_cloning):
 def test_a_step_with_discrete_actions_equals_its_twin(is_cloning):
     model, rng = off_policy.make_model(cql.learn, **SETTINGS | DISCRETE), np.random.default_rng(0)
     batches = off_policy.make_batches()._replace(actions=rng.integers(3, size=(1, 16), dtype=np.int32))
-    obs, actions, returns, discounts, next_obs = (column[0] for column in batches)
+    obs, actions, returns, discounts, next_obs = (column[0] for column in batches[:5])
 
     def log_policy(weights, obs):
         logits = forward(weights, "actor", obs)
