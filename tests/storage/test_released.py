@@ -55,7 +55,7 @@ def test_a_stored_run_acts_as_it_did_and_resumes(source, capsys):
     assert f"Resuming at step {steps:,}" in said and "Warning" not in said
     assert now["ended"] == "completed"
     kept = {name: value for name, value in stored["arguments"].items() if name not in ("scope", "network_class")}
-    assert now["arguments"] == defaults | kept | {"total_timesteps": 3 * steps}
+    assert now["arguments"] == json.loads(json.dumps(defaults)) | kept | {"total_timesteps": 3 * steps}
     assert not np.array_equal(flat_weights(resumed), flat_weights(before))
 
 
