@@ -23,6 +23,12 @@ def python_command(*args, ranks=1):
     return [*([mpiexec, "-n", str(ranks)] if ranks > 1 else []), sys.executable, *map(str, args)]
 
 
+def quickly(module):
+    """Python's arguments like `-m module`, but TensorFlow is imported as our command does it, in half the time."""
+    claim = "from baselines._tensor.quick_import import claim_process; claim_process()"
+    return "-c", f"{claim}; import runpy; runpy.run_module({module!r}, run_name='__main__')"
+
+
 def environment(**extra):
     return {**os.environ, "PYTHONPATH": str(ROOT), **extra}
 

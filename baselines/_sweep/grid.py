@@ -116,7 +116,7 @@ def jobs_of(grid: Grid, options_for: Callable[[str, str, str | None], Collection
                 flags["eval_interval"] = str(max(steps // DEFAULT_EVALUATIONS, 1))
             shown = {name: text for name, text in options.items() if name in named}
             for turn, seed in enumerate(task.seeds):
-                job = Job(folder_name(task.env, alg.rpartition(":")[2], shown, seed), flags | {"seed": str(seed)})
+                job = Job(folder_name(task.env, alg, shown, seed), flags | {"seed": str(seed)})
                 rounds.setdefault(turn, []).append(job)
 
     jobs: dict[str, Job] = {}

@@ -19,6 +19,7 @@ from baselines._training.keywords import revived
 from baselines._training.metadata import describe
 from baselines.ppo2 import defaults
 from tests import toy
+from tests.her import envs  # noqa: F401
 from tests.support import flat_weights
 
 SMALL = [f"--alg={toy.ALG}", "--seed=0"]
@@ -140,7 +141,9 @@ def test_every_preset_comes_back_from_its_description(alg):
         (["--env=CartPole-v1", *SMALL, "--save_path=final"], "final"),
         (["--alg=deepq", "--env=CartPole-v1", "--learning_starts=0", "--checkpoint_path=final"], "final/model"),
         (
-            shlex.split("--alg=her --env=FetchReach-v4 --hidden=4 --n_batches=1 --n_test_rollouts=0 --save_path=final"),
+            shlex.split(
+                "--alg=her --env=Point-v0 --num_env=1 --n_cycles=1 --hidden=4 --n_batches=1 --n_test_rollouts=0 --save_path=final"
+            ),
             "final/model.safetensors",
         ),
     ],

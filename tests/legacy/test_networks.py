@@ -120,7 +120,7 @@ def test_vec_normalize_and_gaussian_actions(ret):
     env = Noise(VECTOR, spaces.Box(-9, 9, (2,)))
     model = ppo2.learn(network="mlp", env=env, total_timesteps=0, load_path=graph.save())
     assert_close(scores(model, obs), expected)
-    assert_close([model._policy.pdtype.logstd.numpy()], [graph.variables["ppo2_model/pi/logstd"]])
+    assert_close([model.policy.policy_head.logstd.numpy()], [graph.variables["ppo2_model/pi/logstd"]])
     returns = model.spec.normalizer.ret_rms
     assert (returns and returns.get_state()) == ({"mean": 1, "var": 9, "count": 99} if ret else None)
 

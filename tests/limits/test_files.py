@@ -91,7 +91,7 @@ def test_a_run_does_not_start_or_resume_from_such_a_model(saved, capsys):
 def test_what_another_algorithm_adds_to_a_loaded_policy_need_not_be_in_the_file(saved):
     MODEL_FORMAT.write("sound", saved("ppo2"))
     model = learn("rnd", "logs", steps=0, keywords={"load_path": "sound", "predictor_hidden": 1100})
-    assert model._novelty.predictor.count_params() + model._novelty.target.count_params() > 2**22
+    assert model.agent.novelty.predictor.count_params() + model.agent.novelty.target.count_params() > 2**22
 
 
 def test_loading_acktr_makes_no_factors():

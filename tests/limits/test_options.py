@@ -12,7 +12,7 @@ from gymnasium import spaces
 from gymnasium.envs.classic_control import CartPoleEnv
 
 from baselines import RunOptions, UsageError, _limits, _memory, run
-from baselines._algorithms import ALGORITHMS, algorithm_module
+from baselines._algorithms import ALGORITHMS
 from baselines._arguments import conform, options_of
 from baselines._sweep.grid import jobs_of, read_grid
 from baselines.common import models
@@ -22,7 +22,7 @@ from baselines.kit import keras, tf
 
 # They cost time and no memory, or at most what the data or a checked replay or rollout has.
 UNLIMITED = {
-    *("total_timesteps", "seed", "max_episodes", "max_iters", "nb_epochs", "nb_epoch_cycles", "n_cycles", "nprocs"),
+    *("total_timesteps", "seed", "max_episodes", "max_iters", "nb_epochs", "nb_epoch_cycles", "n_cycles"),
     *("log_interval", "save_interval", "print_freq", "checkpoint_freq", "policy_save_interval", "eval_interval"),
     *("checkpoint_interval", "keep_checkpoints", "learning_starts", "replay_start", "init_rollouts", "cloning_steps"),
     *("train_freq", "policy_delay", "target_network_update_freq", "target_update_interval", "target_update_period"),
@@ -139,7 +139,7 @@ def test_a_vector_env_object_may_have_more_envs_than_the_limit(monkeypatch):
     with pytest.raises(UsageError, match="the limit is 2 envs"):
         make_vec_env("CartPole-v1", None, 3, 0)
     env = DummyVecEnv([CartPoleEnv] * 3)
-    model = algorithm_module("a2c", "a2c").learn(network="mlp", env=env, total_timesteps=0)
+    model = run.get_learn_function("a2c")(network="mlp", env=env, total_timesteps=0)
     assert spaces.Discrete(2).contains(model.predict(np.zeros(4))[0])
 
 

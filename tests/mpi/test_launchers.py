@@ -9,7 +9,7 @@ import pytest
 
 from tests.mpi.cgroups import V2, build_tree
 from tests.rank_pair import run_on_two_ranks
-from tests.support import environment, episodes_in, python_command
+from tests.support import environment, episodes_in, python_command, quickly
 
 # MPI has what it needs once it runs. Without these, the launcher is one that we know nothing of.
 UNKNOWN_LAUNCHER = """
@@ -41,7 +41,7 @@ def reports(ranks):
 def test_a_launcher_that_gives_only_a_port_and_an_id_trains_the_same_run():
     Path("usual").mkdir()
     run_on_two_ranks("tests.mpi.short_run", "usual")
-    mpiexec("-m", "tests.mpi.short_run", options=["-pmi-port"])
+    mpiexec(*quickly("tests.mpi.short_run"), options=["-pmi-port"])
     episodes = episodes_in("run")
     assert episodes["0.0.monitor.csv"] != episodes["1.0.monitor.csv"]
     assert episodes == episodes_in("usual/run")

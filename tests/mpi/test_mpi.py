@@ -10,7 +10,7 @@ from baselines.common.mpi_adam_optimizer import MpiAdamOptimizer
 from baselines.kit import tf
 from tests import toy
 from tests.mpi.updates import updated
-from tests.support import episodes_in, read_rows, run_python
+from tests.support import episodes_in, quickly, read_rows, run_python
 
 pytestmark = pytest.mark.xla
 
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.xla
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("ranks")
-    run_python("-m", "tests.mpi.ranks", ranks=2, cwd=folder, XLA_FLAGS="")  # XLA as users have it
+    run_python(*quickly("tests.mpi.ranks"), ranks=2, cwd=folder, XLA_FLAGS="")  # XLA as users have it
     return folder
 
 
@@ -128,7 +128,7 @@ def test_the_job_ends_even_if_the_failing_rank_catches_its_error():
         "try:\n    toy.learn(env=env, total_timesteps=10**6)\n"
         "except baselines.NonFiniteError as error:\n    open('caught', 'w').write(str(error))"
     )
-    assert run_python("script.py", ranks=2, status=None).returncode != 0
+    assert run_python(*quickly("script"), ranks=2, status=None).returncode != 0
     assert "The reward of env 0 on rank 1 is nan at its step 7" in Path("caught").read_text()
 
 

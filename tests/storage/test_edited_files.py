@@ -51,7 +51,7 @@ FILES = {
     "sweep/sweep.json": (None, [[*SWEEP, "--num_timesteps=64"]], 2),
 }
 # The places that a run would use for an import or a write, if it believed them. The sample always has these.
-LIVE = ("env_id", "eval_env", "log_path", "checkpoint_path")
+LIVE = ("algorithm", "env_id", "eval_env", "log_path", "checkpoint_path")
 
 
 @pytest.fixture(scope="module")
@@ -102,7 +102,9 @@ def test_an_edited_file_imports_nothing_and_writes_nowhere_else(name, original, 
     state = file_format.read(source) if file_format else json.loads(source.read_text())
     edits = [(route, text) for route in places(state) for text in (*modules, *paths)]
     if not os.getenv("BASELINES_ALL_EDITS"):
-        live = [(route, modules[0] if "env" in route[-1] else paths[0]) for route in places(state) if route[-1] in LIVE]
+        live = [
+            (route, paths[0] if "path" in route[-1] else modules[0]) for route in places(state) if route[-1] in LIVE
+        ]
         edits = live + random.Random(name).sample(edits, count)
 
     if "command" in state:  # a flag that the run never had, in both spellings

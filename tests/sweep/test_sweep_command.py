@@ -101,9 +101,12 @@ def test_a_finished_sweep_is_seen_to_be_so_without_tensorflow(unbroken):
         "assert 'numpy' not in sys.modules, 'its threads would keep the sweep from forking'\n"
         "main(sys.argv[1:]); assert 'tensorflow' not in sys.modules"
     )
-    before = files_in(unbroken)
-    assert "8 of 8 jobs finished" in run_python("-c", program, "sweep", *GRID, f"--log_path={unbroken}").stdout
-    assert files_in(unbroken) == before
+    shutil.copytree(unbroken, "all")
+    ours = [*GRID, "--alg=ppo2", "--log_path=all"]  # checking the name of any other algorithm imports it
+    sweep(*ours)
+    before = files_in("all")
+    assert "4 of 4 jobs finished" in run_python("-c", program, "sweep", *ours).stdout
+    assert files_in("all") == before
 
 
 def test_printed_commands_give_the_same_folders_and_bits(unbroken):

@@ -5,6 +5,7 @@ import json
 import re
 import threading
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import given, settings
@@ -101,11 +102,13 @@ def test_a_grid_that_grows_keeps_its_folders():
 def test_an_algorithm_of_ones_own_keeps_its_module_in_the_flag_and_not_in_the_folder(monkeypatch):
     checked = []
     monkeypatch.setattr("baselines._sweep.grid.check_algorithm", checked.append)
+    monkeypatch.setattr("baselines._sweep.grid.find_algorithm", lambda alg: Mock(is_offline=alg == "lab:cloner"))
     found = jobs(alg="lab.algs:mine,lab:../a b", env="E")
     assert [job.name for job in found] == ["E/mine-0", "E/+.+a+b-0"]
     assert [job.flags["alg"] for job in found] == checked == ["lab.algs:mine", "lab:../a b"]
     with pytest.raises(UsageError, match="--alg=a:mine and --alg=b:mine would share"):
         jobs(alg="a:mine,b:mine", env="E")
+    assert ["eval_interval" in job.flags for job in jobs(alg="lab:mine,lab:cloner", env="E")] == [False, True]
 
 
 def test_offline_jobs_are_evaluated_unless_a_flag_decides(capsys):
