@@ -75,11 +75,6 @@ class GoalEnv:
         recipe = self._venv._recipe()
         self._reward_scale = recipe.reward_scale if recipe else 1
 
-    def step_limit(self) -> int | None:
-        """That of a `TimeLimit` wrapper, or else the env's own."""
-        name = next(filter(self._has, ("_max_episode_steps", "max_episode_steps")), None)
-        return None if name is None else max(int(limit or 0) for limit in self._venv.get_attr(name))
-
     def rewards(self, achieved: np.ndarray, desired: np.ndarray, infos: Infos) -> np.ndarray:
         """What compute_reward gives for each row, times the env's reward_scale."""
         rewards = self._reward_scale * self._ask("compute_reward", achieved, desired, infos)

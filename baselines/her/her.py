@@ -113,7 +113,7 @@ def learn(
         aux_loss_weight: The weight of the cloning loss.
     """
     run, goal_env = kit.current_run(), kit.GoalEnv(env)
-    step_limit = goal_env.step_limit()
+    step_limit = kit.step_limit(run.env)
     settle(run, step_limit)
     params = run.arguments
     steps, cycles, strategy = params["horizon"], params["n_cycles"], params["replay_strategy"]

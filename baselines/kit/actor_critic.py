@@ -129,6 +129,11 @@ class ActorCritic(Policy):
         outputs, values, _ = self._both(obs, state, starts, mask, training)
         return self.policy_head.from_outputs(outputs), values
 
+    @property
+    def ob_rms(self) -> Any:
+        """OpenAI Baselines' name for `input_statistics`, which are those of `normalize_observations` or None."""
+        return self.input_statistics
+
     def distribution(self, obs: tf.Tensor) -> Pd:
         """That of a feed-forward policy, without the work for the values."""
         return self.policy_head.from_outputs(self.forward(obs))

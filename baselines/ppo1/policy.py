@@ -57,11 +57,6 @@ class Policy(kit.ActorCritic):
         _draw_kernel(self.policy_head.head, 0.01)
         _draw_kernel(self.value_head, 1.0)
 
-    @property
-    def ob_rms(self) -> Any:
-        """The running statistics of the observations, or None."""
-        return self.input_statistics
-
     def act(self, stochastic: bool, ob: Any) -> tuple[Any, float]:  # type: ignore[override]
         """(action, value) for one observation as the training env gives it. Box actions are not clipped."""
         obs = self.spec.observations.encode(ob)
