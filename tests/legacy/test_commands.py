@@ -81,9 +81,9 @@ def test_a_flag_gives_the_activation_and_the_file_the_streams(capsys):
     [
         ([], "name no env. Give --env"),
         (["--env=CartPole-v1", "--num_hidden=64"], "Set num_hidden=8"),
-        (["--env=CartPole-v1", "--network=lstm"], "Set network='mlp'"),
+        (["--env=CartPole-v1", "--network=lstm"], "set network='mlp'"),
         (["--env=CartPole-v1", "--value_network=copy"], "Set value_network='shared'"),
-        (["--env=CartPole-v1", "--normalize"], "holds no statistics"),
+        (["--env=CartPole-v1", "--normalize"], "this env normalises them. Leave out"),
         (["--env=CartPole-v1", "--alg=deepq"], "a model of ppo2, not deepq"),
     ],
 )

@@ -165,7 +165,7 @@ def test_a_game_has_as_many_frames_as_the_network_takes(frames):
 def test_load_into_a_model_and_save_it_anew(capsys):
     graph, obs = Graph(), batch_of(VECTOR)
     expected = graph.actor_critic("ppo2", obs, 2, activation="relu")
-    model = a2c.learn(models.mlp(num_hidden=8, activation="relu"), "CartPole-v1", total_timesteps=0)
+    model = a2c.learn(models.mlp(num_hidden=8, activation="relu"), "CartPole-v1", total_timesteps=0, preset=False)
     model.load(graph.save())
     assert "activation=relu" in capsys.readouterr().out
     model.save("new")

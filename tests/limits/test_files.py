@@ -63,7 +63,7 @@ def write_edited(state, edits, path="edited"):
         ("gail", {"settings/hidden_size": 20_000}),
         ("rnd", {"settings/predictor_hidden": 20_000}),
         ("c51", {"settings/num_atoms": 10**9}),
-        ("c51", {"settings/hiddens": [8000, 8000]}),
+        ("c51", {"network/hiddens": [8000, 8000]}),
     ],
 )
 def test_a_model_that_declares_more_than_it_holds_is_refused(saved, alg, edits):

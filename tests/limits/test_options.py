@@ -27,7 +27,7 @@ UNLIMITED = {
     *("checkpoint_interval", "keep_checkpoints", "learning_starts", "replay_start", "init_rollouts", "cloning_steps"),
     *("train_freq", "policy_delay", "target_network_update_freq", "target_update_interval", "target_update_period"),
     *("param_noise_adaption_interval", "prioritized_replay_beta_iters", "nb_eval_steps"),
-    *("buffer_size", "horizon", "expert_episodes", "num_demo"),
+    *("buffer_size", "horizon", "expert_episodes", "num_demo", "save_video_interval", "save_video_length"),
 }
 
 
@@ -107,7 +107,7 @@ def nothing_large_is_made():
         ("mpo", {"batch_size": 10**5, "num_samples": 10**4}, "num_samples=10000"),
         ("ppo2", {"num_hidden": 4096, "num_layers": 100}, "limit is 1,000,000,000 weights"),
         ("ppo2", {"num_hidden": 4096, "num_layers": 10, "value_network": "copy"}, "Training at least 302,"),
-        ("td3", {"num_hidden": 4096, "num_layers": 4}, "Training at least 302,"),
+        ("td3", {"num_hidden": 4096, "num_layers": 4}, "Training at least 201,"),
         ("deepq", {"hiddens": [4096] * 12}, "Training at least"),
         ("deepq", {"hiddens": [1] * 1001}, "1,001 entries"),
         ("ppo2", {"network": "lstm", "nlstm": 60_000}, "weights in a model"),

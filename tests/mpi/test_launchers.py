@@ -21,7 +21,7 @@ for name in [name for name in os.environ if name.startswith(("PMI", "MPI_LOCAL")
 PLACE = """
 import json, os, pathlib, sys
 from baselines._mpi import launcher, resources
-from baselines._replay.room import machine_memory
+from baselines._memory import machine_memory
 def report(*found):
     pathlib.Path(f"{launcher.launcher_rank()}.json").write_text(json.dumps(found))
 """

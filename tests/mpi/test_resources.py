@@ -5,9 +5,9 @@ import os
 import pytest
 
 from baselines import UsageError
+from baselines._memory import check_room_for_replay, machine_memory
 from baselines._mpi import launcher, resources
 from baselines._mpi.resources import Resources
-from baselines._replay.room import check_room, machine_memory
 from tests.mpi.cgroups import V2, build_tree
 
 GB = 10**9
@@ -110,9 +110,9 @@ def test_a_slurm_task_shares_its_node_with_that_nodes_tasks_only(monkeypatch, ma
     assert (launcher.is_launched(), launcher.local_size()) == (False, 1)  # without PMIx the tasks are no ranks
     monkeypatch.setenv("PMIX_RANK", "25")
     assert (launcher.local_rank(), launcher.local_size(), launcher.usable_cores()) == (1, 8, 8)
-    check_room(7 * 10**6, 1000)
+    check_room_for_replay(7 * 10**6, 1000)
     with pytest.raises(UsageError, match=r"33\.0 GB on each of 8 ranks, and this machine has 256\.0 GB"):
-        check_room(33 * 10**6, 1000)
+        check_room_for_replay(33 * 10**6, 1000)
 
 
 @pytest.mark.parametrize(
