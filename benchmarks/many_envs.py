@@ -11,8 +11,8 @@ import tempfile
 import time
 
 from baselines import logger, run
-from baselines._training.run import Run
 from baselines._training.saving import Saver
+from baselines._training.supervisor import Supervisor
 from baselines.bench import ResultsWriter
 from baselines.common.cmd_util import common_arg_parser, make_vec_env
 
@@ -29,9 +29,9 @@ def time_making(num_env: int) -> dict[str, float]:
 def time_run(num_env: int) -> dict[str, float]:
     """Start-up ends when the envs are reset and the first rollout can begin. Imports are not counted."""
     seconds = {}
-    begin, write = Run._start, Saver.write_checkpoint
+    begin, write = Supervisor.start, Saver.write_checkpoint
 
-    def timed_begin(self: Run, *arguments: object) -> None:
+    def timed_begin(self: Supervisor, *arguments: object) -> None:
         begin(self, *arguments)
         seconds["start-up"] = time.perf_counter() - start
 
@@ -40,12 +40,12 @@ def time_run(num_env: int) -> dict[str, float]:
         write(self)
         seconds["a checkpoint"] = time.perf_counter() - before
 
-    Run._start, Saver.write_checkpoint = timed_begin, timed_write
+    Supervisor.start, Saver.write_checkpoint = timed_begin, timed_write
     flags = ["--env=CartPole-v1", "--seed=0", f"--num_env={num_env}", f"--num_timesteps={32 * num_env}"]
     with tempfile.TemporaryDirectory() as folder, logger.scoped_configure(folder, ["csv"]):
         start = time.perf_counter()
         run.train(common_arg_parser().parse_args(flags), {"nsteps": 32, "noptepochs": 1})[1].close()
-    Run._start, Saver.write_checkpoint = begin, write
+    Supervisor.start, Saver.write_checkpoint = begin, write
     return seconds
 
 

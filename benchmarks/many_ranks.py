@@ -16,40 +16,41 @@ from mpi4py import MPI
 from result_files import add_output_flag, add_results
 
 import baselines
-from baselines import logger, run
+from baselines import kit, logger, run
 from baselines.common.cmd_util import make_vec_env
-from baselines.common.policies import build_policy
 from baselines.common.vec_env import VecNormalize
-from baselines.ppo2.model import Model
+from baselines.ppo2.agent import Batch, Coefficients
 
 WORLD = MPI.COMM_WORLD
 ROWS_OF_RANK, ALL_ENVS, PPO_STEPS = 16, 8, 51_200
 
 
 def weights_of(model: Any) -> np.ndarray:
-    return np.concatenate([weight.ravel() for weight in model._get_state()["weights"].values()])
+    return np.concatenate([weight.ravel() for weight in model.get_state()["weights"].values()])
 
 
 def is_same_on_all_ranks(array: np.ndarray) -> bool:
     return len(set(WORLD.allgather(hashlib.sha256(array.tobytes()).digest()))) == 1
 
 
+def first_metric(model: Any) -> Any:
+    return lambda *arguments: model.agent.update(*arguments)["loss/policy_loss"]
+
+
 def gap_to_one_process(env: Any) -> float:
     """Three PPO steps of the ranks on their own rows, against one process on all rows: the weights' largest gap."""
-    sizes = dict.fromkeys(("ob_space", "ac_space", "nbatch_act", "nbatch_train", "nsteps"))
-    together, alone = (
-        Model(policy=build_policy(env, "mlp"), ent_coef=0.01, vf_coef=0.5, max_grad_norm=0.5, comm=comm, **sizes)
-        for comm in (WORLD, MPI.COMM_SELF)
-    )
-    alone._set_state(together._get_state())
+    settings = {"env": env, "total_timesteps": 0, "preset": False, "seed": 0}
+    together, alone = (ppo2.learn(comm=comm, **settings) for comm in (WORLD, MPI.COMM_SELF))
+    alone.set_state(together.get_state())
     rng, shape = np.random.default_rng(0), (WORLD.size, ROWS_OF_RANK)
     obs, values, advantages = rng.normal(size=(*shape, 4)), rng.normal(size=shape), rng.normal(size=shape)
     # Each rank standardises its own advantages, which equals doing it for all only if they are standard already.
     advantages = (advantages - advantages.mean(1, keepdims=True)) / advantages.std(1, keepdims=True)
-    columns = obs, values + advantages, np.zeros(shape), rng.integers(2, size=shape), values, np.full(shape, 0.7)
-    for _ in range(3):
-        together.train(1e-3, 0.2, *(column[WORLD.rank] for column in columns))
-        alone.train(1e-3, 0.2, *(np.concatenate(column) for column in columns))
+    columns = obs, rng.integers(2, size=shape), values + advantages, values, np.full(shape, 0.7)
+    for model, rows in ((together, [x[WORLD.rank] for x in columns]), (alone, map(np.concatenate, columns))):
+        batch, update = Batch(*map(np.float32, rows), None), kit.compile_function(first_metric(model), xla=False)
+        for _ in range(3):
+            update(batch, np.arange(len(batch.obs), dtype=np.int32)[None, None], Coefficients(1e-3, 0.2, 0.2, 0.01))
     return max(WORLD.allgather(float(np.abs(weights_of(together) - weights_of(alone)).max())))
 
 

@@ -18,9 +18,9 @@ import numpy as np
 import psutil
 from result_files import add_output_flag, add_results
 
-from baselines._replay.store import InputLayout, ReplayStore
 from baselines._replay.table import Column
 from baselines._storage.checkpoints import CHECKPOINT_FORMAT
+from baselines.kit.replay import ObsLayout, Replay
 
 # Lives this short are those of an untrained Breakout agent. Each costs one more frame.
 EPISODE_STEPS = 35
@@ -30,7 +30,7 @@ ENDS = {"actions": 0, "rewards": 0, "is_terminal": False}
 def atari_memory(steps: int) -> dict[str, float]:
     """In GB above what the process held before, for a store that has wrapped around."""
     before, rng = psutil.Process().memory_info().rss, np.random.default_rng(0)
-    store = ReplayStore(steps, 1, InputLayout((84, 84, 4), np.uint8), Column((), np.int32), alpha=0.6)
+    store = Replay(steps, 1, ObsLayout((84, 84, 4), np.uint8), Column((), np.int32), alpha=0.6)
     stack = blank = np.zeros((1, 84, 84, 4), np.uint8)
 
     def pushed(older: np.ndarray) -> np.ndarray:
@@ -42,7 +42,7 @@ def atari_memory(steps: int) -> dict[str, float]:
     for step in range(steps + steps // 20):
         stack = pushed(blank) if step % EPISODE_STEPS == 0 else stack
         following = pushed(stack)
-        store.add(inputs=stack, next_inputs=following, is_last=(step + 1) % EPISODE_STEPS == 0, **ENDS)
+        store.add(obs=stack, next_obs=following, is_last=(step + 1) % EPISODE_STEPS == 0, **ENDS)
         stack = following
     held, start = psutil.Process().memory_info().rss - before, time.perf_counter()
     with tempfile.TemporaryDirectory() as folder:
@@ -57,9 +57,9 @@ def sampling_microseconds() -> dict[str, dict[str, float]]:
     """For a batch of 256 of HalfCheetah's transitions. The sizes take turns."""
     rng, stores = np.random.default_rng(0), {}
     for size in (100_000, 1_000_000):
-        store = stores[size] = ReplayStore(size, 1000, InputLayout((17,), np.float32), Column((6,)), alpha=0.6)
+        store = stores[size] = Replay(size, 1000, ObsLayout((17,), np.float32), Column((6,)), alpha=0.6)
         while len(store) < size:
-            store.add(inputs=1, next_inputs=2, is_last=False, **ENDS)
+            store.add(obs=1, next_obs=2, is_last=False, **ENDS)
         store.priorities.update(np.arange(size), rng.exponential(size=size))
     ways = {
         "uniform": lambda store: store.transitions(store.uniform_slots(rng, (256,)), 0.99),

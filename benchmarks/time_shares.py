@@ -26,11 +26,13 @@ PART_OF_FUNCTION = {
     "Pool.receive": "env",  # the wait for the workers
     "VecEnv.step": "wrappers",
     "RolloutCollector.collect": "acting",
-    "Explorer.explore": "acting",
-    "learn.<locals>.take_step": "acting",
-    "learn.<locals>.learn_from_replay": "update",
-    "ReplayStore.sample": "update",
-    "Model._update": "update",
+    "Replay.extend": "acting",
+    "Collector.take": "acting",
+    "Policy.act": "acting",
+    "Replay.draw": "update",
+    "Replay.sample": "update",
+    "Replay.transitions": "update",
+    "compile_update.<locals>.<lambda>": "update",
 }
 
 
@@ -46,17 +48,17 @@ def part_of(frame: FrameType | None) -> str:
 
 def microseconds_per_step(row: Row) -> dict[str, float]:
     from baselines import run
-    from baselines._training.run import Run
+    from baselines._training.supervisor import Supervisor
 
     seconds: dict[str, float] = collections.defaultdict(float)
-    finish_update, first_step, last_look = Run.finish_update, None, 0.0
+    finish_update, first_step, last_look = Supervisor.finish_update, None, 0.0
 
     def look(_: int, frame: FrameType | None) -> None:
         nonlocal last_look
         earlier, last_look = last_look, time.perf_counter()
         seconds[part_of(frame)] += last_look - earlier
 
-    def finish_and_set_timer(self: Run, *args: object, **kwargs: object) -> None:
+    def finish_and_set_timer(self: Supervisor, *args: object, **kwargs: object) -> None:
         nonlocal first_step, last_look
         if self.steps >= self.total_steps:
             signal.setitimer(signal.ITIMER_REAL, 0)
@@ -66,7 +68,7 @@ def microseconds_per_step(row: Row) -> dict[str, float]:
         finish_update(self, *args, **kwargs)
 
     signal.signal(signal.SIGALRM, look)
-    Run.finish_update = finish_and_set_timer
+    Supervisor.finish_update = finish_and_set_timer
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
         run.main(row.command_flags(folder))
     return {part: round(1e6 * seconds[part] / (row.steps - first_step), 1) for part in PARTS}

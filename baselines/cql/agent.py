@@ -77,7 +77,7 @@ class Agent:
             self.policy: Any = SoftmaxPolicy(spec, self.actor, self.critics)
         else:
             self.actor = network.actor(spec, outputs_per_action=2)
-            self.critics, self.target_critics = network.critics(spec, 2), network.critics(spec, 2)
+            self.critics, self.target_critics = (network.critics(spec, 2, reads_normalizer=False) for _ in range(2))
             self.policy = kit.SquashedGaussianPolicy(spec, self.actor, critics=self.critics)
         kit.polyak(self.target_critics, self.critics)
         # The weight is penalty_weight times this factor, so a model with a fixed one can go on with any start.

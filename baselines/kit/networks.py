@@ -159,10 +159,10 @@ class Network:
         expect_copies(4)  # it comes with critics and targets
         return self.with_head(spec, keras.layers.Dense(outputs_per_action * unit_actions(spec).size))
 
-    def critics(self, spec: EnvSpec, count: int) -> "Critics":
-        """New models of the value of an observation and a Box action."""
+    def critics(self, spec: EnvSpec, count: int, *, reads_normalizer: bool = True) -> "Critics":
+        """New models of the value of an observation and a Box action. `reads_normalizer` is whether rewards pass it."""
         # Normalised rewards are small, and bootstrapping would keep a larger random start alive for long.
-        scales_rewards = spec.normalizer is not None and spec.normalizer.ret_rms is not None
+        scales_rewards = reads_normalizer and spec.normalizer is not None and spec.normalizer.ret_rms is not None
         start = keras.initializers.VarianceScaling(1e-4) if scales_rewards else "glorot_uniform"
         heads = (keras.layers.Dense(1, kernel_initializer=start) for _ in range(count))
         return Critics(self.with_head(spec, head, action_size=unit_actions(spec).size) for head in heads)

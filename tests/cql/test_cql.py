@@ -218,3 +218,10 @@ def test_inspect_gives_each_critics_value_of_a_box_action():
     model, obs = off_policy.make_model(cql.learn), np.float32([[1, 2, 3]])
     expected = values(weights_of(model), "critic", obs, [[0.5, -0.25]])
     assert model.inspect(obs, [[1, -0.5]]).q_values == pytest.approx(expected.T, abs=1e-5)
+
+
+def test_the_critics_start_at_their_usual_size_since_no_normaliser_shrinks_the_rewards():
+    """From values near 0, the penalty outweighs what the rewards say, and the policy stays with the data's average."""
+    model = cql.learn(env="Pendulum-v1", total_timesteps=0, seed=0)
+    assert model.spec.normalizer is not None
+    assert np.std(model.agent.critics[0].layers[-1].kernel) == pytest.approx(np.sqrt(2 / 65), rel=0.3)
