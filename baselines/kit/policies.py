@@ -29,7 +29,8 @@ class Policy:
     initial_state: Any = None
 
     def __init__(self, spec: EnvSpec, layers: Sequence[Any], actions: Any = None) -> None:
-        self.spec, self.layers, self.actions = spec, list(layers), actions or spec.actions
+        self.spec, self.layers = spec, list(layers)
+        self.actions: Any = actions or spec.actions
         self.obs_spec = tf.TensorSpec((None, *spec.observations.shape), spec.observations.dtype)
         self.rng = np.random.default_rng(np.random.randint(2**31))
         """For sampling outside of training."""

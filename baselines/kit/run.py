@@ -189,7 +189,7 @@ class Run:
         (self._state.shared if shared else self._state.own)[name] = thing
         return thing
 
-    def collector(self, kind: Callable[..., T] = Collector, **options: Any) -> T:  # type: ignore[assignment]
+    def collector(self, kind: Callable[..., Collector] = Collector, **options: Any) -> Any:
         """A tracked `Collector` for the agent's policy, whose steps suit `replay`."""
         options = {"bootstrap_time_limits": self.bootstrap_time_limits, "keeps_raw": True} | options
         return self.track("collector", kind(self.env, self.spec, self.model.policy.actions.to_env, **options))
