@@ -11,24 +11,36 @@ from collections.abc import Callable
 from typing import Any
 
 import cloudpickle
+import numpy as np
 
+from baselines._arguments import is_plain
 from baselines._errors import UsageError
-from baselines._tensor.backend import keras
-from baselines._tensor.parts import all_layers
+from baselines._tensor.backend import keras, tf
+from baselines._tensor.parts import all_layers, weights_of
 
 
 def is_functional(layer: Any) -> bool:
     return type(layer).__name__ == "Functional"
 
 
-def clone(layer: Any, input_shape: Any = None) -> Any:
-    """A model's copy takes `input_shape`, which for a critic has the action too."""
+def clone(layer: Any, input_shape: Any = None, made: dict[Any, Any] | None = None) -> Any:
+    """A model's copy takes `input_shape`, which for a critic has the action too.
+
+    `made` collects the clones by their originals, so that a layer that is used twice stays one.
+    """
+    made = {} if made is None else made
+    inner = functools.partial(clone, made=made)
+    if layer in made:
+        return made[layer]
     if type(layer) is keras.Sequential:
-        return keras.Sequential([clone(inner) for inner in layer.layers])
-    if is_functional(layer):
+        made[layer] = keras.Sequential(list(map(inner, layer.layers)))
+    elif is_functional(layer):
         has_other_input = input_shape and layer.input_shape[1:] != input_shape
-        return keras.models.clone_model(layer, keras.Input(input_shape) if has_other_input else None, clone)
-    return _maker(layer)()
+        made[layer] = keras.models.clone_model(layer, keras.Input(input_shape) if has_other_input else None, inner)
+    else:
+        make, keywords = _recipe(layer)
+        made[layer] = make(_with_layers(inner, keywords))
+    return made[layer]
 
 
 def pickled(thing: Any) -> bytes:
@@ -48,7 +60,10 @@ class _Pickler(cloudpickle.Pickler):
             for entry in (entry for entry in graph["layers"] if entry["name"] in layers):
                 entry.update(registered_name="given", config={"name": entry["name"]}, build_config=None)
             return _connected, (graph, layers)
-        return (_maker(thing), ()) if isinstance(thing, keras.Layer) else super().reducer_override(thing)
+        if isinstance(thing, keras.Layer):
+            make, attributes = _recipe(thing)
+            return make, (attributes,)
+        return super().reducer_override(thing)
 
 
 def _connected(graph: dict[str, Any], layers: dict[str, Any]) -> Any:
@@ -56,23 +71,55 @@ def _connected(graph: dict[str, Any], layers: dict[str, Any]) -> Any:
     return keras.Model.from_config(graph, custom_objects={"given": given})
 
 
-def _maker(layer: Any) -> Callable[[], Any]:
+def _recipe(layer: Any) -> tuple[Callable[[dict[str, Any]], Any], dict[str, Any]]:
+    """A function that makes a new layer, and the keywords that it needs. Layers among those have to be cloned."""
     if type(layer) is keras.layers.Lambda:
-        arguments = layer.function, layer._output_shape, layer.mask, layer.arguments
-        return functools.partial(keras.layers.Lambda, *arguments, name=layer.name, dtype=layer.dtype_policy.name)
+        config = {"function": layer.function, "output_shape": layer._output_shape, "arguments": layer.arguments}
+        return lambda own: keras.layers.Lambda(**own), config | {"name": layer.name, "dtype": layer.dtype_policy.name}
     try:
         config = layer.get_config()
-    except (NotImplementedError, TypeError, ValueError) as error:
-        raise _uncopyable(layer.name) from error
+    except (NotImplementedError, TypeError, ValueError):  # Keras notes no arguments for a subclass of Model
+        return functools.partial(_assembled, type(layer), layer.name, layer.dtype_policy.name), _attributes_of(layer)
     for name in config:
         own = getattr(layer, name, None)  # such as an activation or a regulariser
         if callable(own) and not isinstance(own, keras.Layer) and not _is_from_keras(own):
             config[name] = own
     classes = {type(inner).__name__: type(inner) for inner in all_layers(layer) if not _is_from_keras(inner)}
-    return functools.partial(_from_config, type(layer), config, classes)
+    return functools.partial(_from_config, type(layer), classes), config
 
 
-def _from_config(kind: Any, config: dict[str, Any], classes: dict[str, Any]) -> Any:
+def _attributes_of(model: Any) -> dict[str, Any]:
+    """What its own `__init__` set, if a model with those is sure to be the same."""
+    makes_weights = len(model.weights) > len(weights_of(model.layers)) if isinstance(model, keras.Model) else True
+    if makes_weights or type(model).build is not keras.Model.build:
+        raise _uncopyable(model.name)
+    of_keras = vars(keras.Model(name=model.name))
+    own = {name: x for name, x in vars(model).items() if name not in of_keras and not name.startswith("_self_")}
+    for value in tf.nest.flatten(own := _with_layers(lambda layer: layer, own)):
+        is_function = inspect.isfunction(value) and not value.__closure__
+        if not (isinstance(value, keras.Layer | np.ndarray | np.generic) or is_function or is_plain(value)):
+            raise _uncopyable(model.name)
+    return own
+
+
+def _assembled(kind: Any, name: str, dtype: str, attributes: dict[str, Any]) -> Any:
+    model = kind.__new__(kind)
+    keras.Model.__init__(model, name=name, dtype=dtype)
+    for key, value in attributes.items():
+        setattr(model, key, value)
+    return model
+
+
+def _with_layers(change: Callable[[Any], Any], value: Any) -> Any:
+    """In plain containers, for which Keras has wrappers."""
+    if isinstance(value, dict):
+        return {key: _with_layers(change, item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return (list if isinstance(value, list) else tuple)(_with_layers(change, item) for item in value)
+    return change(value) if isinstance(value, keras.Layer) else value
+
+
+def _from_config(kind: Any, classes: dict[str, Any], config: dict[str, Any]) -> Any:
     """Keras puts name, trainable and dtype in a config even where `__init__` doesn't take them."""
     parameters = inspect.signature(kind.__init__).parameters
     takes_all = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from baselines._tensor.backend import tf
+from baselines._tensor.xla_reuse import lasting_name
 
 FlatCall = Callable[[Sequence[np.ndarray]], list[np.ndarray]]
 
@@ -28,6 +29,7 @@ def _through_the_executor(concrete: Any, xla: bool, lends_inputs: bool) -> FlatC
     from tensorflow.python.framework.ops import EagerTensor
 
     name, count, runtime = concrete._inference_function.name, len(concrete.outputs), context()
+    name = lasting_name(runtime, name) if xla else name
     # These configure the optimiser and the executor of graphs, and take time to pass.
     settings = (
         None if xla else tuple(item for pair in runtime.function_call_options.as_attrs().items() for item in pair)

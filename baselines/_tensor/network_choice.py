@@ -70,11 +70,11 @@ class NetworkChoice:
         return {name: value for name, value in self._options.items() if name in known}
 
     @staticmethod
-    def clone_of(built: Any) -> Any:
+    def clone_of(built: Any, made: dict[Any, Any]) -> Any:
         """What `build` gave, with new weights."""
         if isinstance(built, Recurrent):
-            return Recurrent(NetworkChoice.clone_of(built.torso), clone(built.cell))
-        return clone(built)
+            return Recurrent(NetworkChoice.clone_of(built.torso, made), clone(built.cell, made=made))
+        return clone(built, made=made)
 
     @property
     def is_wide(self) -> bool:

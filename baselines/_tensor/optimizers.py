@@ -90,6 +90,8 @@ class KerasRule(FlatOptimizer):
 
 def keras_optimizer(chosen: Any) -> Any:
     """The optimiser that a user's `optimizer=` stands for."""
+    if chosen is None:
+        return None
     if isinstance(chosen, keras.optimizers.Optimizer) and not isinstance(chosen, keras.optimizers.LossScaleOptimizer):
         return chosen
     kinds = {name.lower(): kind for name, kind in vars(keras.optimizers).items() if isinstance(kind, type)}

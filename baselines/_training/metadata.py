@@ -27,7 +27,8 @@ def describe(value: Any) -> Any:
         return plain_value(value)
     if isinstance(value, functools.partial):
         return {"function": describe(value.func), "keywords": describe(value.keywords)}
-    if hasattr(value, "apply_gradients"):  # a Keras optimiser, whose own name counts those made so far
+    if hasattr(value, "apply_gradients") and not isinstance(value, type):
+        # A Keras optimiser, whose own name counts those made so far.
         return describe(value.get_config() | {"name": type(value).__name__})
     return getattr(value, "source", None) or f"<{getattr(value, '__name__', type(value).__name__)}>"
 

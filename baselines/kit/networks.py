@@ -47,6 +47,7 @@ class Network:
         self.normalize_observations, self.critic_keys = normalize_observations, list(critic_keys)
         self._torsos: list[Any] = []
         self._taken: set[int] = set()
+        self._clones: dict[Any, Any] = {}
         self.has_critic = False
 
     @property
@@ -65,7 +66,7 @@ class Network:
         if self._value_network is None or self._value_network in ("shared", "copy"):
             return self._value_network
         other = Network(self._value_network, self._choice.options_for(self._value_network))
-        other._taken, self.has_critic = self._taken, True
+        other._taken, other._clones, self.has_critic = self._taken, self._clones, True
         return other
 
     def is_large(self, spec: EnvSpec) -> bool:
@@ -139,7 +140,7 @@ class Network:
                 f"{algorithm} can't train a recurrent network. Choose another, or use ppo2, a2c, acer, rnd or r2d2."
             )
         if own & self._taken:  # a function that holds its layers
-            torso = self._choice.clone_of(torso)
+            torso = self._choice.clone_of(torso, self._clones)
         elif not may_share and own & set(map(id, variables_of(*self._torsos))):
             raise UsageError(
                 f"The network function gives the same weights each time, and {algorithm} needs separate copies. "

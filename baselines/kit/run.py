@@ -422,4 +422,4 @@ class Run:
     def _surroundings(self) -> Surroundings:
         chosen, ranks = self.arguments["optimizer"], RankMean(self.communicator, self.arguments["mpi_rank_weight"])
         sets_rate = not isinstance(chosen, str) and not any(map(_RATE_NAME.search, self.given))
-        return Surroundings(self._setup.algorithm.name, ranks, chosen and keras_optimizer(chosen), sets_rate)
+        return Surroundings(self._setup.algorithm.name, ranks, keras_optimizer(chosen), sets_rate)

@@ -142,7 +142,7 @@ def test_a_model_that_keras_cannot_copy_is_explained():
     class WithoutConfig(keras.Model):
         def __init__(self, sizes):
             super().__init__()
-            self.dense = layers.Dense(sizes.units)
+            self.sizes, self.dense = sizes, layers.Dense(sizes.units)
 
         def call(self, x):
             return self.dense(x)

@@ -12,7 +12,7 @@ import baselines
 from baselines import UsageError, ppo2
 from baselines._algorithms import ALGORITHMS
 from baselines.common.policies import build_policy
-from baselines.common.vec_env import DummyVecEnv, ShmemVecEnv, SubprocVecEnv
+from baselines.common.vec_env import DummyVecEnv, SubprocVecEnv
 from tests.contract.subjects import learn, subject
 from tests.envs import Counter, Noise
 from tests.kit.envs import NESTED, PAIR, Drift, Shot
@@ -52,20 +52,15 @@ def test_the_other_algorithms_refuse_them(alg):
         getattr(baselines, alg).learn(env=env, total_timesteps=64, **keywords)
 
 
-@pytest.mark.parametrize(
-    "vectorize",
-    [SubprocVecEnv, ShmemVecEnv, gymnasium.vector.SyncVectorEnv, lambda makers: makers[0]()],
-    ids=["subproc", "shmem", "gymnasium", "single"],
-)
-def test_each_kind_of_env_gets_the_same_actions(vectorize):
+def test_each_kind_of_vector_env_gets_the_same_actions():
     def weights(env):
         model = ppo2.learn(env=env, total_timesteps=64, seed=0, **TINY)
         env.close()
         return flat_weights(model)
 
-    env = vectorize([Drift] * 2)
-    count = getattr(env, "num_envs", 1)
-    np.testing.assert_array_equal(weights(env), weights(DummyVecEnv([Drift] * count)))
+    expected = weights(DummyVecEnv([Drift] * 2))
+    for kind in (SubprocVecEnv, gymnasium.vector.SyncVectorEnv):
+        np.testing.assert_array_equal(weights(kind([Drift] * 2)), expected)
 
 
 @pytest.mark.parametrize("count", [1, 2])

@@ -51,7 +51,7 @@ def test_regularisers_added_losses_and_constraints_apply_once():
 
 def test_each_of_sacs_networks_has_its_own_terms():
     sizes = {"learning_starts": 8, "train_freq": 8, "gradient_steps": 1, "batch_size": 4, "tau": 0.5}
-    model = train("sac", Idle(), steps=8, optimizer="sgd", lr=0.5, **sizes)
+    model = train("sac", Idle(), steps=16, optimizer="sgd", lr=0.5, **sizes)
     for network in (model.agent.actor, *model.critics):
         assert network.get_weights()[:3] == pytest.approx([-2, 0, 0])
     assert model.target_critics[0].get_weights()[:3] == pytest.approx([-0.5, 0.5, 0.5])

@@ -1,17 +1,18 @@
 """A model is a value, and can be looked into."""
 
 import copy
-import multiprocessing
+import gc
 import operator
 import pickle
 import random
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing.reduction import ForkingPickler
+import weakref
+from pathlib import Path
 
 import numpy as np
 import pytest
 from gymnasium import spaces
 from scipy import stats
+from tensorflow.python.eager.context import context
 
 import baselines
 from baselines import UsageError
@@ -21,7 +22,7 @@ from baselines.common.vec_env import DummyVecEnv, VecNormalize
 from baselines.kit import keras, tf
 from tests.contract.subjects import learn
 from tests.envs import Noise
-from tests.support import flat_weights
+from tests.support import flat_weights, run_python
 
 layers = keras.layers
 VECTOR, WARMTH = spaces.Box(-1, 1, (3,)), spaces.Box(10, 30, (1,))
@@ -32,10 +33,10 @@ def subclassed():
     class Net(keras.Model):
         def __init__(self, units):
             super().__init__()
-            self.norm, self.dense = layers.BatchNormalization(), layers.Dense(units)
+            self.gain, self.stack = 2, [layers.BatchNormalization(), layers.Dense(units)]
 
         def call(self, x):
-            return tf.sin(self.dense(self.norm(x)))
+            return tf.sin(self.gain * self.stack[1](self.stack[0](x)))
 
     return Net(4)
 
@@ -84,12 +85,15 @@ def test_a_copy_acts_alike_and_shares_no_weight(custom_models):
 
 
 def test_a_pickle_acts_alike_in_a_process_that_knows_none_of_its_code(custom_models):
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        found = list(pool.map(operator.methodcaller("inspect", OBS), custom_models))
-    for model, theirs in zip(custom_models, found, strict=True):
-        np.testing.assert_allclose(
-            [theirs.mean[:, 0], theirs.value], [model.inspect(OBS).mean[:, 0], model.inspect(OBS).value], rtol=1e-5
-        )
+    Path("sent").write_bytes(pickle.dumps((custom_models, OBS)))
+    program = """
+import pickle, numpy
+models, obs = pickle.load(open("sent", "rb"))
+numpy.save("found", [(found.mean[:, 0], found.value) for found in (model.inspect(obs) for model in models)])
+"""
+    run_python("-c", program)
+    expected = [(found.mean[:, 0], found.value) for found in (model.inspect(OBS) for model in custom_models)]
+    np.testing.assert_allclose(np.load("found.npy"), expected, rtol=1e-5)
 
 
 def test_copies_in_a_callback_stay_as_they_were_and_leave_the_run_as_it_is():
@@ -112,11 +116,10 @@ def test_loading_and_copying_move_no_generator_and_building_reseeds_none(custom_
 
     own, named = custom_models[0], custom_models[3]
     named.save("model")
+    sent = pickle.dumps(own)
     untouched = draws_after(lambda: None)
-    assert (
-        draws_after(lambda: (baselines.load("model"), copy.deepcopy(own), ForkingPickler.loads(pickle.dumps(own))))
-        == untouched
-    )
+    assert draws_after(lambda: (baselines.load("model"), copy.deepcopy(own))) == untouched
+    assert draws_after(lambda: pickle.loads(sent)) == untouched  # noqa: S301
     build = build_policy(Noise(VECTOR), "mlp", num_layers=0)
     assert all(map(operator.ne, draws_after(build), draws_after(build, seed=1)))
 
@@ -153,3 +156,23 @@ def test_the_density_of_a_squashed_policy_sums_to_1_over_the_envs_bounds():
     found = model.inspect(np.zeros((len(actions), 3)), actions)
     assert np.exp(found.log_prob).sum() * 0.01 == pytest.approx(1, abs=0.01)
     assert found.q_values.shape == (len(actions), 2) and found.mean[0] == 20
+
+
+@pytest.mark.xla
+def test_a_dropped_model_is_freed_and_the_next_run_compiles_nothing():
+    def after_a_run(seed, **keywords):
+        model = learn("ppo2", None, Noise(VECTOR), 32, seed, {"num_layers": 0, **keywords})
+        weights, held = flat_weights(model), [weakref.ref(x) for x in (model.agent, *model.weights.values())]
+        del model
+        gc.collect()
+        gc.collect()  # traced functions are released by finalisers
+        assert not any(reference() is not None for reference in held)
+        return weights, set(context().list_function_names())
+
+    def compiled(names):
+        return {name for name in names if name.startswith("baselines_")}
+
+    (first, names), (second, later_names) = after_a_run(0), after_a_run(1)
+    assert compiled(names) and later_names <= names and not np.array_equal(first, second)
+    other, other_names = after_a_run(0, vf_coef=0)  # a constant of the program
+    assert compiled(other_names) > compiled(names) and not np.array_equal(other, first)
