@@ -56,14 +56,25 @@ class _Pickler(cloudpickle.Pickler):
             return keras.Sequential, (thing.layers,)
         if is_functional(thing):
             layers = {x.name: x for x in thing.layers if not isinstance(x, keras.layers.InputLayer)}
-            graph = thing.get_config()
-            for entry in (entry for entry in graph["layers"] if entry["name"] in layers):
-                entry.update(registered_name="given", config={"name": entry["name"]}, build_config=None)
-            return _connected, (graph, layers)
+            return _connected, (_wiring(thing, layers), layers)
         if isinstance(thing, keras.Layer):
             make, attributes = _recipe(thing)
             return make, (attributes,)
         return super().reducer_override(thing)
+
+
+def _wiring(model: Any, layers: dict[str, Any]) -> dict[str, Any]:
+    """A functional model's config with only the names of `layers`, whose own configs may not exist."""
+    for name, layer in layers.items():
+        vars(layer)["get_config"] = functools.partial(dict, name=name)
+    try:
+        graph = model.get_config()
+    finally:
+        for layer in layers.values():
+            del vars(layer)["get_config"]
+    for entry in (entry for entry in graph["layers"] if entry["name"] in layers):
+        entry.update(registered_name="given", build_config=None, compile_config=None)
+    return graph
 
 
 def _connected(graph: dict[str, Any], layers: dict[str, Any]) -> Any:

@@ -93,7 +93,7 @@ class Network:
             normalize_observations=self.normalize_observations,
             critic_keys=self.critic_keys,
         )
-        other._taken = set(map(id, map(variable_of, weights_of(*things))))
+        other._taken = self._taken | set(map(id, map(variable_of, weights_of(*things))))
         return other
 
     def torso(
