@@ -9,7 +9,7 @@ import pytest
 from gymnasium import spaces
 
 from baselines import UsageError, bc, cql
-from baselines._demos import baselines_layout, npz, own_layout
+from baselines._demos import npz, own_layout
 from baselines._envs.entrance import as_vec_env
 from baselines.common.cmd_util import make_env, make_vec_env
 from baselines.common.vec_env import VecNormalize
@@ -87,12 +87,19 @@ def test_episodes_end_at_either_flag_and_at_the_end_of_the_file():
         examples(**FLAT | {"timeouts": None}).require(["terminals"], "cql")
 
 
-@pytest.mark.parametrize("layout", [own_layout, baselines_layout])
-def test_nested_observations_come_back_from_what_we_write(layout):
+def write_by_episode(path, demos):
+    """In the layout of OpenAI Baselines, for three episodes of equal length."""
+    episodes = np.split(np.arange(len(demos)), 3)
+    with open(path, "wb") as file:
+        np.savez(file, obs=objects(map(demos.observations_at, episodes)), acs=demos.actions[np.array(episodes)])
+
+
+@pytest.mark.parametrize("write", [own_layout.write, write_by_episode])
+def test_nested_observations_come_back_from_either_layout(write):
     inner = spaces.Tuple([spaces.Discrete(3), spaces.Box(0, 255, (2, 2, 1), np.uint8)])
     env = Noise(spaces.Dict({"a/b%2F": inner, "c": spaces.Tuple([spaces.Discrete(2)] * 2)}), length=4)
     demos, spec = played(env, lambda obs: 2), EnvSpec.of(env)
-    layout.write("file", demos)
+    write("file", demos)
     before, after = (Examples(source, spec).obs(np.arange(12)) for source in (demos, "file"))
     assert np.array_equal(before, after)
     assert np.array_equal(before[0], spec.encode_raw(env.reset(seed=0)[0])[0][0])
