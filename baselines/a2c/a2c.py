@@ -48,7 +48,7 @@ def learn(
     run = kit.current_run()
     lr_factor = run.schedule("lrschedule", schedule_function(lrschedule), rising=True)
     agent = run.build(ent_coef=ent_coef, vf_coef=vf_coef, max_grad_norm=max_grad_norm, alpha=alpha, epsilon=epsilon)
-    collector = run.rollouts(nsteps, with_likelihoods=False, refreshes=False)
+    collector: kit.RolloutCollector = run.rollouts(nsteps, with_likelihoods=False, refreshes=False)
     update = run.compile(agent.update)
 
     for number in run.updates(run.env.num_envs * nsteps, progress=progress_keys):

@@ -64,7 +64,7 @@ def learn(
         max_grad_norm=max_grad_norm,
         kfac_clip=kfac_clip,
     )
-    collector = run.rollouts(nsteps, with_likelihoods=False, refreshes=False)
+    collector: kit.RolloutCollector = run.rollouts(nsteps, with_likelihoods=False, refreshes=False)
     if run.has_steps:
         # Like a replay, the optimiser is large and belongs in the newest checkpoint, but not in model files.
         kfac = run.track("replay", agent.make_optimizer(starts_cold=run.saved_model is None))
