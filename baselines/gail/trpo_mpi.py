@@ -79,7 +79,7 @@ def learn(
             status.model.save(path)
 
     options = options or kit.RunOptions()
-    keywords = {name: arguments[name] for name in _PASSED_ON} | {
+    keywords: dict[str, Any] = {name: arguments[name] for name in _PASSED_ON} | {
         "options": dataclasses.replace(options, callbacks=[*options.callbacks, save_if_due]),
         "load_path": pretrained_weight,
         "log_path": log_dir,

@@ -106,7 +106,7 @@ class Network:
         recurrent: bool = False,
         may_share: bool = False,
         shape: tuple[int, ...] | None = None,
-        images: Sequence[tuple[int, ...]] = (),
+        images: Sequence[Any] = (),
     ) -> Any:
         """A new Keras model from float observations to flat features. The first copy of a layer is that layer itself.
 
@@ -118,7 +118,7 @@ class Network:
             recurrent: Whether the caller can use a `Recurrent` in place of the model.
             may_share: Whether a function may give it the weights of an earlier copy.
             shape: That of the caller's own input, in place of the observations'.
-            images: The shapes of the images of bytes with which that input starts.
+            images: The images of bytes with which that input starts: their shapes, or those of `spec.images()`.
         """
         parts: Sequence[Any] = images if shape else spec.images(standardized)
         if not self._torsos:

@@ -72,7 +72,7 @@ def learn(
         adam_epsilon=adam_epsilon,
         unsaved={"gaussian_fixed_var": gaussian_fixed_var, "policy": policy_from(policy_fn, run)},
     )
-    collector = run.rollouts(nsteps, with_likelihoods=False)
+    collector: kit.RolloutCollector = run.rollouts(nsteps, with_likelihoods=False)
     update = run.compile(agent.update)
 
     for _ in kit.iterations(run, batch_size, callback, globals()):

@@ -65,7 +65,7 @@ def learn(
         vf_iters=vf_iters,
         vf_batch_size=64,
     )
-    collector = run.rollouts(nsteps, with_likelihoods=False)
+    collector: kit.RolloutCollector = run.rollouts(nsteps, with_likelihoods=False)
     update = run.compile(agent.update)
 
     for _ in kit.iterations(run, batch_size, callback, globals()):

@@ -52,6 +52,8 @@ def test_a_stored_run_acts_as_it_did_and_resumes(source, capsys):
     said, now = capsys.readouterr().out, json.loads(Path("run/metadata.json").read_text())
     options = options_of(run.get_learn_function(stored["algorithm"]))
     defaults = {name: options[name].default for name in now["arguments"].keys() - stored["arguments"].keys()}
+    of_model = {"value_network": "value", "normalize_observations": "normalize_observations"}
+    defaults |= {name: stored["network"][key] for name, key in of_model.items() if name in defaults}
     assert f"Resuming at step {steps:,}" in said and "Warning" not in said
     assert now["ended"] == "completed"
     kept = {name: value for name, value in stored["arguments"].items() if name not in ("scope", "network_class")}
