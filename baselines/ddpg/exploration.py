@@ -43,6 +43,8 @@ class NoisyPolicy(kit.TanhPolicy):
     An offset is a vector that is added to all the actor's weights. Layer norms and statistics are spared.
     """
 
+    q_values: Any
+
     def __init__(
         self, spec: kit.EnvSpec, layers: Sequence[Any], critic: Any, noise_type: str | None, reward_scale: float
     ) -> None:
