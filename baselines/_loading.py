@@ -5,9 +5,9 @@ from typing import Any
 
 from baselines._algorithms import find_algorithm
 from baselines._arguments import PathLike, conform, options_of
-from baselines._envs.entrance import as_vec_env
+from baselines._entrance.adapting import as_vec_env
+from baselines._entrance.spec import EnvSpec
 from baselines._envs.ids import family_of
-from baselines._envs.spec import EnvSpec
 from baselines._errors import UsageError, suggest
 from baselines._legacy.old_model import HER_DEFAULTS, OldModel, open_old_model
 from baselines._storage.declared_sizes import check_declared_sizes
@@ -68,7 +68,7 @@ def _old_state(old: OldModel, env: Any, network: Any, unrecorded: dict[str, Any]
             f"{old.path} is a model of OpenAI Baselines, whose files name no env. Give the one that it was trained "
             "on: --env=ID on the command line, or baselines.load(path, env=ID)."
         )
-    from baselines._tensor.old_networks import converted
+    from baselines._networks.old import converted
     from baselines.common.models import get_network_builder
 
     algorithm, is_her = find_algorithm(old.algorithm), old.algorithm == "her"

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from baselines._arguments import Count, Natural, Option, Seed, conform, is_path
-from baselines._envs.recipe import EnvRecipe
 from baselines._errors import UsageError
+from baselines._recipe import EnvRecipe
 from baselines._storage.stored_text import may_name_path_or_module
 
 _PATHS_TO_READ = ("load_path", "expert_path", "demo_file")

@@ -12,12 +12,12 @@ from baselines._arguments import Count
 from baselines._cli.exits import exiting_on_bad_input
 from baselines._cli.saved_model import model_parser, open_model
 from baselines._envs.drawing import draw, has_window_system
-from baselines._envs.monitors import episode_in
 from baselines._envs.video import VideoWriter, find_ffmpeg
 from baselines._errors import import_extra
 from baselines._flag_values import typed
 from baselines._storage.atomic import check_writable_file, replacing
 from baselines._training.evaluation import env_for_model, with_env_masks
+from baselines.bench._monitors import episode_in
 
 _DRAWN_BY_PYGAME = ("classic_control", "toy_text", "box2d")
 _LONGEST_FILMED_EPISODE = 30_000

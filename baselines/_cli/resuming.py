@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from baselines._algorithms import Algorithm, find_algorithm, stored_algorithm
-from baselines._envs.recipe import EnvRecipe
 from baselines._errors import UsageError
 from baselines._flags import DefaultAlgorithm, env_keywords
+from baselines._recipe import EnvRecipe
 from baselines._storage.metadata_file import read_metadata, recorded_flags
 from baselines._storage.run_folder import METADATA_FILE, has_checkpoint
 from baselines._stored_settings import StoredRun, is_storable, stored_recipe, stored_run

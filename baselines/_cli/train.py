@@ -17,13 +17,13 @@ from baselines._cli import options, play, resuming
 from baselines._cli.exits import exiting_on_bad_input
 from baselines._cli.folder import run_folder
 from baselines._cli.parsing import Parser, with_underscores
-from baselines._envs.recipe import EnvRecipe
 from baselines._errors import UsageError
 from baselines._flag_values import parse_unknown_args
 from baselines._flags import DefaultAlgorithm, DefaultSteps, add_common_flags, env_keywords
 from baselines._legacy.old_model import OldModel
 from baselines._mpi.communicator import Communicator
 from baselines._mpi.launcher import launcher_rank
+from baselines._recipe import EnvRecipe
 from baselines._storage.atomic import check_writable_file
 from baselines._storage.metadata_file import recorded_flags
 from baselines._storage.model_file import model_file_in

@@ -11,9 +11,9 @@ from gymnasium import spaces
 
 from baselines._demos.demonstrations import Demonstrations, arrays_in, pieces_of, rows_of
 from baselines._demos.sizes import ADVICE
+from baselines._entrance.spec import EnvSpec
 from baselines._envs.coding import ObservationEncoder
 from baselines._envs.spaces import layout, leaves
-from baselines._envs.spec import EnvSpec
 from baselines._errors import UsageError
 from baselines._memory import check_memory
 

@@ -53,9 +53,9 @@ _HARMLESS = _packages(
     "tensorboard tensorboardX torch.utils.tensorboard mpi4py pygame.surface pygame.time pygame.font pygame.mixer "
     "pygame.window mujoco.viewer mujoco.renderer mujoco.rendering gymnasium.envs.mujoco.mujoco_rendering "
     "gymnasium.envs.registration gymnasium.wrappers.rendering baselines.logger baselines._logs baselines._tensor "
-    "baselines.bench.monitor.ResultsWriter baselines._envs.drawing baselines._envs.video baselines._envs.recipe "
-    "baselines._envs.episode_record baselines.common.vec_env.dummy_vec_env baselines.common.vec_env._pool "
-    "baselines.common.vec_env._shared_batch baselines._envs.slips"
+    "baselines.bench.monitor.ResultsWriter baselines._envs.drawing baselines._envs.video baselines._recipe "
+    "baselines.common.vec_env._episode_record baselines.common.vec_env.dummy_vec_env baselines.common.vec_env._pool "
+    "baselines._networks baselines.common.vec_env._shared_batch baselines._envs.slips"
 )
 _SIMULATORS = _packages(
     "mujoco Box2D ale_py._ale_py stable_retro._retro stable_retro.data dm_control.mujoco dm_control.mjcf "

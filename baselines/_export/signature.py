@@ -11,8 +11,8 @@ import numpy as np
 from gymnasium import Space, spaces
 
 import baselines
+from baselines._entrance.spec import EnvSpec
 from baselines._envs.spaces import leaves, map_leaves, paths, readable, space_to_state
-from baselines._envs.spec import EnvSpec
 from baselines._errors import UsageError
 
 FORMAT_VERSION = 1

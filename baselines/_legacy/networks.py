@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from gymnasium import spaces
 
+from baselines._entrance.spec import EnvSpec
 from baselines._envs.spaces import layout
-from baselines._envs.spec import EnvSpec
 from baselines._errors import UsageError
 from baselines._legacy.torso import Torso, common_width
 from baselines._legacy.variables import Variables, counted, dense_names, dense_shapes, names_in, numbered

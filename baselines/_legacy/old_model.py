@@ -8,15 +8,15 @@ import numpy as np
 from gymnasium import spaces
 
 from baselines._arguments import PathLike
+from baselines._entrance.spec import EnvSpec
 from baselines._envs.normalizer import Normalizer, settings_in
-from baselines._envs.recipe import GAME_FRAMES, EnvRecipe
 from baselines._envs.spaces import is_image, layout
-from baselines._envs.spec import EnvSpec
 from baselines._errors import UsageError
 from baselines._legacy.joblib_file import is_joblib_file, read_arrays, refuse_tensorflow_checkpoint
 from baselines._legacy.networks import ActorCritic, GoalNetworks, QNetworks
 from baselines._legacy.variables import Variables, names_in
 from baselines._mpi.launcher import launcher_rank
+from baselines._recipe import GAME_FRAMES, EnvRecipe
 from baselines._storage.state_file import State
 
 # For each algorithm, how the names of its variables begin, and what reads them.

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
-from baselines._envs.spec import EnvSpec
+from baselines._entrance.spec import EnvSpec
 from baselines._tensor.backend import keras, tf
 
 _UNPREFIXED = ("policy", "online")

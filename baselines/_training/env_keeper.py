@@ -4,14 +4,15 @@ import zlib
 from typing import Any
 
 from baselines import logger
-from baselines._envs.episode_record import EPISODE, Outcome
 from baselines._envs.global_random import keeping_global_random_state
 from baselines._envs.members import has_own_state, is_ours, layers_of
 from baselines._envs.restoration import Restoration
 from baselines._envs.snapshot import Origin, Snapshot
 from baselines._storage.state_file import State
 from baselines.common.vec_env import DummyVecEnv, VecEnv, VecEnvObservationWrapper, VecEnvWrapper
-from baselines.common.vec_env.vec_env import _layers, _reset
+from baselines.common.vec_env._base import _reset
+from baselines.common.vec_env._episode_record import EPISODE, Outcome
+from baselines.common.vec_env.vec_env import _layers
 
 
 class EnvKeeper:

@@ -11,12 +11,12 @@ from typing import Any
 import gymnasium
 
 from baselines._algorithms import Algorithm
-from baselines._envs.entrance import as_vec_env, is_made_here, is_vector_env, made_by, monitored
+from baselines._entrance.adapting import as_vec_env, is_made_here, is_vector_env, made_by, monitored
 from baselines._envs.ids import FAMILIES, family_of, ids_in_family, needs_own_process
-from baselines._envs.recipe import GAME_FRAMES, EnvRecipe
 from baselines._errors import UsageError, suggest
 from baselines._legacy.old_model import OldModel
 from baselines._mpi.launcher import launcher_rank, launcher_size
+from baselines._recipe import GAME_FRAMES, EnvRecipe
 from baselines._stored_settings import stored_recipe
 from baselines._sweep.processes import NO_WORKERS
 from baselines._training.keywords import env_preset

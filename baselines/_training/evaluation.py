@@ -10,18 +10,18 @@ import gymnasium
 import numpy as np
 
 from baselines._arguments import Count, Seed, checked
+from baselines._entrance.adapting import as_vec_env, is_made_here
+from baselines._entrance.foreign_normalizers import raw_observations
+from baselines._entrance.masks import with_masks
+from baselines._entrance.spec import EnvSpec, find_normalizer
 from baselines._envs.acting import Actor
-from baselines._envs.entrance import as_vec_env, is_made_here
-from baselines._envs.foreign_normalizers import raw_observations
 from baselines._envs.ids import family_of
-from baselines._envs.masks import with_masks
-from baselines._envs.monitors import episode_in, give_up_episode
-from baselines._envs.recipe import EnvRecipe
-from baselines._envs.spec import EnvSpec, find_normalizer
 from baselines._errors import UsageError
+from baselines._recipe import EnvRecipe
+from baselines.bench._monitors import episode_in, give_up_episode
 from baselines.common.cmd_util import _current_id
 from baselines.common.vec_env import VecEnv, VecNormalize
-from baselines.common.vec_env.vec_env import ONLY_RESET, _infos_of_observations, _reset
+from baselines.common.vec_env._base import ONLY_RESET, _infos_of_observations, _reset
 
 MAX_EPISODE_STEPS = 200_000
 

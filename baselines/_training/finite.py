@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from baselines._entrance.spec import find_normalizer
 from baselines._envs.spaces import leaves, readable
-from baselines._envs.spec import find_normalizer
 from baselines._errors import NonFiniteError
 from baselines._mpi.launcher import is_launched, launcher_rank
 from baselines.common.vec_env import VecEnv

@@ -13,9 +13,9 @@ from gymnasium import spaces
 
 from baselines._algorithms import Algorithm
 from baselines._arguments import Option, alternatives, options_of, takes_any_keyword
+from baselines._entrance.spec import EnvSpec
 from baselines._envs.ids import preset_family
 from baselines._envs.spaces import leaves
-from baselines._envs.spec import EnvSpec
 from baselines._errors import UsageError
 from baselines._formulas import Formula
 from baselines._stored_settings import stored_keywords

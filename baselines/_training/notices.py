@@ -4,11 +4,11 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from baselines._envs.episode_record import Outcome
 from baselines._storage.checkpoints import Checkpoint
 from baselines._training.checkpointing import Restored
 from baselines._training.limits import OPEN_END
 from baselines._training.options import Command
+from baselines.common.vec_env._episode_record import Outcome
 
 
 def plan(

@@ -6,10 +6,9 @@ import math
 from pathlib import Path
 from typing import Any, Protocol
 
+from baselines._entrance.masks import with_masks
 from baselines._envs.adapter import simulator_of
 from baselines._envs.global_random import keeping_global_random_state
-from baselines._envs.masks import with_masks
-from baselines._envs.monitors import stop_writing_to
 from baselines._errors import UsageError
 from baselines._mpi.communicator import Communicator
 from baselines._storage.run_folder import BEST_MODEL_FILE
@@ -24,8 +23,9 @@ from baselines._training.evaluation import (
     with_env_masks,
 )
 from baselines._training.options import RunOptions
+from baselines.bench._monitors import stop_writing_to
 from baselines.common.vec_env import VecEnv
-from baselines.common.vec_env.vec_env import _reset
+from baselines.common.vec_env._base import _reset
 
 _SEED_OFFSET = 5_000  # half-way between the env seeds of two ranks
 

@@ -4,9 +4,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from baselines._entrance.spec import EnvSpec, find_normalizer
 from baselines._envs.members import is_ours
 from baselines._envs.spaces import stacker
-from baselines._envs.spec import EnvSpec, find_normalizer
 from baselines._replay.scales import Scales
 from baselines._storage.state_file import State
 from baselines.common.vec_env import VecEnv, VecNormalize

@@ -13,15 +13,15 @@ from baselines._demos import own_layout
 from baselines._demos.demonstrations import Demonstrations, joined
 from baselines._demos.episodes import recorded_episode
 from baselines._demos.fitting import check_array_actions
+from baselines._entrance.spec import EnvSpec
 from baselines._envs.acting import Actor
-from baselines._envs.monitors import episode_in
 from baselines._envs.spaces import map_leaves, pick, readable
-from baselines._envs.spec import EnvSpec
 from baselines._errors import UsageError
 from baselines._storage.atomic import check_writable_file
 from baselines._training.evaluation import MAX_EPISODE_STEPS, Evaluation, evaluation_env, play_episodes, with_env_masks
+from baselines.bench._monitors import episode_in
 from baselines.common.vec_env import VecEnv, VecEnvWrapper
-from baselines.common.vec_env.vec_env import ONLY_RESET, Step, _reset
+from baselines.common.vec_env._base import ONLY_RESET, Step, _reset
 
 
 @checked

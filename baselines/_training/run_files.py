@@ -10,12 +10,12 @@ from baselines import logger
 from baselines._arguments import PathLike
 from baselines._errors import UsageError
 from baselines._logs.events import TensorBoardOutputFormat
+from baselines._logs.marks import cut_logs_back, mark_logs, new_shelf
 from baselines._mpi.communicator import Communicator
 from baselines._storage.atomic import check_writable_folder, remove_scraps, replacing
 from baselines._storage.checkpoints import checkpoints_in
 from baselines._storage.locks import check_no_live_run, holding_folder
 from baselines._storage.log_file import release_inherited
-from baselines._storage.log_marks import cut_logs_back, mark_logs, new_shelf
 from baselines._storage.metadata_file import read_metadata, write_metadata
 from baselines._storage.run_folder import BEST_MODEL_FILE, set_aside_earlier_run
 from baselines._storage.state_file import State

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from baselines._envs.episode_record import Outcome
 from baselines._envs.global_random import get_global_random_state, set_global_random_state
 from baselines._mpi.communicator import Communicator
 from baselines._mpi.launcher import launcher_rank
@@ -13,6 +12,7 @@ from baselines._storage.state_file import State
 from baselines._training.checkpointing import Restored
 from baselines._training.episodes import EpisodeStatistics
 from baselines._training.periodic_evaluation import PeriodicEvaluation
+from baselines.common.vec_env._episode_record import Outcome
 
 RESERVED = (
     *("rng", "global_random", "env", "episodes", "evaluation", "settings", "seed", "ranks", "update", "steps"),

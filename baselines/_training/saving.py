@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from baselines._errors import NonFiniteError, RanksDivergedError, is_disk_full
-from baselines._storage.log_marks import sync_files
+from baselines._logs.marks import sync_files
 from baselines._storage.metadata_file import FAILED
 from baselines._storage.model_file import MODEL_FORMAT
 from baselines._storage.run_folder import MODEL_FILE

@@ -12,20 +12,20 @@ import numpy as np
 from baselines import logger
 from baselines._algorithms import Algorithm
 from baselines._arguments import conform
-from baselines._envs.entrance import is_made_here
-from baselines._envs.foreign_normalizers import warn_of_inner_normalizer, with_adopted_normalizer
+from baselines._entrance.adapting import is_made_here
+from baselines._entrance.foreign_normalizers import warn_of_inner_normalizer, with_adopted_normalizer
+from baselines._entrance.spec import EnvSpec, find_normalizer, scaling_as
 from baselines._envs.images import cnn_options_for, network_for
 from baselines._envs.normalizer import settings_in
-from baselines._envs.recipe import EnvRecipe
 from baselines._envs.spaces import layout
-from baselines._envs.spec import EnvSpec, find_normalizer, scaling_as
 from baselines._errors import UsageError
 from baselines._legacy.old_model import OldModel
 from baselines._mpi.communicator import Communicator
 from baselines._mpi.launcher import survey_host
+from baselines._networks.choice import check_network_options
+from baselines._recipe import EnvRecipe
 from baselines._storage.atomic import check_writable_file
 from baselines._storage.state_file import State
-from baselines._tensor.network_choice import check_network_options
 from baselines._training import agreement, env_making, keywords, settings, start_model
 from baselines._training.checkpointing import read_newest
 from baselines._training.keywords import RUN_OPTIONS, SHARED_OPTIONS

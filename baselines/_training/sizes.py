@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from baselines._envs.spec import EnvSpec
+from baselines._entrance.spec import EnvSpec
 from baselines._limits import LAYERS, ROLLOUT, UNITS
 from baselines._memory import check_memory
 from baselines._storage.declared_sizes import check_declared_sizes

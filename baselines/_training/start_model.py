@@ -5,7 +5,7 @@ from typing import Any
 
 from baselines._algorithms import Algorithm, find_algorithm
 from baselines._arguments import PathLike
-from baselines._envs.spec import EnvSpec
+from baselines._entrance.spec import EnvSpec
 from baselines._errors import UsageError
 from baselines._legacy.old_model import OldModel, open_old_model
 from baselines._storage.declared_sizes import check_declared_sizes
@@ -42,7 +42,7 @@ def check_can_start_from(saved: State | OldModel, algorithm: Algorithm) -> None:
 
 def converted_for(old: OldModel, spec: EnvSpec, algorithm: Algorithm, given: Mapping[str, Any]) -> State:
     """A model of OpenAI Baselines as one of ours."""
-    from baselines._tensor.old_networks import converted
+    from baselines._networks.old import converted
 
     defaults = {name: option.default for name, option in algorithm.options.items() if name != "network"}
     saved = converted(old, spec, {**defaults, "network": old.keywords["network"], **given})
@@ -57,7 +57,7 @@ def converted_for(old: OldModel, spec: EnvSpec, algorithm: Algorithm, given: Map
 
 def keywords_of_model(saved: State, algorithm: Algorithm, network: Any, is_resumed: bool) -> dict[str, Any]:
     """What the model was built with. `network` is the caller's, or None. A resume has its own check of that."""
-    from baselines._tensor.saved_networks import network_arguments, saved_network
+    from baselines._networks.saved import network_arguments, saved_network
 
     description, path = saved["network"], saved["path"]
     values = network_arguments(description) | ({"mask_actions": True} if saved["env"].get("masks_actions") else {})

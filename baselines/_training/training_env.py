@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from baselines._envs.spec import find_normalizer
+from baselines._entrance.spec import find_normalizer
 from baselines._mpi.communicator import Communicator
 from baselines._mpi.launcher import launcher_rank
 from baselines._storage.state_file import State

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from baselines._entrance.spec import EnvSpec
 from baselines._envs.acting import Actor
 from baselines._envs.global_random import keeping_global_random_state
-from baselines._envs.monitors import pause_monitors, set_paused, stop_writing_to
-from baselines._envs.spec import EnvSpec
 from baselines._training.evaluation import (
     MAX_EPISODE_STEPS,
     Evaluation,
@@ -19,6 +18,7 @@ from baselines._training.evaluation import (
     play_episodes,
 )
 from baselines._training.run_state import RunState
+from baselines.bench._monitors import pause_monitors, set_paused, stop_writing_to
 from baselines.common.vec_env import VecEnv, VecMonitor
 from baselines.common.vec_env.vec_env import _layers
 

@@ -13,15 +13,15 @@ from baselines import logger
 from baselines._arguments import Count, Natural, PathLike, Seed, conform
 from baselines._envs.ids import family_of, make_registered, needs_own_process, resolve_id
 from baselines._envs.pool_ids import is_pool_id
-from baselines._envs.pool_vec_env import make_pool_vec_env
-from baselines._envs.recipe import EnvRecipe
 from baselines._errors import UsageError
 from baselines._flag_values import parse_unknown_args, typed
 from baselines._flags import arg_parser, common_arg_parser
 from baselines._mpi.launcher import launcher_rank
+from baselines._recipe import EnvRecipe
 from baselines.bench.monitor import Monitor
 from baselines.common.misc_util import set_global_seeds
 from baselines.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv
+from baselines.common.vec_env._envpool import make_pool_vec_env
 from baselines.common.vec_env._placement import envs_per_worker
 from baselines.common.vec_env._pool import WorkerError
 from baselines.common.vec_env._shipping import UnpicklableError

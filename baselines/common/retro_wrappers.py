@@ -11,9 +11,9 @@ from gymnasium import spaces
 
 from baselines._arguments import Count, Fraction, PathLike, conform
 from baselines._envs.ids import family_of, make_registered
-from baselines._envs.monitors import wrappers_of
 from baselines._envs.retro_games import make_game
 from baselines._errors import UsageError
+from baselines.bench._monitors import wrappers_of
 from baselines.common.atari_wrappers import ClipRewardEnv, FrameStack, ScaledFloatFrame, WarpFrame, _channels
 from baselines.common.wrappers import TimeLimit, _pop_step_limit, _Reset, _ScaledRewards, _Step
 

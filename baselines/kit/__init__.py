@@ -17,10 +17,10 @@ from baselines._arguments import (
 from baselines._demos.demonstrations import Demonstrations
 from baselines._demos.episodes import recorded_episode
 from baselines._demos.reading import read_demonstrations
+from baselines._entrance.goals import GoalEnv, GoalLayout
+from baselines._entrance.spec import EnvSpec, step_limit
 from baselines._envs.acting import cleared
 from baselines._envs.exploration import epsilon_greedy, rate_powers
-from baselines._envs.goals import GoalEnv, GoalLayout
-from baselines._envs.spec import EnvSpec, step_limit
 from baselines._envs.unit_actions import UnitActions
 from baselines._errors import UsageError, suggest
 from baselines._formulas import Formula

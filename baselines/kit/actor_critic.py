@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from baselines._envs.spec import EnvSpec
+from baselines._entrance.spec import EnvSpec
 from baselines._errors import UsageError
 from baselines._mpi.communicator import ALONE, Communicator
 from baselines._tensor.backend import keras, prepare_runtime, tf

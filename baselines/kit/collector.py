@@ -7,18 +7,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from baselines._envs.masks import last_mask, with_masks
-from baselines._envs.monitors import episode_in
+from baselines._entrance.masks import last_mask, with_masks
+from baselines._entrance.spec import EnvSpec
 from baselines._envs.spaces import stacker
-from baselines._envs.spec import EnvSpec
 from baselines._errors import UsageError
 from baselines._storage.state_file import State
 from baselines._training.backlog import Backlog
 from baselines._training.episodes import Episode
 from baselines._training.finite import check_step, non_finite
 from baselines._training.raw_steps import RawSteps
+from baselines.bench._monitors import episode_in
 from baselines.common.vec_env import VecEnv
-from baselines.common.vec_env.vec_env import ONLY_RESET, _infos_of_observations, _only_reset
+from baselines.common.vec_env._base import ONLY_RESET, _infos_of_observations, _only_reset
 
 _FEW_NUMBERS = 32
 

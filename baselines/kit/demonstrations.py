@@ -11,7 +11,7 @@ from baselines._arguments import UNLISTED, PathLike
 from baselines._demos.demonstrations import Demonstrations, arrays_in, joined, pieces_of, rows_of
 from baselines._demos.fitting import checksum_of, encoded, fitted, observe_all
 from baselines._demos.reading import read_demonstrations
-from baselines._envs.spec import EnvSpec
+from baselines._entrance.spec import EnvSpec
 from baselines._errors import UsageError
 from baselines._mpi.communicator import ALONE, Communicator
 from baselines.kit.actor_critic import ActorCritic

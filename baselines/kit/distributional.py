@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from baselines._envs.spec import EnvSpec
+from baselines._entrance.spec import EnvSpec
 from baselines._tensor.backend import tf
 from baselines._tensor.compilation import compile_for_any_batch
 from baselines.common.tf_util import huber_loss

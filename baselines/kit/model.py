@@ -13,20 +13,20 @@ from gymnasium import spaces
 
 from baselines._algorithms import Algorithm, stored_algorithm
 from baselines._arguments import PathLike, is_plain
+from baselines._entrance.spec import EnvSpec
 from baselines._envs.acting import Actor, given_state
 from baselines._envs.global_random import keeping_global_random_state
 from baselines._envs.spaces import leaves, map_leaves, pick
-from baselines._envs.spec import EnvSpec
 from baselines._errors import UsageError
+from baselines._networks.choice import has_convolutions
+from baselines._networks.old import state_to_load
+from baselines._networks.saved import check_same_network, restore_weights, saved_network
 from baselines._storage.model_file import MODEL_FORMAT
 from baselines._storage.state_file import State, shapes_in
 from baselines._tensor import parts
 from baselines._tensor.backend import tf
 from baselines._tensor.building import Surroundings, float32_layers, within
 from baselines._tensor.copying import pickled
-from baselines._tensor.network_choice import has_convolutions
-from baselines._tensor.old_networks import state_to_load
-from baselines._tensor.saved_networks import check_same_network, restore_weights, saved_network
 from baselines.common import models
 from baselines.kit.networks import Network
 

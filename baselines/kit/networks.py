@@ -7,14 +7,14 @@ from typing import Any, TypeAlias
 import numpy as np
 from gymnasium import spaces
 
+from baselines._entrance.spec import Columns, EnvSpec
 from baselines._envs.spaces import is_image
-from baselines._envs.spec import Columns, EnvSpec
 from baselines._envs.unit_actions import UnitActions
 from baselines._errors import UsageError, suggest
+from baselines._networks.choice import NetworkChoice, has_convolutions
 from baselines._storage.state_file import State
 from baselines._tensor.backend import keras, prepare_runtime, tf
 from baselines._tensor.building import surroundings
-from baselines._tensor.network_choice import NetworkChoice, has_convolutions
 from baselines._tensor.parts import variable_of, variables_of, weights_of
 from baselines._tensor.recurrent import Recurrent
 from baselines._tensor.weight_budget import expect_copies

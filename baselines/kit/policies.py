@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from baselines._entrance.spec import EnvSpec
 from baselines._envs.acting import given_state
-from baselines._envs.spec import EnvSpec
 from baselines._storage.state_file import State
 from baselines._tensor.backend import tf
 from baselines._tensor.compilation import compile_for_any_batch

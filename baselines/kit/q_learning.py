@@ -8,8 +8,8 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from baselines._entrance.spec import EnvSpec
 from baselines._envs.exploration import epsilon_greedy
-from baselines._envs.spec import EnvSpec
 from baselines._storage.state_file import State
 from baselines._tensor.backend import keras, tf
 from baselines._tensor.compilation import compile_for_any_batch

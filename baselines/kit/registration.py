@@ -11,7 +11,7 @@ from typing import Any, ParamSpec, cast
 
 from baselines._algorithms import Algorithm, register
 from baselines._arguments import Option, options_of, takes_any_keyword
-from baselines._envs.spec import EnvSpec
+from baselines._entrance.spec import EnvSpec
 from baselines._errors import UsageError
 from baselines._storage.model_file import model_file_in
 from baselines._storage.state_file import State

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from baselines._envs.spec import EnvSpec
+from baselines._entrance.spec import EnvSpec
 from baselines._replay.planes import PlanePool, new_bytes_per_step
 from baselines._replay.priorities import Priorities
 from baselines._replay.scales import Scales

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from baselines._entrance.spec import find_normalizer
 from baselines._envs.acting import Remembering, cleared
-from baselines._envs.spec import find_normalizer
 from baselines._storage.state_file import State
 from baselines._training.finite import check_rollout
 from baselines.common.math_util import _backward_sums

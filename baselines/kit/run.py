@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 from gymnasium import spaces
 
-from baselines._envs.spec import EnvSpec
+from baselines._entrance.spec import EnvSpec
 from baselines._errors import UsageError
 from baselines._memory import check_room_for_replay
 from baselines._mpi.launcher import launcher_rank

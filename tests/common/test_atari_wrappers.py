@@ -9,8 +9,8 @@ import pytest
 from gymnasium import spaces
 
 from baselines._envs.atari_screen import WarpedSkip, _Shrinker
-from baselines._envs.recipe import EnvRecipe
 from baselines._errors import UsageError
+from baselines._recipe import EnvRecipe
 from baselines.bench import Monitor
 from baselines.common import atari_wrappers as atari
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from baselines._envs.recipe import EnvRecipe
 from baselines._errors import UsageError
+from baselines._recipe import EnvRecipe
 from baselines.common import retro_wrappers as retro
 
 stable_retro = pytest.importorskip("stable_retro")

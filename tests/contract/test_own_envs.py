@@ -13,7 +13,7 @@ from gymnasium import spaces
 import baselines
 from baselines import UsageError, run
 from baselines._algorithms import find_algorithm
-from baselines._envs.spec import EnvSpec
+from baselines._entrance.spec import EnvSpec
 from baselines._training.keywords import learn_preset
 from baselines.common.cmd_util import make_vec_env
 from baselines.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize

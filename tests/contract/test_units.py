@@ -10,8 +10,8 @@ from gymnasium import spaces
 import baselines
 from baselines import RunOptions, UsageError, a2c, ppo2
 from baselines._algorithms import ALGORITHMS, find_algorithm
+from baselines._entrance.spec import scaling_as
 from baselines._envs.coding import ActionCoder
-from baselines._envs.spec import scaling_as
 from baselines._storage.model_file import MODEL_FORMAT, read_model
 from baselines.common.policies import build_policy
 from tests.contract.subjects import learn, subject

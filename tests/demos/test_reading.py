@@ -10,7 +10,7 @@ from gymnasium import spaces
 
 from baselines import UsageError, bc, cql
 from baselines._demos import npz, own_layout
-from baselines._envs.entrance import as_vec_env
+from baselines._entrance.adapting import as_vec_env
 from baselines.common.cmd_util import make_env, make_vec_env
 from baselines.common.vec_env import VecNormalize
 from baselines.gail.dataset.mujoco_dset import Mujoco_Dset

@@ -10,7 +10,7 @@ from gymnasium.envs.registration import EnvSpec
 
 import baselines
 from baselines import UsageError, run
-from baselines._envs.entrance import as_vec_env
+from baselines._entrance.adapting import as_vec_env
 from baselines._training.env_keeper import EnvKeeper
 from baselines.common.vec_env import (
     DummyVecEnv,

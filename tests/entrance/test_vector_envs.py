@@ -12,7 +12,7 @@ from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorWrapper
 
 import baselines
 from baselines import UsageError, run
-from baselines._envs.entrance import as_vec_env
+from baselines._entrance.adapting import as_vec_env
 from baselines._training import backlog
 from baselines._training.env_keeper import EnvKeeper
 from baselines.common.cmd_util import make_vec_env

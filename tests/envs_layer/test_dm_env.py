@@ -9,18 +9,18 @@ import types
 import gymnasium
 import numpy as np
 import pytest
+from baselines._cli.plan import env_preset, env_type_and_id, learn_preset
 from gymnasium import spaces
 
 import baselines
 from baselines import RunOptions, UsageError
 from baselines.__main__ import main
-from baselines._cli.plan import env_preset, env_type_and_id, learn_preset
-from baselines._envs.entrance import as_vec_env
-from baselines._envs.episode_record import EpisodeRecord
+from baselines._entrance.adapting import as_vec_env
 from baselines._envs.ids import resolve_id
 from baselines._envs.old_protocol import as_gymnasium_env
 from baselines.common.cmd_util import make_env
 from baselines.common.vec_env import DummyVecEnv, SubprocVecEnv
+from baselines.common.vec_env._episode_record import EpisodeRecord
 from tests.support import TINY, episodes_in, flat_weights, run_python, stop_at
 
 dm_env = pytest.importorskip("dm_env")

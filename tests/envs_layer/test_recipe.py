@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from baselines._envs.recipe import EnvRecipe, recipe_of
 from baselines._errors import UsageError
+from baselines._recipe import EnvRecipe, recipe_of
 from baselines.bench import Monitor
 from baselines.common import vec_env
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from baselines import RunOptions, UsageError, bench, logger, ppo2
-from baselines._storage.log_marks import cut_logs_back, mark_logs
+from baselines._logs.marks import cut_logs_back, mark_logs
 from tests.support import TINY, read_rows
 
 SHELF = Path("run/.previous/after-step-30")

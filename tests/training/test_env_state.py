@@ -18,8 +18,7 @@ import pytest
 from gymnasium import spaces, wrappers
 from gymnasium.envs.mujoco.inverted_pendulum_v5 import InvertedPendulumEnv
 
-from baselines._envs import episode_record
-from baselines._envs.entrance import as_vec_env
+from baselines._entrance.adapting import as_vec_env
 from baselines._envs.global_random import get_global_random_state, set_global_random_state
 from baselines._mpi.communicator import Communicator
 from baselines._storage.state_file import StateFormat
@@ -28,6 +27,7 @@ from baselines._training.env_keeper import EnvKeeper
 from baselines._training.training_env import TrainingEnv
 from baselines.common.cmd_util import make_env
 from baselines.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv, VecEnvWrapper
+from baselines.common.vec_env import _episode_record as episode_record
 from tests.envs import Counter
 from tests.support import episodes_in, flat_weights, read_rows, stop_at
 

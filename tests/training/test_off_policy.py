@@ -3,7 +3,7 @@ import pytest
 from gymnasium import spaces
 
 from baselines import NonFiniteError, UsageError, deepq, kit, sac, td3
-from baselines._envs.entrance import as_vec_env
+from baselines._entrance.adapting import as_vec_env
 from baselines.common.vec_env import DummyVecEnv, VecFrameStack
 from baselines.kit import keras
 from tests import toy

@@ -11,7 +11,6 @@ import pytest
 
 import baselines
 from baselines import RunOptions, UsageError, bench, kit, logger
-from baselines._envs import episode_record
 from baselines._training import checkpointing
 from baselines.common.cmd_util import make_env, make_vec_env
 from baselines.common.vec_env import (
@@ -23,6 +22,7 @@ from baselines.common.vec_env import (
     VecNormalize,
     dummy_vec_env,
 )
+from baselines.common.vec_env import _episode_record as episode_record
 from tests import toy
 from tests.envs import Counter, OldCounter
 from tests.support import episodes_in, flat_weights, read_rows, stop_at

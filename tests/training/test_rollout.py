@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from baselines import UsageError
-from baselines._envs.entrance import as_vec_env
+from baselines._entrance.adapting import as_vec_env
 from baselines.common.vec_env import DummyVecEnv, VecEnvWrapper, VecNormalize
-from baselines.common.vec_env.vec_env import _reset
+from baselines.common.vec_env._base import _reset
 from baselines.kit import ActorCritic, EnvSpec, Network, RolloutCollector, estimate_advantages, variables_of
 from tests.envs import Counter, OldCounter
 

@@ -17,9 +17,9 @@ from typing import Any
 
 from baselines._errors import UsageError, suggest
 from baselines._stop_signals import STOP_SIGNALS
+from baselines.common.vec_env._base import clear_mpi_env_vars
 from baselines.common.vec_env._shipping import unpack
 from baselines.common.vec_env._worker import SECONDS_FOR_BUSY_WORKER, serve
-from baselines.common.vec_env.vec_env import clear_mpi_env_vars
 
 _SECONDS_TO_CLOSE_ENVS = 30.0
 _SECONDS_BETWEEN_CHECKS = 0.5

@@ -11,16 +11,16 @@ from gymnasium import Space
 from baselines._envs.adapter import simulator_of
 from baselines._envs.conformity import ObservationCheck
 from baselines._envs.drawing import draw
-from baselines._envs.episode_record import MAX_ACTIONS, EpisodeRecord, Outcome, origin_of
-from baselines._envs.monitors import monitor_files_of
 from baselines._envs.old_protocol import as_gymnasium_env
-from baselines._envs.recipe import EnvRecipe, recipe_of
 from baselines._envs.slips import is_regular, name_of, one_number, plain_reset, plain_step
 from baselines._envs.snapshot import Checksums
 from baselines._envs.spaces import ARRAY_SPACES, layout, one_for_each_env, stacker
 from baselines._errors import UsageError
+from baselines._recipe import EnvRecipe, recipe_of
 from baselines._storage.state_file import State
-from baselines.common.vec_env.vec_env import AlreadySteppingError, NotSteppingError, Step, VecEnv
+from baselines.bench._monitors import monitor_files_of
+from baselines.common.vec_env._base import AlreadySteppingError, NotSteppingError, Step, VecEnv
+from baselines.common.vec_env._episode_record import MAX_ACTIONS, EpisodeRecord, Outcome, origin_of
 
 __all__ = ["DummyVecEnv"]
 

@@ -10,17 +10,17 @@ import numpy as np
 from gymnasium import Space
 
 from baselines._arguments import Count, conform
-from baselines._envs.episode_record import Outcome
 from baselines._envs.global_random import get_global_random_state, set_global_random_state
-from baselines._envs.recipe import EnvRecipe
 from baselines._envs.spaces import ARRAY_SPACES, as_gymnasium_space, layout, map_leaves
 from baselines._errors import UsageError
+from baselines._recipe import EnvRecipe
 from baselines._storage.state_file import State
+from baselines.common.vec_env._base import AlreadySteppingError, NotSteppingError, Step, VecEnv
+from baselines.common.vec_env._episode_record import Outcome
 from baselines.common.vec_env._pool import Pool
 from baselines.common.vec_env._shared_batch import SharedBatch, allocate, can_share
 from baselines.common.vec_env._shipping import pack_registry, pack_request
 from baselines.common.vec_env.dummy_vec_env import _batched, _check_same_spaces, _checked_env_fns
-from baselines.common.vec_env.vec_env import AlreadySteppingError, NotSteppingError, Step, VecEnv
 
 __all__ = ["SubprocVecEnv"]
 

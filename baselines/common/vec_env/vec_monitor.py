@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from baselines._arguments import PathLike
-from baselines._envs.recipe import EnvRecipe
+from baselines._recipe import EnvRecipe
 from baselines._storage.state_file import State
 from baselines.bench.monitor import ResultsWriter, _episode, _extra_columns
-from baselines.common.vec_env.vec_env import ONLY_RESET, Step, VecEnv, VecEnvWrapper
+from baselines.common.vec_env._base import ONLY_RESET, Step
+from baselines.common.vec_env.vec_env import VecEnv, VecEnvWrapper
 
 __all__ = ["VecMonitor"]
 

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from baselines._envs.normalizer import EPSILON, Normalizer
-from baselines._envs.recipe import EnvRecipe
 from baselines._envs.spaces import map_leaves
+from baselines._recipe import EnvRecipe
 from baselines._storage.state_file import State
-from baselines.common.vec_env.vec_env import Step, VecEnv, VecEnvWrapper, _adapted, _only_reset
+from baselines.common.vec_env._base import Step, _only_reset
+from baselines.common.vec_env.vec_env import VecEnv, VecEnvWrapper, _adapted
 
 __all__ = ["VecNormalize"]
 

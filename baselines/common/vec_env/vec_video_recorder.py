@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from baselines._arguments import Count, PathLike, conform
-from baselines._envs.recipe import EnvRecipe
 from baselines._envs.video import VideoWriter, find_ffmpeg
 from baselines._errors import UsageError
+from baselines._recipe import EnvRecipe
 from baselines._storage.atomic import check_writable_folder
 from baselines._storage.run_folder import set_aside
 from baselines._storage.state_file import State
-from baselines.common.vec_env.vec_env import Step, VecEnv, VecEnvWrapper
+from baselines.common.vec_env._base import Step
+from baselines.common.vec_env.vec_env import VecEnv, VecEnvWrapper
 
 __all__ = ["VecVideoRecorder"]
 

@@ -11,7 +11,6 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from baselines import UsageError
-from baselines._envs.gymnasium_vector import GymnasiumVecEnv
 from baselines.bench import Monitor
 from baselines.common.vec_env import (
     AlreadySteppingError,
@@ -23,6 +22,7 @@ from baselines.common.vec_env import (
     VecMonitor,
     VecNormalize,
 )
+from baselines.common.vec_env._gymnasium_vector import GymnasiumVecEnv
 from tests.common.vec_env.envs import Counter, Sampler, Scripted, assert_same
 
 # Forks start in milliseconds. The tests of workers cover the other contexts.

@@ -17,7 +17,6 @@ from baselines._envs.coding import ObservationEncoder, action_coder, flattened
 from baselines._envs.images import Image, byte_images, has_room_for_convolutions, looks_like_image, stored_images
 from baselines._envs.normalizer import EPSILON, Normalizer, restore_normalizer, settings_in
 from baselines._envs.raw_observations import checked_arrays, with_gaps
-from baselines._envs.recipe import EnvRecipe, recipe_of
 from baselines._envs.spaces import (
     as_gymnasium_space,
     layout,
@@ -30,6 +29,7 @@ from baselines._envs.spaces import (
     space_to_state,
 )
 from baselines._errors import UsageError
+from baselines._recipe import EnvRecipe, recipe_of
 from baselines._storage.state_file import State
 from baselines._stored_settings import stored_recipe
 from baselines.common.vec_env.vec_env import VecEnv, _layers

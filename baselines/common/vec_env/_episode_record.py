@@ -14,13 +14,13 @@ import numpy as np
 
 from baselines._envs.global_random import get_global_random_state, set_global_random_state
 from baselines._envs.members import has_own_state, kind_of, layers_of
-from baselines._envs.monitors import give_up_episode, monitors_of, wrappers_of
 from baselines._envs.old_protocol import OldProtocolEnv
 from baselines._envs.restoration import Restoration
 from baselines._envs.slips import plain_reset, plain_step
 from baselines._envs.snapshot import Checksums, Origin, Snapshot
 from baselines._envs.spaces import leaves, map_leaves, pick, stacker
 from baselines._storage.state_file import State
+from baselines.bench._monitors import give_up_episode, monitors_of, wrappers_of
 
 MAX_ACTIONS = 200_000
 """Bounds the memory, and the time of a replay, where episodes never end."""

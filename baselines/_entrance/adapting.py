@@ -8,22 +8,20 @@ import gymnasium
 import numpy as np
 from gymnasium.vector import SyncVectorEnv, VectorEnv
 
-from baselines._envs.foreign_vec_env import CheckedVecEnv, LookAlike
-from baselines._envs.gymnasium_vector import GymnasiumVecEnv, LateResets
+from baselines._entrance.spec import find_normalizer
 from baselines._envs.ids import family_of, find_registered
 from baselines._envs.members import is_ours
-from baselines._envs.monitors import episode_in, monitor_files_of
 from baselines._envs.old_protocol import as_gymnasium_env
 from baselines._envs.pool_ids import is_pool_id
-from baselines._envs.pool_vec_env import make_pool_vec_env
-from baselines._envs.recipe import EnvRecipe
-from baselines._envs.spec import find_normalizer
 from baselines._envs.true_returns import TRUE_RETURN
 from baselines._errors import UsageError
+from baselines._recipe import EnvRecipe
+from baselines.bench._monitors import episode_in, monitor_files_of
 from baselines.bench.monitor import Monitor
 from baselines.common.cmd_util import make_env
 from baselines.common.vec_env import DummyVecEnv, VecEnv, VecMonitor
-from baselines.common.vec_env.vec_env import _layers
+from baselines.common.vec_env._envpool import make_pool_vec_env
+from baselines.common.vec_env.vec_env import CheckedVecEnv, _adapted, _layers
 
 
 def is_made_here(env: Any) -> bool:
@@ -53,20 +51,8 @@ def _adapt(env: Any) -> VecEnv:
         return DummyVecEnv([functools.partial(monitored, single) for single in env.envs])
     if not is_vector_env(env):
         return DummyVecEnv([lambda: monitored(env)])
-    venv = _checked(env) if isinstance(env, VecEnv) else adapt_vector_env(env)
+    venv = _checked(env) if isinstance(env, VecEnv) else _adapted(env)
     return venv if venv._monitor_files() else AddedVecMonitor(venv)
-
-
-def adapt_vector_env(env: Any) -> VecEnv:
-    """Another package's vector env as a `VecEnv`."""
-    if type(env) is SyncVectorEnv:  # stepping its envs ourselves gives the same, and can be resumed exactly
-        return DummyVecEnv([functools.partial(as_gymnasium_env, single) for single in env.envs])
-    if isinstance(env, VectorEnv):
-        venv = GymnasiumVecEnv(env)
-        return LateResets(venv) if venv.resets_in_next_step else venv
-    if isinstance(env, type) or not all(hasattr(env, name) for name in ("step_wait", "num_envs")):
-        raise UsageError(f"{type(env).__name__} is not a VecEnv. Put single envs in DummyVecEnv first.")
-    return CheckedVecEnv(LookAlike(env), type(env).__name__)
 
 
 def made_by(function: Any) -> Any:

@@ -9,15 +9,15 @@ from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, Vecto
 
 from baselines._envs.conformity import ObservationCheck
 from baselines._envs.drawing import draw
-from baselines._envs.episode_record import EPISODE, Outcome
-from baselines._envs.recipe import EnvRecipe, recipe_of
 from baselines._envs.slips import mend_within, name_of
 from baselines._envs.spaces import ARRAY_SPACES, leaves, map_leaves, pick
 from baselines._envs.true_returns import tap_rewards
 from baselines._errors import UsageError
+from baselines._recipe import EnvRecipe, recipe_of
 from baselines._storage.state_file import State
 from baselines.common.vec_env._attributes import missing_attribute
-from baselines.common.vec_env.vec_env import ONLY_RESET, Indices, Step, VecEnv, VecEnvWrapper
+from baselines.common.vec_env._base import Indices, Step, VecEnv
+from baselines.common.vec_env._episode_record import EPISODE, Outcome
 
 
 class GymnasiumVecEnv(VecEnv):
@@ -173,41 +173,6 @@ class GymnasiumVecEnv(VecEnv):
 
     def _copy(self, obs: Any) -> Any:
         return map_leaves(lambda _, leaf: np.array(leaf), self.observation_space, obs)
-
-
-class LateResets(VecEnvWrapper):
-    """Reports the step that only resets as an episode of its own, with `ONLY_RESET` in its info.
-
-    So whatever starts anew with an episode, such as a stack of frames, needs no change. Those who count or learn
-    have to leave that step out. No adapter can hide it: the other envs need their next actions to get past it.
-    """
-
-    def __init__(self, venv: VecEnv) -> None:
-        super().__init__(venv)
-        self._resets_late = True
-        self._ended: list[int] = []
-
-    def reset(self, seed: int | None = None) -> Any:
-        self._ended = []
-        return super().reset(seed)
-
-    def step_wait(self) -> Step:
-        obs, rewards, dones, infos = self.venv.step_wait()
-        restarted, self._ended = self._ended, np.flatnonzero(dones).tolist()
-        for index in restarted:
-            self.reset_infos[index], rewards[index], dones[index] = infos[index], 0, True
-            first = pick(self.observation_space, obs, index)
-            infos[index] = {ONLY_RESET: True, "terminal_observation": first, "TimeLimit.truncated": True}
-        return obs, rewards, dones, infos
-
-    def get_state(self) -> State:
-        return {"ended": list(self._ended)}
-
-    def set_state(self, state: State) -> None:
-        self._ended = list(state["ended"])
-
-    def _recipe(self) -> EnvRecipe | None:
-        return self.venv._recipe()
 
 
 def _check_has(workers: AsyncVectorEnv, name: str) -> None:

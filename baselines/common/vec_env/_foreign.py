@@ -1,15 +1,13 @@
-"""Vector envs and wrappers that others wrote for the `VecEnv` protocol."""
+"""Vector envs that others wrote for the `VecEnv` protocol."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from baselines._envs.conformity import ObservationCheck
 from baselines._envs.old_protocol import accepts
 from baselines._envs.spaces import one_for_each_env
-from baselines._errors import UsageError
-from baselines.common.vec_env.vec_env import Indices, Step, VecEnv, VecEnvWrapper, _reset
+from baselines.common.vec_env._base import Indices, Step, VecEnv, _reset
 
 
 def foreign_layers(original: Any) -> list[Any]:
@@ -88,69 +86,3 @@ class LookAlike(VecEnv):
 
     def _unscaled_rewards(self) -> np.ndarray | None:
         return None if self._scaler is None else self._scaler.get_original_reward()
-
-
-class CheckedVecEnv(VecEnvWrapper):
-    """Checks resets and the first step. Later steps are only looked at if one of those had a slip."""
-
-    def __init__(self, venv: VecEnv, source: str) -> None:
-        super().__init__(venv)
-        self._source, self._check = source, ObservationCheck(self.observation_space, source)
-        self._is_checking = True
-
-    def reset(self, seed: int | None = None) -> Any:
-        obs = _reset(self.venv, seed)
-        if isinstance(obs, tuple) and len(obs) == 2 and _are_infos(obs[1]):
-            obs, infos = obs
-            if isinstance(infos, Sequence):
-                self.reset_infos[:] = infos
-        return self._check(obs, self.num_envs)
-
-    def step(self, actions: Any) -> Step:
-        result = self.venv.step(actions)
-        return self._plain(result) if self._is_checking else result
-
-    def step_wait(self) -> Step:
-        result = self.venv.step_wait()
-        return self._plain(result) if self._is_checking else result
-
-    def _plain(self, result: Any) -> Step:
-        if not isinstance(result, tuple | list) or len(result) != 4:
-            raise UsageError(
-                f"A step of {self._source} must return (observations, rewards, dones, infos). For five values, "
-                "derive from gymnasium.vector.VectorEnv."
-            )
-        obs, rewards, dones, infos = result
-        obs = self._check(obs, self.num_envs)
-        rewards, dones = self._column("rewards", rewards, "iuf"), self._column("dones", dones, "b")
-        if not (isinstance(infos, list) and len(infos) == self.num_envs and None not in infos):
-            self._check.is_needed = True
-            infos = infos or [None] * self.num_envs
-            if not isinstance(infos, Sequence) or len(infos) != self.num_envs:
-                raise UsageError(
-                    f"The infos of {self._source} are {infos!r:.60}. Give a list with a dict for each env."
-                )
-            infos = [info or {} for info in infos]
-        self._is_checking = self._check.is_needed
-        for info in infos if self._is_checking else ():
-            if "terminal_observation" in info:
-                info["terminal_observation"] = self._check(info["terminal_observation"])
-        return obs, rewards, dones, infos
-
-    def _column(self, name: str, values: Any, kinds: str) -> np.ndarray:
-        array = np.asarray(values)
-        if array.size != self.num_envs or array.dtype.kind not in "biuf":
-            raise UsageError(f"The {name} of {self._source} are {values!r:.60}. Give one value for each env.")
-        if array is not values or array.ndim != 1 or array.dtype.kind not in kinds:
-            array, self._check.is_needed = array.reshape(-1).astype(bool if kinds == "b" else np.float32), True
-        return array
-
-    def _recipe(self) -> Any:
-        return self.venv._recipe()
-
-
-def _are_infos(value: Any) -> bool:
-    """As against a part of a batch of observations."""
-    if isinstance(value, list):
-        return all(isinstance(info, Mapping) for info in value)
-    return value is None or (isinstance(value, Mapping) and not value)

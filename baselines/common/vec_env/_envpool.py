@@ -7,12 +7,13 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from baselines._envs.gymnasium_vector import GymnasiumVecEnv
 from baselines._envs.pool_ids import channels_last, family_of_task, frames_space, make_pool
-from baselines._envs.recipe import EnvRecipe
 from baselines._errors import UsageError
-from baselines.common.vec_env import VecEnv, VecEnvWrapper, VecMonitor
-from baselines.common.vec_env.vec_env import Step
+from baselines._recipe import EnvRecipe
+from baselines.common.vec_env._base import Step
+from baselines.common.vec_env._gymnasium_vector import GymnasiumVecEnv
+from baselines.common.vec_env.vec_env import VecEnv, VecEnvWrapper
+from baselines.common.vec_env.vec_monitor import VecMonitor
 
 
 def make_pool_vec_env(recipe: EnvRecipe, num_envs: int, seed: int | None, monitor_path: str | None) -> VecEnv:

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
+from baselines._entrance.spec import find_normalizer
 from baselines._envs.coding import ObservationEncoder
 from baselines._envs.spaces import is_image, layout, leaves
-from baselines._envs.spec import find_normalizer
 from baselines._errors import NonFiniteError, UsageError
 from baselines._replay.infos import Infos, row_of
 from baselines.common.vec_env import VecEnv, _attributes

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from baselines._errors import UsageError
+from baselines._networks.choice import options_in
 from baselines._storage.state_file import State
 from baselines._tensor.backend import tf
-from baselines._tensor.network_choice import options_in
 from baselines.common import models
 
 

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from baselines._arguments import PathLike
-from baselines._envs.spec import EnvSpec
+from baselines._entrance.spec import EnvSpec
 from baselines._legacy.old_model import HER_DEFAULTS, OldModel, open_old_model
+from baselines._networks.choice import NetworkChoice, options_in
+from baselines._networks.saved import network_arguments
 from baselines._storage.model_file import read_model
 from baselines._storage.state_file import State
 from baselines._tensor import activations
-from baselines._tensor.network_choice import NetworkChoice, options_in
-from baselines._tensor.saved_networks import network_arguments
 
 _UNRECORDED = ("activation", "convs")
 

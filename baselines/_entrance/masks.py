@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from baselines._envs.spec import MASK_KEY, EnvSpec, find_normalizer
+from baselines._entrance.spec import MASK_KEY, EnvSpec, find_normalizer
 from baselines._errors import UsageError
 from baselines.common.vec_env._attributes import MissingAttributeError, call
 from baselines.common.vec_env.vec_env import VecEnv

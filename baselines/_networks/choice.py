@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from baselines._arguments import is_plain, options_of, takes_any_keyword
+from baselines._entrance.spec import Columns
 from baselines._envs.images import Image, byte_images, cnn_options_for
-from baselines._envs.spec import Columns
 from baselines._errors import UsageError, suggest
 from baselines._limits import TooLargeError
 from baselines._storage.state_file import State

@@ -14,19 +14,20 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces, wrappers
 
-from baselines._envs.foreign_vec_env import LookAlike, foreign_layers, is_normalizer
 from baselines._envs.global_random import keeping_global_random_state
-from baselines._envs.gymnasium_vector import GymnasiumVecEnv, vector_layers
-from baselines._envs.monitors import wrappers_of
 from baselines._envs.normalizer import is_normalized
 from baselines._envs.spaces import as_gymnasium_space, leaves, map_leaves
 from baselines._errors import UsageError
 from baselines._mpi.communicator import Communicator
 from baselines._storage.state_file import State
+from baselines.bench._monitors import wrappers_of
 from baselines.common.running_mean_std import RunningMeanStd
 from baselines.common.vec_env import VecEnv, VecEnvObservationWrapper, VecEnvWrapper, VecNormalize
+from baselines.common.vec_env._base import Step, _reset
+from baselines.common.vec_env._foreign import LookAlike, foreign_layers, is_normalizer
+from baselines.common.vec_env._gymnasium_vector import GymnasiumVecEnv, vector_layers
 from baselines.common.vec_env._pool import WorkerError
-from baselines.common.vec_env.vec_env import AlreadySteppingError, Step, _layers, _reset
+from baselines.common.vec_env.vec_env import AlreadySteppingError, _layers
 
 _NO_CLIP = float(np.finfo(np.float32).max)
 _OF_OBSERVATIONS = (wrappers.NormalizeObservation, wrappers.vector.NormalizeObservation)

@@ -11,6 +11,7 @@ from typing import Any
 import gymnasium
 
 from baselines._arguments import Count, conform, is_plain, options_of
+from baselines._envs.frame_stack import StackedEnv
 from baselines._envs.ids import family_of, find_registered, make_registered
 from baselines._envs.pool_ids import is_pool_id
 from baselines._envs.spaces import ARRAY_SPACES, is_image, leaves
@@ -71,8 +72,6 @@ class EnvRecipe:
             if self.reward_scale != 1:
                 env = _ScaledRewards(env, self.reward_scale)
             if frame_stack > 1:
-                from baselines.common.vec_env.vec_frame_stack import StackedEnv  # which imports this module
-
                 env = StackedEnv(env, frame_stack, last_axis=not self.stacks_on_first_axis)
             if seed is not None:
                 env = _SeededOnce(env, seed)

@@ -1,0 +1,1 @@
+"""How any env enters training, and what an algorithm learns about it."""
