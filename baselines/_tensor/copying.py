@@ -3,11 +3,12 @@
 Keras's own way goes through configs alone, which can't hold a user's functions or classes unless those are registered.
 """
 
+import contextlib
 import functools
 import inspect
 import io
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import cloudpickle
@@ -65,13 +66,10 @@ class _Pickler(cloudpickle.Pickler):
 
 def _wiring(model: Any, layers: dict[str, Any]) -> dict[str, Any]:
     """A functional model's config with only the names of `layers`, whose own configs may not exist."""
-    for name, layer in layers.items():
-        vars(layer)["get_config"] = functools.partial(dict, name=name)
-    try:
+    with contextlib.ExitStack() as hiding:
+        for name, layer in layers.items():
+            hiding.enter_context(_swapped(layer, {"get_config": functools.partial(dict, name=name)}))
         graph = model.get_config()
-    finally:
-        for layer in layers.values():
-            del vars(layer)["get_config"]
     for entry in (entry for entry in graph["layers"] if entry["name"] in layers):
         entry.update(registered_name="given", build_config=None, compile_config=None)
     return graph
@@ -87,8 +85,11 @@ def _recipe(layer: Any) -> tuple[Callable[[dict[str, Any]], Any], dict[str, Any]
     if type(layer) is keras.layers.Lambda:
         config = {"function": layer.function, "output_shape": layer._output_shape, "arguments": layer.arguments}
         return lambda own: keras.layers.Lambda(**own), config | {"name": layer.name, "dtype": layer.dtype_policy.name}
+    # Keras would look for the source of a lambda, which a prompt or another process doesn't have.
+    lambdas = [name for name, x in vars(layer).items() if getattr(x, "__name__", "") == "<lambda>"]
     try:
-        config = layer.get_config()
+        with _swapped(layer, dict.fromkeys(lambdas if _is_from_keras(layer) else (), keras.activations.linear)):
+            config = layer.get_config()
     except (NotImplementedError, TypeError, ValueError):  # Keras notes no arguments for a subclass of Model
         return functools.partial(_assembled, type(layer), layer.name, layer.dtype_policy.name), _attributes_of(layer)
     for name in config:
@@ -143,6 +144,19 @@ def _from_config(kind: Any, classes: dict[str, Any], config: dict[str, Any]) -> 
     if "trainable" in lacking and config.get("trainable") is False:
         layer.trainable = False
     return layer
+
+
+@contextlib.contextmanager
+def _swapped(layer: Any, attributes: dict[str, Any]) -> Iterator[None]:
+    own = vars(layer)
+    before = {name: own[name] for name in attributes.keys() & own.keys()}
+    own.update(attributes)
+    try:
+        yield
+    finally:
+        for name in attributes.keys() - before.keys():
+            del own[name]
+        own.update(before)
 
 
 def _is_from_keras(thing: Any) -> bool:

@@ -48,7 +48,7 @@ def test_an_on_policy_algorithm_trains_every_part_resumes_exactly_and_loads(alg)
 def test_the_other_algorithms_refuse_them(alg):
     keywords = subject(alg).keywords_for(subject(alg).env_id)
     env = subject(alg).adapted(Counter(action_space=PAIR))
-    with pytest.raises(UsageError, match=r"needs \w+ actions.* Tuple\(|can't take Tuple actions"):
+    with pytest.raises(UsageError, match=r"needs [\w ]+ actions.* Tuple\(.*Use ppo2|can't take Tuple actions"):
         getattr(baselines, alg).learn(env=env, total_timesteps=64, **keywords)
 
 
