@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from baselines import kit
-from baselines.common.distributions import DiagGaussianPd, Pd
+from baselines.common.distributions import Pd
 from baselines.kit import tf
 
 from .taps import Use, by_position, linear_layers, patches
@@ -110,6 +110,7 @@ class Fisher:
     """The estimate of a policy's Fisher matrix. `blocks` cover its trainable variables, in their order."""
 
     def __init__(self, policy: kit.ActorCritic) -> None:
+        self._head = policy.policy_head
         self._positions = {layer: n for layer, n in linear_layers(policy).items() if layer.trainable_weights}
         self.layers = list(self._positions)
         self.blocks: list[Block] = []
@@ -146,8 +147,8 @@ class Fisher:
         """
         with tape:
             logstds = []
-            if isinstance(pd, DiagGaussianPd):
-                pd = DiagGaussianPd(pd.flatparam())  # a row of logstd for each sample, and so a gradient for each
+            if getattr(self._head, "logstd", None) is not None:
+                pd = self._head.pdfromflat(pd.flatparam())  # a row of logstd for each sample, and so a gradient
                 logstds.append(pd.logstd)
             errors = values - tf.stop_gradient(values + noise)
             likelihood = tf.reduce_sum(pd.logp(actions) - value_weight * tf.square(errors))

@@ -45,6 +45,8 @@ class Policy(kit.ActorCritic):
             network.normalize_observations = not has_cnn
         if isinstance(actions, spaces.Box) and not gaussian_fixed_var:
             pdtype = VaryingGaussianPdType(math.prod(actions.shape))
+        if isinstance(actions, spaces.Tuple | spaces.Dict) and not gaussian_fixed_var:
+            raise kit.UsageError("gaussian_fixed_var=False doesn't apply to Tuple or Dict actions. Leave it out.")
         second = "shared" if has_cnn and may_share else "copy"
         super().__init__(spec, network, value_network=second, pdtype=pdtype, standardizes_images=not has_cnn)
         if pdtype is not None:

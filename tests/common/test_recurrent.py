@@ -12,6 +12,7 @@ from baselines.common.vec_env import DummyVecEnv
 from baselines.kit import RolloutCollector, actor_critic, keras
 from baselines.ppo2.ppo2 import Minibatches
 from tests.envs import Counter, Noise
+from tests.shortcuts import unoptimized_graphs
 from tests.support import flat_weights, read_rows, stop_at
 
 VECTORS = spaces.Box(-3, 3, (3,))
@@ -151,7 +152,8 @@ def test_a_model_of_four_envs_resumes_loads_and_plays_on_one_with_a_fresh_state_
 )
 def test_the_convolutional_recurrent_networks_train_and_load(network, options, width):
     env = Noise(spaces.Box(0, 255, (8, 8, 1), np.uint8))
-    model = a2c.learn(network, env, total_timesteps=10, seed=0, options=RunOptions(log_path="run"), **options)
+    with unoptimized_graphs():
+        model = a2c.learn(network, env, total_timesteps=10, seed=0, log_path="run", preset=False, **options)
     image = env.observation_space.sample()
     state = model.predict(image)[1]
     assert state.shape == (1, width) and np.array_equal(state, baselines.load("run").predict(image)[1])

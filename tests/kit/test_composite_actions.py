@@ -10,7 +10,7 @@ from gymnasium import spaces
 
 import baselines
 from baselines import UsageError, ppo2
-from baselines._algorithms import ALGORITHMS
+from baselines._algorithms import ALGORITHMS, find_algorithm
 from baselines.common.policies import build_policy
 from baselines.common.vec_env import DummyVecEnv, SubprocVecEnv
 from tests.contract.subjects import learn, subject
@@ -49,7 +49,7 @@ def test_the_other_algorithms_refuse_them(alg):
     keywords = subject(alg).keywords_for(subject(alg).env_id)
     env = subject(alg).adapted(Counter(action_space=PAIR))
     with pytest.raises(UsageError, match=r"needs [\w ]+ actions.* Tuple\(.*Use ppo2|can't take Tuple actions"):
-        getattr(baselines, alg).learn(env=env, total_timesteps=64, **keywords)
+        find_algorithm(alg).learn(env=env, total_timesteps=64, **keywords)
 
 
 def test_each_kind_of_vector_env_gets_the_same_actions():
@@ -110,5 +110,7 @@ def test_what_cannot_work_is_refused():
     assert not Path("demos.npz").exists()
     with pytest.raises(UsageError, match="mask_actions needs Discrete or MultiDiscrete"):
         ppo2.learn(env=Shot(), total_timesteps=64, mask_actions=True)
+    with pytest.raises(UsageError, match="gaussian_fixed_var=False doesn't apply to Tuple"):
+        learn("ppo1", "run", Shot(), keywords={"gaussian_fixed_var": False})
     with pytest.raises(UsageError, match="Text actions are not supported"):
         ppo2.learn(env=Noise(VECTOR, spaces.Tuple([PAIR, spaces.Text(3)])), total_timesteps=64)
