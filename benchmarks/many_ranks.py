@@ -16,7 +16,7 @@ from mpi4py import MPI
 from result_files import add_output_flag, add_results
 
 import baselines
-from baselines import kit, logger, run
+from baselines import kit, logger, ppo2, run
 from baselines.common.cmd_util import make_vec_env
 from baselines.common.vec_env import VecNormalize
 from baselines.ppo2.agent import Batch, Coefficients

@@ -29,6 +29,7 @@ from baselines._tensor.building import Surroundings, float32_layers, within
 from baselines._tensor.copying import pickled
 from baselines.common import models
 from baselines.kit.networks import Network
+from baselines.kit.optimizers import Optimizer
 
 _RESERVED = ("algorithm", "module", "env", "network", "weights", "settings", "path", "random_states")
 
@@ -197,9 +198,11 @@ class Model:
         parts.note_new_weights(self.layers)
         is_own = saved["algorithm"] == self.algorithm
         for key, part in self._parts():
-            # Another algorithm's policy, or one with other layers frozen, starts with a fresh optimiser.
             is_taken = not parts.has_weights(part) and (is_own or part is getattr(self.policy, key, None))
-            if is_taken and shapes_in(saved.get(key)) == shapes_in(part.get_state()):
+            # Another algorithm's policy, or one with other layers frozen, starts with a fresh optimiser.
+            if is_taken and (isinstance(part, Optimizer) or hasattr(part, "restart")):
+                is_taken = shapes_in(saved.get(key)) == shapes_in(part.get_state())
+            if is_taken and saved.get(key) is not None:
                 part.set_state(saved[key])
             elif hasattr(part, "restart"):  # it follows the weights, which have just changed
                 part.restart()

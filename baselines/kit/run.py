@@ -41,7 +41,7 @@ from baselines.kit.replay import ObsLayout, Replay
 from baselines.kit.rollouts import RolloutCollector
 
 T = TypeVar("T")
-_RATE_NAME = re.compile(r"(^|_)(lr|stepsize)$")
+_RATE_NAME = re.compile(r"(^|_)(?<!dual_)(lr|stepsize)$")
 _current: contextvars.ContextVar["Run"] = contextvars.ContextVar("run")
 
 

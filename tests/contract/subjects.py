@@ -67,7 +67,9 @@ def learn(alg, folder, env=None, steps=STEPS, seed=0, keywords=None, **options):
     env = subject(alg).env_id if env is None else env
     own = {"network": "mlp", **subject(alg).small, **(subject(alg).keywords_for(env) if steps else {})}
     if not isinstance((keywords or {}).get("network", ""), str):
-        own = {name: value for name, value in own.items() if name not in ("num_hidden", "num_layers", "hidden", "layers")}
+        own = {
+            name: value for name, value in own.items() if name not in ("num_hidden", "num_layers", "hidden", "layers")
+        }
     return find_algorithm(alg).learn(
         env=env,
         total_timesteps=steps,

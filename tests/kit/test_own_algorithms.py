@@ -1,6 +1,7 @@
 """The manual's two algorithms, and a changed copy of ours, get all that the built-in ones have."""
 
 import importlib
+import inspect
 import itertools
 import re
 import sys
@@ -118,3 +119,30 @@ def test_a_loop_that_is_left_early_still_saves_its_model(example):
     learn(env="CartPole-v1", total_timesteps=80, log_path="run")
     assert read_rows("run/progress.csv")[-1]["total_timesteps"] == "24"
     assert baselines.load("run").algorithm == "impatient"
+
+
+def test_the_manual_lists_every_name_of_the_kit():
+    listed = set(re.findall(r"`(\w+)", (ROOT / "docs/kit.md").read_text()))
+    names = {name for name, thing in vars(kit).items() if name[0] != "_" and not inspect.ismodule(thing)}
+    assert names <= listed
+
+
+def test_a_part_whose_state_has_grown_is_loaded_whole():
+    class History(list):
+        def get_state(self):
+            return {"seen": np.array(self)}
+
+        def set_state(self, state):
+            self[:] = state["seen"].tolist()
+
+    class Agent:
+        def __init__(self, spec, network):
+            self.history = History()
+
+    @kit.algorithm("historian", Agent)
+    def learn():
+        run = kit.current_run()
+        run.build().history.extend(run.updates(1))
+
+    learn(env="CartPole-v1", total_timesteps=3, log_path="run")
+    assert baselines.load("run").agent.history == [1, 2, 3]
