@@ -1,7 +1,13 @@
+import ast
+import graphlib
+import re
 import shutil
 import tomllib
 from pathlib import Path
 
+import grimp
+
+from baselines._algorithms import ALGORITHMS
 from tests.support import ROOT, read_rows, run_python
 
 
@@ -49,6 +55,31 @@ print(obs.shape, set(result.monitor.l), result.progress.epsilon.iloc[-1])
 """
     )
     assert run_python("program.py").stdout == "(2, 84, 84, 4) {20} 0.5\n"
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    """import-linter compares siblings, so it misses a circle through a package's `__init__`."""
+    graph = grimp.build_graph("baselines", exclude_type_checking_imports=True, cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    assert "baselines.ppo2.ppo2" in imports["baselines.ppo2"]
+    graphlib.TopologicalSorter(imports).prepare()  # raises CycleError, with the circle
+
+
+def imported_names(file):
+    """The dotted names that a file imports from outside its own folder."""
+    for node in ast.walk(ast.parse(file.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and not node.level:
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def test_algorithms_and_examples_import_only_public_names():
+    """Ruff's rule for this skips imports from a file's own top-level package, and import-linter sees only modules."""
+    folders = [ROOT / "examples", *(ROOT / "baselines" / alg for alg in ALGORITHMS)]
+    imports = [(file, name) for folder in folders for file in folder.rglob("*.py") for name in imported_names(file)]
+    assert (ROOT / "baselines/td3/td3.py", "baselines.kit") in imports
+    assert [(file, name) for file, name in imports if re.search(r"\._(?!_)", name)] == []
 
 
 def test_the_extras_that_bring_mujoco_agree_on_its_version():
