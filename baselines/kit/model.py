@@ -278,7 +278,7 @@ class Model:
             return actions[0] if type(actions) is np.ndarray else pick(self.spec.action_space, actions, 0), state
         return actions, state
 
-    def _samples(self, action: Any, rows: int) -> np.ndarray:
+    def _samples(self, action: Any, rows: int) -> Any:
         try:
             is_known = all(_holds(*part) for part in leaves(self.spec.action_space, action))
             samples = self.policy.actions.to_samples(action) if is_known else ()

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from baselines._tensor import direct_call
-from baselines._tensor.compilation import compile_for_any_batch, compile_function, trace_count
+from baselines._tensor.compilation import compile_for_any_batch, compile_function, repeat, trace_count
 from baselines.kit import tf
 
 
@@ -23,3 +23,18 @@ def test_a_single_image_gives_a_single_row():
         lambda images: tf.nn.conv2d(images, tf.ones((2, 2, 1, 1)), 1, "VALID"), tf.TensorSpec((None, 2, 2, 1))
     )
     assert [convolve(np.ones((rows, 2, 2, 1))).ravel().tolist() for rows in (1, 3)] == [[4], [4, 4, 4]]
+
+
+def test_functions_that_share_a_program_keep_their_own_variables_and_any_difference_counts():
+    def counter(start, change):
+        total = tf.Variable(start)
+
+        def add_twice(x):
+            repeat(lambda _: {"total": total.assign(change(total, x))}, 2)
+            return tf.identity(total)
+
+        return compile_function(add_twice, xla=True)
+
+    changes = [tf.subtract, tf.subtract, lambda a, x: x - a, lambda a, x: a - 2 * x, lambda a, x: a - 3 * x]
+    counters = [counter(start, change) for start, change in zip([0.0, 10.0, 10.0, 10.0, 10.0], changes, strict=True)]
+    assert [add(1.0) for add in counters * 2] == [-2, 8, 10, 6, 4, -4, 6, 10, 2, -2]

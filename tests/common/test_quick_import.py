@@ -11,9 +11,11 @@ from baselines._tensor import quick_import
 from tests.support import run_python
 
 
-def test_keras_comes_without_the_large_packages_and_its_features_that_need_them_work():
+def test_in_our_command_keras_comes_without_the_large_packages_and_its_features_that_need_them_work():
     program = """
 import gc, sys
+from baselines._tensor.quick_import import claim_process
+claim_process()
 from baselines._tensor.backend import keras
 import numpy as np
 print([name for name in ("jax", "matplotlib", "pandas", "scipy") if name in sys.modules], gc.isenabled())

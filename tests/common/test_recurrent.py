@@ -154,9 +154,9 @@ def test_the_convolutional_recurrent_networks_train_and_load(network, options, w
     env = Noise(spaces.Box(0, 255, (8, 8, 1), np.uint8))
     with unoptimized_graphs():
         model = a2c.learn(network, env, total_timesteps=10, seed=0, log_path="run", preset=False, **options)
-    image = env.observation_space.sample()
-    state = model.predict(image)[1]
-    assert state.shape == (1, width) and np.array_equal(state, baselines.load("run").predict(image)[1])
+        image = env.observation_space.sample()
+        state = model.predict(image)[1]
+        assert state.shape == (1, width) and np.array_equal(state, baselines.load("run").predict(image)[1])
 
 
 def test_a_keras_rnn_layer_stands_for_its_cell_and_can_be_copied():
