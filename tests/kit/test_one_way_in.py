@@ -303,4 +303,4 @@ def test_our_commands_and_a_sweeps_new_processes_start_quickly_and_quietly():
     flags = f"--alg={toy.ALG}", "--env=probe:Probe-v0", "--num_timesteps=32", "--log_path=all", "--jobs=1"
     result = run_python("-m", "baselines", "sweep", *flags, PYTHONPATH=os.pathsep.join([os.getcwd(), str(ROOT)]))
     (output,) = Path("all").glob("*/*/output.txt")
-    assert result.stderr == "" and output.read_text().startswith("Logging to")
+    assert result.stderr == "" and output.read_text().splitlines()[1].startswith("Logging to")

@@ -17,6 +17,7 @@ import pytest
 from baselines.__main__ import main
 from baselines._storage.checkpoints import CHECKPOINT_FORMAT
 from baselines._storage.model_file import MODEL_FORMAT
+from tests.forks import Command
 
 TRAIN = shlex.split(
     "--alg=deepq --env=FrozenLake-v1 --num_hidden=4 --num_layers=1 --hiddens=[] --num_env=1 --buffer_size=99 "
@@ -54,12 +55,22 @@ FILES = {
 LIVE = ("algorithm", "env_id", "eval_env", "log_path", "checkpoint_path")
 
 
+def run(command):
+    if command[0] != "sweep":
+        return main(command)
+    with Command(*command) as sweep:  # from here its checker and its job would each import TensorFlow
+        try:
+            return sweep.finish()
+        finally:
+            sweep.out.unlink()
+            sweep.err.unlink()
+
+
 @pytest.fixture(scope="module")
 def original(tmp_path_factory):
     folder = tmp_path_factory.mktemp("original")
-    with contextlib.chdir(folder), pytest.MonkeyPatch.context() as patch:
-        patch.setenv("BASELINES_XLA", "0")
-        main([*SWEEP, "--num_timesteps=64"])
+    with contextlib.chdir(folder):
+        run([*SWEEP, "--num_timesteps=64"])
         (job,) = Path("sweep").glob("*/*")
         Path(JOB).symlink_to(job.relative_to("sweep"))
     return folder / "sweep"
@@ -117,10 +128,10 @@ def test_an_edited_file_imports_nothing_and_writes_nowhere_else(name, original, 
             shutil.rmtree("sweep", ignore_errors=True)
             shutil.copytree(original, "sweep", symlinks=True)
             if route is None:  # the control: with the file as it is, each command works
-                main(command)
+                run(command)
                 continue
             changed = edited(state, route, text)
             file_format.write(name, changed) if file_format else Path(name).write_text(json.dumps(changed))
             with contextlib.suppress(SystemExit, Exception):  # a nonsensical file may fail in any way
-                main(command)
+                run(command)
             assert outside() == before and not Path("../x").exists(), (route, text, command)

@@ -15,10 +15,12 @@ from baselines._arguments import options_of
 from baselines._demos.reading import read_demonstrations
 from baselines.common import tf_util
 from baselines.kit import tf
+from tests.forks import Command
 from tests.support import ROOT, flat_weights
 
 STORED = Path(__file__).parent / "stored"
 RELEASED = ROOT.parent / "shared" / "released"
+REMOVED = {"comm", "eval_env", "is_async", "model_fn", "network_class", "nprocs", "scope"}
 
 
 def copy(source, name):
@@ -56,8 +58,12 @@ def test_a_stored_run_acts_as_it_did_and_resumes(source, capsys):
     defaults |= {name: stored["network"][key] for name, key in of_model.items() if name in defaults}
     assert f"Resuming at step {steps:,}" in said and "Warning" not in said
     assert now["ended"] == "completed"
-    kept = {name: value for name, value in stored["arguments"].items() if name not in ("scope", "network_class")}
-    assert now["arguments"] == json.loads(json.dumps(defaults)) | kept | {"total_timesteps": 3 * steps}
+    # The network's description has the two options that were among network_kwargs, and the others are gone.
+    moved, gone = {"value_network", "normalize_observations"}, stored["arguments"].keys() - now["arguments"].keys()
+    assert now["network"] == stored["network"] and gone <= REMOVED
+    expected = json.loads(json.dumps(defaults)) | stored["arguments"] | {"total_timesteps": 3 * steps}
+    for name in now["arguments"].keys() - (moved & defaults.keys()):
+        assert now["arguments"][name] == expected[name], name
     assert not np.array_equal(flat_weights(resumed), flat_weights(before))
 
 
@@ -69,7 +75,8 @@ def test_a_stored_sweep_is_finished_and_can_be_extended(capsys):
     (job,) = Path("sweep").glob("*/*")
     episodes = bench.load_results(job).l.tolist()
 
-    main(["sweep", *grid, "--log_path=sweep", "--num_timesteps=128"])
+    with Command("sweep", *grid, "--log_path=sweep", "--num_timesteps=128") as sweep:
+        sweep.finish()
     assert "Resuming at step 64" in (job / "output.txt").read_text()
     assert episodes and bench.load_results(job).l.tolist()[: len(episodes)] == episodes
 
