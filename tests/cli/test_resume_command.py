@@ -105,7 +105,8 @@ def stopped_steps():
 
 
 def test_a_closed_pipe_stops_the_command_with_a_checkpoint():
-    line = f"{shlex.join(python_command('-m', 'baselines.run', *ENDLESS, '--log_path=run'))} | head -5; exit ${{PIPESTATUS[0]}}"
+    command = python_command("-m", "baselines.run", *ENDLESS, "--log_path=run")
+    line = f"{shlex.join(command)} | head -5; exit ${{PIPESTATUS[0]}}"
     result = subprocess.run(["bash", "-c", line], env=environment(), capture_output=True, text=True)
     assert result.returncode == 141 and "Traceback" not in result.stderr and "Exception" not in result.stderr
     assert f"Stopped at step {stopped_steps():,}, with a checkpoint" in result.stderr

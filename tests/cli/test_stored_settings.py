@@ -142,7 +142,8 @@ def test_every_preset_comes_back_from_its_description(alg):
         (["--alg=deepq", "--env=CartPole-v1", "--learning_starts=0", "--checkpoint_path=final"], "final/model"),
         (
             shlex.split(
-                "--alg=her --env=Point-v0 --num_env=1 --n_cycles=1 --hidden=4 --n_batches=1 --n_test_rollouts=0 --save_path=final"
+                "--alg=her --env=Point-v0 --num_env=1 --n_cycles=1 --hidden=4 "
+                "--n_batches=1 --n_test_rollouts=0 --save_path=final"
             ),
             "final/model.safetensors",
         ),
