@@ -15,12 +15,18 @@ ROOT = Path(__file__).resolve().parent.parent
 REFERENCE = ROOT.parent / "shared" / "reference"
 needs_reference = pytest.mark.skipif(not REFERENCE.is_dir(), reason="the files of OpenAI Baselines are absent")
 
-TINY = {"network": "mlp", "num_hidden": 8, "nsteps": 32, "nminibatches": 2, "noptepochs": 2}
+TINY = {"preset": False, "network": "mlp", "num_hidden": 8, "nsteps": 32, "nminibatches": 2, "noptepochs": 2}
 
 
 def python_command(*args, ranks=1):
     mpiexec = shutil.which("mpiexec", path=sysconfig.get_path("scripts")) or "mpiexec"
     return [*([mpiexec, "-n", str(ranks)] if ranks > 1 else []), sys.executable, *map(str, args)]
+
+
+def quickly(module):
+    """Python's arguments like `-m module`, but TensorFlow is imported as our command does it, in half the time."""
+    claim = "from baselines._tensor.quick_import import claim_process; claim_process()"
+    return "-c", f"{claim}; import runpy; runpy.run_module({module!r}, run_name='__main__')"
 
 
 def environment(**extra):
@@ -37,7 +43,7 @@ def run_python(*args, ranks=1, status=0, cwd=None, **variables):
 
 
 def flat_weights(model):
-    return np.concatenate([np.ravel(array) for array in model._get_state()["weights"].values()])
+    return np.concatenate([np.ravel(array) for array in model.get_state()["weights"].values()])
 
 
 def stop_at(steps):

@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from baselines._envs.spaces import leaves
 from baselines._errors import UsageError
+from baselines._export.graph import env_actions
 from baselines._export.probes import probes
-from baselines._export.signature import ACTION, MASK, NEXT_STATE, STATE, Arrays, Signature, choice_sizes
+from baselines._export.signature import MASK, NEXT_STATE, STATE, Arrays, Signature, choice_sizes
 from baselines._tensor.backend import tf
-from baselines._tensor.tensor_acting import TensorActing
+from baselines.kit import Policy
 
 Runner = Callable[[Arrays], Arrays]
 
@@ -28,21 +30,23 @@ _NUDGE, _NUDGES = 1e-6, 3  # some ten times the rounding error of a 32-bit input
 class Check:
     """What `predict` gives on the probes, and how far rounding may move that."""
 
-    def __init__(self, model: Any, acting: TensorActing, signature: Signature) -> None:
-        self._signature, self._space = signature, signature.interface.actions.space
+    def __init__(self, model: Any, signature: Signature) -> None:
+        policy = model.policy
+        self._signature, self._choices = signature, _choices_in(signature)
         self._inputs = inputs = probes(signature, sum(_BATCH_SIZES))
         obs = signature.observation_in(inputs)
         actions, states = model.predict(obs, state=inputs.get(STATE), action_mask=inputs.get(MASK))
-        self._expected, self._state_holds_action = {ACTION: actions, NEXT_STATE: states}, bool(acting.remember)
+        self._expected = signature.named_actions(actions) | {NEXT_STATE: states}
+        self._state_holds_action = type(policy).remember is not Policy.remember
 
-        encoded, rng = signature.interface.inputs_from_raw(obs)[0], np.random.default_rng(0)
-        exact = self._numbers(acting, encoded)
+        encoded, rng = signature.spec.encode_raw(obs)[0], np.random.default_rng(0)
+        exact = self._numbers(policy, encoded)
         self._scores, self._leeway = exact["scores"], dict.fromkeys(exact, np.zeros((len(encoded), 1)))
         self._is_judged = np.isfinite(self._scores).all(axis=1)  # a network may be undefined on made-up inputs
         if not self._is_judged.any():
             raise UsageError("The model's outputs are NaN or infinite. Export an earlier checkpoint of it.")
         for _ in range(_NUDGES if encoded.dtype.kind == "f" else 0):
-            nudged = self._numbers(acting, encoded * (1 + _NUDGE * rng.standard_normal(encoded.shape, np.float32)))
+            nudged = self._numbers(policy, encoded * (1 + _NUDGE * rng.standard_normal(encoded.shape, np.float32)))
             for name, values in nudged.items():
                 self._leeway[name] = np.fmax(self._leeway[name], _largest(values - exact[name]))
 
@@ -57,12 +61,12 @@ class Check:
                     raise _mismatch(f"for {size} observation(s) it gives {found.dtype}{list(found.shape)} as {port}")
             got = _rows(np.concatenate([batch[port.name] for batch in batches]))
             expected = _rows(self._expected[port.name])
-            if port.name == NEXT_STATE or isinstance(self._space, spaces.Box):
+            if port.name not in self._choices:
                 agrees = abs(got - expected) <= _NUMBER_TOLERANCE * _largest(expected).clip(1) + self._leeway[port.name]
-                agrees[is_tied] |= self._state_holds_action
+                agrees[is_tied] |= self._state_holds_action and port.name == NEXT_STATE
             else:
-                agrees = (got == expected) | self._are_tied(got, expected)
-                is_tied = (got != expected).any(axis=1) & self._is_judged
+                agrees = (got == expected) | self._are_tied(*self._choices[port.name], got, expected)
+                is_tied |= (got != expected).any(axis=1) & self._is_judged
             if len(wrong := np.flatnonzero(~agrees.all(axis=1) & self._is_judged)):
                 raise _mismatch(
                     f"its {port.name} differs for {len(wrong)} of {self._is_judged.sum()} observations, by up to "
@@ -71,30 +75,44 @@ class Check:
         but = f", but for {is_tied.sum()} where the best actions are tied within rounding" if is_tied.any() else ""
         return f"It matches predict on {self._is_judged.sum()} made-up observations{but}."
 
-    def _numbers(self, acting: TensorActing, encoded: np.ndarray) -> Arrays:
+    def _numbers(self, policy: Policy, encoded: np.ndarray) -> Arrays:
         found = {}
-        if acting.state_width:
-            scores, found[NEXT_STATE] = acting.forward(tf.constant(encoded), tf.constant(self._inputs[STATE]))
+        if policy.state_width:
+            scores, found[NEXT_STATE] = policy.forward(tf.constant(encoded), tf.constant(self._inputs[STATE]))
         else:
-            scores = acting.forward(tf.constant(encoded))
-        if isinstance(self._space, spaces.Box):
-            found[ACTION] = acting.box_action(scores)
-        return {name: np.asarray(tensor) for name, tensor in {"scores": scores, **found}.items()}
+            scores = policy.forward(tf.constant(encoded))
+        found |= self._signature.named_actions(
+            env_actions(policy.actions, policy.spec.action_space, policy.mode(scores))
+        )
+        return {name: _rows(np.asarray(tensor)) for name, tensor in {"scores": scores, **found}.items()}
 
-    def _are_tied(self, got: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    def _are_tied(self, space: Any, columns: slice, got: np.ndarray, expected: np.ndarray) -> np.ndarray:
         """For each choice, whether the one that was made is allowed and scores as well as the expected one."""
-        scores, margin = self._scores, _SCORE_TOLERANCE * _largest(self._scores) + 2 * self._leeway["scores"]
-        if isinstance(self._space, spaces.MultiBinary):
+        scores, margin = (
+            self._scores[:, columns],
+            _SCORE_TOLERANCE * _largest(self._scores) + 2 * self._leeway["scores"],
+        )
+        if isinstance(space, spaces.MultiBinary):
             return np.isin(got, (0, 1)) & (abs(scores) < margin)
-        sizes = np.array(choice_sizes(self._space))
+        sizes = np.array(choice_sizes(space))
         allowed_scores = np.where(self._inputs.get(MASK, True), scores, np.nan)
 
         def score_of(actions: np.ndarray) -> np.ndarray:
-            choices = actions.astype(np.int64) - np.ravel(self._space.start)
+            choices = actions.astype(np.int64) - np.ravel(space.start)
             found = np.take_along_axis(allowed_scores, sizes.cumsum() - sizes + choices % sizes, axis=1)
             return np.where((choices >= 0) & (choices < sizes), found, np.nan)
 
         return abs(score_of(got) - score_of(expected)) < margin
+
+
+def _choices_in(signature: Signature) -> dict[str, tuple[Any, slice]]:
+    """For each output that is chosen by scores, its space and the columns of those."""
+    found, start = {}, 0
+    for port, (space,) in zip(signature.actions, leaves(signature.spec.action_space), strict=True):
+        if not isinstance(space, spaces.Box):
+            found[port.name] = space, slice(start, start + spaces.flatdim(space))
+        start += spaces.flatdim(space)
+    return found
 
 
 def _rows(batch: np.ndarray) -> np.ndarray:

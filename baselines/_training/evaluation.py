@@ -10,18 +10,18 @@ import gymnasium
 import numpy as np
 
 from baselines._arguments import Count, Seed, checked
+from baselines._entrance.adapting import as_vec_env, is_made_here
+from baselines._entrance.foreign_normalizers import raw_observations
+from baselines._entrance.masks import with_masks
+from baselines._entrance.spec import EnvSpec, find_normalizer
 from baselines._envs.acting import Actor
-from baselines._envs.entrance import as_vec_env, is_made_here
-from baselines._envs.foreign_normalizers import raw_observations
 from baselines._envs.ids import family_of
-from baselines._envs.interface import EnvInterface, find_normalizer
-from baselines._envs.masks import with_masks
-from baselines._envs.monitors import episode_in, give_up_episode
-from baselines._envs.recipe import EnvRecipe
 from baselines._errors import UsageError
+from baselines._recipe import EnvRecipe
+from baselines.bench._monitors import episode_in, give_up_episode
 from baselines.common.cmd_util import _current_id
 from baselines.common.vec_env import VecEnv, VecNormalize
-from baselines.common.vec_env.vec_env import ONLY_RESET, _infos_of_observations, _reset
+from baselines.common.vec_env._base import ONLY_RESET, _infos_of_observations, _reset
 
 MAX_EPISODE_STEPS = 200_000
 
@@ -57,25 +57,25 @@ def evaluate(
         deterministic: Whether to take the likeliest action rather than sample.
         max_episode_steps: An episode that lasts this long is ended with a warning.
     """
-    with evaluation_env(model._interface, env) as venv:
-        act = model._actor(None if deterministic else np.random.default_rng(seed))
-        return play_episodes(with_env_masks(act, model._interface, venv), venv, episodes, seed, max_episode_steps)
+    with evaluation_env(model.spec, env) as venv:
+        act = model.actor(None if deterministic else np.random.default_rng(seed))
+        return play_episodes(with_env_masks(act, model.spec, venv), venv, episodes, seed, max_episode_steps)
 
 
 @contextlib.contextmanager
-def evaluation_env(interface: EnvInterface, env: Any) -> Iterator[VecEnv]:
+def evaluation_env(spec: EnvSpec, env: Any) -> Iterator[VecEnv]:
     """`env` as a monitored `VecEnv` of raw observations that fits the model. One that is made here is closed."""
     is_ours = env is None or is_made_here(env)
     if env is None or isinstance(env, str):
-        env = env_for_model(interface, env)
+        env = env_for_model(spec, env)
     elif isinstance(env, VecNormalize):
         env = env.venv
     venv = as_vec_env(env)
     if find_normalizer(venv) is not None:
         raise UsageError("The model normalises by its own statistics. Evaluate on an env without VecNormalize.")
-    is_adopted = interface.normalizes_observations and getattr(interface.normalizer, "_is_adopted", False)
+    is_adopted = spec.normalizes_observations and getattr(spec.normalizer, "_is_adopted", False)
     try:
-        interface.check_can_play(venv)
+        spec.check_can_play(venv)
         with raw_observations(venv) if is_adopted else contextlib.nullcontext(venv) as raw:
             yield raw
     finally:
@@ -83,25 +83,25 @@ def evaluation_env(interface: EnvInterface, env: Any) -> Iterator[VecEnv]:
             venv.close()
 
 
-def env_for_model(interface: EnvInterface, env_id: str | None, render_mode: str | None = None) -> gymnasium.Env:
+def env_for_model(spec: EnvSpec, env_id: str | None, render_mode: str | None = None) -> gymnasium.Env:
     """The model's own env, or another with the wrappers that the model was trained with."""
     if env_id is None:
-        return interface.make_env(render_mode)
-    env_id, trained_on = _current_id(env_id), interface.recipe
+        return spec.make_env(render_mode)
+    env_id, trained_on = _current_id(env_id), spec.recipe
     flatten = False if trained_on is None else trained_on.flatten_dict_observations
     recipe = trained_on and trained_on.adapted_to(env_id)
     env = (recipe or EnvRecipe(env_id, family_of(env_id), flatten_dict_observations=flatten)).build(
         render_mode=render_mode
     )
-    interface.check_can_play(env)
+    spec.check_can_play(env)
     return env
 
 
-def with_env_masks(act: Actor, interface: EnvInterface, env: Any) -> Actor:
+def with_env_masks(act: Actor, spec: EnvSpec, env: Any) -> Actor:
     """`act`, with the masks from wherever `env` has them."""
-    if not interface.masks_actions:
+    if not spec.masks_actions:
         return act
-    return lambda obs, starts, infos: act(obs, starts, with_masks(interface, env, obs, infos))
+    return lambda obs, starts, infos: act(obs, starts, with_masks(spec, env, obs, infos))
 
 
 def success_in(info: Mapping[str, Any]) -> Any:
@@ -112,6 +112,17 @@ def success_in(info: Mapping[str, Any]) -> Any:
 def for_each_monitored_env(venv: VecEnv, function: Callable[[Any], None]) -> None:
     if venv.unwrapped._monitor_files():
         venv.unwrapped._apply(function, list(range(venv.num_envs)))
+
+
+def viewer(venv: VecEnv) -> Callable[[], Any]:
+    """A function that shows the envs, even if they were made from an id and so have no render mode."""
+    for_each_monitored_env(venv, _let_draw)
+    return venv.render
+
+
+def _let_draw(env: Any) -> None:
+    if env.render_mode is None and "rgb_array" in env.metadata.get("render_modes", ()):
+        env.unwrapped.render_mode = "rgb_array"  # Gymnasium's envs read it at each drawing
 
 
 def play_episodes(act: Actor, venv: VecEnv, episodes: int, seed: int | None, max_episode_steps: int) -> Evaluation:

@@ -4,11 +4,11 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from baselines._envs.episode_record import Outcome
 from baselines._storage.checkpoints import Checkpoint
 from baselines._training.checkpointing import Restored
 from baselines._training.limits import OPEN_END
 from baselines._training.options import Command
+from baselines.common.vec_env._episode_record import Outcome
 
 
 def plan(
@@ -79,7 +79,7 @@ def how_to_resume(steps: int, newest: Checkpoint, command: Command | None, ranks
     held = "with a checkpoint" if newest.steps == steps else f"and the last checkpoint is of step {newest.steps:,}"
     stopped = f"Stopped at step {steps:,}, {held}. To go on"
     if command is None:
-        return f"{stopped}, make the same call with RunOptions(log_path={str(folder)!r}, resume=True)."
+        return f"{stopped}, make the same call with log_path={str(folder)!r}, resume=True."
     launcher = ["mpiexec", "-n", str(ranks)] if ranks > 1 else []
     words = [*launcher, "python", "-m", "baselines.run", "--resume", f"--log_path={folder}", *command.to_repeat]
     return f"{stopped}:\n  {shlex.join(words)}"

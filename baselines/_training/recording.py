@@ -11,16 +11,17 @@ import numpy as np
 from baselines._arguments import Count, Fraction, PathLike, Seed, checked
 from baselines._demos import own_layout
 from baselines._demos.demonstrations import Demonstrations, joined
-from baselines._demos.episodes import episode
+from baselines._demos.episodes import recorded_episode
+from baselines._demos.fitting import check_array_actions
+from baselines._entrance.spec import EnvSpec
 from baselines._envs.acting import Actor
-from baselines._envs.interface import EnvInterface
-from baselines._envs.monitors import episode_in
 from baselines._envs.spaces import map_leaves, pick, readable
 from baselines._errors import UsageError
 from baselines._storage.atomic import check_writable_file
 from baselines._training.evaluation import MAX_EPISODE_STEPS, Evaluation, evaluation_env, play_episodes, with_env_masks
+from baselines.bench._monitors import episode_in
 from baselines.common.vec_env import VecEnv, VecEnvWrapper
-from baselines.common.vec_env.vec_env import ONLY_RESET, Step, _reset
+from baselines.common.vec_env._base import ONLY_RESET, Step, _reset
 
 
 @checked
@@ -48,13 +49,14 @@ def record(
         max_episode_steps: An episode that lasts this long is ended with a warning, and counts as timed out.
     """
     check_output(path, "The file for the demonstrations")
+    check_array_actions(model.spec, "Recording")
     rng = np.random.default_rng(seed)
-    with evaluation_env(model._interface, env) as venv:
-        act = model._actor(None if deterministic else rng)
+    with evaluation_env(model.spec, env) as venv:
+        act = model.actor(None if deterministic else rng)
         if random_actions:
-            act = sometimes_random(act, model._interface, random_actions, rng)
+            act = sometimes_random(act, model.spec, random_actions, rng)
         recorder, recipe = Recorder(venv), venv._recipe()
-        scores = play_episodes(with_env_masks(act, model._interface, venv), recorder, episodes, seed, max_episode_steps)
+        scores = play_episodes(with_env_masks(act, model.spec, venv), recorder, episodes, seed, max_episode_steps)
     demos = recorder.demonstrations()
     if recipe is not None:
         demos = dataclasses.replace(demos, env_id=recipe.env_id, rewards=demos.rewards / (recipe.reward_scale or 1))
@@ -69,21 +71,21 @@ def check_output(path: PathLike, option: str) -> None:
         raise UsageError(f"{option} names {path}, which exists and is no .npz file. Name another, or delete it.")
 
 
-def sometimes_random(act: Actor, interface: EnvInterface, share: float, rng: np.random.Generator) -> Actor:
+def sometimes_random(act: Actor, spec: EnvSpec, share: float, rng: np.random.Generator) -> Actor:
     """For one env. A random action heeds the mask, if the model does."""
-    space = copy.deepcopy(interface.action_space)  # a copy, whose generator is ours to seed
+    space = copy.deepcopy(spec.action_space)  # a copy, whose generator is ours to seed
     space.seed(int(rng.integers(2**31)))
 
     def mixed(obs: Any, starts: Any, infos: Any) -> Any:
         actions = act(obs, starts, infos)
         if rng.random() >= share:
             return actions
-        if not interface.masks_actions:
+        if not spec.masks_actions:
             return np.array([space.sample()])
-        allowed = interface.actions.allowed_in(infos)
+        allowed = spec.actions.allowed_in(infos)
         scores = np.where(allowed, rng.random(allowed.shape), -1)
         starts_of_choices: Any = np.cumsum(space.nvec)[:-1] if hasattr(space, "nvec") else []
-        return interface.actions.to_env(np.array([part.argmax() for part in np.split(scores[0], starts_of_choices)]))
+        return spec.actions.to_env(np.array([part.argmax() for part in np.split(scores[0], starts_of_choices)]))
 
     return mixed
 
@@ -137,7 +139,9 @@ class Recorder(VecEnvWrapper):
     def _begin(self, obs: Any, ends_terminal: bool, ends_episode: bool) -> None:
         if self._actions:
             name = f"Episode {len(self._episodes)} of the recording"
-            self._lives.append(episode(name, self._observations, self._actions, self._rewards, None, ends_terminal))
+            self._lives.append(
+                recorded_episode(name, self._observations, self._actions, self._rewards, None, ends_terminal)
+            )
         if ends_episode and self._lives:
             whole, self._lives = joined(self._lives, "The recording"), []
             totals = {name: getattr(whole, name).sum(keepdims=True) for name in ("lengths", "returns")}

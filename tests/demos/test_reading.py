@@ -9,19 +9,17 @@ import pytest
 from gymnasium import spaces
 
 from baselines import UsageError, bc, cql
-from baselines._demos import baselines_layout, npz, own_layout
-from baselines._demos.examples import Examples
-from baselines._demos.reading import read_demonstrations
-from baselines._envs.entrance import as_vec_env
-from baselines._envs.interface import EnvInterface
+from baselines._demos import npz, own_layout
+from baselines._entrance.adapting import as_vec_env
 from baselines.common.cmd_util import make_env, make_vec_env
 from baselines.common.vec_env import VecNormalize
 from baselines.gail.dataset.mujoco_dset import Mujoco_Dset
+from baselines.kit import EnvSpec, Examples, read_demonstrations
 from tests.demos.support import balance_pole, objects, played
 from tests.envs import Noise
 
 OBS, ACS = np.arange(24.0).reshape(2, 3, 4), np.array([[0, 1, 1], [1, 0, 1]])
-POLE = EnvInterface(spaces.Box(-99, 99, (4,)), spaces.Discrete(2))
+POLE = EnvSpec(spaces.Box(-99, 99, (4,)), spaces.Discrete(2))
 FLAT = {
     "observations": OBS.reshape(6, 4),
     "actions": ACS.ravel(),
@@ -32,9 +30,9 @@ FLAT = {
 }
 
 
-def examples(interface=POLE, **arrays):
+def examples(spec=POLE, **arrays):
     np.savez("demo.npz", **{name: array for name, array in arrays.items() if array is not None})
-    return Examples("demo.npz", interface)
+    return Examples("demo.npz", spec)
 
 
 @pytest.mark.parametrize(
@@ -61,22 +59,22 @@ def examples(interface=POLE, **arrays):
 )
 def test_the_same_steps_are_read_however_they_were_saved(arrays):
     found = examples(**arrays)
-    inputs = found.inputs(np.arange(6))
-    assert inputs.dtype == np.float32 and inputs.tolist() == OBS.reshape(6, 4).tolist()
+    obs = found.obs(np.arange(6))
+    assert obs.dtype == np.float32 and obs.tolist() == OBS.reshape(6, 4).tolist()
     assert found.samples.tolist() == ACS.ravel().tolist() and found.demos.lengths.sum() == 6
 
 
 def test_one_number_for_a_box_action_is_shaped_and_clipped():
-    interface = EnvInterface(POLE.observation_space, spaces.Box(-0.5, 2, (1,)))
-    found = examples(interface, obs=OBS, acs=4.0 * ACS - 1)
+    spec = EnvSpec(POLE.observation_space, spaces.Box(-0.5, 2, (1,)))
+    found = examples(spec, obs=OBS, acs=4.0 * ACS - 1)
     assert found.demos.actions.tolist() == [[-0.5], [2], [2], [2], [-0.5], [2]]
     assert found.samples.tolist() == [[-1], [1], [1], [1], [-1], [1]]
 
 
 def test_discrete_observations_and_offsets():
-    interface = EnvInterface(spaces.Discrete(2, start=5), spaces.Discrete(2, start=-1))
-    found = examples(interface, obs=ACS + 5, acs=ACS - 1)
-    assert found.inputs(np.arange(6))[:, 1].tolist() == found.samples.tolist() == ACS.ravel().tolist()
+    spec = EnvSpec(spaces.Discrete(2, start=5), spaces.Discrete(2, start=-1))
+    found = examples(spec, obs=ACS + 5, acs=ACS - 1)
+    assert found.obs(np.arange(6))[:, 1].tolist() == found.samples.tolist() == ACS.ravel().tolist()
 
 
 def test_episodes_end_at_either_flag_and_at_the_end_of_the_file():
@@ -89,25 +87,30 @@ def test_episodes_end_at_either_flag_and_at_the_end_of_the_file():
         examples(**FLAT | {"timeouts": None}).require(["terminals"], "cql")
 
 
-@pytest.mark.parametrize("layout", [own_layout, baselines_layout])
-def test_nested_observations_come_back_from_what_we_write(layout):
+def write_by_episode(path, demos):
+    """In the layout of OpenAI Baselines, for three episodes of equal length."""
+    episodes = np.split(np.arange(len(demos)), 3)
+    with open(path, "wb") as file:
+        np.savez(file, obs=objects(map(demos.observations_at, episodes)), acs=demos.actions[np.array(episodes)])
+
+
+@pytest.mark.parametrize("write", [own_layout.write, write_by_episode])
+def test_nested_observations_come_back_from_either_layout(write):
     inner = spaces.Tuple([spaces.Discrete(3), spaces.Box(0, 255, (2, 2, 1), np.uint8)])
     env = Noise(spaces.Dict({"a/b%2F": inner, "c": spaces.Tuple([spaces.Discrete(2)] * 2)}), length=4)
-    demos, interface = played(env, lambda obs: 2), EnvInterface.of(env)
-    layout.write("file", demos)
-    before, after = (Examples(source, interface).inputs(np.arange(12)) for source in (demos, "file"))
+    demos, spec = played(env, lambda obs: 2), EnvSpec.of(env)
+    write("file", demos)
+    before, after = (Examples(source, spec).obs(np.arange(12)) for source in (demos, "file"))
     assert np.array_equal(before, after)
-    assert np.array_equal(before[0], interface.inputs_from_raw(env.reset(seed=0)[0])[0][0])
+    assert np.array_equal(before[0], spec.encode_raw(env.reset(seed=0)[0])[0][0])
 
 
 def test_dicts_are_flattened_as_the_env_flattens_them():
     env = make_env("FetchReach-v4", None, flatten_dict_observations=False)
-    found = Examples(
-        played(env, lambda obs: np.zeros(4, np.float32), 1), EnvInterface.of(make_env("FetchReach-v4", None))
-    )
+    found = Examples(played(env, lambda obs: np.zeros(4, np.float32), 1), EnvSpec.of(make_env("FetchReach-v4", None)))
     expected = spaces.flatten(env.observation_space, env.reset(seed=0)[0])
-    assert found.inputs(np.arange(1))[0] == pytest.approx(expected)
-    assert Examples(found.demos, EnvInterface.of(env)).inputs(np.arange(1))[0] == pytest.approx(expected)
+    assert found.obs(np.arange(1))[0] == pytest.approx(expected)
+    assert Examples(found.demos, EnvSpec.of(env)).obs(np.arange(1))[0] == pytest.approx(expected)
 
 
 def test_several_files_each_give_their_first_episodes_and_hold_out_their_end():
@@ -208,10 +211,11 @@ def test_a_dataset_from_minaris_collector_loads_and_trains(monkeypatch):
     envs = {"pole": gymnasium.make("CartPole-v1", max_episode_steps=60), "cards": gymnasium.make("Blackjack-v1")}
     for (name, env), policy in zip(envs.items(), (balance_pole, lambda obs: 1), strict=True):
         collector = minari.DataCollector(env)
-        expected = Examples(played(collector, policy), EnvInterface.of(as_vec_env(env)))
+        spec = EnvSpec.of(as_vec_env(env))
+        expected = Examples(played(collector, policy), spec)
         collector.create_dataset(f"own/{name}-v0")
         for path in (f"own/{name}-v0", f"datasets/own/{name}-v0", f"datasets/own/{name}-v0/data"):
-            found = Examples(path, expected._interface)
+            found = Examples(path, spec)
             np.testing.assert_equal(
                 vars(found.demos) | {"source": 0, "env_id": 0}, vars(expected.demos) | {"source": 0, "env_id": 0}
             )

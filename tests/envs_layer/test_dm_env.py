@@ -9,18 +9,18 @@ import types
 import gymnasium
 import numpy as np
 import pytest
+from baselines._cli.plan import env_preset, env_type_and_id, learn_preset
 from gymnasium import spaces
 
 import baselines
 from baselines import RunOptions, UsageError
 from baselines.__main__ import main
-from baselines._cli.plan import env_preset, env_type_and_id, learn_preset
-from baselines._envs.entrance import as_vec_env
-from baselines._envs.episode_record import EpisodeRecord
+from baselines._entrance.adapting import as_vec_env
 from baselines._envs.ids import resolve_id
 from baselines._envs.old_protocol import as_gymnasium_env
 from baselines.common.cmd_util import make_env
 from baselines.common.vec_env import DummyVecEnv, SubprocVecEnv
+from baselines.common.vec_env._episode_record import EpisodeRecord
 from tests.support import TINY, episodes_in, flat_weights, run_python, stop_at
 
 dm_env = pytest.importorskip("dm_env")
@@ -118,7 +118,7 @@ def test_a_discount_in_mid_episode_gets_one_warning():
 
 @pytest.mark.parametrize("fault", [{"reward": None}, {"reward": {"a": 1}}, {"reward": [1, 2]}, {"discounts": [None]}])
 def test_a_reward_or_discount_that_is_no_number_is_refused(fault):
-    with pytest.raises(UsageError, match=r"gave the (reward|discount) .* one number"):
+    with pytest.raises(UsageError, match=r"The (reward|discount) of Walk is .* one value"):
         play(as_gymnasium_env(Walk(**fault)), seed=0)
 
 

@@ -7,11 +7,11 @@ from gymnasium import spaces
 
 import baselines
 from baselines import UsageError, a2c, deepq, her, ppo2
-from baselines._envs.interface import EnvInterface
 from baselines._legacy.old_model import open_old_model
 from baselines.common import models
 from baselines.common.policies import build_policy
 from baselines.common.vec_env import DummyVecEnv, VecNormalize
+from baselines.kit import EnvSpec
 from tests.envs import Noise
 from tests.her.envs import Point
 from tests.legacy.old_files import Graph, assert_close, cartpole_file, scores
@@ -53,7 +53,7 @@ def test_actor_critics(alg, space, options):
     state = None if graph.state is None else np.float32(graph.state)
     expected = graph.actor_critic(alg, obs, 3, **options)
     model = baselines.load(graph.save(), env=Noise(space, THREE))
-    assert model._algorithm == alg
+    assert model.algorithm == alg
     assert_close(scores(model, obs, state), expected)
 
 
@@ -71,8 +71,8 @@ def test_q_networks(space, options, given):
     graph, obs = Graph(), batch_of(space)
     expected = graph.q_values(obs, 3, **options)
     model = baselines.load(graph.save(), env=Noise(space, THREE), **given)
-    assert_close([model._online(obs), model._target(obs)], expected)
-    assert model._epsilon == 0.25
+    assert_close([model.online(obs), model.target(obs)], expected)
+    assert model.epsilon == 0.25
 
 
 def test_strides_have_to_be_given_for_other_kernels():
@@ -107,7 +107,7 @@ def test_her(given, is_learned, capsys):
         assert_close(model.get_actions(o, ag, g, use_target_net=is_target, compute_Q=True), expected[is_target])
     assert f"max_u={max_u:.1f}, relative_goals={bool(given)}" in capsys.readouterr().out
 
-    statistics = model._inputs.statistics
+    statistics = model.statistics
     before = statistics.mean, statistics.std
     statistics.recompute_stats()  # from the sums, with which training goes on
     assert_close([statistics.mean, statistics.std], before)
@@ -120,8 +120,8 @@ def test_vec_normalize_and_gaussian_actions(ret):
     env = Noise(VECTOR, spaces.Box(-9, 9, (2,)))
     model = ppo2.learn(network="mlp", env=env, total_timesteps=0, load_path=graph.save())
     assert_close(scores(model, obs), expected)
-    assert_close([model._policy.pdtype.logstd.numpy()], [graph.variables["ppo2_model/pi/logstd"]])
-    returns = model._interface.normalizer.ret_rms
+    assert_close([model.policy.policy_head.logstd.numpy()], [graph.variables["ppo2_model/pi/logstd"]])
+    returns = model.spec.normalizer.ret_rms
     assert (returns and returns.get_state()) == ({"mean": 1, "var": 9, "count": 99} if ret else None)
 
 
@@ -131,7 +131,7 @@ def test_statistics_that_the_file_lacks_must_be_in_the_env(capsys):
     with pytest.raises(UsageError, match="holds no statistics"):
         baselines.load("old", env=env)
     env.ob_rms.update(batch_of(VECTOR))
-    saved = open_old_model("old").state(EnvInterface.of(env), {})
+    saved = open_old_model("old").state(EnvSpec.of(env), {})
     np.testing.assert_equal(saved["env"]["normalizer"]["observations"], [env.ob_rms.get_state()])
     assert "those of the env's VecNormalize" in capsys.readouterr().out
 
@@ -150,7 +150,7 @@ def test_retro_pixels_were_scaled_twice():
     graph.actor_critic("ppo2", obs, 3, "cnn_small")
     old = open_old_model(graph.save())
     recipe = old.recipe("Airstriker-Genesis-v0", "retro")
-    weights = old.state(EnvInterface(pixels(20, 20, 4), THREE, recipe), {})["weights"]
+    weights = old.state(EnvSpec(pixels(20, 20, 4), THREE, recipe), {})["weights"]
     assert_close([weights["policy_network.0"] * 255], [graph.variables["ppo2_model/pi/c1/w"]])
 
 
@@ -165,7 +165,7 @@ def test_a_game_has_as_many_frames_as_the_network_takes(frames):
 def test_load_into_a_model_and_save_it_anew(capsys):
     graph, obs = Graph(), batch_of(VECTOR)
     expected = graph.actor_critic("ppo2", obs, 2, activation="relu")
-    model = a2c.learn(models.mlp(num_hidden=8, activation="relu"), "CartPole-v1", total_timesteps=0)
+    model = a2c.learn(models.mlp(num_hidden=8, activation="relu"), "CartPole-v1", total_timesteps=0, preset=False)
     model.load(graph.save())
     assert "activation=relu" in capsys.readouterr().out
     model.save("new")
@@ -191,7 +191,7 @@ def test_load_into_a_bare_policy():
 def test_either_name_of_a_normalised_lstm_will_do():
     cartpole_file(network="lstm", layer_norm=True)
     model = a2c.learn("lnlstm", "CartPole-v1", total_timesteps=0, load_path="old")
-    assert model._network_description["policy"] == {"name": "lnlstm", "options": {"nlstm": 5}}
+    assert model.description["policy"] == {"name": "lnlstm", "options": {"nlstm": 5}}
 
 
 @pytest.mark.parametrize(

@@ -15,16 +15,12 @@ import pytest
 from gymnasium import spaces
 
 import baselines
-from baselines import UsageError, run
-from baselines._demos.examples import Examples
+from baselines import UsageError, _memory, run
 from baselines._demos.reading import read_demonstrations
-from baselines._envs.interface import EnvInterface
-from baselines._envs.unit_actions import UnitActions
-from baselines._replay import room
 from baselines._storage import safe_pickle
 from baselines._storage.model_file import MODEL_FORMAT
-from baselines.her._demonstrations import load_demonstrations
-from baselines.her._goals import GoalLayout
+from baselines.her.replay import DemonstrationReplay
+from baselines.kit import EnvSpec, Examples, GoalLayout, UnitActions
 from tests.contract.subjects import learn
 from tests.limits.test_options import nothing_large_is_made
 
@@ -67,7 +63,7 @@ def write_edited(state, edits, path="edited"):
         ("gail", {"settings/hidden_size": 20_000}),
         ("rnd", {"settings/predictor_hidden": 20_000}),
         ("c51", {"settings/num_atoms": 10**9}),
-        ("c51", {"settings/hiddens": [8000, 8000]}),
+        ("c51", {"network/hiddens": [8000, 8000]}),
     ],
 )
 def test_a_model_that_declares_more_than_it_holds_is_refused(saved, alg, edits):
@@ -95,7 +91,7 @@ def test_a_run_does_not_start_or_resume_from_such_a_model(saved, capsys):
 def test_what_another_algorithm_adds_to_a_loaded_policy_need_not_be_in_the_file(saved):
     MODEL_FORMAT.write("sound", saved("ppo2"))
     model = learn("rnd", "logs", steps=0, keywords={"load_path": "sound", "predictor_hidden": 1100})
-    assert model._novelty.predictor.count_params() + model._novelty.target.count_params() > 2**22
+    assert model.agent.novelty.predictor.count_params() + model.agent.novelty.target.count_params() > 2**22
 
 
 def test_loading_acktr_makes_no_factors():
@@ -161,7 +157,7 @@ def zeros(*shape):
 )
 def test_demonstrations_are_refused_by_their_headers(arrays, message, monkeypatch):
     np.savez_compressed("demos.npz", **arrays)
-    monkeypatch.setattr(room, "machine_memory", lambda: 5 * 10**7)
+    monkeypatch.setattr(_memory, "machine_memory", lambda: 5 * 10**7)
     monkeypatch.delattr(np.lib.format, "read_array")
     with pytest.raises(UsageError, match=message):
         read_demonstrations("demos.npz")
@@ -186,14 +182,14 @@ def peak_of(function):
 def test_bytes_stay_bytes_whatever_the_space(dtype):
     frames = np.broadcast_to(np.arange(250, dtype=np.uint8)[:, None, None, None], (250, 400, 400, 1))
     np.savez("bytes.npz", observations=frames, actions=zeros(250))
-    interface = EnvInterface(spaces.Box(0, 255, frames.shape[1:], dtype), spaces.Discrete(2))
+    interface = EnvSpec(spaces.Box(0, 255, frames.shape[1:], dtype), spaces.Discrete(2))
     examples, peak = peak_of(lambda: Examples("bytes.npz", interface))
     assert examples.demos.observations.dtype == np.uint8 and peak < 2 * frames.size
-    np.testing.assert_array_equal(examples.inputs(np.array([7, 249])), frames[[7, 249]].astype(dtype), strict=True)
+    np.testing.assert_array_equal(examples.obs(np.array([7, 249])), frames[[7, 249]].astype(dtype), strict=True)
 
 
 def test_the_fingerprint_does_not_depend_on_the_files_dtype():
-    interface = EnvInterface(spaces.Box(0, 255, (2,)), spaces.Discrete(2))
+    interface = EnvSpec(spaces.Box(0, 255, (2,)), spaces.Discrete(2))
     for dtype in ("uint8", "float32"):
         np.savez(f"{dtype}.npz", observations=np.arange(6, dtype=dtype).reshape(3, 2), actions=np.ones(3, dtype))
     assert Examples("uint8.npz", interface).fingerprint() == Examples("float32.npz", interface).fingerprint()
@@ -208,10 +204,11 @@ def test_her_keeps_images_as_bytes():
         arrays[f"{side}/observation"] = np.broadcast_to(values[:, None, None, None], (200, *image.shape))
         arrays[f"{side}/achieved_goal"] = arrays[f"{side}/desired_goal"] = values[:, None]
     np.savez("goals.npz", **arrays)
-    interface = EnvInterface(space, spaces.Box(-1, 1, (1,)))
+    interface = EnvSpec(space, spaces.Box(-1, 1, (1,)))
     env = SimpleNamespace(layout=GoalLayout(space), judges_termination=False, rewards=lambda ag, *_: 0 * ag[:, 0])
-    params = SimpleNamespace(demo_file="goals.npz", num_demo=1, replay_strategy="none", replay_k=0)
-    replay = load_demonstrations(params, env, interface, UnitActions(interface.actions, "her"))
+    replay = DemonstrationReplay(
+        Examples("goals.npz", interface), env, UnitActions(interface.actions, "her"), "none", 0
+    )
     sample = replay.sample(np.random.default_rng(0), 50)
     assert replay.table.nbytes < 200 * 100 and len(set(sample.ag.flat)) > 20
     assert (sample.o == sample.ag).all() and (sample.o_2 == sample.ag + 1).all() and sample.o.shape == (50, 2500)

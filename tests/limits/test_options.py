@@ -11,24 +11,23 @@ import pytest
 from gymnasium import spaces
 from gymnasium.envs.classic_control import CartPoleEnv
 
-from baselines import RunOptions, UsageError, _limits, run
-from baselines._algorithms import ALGORITHMS, algorithm_module
+from baselines import RunOptions, UsageError, _limits, _memory, run
+from baselines._algorithms import ALGORITHMS
 from baselines._arguments import conform, options_of
-from baselines._replay import room
 from baselines._sweep.grid import jobs_of, read_grid
-from baselines._tensor.backend import keras, tf
 from baselines.common import models
 from baselines.common.cmd_util import make_vec_env
 from baselines.common.vec_env import DummyVecEnv, VecFrameStack
+from baselines.kit import keras, tf
 
 # They cost time and no memory, or at most what the data or a checked replay or rollout has.
 UNLIMITED = {
-    *("total_timesteps", "seed", "max_episodes", "max_iters", "nb_epochs", "nb_epoch_cycles", "n_cycles", "nprocs"),
+    *("total_timesteps", "seed", "max_episodes", "max_iters", "nb_epochs", "nb_epoch_cycles", "n_cycles"),
     *("log_interval", "save_interval", "print_freq", "checkpoint_freq", "policy_save_interval", "eval_interval"),
     *("checkpoint_interval", "keep_checkpoints", "learning_starts", "replay_start", "init_rollouts", "cloning_steps"),
     *("train_freq", "policy_delay", "target_network_update_freq", "target_update_interval", "target_update_period"),
     *("param_noise_adaption_interval", "prioritized_replay_beta_iters", "nb_eval_steps"),
-    *("buffer_size", "horizon", "expert_episodes", "num_demo"),
+    *("buffer_size", "horizon", "expert_episodes", "num_demo", "save_video_interval", "save_video_length"),
 }
 
 
@@ -46,7 +45,7 @@ def test_the_manual_has_the_table():
 
 def test_every_count_has_a_limit_or_needs_none():
     stock = [factory for factory in models._factories.values() if factory.__module__ == models.__name__]
-    functions = [*(algorithm_module(alg, alg).learn for alg in ALGORITHMS), *stock, RunOptions]
+    functions = [*(run.get_learn_function(alg) for alg in ALGORITHMS), *stock, RunOptions]
     checked = set()
     for function in functions:
         options = options_of(function)
@@ -108,7 +107,7 @@ def nothing_large_is_made():
         ("mpo", {"batch_size": 10**5, "num_samples": 10**4}, "num_samples=10000"),
         ("ppo2", {"num_hidden": 4096, "num_layers": 100}, "limit is 1,000,000,000 weights"),
         ("ppo2", {"num_hidden": 4096, "num_layers": 10, "value_network": "copy"}, "Training at least 302,"),
-        ("td3", {"num_hidden": 4096, "num_layers": 4}, "Training at least 302,"),
+        ("td3", {"num_hidden": 4096, "num_layers": 4}, "Training at least 201,"),
         ("deepq", {"hiddens": [4096] * 12}, "Training at least"),
         ("deepq", {"hiddens": [1] * 1001}, "1,001 entries"),
         ("ppo2", {"network": "lstm", "nlstm": 60_000}, "weights in a model"),
@@ -117,8 +116,8 @@ def nothing_large_is_made():
     ],
 )
 def test_products_are_refused_before_they_are_allocated(alg, keywords, message, monkeypatch):
-    monkeypatch.setattr(room, "machine_memory", lambda: 4 * 10**9)
-    keywords, learn = {"network": "mlp", **keywords}, algorithm_module(alg, alg).learn
+    monkeypatch.setattr(_memory, "machine_memory", lambda: 4 * 10**9)
+    keywords, learn = {"network": "mlp", **keywords}, run.get_learn_function(alg)
     env_id = "Pendulum-v1" if alg in ("ddpg", "td3", "mpo") else "CartPole-v1"
     env = make_vec_env(env_id, None, keywords.pop("envs", 1), 0, force_dummy=True)
     with nothing_large_is_made(), pytest.raises(UsageError, match=message):
@@ -127,7 +126,7 @@ def test_products_are_refused_before_they_are_allocated(alg, keywords, message, 
 
 
 def test_convolutions_and_frames_are_counted(monkeypatch):
-    monkeypatch.setattr(room, "machine_memory", lambda: 10**6)
+    monkeypatch.setattr(_memory, "machine_memory", lambda: 10**6)
     for network in (models.conv_only([[2048, 3, 1]] * 50), models.impala_cnn([2048] * 10)):
         with nothing_large_is_made(), pytest.raises(UsageError, match="weights in a model"):
             network(keras.Input((8, 8, 3)))
@@ -140,7 +139,7 @@ def test_a_vector_env_object_may_have_more_envs_than_the_limit(monkeypatch):
     with pytest.raises(UsageError, match="the limit is 2 envs"):
         make_vec_env("CartPole-v1", None, 3, 0)
     env = DummyVecEnv([CartPoleEnv] * 3)
-    model = algorithm_module("a2c", "a2c").learn(network="mlp", env=env, total_timesteps=0)
+    model = run.get_learn_function("a2c")(network="mlp", env=env, total_timesteps=0)
     assert spaces.Discrete(2).contains(model.predict(np.zeros(4))[0])
 
 

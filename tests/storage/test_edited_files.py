@@ -17,6 +17,7 @@ import pytest
 from baselines.__main__ import main
 from baselines._storage.checkpoints import CHECKPOINT_FORMAT
 from baselines._storage.model_file import MODEL_FORMAT
+from tests.forks import Command
 
 TRAIN = shlex.split(
     "--alg=deepq --env=FrozenLake-v1 --num_hidden=4 --num_layers=1 --hiddens=[] --num_env=1 --buffer_size=99 "
@@ -51,15 +52,25 @@ FILES = {
     "sweep/sweep.json": (None, [[*SWEEP, "--num_timesteps=64"]], 2),
 }
 # The places that a run would use for an import or a write, if it believed them. The sample always has these.
-LIVE = ("env_id", "eval_env", "log_path", "checkpoint_path")
+LIVE = ("algorithm", "env_id", "eval_env", "log_path", "checkpoint_path")
+
+
+def run(command):
+    if command[0] != "sweep":
+        return main(command)
+    with Command(*command) as sweep:  # from here its checker and its job would each import TensorFlow
+        try:
+            return sweep.finish()
+        finally:
+            sweep.out.unlink()
+            sweep.err.unlink()
 
 
 @pytest.fixture(scope="module")
 def original(tmp_path_factory):
     folder = tmp_path_factory.mktemp("original")
-    with contextlib.chdir(folder), pytest.MonkeyPatch.context() as patch:
-        patch.setenv("BASELINES_XLA", "0")
-        main([*SWEEP, "--num_timesteps=64"])
+    with contextlib.chdir(folder):
+        run([*SWEEP, "--num_timesteps=64"])
         (job,) = Path("sweep").glob("*/*")
         Path(JOB).symlink_to(job.relative_to("sweep"))
     return folder / "sweep"
@@ -102,7 +113,9 @@ def test_an_edited_file_imports_nothing_and_writes_nowhere_else(name, original, 
     state = file_format.read(source) if file_format else json.loads(source.read_text())
     edits = [(route, text) for route in places(state) for text in (*modules, *paths)]
     if not os.getenv("BASELINES_ALL_EDITS"):
-        live = [(route, modules[0] if "env" in route[-1] else paths[0]) for route in places(state) if route[-1] in LIVE]
+        live = [
+            (route, paths[0] if "path" in route[-1] else modules[0]) for route in places(state) if route[-1] in LIVE
+        ]
         edits = live + random.Random(name).sample(edits, count)
 
     if "command" in state:  # a flag that the run never had, in both spellings
@@ -115,10 +128,10 @@ def test_an_edited_file_imports_nothing_and_writes_nowhere_else(name, original, 
             shutil.rmtree("sweep", ignore_errors=True)
             shutil.copytree(original, "sweep", symlinks=True)
             if route is None:  # the control: with the file as it is, each command works
-                main(command)
+                run(command)
                 continue
             changed = edited(state, route, text)
             file_format.write(name, changed) if file_format else Path(name).write_text(json.dumps(changed))
             with contextlib.suppress(SystemExit, Exception):  # a nonsensical file may fail in any way
-                main(command)
+                run(command)
             assert outside() == before and not Path("../x").exists(), (route, text, command)

@@ -10,17 +10,17 @@ import numpy as np
 from gymnasium import Space
 
 from baselines._arguments import Count, conform
-from baselines._envs.episode_record import Outcome
 from baselines._envs.global_random import get_global_random_state, set_global_random_state
-from baselines._envs.recipe import EnvRecipe
 from baselines._envs.spaces import ARRAY_SPACES, as_gymnasium_space, layout, map_leaves
 from baselines._errors import UsageError
+from baselines._recipe import EnvRecipe
 from baselines._storage.state_file import State
+from baselines.common.vec_env._base import AlreadySteppingError, NotSteppingError, Step, VecEnv
+from baselines.common.vec_env._episode_record import Outcome
 from baselines.common.vec_env._pool import Pool
 from baselines.common.vec_env._shared_batch import SharedBatch, allocate, can_share
 from baselines.common.vec_env._shipping import pack_registry, pack_request
-from baselines.common.vec_env.dummy_vec_env import _action_rank, _batched, _check_same_spaces, _checked_env_fns
-from baselines.common.vec_env.vec_env import AlreadySteppingError, NotSteppingError, Step, VecEnv
+from baselines.common.vec_env.dummy_vec_env import _batched, _check_same_spaces, _checked_env_fns
 
 __all__ = ["SubprocVecEnv"]
 
@@ -58,7 +58,7 @@ class SubprocVecEnv(VecEnv):
             found = self._pool.receive()
             _check_same_spaces(found)
             super().__init__(count, *(found[0] if spaces is None else _declared(spaces, found[0])))
-            self._action_rank = _action_rank(self.action_space)
+            self._takes_arrays = isinstance(self.action_space, ARRAY_SPACES)
             self._share_memory()
         except BaseException:
             self.close()
@@ -67,7 +67,7 @@ class SubprocVecEnv(VecEnv):
     @functools.cached_property
     def spec(self) -> Any:
         """The first env's spec."""
-        return self._apply(_spec_of, [0])[0]
+        return self._apply(lambda env: env.unwrapped.spec, [0])[0]
 
     def reset(self, seed: int | None = None) -> Any:
         self.waiting = False
@@ -77,8 +77,8 @@ class SubprocVecEnv(VecEnv):
     def step_async(self, actions: Any) -> None:
         if self.waiting:
             raise AlreadySteppingError
-        actions = _batched(actions, self.num_envs, self._action_rank)
-        if isinstance(actions, np.ndarray) and self._action_rank is not None:
+        actions = _batched(actions, self.num_envs, self.action_space)
+        if isinstance(actions, np.ndarray) and self._takes_arrays:
             requests = [pickle.dumps(("step", (actions[share],))) for share in self._shares]
         else:
             requests = [pack_request(("step", (list(actions[share]),))) for share in self._shares]
@@ -150,7 +150,7 @@ class SubprocVecEnv(VecEnv):
     def _get_env_states(self) -> list[State] | None:
         states = [state for of_worker in self._call_workers("_get_env_states") for state in of_worker]
         firsts = [share.start for share in self._shares]
-        for index, generators in zip(firsts, self._apply(_global_generators, firsts), strict=True):
+        for index, generators in zip(firsts, self._apply(lambda _: get_global_random_state(), firsts), strict=True):
             states[index]["worker_random"] = generators
         return states
 
@@ -179,16 +179,8 @@ class SubprocVecEnv(VecEnv):
         return map_leaves(join_leaf, self.observation_space, *batches)
 
 
-def _global_generators(_env: Any) -> State:
-    return get_global_random_state()
-
-
 def _restore_global_generators(state: State, _env: Any) -> None:
     set_global_random_state(state)
-
-
-def _spec_of(env: Any) -> Any:
-    return env.unwrapped.spec
 
 
 def _declared(spaces: Any, found: tuple[Space, Space]) -> list[Space]:

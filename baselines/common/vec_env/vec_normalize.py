@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from baselines._envs.normalizer import EPSILON, Normalizer
-from baselines._envs.recipe import EnvRecipe
 from baselines._envs.spaces import map_leaves
+from baselines._recipe import EnvRecipe
 from baselines._storage.state_file import State
-from baselines.common.vec_env.vec_env import Step, VecEnv, VecEnvWrapper, _adapted, _only_reset
+from baselines.common.vec_env._base import Step, _only_reset
+from baselines.common.vec_env.vec_env import VecEnv, VecEnvWrapper, _adapted
 
 __all__ = ["VecNormalize"]
 
@@ -27,7 +28,6 @@ class VecNormalize(Normalizer, VecEnvWrapper):
         cliprew: The bound on a scaled reward's size. All rewards are scaled down as far as the largest one needs.
         gamma: The discount of the return.
         epsilon: Added to each variance.
-        use_tf: Has no effect.
     """
 
     def __init__(
@@ -39,7 +39,6 @@ class VecNormalize(Normalizer, VecEnvWrapper):
         cliprew: float = 10.0,
         gamma: float = 0.99,
         epsilon: float = EPSILON,
-        use_tf: bool = False,
     ) -> None:
         venv = _adapted(venv)
         venv._insist_on_shapes()

@@ -1,0 +1,82 @@
+"""All that an algorithm is built from. docs/own-algorithm.md shows how, and docs/kit.md lists these names."""
+# ruff: noqa: F401
+
+from baselines._arguments import (
+    Count,
+    Fraction,
+    Natural,
+    NonNegative,
+    PathLike,
+    Positive,
+    Range,
+    Scheduled,
+    Seed,
+    checked,
+    conform,
+)
+from baselines._demos.demonstrations import Demonstrations
+from baselines._demos.episodes import recorded_episode
+from baselines._demos.reading import read_demonstrations
+from baselines._entrance.goals import GoalEnv, GoalLayout
+from baselines._entrance.spec import EnvSpec, step_limit
+from baselines._envs.acting import cleared
+from baselines._envs.exploration import epsilon_greedy, rate_powers
+from baselines._envs.unit_actions import UnitActions
+from baselines._errors import UsageError, suggest
+from baselines._formulas import Formula
+from baselines._memory import check_memory, check_room_for_replay
+from baselines._mpi.communicator import Communicator
+from baselines._mpi.launcher import usable_cores
+from baselines._replay.infos import InfoStore
+from baselines._replay.priorities import Priorities
+from baselines._replay.table import Column, Table
+from baselines._storage.atomic import check_writable_folder, write_text
+from baselines._storage.model_file import read_model, write_model
+from baselines._storage.run_folder import set_aside
+from baselines._storage.state_file import State
+from baselines._tensor.backend import keras, tf
+from baselines._tensor.compilation import Metrics, compile_for_any_batch, compile_function, prefers_xla, repeat
+from baselines._tensor.gradients import clip_norm, flat_gradient, flatten, unflatten
+from baselines._tensor.layers import ChannelBias, Standardize, orthogonal_dense
+from baselines._tensor.numpy_network import Mirror, twin_of
+from baselines._tensor.parts import all_layers, variables_of, weights_of
+from baselines._tensor.recurrent import LstmCell, Recurrent
+from baselines._tensor.weight_budget import expect_copies
+from baselines._training.evaluation import success_in, viewer
+from baselines._training.options import RunOptions
+from baselines._training.periodic_evaluation import EvaluationObserver
+from baselines.kit.actor_critic import ActorCritic, Scores
+from baselines.kit.atoms import Atoms, EndWatch, cross_entropy, end_masses, extreme_returns, follow_returns, project
+from baselines.kit.collector import Collector, Ending
+from baselines.kit.demonstrations import Examples, ExpertPath, read_examples
+from baselines.kit.distributional import ReturnDistribution, ReturnNetwork, ReturnPolicy, midpoints, quantile_losses
+from baselines.kit.losses import clipped_surrogate, squared_error, squashed_log_prob, squashed_sample, standardize
+from baselines.kit.model import Inspection, Model
+from baselines.kit.networks import (
+    Critics,
+    Network,
+    ValueNetwork,
+    action_count,
+    polyak,
+    unit_actions,
+    use_all_cores,
+    with_actions,
+)
+from baselines.kit.on_policy import (
+    AdvantageBatch,
+    LocalsCallback,
+    iterations,
+    rests,
+    shuffled_minibatches,
+    steps_of_each_env,
+)
+from baselines.kit.optimizers import Adam, Optimizer, RMSProp, constrain, mean_over_ranks, minimize, penalties
+from baselines.kit.pace import Pace, in_stacks
+from baselines.kit.policies import Policy, SquashedGaussianPolicy, TanhPolicy
+from baselines.kit.presets import normalized_unless_known
+from baselines.kit.q_learning import QNetwork, QPolicy, at_actions, best_allowed, online_and_target
+from baselines.kit.registration import algorithm, model_of, variant
+from baselines.kit.replay import ObsLayout, Replay, Transitions
+from baselines.kit.rollouts import Rollout, RolloutCollector, estimate_advantages, merge_time_and_env
+from baselines.kit.run import Run, current_run, progress_keys
+from baselines.kit.sequences import SequenceReplay, Sequences, SequenceShape
