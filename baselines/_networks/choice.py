@@ -184,7 +184,7 @@ def _joined(features: list[Any]) -> Any:
 
 def _is_stock(network: Any) -> bool:
     origin = get_network_builder(network) if isinstance(network, str) else network
-    return inspect.isfunction(origin) and origin.__module__.startswith("baselines.common")
+    return inspect.isfunction(origin) and str(origin.__module__).startswith("baselines.common")
 
 
 def _torso_in(network: Any) -> Any:

@@ -9,8 +9,7 @@ from gymnasium import spaces
 
 import baselines
 from baselines import RunOptions, run
-from baselines._algorithms import ALGORITHMS
-from baselines.common.cmd_util import common_arg_parser
+from baselines._algorithms import ALGORITHMS, find_algorithm
 from tests.contract.subjects import subject
 from tests.demos.support import played
 from tests.her.envs import AsGoalEnv
@@ -56,10 +55,8 @@ class Goals(AsGoalEnv):
 
 
 def train(alg, env_id, steps, **keywords):
-    flags = [f"--alg={alg}", f"--env={env_id}", f"--num_timesteps={steps}", "--seed=0", "--num_env=2"]
-    model, env = run.train(common_arg_parser().parse_args(flags), keywords)
-    env.close()
-    return model
+    count = 2 if subject(alg).uses_env else 1
+    return find_algorithm(alg).learn(env=env_id, total_timesteps=steps, seed=0, num_env=count, **keywords)
 
 
 def register(monkeypatch, make):

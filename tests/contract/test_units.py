@@ -94,16 +94,15 @@ def as_version_1(model, path):
 
 def test_step_gives_the_envs_units_and_an_older_model_keeps_its_own():
     env, obs = Dials((-10, -10), (30, 30)), np.zeros((2000, 2), np.float32)
-    model = ppo2.learn(network="mlp", env=env, total_timesteps=0, seed=0)
-    actions, values, _, neglogps = model.step(obs)
+    model = ppo2.learn(network="mlp", preset=False, env=env, total_timesteps=0, seed=0)
+    actions, _, _, neglogps = model.step(obs)
     assert (actions.mean(), actions.std()) == pytest.approx((10, 20), rel=0.1)
-    terms = model.train(0, 0.2, obs, values, None, actions, values, neglogps)
-    assert terms[model.loss_names.index("approxkl")] == pytest.approx(0, abs=1e-8)
+    np.testing.assert_allclose(neglogps, np.log(2 * np.pi) + np.square((actions - 10) / 20).sum(1) / 2, atol=1e-4)
     baselines.export(model, "new.onnx")  # which holds itself against predict
     assert model.predict(obs[0])[0].tolist() == [10, 10]
 
     as_version_1(model, "old")
-    started = ppo2.learn(network="mlp", env=env, total_timesteps=0, load_path="old")
+    started = ppo2.learn(network="mlp", preset=False, env=env, total_timesteps=0, load_path="old")
     started.save("saved_again")
     model.load("old")
     for old in (baselines.load("old"), started, model, baselines.load("saved_again")):
@@ -172,12 +171,14 @@ def test_a_run_on_floats_with_their_channels_first_is_the_run_on_bytes(alg):
     for image in (BYTES, spaces.Box(0, 4, (2, 6, 7))):
         env, options = Pictures(image, subject(alg).action_space), RunOptions(log_path=f"run{len(weights)}")
         keywords = {"network": "conv_only", "convs": [[2, 3, 2]], "seed": 0, "options": options, **small}
+        keywords["preset"] = False
         weights.append(flat_weights(find_algorithm(alg).learn(env=env, total_timesteps=128, **keywords)))
     np.testing.assert_allclose(*weights, atol=1e-4)
 
 
 def test_an_older_model_still_takes_its_pixels_for_bytes_with_the_channels_last():
-    image, keywords = spaces.Box(0, 1, (2, 6, 7)), {"network": "conv_only", "convs": [[2, 3, 1]], "nsteps": 8}
+    image = spaces.Box(0, 1, (2, 6, 7))
+    keywords = {"network": "conv_only", "convs": [[2, 3, 1]], "nsteps": 8, "preset": False}
     with scaling_as(VERSION_1):
         policy = build_policy(Noise(image), "conv_only", convs=[[2, 3, 1]])()
     policy.save("old")

@@ -9,15 +9,17 @@ import types
 import gymnasium
 import numpy as np
 import pytest
-from baselines._cli.plan import env_preset, env_type_and_id, learn_preset
 from gymnasium import spaces
 
 import baselines
 from baselines import RunOptions, UsageError
 from baselines.__main__ import main
+from baselines._algorithms import find_algorithm
 from baselines._entrance.adapting import as_vec_env
 from baselines._envs.ids import resolve_id
 from baselines._envs.old_protocol import as_gymnasium_env
+from baselines._training.env_making import env_type_and_id
+from baselines._training.keywords import env_preset, learn_preset
 from baselines.common.cmd_util import make_env
 from baselines.common.vec_env import DummyVecEnv, SubprocVecEnv
 from baselines.common.vec_env._episode_record import EpisodeRecord
@@ -223,9 +225,10 @@ def test_the_command_line_trains_on_a_suite_id_and_the_model_makes_its_env_again
 
 def test_the_suite_has_its_own_presets_or_else_those_for_mujoco(suite):
     assert env_type_and_id("dm_control/cheetah-run", None) == ("dm_control", "dm_control/cheetah-run-v0")
-    assert learn_preset("td3", "dm_control") == learn_preset("td3", "mujoco") != learn_preset("td3", "other")
-    assert env_preset("ppo2", "dm_control") == env_preset("ppo2", "mujoco")
-    assert learn_preset("d4pg", "dm_control")["v_max"] == 100
+    td3, ppo2, d4pg = map(find_algorithm, ("td3", "ppo2", "d4pg"))
+    assert learn_preset(td3, "dm_control") == learn_preset(td3, "mujoco") != learn_preset(td3, "other")
+    assert env_preset(ppo2, "dm_control") == env_preset(ppo2, "mujoco")
+    assert learn_preset(d4pg, "dm_control")["v_max"] == 100
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,7 @@ def public_modules():
 
 
 def commands():
-    scripts = [name for name in public_modules() if "main" in importlib.import_module(name).__all__]
+    scripts = [name for name in public_modules() if hasattr(importlib.import_module(name), "main")]
     return [*(f"command {name}" for name in _COMMANDS), *(f"script {name}" for name in scripts)]
 
 
