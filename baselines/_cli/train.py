@@ -90,6 +90,7 @@ def main(args: Sequence[str]) -> Any:
 def settle(flags: argparse.Namespace, load_path: str | None) -> tuple[dict[str, Any], set[str]]:
     """The env's recipe as a keyword, and the networks that the run may use. A loaded model may set `flags.alg`."""
     start = read_start_model(load_path)
+    name: Any
     if isinstance(start, OldModel):
         name, network = start.algorithm, start.keywords["network"]
     else:

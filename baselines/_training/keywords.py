@@ -65,7 +65,7 @@ def revived(values: Mapping[str, Any]) -> dict[str, Any]:
     """Values of metadata.json, which has a schedule's source and an activation's <name>. Other objects are left out."""
     from baselines._tensor.activations import function_named
 
-    found = {}
+    found: dict[str, Any] = {}
     for name, value in values.items():
         if isinstance(value, str) and value.startswith("lambda "):
             found[name] = Formula(value)

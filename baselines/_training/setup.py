@@ -68,6 +68,7 @@ class Setup:
         )
         self._earlier = self.files.earlier if self.restored and self._uses_preset else {}
         set_global_seeds(self.seed)
+        self.env: Any
         self.env, family = self._make_env(start) if algorithm.needs_env or "env" in asked else (None, "other")
         if isinstance(start, OldModel):
             start = start_model.converted_for(start, EnvSpec.of(self.env), algorithm, given)
@@ -238,8 +239,8 @@ def _run_options(given: Mapping[str, Any]) -> RunOptions:
 
 def _env_has_scale(start: Any, scale: float | None) -> bool:
     """Version 1 gave --reward_scale to the env, never to the algorithm. Repeating the flag mustn't apply it twice."""
-    recipe = isinstance(start, dict) and start["env"]["recipe"]
-    is_in_env = bool(recipe) and scale not in (None, 1) and recipe.get("reward_scale") == scale
+    recipe = (start["env"]["recipe"] if isinstance(start, dict) else None) or {}
+    is_in_env = scale not in (None, 1) and recipe.get("reward_scale") == scale
     return is_in_env and start.get("settings", {}).get("reward_scale", 1) == 1
 
 

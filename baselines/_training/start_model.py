@@ -71,7 +71,7 @@ def keywords_of_model(saved: State, algorithm: Algorithm, network: Any, is_resum
     if saved["algorithm"] == algorithm.name:
         kept = [name for name in getattr(algorithm.agent, "kept", ()) if name in algorithm.options]
         values |= {name: saved.get("settings", {}).get(name, algorithm.options[name].default) for name in kept}
-    name = stored if network is None or network == stored else None
+    name: Any = stored if network is None or network == stored else None
     keywords = keywords_from_file({key: x for key, x in values.items() if key not in RUN_OPTIONS}, algorithm, name)
     if isinstance(description.get("value"), dict) and "value_network" in keywords:
         keywords["value_network"] = saved_network(description["value"], None, "value_network", path)

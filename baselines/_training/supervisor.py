@@ -73,7 +73,7 @@ class Supervisor:
             state.episodes.ensure_monitor_file(state.env.venv, files.folder, self._cleanup)
         moves_its_start = ranks.broadcast(bool(saved and not restored and not os.path.exists(saved["path"])))
         setup.restored = setup.saved_model = None  # a replay's copy mustn't stay in memory
-        options, newest = self._options, restored and restored.checkpoint
+        options, newest = self._options, restored.checkpoint if restored else None
         checkpoints = CheckpointWriter(
             files.folder, ranks, options.checkpoint_interval, options.keep_checkpoints, newest
         )

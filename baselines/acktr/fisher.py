@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from baselines import kit
-from baselines.common.distributions import Pd
 from baselines.kit import tf
 
 from .taps import Use, by_position, linear_layers, patches
@@ -135,7 +134,7 @@ class Fisher:
         self,
         tape: tf.GradientTape,
         uses: dict[Any, list[Use]],
-        pd: Pd,
+        pd: Any,
         values: tf.Tensor,
         actions: tf.Tensor,
         noise: tf.Tensor,

@@ -175,7 +175,7 @@ def _registered(definition: Algorithm, body: Callable[P, Any]) -> Callable[P, Mo
 def _train(definition: Algorithm, body: Callable[..., Any], given: dict[str, Any]) -> Model:
     with contextlib.ExitStack() as cleanup:
         setup = Setup(definition, given, cleanup)
-        values = setup.arguments | {"seed": setup.seed, "options": setup.options}
+        values: dict[str, Any] = setup.arguments | {"seed": setup.seed, "options": setup.options}
         keywords = {name: values[name] for name in definition.options if name not in definition.agent_options}
         keywords |= values["network_kwargs"] if takes_any_keyword(body) else {}
         model = Run(setup, cleanup)._call(lambda: body(**keywords))

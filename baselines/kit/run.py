@@ -194,7 +194,7 @@ class Run:
         options = {"bootstrap_time_limits": self.bootstrap_time_limits, "keeps_raw": True} | options
         return self.track("collector", kind(self.env, self.spec, self.model.policy.actions.to_env, **options))
 
-    def rollouts(self, nsteps: int, kind: Callable[..., T] = RolloutCollector, **options: Any) -> T:  # type: ignore[assignment]
+    def rollouts(self, nsteps: int, kind: Callable[..., RolloutCollector] = RolloutCollector, **options: Any) -> Any:
         """A tracked `RolloutCollector` for the agent's `ActorCritic`."""
         options = {"bootstrap_time_limits": self.bootstrap_time_limits} | options
         if (policy := self.model.policy).initial_state is not None:
@@ -325,7 +325,12 @@ class Run:
         supervisor.start(steps, observer)
         if before_first is not None:
             before_first()
-        self._ending = lambda: (self._finish_update(progress, stop=True), supervisor.finish(after_last))[1]
+
+        def end_early() -> None:
+            self._finish_update(progress, stop=True)
+            supervisor.finish(after_last)
+
+        self._ending = end_early
         while supervisor.steps < supervisor.total_steps and not supervisor.is_stopped:
             if mirror:
                 if not mirror.is_renewed or self.options.callbacks:  # something else may have changed the weights

@@ -108,8 +108,8 @@ class Contract:
             for seed in range(8):
                 obs, info = env.reset(seed=seed)
                 mask = info.get("action_mask") if self.model.spec.masks_actions else None
-                actions = [model.predict(obs, action_mask=mask)[0] for model in (other, self.model)]
-                np.testing.assert_equal(*actions, err_msg=f"{what} acts otherwise.")
+                found, wanted = (model.predict(obs, action_mask=mask)[0] for model in (other, self.model))
+                np.testing.assert_equal(found, wanted, err_msg=f"{what} acts otherwise.")
 
 
 def _gap(first: dict[str, np.ndarray], second: dict[str, np.ndarray]) -> float:
