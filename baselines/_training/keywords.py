@@ -19,7 +19,8 @@ from baselines._envs.spaces import leaves
 from baselines._errors import UsageError
 from baselines._formulas import Formula
 from baselines._stored_settings import stored_keywords
-from baselines._training.options import RunOptions, SharedOptions
+from baselines._training.options import RunOptions
+from baselines._training.shared_options import SharedOptions
 
 RUN_OPTIONS, SHARED_OPTIONS = options_of(RunOptions), options_of(SharedOptions)
 _SHARED_FLAGS = ("load_path", "optimizer", "mpi_rank_weight")

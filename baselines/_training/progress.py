@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 
 from baselines import logger
+from baselines._mpi.launcher import writes_to_terminal
 
 
 class Clock:
@@ -30,6 +31,10 @@ def consoles() -> list[logger.HumanOutputFormat]:
     """The current logger's outputs to the standard output."""
     outputs = logger.get_current().output_formats
     return [output for output in outputs if isinstance(output, logger.HumanOutputFormat) and output._is_console]
+
+
+def wants_bar(chosen: bool | None) -> bool:
+    return writes_to_terminal() if chosen is None else chosen
 
 
 @contextlib.contextmanager

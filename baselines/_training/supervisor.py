@@ -11,7 +11,7 @@ from baselines import logger
 from baselines._envs.normalizer import settings_in
 from baselines._envs.spaces import left_out_notice
 from baselines._errors import NonFiniteError, RanksDivergedError, UsageError
-from baselines._mpi.launcher import abort_at_exit, writes_to_terminal
+from baselines._mpi.launcher import abort_at_exit
 from baselines._stop_signals import CLOSED_PIPE
 from baselines._storage.metadata_file import COMPLETED, FINISHED, INTERRUPTED, STOPPED_EARLY, recorded_flags
 from baselines._storage.model_file import MODEL_FORMAT
@@ -20,10 +20,11 @@ from baselines._storage.state_file import State
 from baselines._training import agreement, notices, settings, signals
 from baselines._training.callbacks import RunStatus, StopAtReturn
 from baselines._training.checkpointing import CheckpointWriter, Restored
+from baselines._training.config_record import record_config
 from baselines._training.finite import NonFiniteUpdateError
 from baselines._training.limits import OPEN_END, Limits
 from baselines._training.periodic_evaluation import PeriodicEvaluation
-from baselines._training.progress import Clock, consoles, progress_bar
+from baselines._training.progress import Clock, consoles, progress_bar, wants_bar
 from baselines._training.run_state import RunState
 from baselines._training.saving import Position, Saver
 from baselines._training.setup import Setup
@@ -91,6 +92,7 @@ class Supervisor:
         self._watch(is_open_ended)
         if not self._keeps_record:
             files.record_start()
+            record_config(setup, self._model, files.folder)
         if moves_its_start and options.checkpoint_interval != 0:
             self._try_checkpoint()  # the same command could no longer find its load_path
 
@@ -243,9 +245,8 @@ class Supervisor:
         self._cleanup.enter_context(self._stop_requests.listening(self._saver.rescue if self._command else None))
         self._consoles = consoles()
         self._saver.position = Position(self.update, self.steps, self.total_steps)
-        wants_bar = writes_to_terminal() if self._options.progress is None else self._options.progress
         self._show_progress: Callable[[int, float], None] = lambda steps, mean_return: None
-        if wants_bar and self._ranks.is_root:
+        if wants_bar(self._options.progress) and self._ranks.is_root:
             bar = progress_bar(self._setup.algorithm.name, self.steps, None if is_open_ended else self.total_steps)
             self._show_progress = self._cleanup.enter_context(bar)
         self.is_training = True
