@@ -14,7 +14,7 @@ from baselines._errors import UsageError
 from baselines._formulas import Formula, calculate
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
-_SWITCH_WORDS = {"yes": True, "on": True, "no": False, "off": False}
+SWITCH_WORDS = {"yes": True, "on": True, "no": False, "off": False}
 
 
 def guess_value(text: str) -> Any:
@@ -45,7 +45,7 @@ def parse_value(flag: str, text: str, annotation: Any) -> Any:
         return None if type(None) in kinds and text == "None" else text
     value = guess_value(text)
     if isinstance(value, str) and kinds & {bool, typing.Literal}:
-        value = _SWITCH_WORDS.get(text.lower(), value)
+        value = SWITCH_WORDS.get(text.lower(), value)
     if isinstance(value, str) and kinds & {int, float}:
         number = calculate(text)
         value = text if number is None else number

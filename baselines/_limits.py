@@ -55,6 +55,8 @@ SAMPLES = Limit(
 )
 WEIGHTS = Limit(10**9, "weights in a model")
 JOBS = Limit(100_000, "jobs in a sweep")
+CONFIG_BYTES = Limit(2**18, "bytes in a config")
+CONFIG_VALUES = Limit(100_000, "values in a config, with its aliases spelled out")
 UNBACKED_WEIGHTS = Limit(2**22, "weights that a model file declares but lacks")
 DEMONSTRATION_STEPS = Limit(20_000_000, "steps in a file of demonstrations")
 DEMONSTRATION_EPISODES = Limit(200_000, "episodes stored one by one")
