@@ -2,7 +2,7 @@
 
 import contextlib
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +18,7 @@ from baselines._envs.acting import Actor
 from baselines._envs.ids import family_of
 from baselines._errors import UsageError
 from baselines._recipe import EnvRecipe
+from baselines._training.infos import is_success
 from baselines.bench._monitors import episode_in, give_up_episode
 from baselines.common.cmd_util import _current_id
 from baselines.common.vec_env import VecEnv, VecNormalize
@@ -104,11 +105,6 @@ def with_env_masks(act: Actor, spec: EnvSpec, env: Any) -> Actor:
     return lambda obs, starts, infos: act(obs, starts, with_masks(spec, env, obs, infos))
 
 
-def success_in(info: Mapping[str, Any]) -> Any:
-    """None where the env doesn't say. The maze envs of gymnasium-robotics use the second name."""
-    return info.get("is_success", info.get("success"))
-
-
 def for_each_monitored_env(venv: VecEnv, function: Callable[[Any], None]) -> None:
     if venv.unwrapped._monitor_files():
         venv.unwrapped._apply(function, list(range(venv.num_envs)))
@@ -138,14 +134,14 @@ def play_episodes(act: Actor, venv: VecEnv, episodes: int, seed: int | None, max
         for index in np.flatnonzero(dones):
             episode = episode_in(infos[index])  # absent where only a life has ended
             if episode is not None and owed[index]:
-                finished.append((episode["r"], episode["l"], success_in(infos[index])))
+                finished.append((episode["r"], episode["l"], is_success(infos[index])))
                 owed[index] -= 1
             if episode is not None or ONLY_RESET in infos[index]:
                 returns[index], lengths[index] = 0, 0
         if lengths.max() >= max_episode_steps:
             for index in np.flatnonzero((lengths >= max_episode_steps) & (owed > 0)):
                 warnings.warn(f"An episode was ended after {max_episode_steps} steps.", stacklevel=2)
-                finished.append((returns[index], lengths[index], success_in(infos[index])))
+                finished.append((returns[index], lengths[index], is_success(infos[index])))
                 owed[index] -= 1
             for_each_monitored_env(venv, give_up_episode)
             obs, dones, returns[:], lengths[:] = venv.reset(), np.ones(venv.num_envs, bool), 0, 0

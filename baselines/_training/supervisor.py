@@ -96,7 +96,7 @@ class Supervisor:
         if moves_its_start and options.checkpoint_interval != 0:
             self._try_checkpoint()  # the same command could no longer find its load_path
 
-    def finish_update(self, make_row: Callable[[], dict[str, Any]], is_logged: bool, stop: bool) -> None:
+    def finish_update(self, own_keys: Callable[[], dict[str, Any]], is_logged: bool, stop: bool) -> None:
         """Do what is due after an update. The row is only made if something wants it."""
         limits, saver, evaluation = self.limits, self._saver, self._state.evaluation
         if (limits.episodes or limits.seconds) and self._has_reached_limit():
@@ -104,10 +104,12 @@ class Supervisor:
         saver.position, saver.has_unsaved_work = Position(self.update, self.steps, self.total_steps), True
         is_last = self.steps >= self.total_steps
         is_logged = is_logged or is_last
-        row = make_row() if is_logged or self._options.callbacks else None
+        row = self._row(own_keys) if is_logged or self._options.callbacks else None
         try:
             scores = evaluation.run_if_due(self.steps, self._files.folder, is_logged=is_logged, is_last=is_last)
-            row = (row or make_row()) | scores if scores else row
+            if scores:
+                row = (row or self._row(own_keys)) | scores
+                row |= {} if self._state.steps_env else {"run/return": evaluation.latest}
             wants_stop = self._callbacks_stop(row or {}) or self.has_reached_target()
         except Exception:
             if is_logged and row and self._ranks.size == 1:  # the update is whole, and a resume may go on from it
@@ -120,7 +122,7 @@ class Supervisor:
         self._signal = next(filter(None, received), None)
         self.is_stopped = any(stops) or self._signal is not None
         if is_logged or scores or any(stops):
-            self._log(row or make_row())
+            self._log(row or self._row(own_keys))
         if any(stops) and not is_last:
             self.say(notices.stopped_early(self.steps, self.has_reached_target()))
         save_interval = self._setup.arguments.get("save_interval")
@@ -250,6 +252,14 @@ class Supervisor:
             bar = progress_bar(self._setup.algorithm.name, self.steps, None if is_open_ended else self.total_steps)
             self._show_progress = self._cleanup.enter_context(bar)
         self.is_training = True
+
+    def _row(self, own_keys: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+        """The algorithm's keys, and those that all have."""
+        episodes = self._state.episodes
+        row = {"run/steps": self.steps, "run/seconds": self.clock.elapsed, "run/return": episodes.mean_return}
+        if (success_rate := episodes.success_rate) is not None:
+            row["run/success_rate"] = success_rate
+        return own_keys() | row
 
     def _log(self, row: Mapping[str, Any]) -> None:
         logger.logkvs(row)

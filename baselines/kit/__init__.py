@@ -42,7 +42,8 @@ from baselines._tensor.numpy_network import Mirror, twin_of
 from baselines._tensor.parts import all_layers, variables_of, weights_of
 from baselines._tensor.recurrent import LstmCell, Recurrent
 from baselines._tensor.weight_budget import expect_copies
-from baselines._training.evaluation import success_in, viewer
+from baselines._training.evaluation import viewer
+from baselines._training.infos import success_in
 from baselines._training.options import RunOptions
 from baselines._training.periodic_evaluation import EvaluationObserver
 from baselines.kit.actor_critic import ActorCritic, Scores

@@ -179,9 +179,10 @@ class Collector:
 
     def _note_end(self, index: int, info: dict[str, Any]) -> Ending:
         # An Atari game can also end during the steps that its reset takes.
-        for episode in map(episode_in, () if ONLY_RESET in info else (info, self.env.reset_infos[index])):
-            if episode is not None:
-                self.episodes.append(Episode(self.count, float(episode["r"]), int(episode["l"]), time.time()))
+        for last in () if ONLY_RESET in info else (info, self.env.reset_infos[index]):
+            if (episode := episode_in(last)) is not None:
+                total, length = float(episode["r"]), int(episode["l"])
+                self.episodes.append(Episode(self.count, total, length, time.time(), dict(last), index))
         return Ending(index, self._bootstrap_time_limits and bool(info.get("TimeLimit.truncated")), info)
 
 

@@ -338,7 +338,7 @@ class Run:
                 mirror.is_renewed = False
             supervisor.update += 1
             supervisor.steps += supervisor.steps_per_update
-            self._metrics, self._is_recorded = {}, False
+            self._metrics, self._is_recorded, self.episodes.latest = {}, False, []
             self._is_logged = log_interval is None or self.crossed(log_interval) > 0
             yield supervisor.update
             self._finish_update(progress, self._stops)

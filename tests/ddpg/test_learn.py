@@ -244,7 +244,7 @@ def test_a_resume_in_mid_epoch_logs_what_the_unbroken_run_does():
         env = gymnasium.make("Pendulum-v1", max_episode_steps=7)
         learn(env, 60, options=options, noise_type="adaptive-param_0.1,ou_0.3", num_layers=0)
         whole = [row for row in read_rows(f"{folder}/progress.csv") if row["rollout/return"]]
-        return [row | {"total/duration": 0, "total/steps_per_second": 0} for row in whole]
+        return [row | {"total/duration": 0, "total/steps_per_second": 0, "run/seconds": 0} for row in whole]
 
     assert len(rows("broken", callbacks=[stop_at(30)])) == 1
     assert rows("broken", resume=True) == rows("unbroken")
