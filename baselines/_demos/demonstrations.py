@@ -63,6 +63,8 @@ class Demonstrations:
     """Whether the step ended its episode, other than by a time-out."""
     infos: Any = None
     env_id: str | None = None
+    whole_episodes: int | None = None
+    """In the layout of Stable-Baselines 2, how many episodes are known to have reached their ends."""
 
     def __post_init__(self) -> None:
         if not len(self.actions):

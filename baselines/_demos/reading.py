@@ -3,10 +3,11 @@
 import os
 import re
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from baselines._arguments import PathLike
-from baselines._demos import baselines_layout, minari_layout, own_layout
+from baselines._demos import baselines_layout, minari_layout, own_layout, sb2_layout
 from baselines._demos.demonstrations import Demonstrations
 from baselines._demos.npz import read_arrays
 from baselines._demos.sizes import Declared
@@ -14,7 +15,7 @@ from baselines._errors import UsageError, install_hint
 
 
 def read_demonstrations(path: PathLike) -> Demonstrations:
-    """An .npz file of ours or of OpenAI Baselines, or the folder or id of a Minari dataset."""
+    """An .npz file of ours, of OpenAI Baselines or of Stable-Baselines 2, or the folder or id of a Minari dataset."""
     place = Path(path).expanduser()
     if not os.path.exists(place) and re.search(r"-v\d+$", place.name):
         place = minari_layout.folder_of_id(place)
@@ -25,20 +26,20 @@ def read_demonstrations(path: PathLike) -> Demonstrations:
             )
     if os.path.isdir(place):
         return minari_layout.read(place)
-    arrays, all_names = read_arrays(place, (*own_layout.NAMES, *baselines_layout.NAMES), _declared)
-    if _is_of_baselines(arrays):
-        return baselines_layout.from_arrays(arrays, str(place))
+    arrays, all_names = read_arrays(place, (*own_layout.NAMES, *baselines_layout.NAMES, *sb2_layout.NAMES), _declared)
     if not arrays:
         raise UsageError(
             f"{place} holds no demonstrations: its arrays are {all_names[:10]}. Write a file with baselines record, "
             "or give obs and acs with an entry for each episode."
         )
-    return own_layout.from_arrays(arrays, str(place))
+    return _layout_of(arrays).from_arrays(arrays, str(place))
 
 
-def _is_of_baselines(arrays: dict[str, Any]) -> bool:
-    return bool(arrays.keys() & {"obs", "acs"})
+def _layout_of(arrays: dict[str, Any]) -> ModuleType:
+    if "obs" in arrays and "acs" not in arrays and arrays.keys() & {"actions", "episode_starts"}:
+        return sb2_layout
+    return baselines_layout if arrays.keys() & {"obs", "acs"} else own_layout
 
 
 def _declared(arrays: dict[str, Any]) -> Declared:
-    return (baselines_layout if _is_of_baselines(arrays) else own_layout).declared(arrays)
+    return _layout_of(arrays).declared(arrays)

@@ -11,7 +11,8 @@ from baselines._arguments import UNLISTED, PathLike
 from baselines._demos.demonstrations import Demonstrations, arrays_in, joined, pieces_of, rows_of
 from baselines._demos.fitting import checksum_of, encoded, fitted, observe_all
 from baselines._demos.reading import read_demonstrations
-from baselines._entrance.spec import EnvSpec
+from baselines._demos.sb2_layout import as_transitions
+from baselines._entrance.spec import EnvSpec, step_limit
 from baselines._errors import UsageError
 from baselines._mpi.communicator import ALONE, Communicator
 from baselines.kit.actor_critic import ActorCritic
@@ -33,6 +34,8 @@ def read_examples(run: Run, expert_path: ExpertPath | None, episodes: int | None
     if expert_path is None:
         raise UsageError("There are no demonstrations. Set expert_path to a file from baselines record.")
     examples = Examples(expert_path, run.spec, episodes)
+    if examples._parts:
+        examples._endings = None if run.env is None else step_limit(run.env), run.bootstrap_time_limits
     run.compare_by("expert_path", examples.fingerprint())
     if run.is_from_scratch:
         observe_all(run.spec, examples.demos.observations)
@@ -45,11 +48,18 @@ class Examples:
     def __init__(self, expert_path: ExpertPath, spec: EnvSpec, episodes: int | None = None) -> None:
         sources: Any = [expert_path] if isinstance(expert_path, str | os.PathLike | Demonstrations) else expert_path
         parts = [source if isinstance(source, Demonstrations) else read_demonstrations(source) for source in sources]
-        parts = [fitted(part.first_episodes(episodes) if episodes else part, spec) for part in parts]
+        self._spec = spec
+        self._endings: tuple[int | None, bool] = None, True
+        """The env's time limit, and whether returns go on through it."""
+        self._take([fitted(part.first_episodes(episodes) if episodes else part, spec) for part in parts])
+
+    def _take(self, parts: list[Demonstrations]) -> None:
+        spec = self._spec
+        self._parts = parts if any(part.whole_episodes is not None for part in parts) else []
         self.demos = joined(parts, " and ".join(part.source for part in parts) or "expert_path")
         self._sizes = [len(part) for part in parts]
         self._lacking = {name: part.source for part in parts for name, column in vars(part).items() if column is None}
-        self._spec, self.is_last = spec, self.demos.is_last()
+        self.is_last = self.demos.is_last()
         samples = spec.actions.to_samples(self.demos.actions)
         self.samples = samples.astype(np.float32 if samples.dtype.kind == "f" else np.int32)
         """The actions as a policy would draw them."""
@@ -95,7 +105,14 @@ class Examples:
             running.count = _IMMOVABLE_COUNT
 
     def require(self, columns: Sequence[str], purpose: str) -> None:
-        """Refuse files that lack any of these fields of `Demonstrations`."""
+        """Refuse files that lack any of these fields of `Demonstrations`. Call it before using any row numbers.
+
+        For terminals, files of Stable-Baselines 2 become whole transitions, and lose each step that timed out.
+        """
+        if "terminals" in columns and self._parts:
+            self._take(
+                [part if part.whole_episodes is None else as_transitions(part, *self._endings) for part in self._parts]
+            )
         if missing := [name for name in columns if name in self._lacking]:
             needs = " and ".join(missing).replace("terminals", "terminals apart from timeouts")
             raise UsageError(
