@@ -27,7 +27,9 @@ _NOISE = re.compile(
 @contextlib.contextmanager
 def _without_start_up_noise() -> Iterator[None]:
     """Hold back what TensorFlow's C++ writes to the error stream, and pass on all but the known noise."""
-    if os.environ.get("TF_CPP_MIN_LOG_LEVEL") == "0" or sys.__stderr__ is None:
+    # A script's streams are its own. A notebook would show the noise in red, as if the import had failed.
+    may_filter = owns_process() or "ipykernel" in sys.modules
+    if not may_filter or os.environ.get("TF_CPP_MIN_LOG_LEVEL") == "0" or sys.__stderr__ is None:
         yield
         return
     with tempfile.TemporaryFile() as held, open(os.dup(2), "wb") as stderr:
@@ -47,9 +49,9 @@ if sys.platform == "linux" and platform.machine() == "x86_64":
 if "keras" not in sys.modules:
     os.environ["KERAS_BACKEND"] = "tensorflow"
 
-with contextlib.ExitStack() as _hurry:
+with _without_start_up_noise(), contextlib.ExitStack() as _hurry:
     if owns_process():
-        for _measure in (_without_start_up_noise, sparing_the_collector, postponing_seldom_used_packages):
+        for _measure in (sparing_the_collector, postponing_seldom_used_packages):
             _hurry.enter_context(_measure())
     import keras
     import tensorflow as tf
@@ -79,7 +81,7 @@ def prepare_runtime(is_large_network: bool) -> None:
 
 @functools.cache
 def _prepare_gpus() -> None:
-    with _without_start_up_noise() if owns_process() else contextlib.nullcontext():
+    with _without_start_up_noise():
         gpus = tf.config.get_visible_devices("GPU")
     if not gpus:
         return

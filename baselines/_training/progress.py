@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 
 from baselines import logger
 from baselines._mpi.launcher import writes_to_terminal
+from baselines._training.notebook import is_notebook, notebook_bar
 
 
 class Clock:
@@ -34,12 +35,25 @@ def consoles() -> list[logger.HumanOutputFormat]:
 
 
 def wants_bar(chosen: bool | None) -> bool:
-    return writes_to_terminal() if chosen is None else chosen
+    return writes_to_terminal() or is_notebook() if chosen is None else chosen
 
 
 @contextlib.contextmanager
 def progress_bar(title: str, done: int, total: int | None) -> Iterator[Callable[[int, float], None]]:
     """Gives a function of (steps, mean return). Meanwhile the logger's tables go to its files alone."""
+    silenced = consoles()
+    with (notebook_bar if is_notebook() else _terminal_bar)(title, done, total) as show:
+        try:
+            for console in silenced:
+                console._shows_tables = False
+            yield show
+        finally:
+            for console in silenced:
+                console._shows_tables = True
+
+
+@contextlib.contextmanager
+def _terminal_bar(title: str, done: int, total: int | None) -> Iterator[Callable[[int, float], None]]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, Task, TextColumn, TimeRemainingColumn
     from rich.text import Text
@@ -53,17 +67,12 @@ def progress_bar(title: str, done: int, total: int | None) -> Iterator[Callable[
             return Text(f"{task.completed:,.0f}{of_total}  return {shown_return}  {shown_speed} steps/s")
 
     columns = (TextColumn("{task.description}", markup=False), BarColumn(None), Figures(""), TimeRemainingColumn())
-    silenced = consoles()
     # A drawing holds the interpreter lock for about a millisecond, so the rate is kept low.
     bar = Progress(*columns, console=Console(), refresh_per_second=4)
     task = bar.add_task(title, total=total, completed=done, mean_return=math.nan)
     bar.start()
     try:
-        for console in silenced:
-            console._shows_tables = False
         yield lambda steps, mean_return: bar.update(task, completed=steps, mean_return=mean_return)
     finally:
-        for console in silenced:
-            console._shows_tables = True
         with contextlib.suppress(OSError):  # the terminal may be gone
             bar.stop()
