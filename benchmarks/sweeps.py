@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from result_files import add_output_flag
 
+from baselines._logs.suffixes import runs_in
 from baselines._report.results import read_result
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -74,7 +75,7 @@ def train(task: Task, folder: Path, jobs: int | None) -> list[Finished]:
 
 def _reported(run: Path) -> Finished:
     """By training return, even where a report would go by evaluation."""
-    result = read_result(str(run), run.name, None)
+    result = read_result(runs_in(str(run))[0], run.name, None)
     return Finished(result.env, str(result.seed), run, result.score, round(result.steps), float(result.seconds))
 
 

@@ -17,8 +17,7 @@ def main(args: Sequence[str]) -> None:
         options = _parser().parse(args)
         window = conform("--window", options.window, Count | None)
         check_picture_path(options.output)
-        folders = require_runs(options.dirs)
-        runs = load_curves(folders, options.x_key, list(dict.fromkeys(options.key or ["return"])))
+        runs = load_curves(require_runs(options.dirs), options.x_key, list(dict.fromkeys(options.key or ["return"])))
         save_picture(
             draw_chart(group_runs(runs, options.separate), window, options.band, options.title), options.output
         )

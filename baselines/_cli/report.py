@@ -14,12 +14,13 @@ from baselines._logs.files import printing_warnings, warn
 from baselines._logs.runs import is_log_file, require_runs, short_names
 from baselines._report.markdown import as_markdown
 from baselines._report.methods import merge_versions, name_methods
+from baselines._report.metric import metric_of
 from baselines._report.notes import notes_on
 from baselines._report.page import as_html
 from baselines._report.results import read_result
 from baselines._report.scales import read_reference
 from baselines._report.sheet import as_csv
-from baselines._report.study import Study, leave_out_runs, score_by_evaluation
+from baselines._report.study import Study, leave_out_runs, require_key, score_by_evaluation
 from baselines._report.tables import summary
 from baselines._report.words import one_line
 from baselines._storage.atomic import check_writable_file, write_text
@@ -43,19 +44,25 @@ def main(args: Sequence[str]) -> None:
 
 
 def _read_study(options: argparse.Namespace) -> Study:
+    if options.better and options.metric is None:
+        raise UsageError("--better says which way a metric is better. Name that with --metric=KEY.")
     reference = None if options.reference is None else read_reference(options.reference)
-    folders = require_runs(options.dirs)
-    top, names = short_names(folders)
-    results = [read_result(folder, name, options.steps) for name, folder in sorted(zip(names, folders, strict=True))]
+    places = require_runs(options.dirs)
+    top, names = short_names(places)
+    named = sorted(zip(names, places, strict=True))
+    results = [read_result(place, name, options.steps, options.metric) for name, place in named]
     for run in results:
         for remark in run.remarks:
             warn(one_line(f"{run.name}: {remark}"))
+    if options.metric is not None:
+        require_key(results, options.metric)
     if options.merge_versions:
         merge_versions(results)
     name_methods(results, top, options.group_by)
     leave_out_runs(results, options.include_unfinished)
     score_by_evaluation(results)
-    return Study(options.title, results, reference, options.steps, jobs_without_logs(options.dirs, folders))
+    missing = jobs_without_logs(options.dirs, [place.folder for place in places])
+    return Study(options.title, results, reference, options.steps, missing, metric_of(options.metric, options.better))
 
 
 def _check_output(output: str, reference: str | None) -> None:
@@ -81,7 +88,13 @@ def _parser() -> Parser:
         metavar="FILE",
         help="a .html, .md or .csv file; repeat it for several (default: report.html)",
     )
-    add("--reference", metavar="FILE", help="a CSV file of env,low,high: the returns that count as 0 and 1")
+    add("--metric", metavar="KEY", help="compare by the last value of this logged key (default: by return)")
+    add(
+        "--better",
+        choices=["higher", "lower"],
+        help="which way the metric is better (default: higher for returns and success rates; else no winner is named)",
+    )
+    add("--reference", metavar="FILE", help="a CSV file of env,low,high: the ends of each env's scale")
     add("--steps", type=typed(Count), metavar="N", help="take each run as it was at this step (default: at its end)")
     add("--include_unfinished", action="store_true", help="count unfinished runs, with their scores so far")
     add(

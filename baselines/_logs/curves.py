@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -14,6 +14,7 @@ from baselines._errors import UsageError, suggest
 from baselines._logs.files import warn
 from baselines._logs.frames import as_numbers
 from baselines._logs.runs import read_metadata, read_monitor, read_progress, short_names
+from baselines._logs.suffixes import RunPlace
 from baselines._logs.tables import PROGRESS_KEYS, find_column
 
 _LABELS = {
@@ -27,6 +28,7 @@ _EPISODE_AXES = ("timesteps", "episodes", "hours")
 _MONITOR_COLUMNS = {"return": "r", "length": "l"}
 # seed_3 anywhere, or at the end s3 or a bare number that is no exponent, as that of 1e-3 is.
 SEED_IN_NAME = re.compile(r"(^|[-_. /])(seed[-_= ]?\d+|s\d+$)|(^|[_/]|(?<!\de)-)\d+$", re.IGNORECASE)
+_RUN_IN_SUFFIX = re.compile(r"[-_.]?run[-_]?\d+$", re.IGNORECASE)
 # Runs that differ only in these are repeats of one experiment.
 _NOT_SETTINGS = {"seed", "total_timesteps", "log_interval", "save_interval", "print_freq", "eval_env", "comm"}
 _NOT_SETTINGS |= {"max_iters", "max_episodes", "max_seconds", "nb_epochs", "policy_save_interval", "render"}
@@ -44,7 +46,7 @@ class Curve:
 
 @dataclass
 class RunCurves:
-    folder: str
+    place: RunPlace
     env: str
     settings: dict[str, Any]
     curves: dict[str, Curve] = field(default_factory=dict)
@@ -53,20 +55,20 @@ class RunCurves:
 class RunLogs:
     """One run's tables, each read on first use."""
 
-    def __init__(self, folder: str) -> None:
-        self.folder = folder
+    def __init__(self, place: RunPlace) -> None:
+        self.place = place
 
     @cached_property
     def monitor(self) -> pd.DataFrame:
-        return _or_empty(read_monitor(self.folder))
+        return _or_empty(read_monitor(self.place))
 
     @cached_property
     def progress(self) -> pd.DataFrame:
-        return _or_empty(read_progress(self.folder))
+        return _or_empty(read_progress(self.place))
 
     @cached_property
     def metadata(self) -> Mapping[str, Any]:
-        return as_mapping(read_metadata(self.folder))
+        return as_mapping(read_metadata(self.place))
 
     @property
     def env(self) -> str:
@@ -99,23 +101,32 @@ class RunLogs:
         return None if x is None or y is None else _finite(x, y, xlabel, _LABELS.get(y_key, y_key), False)
 
     def progress_column(self, key: str) -> np.ndarray | None:
-        for name in (key, *PROGRESS_KEYS.get(key, ())):
-            if (column := find_column(self.progress.columns, name)) is not None:
-                return as_numbers(self.progress[column]) / (3600 if key == "hours" and name != key else 1)
-        return None
+        return progress_column(self.progress, key)
 
 
-def load_curves(folders: Sequence[str], x_key: str, y_keys: Sequence[str]) -> list[RunCurves]:
+def progress_column(progress: pd.DataFrame, key: str) -> np.ndarray | None:
+    """The numbers under `key`, or under an algorithm's name for it."""
+    found = None
+    for name in (key, *PROGRESS_KEYS.get(key, ())):
+        if (column := find_column(progress.columns, name)) is not None:
+            values = as_numbers(progress[column]) / (3600 if key == "hours" and name != key else 1)
+            found = values if found is None else np.where(np.isnan(found), values, found)
+            if not name.startswith("run/"):  # a run that an older release began has those only in its later rows
+                break
+    return found
+
+
+def load_curves(places: Sequence[RunPlace], x_key: str, y_keys: Sequence[str]) -> list[RunCurves]:
     """The runs that have something to draw. Only one run's tables are in memory at a time."""
     runs, other_keys = [], set()
-    for folder in folders:
-        logs = RunLogs(folder)
+    for place in places:
+        logs = RunLogs(place)
         curves = {key: curve for key in y_keys if (curve := logs.curve(x_key, key))}
         if len(curves) < len(y_keys):
             other_keys |= logs.keys() | (set(_LABELS) if len(logs.monitor) else set())
-        runs.append(RunCurves(folder, logs.env, _settings(logs.metadata), curves))
+        runs.append(RunCurves(place, logs.env, _settings(logs.metadata), curves))
     for key in y_keys:
-        lacking = [run.folder for run in runs if key not in run.curves]
+        lacking = [run.place.path for run in runs if key not in run.curves]
         if len(lacking) == len(runs):
             raise UsageError(_explain_absence(x_key, key, other_keys))
         for folder in lacking:
@@ -125,10 +136,10 @@ def load_curves(folders: Sequence[str], x_key: str, y_keys: Sequence[str]) -> li
 
 def group_runs(runs: Sequence[RunCurves], separate: bool) -> list[tuple[str, list[RunCurves]]]:
     """Labelled groups of the runs that share an env, all settings, and a name but for its seed."""
-    top, names = short_names([run.folder for run in runs])
+    top, names = short_names([run.place for run in runs])
     namesakes: dict[tuple[str, str], dict[str, RunCurves]] = defaultdict(dict)
     for run, name in zip(runs, names, strict=True):
-        namesakes[name if separate else _without_seed(name, run.env, top), run.env][name] = run
+        namesakes[name if separate else _label(name, run, top), run.env][name] = run
     groups = []
     for (label, _), by_name in sorted(namesakes.items()):
         undescribed = [name for name, run in by_name.items() if not run.settings]
@@ -149,10 +160,21 @@ def are_doubtful_seeds(names: Iterable[str]) -> bool:
     return len(endings) > 1 and endings not in usual
 
 
-def _without_seed(name: str, env: str, top: str) -> str:
-    """And without the env, which the panel's title gives. A name that is only a seed becomes `top`."""
-    name = SEED_IN_NAME.sub("", name).strip("/") or top
-    return name.replace(f"-{env}", "") if env else name
+def without_seed(name: str, suffix: str) -> str:
+    """In a log's suffix, run1 is a seed too. Folders with such names are as often different experiments."""
+    return (_RUN_IN_SUFFIX if _RUN_IN_SUFFIX.search(suffix) else SEED_IN_NAME).sub("", name)
+
+
+def suggest_key(key: str, known: Collection[str]) -> str:
+    """Also offers info/cost for cost."""
+    longer = sorted(name for name in known if name.lower().endswith(f"/{key.lower()}"))
+    return f"Did you mean {longer[0]}?" if longer else suggest(key, known)
+
+
+def _label(name: str, run: RunCurves, top: str) -> str:
+    """Without the seed, and the env, which the panel's title gives. A name that is only a seed becomes `top`."""
+    name = without_seed(name, run.place.suffix).strip("/") or top
+    return name.replace(f"-{run.env}", "") if run.env else name
 
 
 def _split_by_settings(label: str, runs: list[RunCurves]) -> list[tuple[str, list[RunCurves]]]:
@@ -187,7 +209,7 @@ def _explain_absence(x_key: str, y_key: str, known: set[str]) -> str:
     lower_case = {key.lower() for key in known}
     for key in (y_key, x_key):
         if key.lower() not in lower_case and key not in _EPISODE_AXES:
-            return f"No run has numbers for {key!r}. {suggest(key, known)}"
+            return f"No run has numbers for {key!r}. {suggest_key(key, known)}"
     return f"No run logs {y_key!r} together with {x_key!r}. Choose another -x, such as timesteps."
 
 

@@ -19,19 +19,22 @@ from baselines._logs.cells import cells_of_any_length, from_cell, unmark_text
 from baselines._logs.files import read_text, warn
 
 MONITOR_COLUMNS = ("r", "l", "t")
-# What the algorithms, and Stable-Baselines3, call these in their progress files.
+# What the algorithms, and Stable-Baselines3, call these in their progress files. The first name is the one
+# that all algorithms share, which older logs lack.
 PROGRESS_KEYS = {
     "return": (
-        *("eprewmean", "EpRewMean", "mean 100 episode reward", "mean_episode_reward"),
+        *("run/return", "eprewmean", "EpRewMean", "mean 100 episode reward", "mean_episode_reward"),
         *("rollout/return_history", "rollout/ep_rew_mean"),
     ),
     "length": ("eplenmean", "EpLenMean", "mean_episode_length", "rollout/episode_steps", "rollout/ep_len_mean"),
     "timesteps": (
-        *("misc/total_timesteps", "total_timesteps", "TimestepsSoFar"),
+        *("run/steps", "misc/total_timesteps", "total_timesteps", "TimestepsSoFar"),
         *("total/steps", "steps", "time/total_timesteps"),
     ),
     "episodes": ("episodes", "EpisodesSoFar", "total/episodes", "time/episodes"),
-    "hours": ("misc/time_elapsed", "TimeElapsed", "total/duration", "time/time_elapsed"),
+    "hours": ("run/seconds", "misc/time_elapsed", "TimeElapsed", "total/duration", "time/time_elapsed"),
+    "success_rate": ("run/success_rate", "train/success_rate", "rollout/success_rate"),
+    "eval_success_rate": ("test/success_rate", "eval/success_rate"),
 }
 
 _MOST_TITLE_ROWS = 20

@@ -1,11 +1,12 @@
 """The geometry of the page's pictures, which its templates draw as SVG."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
+from baselines._report.results import EVALUATION, SIDE_CURVES, SUCCESS_RATES, Returns
 from baselines._report.study import Cell
 from baselines._report.words import short, time_unit
 
@@ -29,14 +30,14 @@ class Line(NamedTuple):
 
 
 class Chart:
-    """The methods' returns on one env, against x in the `unit` that `label` names."""
+    """The methods' values of `title` on one env, against x in the `unit` that `label` names."""
 
     width, height = 400, 250
     right, top, bottom = 386, 24, 210
 
-    def __init__(self, lines: dict[str, Line], returns: Axis, label: str, unit: float) -> None:
+    def __init__(self, title: str, lines: dict[str, Line], returns: Axis, label: str, unit: float) -> None:
         self.lines = {method: line._replace(x=line.x / unit) for method, line in lines.items()}
-        self.returns, self.label = returns, label
+        self.title, self.returns, self.label = title, returns, label
         self.across = axis_over(0, max(line.x[-1] for line in self.lines.values()) or 1)
         self.left = max(46, 10 + 7 * max(map(len, returns.ticks.values()), default=0))
 
@@ -69,25 +70,44 @@ def axis_over(low: float, high: float, parts: int = 5, margin: float = 0) -> Axi
     return Axis(min([low - pad, *ticks]), max([high + pad, *ticks]), dict(zip(ticks, labels, strict=True)))
 
 
-def charts(cells: Sequence[Cell]) -> list[Chart]:
-    """One env's charts, by steps and by time, with the same range of returns."""
-    by_steps, by_time = (
-        {cell.method: line for cell in reversed(cells) if (line := _line(cell, across))}  # the best is drawn on top
-        for across in ("steps", "seconds")
-    )
-    lines = [*by_steps.values(), *by_time.values()]
-    returns = axis_over(min(line.least.min() for line in lines), max(line.most.max() for line in lines), 6, 0.04)
-    kinds = {run.is_offline for cell in cells for run in cell.runs}
+def charts(cells: Sequence[Cell], title: str) -> list[Chart]:
+    """One env's charts: by steps and by time, with the same range of values, and then the side curves by steps."""
+    runs = [run for cell in cells for run in cell.runs]
+    kinds = {run.is_offline for run in runs}
     steps = "Env or gradient steps" if len(kinds) > 1 else "Gradient steps" if True in kinds else "Steps"
-    if not by_time:
-        return [Chart(by_steps, returns, steps, 1)]
-    unit, size = time_unit(max(line.x[-1] for line in by_time.values()))
-    return [Chart(by_steps, returns, steps, 1), Chart(by_time, returns, f"Wall time ({unit})", size)]
+    steps += " or rows logged" * any(run.counts_rows for run in runs)
+    by_steps, by_time = _lines(cells, "steps"), _lines(cells, "seconds")
+    values = _axis_of([*by_steps.values(), *by_time.values()])
+    drawn = [Chart(title, by_steps, values, steps, 1)]
+    if by_time:
+        unit, size = time_unit(max(line.x[-1] for line in by_time.values()))
+        drawn.append(Chart(title, by_time, values, f"Wall time ({unit})", size))
+    for side, name in SIDE_CURVES.items():
+        is_drawn = side not in SUCCESS_RATES and all(run.source == EVALUATION for run in runs)
+        if not is_drawn and (lines := _lines(cells, "steps", side)):
+            drawn.append(
+                Chart(name, lines, _axis_of(lines.values(), (0, 1) if side in SUCCESS_RATES else ()), steps, 1)
+            )
+    return drawn
 
 
-def _line(cell: Cell, across: str) -> Line | None:
+def _axis_of(lines: Iterable[Line], marks: Sequence[float] = ()) -> Axis:
+    ends = [*marks, *(end for line in lines for end in (line.least.min(), line.most.max()))]
+    return axis_over(min(ends), max(ends), 6, 0.04)
+
+
+def _lines(cells: Sequence[Cell], across: str, side: str | None = None) -> dict[str, Line]:
+    lines = {}
+    for cell in reversed(cells):  # the best is drawn on top
+        curves = [run.side_curves.get(side) if side else run.curve for run in cell.runs]
+        if line := _line(list(filter(None, curves)), across):
+            lines[cell.method] = line
+    return lines
+
+
+def _line(curves: Sequence[Returns], across: str) -> Line | None:
     """A seed that has ended keeps its last value, so the line has no jumps and ends at the final score."""
-    seeds = [(getattr(run.curve, across), run.curve.values) for run in cell.runs]
+    seeds = [(getattr(curve, across), curve.values) for curve in curves]
     seeds = [(x[np.isfinite(x)], y[np.isfinite(x)]) for x, y in seeds if np.isfinite(x).any()]
     if not seeds:
         return None

@@ -26,7 +26,7 @@ def _blocks(study: Study) -> Iterator[str]:
         yield from (f"### {_text(env)}", _table(tables.scores_table(study.cells_on(env))))
         yield tables.scale_text(study, env)
     if study.pairs:
-        yield from ("## Head to head", tables.PAIRS_TEXT, _table(tables.pairs_table(study)))
+        yield from ("## Head to head", tables.pairs_text(study), _table(tables.pairs_table(study)))
 
     rows = [[run.name, run.method, tables.run_metrics(run), tables.remarks(study, run)] for run in study.results]
     yield from ("## Runs", _table(tables.Table(["Run", "Method", "Result", "Remarks"], rows, range(4))))

@@ -11,13 +11,14 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from baselines._logs.curves import SEED_IN_NAME, as_mapping
+from baselines._logs.curves import as_mapping, without_seed
 from baselines._report.results import Result
 from baselines._storage.metadata_file import recorded_flags
 from baselines._sweep.jobs import BOOKKEEPING
 
 _NOT_SETTINGS = {"alg", "env", "env_id", "seed", "comm", "render", "render_eval", *BOOKKEEPING}
 _NOT_SETTINGS |= {"log_path", "save_path", "checkpoint_path", "checkpoint_freq", "resume", "play"}
+_NOT_SETTINGS |= {"config", "info_keywords", "log_format"}
 _UNSET = "none"
 
 
@@ -42,7 +43,7 @@ def name_methods(results: Sequence[Result], top: str, group_by: str) -> None:
     taken = {result.method for result in described}
     for result in results:
         if not result.method:
-            path = result.name if group_by == "run" else SEED_IN_NAME.sub("", result.name)
+            path = result.name if group_by == "run" else without_seed(result.name, result.suffix)
             name = _without_env(path, result.env) or top or "runs"
             result.method = f"{name} (no metadata)" if name in taken else name
 

@@ -17,7 +17,24 @@ Note = tuple[str, str]
 
 
 def notes_on(study: Study) -> list[Note]:
-    return [*_on_seeds(study), *_on_runs_left_out(study), *_on_envs(study), *_on_scores(study)]
+    return [*_on_metric(study), *_on_seeds(study), *_on_runs_left_out(study), *_on_envs(study), *_on_scores(study)]
+
+
+def _on_metric(study: Study) -> Iterator[Note]:
+    key, better = study.metric
+    if key is None:
+        return
+    if better is None:
+        yield (
+            "No winner is named",
+            f"Give --better=lower or --better=higher to say which way {key} is better. The highest come first.",
+        )
+    if names := [run.name for run in study.results if not run.has_key]:
+        yield "Runs that lack the metric are left out", f"{listing(names)}. They log no numbers for {key}."
+    if names := [
+        run.name for run in study.counted if not run.counts_rows and run.curve.steps[-1] < _EQUAL_LENGTH * run.steps
+    ]:
+        yield "Scores from before the end", f"{listing(names)}. They logged no {key} in the last tenth of their steps."
 
 
 def _on_seeds(study: Study) -> Iterator[Note]:
@@ -58,8 +75,12 @@ def _on_runs_left_out(study: Study) -> Iterator[Note]:
     }
     if study.cut is not None:
         advice[UNFINISHED] = "Short runs are left out", "They end before --steps. --include_unfinished counts them."
+    runs = study.results
+    if study.metric.key is not None:
+        runs = [run for run in runs if run.has_key]
+        advice[NO_SCORE] = advice[NO_SCORE][0], f"Their last {study.metric.key} is infinite, or none is before --steps."
     for reason, (heading, text) in advice.items():
-        if names := [run.name for run in study.results if run.left_out == reason]:
+        if names := [run.name for run in runs if run.left_out == reason]:
             yield heading, f"{listing(names)}. {text}"
     if names := [run.name for run in study.counted if run.unfinished]:
         goal = "reached --steps" if study.cut else "finished"

@@ -7,7 +7,7 @@ import jinja2
 from baselines._report import drawings, tables, words
 from baselines._report.notes import notes_on
 from baselines._report.results import WINDOW
-from baselines._report.study import BETTER, WORSE, Study
+from baselines._report.study import BETTER, HIGHER, LOWER, WORSE, Study
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("baselines._report"),
@@ -32,7 +32,7 @@ def as_html(study: Study) -> str:
         score_axis=drawings.axis_over(min(ends), max(ends), 3),
         probability_axis=drawings.axis_over(0, 1, 2),
         pairs={(way.method, way.other): way for pair in study.pairs for way in (pair, pair.turned())},
-        clear_verdicts=(BETTER, WORSE),
+        clear_verdicts=(BETTER, WORSE) if study.metric.better else (HIGHER, LOWER),
         window=WINDOW,
         charts=drawings.charts,
         tables=tables,

@@ -10,11 +10,13 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from baselines._algorithms import OFFLINE
 from baselines._logs.curves import RunLogs, as_mapping, trailing_mean
 from baselines._logs.files import LogWarning
 from baselines._logs.frames import as_numbers
+from baselines._logs.suffixes import RunPlace
 from baselines._report.words import count
 from baselines._storage.metadata_file import FINISHED
 
@@ -22,8 +24,10 @@ WINDOW = 100
 FIRST_EPISODES = 10
 NEARLY_ALL = 0.95
 """The share of --steps that a finished run needs. It ends on a whole update, and logs miss the last episodes."""
-EPISODES, LOGGED_MEAN, EVALUATION = "episodes", "logged mean", "evaluation"
+EPISODES, LOGGED_MEAN, EVALUATION, METRIC = "episodes", "logged mean", "evaluation", "metric"
 UNKNOWN_ENV = "unknown env"
+SUCCESS_RATES = {"success_rate": "Training success rate", "eval_success_rate": "Evaluation success rate"}
+SIDE_CURVES = {"eval_eprewmean": "Evaluation return", **SUCCESS_RATES}
 
 _POINTS = 300
 _LARGEST = 1e100  # anything above counts as infinite, so that no sum or square can overflow
@@ -42,14 +46,23 @@ class Result:
     env: str
     metadata: Mapping[str, Any]
     """Empty unless this package wrote it."""
+    suffix: str = ""
     source: str = EPISODES
     """Of the curve, and of the score until `score_by_evaluation` replaces that."""
     curve: Returns = field(default_factory=lambda: Returns(*np.empty((3, 0))))
+    side_curves: dict[str, Returns] = field(default_factory=dict)
+    """Those of `SIDE_CURVES` that it has."""
     score: float = math.nan
     evaluation: float = math.nan
     """The mean return of its last evaluation."""
     is_scored_by_evaluation: bool = False
-    first_return: float = math.nan
+    start: float = math.nan
+    """The return, or the metric, at the start of training."""
+    has_key: bool = False
+    keys: set[str] = field(default_factory=set)
+    """What it logs, if it lacks the metric."""
+    counts_rows: bool = False
+    """Whether its curve is by rows, since it logs no steps."""
     episodes: int = 0
     steps: float = 0
     seconds: float = math.nan
@@ -69,7 +82,7 @@ class Result:
 
     @property
     def scored_by(self) -> str:
-        return EVALUATION if self.is_scored_by_evaluation else "training"
+        return EVALUATION if self.is_scored_by_evaluation else METRIC if self.source == METRIC else "training"
 
     @property
     def is_offline(self) -> bool:
@@ -98,20 +111,19 @@ class Result:
         return ", ".join(f"{name} {version}" for name, version in as_mapping(self.metadata.get("versions")).items())
 
 
-def read_result(folder: str, name: str, cut: int | None) -> Result:
-    """With `cut`, the run as it was at that step."""
+def read_result(place: RunPlace, name: str, cut: int | None, key: str | None = None) -> Result:
+    """With `cut`, the run as it was at that step. With `key`, its score is its last value of that."""
     with warnings.catch_warnings(record=True) as damage:
         warnings.simplefilter("always", LogWarning)
-        logs = RunLogs(folder)
+        logs = RunLogs(place)
         is_ours = isinstance(logs.metadata.get("algorithm"), str)
-        result = Result(name, logs.env or UNKNOWN_ENV, logs.metadata if is_ours else {})
+        result = Result(name, logs.env or UNKNOWN_ENV, logs.metadata if is_ours else {}, place.suffix)
         logged_steps = logs.progress_column("timesteps")
         logged_steps = np.full(len(logs.progress), np.nan) if logged_steps is None else _bounded(logged_steps)
         clock = _clock(logs, logged_steps, is_ours)
         result.source, returns = _returns(logs, logged_steps, clock, is_ours)
-        evaluations = _logged(logs, "eval_eprewmean", logged_steps, clock)
     messages = [str(warning.message) for warning in damage if warning.category is LogWarning]
-    result.remarks = [message.replace(os.path.join(os.path.normpath(folder), ""), "") for message in messages]
+    result.remarks = [message.replace(os.path.join(os.path.normpath(place.folder), ""), "") for message in messages]
 
     result.steps = np.nanmax([0, *logged_steps, *returns.steps[-1:]])
     last_logged = np.fmax.reduce([math.nan, *clock, *returns.seconds[-1:]])
@@ -123,14 +135,37 @@ def read_result(folder: str, name: str, cut: int | None) -> Result:
         result.unfinished = f"{result.steps:,.0f} of {cut:,} steps"
     elif cut is not None:
         result.unfinished = ""
-        if result.steps > cut and len(returns.steps):
-            result.steps, result.seconds = cut, np.interp(cut, returns.steps, returns.seconds)
-            returns = Returns(*(column[returns.steps <= cut] for column in returns))
+        if result.steps > cut:
+            timed = returns if len(returns.steps) else _logged(logs, "timesteps", logged_steps, clock)
+            result.steps, result.seconds = cut, np.interp(cut, timed.steps, timed.seconds)
+            returns = _up_to(returns, cut)
     if len(returns.values):
         _score(result, returns)
-    result.evaluation = _finite_mean(evaluations.values[evaluations.steps <= (cut or math.inf)][-1:])
+    if key is not None:
+        _score_by_key(result, logs, key, logged_steps, clock, cut)
+        return result
+    sides = {side: _up_to(_logged(logs, side, logged_steps, clock), cut) for side in SIDE_CURVES}
+    result.side_curves = {side: curve for side in sides if len((curve := _thinned(sides[side])).values)}
+    result.evaluation = _finite_mean(sides["eval_eprewmean"].values[-1:])
     result.is_scored_by_evaluation = result.source == EVALUATION
     return result
+
+
+def _score_by_key(
+    result: Result, logs: RunLogs, key: str, steps: np.ndarray, clock: np.ndarray, cut: int | None
+) -> None:
+    result.source, result.counts_rows = METRIC, bool(np.isnan(steps).all())
+    # A script may dump its own keys in rows of their own.
+    steps = np.arange(1.0, len(steps) + 1) if result.counts_rows else pd.Series(steps).ffill().fillna(0).to_numpy()
+    logged = _logged(logs, key, steps, clock)
+    result.has_key = bool(len(logged.values))
+    if not result.has_key:
+        result.keys = logs.keys() & set(logs.progress)
+    if cut and result.counts_rows:  # no row is known to be from before that step
+        logged = Returns(*np.empty((3, 0)))
+    logged = _up_to(logged, cut)
+    result.curve = _thinned(logged)
+    result.start, result.score = _finite_mean(logged.values[:1]), _finite_mean(logged.values[-1:])
 
 
 def _returns(logs: RunLogs, steps: np.ndarray, clock: np.ndarray, is_ours: bool) -> tuple[str, Returns]:
@@ -171,7 +206,7 @@ def _score(result: Result, returns: Returns) -> None:
     means = trailing_mean(values, window)
     result.score = means[-1] = _finite_mean(values[-window:])
     if result.source == EPISODES:
-        result.episodes, result.first_return = len(values), _finite_mean(values[:FIRST_EPISODES])
+        result.episodes, result.start = len(values), _finite_mean(values[:FIRST_EPISODES])
     # With the times in it, two runs that merely score alike are not taken for copies.
     if np.isfinite(returns.seconds).any():
         result.fingerprint = hashlib.sha256(np.array(returns).tobytes()).hexdigest()
@@ -179,11 +214,21 @@ def _score(result: Result, returns: Returns) -> None:
         result.remarks.append(f"NaN or infinite, and so skipped: {broken:,} of {count(len(values), 'return')}.")
     rows = np.flatnonzero(np.isfinite(means))
     if result.episodes >= WINDOW and len(rows) > FIRST_EPISODES:  # the mean of a few is noise that stretches the axis
-        rows = rows[FIRST_EPISODES - 1 :]
+        means[: rows[FIRST_EPISODES - 1]] = np.nan
+    result.curve = _thinned(returns._replace(values=means))
+
+
+def _up_to(returns: Returns, cut: int | None) -> Returns:
+    return Returns(*(column[returns.steps <= (cut or math.inf)] for column in returns))
+
+
+def _thinned(returns: Returns) -> Returns:
+    """Enough of its finite points to draw it, with the last."""
+    rows = np.flatnonzero(np.isfinite(returns.values))
     if len(rows) > _POINTS:
         marks = np.linspace(returns.steps[rows[0]], returns.steps[rows[-1]], _POINTS)
         rows = np.union1d(rows[np.searchsorted(returns.steps[rows], marks[:-1])], rows[-1:])
-    result.curve = Returns(returns.steps[rows], returns.seconds[rows], means[rows])
+    return Returns(*(column[rows] for column in returns))
 
 
 def _positive(value: Any) -> float | None:

@@ -15,20 +15,20 @@ from baselines._report.words import listing
 
 
 class Scale(NamedTuple):
-    """The returns that count as 0 and as 1."""
+    """The scores that count as 0 and as 1. Where lower is better, `low` is the larger."""
 
     low: float
     high: float
 
     def apply(self, scores: np.ndarray) -> np.ndarray:
-        return (scores - self.low) / (self.high - self.low) if self.high > self.low else np.ones(len(scores))
+        return (scores - self.low) / (self.high - self.low) if self.high != self.low else np.ones(len(scores))
 
 
-def scale_of_runs(runs: Sequence[Result]) -> Scale:
+def scale_of_runs(runs: Sequence[Result], sign: int) -> Scale:
     """From where learning starts, since from the worst score a tiny gap between good runs would fill the scale."""
-    scores = [run.score for run in runs]
-    starts = [run.first_return for run in runs if math.isfinite(run.first_return)]
-    return Scale(min(*scores, float(np.mean(starts)) if starts else math.inf), max(scores))
+    scores = [sign * run.score for run in runs]
+    starts = [sign * run.start for run in runs if math.isfinite(run.start)]
+    return Scale(sign * min(*scores, float(np.mean(starts)) if starts else math.inf), sign * max(scores))
 
 
 def read_reference(path: str) -> dict[str, Scale]:
@@ -56,9 +56,9 @@ def read_reference(path: str) -> dict[str, Scale]:
     return scales
 
 
-def scales_from_reference(reference: Mapping[str, Scale], envs: Sequence[str]) -> dict[str, Scale]:
+def scales_from_reference(reference: Mapping[str, Scale], envs: Sequence[str], sign: int) -> dict[str, Scale]:
     """A name without a version stands for any version."""
     found = {env: reference.get(env.lower()) or reference.get(re.sub(r"-v\d+$", "", env.lower())) for env in envs}
     if not any(found.values()):
         raise UsageError(f"--reference names none of the runs' envs. Add a row for {listing(envs)}.")
-    return {env: scale for env, scale in found.items() if scale}
+    return {env: Scale(*scale[::sign]) for env, scale in found.items() if scale}

@@ -1,11 +1,13 @@
 """The report's numbers as one CSV table, in full precision. The column `table` says what each row is."""
 
+import itertools
 import math
 from collections.abc import Iterator
 from typing import Any
 
 from baselines._logs.cells import to_cell, to_line
 from baselines._report.notes import notes_on
+from baselines._report.results import SUCCESS_RATES
 from baselines._report.statistics import Estimate
 from baselines._report.study import Study
 from baselines._report.tables import status
@@ -14,7 +16,7 @@ FORMAT_VERSION = 2
 _COLUMNS = (
     *("table", "env", "method", "against"),
     *("value", "low", "high", "p_value", "sd", "seeds", "envs", "steps", "seconds"),
-    *("run", "seed", "counted", "remark", "command", "versions", "format_version", "scored_by"),
+    *("run", "seed", "counted", "remark", "command", "versions", "format_version", "scored_by", "metric", "better"),
 )
 
 
@@ -22,7 +24,8 @@ def as_csv(study: Study) -> str:
     def cell(value: Any) -> str:
         return "" if value == "" or (isinstance(value, float) and math.isnan(value)) else to_cell(value)
 
-    rows = (row | {"format_version": FORMAT_VERSION} for row in _rows(study))
+    shared = {"format_version": FORMAT_VERSION, "metric": study.metric.key or "return", "better": study.metric.better}
+    rows = (shared | row for row in _rows(study))
     return to_line(_COLUMNS) + "".join(to_line(cell(row.get(name)) for name in _COLUMNS) for row in rows)
 
 
@@ -31,6 +34,10 @@ def _rows(study: Study) -> Iterator[dict[str, Any]]:
         score = {"value": cell.scores.mean(), "sd": cell.deviation, "scored_by": cell.scored_by}
         effort = {"seeds": len(cell.runs), "steps": round(cell.steps.mean()), "seconds": cell.seconds}
         yield {"table": "score", "env": cell.env, "method": cell.method, **score, **effort}
+    for side, cell in itertools.product(SUCCESS_RATES, study.cells.values()):
+        if math.isfinite(rate := cell.last_mean(side)):
+            facts = {"env": cell.env, "method": cell.method, "seeds": len(cell.runs)}
+            yield {"table": "success", "metric": side, "value": rate, **facts}
     for table in ("iqm", "mean"):
         for row in study.overall:
             yield {"table": table, "method": row.method, "envs": len(study.overall_envs), **_cells(getattr(row, table))}

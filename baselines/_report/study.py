@@ -10,8 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from baselines._errors import UsageError
+from baselines._logs.curves import suggest_key
 from baselines._report import statistics
 from baselines._report.methods import grouped
+from baselines._report.metric import Metric
 from baselines._report.results import Result
 from baselines._report.scales import Scale, scale_of_runs, scales_from_reference
 from baselines._report.statistics import ENOUGH_SEEDS, SIGNIFICANCE, Estimate
@@ -20,6 +22,7 @@ MOST_COMPARED = 16
 """Pairs grow with the square of the methods, so only the best are paired."""
 NO_SCORE, UNFINISHED, REPEAT = "no score", "unfinished", "repeat"
 BETTER, WORSE, UNCLEAR, TOO_FEW = "better", "worse", "no clear difference", "too few seeds"
+HIGHER, LOWER = "higher", "lower"
 
 
 class Cell(NamedTuple):
@@ -40,6 +43,11 @@ class Cell(NamedTuple):
     @property
     def deviation(self) -> float:
         return float(self.scores.std(ddof=1)) if len(self.runs) > 1 else math.nan
+
+    def last_mean(self, side: str) -> float:
+        """Of the seeds' last values on a side curve. NaN unless all have it."""
+        curves = [run.side_curves.get(side) for run in self.runs]
+        return float(np.mean([curve.values[-1] if curve else math.nan for curve in curves]))
 
     @property
     def steps(self) -> np.ndarray:
@@ -63,6 +71,8 @@ class Pair(NamedTuple):
     envs: int
     probability: Estimate
     p_value: float
+    has_winner: bool
+    """Whether it is known which way is better."""
 
     @property
     def verdict(self) -> str:
@@ -71,12 +81,28 @@ class Pair(NamedTuple):
         if self.p_value > SIGNIFICANCE:  # with few seeds, the interval alone names a winner too often
             return UNCLEAR
         low, high = np.round(self.probability.interval, 9)
-        return BETTER if low > 0.5 else WORSE if high < 0.5 else UNCLEAR
+        above, below = (BETTER, WORSE) if self.has_winner else (HIGHER, LOWER)
+        return above if low > 0.5 else below if high < 0.5 else UNCLEAR
 
     def turned(self) -> "Pair":
         value, interval, seeds = self.probability
         opposite = Estimate(1 - value, interval and (1 - interval[1], 1 - interval[0]), seeds)
-        return Pair(self.other, self.method, self.envs, opposite, self.p_value)
+        return self._replace(method=self.other, other=self.method, probability=opposite)
+
+
+def require_key(results: Sequence[Result], key: str) -> None:
+    if any(math.isfinite(run.score) for run in results):
+        return
+    known = {name for run in results for name in run.keys}
+    if not known or any(run.has_key for run in results):
+        raise UsageError(
+            f"No run has a finite last value of {key!r} in a progress file. Try again when one has, or with more "
+            "--steps if you gave it."
+        )
+    advice = suggest_key(key, known)
+    if key.startswith("info/"):
+        advice += f" Training logs that key only with --info_keywords={key.removeprefix('info/')}."
+    raise UsageError(f"No run has numbers for {key!r}. {advice}")
 
 
 def leave_out_runs(results: Sequence[Result], counts_unfinished: bool) -> None:
@@ -117,6 +143,7 @@ class Study:
     reference: Mapping[str, Scale] | None
     cut: int | None
     jobs_without_logs: Sequence[str]
+    metric: Metric
 
     @cached_property
     def counted(self) -> list[Result]:
@@ -127,7 +154,7 @@ class Study:
         """By env and method, with each env's best method first."""
         groups = grouped(self.counted, lambda run: (run.env, run.method))
         cells = [Cell(runs[0].env, runs[0].method, runs) for runs in groups]
-        cells.sort(key=lambda cell: (cell.env, -cell.scores.mean(), cell.method))
+        cells.sort(key=lambda cell: (cell.env, -self.metric.sign * cell.scores.mean(), cell.method))
         return {(cell.env, cell.method): cell for cell in cells}
 
     @cached_property
@@ -157,9 +184,10 @@ class Study:
 
     @cached_property
     def scales(self) -> dict[str, Scale]:
+        sign = self.metric.sign
         if self.reference is not None:
-            return scales_from_reference(self.reference, self.envs)
-        return {env: scale_of_runs([run for run in self.counted if run.env == env]) for env in self.envs}
+            return scales_from_reference(self.reference, self.envs, sign)
+        return {env: scale_of_runs([run for run in self.counted if run.env == env], sign) for env in self.envs}
 
     @cached_property
     def overall_envs(self) -> list[str]:
@@ -188,7 +216,8 @@ class Study:
                 if self.is_scaled:
                     scores = [self.scales[env].apply(row) for env, row in zip(self.overall_envs, scores, strict=True)]
                 rows.append(Overall(method, statistics.interquartile_mean(scores), statistics.mean(scores)))
-        return sorted(rows, key=lambda row: -round(row.iqm.value, 9))
+        sign = 1 if self.is_scaled else self.metric.sign
+        return sorted(rows, key=lambda row: -sign * float(f"{row.iqm.value:.12g}"))  # float noise must break no tie
 
     @cached_property
     def paired_methods(self) -> list[str]:
@@ -200,9 +229,10 @@ class Study:
         pairs = []
         for method, other in itertools.combinations(self.paired_methods, 2):
             if envs := [env for env in self.envs_of(method) if (env, other) in self.cells]:
-                scores = self._scores(method, envs), self._scores(other, envs)
+                scores = [[self.metric.sign * row for row in self._scores(name, envs)] for name in (method, other)]
                 probability = statistics.probability_of_beating(*scores)
-                pair = Pair(method, other, len(envs), probability, statistics.permutation_p_value(*scores))
+                p_value = statistics.permutation_p_value(*scores)
+                pair = Pair(method, other, len(envs), probability, p_value, self.metric.better is not None)
                 pairs.append(pair if probability.value >= 0.5 else pair.turned())
         return pairs
 

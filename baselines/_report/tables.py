@@ -4,16 +4,10 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from baselines._report.results import FIRST_EPISODES, WINDOW, Result
+from baselines._report.results import FIRST_EPISODES, SUCCESS_RATES, WINDOW, Result
 from baselines._report.statistics import RESAMPLES, Estimate
 from baselines._report.study import Cell, Study
 from baselines._report.words import MISSING, count, duration, listing, number, short
-
-PAIRS_TEXT = (
-    "The probability that a run of one method scores above a run of another, averaged over the envs that both have. "
-    "A tie counts as half. A method is better if the whole 95% interval is above 0.5, and a permutation test agrees at "
-    "the 5% level. Among many pairs, expect a few to pass by chance."
-)
 
 
 class Table(NamedTuple):
@@ -28,17 +22,30 @@ def summary(study: Study) -> str:
     text = f"{runs} of {count(len(study.methods), 'method')} on {count(len(study.envs), 'env')}"
     text += f", up to step {study.cut:,}." if study.cut else "."
     text += f" {left_out:,} more left out." if left_out else ""
+    if (key := study.metric.key) is not None:
+        return f"{text} Scored by {key}" + (f", where {study.metric.better} is better." if study.metric.better else ".")
     return f"{text} Scored by {_by_env(study, 'evaluation', 'training return')}."
+
+
+def pairs_text(study: Study) -> str:
+    side, verdict = "below" if study.metric.sign < 0 else "above", "better" if study.metric.better else "higher"
+    return (
+        f"The probability that a run of one method scores {side} a run of another, averaged over the envs that both "
+        f"have. A tie counts as half. A method is {verdict} if the whole 95% interval is above 0.5, and a permutation "
+        "test agrees at the 5% level. Among many pairs, expect a few to pass by chance."
+    )
 
 
 def scores_text(study: Study) -> str:
     score = _by_env(
         study, "the mean return of its last evaluation", f"the mean training return of its last {WINDOW} episodes"
     )
+    score = score if study.metric.key is None else f"the last {study.metric.key} that it logged"
+    has_rates = any(run.side_curves.keys() & SUCCESS_RATES for run in study.counted)
     return (
         f"A run's score is {score}. The tables give the mean and the standard deviation (SD) of the seeds' scores, "
         "and a run's mean wall time."
-    )
+    ) + " A success rate is the mean of the seeds' last ones, if all have one." * has_rates
 
 
 def _by_env(study: Study, if_evaluated: str, otherwise: str) -> str:
@@ -48,9 +55,18 @@ def _by_env(study: Study, if_evaluated: str, otherwise: str) -> str:
 
 
 def overall_text(study: Study) -> str:
-    envs = study.overall_envs
+    envs, (key, better) = study.overall_envs, study.metric
     if study.reference is not None:
-        scale = "Each score is scaled so that 0 and 1 are its env's low and high reference scores."
+        ends = "high and low" if better == "lower" else "low and high"
+        scale = f"Each score is scaled so that 0 and 1 are its env's {ends} reference scores."
+    elif key is not None and study.is_scaled:
+        top, bottom = ("lowest", "highest") if better == "lower" else ("highest", "lowest")
+        scale = (
+            f"Scores are scaled for each env: 1 is the {top} score, and 0 is the mean of the runs' first values, or "
+            f"the {bottom} score if that is further away. So they compare only within this report."
+        )
+    elif key is not None:
+        scale = f"Scores are plain values of {key}."
     elif study.is_scaled:
         scale = (
             "Scores are scaled for each env: 1 is the best run's, and 0 is where training starts (the mean of the "
@@ -59,6 +75,7 @@ def overall_text(study: Study) -> str:
         )
     else:
         scale = "Scores are plain returns."
+    scale += " On this scale, higher is better." * (study.is_scaled and better == "lower")
     return (
         "The interquartile mean (IQM) is the mean of the middle half of a method's final scores"
         + (f" on {envs[0]}. " if len(envs) == 1 else f" on {len(envs)} envs, which weigh the same. ")
@@ -89,18 +106,21 @@ def pairs_table(study: Study) -> Table:
 def scores_table(cells: Sequence[Cell]) -> Table:
     like = max(abs(cell.scores).max() for cell in cells)
     longest = max((cell.seconds for cell in cells if math.isfinite(cell.seconds)), default=0)
+    rates = [side for side in SUCCESS_RATES if any(math.isfinite(cell.last_mean(side)) for cell in cells)]
     rows = [
         [
             cell.method,
             number(cell.scores.mean(), like),
             number(cell.deviation, like),
+            *(f"{rate:.0%}" if math.isfinite(rate) else MISSING for rate in map(cell.last_mean, rates)),
             str(len(cell.runs)),
             " to ".join(dict.fromkeys([short(cell.steps.min()), short(cell.steps.max())])),
             duration(cell.seconds, longest),
         ]
         for cell in cells
     ]
-    return Table(["Method", "Score", "SD", "Seeds", "Steps", "Time"], rows)
+    names = [SUCCESS_RATES[side].removesuffix(" rate") for side in rates]
+    return Table(["Method", "Score", "SD", *names, "Seeds", "Steps", "Time"], rows)
 
 
 def scale_text(study: Study, env: str) -> str:

@@ -21,9 +21,11 @@ from numpy.typing import ArrayLike
 
 from baselines._arguments import Count, Natural, PathLike, Positive, conform
 from baselines._errors import UsageError
+from baselines._logs.curves import progress_column
 from baselines._logs.figures import add_legend, colour, label_axes
 from baselines._logs.files import warn
-from baselines._logs.runs import find_runs, read_metadata, read_monitor, read_progress
+from baselines._logs.runs import find_folders, find_runs, read_metadata, read_monitor, read_progress
+from baselines._logs.suffixes import RunPlace
 
 __all__ = [
     "Result",
@@ -55,17 +57,20 @@ def load_results(
     enable_monitor: bool = True,
     verbose: bool = False,
 ) -> list[Result]:
-    """The runs in and below the folders. What is damaged is left out with a warning."""
+    """The runs in and below the folders. What is damaged is left out with a warning.
+
+    Progress files with different suffixes in one folder are several runs, each with its suffix after its `dirname`.
+    """
     roots = [root_dir_or_dirs] if isinstance(root_dir_or_dirs, str | os.PathLike) else root_dir_or_dirs
     results = []
-    for folder in find_runs(roots):
-        monitor = read_monitor(folder) if enable_monitor else None
-        progress = read_progress(folder) if enable_progress else None
+    for run in find_runs(roots) if enable_progress else map(RunPlace, find_folders(roots)):
+        monitor = read_monitor(run) if enable_monitor else None
+        progress = read_progress(run) if enable_progress else None
         is_usable = monitor is not None or progress is not None
         if is_usable:
-            results.append(Result(monitor, progress, folder, read_metadata(folder)))
+            results.append(Result(monitor, progress, run.path, read_metadata(run)))
         if verbose:
-            print("Loaded" if is_usable else "Skipped", folder)
+            print("Loaded" if is_usable else "Skipped", run.path)
     return results
 
 
@@ -120,9 +125,10 @@ def symmetric_ema(
 
 
 def default_xy_fn(r: Result) -> _Curve:
-    """Returns, smoothed at radius 10, against steps."""
+    """Returns, smoothed at radius 10, against steps. Without episodes, the logged mean returns."""
     if r.monitor is None:
-        return np.empty(0), np.empty(0)
+        x, y = (None if r.progress is None else progress_column(r.progress, key) for key in ("timesteps", "return"))
+        return (np.empty(0), np.empty(0)) if x is None or y is None else (x, y)
     return np.cumsum(r.monitor["l"].to_numpy()), smooth(r.monitor["r"], radius=10)
 
 

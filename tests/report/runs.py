@@ -27,7 +27,7 @@ def seeds(alg, env, scores):
 def report(*args):
     """The rows of each of the CSV file's tables."""
     main(["report", *(args if args and not args[0].startswith("-") else ["runs", *args]), "-o", "report.csv"])
-    tables = {name: [] for name in ("score", "iqm", "mean", "probability", "scale", "run", "note")}
+    tables = {name: [] for name in ("score", "iqm", "mean", "probability", "scale", "success", "run", "note")}
     for row in logger.read_csv("report.csv").to_dict("records"):
         tables[row["table"]].append({key: value for key, value in row.items() if value == value})
     return tables
