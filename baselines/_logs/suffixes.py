@@ -47,7 +47,7 @@ def runs_in(folder: str) -> list[RunPlace]:
         else:
             logs[suffix] = group
     if len(logs) < 2:
-        return [RunPlace(folder, *logs.values())]
+        return [RunPlace(folder, next(iter(logs.values()), ()))]
     runs = [RunPlace(folder, group, suffix) for suffix, group in logs.items()]
     if "" not in logs and any(map(is_monitor_file, files)):
         if not any(key in _text(run.progress_files[0]) for run in runs for key in PROGRESS_KEYS["return"]):
