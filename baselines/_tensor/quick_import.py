@@ -12,6 +12,7 @@ from typing import Any
 # Each of these modules imports a large package, where that is installed, for a feature that few programs use.
 _SELDOM_USED = {
     "keras.src.callbacks.orbax_checkpoint": "jax",
+    "keras.src.saving.file_editor": "IPython",
     "keras.src.utils.audio_dataset_utils": "scipy",
     "keras.src.visualization.plot_bounding_box_gallery": "matplotlib",
     "keras.src.visualization.plot_image_gallery": "matplotlib",
