@@ -177,10 +177,11 @@ def _returns(logs: RunLogs, steps: np.ndarray, clock: np.ndarray, is_ours: bool)
             beyond = np.maximum(ends - known_steps[-1], 0) * known_seconds[-1] / known_steps[-1]
             seconds = np.interp(ends, known_steps, known_seconds) + beyond
         return EPISODES, Returns(ends, seconds, _bounded(as_numbers(logs.monitor["r"])))
-    for source, key in ((LOGGED_MEAN, "return"), (EVALUATION, "eval_eprewmean")):
-        if len((returns := _logged(logs, key, steps, clock)).values):
-            return source, returns
-    return EPISODES, Returns(*np.empty((3, 0)))
+    means, evaluations = (_logged(logs, key, steps, clock) for key in ("return", "eval_eprewmean"))
+    # A run that never steps its env logs its evaluations as run/return too.
+    if len(means.values) and not np.array_equal(means.values, evaluations.values):
+        return LOGGED_MEAN, means
+    return EVALUATION if len(evaluations.values) else EPISODES, evaluations
 
 
 def _logged(logs: RunLogs, key: str, steps: np.ndarray, clock: np.ndarray) -> Returns:

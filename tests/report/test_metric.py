@@ -100,3 +100,8 @@ def test_evaluations_and_success_rates_are_shown_where_runs_have_them():
 def test_a_run_that_an_older_release_began_keeps_its_early_rows():
     trained("a-0", [], progress="total_timesteps,loss,run/steps\n10,5,\n20,4,20\n")
     assert column(report("--metric=loss", "--steps=10")["score"]) == {"ppo2": 5}
+
+
+def test_an_offline_run_is_known_to_be_scored_by_evaluation():
+    trained("a-0", [], alg="bc", progress="run/steps,run/return,eval_eprewmean\n10,nan,\n20,4,4\n")
+    assert "The steps of bc are gradient steps." in notes(report())["Scored by evaluation"]
