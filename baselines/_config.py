@@ -66,7 +66,7 @@ def flag_text(value: Any) -> str:
     """What follows `--name=` for a value of a config."""
     if isinstance(value, list | tuple | dict):
         return repr(value) if guess_value(repr(value)) == value else json.dumps(value, default=str)
-    return str(value)
+    return json.dumps(value) if isinstance(value, float) else str(value)
 
 
 def _plain_value(text: str) -> Any:
@@ -162,7 +162,7 @@ class _Dumper(yaml.SafeDumper):
         if isinstance(data, str):
             is_itself = isinstance(read := _plain_value(data), str) and read == data
             return self.represent_scalar(_TAG + "str", str(data), None if is_itself else "'")
-        if isinstance(data, tuple) and is_plain(data) and re.fullmatch(r"[-\d.,e ()]+", repr(data)):
+        if isinstance(data, tuple) and is_plain(data) and re.fullmatch(r"[-+\w.,' ()\[\]]+", repr(data)):
             return self.represent_scalar(_TAG + "str", repr(data))
         if isinstance(data, list | tuple):
             is_short = all(isinstance(item, int | float) or re.fullmatch(r"\w+", str(item)) for item in data)

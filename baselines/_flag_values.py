@@ -44,6 +44,8 @@ def parse_value(flag: str, text: str, annotation: Any) -> Any:
     if kinds & {str, os.PathLike} and not (is_formula or is_list):
         return None if type(None) in kinds and text == "None" else text
     value = guess_value(text)
+    if Sequence[str] in alternatives(annotation) and isinstance(value, str):
+        value = [word.strip() for word in value.strip("[]").split(",") if word.strip()]
     if isinstance(value, str) and kinds & {bool, typing.Literal}:
         value = SWITCH_WORDS.get(text.lower(), value)
     if isinstance(value, str) and kinds & {int, float}:

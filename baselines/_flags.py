@@ -33,6 +33,17 @@ def json_object(text: str) -> dict[str, Any]:
     return value
 
 
+def add_wrapper_flag(parser: argparse.ArgumentParser, meaning: str) -> None:
+    """It can be repeated, or take a list. None stands for no wrappers."""
+
+    def listed(text: str) -> list[Any]:
+        value = guess_value(text)
+        return value if isinstance(value, list) else [] if value is None else [value]
+
+    names = "--wrapper", "--wrappers"
+    parser.add_argument(*names, dest="wrappers", action="extend", type=listed, metavar="MODULE:NAME", help=meaning)
+
+
 def arg_parser() -> argparse.ArgumentParser:
     """An empty parser."""
     return argparse.ArgumentParser(allow_abbrev=False)
@@ -59,6 +70,17 @@ def add_common_flags(parser: argparse.ArgumentParser) -> argparse.ArgumentParser
     )
     add("--env_type", help="The family whose presets and wrappers apply, such as mujoco. Default: detected.")
     add("--env_kwargs", type=json_object, metavar="JSON", help="Keywords for gymnasium.make.")
+    add_wrapper_flag(
+        parser,
+        "Wraps each env. Repeat it for several, from the inside out. A bare name is one of gymnasium.wrappers, and "
+        "keywords go as in 'TimeLimit(max_episode_steps=50)'.",
+    )
+    add(
+        "--frame_stack",
+        type=typed(Count | None),
+        metavar="N",
+        help="The number of recent observations that the policy sees. Default: 4 for games, or else 1.",
+    )
     add(
         "--num_timesteps",
         type=typed(Natural),
@@ -120,7 +142,6 @@ def add_common_flags(parser: argparse.ArgumentParser) -> argparse.ArgumentParser
 
 def env_keywords(flags: argparse.Namespace) -> dict[str, Any]:
     """Those of the common flags that say which env to make, with None for each that is left at its default."""
-    values = {
-        name: getattr(flags, name, None) for name in ("env", "env_type", "env_kwargs", "reward_scale", "gamestate")
-    }
+    names = ("env", "env_type", "env_kwargs", "wrappers", "frame_stack", "reward_scale", "gamestate")
+    values = {name: getattr(flags, name, None) for name in names}
     return {name: None if isinstance(value, DefaultEnv | DefaultScale) else value for name, value in values.items()}

@@ -1,6 +1,7 @@
 """Opening a saved model of any algorithm."""
 
 import inspect
+from collections.abc import Sequence
 from typing import Any
 
 from baselines._algorithms import find_algorithm
@@ -8,6 +9,7 @@ from baselines._arguments import PathLike, conform, options_of
 from baselines._entrance.adapting import as_vec_env
 from baselines._entrance.spec import EnvSpec
 from baselines._envs.ids import family_of
+from baselines._envs.user_wrappers import given_wrappers
 from baselines._errors import UsageError, suggest
 from baselines._legacy.old_model import HER_DEFAULTS, OldModel, open_old_model
 from baselines._storage.declared_sizes import check_declared_sizes
@@ -25,6 +27,7 @@ def load(
     value_network: Any = None,
     env: Any = None,
     env_kwargs: dict[str, Any] | None = None,
+    wrappers: Sequence[Any] | None = None,
     **unrecorded: Any,
 ) -> Any:
     """The model that `model.save(path)` wrote. It needs no env, and nothing that the file names is run.
@@ -36,6 +39,8 @@ def load(
         env: Only for a file of OpenAI Baselines, which names none: an id, or any env that `learn` takes.
         env_kwargs: Keywords for the model's env, in place of the stored ones. Those that may name a path or a module
             have to be given again before `make_env` works.
+        wrappers: All wrappers of the model's env, in place of the stored ones. `make_env` needs them again if one
+            is the user's own.
         unrecorded: What such a file leaves open: activation, convs, or her's max_u, relative_goals, clip_obs,
             norm_eps and norm_clip.
     """
@@ -59,6 +64,8 @@ def load(
                 f"{saved['path']} names no env that could be made again. Leave out env_kwargs, and pass an env."
             )
         model.spec.recipe = model.spec.recipe.with_kwargs(given)
+    if wrappers is not None:
+        model.spec.take_wrappers(given_wrappers(conform("wrappers", wrappers, Sequence[Any])))
     return model
 
 

@@ -15,6 +15,7 @@ from baselines._envs.frame_stack import StackedEnv
 from baselines._envs.ids import family_of, find_registered, make_registered
 from baselines._envs.pool_ids import is_pool_id
 from baselines._envs.spaces import ARRAY_SPACES, is_image, leaves
+from baselines._envs.user_wrappers import UserWrapper, check_are_given, wrapped
 from baselines._errors import UsageError, suggest
 from baselines.bench.monitor import Monitor
 from baselines.common.wrappers import ClipActionsWrapper, _ScaledRewards, _SeededOnce
@@ -38,6 +39,8 @@ class EnvRecipe:
     """Frames that a `VecFrameStack` joined in training."""
     stacks_on_first_axis: bool = False
     """Whether that joined any images whose channels come first."""
+    wrappers: tuple[UserWrapper, ...] = ()
+    """The user's own, from the inside out."""
     withheld_module: str = field(default="", compare=False)
     withheld_kwargs: dict[str, Any] = field(default_factory=dict)
     """What a file held, but only the user may give. These two only serve messages, and are stored again."""
@@ -47,7 +50,7 @@ class EnvRecipe:
     def build(
         self, *, seed: int | None = None, monitor_path: str | None = None, render_mode: str | None = None
     ) -> gymnasium.Env:
-        """From the inside out: the env, Dict flattening, `Monitor`, the family's wrappers, clipping and scaling."""
+        """From the inside out: the user's wrappers, Dict flattening, `Monitor`, the family's, clipping and scaling."""
         env_id = self.registered_id()
         self.check_is_whole()
         frame_stack = conform("frame_stack", self.frame_stack, Count)
@@ -58,11 +61,12 @@ class EnvRecipe:
                     f"gamestate is for Retro games, and {env_id} is of type {self.env_type}. Leave it out."
                 )
             options["state"] = conform("gamestate", self.gamestate, str)
-        make, preprocess = _family_steps("other" if is_pool_id(env_id) else self.env_type)
+        make, preprocess = _family_steps("other" if is_pool_id(env_id) else self.env_type, bool(self.wrappers))
         wrapper_options = self._wrapper_options(preprocess)
 
         env, dict_space = make(env_id, options), None
         try:
+            env = wrapped(env, self.wrappers)
             if self._flattens(env.observation_space):
                 dict_space, env = env.observation_space, gymnasium.wrappers.FlattenObservation(env)
             env = Monitor(env, monitor_path, allow_early_resets=True)
@@ -103,6 +107,7 @@ class EnvRecipe:
                 f"{self.env_id} was made with keywords that may name a path or a module, which a file never chooses. "
                 f"If you trust them, repeat {flag}, or in Python pass them to baselines.load as env_kwargs."
             )
+        check_are_given(self.wrappers, "The model's env", "learn or baselines.load")
 
     def with_kwargs(self, given: dict[str, Any]) -> "EnvRecipe":
         """With these keywords of the user's in place of stored ones."""
@@ -119,10 +124,20 @@ class EnvRecipe:
             return dataclasses.replace(self, env_id=env_id, **own)
         return None
 
+    def wrapped_like(self, other: "EnvRecipe | None") -> "EnvRecipe":
+        """With what the user added to an env of another family. A game's stack belongs to its family."""
+        if other is None:
+            return self
+        stack: dict[str, Any] = {"frame_stack": other.frame_stack, "stacks_on_first_axis": other.stacks_on_first_axis}
+        has_stack = other.frame_stack > 1 and other.env_type not in ("atari", "retro")
+        return dataclasses.replace(self, wrappers=other.wrappers, **stack if has_stack else {})
+
     def get_state(self) -> dict[str, Any] | None:
         """None where an argument is an object that a file can't hold."""
         state = {item.name: getattr(self, item.name) for item in dataclasses.fields(self)}
-        del state["dict_space"]
+        del state["dict_space"], state["wrappers"]
+        if self.wrappers:
+            state["wrappers"] = [wrapper.text for wrapper in self.wrappers]
         if not self.stacks_on_first_axis:
             del state["stacks_on_first_axis"]
         module, state["env_kwargs"] = state.pop("withheld_module"), self.env_kwargs | state.pop("withheld_kwargs")
@@ -149,12 +164,12 @@ class EnvRecipe:
         return {name: conform(name, value, known[name].annotation) for name, value in self.wrapper_kwargs.items()}
 
 
-def _family_steps(env_type: str) -> tuple[Callable[..., gymnasium.Env], Callable[..., gymnasium.Env]]:
+def _family_steps(env_type: str, is_wrapped: bool) -> tuple[Callable[..., Any], Callable[..., Any]]:
     """What makes the env inside the monitor, and what wraps it outside. Only games pay for importing OpenCV."""
     if env_type == "atari":
         from baselines.common.atari_wrappers import _make_atari, wrap_deepmind
 
-        return functools.partial(_make_atari, warp_early=True), wrap_deepmind
+        return functools.partial(_make_atari, warp_early=not is_wrapped), wrap_deepmind  # a wrapper sees the screen
     if env_type == "retro":
         from baselines.common.retro_wrappers import _make_for_training, wrap_deepmind_retro
 

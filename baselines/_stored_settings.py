@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from baselines._arguments import Count, Natural, Option, Seed, conform, is_path
+from baselines._envs.user_wrappers import stored_wrappers
 from baselines._errors import UsageError
 from baselines._recipe import EnvRecipe
 from baselines._storage.stored_text import may_name_path_or_module
@@ -76,17 +77,23 @@ def stored_recipe(state: Any, file_name: str) -> EnvRecipe | None:
         return None
     with _refusing_damage(file_name):
         kinds = {field.name: field.type for field in dataclasses.fields(EnvRecipe)}
-        recipe = EnvRecipe(**{name: conform(name, value, kinds[name]) for name, value in state.items()})
+        values = {name: conform(name, value, kinds[name]) for name, value in state.items() if name != "wrappers"}
+        recipe = EnvRecipe(**values, wrappers=stored_wrappers(conform("wrappers", state.get("wrappers", []), list)))
     module, _, env_id = recipe.env_id.rpartition(":")
-    withheld = {
-        name: value
-        for name, value in recipe.env_kwargs.items()
-        if (name == _RECORDING and value) or (name not in _ENV_PATHS_TO_READ and _holds_a_name(name, value))
-    }
+    withheld = withheld_env_kwargs(recipe.env_kwargs)
     env_kwargs = {name: value for name, value in recipe.env_kwargs.items() if name not in withheld}
     return dataclasses.replace(
         recipe, env_id=env_id, env_kwargs=env_kwargs, withheld_module=module, withheld_kwargs=withheld
     )
+
+
+def withheld_env_kwargs(env_kwargs: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that may name a path or a module."""
+    return {
+        name: value
+        for name, value in env_kwargs.items()
+        if (name == _RECORDING and value) or (name not in _ENV_PATHS_TO_READ and _holds_a_name(name, value))
+    }
 
 
 def stored_keywords(values: Mapping[str, Any], options: Mapping[str, Option]) -> dict[str, Any]:
@@ -101,7 +108,7 @@ def is_storable(option: Option) -> bool:
 
 def _holds_a_name(key: str, value: Any) -> bool:
     if isinstance(value, dict):
-        return any(_holds_a_name("", name) or _holds_a_name(name, item) for name, item in value.items())
+        return any(_holds_a_name("", name) or _holds_a_name(str(name), item) for name, item in value.items())
     if isinstance(value, list | tuple):
         return any(_holds_a_name(key, item) for item in value)
     return isinstance(value, str) and (may_name_path_or_module(key, value) or os.path.lexists(value))

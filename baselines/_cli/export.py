@@ -27,6 +27,6 @@ def main(args: Sequence[str]) -> None:
     print(f"Wrote {flags.output}. {verdict}")
     for title, ports in (("Inputs", signature.inputs), ("Outputs", signature.outputs)):
         print(f"{title}:", *ports, sep="\n  ")
-    recipe = signature.spec.recipe
-    if recipe and (recipe.env_type in ("atari", "retro") or recipe.frame_stack > 1):
+    recipe = signature.spec.recipe or signature.spec.wrapping
+    if recipe and (recipe.env_type in ("atari", "retro") or recipe.frame_stack > 1 or recipe.wrappers):
         print("The env's wrappers, such as frame stacking, are not inside. Give observations as model.make_env() does.")

@@ -9,8 +9,9 @@ from typing import Any
 from baselines._algorithms import find_algorithm
 from baselines._arguments import Option
 from baselines._errors import UsageError, suggest
-from baselines._flag_values import parse_value
-from baselines._training.keywords import known_flags
+from baselines._training.keywords import known_flags, parse_flag
+
+__all__ = ["describe_flags", "describe_preset", "parse_flag", "parse_flags"]
 
 _HELP_INDENT = " " * 28
 
@@ -27,20 +28,6 @@ def parse_flags(texts: Mapping[str, str], alg: str, networks: Collection[str], o
             raise UsageError(f"There is no option --{name}. {advice}")
         values[name] = parse_flag(name, text, known.get(name))
     return values
-
-
-def parse_flag(name: str, text: str, option: Option | None = None) -> Any:
-    annotation = option.annotation if option else Any
-    if annotation is Any:
-        if text.startswith(("tf.", "keras.")):
-            from baselines._tensor.activations import function_named
-
-            return function_named(text)
-        if name.endswith(("_path", "_file", "_dir")):
-            return text
-    value = parse_value(f"--{name}", text, annotation)
-    wants_int = annotation is Any and option is not None and type(option.default) is int
-    return int(value) if wants_int and isinstance(value, float) and value.is_integer() else value
 
 
 def describe_flags(title: str, flags: Mapping[str, Option]) -> str:

@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from baselines._algorithms import Algorithm, find_algorithm, stored_algorithm
+from baselines._envs.user_wrappers import stored_wrappers
 from baselines._errors import UsageError
 from baselines._flags import DefaultAlgorithm, env_keywords
 from baselines._recipe import EnvRecipe
 from baselines._storage.metadata_file import read_metadata, recorded_flags
 from baselines._storage.run_folder import METADATA_FILE, has_checkpoint
 from baselines._stored_settings import StoredRun, is_storable, stored_recipe, stored_run
+from baselines._training.configs import replaced_by
 from baselines._training.env_making import recipe_for
 from baselines._training.keywords import algorithm_flags, keywords_from_file, revived
 
@@ -62,7 +64,7 @@ def settle(stored: StoredRun, flags: argparse.Namespace, given: Mapping[str, str
         "save_video_interval": stored.video_interval,
         "save_video_length": stored.video_length,
     }
-    replaced = _replaced_by(given, algorithm)
+    replaced = replaced_by(given, algorithm)
     vars(flags).update({name: value for name, value in of_flags.items() if name not in replaced})
     values = revived({name: value for name, value in stored.values.items() if name not in replaced})
     keywords = keywords_from_file(values, algorithm, flags.network)
@@ -78,7 +80,7 @@ def settle(stored: StoredRun, flags: argparse.Namespace, given: Mapping[str, str
 
 def command_record(stored: StoredRun | None, given: Mapping[str, str], algorithm: Algorithm) -> list[str]:
     """The flags that belong to the run, as metadata.json shows them."""
-    replaced = _replaced_by(given, algorithm) if stored else ()
+    replaced = replaced_by(given, algorithm) if stored else ()
     earlier = recorded_flags(stored.command if stored else ())
     flags = {name: text for name, text in earlier.items() if name not in replaced} | dict(given)
     return [f"--{name}={text}" for name, text in flags.items() if name not in _FOR_ONE_CALL]
@@ -94,7 +96,9 @@ def flags_to_repeat(algorithm: Algorithm, env: EnvRecipe, given: Mapping[str, st
         "env_kwargs": recipe is None or bool(recipe.withheld_kwargs),
         "eval_env": ":" in given.get("eval_env", ""),
     }
-    return [f"--{name}={text}" for name, text in given.items() if is_needed.get(name)]
+    flags = [f"--{name}={text}" for name, text in given.items() if is_needed.get(name)]
+    wrappers = stored_wrappers(wrapper.text for wrapper in env.wrappers)
+    return flags + [f"--wrapper={x.text}" for x in wrappers if not all(other.function for other in wrappers)]
 
 
 def notice(folder: Path, stored: StoredRun, given: Mapping[str, str]) -> str:
@@ -103,12 +107,6 @@ def notice(folder: Path, stored: StoredRun, given: Mapping[str, str]) -> str:
     advice = f" Repeat {' and '.join(unused)} to write there again: a file never chooses a path." if unused else ""
     how = "Going on" if has_checkpoint(folder) else "There is no checkpoint. Starting"
     return f"{how} with the settings in {folder / METADATA_FILE}.{advice}"
-
-
-def _replaced_by(given: Mapping[str, str], algorithm: Algorithm) -> set[str]:
-    """A run ends by one budget, and her stores its lr as the two rates that it sets."""
-    budgets = {"num_timesteps", *algorithm.budgets}
-    return {*given, *(budgets if given.keys() & budgets else ()), *(("Q_lr", "pi_lr") if "lr" in given else ())}
 
 
 def _check_no_module(flag: str, module: str, env_id: str) -> None:

@@ -17,6 +17,7 @@ from baselines._cli import options, play, resuming
 from baselines._cli.exits import exiting_on_bad_input
 from baselines._cli.folder import run_folder
 from baselines._cli.parsing import Parser, with_underscores
+from baselines._config import flag_text
 from baselines._errors import UsageError
 from baselines._flag_values import parse_unknown_args
 from baselines._flags import DefaultAlgorithm, DefaultSteps, add_common_flags, env_keywords
@@ -30,6 +31,7 @@ from baselines._storage.model_file import model_file_in
 from baselines._storage.run_folder import MODEL_FILE, has_checkpoint
 from baselines._training import keywords
 from baselines._training.agreement import check_same_on_all_ranks, check_shared_folder
+from baselines._training.configs import load_config
 from baselines._training.env_making import recipe_for
 from baselines._training.options import Command, CommandOptions, RunOptions
 from baselines._training.start_model import check_can_start_from, read_start_model
@@ -44,7 +46,14 @@ def main(args: Sequence[str]) -> Any:
         if flags.help:
             _print_help(parser, flags, any(arg.partition("=")[0] == "--alg" for arg in args))
             raise SystemExit(0)
-        given, texts = _texts(args), _texts(others)
+        given, config = _given(args, flags), None
+        if flags.config is not None:
+            named = given | ({} if flags.wrappers is None else {"wrappers": flags.wrappers})
+            config = load_config(flags.config, named)
+            args = [*args, *(f"--{name}={text}" for name, text in config.texts.items())]
+            flags, others = parser.split(args)
+            given = _given(args, flags)
+        texts = _texts(others)
         resume_folder = resuming.resume_folder(flags.log_path) if _asks_to_resume(texts) else None
         _check_ranks_can_start(flags, resume_folder is not None)
         stored = resuming.run_to_go_on_with(resume_folder, given) if resume_folder else None
@@ -54,7 +63,7 @@ def main(args: Sequence[str]) -> Any:
         chosen, networks = (resuming.settle(stored, flags, given), set()) if stored else settle(flags, load_path)
         algorithm, recipe = find_algorithm(flags.alg), chosen["env"]
         networks = {flags.network} if flags.network else networks
-        chosen |= options.parse_flags(texts, flags.alg, networks, parser.flag_names)
+        chosen |= options.parse_flags(texts, flags.alg, networks, parser.flag_names) | {"config": config}
         has_limit = any(chosen.get(name) for name in algorithm.budgets)
         if has_limit and isinstance(flags.num_timesteps, DefaultSteps):
             flags.num_timesteps = 0
@@ -147,6 +156,15 @@ def _texts(args: Sequence[str]) -> dict[str, str]:
     return parse_unknown_args(with_underscores(args))
 
 
+def _given(args: Sequence[str], flags: argparse.Namespace) -> dict[str, str]:
+    """The text of each flag. Several of --wrapper become one list."""
+    texts = _texts(args)
+    if sum(arg.partition("=")[0] in ("--wrapper", "--wrappers") for arg in args) > 1:
+        texts.pop("wrappers", None)
+        texts["wrapper"] = flag_text(flags.wrappers)
+    return texts
+
+
 def _asks_to_resume(texts: dict[str, str]) -> bool:
     return options.parse_flag("resume", texts.get("resume", "false"), keywords.run_flags()["resume"])
 
@@ -175,7 +193,7 @@ def _logging(algorithm: Algorithm, recipe: EnvRecipe, flags: argparse.Namespace,
 def _print_next_steps(alg: str, model_path: str, folder: str, to_repeat: list[str]) -> None:
     # A path that starts with a dash would be taken for a flag.
     model_word, folder_word = (re.sub("^-", "./-", path) for path in (model_path, folder))
-    env_flags = [flag for flag in to_repeat if flag.startswith(("--alg=", "--env=", "--env_kwargs="))]
+    env_flags = [flag for flag in to_repeat if flag.startswith(("--alg=", "--env=", "--env_kwargs=", "--wrapper="))]
     commands = [
         ["evaluate", model_word, *env_flags],
         ["play", model_word, *env_flags],
@@ -193,6 +211,7 @@ def _parser() -> Parser:
         add_help=False,
     )
     parser.add_argument("-h", "--help", action="store_true", help="Shows this help.")
+    parser.add_argument("--config", metavar="FILE", help="A YAML file of settings, which the flags override.")
     add_common_flags(parser)
     return parser
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import contextvars
+import dataclasses
 import functools
 import math
 import warnings
@@ -28,6 +29,7 @@ from baselines._envs.spaces import (
     space_from_state,
     space_to_state,
 )
+from baselines._envs.user_wrappers import UserWrapper
 from baselines._errors import UsageError
 from baselines._recipe import EnvRecipe, recipe_of
 from baselines._storage.state_file import State
@@ -108,6 +110,8 @@ class EnvSpec:
         if masks_actions:
             self.actions.check_maskable("mask_actions")
         self.recipe = recipe
+        self.wrapping: EnvRecipe | None = None
+        """Without a recipe, one that names no env, and has the wrappers and the stack that `learn` added."""
         self.normalizer = normalizer
         self._normalizer_of_env = weakref.ref(normalizer) if normalizer else lambda: None  # the env may go first
         self._normalizer_is_last = normalizer_is_last
@@ -122,7 +126,10 @@ class EnvSpec:
         normalizer, layers, recipe = find_normalizer(env), list(_layers(env)), env._recipe()
         outside = layers[: layers.index(normalizer)] if normalizer else []
         is_last = not any(layer._alters_observations() for layer in outside)
-        return cls(*both, recipe, normalizer, is_last, masks_actions, _dict_space_in(recipe))
+        spec = cls(*both, recipe, normalizer, is_last, masks_actions, _dict_space_in(recipe))
+        if recipe is None:
+            spec.wrapping = next((vars(layer)["_wrapping"] for layer in layers if "_wrapping" in vars(layer)), None)
+        return spec
 
     def get_state(self) -> State:
         normalizer = self.normalizer and {
@@ -139,7 +146,7 @@ class EnvSpec:
             "scales_by_bounds": self.actions.scales_by_bounds,
             "images": [image._asdict() for image in self._images],
             "dict_space": self.dict_space and space_to_state(self.dict_space),
-        }
+        } | ({"wrapping": self.wrapping.get_state()} if self.wrapping else {})
 
     @classmethod
     def from_state(cls, state: State) -> "EnvSpec":
@@ -149,6 +156,7 @@ class EnvSpec:
             stored_recipe(state["recipe"], "the model"),
             masks_actions=state.get("masks_actions", False),
         )
+        spec.wrapping = stored_recipe(state.get("wrapping"), "the model")
         if state.get("dict_space"):
             spec.dict_space = space_from_state(state["dict_space"])
             if spec.observations.shape != (spaces.flatdim(spec.dict_space),):
@@ -175,6 +183,13 @@ class EnvSpec:
         if of_env is None or self.normalizer is not of_env:
             self.normalizer = restore_normalizer(space_from_state(saved["space"]), saved)
             self._normalizer_is_last = saved["is_last"]
+
+    def take_wrappers(self, wrappers: tuple[UserWrapper, ...]) -> None:
+        """The user's, in place of those that the model was trained with."""
+        if self.recipe:
+            self.recipe = dataclasses.replace(self.recipe, wrappers=wrappers)
+        else:
+            self.wrapping = dataclasses.replace(self.wrapping or EnvRecipe("", "other"), wrappers=wrappers)
 
     def freeze(self) -> None:
         """Keep a copy of the statistics, which further use of the env no longer moves."""

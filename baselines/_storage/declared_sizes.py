@@ -28,7 +28,7 @@ def check_declared_sizes(saved: State) -> Holdings:
         *([env["normalizer"]["space"]] if env["normalizer"] else []),
     ]
     most = sum(sizes) + sum(_array_sizes(env)) + UNBACKED_WEIGHTS.most
-    frames = (env["recipe"] or {}).get("frame_stack", 1)
+    frames = (env["recipe"] or env.get("wrapping") or {}).get("frame_stack", 1)
     try:
         for name, value in [("frame_stack", frames), *_entries(saved.get("settings"))]:
             check_option(name, value)

@@ -11,6 +11,7 @@ from baselines._storage.roster import names_on_rosters
 MODEL_FILE = "model.safetensors"
 BEST_MODEL_FILE = "best.safetensors"
 METADATA_FILE = "metadata.json"
+CONFIG_FILE = "config.yaml"
 CHECKPOINTS = "checkpoints"
 PREVIOUS = ".previous"
 CHECKPOINT_RUN_FILE = "run.safetensors"
@@ -55,7 +56,7 @@ def set_aside(folder: Path, files: Sequence[Path]) -> Path | None:
 def set_aside_earlier_run(folder: Path, other_names: Collection[str] = ()) -> Path | None:
     """Clear the folder of what earlier runs wrote. Files that a live writer holds belong to this run."""
     candidates = [file for pattern in _PLACES for file in folder.glob(pattern)]
-    named = {METADATA_FILE, *other_names}
+    named = {METADATA_FILE, CONFIG_FILE, *other_names}
     relative = {file: file.relative_to(folder).as_posix() for file in candidates}
     ours = [file for file, name in relative.items() if name in named or _OUR_FILES.fullmatch(name)]
     listed = names_on_rosters(folder)

@@ -11,14 +11,17 @@ from typing import Any
 import gymnasium
 
 from baselines._algorithms import Algorithm
+from baselines._arguments import Count, conform
 from baselines._entrance.adapting import as_vec_env, is_made_here, is_vector_env, made_by, monitored
 from baselines._envs.ids import FAMILIES, family_of, ids_in_family, needs_own_process
+from baselines._envs.user_wrappers import given_wrappers
 from baselines._errors import UsageError, suggest
 from baselines._legacy.old_model import OldModel
 from baselines._mpi.launcher import launcher_rank, launcher_size
 from baselines._recipe import GAME_FRAMES, EnvRecipe
 from baselines._stored_settings import stored_recipe
 from baselines._sweep.processes import NO_WORKERS
+from baselines._training import wrapping
 from baselines._training.keywords import env_preset
 from baselines.common.cmd_util import _current_id, make_vec_env
 from baselines.common.vec_env import DummyVecEnv, VecEnv, VecFrameStack
@@ -50,10 +53,18 @@ def recipe_for(asked: Mapping[str, Any], start: Any, algorithm: Algorithm, uses_
         start.recipe(env_id, env_type) if isinstance(start, OldModel) else trained_on and trained_on.adapted_to(env_id)
     )
     if base is None or family not in (None, base.env_type):
+        stored = start if isinstance(start, EnvRecipe) else None
         base = EnvRecipe(
             env_id, env_type, frame_stack=GAME_FRAMES if uses_preset and env_type in ("atari", "retro") else 1
-        )
+        ).wrapped_like(wrapping.saved_in(start) if isinstance(start, dict) else stored)
     base = base.with_kwargs(asked.get("env_kwargs") or {})
+    if asked.get("wrappers") is not None:
+        base = dataclasses.replace(base, wrappers=given_wrappers(asked["wrappers"]))
+    if (frames := conform("frame_stack", asked.get("frame_stack"), Count | None)) not in (None, base.frame_stack):
+        base = dataclasses.replace(
+            base, frame_stack=frames, stacks_on_first_axis=frames > 1
+        )  # if the images ask for it
+    wrapping.check_can_stack(algorithm, base.frame_stack)
     base.check_is_whole()
     changes = {name: asked[name] for name in ("reward_scale", "gamestate") if asked.get(name) is not None}
     changes |= {"flatten_dict_observations": False} if algorithm.keeps_dict_observations else {}
@@ -75,6 +86,7 @@ def env_from_recipe(recipe: EnvRecipe, num_env: int, seed: int | None, asked: Ma
         flatten_dict_observations=recipe.flatten_dict_observations,
         gamestate=recipe.gamestate,
         force_dummy=os.getenv(NO_WORKERS) == "1" and not needs_own_process(recipe.env_id),
+        wrappers=recipe.wrappers,
     )
     if records:
         stride, length = num_env * launcher_size(), asked.get("save_video_length", 200)  # the run's steps in one here
@@ -85,7 +97,7 @@ def env_from_recipe(recipe: EnvRecipe, num_env: int, seed: int | None, asked: Ma
 
 
 def env_from_object(
-    asked: Mapping[str, Any], algorithm: Algorithm, uses_preset: bool, earlier_count: int | None
+    asked: Mapping[str, Any], algorithm: Algorithm, uses_preset: bool, earlier_count: int | None, start: Any
 ) -> tuple[VecEnv, str]:
     """For an env, or a function that makes one. It also gives the family whose preset suits so many envs."""
     for name in (name for name in _ONLY_FOR_IDS if asked.get(name)):
@@ -100,7 +112,12 @@ def env_from_object(
             on_failure.callback(lambda: [env.close() for env in envs if hasattr(env, "close")])
             while len(envs) < (wanted or earlier_count or of_preset) and (another := make()) is not envs[0]:
                 envs.append(another)
-        venv = as_vec_env(DummyVecEnv([functools.partial(monitored, env) for env in envs]) if envs[1:] else envs[0])
+        wrappers = wrapping.wrappers_for(envs[0], asked.get("wrappers"), start)
+        ready = [wrapping.with_wrappers(env, wrappers, "env") for env in envs]
+        venv = as_vec_env(DummyVecEnv([functools.partial(monitored, env) for env in ready]) if envs[1:] else ready[0])
+        frames = asked.get("frame_stack") or (1 if is_vector_env(envs[0]) else wrapping.frames_lacking(venv, start))
+        wrapping.check_can_stack(algorithm, frames)
+        venv = wrapping.with_stack(venv, frames, wrappers)
         if wanted not in (None, venv.num_envs):
             raise UsageError(
                 f"num_env is {wanted}, and env holds {venv.num_envs}. Leave it out, or give an id or a function that "

@@ -17,6 +17,7 @@ from baselines._entrance.spec import EnvSpec
 from baselines._envs.ids import preset_family
 from baselines._envs.spaces import leaves
 from baselines._errors import UsageError
+from baselines._flag_values import parse_value
 from baselines._formulas import Formula
 from baselines._stored_settings import stored_keywords
 from baselines._training.options import RunOptions
@@ -53,6 +54,20 @@ def known_flags(algorithm: Algorithm, networks: Collection[str]) -> tuple[dict[s
     known = {name: option for network in networks for name, option in network_flags(network).items()}
     is_open = any(takes_any_keyword(get_network_builder(network)) for network in networks)
     return known | algorithm_flags(algorithm) | run_flags(), is_open
+
+
+def parse_flag(name: str, text: str, option: Option | None = None) -> Any:
+    annotation = option.annotation if option else Any
+    if annotation is Any:
+        if text.startswith(("tf.", "keras.")):
+            from baselines._tensor.activations import function_named
+
+            return function_named(text)
+        if name.endswith(("_path", "_file", "_dir")):
+            return text
+    value = parse_value(f"--{name}", text, annotation)
+    wants_int = annotation is Any and option is not None and type(option.default) is int
+    return int(value) if wants_int and isinstance(value, float) and value.is_integer() else value
 
 
 def keywords_from_file(values: Mapping[str, Any], algorithm: Algorithm, network: str | None) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import gymnasium
 import numpy as np
 
 from baselines import logger
@@ -26,11 +27,13 @@ from baselines._networks.choice import check_network_options
 from baselines._recipe import EnvRecipe
 from baselines._storage.atomic import check_writable_file
 from baselines._storage.state_file import State
-from baselines._training import agreement, env_making, keywords, settings, start_model
+from baselines._training import agreement, env_making, keywords, settings, start_model, wrapping
 from baselines._training.checkpointing import read_newest
+from baselines._training.configs import Config
 from baselines._training.keywords import RUN_OPTIONS, SHARED_OPTIONS
 from baselines._training.options import CommandOptions, RunOptions
 from baselines._training.run_files import RunFiles
+from baselines.bench._monitors import wrappers_of
 from baselines.common.misc_util import set_global_seeds
 from baselines.common.vec_env import VecEnv, VecNormalize
 
@@ -48,7 +51,8 @@ class Setup:
 
     def __init__(self, algorithm: Algorithm, given: dict[str, Any], cleanup: contextlib.ExitStack) -> None:
         self.algorithm, self._cleanup = algorithm, cleanup
-        self.given = given = _checked(algorithm, given)
+        config: Config = given.get("config") or Config()
+        self.given = given = _checked(algorithm, given | {"config": None})
         own = algorithm.options.keys() & _OWN_FIRST
         self.asked = asked = {name: given[name] for name in given.keys() & SHARED_OPTIONS.keys() - own}
         self.options = _run_options(given)
@@ -57,11 +61,13 @@ class Setup:
         agreement.check_same_on_all_ranks(ranks, settings.of_run(algorithm.name, self.options, "seed" in asked))
         self.files = RunFiles(self.options, ranks)
         self.restored = read_newest(self.files.folder, ranks) if self.options.resume else None
+        self.resumed_at: int | None = self.restored.run["steps"] if self.restored else None
         start = self._find_start()
         if "reward_scale" in own and _is_recipe(asked.get("env")) and _env_has_scale(start, given.get("reward_scale")):
             del given["reward_scale"]
         self.seed: int = asked["seed"] if "seed" in asked else self._earlier_or_new_seed()
-        self.seeds_env = "seed" in asked or _is_recipe(asked.get("env")) or is_made_here(asked["env"])
+        env, has_seed = asked.get("env"), "seed" in asked and config.seeds_env
+        self.seeds_env = has_seed or _is_recipe(env) or is_made_here(env) or _was_never_seeded(env)
         """An env object keeps the seed that its owner gave it, unless `learn` was given one."""
         self._uses_preset = asked.get(
             "preset", not hasattr(asked.get("env"), "step_wait") or _is_gymnasium(asked["env"])
@@ -69,12 +75,19 @@ class Setup:
         self._earlier = self.files.earlier if self.restored and self._uses_preset else {}
         set_global_seeds(self.seed)
         self.env: Any
+        self.recipe: EnvRecipe | None = None
+        """Of an env that was given by its id."""
+        self.wrapping: EnvRecipe | None = None
+        """Has the wrappers and the stack that any other env got."""
         self.env, family = self._make_env(start) if algorithm.needs_env or "env" in asked else (None, "other")
         if isinstance(start, OldModel):
             start = start_model.converted_for(start, EnvSpec.of(self.env), algorithm, given)
         self.saved_model: State | None = start
         cleanup.enter_context(scaling_as(start))
         self.arguments = self._settle(family)
+        self.settled = self.arguments | {"network_kwargs": dict(self.arguments["network_kwargs"])}
+        """A copy, from before the algorithm fills in what follows from them."""
+        self.given = {name: value for name, value in given.items() if name not in config.defaults}
         if self.env is not None:
             self.env = self._with_normalizer(self.env, family)
             spaces = {"observation_space": self.env.observation_space, "action_space": self.env.action_space}
@@ -136,10 +149,17 @@ class Setup:
             if is_asked_for and self.options.eval_env is None and "eval_env" not in self.given:
                 self.options = dataclasses.replace(self.options, eval_env=recipe.env_id)
         else:
-            venv, family = env_making.env_from_object(asked, algorithm, self._uses_preset, earlier_count)
+            venv, family = env_making.env_from_object(asked, algorithm, self._uses_preset, earlier_count, start)
         if _is_recipe(env) or is_made_here(env):
             stays_open = getattr(self.options, "open_envs", None) is not None
             self._cleanup.push(lambda kind, *_: None if stays_open and kind is None else venv.close())
+        self.recipe, self.wrapping = recipe if _is_recipe(env) else None, vars(venv).get("_wrapping")
+        added = self.recipe or self.wrapping
+        if self.restored:
+            wrapping.check_same(wrapping.saved_in(self.restored.model), added or venv._recipe(), self.files.folder)
+        if not isinstance(self.options.eval_env, str | None):
+            self.options = dataclasses.replace(self.options, eval_env=wrapping.like(added, self.options.eval_env))
+            self.given |= {"eval_env": self.options.eval_env} if "eval_env" in self.given else {}
         return venv, family
 
     def _env_preset(self, family: str) -> dict[str, Any]:
@@ -246,6 +266,12 @@ def _env_has_scale(start: Any, scale: float | None) -> bool:
 
 def _is_recipe(env: Any) -> bool:
     return env is None or isinstance(env, str | EnvRecipe)
+
+
+def _was_never_seeded(env: Any) -> bool:
+    """As after `gymnasium.make`. Left alone, it would draw a seed that no record has."""
+    is_plain = all(type(wrapper).__module__.startswith("gymnasium.") for wrapper in wrappers_of(env))
+    return is_plain and isinstance(env, gymnasium.Env) and env.unwrapped._np_random is None
 
 
 def _is_gymnasium(env: Any) -> bool:

@@ -4,7 +4,7 @@ import argparse
 import functools
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import gymnasium
@@ -13,6 +13,7 @@ from baselines import logger
 from baselines._arguments import Count, Natural, PathLike, Seed, conform
 from baselines._envs.ids import family_of, make_registered, needs_own_process, resolve_id
 from baselines._envs.pool_ids import is_pool_id
+from baselines._envs.user_wrappers import given_wrappers
 from baselines._errors import UsageError
 from baselines._flag_values import parse_unknown_args, typed
 from baselines._flags import arg_parser, common_arg_parser
@@ -59,6 +60,7 @@ def make_vec_env(
     gamestate: str | None = None,
     initializer: Callable[..., None] | None = None,
     force_dummy: bool = False,
+    wrappers: Sequence[Any] = (),
 ) -> VecEnv:
     """`num_env` envs from `make_env`, monitored in the logger's folder.
 
@@ -83,10 +85,13 @@ def make_vec_env(
         env_kwargs=env_kwargs,
         logger_dir=logger.get_dir(),
         initializer=initializer,
+        wrappers=given_wrappers(wrappers),
     )
     subranks = range(start_index, start_index + num_env)
     set_global_seeds(seed)
     if is_pool_id(env_id):
+        if wrappers:
+            raise UsageError(f"The envs of {env_id} run inside EnvPool, and take no wrappers. Use Gymnasium's id.")
         for subrank in subranks if initializer else ():
             make.keywords["initializer"](mpi_rank=rank, subrank=subrank)
         options = dict(env_kwargs or {}), dict(wrapper_kwargs or {}), reward_scale
@@ -123,11 +128,12 @@ def make_env(
     env_kwargs: dict[str, Any] | None = None,
     logger_dir: PathLike | None = None,
     initializer: Callable[..., None] | None = None,
+    wrappers: Sequence[Any] = (),
 ) -> gymnasium.Env:
     """One env with a `Monitor` and the wrappers of its family, which `env_type=None` detects.
 
     Its first reset uses `seed + subrank`. `initializer(mpi_rank=, subrank=)` is called before anything else.
-    `flatten_dict_observations=None` flattens a Dict unless it holds an image.
+    `flatten_dict_observations=None` flattens a Dict unless it holds an image. `wrappers` are as in `learn`.
     A `render_mode` in `env_kwargs` applies to this env only: a model that is trained on it doesn't keep it.
     """
     if initializer is not None:
@@ -143,6 +149,7 @@ def make_env(
         reward_scale,
         flatten_dict_observations,
         gamestate,
+        wrappers=given_wrappers(wrappers),
     )
     return recipe.build(
         seed=None if seed is None else int(seed) + subrank,

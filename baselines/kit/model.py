@@ -235,7 +235,8 @@ class Model:
         saved = copy.deepcopy(self.get_state())
         own = self._network.apart_from(self.layers) if self._has_own_network() else None
         other = _restored(self._definition, saved, own or _network_in(saved))
-        other.spec.recipe = self.spec.recipe  # a file's would withhold what may name a path
+        # A file's would withhold what may name a path or a module.
+        other.spec.recipe, other.spec.wrapping = self.spec.recipe, self.spec.wrapping
         return other
 
     def __copy__(self) -> "Model":
@@ -245,7 +246,8 @@ class Model:
         names = [x["name"] for x in (self.description["policy"], self.description.get("value")) if isinstance(x, dict)]
         factories = {name: models.get_network_builder(name) for name in names}  # the other process may lack them
         network = self._network.apart_from() if self._has_own_network() else None
-        return _unpickled, (self.get_state(), pickled((self._definition, network, factories, self.spec.recipe)))
+        recipes = self.spec.recipe, self.spec.wrapping
+        return _unpickled, (self.get_state(), pickled((self._definition, network, factories, recipes)))
 
     def _has_own_network(self) -> bool:
         return None in (self.description["policy"], self.description.get("value", ""))
@@ -349,8 +351,8 @@ def _restored(algorithm: Algorithm, saved: State, network: Network) -> Model:
 
 def _unpickled(saved: State, objects: bytes) -> Model:
     with keeping_global_random_state():  # each new layer draws its seeds
-        algorithm, network, factories, recipe = pickle.loads(objects)  # noqa: S301 - the caller is unpickling already
+        algorithm, network, factories, recipes = pickle.loads(objects)  # noqa: S301 - the caller is unpickling already
     models._factories.update(factories | models._factories)
     model = _restored(algorithm, saved, network or _network_in(saved))
-    model.spec.recipe = recipe
+    model.spec.recipe, model.spec.wrapping = recipes
     return model

@@ -17,6 +17,7 @@ from baselines._storage.model_file import model_file_in
 from baselines._storage.state_file import State
 from baselines._tensor.building import Surroundings, within
 from baselines._training.keywords import RUN_OPTIONS, SHARED_OPTIONS
+from baselines._training.repeating import train_with_config
 from baselines._training.setup import Setup
 from baselines.kit.model import Model
 from baselines.kit.networks import Network
@@ -161,7 +162,8 @@ def _registered(definition: Algorithm, body: Callable[P, Any]) -> Callable[P, Mo
             *args,
             **{key: x for key, x in keywords.items() if key in definition.options and key in signature.parameters},
         )
-        return _train(definition, body, dict(bound.arguments) | keywords)
+        given, train = dict(bound.arguments) | keywords, functools.partial(_train, definition, body)
+        return train(given) if given.get("config") is None else train_with_config(train, definition, given)
 
     own = dict(definition.options)
     options = own | {key: option for key, option in (SHARED_OPTIONS | RUN_OPTIONS).items() if key not in own}
