@@ -17,6 +17,7 @@ import gymnasium
 from baselines._arguments import options_of, takes_any_keyword
 from baselines._envs.old_protocol import as_gymnasium_env
 from baselines._errors import UsageError, suggest
+from baselines._limits import check_option
 from baselines._storage.stored_text import may_name_path_or_module
 
 _GYMNASIUM = "gymnasium.wrappers"
@@ -89,6 +90,7 @@ def _stored(item: Any) -> UserWrapper:
     if isinstance(item, str) and item.startswith("<"):
         return UserWrapper(item)
     module, name, keywords = _parts(item)
+    check_option("frame_stack", keywords.get("stack_size"))
     withheld = UserWrapper(_text(module, name, keywords))
     has_path = any(isinstance(x, str) and may_name_path_or_module(key, x) for key, x in keywords.items())
     if module not in _STOCK_MODULES or _NOT_FOR_FILES.fullmatch(name) or "." in name or has_path:
@@ -127,7 +129,9 @@ def _of_object(function: Any) -> UserWrapper:
 def _member(module: str, name: str) -> Any:
     try:
         home = importlib.import_module(module)
-        function = functools.reduce(lambda owner, part: getattr(owner, part, None), name.split("."), home)
+        function: Any = home
+        for part in name.split("."):
+            function = getattr(function, part, None)
     except (ImportError, gymnasium.error.DependencyNotInstalled) as error:
         raise UsageError(
             f"The wrapper {module}:{name} can't be imported ({error}). Install its module, or start in its folder."
@@ -140,12 +144,13 @@ def _member(module: str, name: str) -> Any:
 
 
 def _check_keywords(name: str, function: Any, keywords: Mapping[str, Any]) -> None:
+    call = function.__init__ if inspect.isclass(function) else function
     try:
-        options = list(options_of(function.__init__ if isinstance(function, type) else function).values())
+        options = list(options_of(call).values())
     except ValueError:  # compiled code may have no signature
         return
-    known = {option.name: option for option in options[2 if isinstance(function, type) else 1 :]}
-    for key in (key for key in keywords if key not in known and not takes_any_keyword(function)):
+    known = {option.name: option for option in options[1 if call is function else 2 :]}
+    for key in (key for key in keywords if key not in known and not takes_any_keyword(call)):
         advice = suggest(key, known) if known else "It takes none."
         raise UsageError(f"The wrapper {name} has no keyword {key!r}. {advice}")
     for key in (key for key in known if key not in keywords and known[key].default is inspect.Parameter.empty):

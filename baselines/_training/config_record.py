@@ -20,7 +20,7 @@ from baselines._training.keywords import RUN_OPTIONS, SHARED_OPTIONS
 from baselines._training.repeating import EndOfStage
 from baselines._training.setup import Setup
 
-_HEADING = "The settings of this run. To repeat it: baselines train --config=config.yaml"
+_HEADING = "The settings of this run. To repeat it: baselines train --config=<this file>"
 _NOT_RECORDED = ("log_path", "save_path", "resume", "progress", "config", "options", "preset", "network_kwargs")
 _OF_ENV = ("env", "env_type", "env_kwargs", "wrappers", "frame_stack", "gamestate", "num_env", "normalize")
 _NOTES = {
@@ -113,7 +113,8 @@ def _of_env(setup: Setup, earlier: dict[str, Any]) -> dict[str, Any]:
     recipe, added, has_start = setup.recipe, setup.recipe or setup.wrapping, setup.load_path is not None
     values: dict[str, Any] = {"env": recipe.env_id if recipe else _Unwritable}
     if recipe:
-        values["env"] = ":".join(filter(None, [":" not in recipe.env_id and recipe.withheld_module, recipe.env_id]))
+        if recipe.withheld_module and ":" not in recipe.env_id:
+            values["env"] = f"{recipe.withheld_module}:{recipe.env_id}"
         if recipe.env_type in (*FAMILIES, "other") and recipe.env_type != family_of(recipe.env_id):
             values["env_type"] = recipe.env_type
         if recipe.env_kwargs:

@@ -27,6 +27,7 @@ RECORD_KEYS = ("chosen", "needs", "ranks", "load_sha256", "seed_env", "earlier_b
 """Those of a run's config.yaml that are no flags."""
 _FOR_ONE_CALL = ("log_path", "save_path", "resume", "play", "config")
 _ONLY_IN_PYTHON = ("callbacks", "comm", "options")
+_OF_OTHER_COMMANDS = {"search": "tune", "trials": "tune", "grid": "sweep"}
 _OTHER_NAMES = {
     **{"n_timesteps": "num_timesteps", "learning_rate": "lr", "n_envs": "num_env", "env_wrapper": "wrappers"},
     **{"algo": "alg", "algorithm": "alg", "env_id": "env", "policy": "network", "n_steps": "nsteps"},
@@ -93,8 +94,10 @@ def check_may_choose(settings: Mapping[str, Any], given: Mapping[str, Any]) -> N
 
 
 def _config_of(settings: dict[str, Any], given: Mapping[str, Any], algorithm: Algorithm | None) -> Config:
-    if "search" in settings:
-        raise UsageError("search is for tuning. Use baselines tune --config, or remove that key.")
+    for key in settings.keys() & _OF_OTHER_COMMANDS:
+        raise UsageError(
+            f"{key} is no key for training. Use baselines {_OF_OTHER_COMMANDS[key]} --config, or remove it."
+        )
     record = {name: settings.pop(name) for name in RECORD_KEYS if settings.get(name) is not None}
     if algorithm is not None:
         settings.pop("alg", None)

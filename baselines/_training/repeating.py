@@ -35,7 +35,7 @@ def train_with_config(train: Callable[[dict[str, Any]], Any], algorithm: Algorit
     of_run = {name: given.pop(name) for name in RUN_OPTIONS if name in given and name not in algorithm.options}
     options = dataclasses.replace(options, **{name: x for name, x in of_run.items() if x is not None})
     ranks = Communicator(given.get("comm"))
-    folder = ranks.broadcast(options.log_path or logger.get_dir())
+    folder: Any = ranks.broadcast(options.log_path or logger.get_dir())
     options = dataclasses.replace(options, log_path=options.log_path or (None if logger._chosen_dir() else folder))
     checkpoints = checkpoints_in(Path(folder).expanduser()) if options.resume else []
     done = ranks.broadcast(max((checkpoint.steps for checkpoint in checkpoints if checkpoint.is_finished), default=0))

@@ -25,7 +25,8 @@ class SharedOptions:
         num_env: Envs on each rank, for an id or a function.
         env_type: The family whose presets and wrappers apply, such as mujoco. By default it is detected.
         env_kwargs: Keywords for gymnasium.make.
-        wrappers: Wrappers for each env, from the inside out: classes, functions of an env, or "module:Name".
+        wrappers: Wrappers for each env, from the inside out: classes, functions of an env, or text such as
+            "module:Name" and "TimeLimit(max_episode_steps=50)". Logged returns are those that they give.
         frame_stack: The number of recent observations that the policy sees.
         normalize: Whether to normalise observations and rewards by running statistics.
         reward_scale: Multiplies the rewards for learning.

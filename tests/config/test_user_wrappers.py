@@ -115,7 +115,7 @@ def test_a_wrapper_sees_a_dict_before_it_is_flattened():
 
 @pytest.mark.parametrize(
     ("space", "shape"),
-    [(spaces.Discrete(4), (3,)), (NESTED, (15,)), (spaces.Box(0, 255, (3, 8, 8), np.uint8), (9, 8, 8))],
+    [(spaces.Discrete(4), (3,)), (NESTED, (15,)), (spaces.Box(0, 255, (1, 12, 12), np.uint8), (3, 12, 12))],
 )
 def test_a_stack_of_any_observations_fits_predict(space, shape):
     model = toy.train("run", "AnySpace-v0", 4, env_kwargs={"observation_space": space}, frame_stack=3, network="mlp")
