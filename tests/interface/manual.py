@@ -13,7 +13,7 @@ from tests.interface.tables import commands, flags_of, public_modules
 from tests.support import ROOT
 
 PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))]
-_FILE_ENDINGS = ("md", "py", "json", "csv", "txt", "pkl", "npz", "png", "safetensors")
+_FILE_ENDINGS = ("md", "py", "json", "csv", "txt", "pkl", "npz", "png", "safetensors", "yaml")
 _FORMATS = {"baselines.model", "baselines.checkpoint", "baselines.variables"}
 _PLACEHOLDERS = {"--OPTION", "--name", "--no-name"}
 _FOREIGN_OR_GONE = {
