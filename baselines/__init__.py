@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any
 from baselines._errors import NonFiniteError, UsageError
 
 if TYPE_CHECKING:
+    from baselines._cli.tune_call import tune
     from baselines._export.exporting import export
     from baselines._loading import load
     from baselines._training.callbacks import Callback, RunStatus, StopAtReturn
     from baselines._training.evaluation import Evaluation, evaluate
     from baselines._training.options import RunOptions
     from baselines._training.recording import record
+    from baselines._tune.verdict import Tuning
 
 __version__ = "1.0.0"
 __all__ = [
@@ -21,11 +23,13 @@ __all__ = [
     "RunOptions",
     "RunStatus",
     "StopAtReturn",
+    "Tuning",
     "UsageError",
     "evaluate",
     "export",
     "load",
     "record",
+    "tune",
 ]
 
 # Imported on first use, so that `from baselines import logger` stays light.
@@ -39,6 +43,8 @@ _HOMES = {
     "export": "baselines._export.exporting",
     "load": "baselines._loading",
     "record": "baselines._training.recording",
+    "tune": "baselines._cli.tune_call",
+    "Tuning": "baselines._tune.verdict",
 }
 
 

@@ -19,6 +19,7 @@ _COMMANDS = {
     "export": ("baselines._cli.export", "Write a model's policy as ONNX or a SavedModel."),
     "plot": ("baselines._cli.plot", "Draw the learning curves of runs."),
     "sweep": ("baselines._cli.sweep", "Train on a grid of algorithms, envs, options and seeds."),
+    "tune": ("baselines._cli.tune", "Search for hyperparameters, and check the best on fresh seeds."),
     "report": ("baselines._cli.report", "Compare runs on one page, with statistics."),
 }
 

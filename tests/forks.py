@@ -105,7 +105,7 @@ def _serve():
     from baselines._tensor.quick_import import claim_process
 
     claim_process()
-    for module in ("__main__", "run", "ppo2", "_cli.sweeping", "_sweep.runner"):
+    for module in ("__main__", "run", "ppo2", "_cli.sweeping", "_cli.tuning", "_tune.journal"):
         importlib.import_module(f"baselines.{module}")
     children = set()
     for line in sys.stdin:

@@ -10,11 +10,12 @@ from baselines._sweep.processes import one_thread
 def main(args: Sequence[str]) -> None:
     with exiting_on_bad_input(), one_thread():
         # Only now: NumPy starts its threads when it is imported, and a process with threads can't fork its jobs.
+        from baselines._cli.sweep_settings import given_flags
         from baselines._cli.sweeping import sweep
         from baselines.bench.benchmarks import list_benchmarks
 
         parser = _parser(list_benchmarks())
-        sweep(*parser.split(args), parser.flag_names)
+        sweep(given_flags(parser, args, has_axes=True), parser.flag_names)
 
 
 def _parser(suites: Sequence[str]) -> Parser:
@@ -27,19 +28,18 @@ def _parser(suites: Sequence[str]) -> Parser:
         "values. baselines train --alg=ALG --help lists an algorithm's options.",
     )
     add = parser.add_argument
-    add("--log_path", required=True, metavar="DIR", help="The sweep's folder. Each job gets one of its own in it.")
+    add("--log_path", metavar="DIR", help="The sweep's folder. Each job gets one of its own in it.")
+    add("--config", metavar="FILE", help="A YAML file of settings, with the axes under grid. Flags override it.")
     add("--suite", metavar="NAME", help=f"Envs with their steps and seeds, instead of --env: {', '.join(suites)}.")
     add(
         "--seeds",
         metavar="N",
         help="How many seeds, from 0 or from --seed. Default: those that --seed lists, the suite's, or else 1.",
     )
-    add("--jobs", metavar="N", help="Jobs at a time, each with one thread. Default: one for each core.")
+    add("--jobs", metavar="N", help="Jobs at a time, each with one thread. Default: one for each core or rank.")
     add(
         "--dry_run",
         nargs="?",
-        const="true",
-        default="false",
         metavar="BOOL",
         help="Checks the jobs and prints them as shell commands, one a line. Writes no file.",
     )

@@ -8,7 +8,7 @@ import os
 import shlex
 import sys
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
 from typing import Any
 
@@ -17,9 +17,12 @@ from baselines._cli import options, train
 from baselines._cli.parsing import Parser
 from baselines._errors import UsageError, suggest
 from baselines._flags import add_common_flags
+from baselines._mpi.launcher import usable_cores
+from baselines._stored_settings import is_storable
 from baselines._sweep.grid import Grid, jobs_of
 from baselines._sweep.jobs import LIMITS, Job, as_arguments
 from baselines._sweep.processes import become_child
+from baselines._sweep.workers import Children
 from baselines._tensor.quick_import import claim_process
 from baselines._training.env_making import env_type_and_id
 from baselines._training.keywords import algorithm_flags, known_flags, learn_preset
@@ -27,8 +30,10 @@ from baselines._training.limits import Limits
 
 
 @contextlib.contextmanager
-def checkers(context: Any, count: int) -> Iterator[Executor]:
-    pool = ProcessPoolExecutor(count, context, _become_checker, (os.getpid(),))
+def checkers(children: Children, count: int) -> Iterator[Executor]:
+    pool = ProcessPoolExecutor(
+        min(count, usable_cores()), children.context, _become_checker, (os.getpid(), children.prepare)
+    )
     try:
         yield pool
     except BrokenExecutor:
@@ -39,13 +44,17 @@ def checkers(context: Any, count: int) -> Iterator[Executor]:
         pool.shutdown(cancel_futures=True)
 
 
-def _become_checker(sweep_pid: int) -> None:
+def _become_checker(sweep_pid: int, prepare: Callable[[], object]) -> None:
     become_child(sweep_pid)
     claim_process()
+    prepare()
 
 
-def list_jobs(grid: Grid, own_flags: Sequence[str]) -> list[Job]:
-    """With current env ids, and each option given to the jobs that can use it. Every value is parsed."""
+def list_jobs(grid: Grid, own_flags: Sequence[str], of_file: Collection[str]) -> list[Job]:
+    """With current env ids, and each option given to the jobs that can use it. Every value is parsed.
+
+    `of_file` names the options that a config chose.
+    """
     tasks = [dataclasses.replace(task, env=env_type_and_id(task.env, None)[1]) for task in grid.tasks]
     parser = Parser(add_help=False)
     add_common_flags(parser)
@@ -65,8 +74,14 @@ def list_jobs(grid: Grid, own_flags: Sequence[str]) -> list[Job]:
         known, is_open = known_flags(find_algorithm(alg), [network] if network else sorted({"mlp", "cnn", *presets}))
         all_known.update(known)
         for name in grid.options.keys() & known.keys():
+            if name in of_file and name != "eval_env" and not is_storable(known[name]):
+                raise UsageError(f"A config never chooses a path to write. Remove {name}, and give --{name}.")
             for text in grid.options[name]:
-                options.parse_flag(name, text, known[name])
+                try:
+                    options.parse_flag(name, text, known[name])
+                except UsageError as error:
+                    is_axis = name in of_file and text.startswith("[")
+                    raise UsageError(str(error) + " A sweep's config lists its axes under grid." * is_axis) from None
         return {*known, *parser.flag_names, *(grid.options.keys() - of_algorithms if is_open else ())}
 
     jobs = jobs_of(dataclasses.replace(grid, tasks=tasks), options_for)
@@ -89,23 +104,30 @@ def rehearse_all(pool: Executor, jobs: Sequence[Job]) -> None:
     distinct = {tuple(item for item in job.flags.items() if item[0] != "seed"): job for job in jobs}
     if len(distinct) > 20:
         print(f"Checking {len(distinct):,} combinations.", file=sys.stderr, flush=True)
-    list(pool.map(_rehearse, distinct.values()))
+    for job, fault in zip(distinct.values(), pool.map(fault_of, distinct.values()), strict=True):
+        if fault is not None:
+            shown = as_arguments({name: text for name, text in job.flags.items() if name != "seed"})
+            raise UsageError(f"No job was started, because {shlex.join(shown)} can't run: {fault}")
 
 
-def _rehearse(job: Job) -> None:
-    """Give the job's command no steps: it then makes its env and its model, and touches no file."""
+def fault_of(job: Job) -> str | None:
+    try:
+        rehearse(job)
+    except UsageError as error:
+        return str(error)
+    return None
+
+
+def rehearse(job: Job) -> Any:
+    """Give the job's command no steps: it then makes its env and returns its model, and touches no file."""
     flags = {name: text for name, text in job.flags.items() if name not in (*LIMITS, "save_video_interval")}
+    Limits(*(options.parse_flag(name, job.flags.get(name, "0")) for name in LIMITS)).check(job.steps or 0)
     said = io.StringIO()
     try:
-        Limits(*(options.parse_flag(name, job.flags.get(name, "0")) for name in LIMITS)).check(job.steps or 0)
         with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(said):
-            train.main(as_arguments(flags | {"num_timesteps": "0"}))
-        return
+            return train.main(as_arguments(flags | {"num_timesteps": "0"}))
     except SystemExit:
         cause = said.getvalue().rpartition("error: ")[2]
-    except UsageError as error:
-        cause = str(error)
     except Exception:
         cause = traceback.format_exc()
-    shown = as_arguments({name: text for name, text in job.flags.items() if name != "seed"})
-    raise UsageError(f"No job was started, because {shlex.join(shown)} can't run: {cause.strip()}")
+    raise UsageError(cause.strip())

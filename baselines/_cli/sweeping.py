@@ -1,55 +1,46 @@
 """The course of a sweep: list the jobs, check them, run those that are left, and sum up."""
 
-import argparse
+import functools
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
-from baselines._algorithms import ALGORITHMS
-from baselines._arguments import Count
-from baselines._cli import sweep_checks, train
+from baselines._cli import sweep_checks, sweep_settings
+from baselines._cli.sweep_workers import Pool, train_job, with_pool
 from baselines._errors import UsageError
-from baselines._flag_values import parse_unknown_args, parse_value
-from baselines._mpi.launcher import is_launched, usable_cores
+from baselines._flag_values import parse_value
 from baselines._storage.atomic import check_writable_folder, remove_scraps
 from baselines._storage.locks import check_no_live_run, holding_folder
 from baselines._sweep import records
 from baselines._sweep.grid import DEFAULT_EVALUATIONS, Grid, read_grid
 from baselines._sweep.jobs import Job
-from baselines._sweep.processes import process_context
-from baselines._tensor.quick_import import claim_process
-from baselines._training.signals import StopRequests
+from baselines._sweep.runner import Runner
+from baselines._sweep.workers import Children
 
 
-def sweep(flags: argparse.Namespace, training_flags: Sequence[str], own_flags: Sequence[str]) -> None:
-    if is_launched():
-        raise UsageError("A sweep starts its own processes. Run it without mpiexec, or launch the lines of --dry_run.")
-    if not flags.log_path:
-        raise UsageError("--log_path is empty. Name the sweep's folder.")
-    grid = read_grid(parse_unknown_args(training_flags), flags.suite, flags.seeds)
-    at_once = usable_cores() if flags.jobs is None else parse_value("--jobs", flags.jobs, Count)
-    is_dry = parse_value("--dry_run", flags.dry_run, bool)
-    root = Path(flags.log_path).expanduser().absolute()
-    if is_dry and any("\n" in text for text in (str(root), *training_flags)):
+def sweep(given: dict[str, str], own_flags: Sequence[str]) -> None:
+    """`given` has the text of each flag."""
+    root = sweep_settings.folder_in(given, "sweep")
+    own, texts, of_file = sweep_settings.sweep_flags(given, own_flags)
+    is_dry = parse_value("--dry_run", own.get("dry_run", "false"), bool)
+    if is_dry and any("\n" in text for values in (given.values(), *texts.values()) for text in values):
         raise UsageError("--dry_run prints one job a line, and a flag holds a line break. Write it on one line.")
+
+    def lead(pool: Pool) -> None:
+        grid = read_grid(texts, own.get("suite"), own.get("seeds"))
+        _lead(root, grid, functools.partial(sweep_checks.list_jobs, grid, own_flags, of_file), is_dry, pool)
+
+    with_pool(lead, texts.get("alg", ["ppo2"]), own.get("jobs"), None if is_dry else root)
+
+
+def _lead(root: Path, grid: Grid, listing: Callable[[], list[Job]], is_dry: bool, pool: Pool) -> None:
     if not is_dry:
         if jobs := records.jobs_if_all_finished(root, grid):
             print(f"Nothing is left to do: {len(jobs):,} of {_jobs(len(jobs))} finished.\n{_next_step(root)}")
             return
         check_writable_folder(root, "--log_path")
-
-    # Checking its name has already imported an algorithm that isn't ours.
-    context = process_context(f"baselines.{alg}.{alg}" for alg in grid.algs if alg in ALGORITHMS)
-    with sweep_checks.checkers(context, min(at_once, len(grid.algs) * len(grid.tasks))) as checkers:
-        jobs = checkers.submit(sweep_checks.list_jobs, grid, own_flags).result()
-        if not is_dry:
-            check_no_live_run(root)
-        left = [job for job in jobs if not records.is_finished(root, job)]
-        for job in left:
-            records.check_can_go_on(root, job)
-        sweep_checks.rehearse_all(checkers, [job for job in left if not records.saved_steps(root, job)])
+    jobs, left = pool.workers.call(_checked_jobs, root, grid, listing, is_dry, pool.at_once)
     _tell_of_evaluation(grid)
     _tell_of_earlier_work(root, jobs, left)
     if is_dry:
@@ -60,7 +51,22 @@ def sweep(flags: argparse.Namespace, training_flags: Sequence[str], own_flags: S
     with holding_folder(root):
         remove_scraps(root)
         records.write_jobs(root, grid, jobs)
-        _run(root, context, len(jobs), left, at_once)
+        _run(root, pool, len(jobs), left)
+
+
+def _checked_jobs(
+    children: Children, root: Path, grid: Grid, listing: Callable[[], list[Job]], is_dry: bool, at_once: int
+) -> tuple[list[Job], list[Job]]:
+    """All jobs, and those that are left."""
+    with sweep_checks.checkers(children, min(at_once, len(grid.algs) * len(grid.tasks))) as checkers:
+        jobs = checkers.submit(listing).result()
+        if not is_dry:
+            check_no_live_run(root)
+        left = [job for job in jobs if not records.is_finished(root, job)]
+        for job in left:
+            records.check_can_go_on(root, job)
+        sweep_checks.rehearse_all(checkers, [job for job in left if not records.saved_steps(root, job)])
+    return jobs, left
 
 
 def _tell_of_evaluation(grid: Grid) -> None:
@@ -87,15 +93,14 @@ def _tell_of_earlier_work(root: Path, jobs: Sequence[Job], left: Sequence[Job]) 
         )
 
 
-def _run(root: Path, context: Any, total: int, left: Sequence[Job], at_once: int) -> None:
+def _run(root: Path, pool: Pool, total: int, left: Sequence[Job]) -> None:
     from baselines._sweep.display import Display  # slow to import, and a finished sweep has nothing to show
-    from baselines._sweep.runner import Runner
 
-    earlier, requests = total - len(left), StopRequests()
+    earlier, requests, at_once = total - len(left), pool.requests, pool.at_once
     print(f"{_jobs(total)} in {root}: {earlier:,} finished, {len(left):,} to run, {at_once} at a time.", flush=True)
     with requests.listening(), Display(root, total, earlier) as display:
-        runner = Runner(root, context, _train, display)
-        runner.run(left, at_once, should_stop=lambda: requests.received is not None)
+        runner = Runner(root, pool.workers, train_job, display)
+        runner.run(left, at_once, pool.should_stop)
 
     finished, failures = earlier + runner.finished, runner.failures
     for name, cause in failures.items():
@@ -108,11 +113,6 @@ def _run(root: Path, context: Any, total: int, left: Sequence[Job], at_once: int
         raise SystemExit(128 + requests.received)
     if failures:
         raise SystemExit(1)
-
-
-def _train(arguments: list[str]) -> None:
-    claim_process()  # a job that is no fork has yet to import TensorFlow
-    train.main(arguments)
 
 
 def _next_step(root: Path) -> str:

@@ -10,6 +10,7 @@ import os
 import re
 import sys
 import time
+from collections.abc import Mapping
 from typing import Any
 
 from baselines._errors import UsageError, install_hint
@@ -49,6 +50,11 @@ def is_launched() -> bool:
         return True
     size = _announced_size()
     return size > 1 if size else any(name in os.environ for name in _RANK)
+
+
+def without_launcher(variables: Mapping[str, str]) -> dict[str, str]:
+    """The environment for a child of a rank that is to be a plain process."""
+    return {name: x for name, x in variables.items() if not name.startswith(("PMI_", "PMIX_", "OMPI_", "MPI_LOCAL"))}
 
 
 def launcher_rank() -> int:

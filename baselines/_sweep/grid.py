@@ -17,7 +17,7 @@ from baselines.bench.benchmarks import get_benchmark
 DEFAULT_EVALUATIONS = 20
 _DEFAULT_STEPS = 10**6
 _REFUSED = {
-    "resume": "a sweep always goes on where it stopped",
+    "resume": "the same command always goes on where it stopped",
     "play": "baselines play shows a job's model afterwards",
     "save_path": "all jobs would write to that one place, and each job's folder has its model",
     "checkpoint_path": "all jobs would write to that one place, and each job's folder has its checkpoints",
@@ -48,11 +48,18 @@ def _is_offline(alg: str) -> bool:
     return alg in OFFLINE if alg in ALGORITHMS else find_algorithm(alg).is_offline  # ours needn't be imported for it
 
 
-def read_grid(texts: Mapping[str, str], suites: str | None, seed_count: str | None) -> Grid:
-    """`texts` has the flags of the training command. What needs a model or an env is checked later."""
-    for name in texts.keys() & _REFUSED.keys():
+def check_no_refused_flag(names: Collection[str]) -> None:
+    for name in _REFUSED.keys() & names:
         raise UsageError(f"Leave out --{name}: {_REFUSED[name]}.")
-    options = {name: split_values(name, text) for name, text in texts.items()}
+
+
+def read_grid(texts: Mapping[str, str | list[str]], suites: str | None, seed_count: str | None) -> Grid:
+    """`texts` has the flags of the training command, each as a comma list or as its values.
+
+    What needs a model or an env is checked later.
+    """
+    check_no_refused_flag(texts)
+    options = {name: split_values(name, text) if isinstance(text, str) else text for name, text in texts.items()}
     if "load_path" in options and "alg" not in options:
         raise UsageError("A sweep names its folders by algorithm. Give --alg together with --load_path.")
     algs, envs = options.pop("alg", ["ppo2"]), options.pop("env", None)

@@ -17,6 +17,7 @@ BOOKKEEPING = (
     *("checkpoint_interval", "keep_checkpoints", "save_interval", "policy_save_interval"),
     *(*EVALUATION, "nb_eval_steps"),
     *("log_interval", "print_freq", "progress", "save_video_interval", "save_video_length"),
+    *("info_keywords", "log_format"),
 )
 """These don't change what is learned."""
 

@@ -6,13 +6,12 @@ Importing this module must not load NumPy, which reads the thread limits only on
 import contextlib
 import ctypes
 import gc
-import importlib
 import multiprocessing
 import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -39,15 +38,14 @@ def one_thread() -> Iterator[None]:
         os.environ.update(before)
 
 
-def process_context(modules: Iterable[str]) -> Any:
-    """A multiprocessing context. Where that is safe, `modules` are imported once, here, and children are forks.
+def process_context(preload: Callable[[], object]) -> Any:
+    """A multiprocessing context. Where that is safe, `preload` imports once, here, and children are forks.
 
     A fork copies only one thread, so it is safe only if there is no other. Importing TensorFlow starts none, and
     running it does. So this process must never run it, nor import an env's module, which might.
     """
     if _is_only_thread():
-        for module in modules:
-            importlib.import_module(module)
+        preload()
         if _is_only_thread():
             gc.freeze()  # or each child's collector would write to, and so copy, all that was imported
             return multiprocessing.get_context("fork")
@@ -58,26 +56,35 @@ def _is_only_thread() -> bool:
     return sys.platform == "linux" and len(list(Path("/proc/self/task").glob("*"))) == 1
 
 
-def start_process(context: Any, command: Command, arguments: list[str], output: Path) -> Any:
-    """A process that calls `command(arguments)`, and adds what it prints to `output`."""
-    process = context.Process(target=_run, args=(os.getpid(), command, arguments, output))
+def start_process(
+    context: Any, prepare: Callable[[], object], command: Command, arguments: list[str], output: Path
+) -> Any:
+    """A process that calls `prepare()` and `command(arguments)`, and adds what it prints to `output`."""
+    process = context.Process(target=_run, args=(os.getpid(), prepare, command, arguments, output))
     # Until a fork has replaced the sweep's handlers, a request to stop would be lost on it.
-    is_fork = context.get_start_method() == "fork"
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS) if is_fork else None
-    try:
+    with holding_stop_signals() if context.get_start_method() == "fork" else contextlib.nullcontext():
         process.start()
-    finally:
-        if mask is not None:
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     return process
 
 
-def _run(sweep_pid: int, command: Command, arguments: list[str], output: Path) -> None:
+@contextlib.contextmanager
+def holding_stop_signals() -> Iterator[None]:
+    """They wait until the end. A process that is started meanwhile keeps them waiting."""
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS) if os.name == "posix" else None
+    try:
+        yield
+    finally:
+        if mask is not None:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+def _run(sweep_pid: int, prepare: Callable[[], object], command: Command, arguments: list[str], output: Path) -> None:
     with open(output, "ab") as file:
         os.dup2(file.fileno(), 2)
     become_child(sweep_pid)
     import numpy as np
 
+    prepare()
     np.random.seed()  # as in a new process: forks would otherwise all draw the same until the run seeds them
     command(arguments)
 
@@ -95,11 +102,18 @@ def become_child(sweep_pid: int) -> None:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
 
 
+def die_with(parent_pid: int) -> bool:
+    """Have the system kill this process when its parent ends, and say whether it can."""
+    if sys.platform != "linux" or ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL)) != 0:
+        return False
+    if os.getppid() != parent_pid:
+        os._exit(1)
+    return True
+
+
 def _end_with(sweep_pid: int) -> None:
     """At once and without a checkpoint, because the next sweep may already want the folder."""
-    if sys.platform == "linux" and ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL)) == 0:
-        if os.getppid() != sweep_pid:
-            os._exit(1)
+    if die_with(sweep_pid):
         return
 
     def watch(sweep: Any) -> None:

@@ -1,63 +1,62 @@
 """Working through the jobs, a few at a time."""
 
-import collections
-import os
 import re
 import signal
-from collections.abc import Callable, Sequence
-from multiprocessing.connection import wait
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING
 
-from baselines._stop_signals import POLITE_STOP, STOP_SIGNALS
-from baselines._sweep.display import Display
+from baselines._stop_signals import STOP_SIGNALS
 from baselines._sweep.jobs import Job
-from baselines._sweep.processes import Command, start_process
+from baselines._sweep.processes import Command
 from baselines._sweep.records import OUTPUT_FILE, clear_for_attempt, mark_finished
+from baselines._sweep.workers import Workers
+
+if TYPE_CHECKING:
+    from baselines._sweep.display import Display
 
 _SECONDS_BETWEEN_LOOKS = 0.5
 _STOPPED = [status for number in STOP_SIGNALS for status in (-number, 128 + number)]
 _ERROR_LINE = re.compile(r"^(?:error: |(?=[\w.]*(?:Error|Exception)\b))(.+)", re.MULTILINE)
 
 
-class _Attempt(NamedTuple):
-    job: Job
-    process: Any
-    output_start: int
+class JobsFailedError(RuntimeError):
+    """Jobs have failed whose results are needed."""
 
 
 class Runner:
     """Calls `train` with each job's flags, in a process of its own. `failures` has the causes, by the jobs' names."""
 
-    def __init__(self, root: Path, context: Any, train: Command, display: Display) -> None:
-        self._root, self._context, self._train, self._display = root, context, train, display
-        self._running: list[_Attempt] = []
+    def __init__(self, root: Path, workers: Workers, train: Command, display: "Display") -> None:
+        self._root, self._workers, self._train, self._display = root, workers, train, display
+        self._running: dict[str, Job] = {}
+        self._output_starts: dict[str, int] = {}
         self._is_stopping = False
         self.finished = 0
         self.failures: dict[str, str] = {}
 
-    def run(self, jobs: Sequence[Job], at_once: int, should_stop: Callable[[], bool]) -> None:
-        """Once `should_stop`, the running jobs write checkpoints and no others start. An exception kills them."""
-        waiting = collections.deque(jobs)
-        try:
-            while self._running or (waiting and not should_stop()):
-                while waiting and len(self._running) < at_once and not should_stop():
-                    self._start(waiting.popleft())
-                if self._running:
-                    wait([attempt.process.sentinel for attempt in self._running], _SECONDS_BETWEEN_LOOKS)
-                if should_stop() and not self._is_stopping:
-                    self._is_stopping = True
-                    for attempt in self._running:
-                        if attempt.process.is_alive():
-                            os.kill(attempt.process.pid, POLITE_STOP)
-                for attempt in [attempt for attempt in self._running if not attempt.process.is_alive()]:
-                    self._running.remove(attempt)
-                    self._conclude(attempt)
-                self._display.refresh()
-        finally:
-            for attempt in self._running:
-                attempt.process.kill()
-                attempt.process.join()
+    def run(self, jobs: Iterable[Job], at_once: int, should_stop: Callable[[], bool]) -> None:
+        """Once `should_stop`, the running jobs write checkpoints and no others start.
+
+        A job is only taken from `jobs` when there is room for it, so it may depend on the results until then.
+        """
+        waiting = iter(jobs)
+        while True:
+            while len(self._running) < at_once and not should_stop() and (job := next(waiting, None)):
+                self._start(job)
+            if not self._running:
+                return
+            ended = self._workers.wait(_SECONDS_BETWEEN_LOOKS)
+            if should_stop() and not self._is_stopping:
+                self._is_stopping = True
+                for name in self._running.keys() - ended.keys():
+                    self._workers.ask_to_stop(name)
+            for name, status in ended.items():
+                self._conclude(self._running.pop(name), status)
+            self._look()
+
+    def _look(self) -> None:
+        self._display.refresh()
 
     def _start(self, job: Job) -> None:
         folder = self._root / job.name
@@ -67,20 +66,18 @@ class Runner:
             clear_for_attempt(self._root, job)
             with open(folder / OUTPUT_FILE, "a", encoding="utf-8", errors="backslashreplace") as output:
                 print(f"$ {job.command(self._root)}", file=output)
-                start = output.tell()
-            process = start_process(self._context, self._train, job.arguments(self._root), folder / OUTPUT_FILE)
+                self._output_starts[job.name] = output.tell()
+            self._workers.start(job.name, self._train, job.arguments(self._root), folder / OUTPUT_FILE)
         except OSError as error:
             self._fail(job, f"It could not start: {error}")
         else:
-            self._running.append(_Attempt(job, process, start))
+            self._running[job.name] = job
 
-    def _conclude(self, attempt: _Attempt) -> None:
-        job, status = attempt.job, attempt.process.exitcode
-        attempt.process.close()
+    def _conclude(self, job: Job, status: int) -> None:
         if status in _STOPPED and self._is_stopping:
             self._display.ended(job, "stopped")
         elif status != 0:
-            self._fail(job, _cause(status, self._root / job.name / OUTPUT_FILE, attempt.output_start))
+            self._fail(job, self._cause(job, status))
         else:
             try:
                 mark_finished(self._root, job)
@@ -88,7 +85,14 @@ class Runner:
                 self._fail(job, f"Its end could not be recorded: {error}")
             else:
                 self.finished += 1
-                self._display.ended(job, "finished")
+                self._display.ended(job, "finished", self._result(job))
+
+    def _result(self, job: Job) -> str | None:
+        """Words for a finished job, in place of its latest metrics."""
+        return None
+
+    def _cause(self, job: Job, status: int) -> str:
+        return _cause(status, self._root / job.name / OUTPUT_FILE, self._output_starts[job.name])
 
     def _fail(self, job: Job, cause: str) -> None:
         self.failures[job.name] = cause

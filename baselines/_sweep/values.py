@@ -5,7 +5,7 @@ import hashlib
 import pprint
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from baselines._errors import UsageError
 from baselines._flag_values import guess_value
@@ -13,17 +13,28 @@ from baselines._formulas import Formula, calculate
 
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _QUOTES = ("'", '"')
+_LISTS = ("info_keywords", "log_format")
+"""Their commas are those of one value."""
 _LONGEST_VALUE, _LONGEST_NAME = 32, 160
 
 
 def split_values(name: str, text: str) -> list[str]:
     """Split at the commas outside brackets and quotes. Quotes around a whole value are dropped, and so are repeats."""
-    values: dict[str, str] = {}
+    if name in _LISTS and not text.startswith(("[", *_QUOTES)):
+        return [text]
+    values = []
     for part in map(str.strip, _parts(name, text)):
         value = part[1:-1] if part.startswith(_QUOTES) and part.endswith(part[0]) else part
         if not value:
             raise UsageError(f"--{name}={text} has an empty value. Put one comma, and no space, between two values.")
-        values.setdefault(canonical(value), value)
+        values.append(value)
+    return distinct(values)
+
+
+def distinct(texts: Iterable[str]) -> list[str]:
+    values: dict[str, str] = {}
+    for text in texts:
+        values.setdefault(canonical(text), text)
     return list(values.values())
 
 

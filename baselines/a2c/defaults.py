@@ -13,6 +13,16 @@ ENV_PRESETS: dict[str, dict[str, Any]] = {
     "other": {"num_env": 8, "normalize": True},
 }
 
+# What `baselines tune` searches.
+SEARCH_SPACE: dict[str, Any] = {
+    "lr": {"low": 3e-5, "high": 1e-2, "log": True},
+    "gamma": [0.9, 0.95, 0.98, 0.99, 0.995, 0.999],
+    "nsteps": [5, 8, 16, 32, 64],
+    "ent_coef": {"low": 1e-6, "high": 0.1, "log": True},
+    "vf_coef": {"low": 0.1, "high": 1.0, "log": True},
+    "num_hidden": [32, 64, 128, 256],
+}
+
 
 def atari() -> dict[str, Any]:
     return {}

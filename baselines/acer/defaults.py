@@ -10,6 +10,17 @@ ENV_PRESETS = normalized_unless_known(
     atari={"num_env": 16}, retro={"num_env": 8}, classic_control={"num_env": 8}, other={"num_env": 8}
 )
 
+# What `baselines tune` searches.
+SEARCH_SPACE: dict[str, Any] = {
+    "lr": {"low": 3e-5, "high": 1e-2, "log": True},
+    "gamma": [0.9, 0.95, 0.98, 0.99, 0.995, 0.999],
+    "nsteps": [8, 20, 32, 64],
+    "ent_coef": {"low": 1e-6, "high": 0.1, "log": True},
+    "q_coef": {"low": 0.1, "high": 1.0, "log": True},
+    "replay_ratio": [1, 2, 4, 8],
+    "num_hidden": [32, 64, 128, 256],
+}
+
 
 def atari() -> dict[str, Any]:
     return {"lrschedule": "constant"}

@@ -12,6 +12,16 @@ ENV_PRESETS: dict[str, dict[str, Any]] = {
     "other": {"num_env": 8, "normalize": True},
 }
 
+# What `baselines tune` searches.
+SEARCH_SPACE: dict[str, Any] = {
+    "lr": {"low": 0.02, "high": 1.0, "log": True},
+    "kfac_clip": {"low": 1e-4, "high": 1e-2, "log": True},
+    "gamma": [0.9, 0.95, 0.98, 0.99, 0.995, 0.999],
+    "nsteps": [8, 20, 32, 128, 512, 2500],
+    "ent_coef": {"low": 1e-6, "high": 0.1, "log": True},
+    "num_hidden": [32, 64, 128, 256],
+}
+
 
 def atari() -> dict[str, Any]:
     return {}

@@ -8,6 +8,17 @@ __all__ = ["classic_control", "dm_control", "mujoco", "other", "other_large"]
 
 ENV_PRESETS = normalized_unless_known(classic_control={"num_env": 4}, dm_control={"num_env": 4})
 
+# What `baselines tune` searches.
+SEARCH_SPACE: dict[str, Any] = {
+    "lr": {"low": 5e-5, "high": 5e-3, "log": True},
+    "gamma": [0.9, 0.95, 0.98, 0.99, 0.995, 0.999],
+    "n_step": [1, 3, 5],
+    "batch_size": [64, 128, 256],
+    "num_hidden": [64, 128, 256],
+    "action_noise": {"low": 0.05, "high": 0.5, "log": True},
+    "target_update_period": {"low": 10, "high": 250, "log": True},
+}
+
 
 def classic_control() -> dict[str, Any]:
     # With fewer random steps and longer returns, Pendulum's actor often sticks at full torque in one direction.

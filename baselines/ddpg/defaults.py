@@ -8,6 +8,18 @@ __all__ = ["classic_control", "mujoco", "other", "other_large"]
 
 ENV_PRESETS = normalized_unless_known()
 
+# What `baselines tune` searches.
+SEARCH_SPACE: dict[str, Any] = {
+    "actor_lr": {"low": 3e-5, "high": 3e-3, "log": True},
+    "critic_lr": {"low": 1e-4, "high": 5e-3, "log": True},
+    "gamma": [0.9, 0.95, 0.98, 0.99, 0.995, 0.999],
+    "n_step": [1, 3, 5],
+    "batch_size": [64, 128, 256],
+    "tau": {"low": 0.002, "high": 0.05, "log": True},
+    "num_hidden": [64, 128, 256],
+    "noise_type": ["normal_0.1", "normal_0.3", "ou_0.2", "adaptive-param_0.2"],
+}
+
 
 def classic_control() -> dict[str, Any]:
     return other_large() | {"num_hidden": 64, "batch_size": 128, "gamma": 0.98, "actor_lr": 1e-3, "critic_lr": 1e-3}

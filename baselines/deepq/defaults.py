@@ -8,6 +8,18 @@ __all__ = ["atari", "classic_control", "other", "other_large", "other_states", "
 
 ENV_PRESETS = normalized_unless_known(classic_control={"num_env": 4, "normalize": True}, toy_text={"num_env": 4})
 
+# What `baselines tune` searches.
+SEARCH_SPACE: dict[str, Any] = {
+    "lr": {"low": 3e-5, "high": 5e-3, "log": True},
+    "gamma": [0.9, 0.95, 0.98, 0.99, 0.995, 0.999],
+    "n_step": [1, 3, 5],
+    "batch_size": [32, 64, 128, 256],
+    "exploration_fraction": {"low": 0.02, "high": 0.5},
+    "exploration_final_eps": {"low": 0.005, "high": 0.2, "log": True},
+    "num_hidden": [32, 64, 128, 256],
+    "target_network_update_freq": {"low": 128, "high": 10_000, "log": True},
+}
+
 
 def atari() -> dict[str, Any]:
     return {

@@ -28,6 +28,19 @@ ENV_PRESETS: dict[str, dict[str, Any]] = {
     "other": {"normalize": True},
 }
 
+# What `baselines tune` searches.
+SEARCH_SPACE: dict[str, Any] = {
+    "lr": {"low": 3e-5, "high": 1e-2, "log": True},
+    "gamma": [0.9, 0.95, 0.98, 0.99, 0.995, 0.999],
+    "lam": [0.8, 0.9, 0.95, 0.98, 1.0],
+    "nsteps": [32, 64, 128, 256, 512, 1024, 2048],
+    "nminibatches": [1, 2, 4, 8, 16, 32],
+    "noptepochs": [3, 5, 10, 20],
+    "cliprange": [0.1, 0.2, 0.3],
+    "ent_coef": {"low": 1e-6, "high": 0.1, "log": True},
+    "num_hidden": [32, 64, 128, 256],
+}
+
 
 def mujoco() -> dict[str, Any]:
     return {

@@ -8,6 +8,16 @@ __all__ = ["atari", "classic_control", "other", "retro"]
 
 ENV_PRESETS = normalized_unless_known(**{name: {"num_env": 16} for name in __all__})  # each with a rate of exploration
 
+# What `baselines tune` searches.
+SEARCH_SPACE: dict[str, Any] = {
+    "lr": {"low": 5e-5, "high": 1e-2, "log": True},
+    "gamma": [0.95, 0.98, 0.99, 0.997],
+    "n_step": [1, 3, 5],
+    "batch_size": [16, 32, 64],
+    "exploration_final_eps": {"low": 0.01, "high": 0.4, "log": True},
+    "target_update_period": {"low": 16, "high": 2_500, "log": True},
+}
+
 
 def atari() -> dict[str, Any]:
     return {"network": "cnn"}

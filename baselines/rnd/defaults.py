@@ -13,6 +13,20 @@ ENV_PRESETS: dict[str, dict[str, Any]] = {
     "other": {"num_env": 8, "normalize": True},
 }
 
+# What `baselines tune` searches.
+SEARCH_SPACE: dict[str, Any] = {
+    "lr": {"low": 3e-5, "high": 1e-2, "log": True},
+    "gamma": [0.9, 0.95, 0.98, 0.99, 0.995, 0.999],
+    "lam": [0.8, 0.9, 0.95, 0.98, 1.0],
+    "nminibatches": [1, 2, 4, 8, 16, 32],
+    "noptepochs": [3, 5, 10, 20],
+    "ent_coef": {"low": 1e-6, "high": 0.1, "log": True},
+    "num_hidden": [32, 64, 128, 256],
+    "nsteps": [32, 64, 128, 256],
+    "int_coef": {"low": 0.05, "high": 4.0, "log": True},
+    "int_gamma": [0.9, 0.99],
+}
+
 
 def atari() -> dict[str, Any]:
     return {"log_interval": 1}

@@ -8,6 +8,18 @@ __all__ = ["classic_control", "mujoco", "other", "other_large"]
 
 ENV_PRESETS = normalized_unless_known()
 
+# What `baselines tune` searches.
+SEARCH_SPACE: dict[str, Any] = {
+    "lr": {"low": 5e-5, "high": 5e-3, "log": True},
+    "gamma": [0.9, 0.95, 0.98, 0.99, 0.995, 0.999],
+    "n_step": [1, 3, 5],
+    "batch_size": [64, 128, 256],
+    "tau": {"low": 0.002, "high": 0.05, "log": True},
+    "num_hidden": [64, 128, 256],
+    "action_noise": {"low": 0.05, "high": 0.5, "log": True},
+    "target_noise": {"low": 0.05, "high": 0.4, "log": True},
+}
+
 
 def classic_control() -> dict[str, Any]:
     return {"num_hidden": 64, "batch_size": 128, "lr": 1e-3, "gamma": 0.98, "learning_starts": 1000}

@@ -12,6 +12,18 @@ ENV_PRESETS: dict[str, dict[str, Any]] = {
     "other": {"normalize": True},
 }
 
+# What `baselines tune` searches.
+SEARCH_SPACE: dict[str, Any] = {
+    "max_kl": {"low": 0.001, "high": 0.05, "log": True},
+    "gamma": [0.9, 0.95, 0.98, 0.99, 0.995, 0.999],
+    "lam": [0.8, 0.9, 0.95, 0.98, 1.0],
+    "timesteps_per_batch": [256, 512, 1024, 2048, 4096],
+    "cg_damping": {"low": 0.001, "high": 0.3, "log": True},
+    "vf_stepsize": {"low": 1e-4, "high": 1e-2, "log": True},
+    "vf_iters": [3, 5, 10],
+    "num_hidden": [32, 64, 128, 256],
+}
+
 
 def atari() -> dict[str, Any]:
     return {

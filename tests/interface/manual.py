@@ -97,7 +97,7 @@ def _flags_in(text):
 @functools.cache
 def _accepted_by(command):
     flags = set(flags_of(command))
-    if command == "command sweep":
+    if command in ("command sweep", "command tune"):
         return flags | _accepted_by("command train")
     if command in ("command train", "script baselines.run"):
         functions = [*map(run.get_learn_function, ALGORITHMS), *models._factories.values()]

@@ -72,27 +72,41 @@ def has_ended(process):
 
 
 def test_a_sweep_that_is_killed_half_way_ends_as_an_unbroken_one(start, unbroken):
-    running = start(*GRID, "--log_path=all", TROUBLE="hang")
+    flags, names = [*ONE, f"--env={POLE},{SWING}", "--seeds=2", "--log_path=all"], NAMES[1::2]
+    running = start(*flags, TROUBLE="hang")
     wait_until(lambda: len(list(Path().glob("hangs-*"))) == 2)
-    assert f"Another run (process {running.pid} " in sweep(*GRID, "--log_path=all", status=2)[1]
+    assert f"Another run (process {running.pid} " in sweep(*flags, status=2)[1]
     jobs = psutil.Process(running.pid).children(recursive=True)
     assert [job.cmdline() for job in jobs] == 2 * [psutil.Process(running.pid).cmdline()]  # forks
 
     os.kill(running.pid, signal.SIGKILL)
     running.finish(-signal.SIGKILL)
     wait_until(lambda: all(map(has_ended, jobs)))
-    finished = [files_in(f"all/{name}") for name in NAMES[:4]]
+    finished = [files_in(f"all/{name}") for name in names[:2]]
 
-    assert "4 finished, 4 to run" in sweep(*GRID, "--log_path=all")[0]
-    assert [files_in(f"all/{name}") for name in NAMES[:4]] == finished
-    for name in NAMES[4:6]:
+    assert "2 finished, 2 to run" in sweep(*flags)[0]
+    assert [files_in(f"all/{name}") for name in names[:2]] == finished
+    for name in names[2:]:
         assert "Resuming at step 128 " in Path("all", name, "output.txt").read_text()
-    assert sorted(str(folder.relative_to("all")) for folder in Path("all").glob("*/*")) == sorted(NAMES)
-    results = [result_of(f"all/{name}") for name in NAMES]
-    assert results == [result_of(unbroken / name) for name in NAMES]
-    assert len(set(map(repr, results))) == 8
-    main(["report", "all", "-o", "report.html"])
+    assert sorted(str(folder.relative_to("all")) for folder in Path("all").glob("*/*")) == sorted(names)
+    results = [result_of(f"all/{name}") for name in names]
+    assert results == [result_of(unbroken / name) for name in names]
+    assert len({repr(result_of(unbroken / name)) for name in NAMES}) == 8
+    main(["report", str(unbroken), "-o", "report.html"])
     assert all(word in Path("report.html").read_text() for word in ("ppo2", "toy", "Pole-v0", "Swing-v0", "<svg"))
+
+
+def test_eight_jobs_on_three_ranks_give_the_same_weights_as_without_mpi(unbroken):
+    flags = [flag for flag in GRID if flag != "--jobs=2"]
+    result = run_python("-m", "baselines", "sweep", *flags, "--log_path=all", ranks=3)
+    assert result.stdout.count("8 to run, 3 at a time") == result.stdout.count("8 of 8 jobs finished") == 1
+    assert [result_of(f"all/{name}") for name in NAMES] == [result_of(unbroken / name) for name in NAMES]
+
+
+def test_ranks_pass_on_failures_signals_and_requests_to_stop():
+    run_python("-c", "from tests.sweep.ranks import main; main()", ranks=3)
+    ended = {"failing": 3, "pruned": -signal.SIGUSR1, "signalled": -signal.SIGUSR1}
+    assert [json.loads(Path(f"{rank}.json").read_text()) for rank in range(3)] == 3 * [[3, ended, signal.SIGTERM]]
 
 
 def test_a_finished_sweep_is_seen_to_be_so_without_tensorflow(unbroken):

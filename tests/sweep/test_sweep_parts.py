@@ -259,6 +259,6 @@ def test_a_process_with_threads_does_not_fork():
     done = threading.Event()
     threading.Thread(target=done.wait).start()
     try:
-        assert process_context([]).get_start_method() == "spawn"
+        assert process_context(tuple).get_start_method() == "spawn"
     finally:
         done.set()
