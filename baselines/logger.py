@@ -20,7 +20,15 @@ from baselines._arguments import PathLike
 from baselines._logs.events import TensorBoardOutputFormat
 from baselines._logs.formats import chosen_formats, make_output_format, open_outputs
 from baselines._logs.readers import read_csv, read_json, read_tb
-from baselines._logs.writers import CSVOutputFormat, HumanOutputFormat, JSONOutputFormat, KVWriter, SeqWriter
+from baselines._logs.trackers import TRACKERS
+from baselines._logs.writers import (
+    CSVOutputFormat,
+    HumanOutputFormat,
+    JSONOutputFormat,
+    KVWriter,
+    MessageOutput,
+    SeqWriter,
+)
 from baselines._mpi.launcher import launcher_rank
 from baselines.common.mpi_util import mpi_weighted_mean
 
@@ -173,18 +181,38 @@ def _in_this_thread(temporary: Logger) -> Iterator[None]:
         _of_this_thread.reset(token)
 
 
-def _of_run(folder: PathLike, is_root: bool) -> AbstractContextManager[None]:
+def _of_run(folder: PathLike, is_root: bool, log_format: Sequence[str] | None) -> AbstractContextManager[None]:
     """A logger for a run's own folder. Whatever the user has set up gets its rows too."""
-    outer, formats = _current_if_any(), chosen_formats(None, 0) if is_root else []
+    outer, formats = _current_if_any(), chosen_formats(log_format, 0) if is_root else []
     guests = outer.output_formats if outer else []
     if outer is Logger.DEFAULT:  # nobody chose its formats
         guests = guests[len(outer._formats) :] if outer else []
     elif outer and is_root:
-        formats = [name for name in dict.fromkeys(formats + outer._formats) if name != "stdout"]
+        wanted = dict.fromkeys(formats + (outer._formats if log_format is None else []))
+        formats = [name for name in wanted if name != "stdout" and not (name in TRACKERS and name in outer._formats)]
     opened = _open_logger(folder, formats, None, "", 0)
     opened._guests, opened.level = list(guests), outer.level if outer else INFO
     opened.output_formats += guests
+    if is_root and outer is Logger.DEFAULT and log_format is not None and "stdout" not in log_format:
+        opened.output_formats.append(MessageOutput())
     return _in_this_thread(opened)
+
+
+@contextmanager
+def _with_formats(current: Logger, folder: str, names: Sequence[str]) -> Iterator[None]:
+    """For a run in the logger's own folder: these formats for a while, and the outputs that the user made."""
+    before, formats = current.output_formats, current._formats
+    known = dict(zip(formats, before, strict=False))
+    added = {name: make_output_format(name, folder) for name in names if name not in known}
+    outputs: list[Any] = [(known | added)[name] for name in names] + before[len(formats) :]
+    outputs += [MessageOutput()] if "stdout" in formats and "stdout" not in names else []
+    current.output_formats, current._formats = outputs, list(names)
+    try:
+        yield
+    finally:
+        current.output_formats, current._formats = before, formats
+        for output in added.values():
+            output.close()
 
 
 def _current_if_any() -> Logger | None:
@@ -206,8 +234,8 @@ def configure(
 
     Args:
         dir: The folder. By default OPENAI_LOGDIR, or else a new temporary one.
-        format_strs: Any of stdout, log, csv, json and tensorboard. By default OPENAI_LOG_FORMAT (stdout,log,csv),
-            and OPENAI_LOG_FORMAT_MPI (log) on ranks above 0.
+        format_strs: Any of stdout, log, csv, json, tensorboard, wandb and mlflow. By default OPENAI_LOG_FORMAT
+            (stdout,log,csv), and OPENAI_LOG_FORMAT_MPI (log) on ranks above 0.
         comm: An MPI communicator over which `dumpkvs` averages. All its ranks must then dump together.
         log_suffix: Goes before each file's extension.
     """

@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import math
 import os
 import time
 import uuid
@@ -16,7 +17,8 @@ from baselines._arguments import PathLike
 from baselines._errors import UsageError, import_extra
 from baselines._logs.cells import plain_value, to_json
 from baselines._logs.files import files_in, warn
-from baselines._logs.writers import KVWriter
+from baselines._logs.tables import PROGRESS_KEYS
+from baselines._logs.writers import RunWriter, TrackedRun
 from baselines._storage.appending import Appender
 from baselines._storage.atomic import replacing
 from baselines._storage.locks import has_live_run, is_in_use, try_lock
@@ -30,8 +32,8 @@ def import_tensorboard(module: str = "compat.proto.event_pb2") -> Any:
     return import_extra(f"tensorboard.{module}", "tensorboard", "The tensorboard log format")
 
 
-class TensorBoardOutputFormat(KVWriter):
-    """Numbers become scalars and all else text. `step` counts the dumps from 1."""
+class TensorBoardOutputFormat(RunWriter):
+    """Numbers become scalars and all else text. `step` counts the dumps from 1, or a training run's steps."""
 
     def __init__(self, dir: PathLike) -> None:
         self._make_event = import_tensorboard().Event
@@ -40,8 +42,13 @@ class TensorBoardOutputFormat(KVWriter):
         self._folder.mkdir(parents=True, exist_ok=True)
         self._records: Any = None
         self.step = 1
+        self._run: TrackedRun | None = None
+        self._origin = 0
+        """Where a run's step 0 lies. If one logger serves several runs, each follows the last."""
 
     def writekvs(self, kvs: Mapping[str, Any]) -> None:
+        if self._run is not None:
+            self.step = self._origin + self._run.steps()
         event = self._make_event(wall_time=time.time(), step=self.step)
         for key, given in kvs.items():
             value = plain_value(given)
@@ -61,6 +68,38 @@ class TensorBoardOutputFormat(KVWriter):
     def close(self) -> None:
         if self._records is not None:
             self._records.close()
+
+    def _begin_run(self, run: TrackedRun) -> None:
+        """Write the settings, for the hparams dashboard and as text."""
+        self._run = run
+        event = self._make_event(wall_time=time.time(), step=self._origin + run.steps())
+        hparams = import_tensorboard("plugins.hparams.summary_v2").hparams_pb(run.settings, trial_id=run.key)
+        event.summary.ParseFromString(hparams.SerializeToString())
+        entry = event.summary.value.add(tag="settings")
+        entry.metadata.plugin_data.plugin_name, entry.tensor.dtype = "text", self._string_type
+        entry.tensor.tensor_shape.dim.add(size=1)  # so that `read_steps` doesn't take it for a row
+        # Indented, so that none of it is read as Markdown.
+        lines = (f"    {name}: {value}".replace("\n", " ") for name, value in run.settings.items())
+        entry.tensor.string_val.append(_encode("\n".join(lines)))
+        self._write(event)
+
+    def _end_run(self, ended: str, is_urgent: bool) -> None:
+        self._run, self._origin = None, self.step - 1
+
+    def _put_on_env_steps(self, steps: int, shelf: Path) -> None:
+        """Write the rows up to `steps` anew, for a checkpoint from when the axis counted dumps."""
+        files = sorted(self._folder.glob(f"{_PREFIX}*{_SUFFIX}"))
+        rows = read_steps(self._folder).values() if files else ()
+        self.close()
+        self._records = None
+        for file in files:
+            with replacing(shelf / self._folder.name / hidden_from_tensorboard(file.name)) as scratch:
+                file.rename(scratch)
+        for row in rows:
+            step = next((row[key] for key in PROGRESS_KEYS["timesteps"] if key in row), math.inf)
+            if step <= np.float32(steps):
+                self.step = min(int(step), steps)
+                self.writekvs(row)
 
     def _go_back_to(self, step: int, shelf: Path) -> None:
         """Go on from `step`, and move what was logged from there on to `shelf`."""
@@ -107,7 +146,7 @@ def read_steps(path: PathLike) -> dict[int, dict[str, Any]]:
         for entry in event.summary.value:
             if entry.HasField("simple_value"):
                 steps[event.step][entry.tag] = entry.simple_value
-            elif entry.HasField("tensor") and not entry.tensor.tensor_shape.dim:
+            elif entry.HasField("tensor") and not (entry.tensor.tensor_shape.dim or "_hparams_/" in entry.tag):
                 value = np.asarray(to_array(entry.tensor), object).item()
                 steps[event.step][entry.tag] = value.decode(errors="replace") if isinstance(value, bytes) else value
     return dict(sorted(steps.items()))

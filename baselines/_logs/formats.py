@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from baselines._arguments import PathLike
 from baselines._errors import UsageError, suggest
 from baselines._logs.events import TensorBoardOutputFormat, import_tensorboard
+from baselines._logs.trackers import TRACKERS, TrackerOutput, check_installed
 from baselines._logs.writers import CSVOutputFormat, HumanOutputFormat, JSONOutputFormat, KVWriter
 from baselines._storage.atomic import check_writable_folder
 
@@ -15,11 +16,13 @@ _FORMATS: dict[str, Callable[[str, str], KVWriter]] = {
     "json": lambda folder, suffix: JSONOutputFormat(os.path.join(folder, f"progress{suffix}.json")),
     "csv": lambda folder, suffix: CSVOutputFormat(os.path.join(folder, f"progress{suffix}.csv")),
     "tensorboard": lambda folder, suffix: TensorBoardOutputFormat(os.path.join(folder, f"tb{suffix}")),
+    "wandb": lambda folder, suffix: TrackerOutput("wandb", folder),
+    "mlflow": lambda folder, suffix: TrackerOutput("mlflow", folder),
 }
 
 
 def make_output_format(format: str, ev_dir: PathLike, log_suffix: str = "") -> KVWriter:
-    _check_format(format)
+    check_formats([format])
     os.makedirs(os.path.expanduser(ev_dir), exist_ok=True)
     return _FORMATS[format](os.fspath(ev_dir), log_suffix)
 
@@ -27,8 +30,7 @@ def make_output_format(format: str, ev_dir: PathLike, log_suffix: str = "") -> K
 def open_outputs(folder: str, format_strs: Sequence[str] | None, log_suffix: str, rank: int) -> list[KVWriter]:
     """Makes the folder, but only once all the formats are known to be usable."""
     names = chosen_formats(format_strs, rank)
-    for name in names:
-        _check_format(name)
+    check_formats(names)
     if names:
         check_writable_folder(folder, "the logger")
     os.makedirs(folder, exist_ok=True)
@@ -41,11 +43,20 @@ def chosen_formats(format_strs: Sequence[str] | None, rank: int) -> list[str]:
         on_root = os.getenv("OPENAI_LOG_FORMAT", "stdout,log,csv")
         format_strs = os.getenv("OPENAI_LOG_FORMAT_MPI", "log") if rank else on_root
     listed = format_strs.split(",") if isinstance(format_strs, str) else format_strs
-    return list(dict.fromkeys(name.strip() for name in listed if name.strip()))
+    names = dict.fromkeys(name.strip() for name in listed if name.strip())
+    return [name for name in names if not (rank and name in TRACKERS)]
 
 
-def _check_format(name: str) -> None:
-    if name not in _FORMATS:
-        raise UsageError(f"There is no log format {name!r}. {suggest(name, _FORMATS)}")
-    if name == "tensorboard":
-        import_tensorboard()
+def storable_formats(names: Sequence[str]) -> list[str]:
+    """Those that a stored file may choose: a tracker only if the user's environment says where it sends."""
+    return [name for name in names if name not in TRACKERS or any(map(os.getenv, TRACKERS[name].PLACE_VARIABLES))]
+
+
+def check_formats(names: Sequence[str]) -> None:
+    for name in names:
+        if name not in _FORMATS:
+            raise UsageError(f"There is no log format {name!r}. {suggest(name, _FORMATS)}")
+        if name == "tensorboard":
+            import_tensorboard()
+        elif name in TRACKERS:
+            check_installed(name)

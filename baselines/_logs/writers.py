@@ -2,7 +2,9 @@
 
 import contextlib
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TextIO
 
 from baselines._arguments import PathLike
@@ -29,6 +31,33 @@ class SeqWriter:
 
     def close(self) -> None:
         """Release what the output holds."""
+
+
+@dataclass(frozen=True)
+class TrackedRun:
+    """What an output may know of a training run."""
+
+    folder: Path
+    settings: Mapping[str, bool | int | float | str]
+    """With no secrets."""
+    key: str
+    """Letters and digits that stay the same across resumes."""
+    is_resumed: bool
+    steps: Callable[[], int]
+    attachments: Callable[[Path], list[Path]]
+    """Copies the finished model and its config into an empty folder, without their secrets."""
+    warn: Callable[[str], None]
+
+
+class RunWriter(KVWriter):
+    """An output whose axis counts the dumps from 1, or during a training run its steps."""
+
+    def _begin_run(self, run: TrackedRun) -> None:
+        raise NotImplementedError
+
+    def _end_run(self, ended: str, is_urgent: bool) -> None:
+        """`ended` is as in metadata.json."""
+        raise NotImplementedError
 
 
 class HumanOutputFormat(KVWriter, SeqWriter):
@@ -77,6 +106,13 @@ class HumanOutputFormat(KVWriter, SeqWriter):
             if not self._is_console:
                 raise
             self._fault = error  # a closed terminal or pipe mustn't cost the log files their row
+
+
+class MessageOutput(SeqWriter):
+    """Messages to the standard output, without tables."""
+
+    def writeseq(self, seq: Iterable[str]) -> None:
+        HumanOutputFormat(None).writeseq(seq)
 
 
 class JSONOutputFormat(KVWriter):

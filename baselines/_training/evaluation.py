@@ -18,7 +18,7 @@ from baselines._envs.acting import Actor
 from baselines._envs.ids import family_of
 from baselines._errors import UsageError
 from baselines._recipe import EnvRecipe
-from baselines._training.infos import is_success
+from baselines._training.infos import InfoSums, is_success
 from baselines.bench._monitors import episode_in, give_up_episode
 from baselines.common.cmd_util import _current_id
 from baselines.common.vec_env import VecEnv, VecNormalize
@@ -121,7 +121,10 @@ def _let_draw(env: Any) -> None:
         env.unwrapped.render_mode = "rgb_array"  # Gymnasium's envs read it at each drawing
 
 
-def play_episodes(act: Actor, venv: VecEnv, episodes: int, seed: int | None, max_episode_steps: int) -> Evaluation:
+def play_episodes(
+    act: Actor, venv: VecEnv, episodes: int, seed: int | None, max_episode_steps: int, sums: InfoSums | None = None
+) -> Evaluation:
+    """`sums` gets the infos of the episodes that count."""
     owed = np.bincount(np.arange(episodes) % venv.num_envs, minlength=venv.num_envs)
     finished: list[tuple[float, int, Any]] = []
     returns, lengths = np.zeros(venv.num_envs), np.zeros(venv.num_envs, int)
@@ -131,6 +134,9 @@ def play_episodes(act: Actor, venv: VecEnv, episodes: int, seed: int | None, max
         obs, rewards, dones, infos = venv.step(act(obs, dones, _infos_of_observations(venv, dones, infos)))
         returns += rewards
         lengths += 1
+        if sums is not None:
+            for index in np.flatnonzero(owed):
+                sums.add(infos[index])
         for index in np.flatnonzero(dones):
             episode = episode_in(infos[index])  # absent where only a life has ended
             if episode is not None and owed[index]:

@@ -25,8 +25,10 @@ class RunOptions:
         eval_episodes: Episodes in an evaluation.
         target_return: Stops the run once an evaluation reaches this, or without eval_env, the mean of the last
             100 training episodes (40 in trpo_mpi and gail).
-        callbacks: Functions that get a RunStatus after each update, and stop the run by returning True.
-        info_keywords: Keys of the env's infos, whose recent means are logged as info/<key>.
+        callbacks: Functions that get a RunStatus after each update, and stop the run by returning True. One with
+            get_state and set_state is kept in checkpoints.
+        info_keywords: Keys of the env's infos, whose recent means are logged as info/<key>, and those of an
+            evaluation as eval_info/<key>.
         log_format: Where the rows go, from stdout, log, csv, json, tensorboard, wandb and mlflow. By default
             OPENAI_LOG_FORMAT, or else stdout, log and csv.
         progress: Whether to show a progress bar instead of tables. By default a terminal or a notebook gets one, but
@@ -52,6 +54,11 @@ class RunOptions:
     def __post_init__(self) -> None:
         if callable(self.callbacks):
             object.__setattr__(self, "callbacks", [self.callbacks])
+        for name in ("info_keywords", "log_format"):
+            names = getattr(self, name)
+            names = names.split(",") if isinstance(names, str) else names
+            if isinstance(names, list | tuple) and all(isinstance(each, str) for each in names):
+                object.__setattr__(self, name, list(dict.fromkeys(filter(None, map(str.strip, names)))))
         for field in dataclasses.fields(self):
             object.__setattr__(self, field.name, conform(field.name, getattr(self, field.name), field.type))
 

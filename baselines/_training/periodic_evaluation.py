@@ -22,6 +22,7 @@ from baselines._training.evaluation import (
     play_episodes,
     with_env_masks,
 )
+from baselines._training.infos import InfoSums
 from baselines._training.options import RunOptions
 from baselines.bench._monitors import stop_writing_to
 from baselines.common.vec_env import VecEnv
@@ -60,6 +61,8 @@ class PeriodicEvaluation:
         self._keeper: EvaluationEnvKeeper | None = None
         self.lost: list[str] = []
         """What `set_state` could not restore of the env."""
+        self.infos: InfoSums | None = None
+        """On rank 0, those of the latest evaluation, if there are info_keywords."""
 
     def open(self, training_env: Any, cleanup: contextlib.ExitStack) -> None:
         if not (self._is_on and self._communicator.is_root):
@@ -115,11 +118,13 @@ class PeriodicEvaluation:
             return act(obs, starts, infos)
 
         longest = observer.max_episode_steps if observer else MAX_EPISODE_STEPS
+        self.infos = sums = InfoSums(keys) if (keys := self._options.info_keywords) else None
         with keeping_global_random_state():
             result = play_episodes(
-                watched if observer else act, self._env, self._options.eval_episodes, self._seed, longest
+                watched if observer else act, self._env, self._options.eval_episodes, self._seed, longest, sums
             )
-        return log_keys(result) | (observer.metrics(result) if observer else {})
+        of_infos = {f"eval_info/{key}": mean for key, mean in sums.means().items()} if sums else {}
+        return log_keys(result) | of_infos | (observer.metrics(result) if observer else {})
 
 
 def log_keys(result: Evaluation) -> dict[str, float]:

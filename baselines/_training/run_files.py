@@ -1,6 +1,9 @@
 """A run's hold on its folder and its logs."""
 
 import contextlib
+import functools
+import hashlib
+import secrets
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -10,7 +13,9 @@ from baselines import logger
 from baselines._arguments import PathLike
 from baselines._errors import UsageError
 from baselines._logs.events import TensorBoardOutputFormat
+from baselines._logs.formats import check_formats
 from baselines._logs.marks import cut_logs_back, mark_logs, new_shelf
+from baselines._logs.writers import RunWriter, TrackedRun
 from baselines._mpi.communicator import Communicator
 from baselines._storage.atomic import check_writable_folder, remove_scraps, replacing
 from baselines._storage.checkpoints import checkpoints_in
@@ -23,6 +28,7 @@ from baselines._training.agreement import check_shared_folder
 from baselines._training.checkpointing import Restored
 from baselines._training.metadata import describe, versions
 from baselines._training.options import RunOptions
+from baselines._training.tracking import copy_attachments
 
 
 class RunFiles:
@@ -33,6 +39,9 @@ class RunFiles:
     def __init__(self, options: RunOptions, communicator: Communicator) -> None:
         self._log_path, self._communicator = options.log_path, communicator
         communicator.together(lambda: check_writable_folder(options.log_path, "log_path") if options.log_path else None)
+        self._log_format = options.log_format
+        self._on_root(lambda: check_formats(options.log_format or ()))
+        self._writers: list[RunWriter] = []
         path = communicator.broadcast(options.log_path or logger._chosen_dir())
         self.is_chosen = path is not None
         self.earlier: dict[str, Any] = {}
@@ -56,7 +65,9 @@ class RunFiles:
             check_shared_folder(self._communicator, self.folder, self._log_path)
         current = logger._current_if_any()
         if self._log_path is not None and not (current and current.dir and _is_same(current.dir, self._log_path)):
-            cleanup.enter_context(logger._of_run(self._log_path, self._communicator.is_root))
+            cleanup.enter_context(logger._of_run(self._log_path, self._communicator.is_root, self._log_format))
+        elif self._log_format is not None and self._communicator.is_root and (own := logger.get_dir()):
+            cleanup.enter_context(logger._with_formats(logger.get_current(), own, self._log_format))
         folder = self._communicator.broadcast(logger.get_dir())
         if folder is None:
             raise UsageError("The logger has no folder for this run's files. Set log_path.")
@@ -78,9 +89,28 @@ class RunFiles:
                 logger.info(f"The earlier run in this folder is now in {shelf}")
 
         self._on_root(take)
+        logs = restored.run["logs"] if restored else {}
+        self._is_resumed, self._tracker_seed = restored is not None, logs.get("tracker_seed") or secrets.token_hex(16)
         if restored:
             for writer in _event_writers():  # on every rank, since each may have its own
-                writer._go_back_to(restored.run["logs"]["tensorboard_step"], later)
+                if "tensorboard_origin" not in logs:
+                    writer._put_on_env_steps(restored.checkpoint.steps, later)
+                writer._origin = logs.get("tensorboard_origin", 0)
+                writer._go_back_to(writer._origin + restored.checkpoint.steps + 1, later)
+
+    def begin_run(self, settings: dict[str, Any], steps: Callable[[], int]) -> None:
+        """Put TensorBoard and the trackers on the run's steps, and give them its settings."""
+        # A hash, so that no checkpoint can name a tracker's run other than its own.
+        key = hashlib.sha256(ascii(self._tracker_seed).encode()).hexdigest()[:16]
+        attachments = functools.partial(copy_attachments, self.folder)
+        run = TrackedRun(self.folder, settings, key, self._is_resumed, steps, attachments, logger.warn)
+        self._writers = [output for output in logger.get_current().output_formats if isinstance(output, RunWriter)]
+        for writer in self._writers:
+            writer._begin_run(run)
+
+    def end_run(self, ended: str, is_urgent: bool) -> None:
+        for writer in self._writers:
+            writer._end_run(ended, is_urgent)
 
     def record_start(self) -> None:
         if self._communicator.is_root:
@@ -91,7 +121,8 @@ class RunFiles:
         write_metadata(self.folder, {**self._metadata, "ended": ended, "training_seconds": seconds})
 
     def mark_logs(self) -> State:
-        return {"lines": mark_logs(self.folder), "tensorboard_step": next((w.step for w in _event_writers()), 1)}
+        origin = next((writer._origin for writer in _event_writers()), 0)
+        return {"lines": mark_logs(self.folder), "tensorboard_origin": origin, "tracker_seed": self._tracker_seed}
 
     def _go_back_to(self, restored: Restored, shelf: Path) -> None:
         # First, because it may refuse.

@@ -5,18 +5,21 @@ from typing import Any
 
 import numpy as np
 
+from baselines import logger
 from baselines._envs.global_random import get_global_random_state, set_global_random_state
 from baselines._mpi.communicator import Communicator
 from baselines._mpi.launcher import launcher_rank
 from baselines._storage.state_file import State
+from baselines._training.callbacks import CallbackStates
 from baselines._training.checkpointing import Restored
 from baselines._training.episodes import EpisodeStatistics
+from baselines._training.infos import InfoMeans, is_storable
 from baselines._training.periodic_evaluation import PeriodicEvaluation
 from baselines.common.vec_env._episode_record import Outcome
 
 RESERVED = (
     *("rng", "global_random", "env", "episodes", "evaluation", "settings", "seed", "ranks", "update", "steps"),
-    *("total_steps", "is_mid_update", "elapsed", "logs", "path"),
+    *("total_steps", "is_mid_update", "elapsed", "logs", "path", "info_means", "callbacks", "unwritten"),
 )
 """The entries of a checkpoint that no tracked object can have as its name."""
 
@@ -30,6 +33,8 @@ class RunState:
     communicator: Communicator
     env: Any
     episodes: EpisodeStatistics
+    infos: InfoMeans
+    callbacks: CallbackStates
     evaluation: PeriodicEvaluation = field(init=False)
     own: dict[str, Any] = field(default_factory=dict)
     shared: dict[str, Any] = field(default_factory=dict)
@@ -46,11 +51,14 @@ class RunState:
                 part.begin(obs)
 
     def of_all_ranks(self) -> State:
+        """With rank 0's callbacks, for a resume on another number of ranks."""
         parts = {"episodes": self.episodes, "evaluation": self.evaluation, **self.shared}
+        parts |= {"info_means": self.infos, "callbacks": self.callbacks}
         return {name: part.get_state() for name, part in parts.items()}
 
     def of_this_rank(self) -> State:
         own = {"rng": self.rng.bit_generator.state, "global_random": get_global_random_state()}
+        own |= {"callbacks": self.callbacks.get_state(), "unwritten": _unwritten_values()}
         own |= {name: part.get_state() for name, part in self.own.items() if name != "replay"}
         return own | ({"env": self.env.get_state()} if self.steps_env else {})
 
@@ -62,6 +70,8 @@ class RunState:
         shared, own, ranks = restored.run, restored.rank, self.communicator
         for name, part in {"episodes": self.episodes, "evaluation": self.evaluation, **self.shared}.items():
             part.set_state(shared[name])
+        self.infos.set_state(shared.get("info_means", {}))
+        self.callbacks.set_state((own or shared).get("callbacks", {}))
         replay_is_lost = any(ranks.gather("replay" in self.own and restored.replay is None))
         if "replay" in self.own and not replay_is_lost:  # ranks that went on differently would fall out of step
             self.own["replay"].set_state(restored.replay)
@@ -80,4 +90,15 @@ class RunState:
         else:
             self.rng.bit_generator.state = own["rng"]
             set_global_random_state(own["global_random"])
+            for key, (value, count) in own.get("unwritten", {}).items():
+                logger.logkv(key, value)
+                if count:
+                    logger.get_current().name2cnt[key] = count
         return sum(ranks.gather(envs), Outcome()), replay_is_lost
+
+
+def _unwritten_values() -> State:
+    """What callbacks have logged for the next row, and of how many values each is the mean."""
+    current = logger.get_current()
+    entries = ((key, [value, current.name2cnt.get(key, 0)]) for key, value in current.name2val.items())
+    return {key: entry for key, entry in entries if is_storable({key: entry})}

@@ -13,7 +13,7 @@ from baselines._envs.spaces import left_out_notice
 from baselines._errors import NonFiniteError, RanksDivergedError, UsageError
 from baselines._mpi.launcher import abort_at_exit
 from baselines._stop_signals import CLOSED_PIPE
-from baselines._storage.metadata_file import COMPLETED, FINISHED, INTERRUPTED, STOPPED_EARLY, recorded_flags
+from baselines._storage.metadata_file import COMPLETED, FAILED, FINISHED, INTERRUPTED, STOPPED_EARLY, recorded_flags
 from baselines._storage.model_file import MODEL_FORMAT
 from baselines._storage.run_folder import CHECKPOINTS
 from baselines._storage.state_file import State
@@ -28,6 +28,7 @@ from baselines._training.progress import Clock, consoles, progress_bar, wants_ba
 from baselines._training.run_state import RunState
 from baselines._training.saving import Position, Saver
 from baselines._training.setup import Setup
+from baselines._training.tracking import tracked_settings
 
 
 class Supervisor:
@@ -38,10 +39,11 @@ class Supervisor:
         self._files, self._ranks, self._options = setup.files, setup.communicator, setup.options
         self._command: Any = getattr(setup.options, "command", None)
         self.clock, self.limits = Clock(), Limits()
-        self.update = self.steps = self.total_steps = self.steps_per_update = 0
+        self.update = self.steps = self.previous_steps = self.total_steps = self.steps_per_update = 0
         self.is_checked = self.is_stopped = self.is_training = self.has_lost_replay = self._keeps_record = False
         self._stop_requests = signals.StopRequests()
         self._signal: int | None = None
+        self._ended = FAILED
         self._targets = [callback for callback in self._options.callbacks if isinstance(callback, StopAtReturn)]
         if self._options.target_return is not None:
             self._targets.append(StopAtReturn(self._options.target_return))
@@ -64,6 +66,7 @@ class Supervisor:
         setup, state, ranks, files = self._setup, self._state, self._ranks, self._files
         restored, saved = setup.restored, setup.saved_model
         self._check_ranks_start_alike()
+        ranks.together(state.callbacks.check)
         state.evaluation = PeriodicEvaluation(self._options, self._model, ranks, setup.seed, observer)
         state.evaluation.open(setup.env, self._cleanup)
         files.open(self._cleanup, restored, self._description)
@@ -83,6 +86,7 @@ class Supervisor:
             self.update, self.steps = restored.run["update"], restored.run["steps"]
             envs, self.has_lost_replay = state.restore(restored)
             self.say(*notices.resumed(restored, ranks.size, envs, self.has_lost_replay))
+            self._pass_on_warnings()
         elif state.steps_env:
             state.begin(setup.seed if setup.seeds_env else None)
             state.env.merge_statistics()
@@ -93,6 +97,8 @@ class Supervisor:
         if not self._keeps_record:
             files.record_start()
             record_config(setup, self._model, files.folder)
+            files.begin_run(tracked_settings(self._description), lambda: self.steps)
+        self._tell_callbacks("on_start")
         if moves_its_start and options.checkpoint_interval != 0:
             self._try_checkpoint()  # the same command could no longer find its load_path
 
@@ -104,12 +110,17 @@ class Supervisor:
         saver.position, saver.has_unsaved_work = Position(self.update, self.steps, self.total_steps), True
         is_last = self.steps >= self.total_steps
         is_logged = is_logged or is_last
+        if self._options.info_keywords and self._state.steps_env:
+            # Once an episode has ended, every kind of step has been seen.
+            self.say(*self._state.infos.merge(self.steps, bool(self._state.episodes.latest) or is_last))
         row = self._row(own_keys) if is_logged or self._options.callbacks else None
         try:
             scores = evaluation.run_if_due(self.steps, self._files.folder, is_logged=is_logged, is_last=is_last)
             if scores:
                 row = (row or self._row(own_keys)) | scores
-                row |= {} if self._state.steps_env else {"run/return": evaluation.latest}
+            if row and scores and not self._state.steps_env:  # it has no other episodes
+                row["run/return"] = evaluation.latest
+                self.say(*self._state.infos.warnings([evaluation.infos], True) if evaluation.infos else ())
             wants_stop = self._callbacks_stop(row or {}) or self.has_reached_target()
         except Exception:
             if is_logged and row and self._ranks.size == 1:  # the update is whole, and a resume may go on from it
@@ -146,6 +157,8 @@ class Supervisor:
             after_last()
         ended = INTERRUPTED if is_interrupted else STOPPED_EARLY if is_early else COMPLETED
         saver.write_final_model(None if self._keeps_record else ended)
+        self._ended = ended
+        self._tell_callbacks("on_end")
         if is_interrupted:
             self.say(saver.whereabouts([saver.model_file]))
         else:  # a command only has its results left to save, but a script may have more runs to do
@@ -157,6 +170,7 @@ class Supervisor:
         with self._cleanup:
             if error is not None and self.is_training:
                 self._saver.rescue(error, is_mid_update=self._saver.position.update < self.update)
+            self._files.end_run(self._ended, is_urgent=isinstance(error, KeyboardInterrupt | signals.Terminated))
         if isinstance(error, NonFiniteError) and self.is_training:
             error.args = (f"{error} {notices.last_good_checkpoint(self._saver.checkpoints.newest)}",)
         is_refusal = isinstance(error, UsageError) and not self.is_training
@@ -209,6 +223,7 @@ class Supervisor:
     def _check_ranks_start_alike(self) -> None:
         """What only shows once the env and the model are made: the normaliser, the schedules and the loaded weights."""
         if self._ranks.size > 1:
+            agreement.check_same_on_all_ranks(self._ranks, {"info_keywords": self._options.info_keywords})
             functions = [name for name, value in self._setup.arguments.items() if callable(value)]
             agreement.check_same_on_all_ranks(
                 self._ranks, {x: self._settings.get(x) for x in ("normalize", *functions)}
@@ -259,7 +274,7 @@ class Supervisor:
         row = {"run/steps": self.steps, "run/seconds": self.clock.elapsed, "run/return": episodes.mean_return}
         if (success_rate := episodes.success_rate) is not None:
             row["run/success_rate"] = success_rate
-        return own_keys() | row
+        return own_keys() | row | (self._state.infos.row() if self._state.steps_env else {})
 
     def _log(self, row: Mapping[str, Any]) -> None:
         logger.logkvs(row)
@@ -271,6 +286,17 @@ class Supervisor:
             self._saver.write_checkpoint()
         except OSError as error:
             self.say(notices.checkpoint_failed(error, self._saver.checkpoints.newest))
+        self._pass_on_warnings()
+
+    def _pass_on_warnings(self) -> None:
+        self.say(*self._state.callbacks.warnings)
+        self._state.callbacks.warnings.clear()
+
+    def _tell_callbacks(self, event: str) -> None:
+        self.previous_steps, self._state.episodes.latest = self.steps, []  # no update has passed
+        for callback in self._options.callbacks:
+            if hasattr(callback, event):
+                getattr(callback, event)(self._status({}))
 
     def _status(self, metrics: Mapping[str, Any]) -> RunStatus:
         return RunStatus(
@@ -283,6 +309,10 @@ class Supervisor:
             mean_return=self._state.episodes.mean_return,
             eval_return=self._state.evaluation.latest,
             rank=self._ranks.rank,
+            env=self._setup.env,
+            new_episodes=self._state.episodes.latest,
+            previous_steps=self.previous_steps,
+            folder=self._files.folder,
         )
 
     def _has_lost_its_reader(self) -> bool:

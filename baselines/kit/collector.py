@@ -60,7 +60,8 @@ class Collector:
         self.env, self.spec, self.to_env = env, spec, to_env or spec.actions.to_env
         self.raw = RawSteps.of(env, spec) if keeps_raw else None
         self._bootstrap_time_limits, self._checks_each_step = bootstrap_time_limits, checks_each_step
-        self._step, self._encode, self._stack = env.step, spec.observations.encode, stacker(env.observation_space)
+        self._step: Callable[[Any], Any] = env.step
+        self._encode, self._stack = spec.observations.encode, stacker(env.observation_space)
         self.episodes: list[Episode] = []
         """Those that have finished since `take_episodes`."""
         self.obs: Any = None
@@ -173,6 +174,17 @@ class Collector:
             self.raw.restore(state)
         if self._backlog and "backlog" in state:
             self._backlog.set_state(state["backlog"])
+
+    def _show_steps_to(self, watch: Callable[[Any, Any], None]) -> None:
+        """`watch(dones, infos)` then sees each step. A run that doesn't ask pays nothing."""
+        step = self._step
+
+        def watched(actions: Any) -> Any:
+            result = step(actions)
+            watch(result[2], result[3])
+            return result
+
+        self._step = watched
 
     def _mask_in(self, obs: Any, infos: Sequence[dict[str, Any]]) -> np.ndarray:
         return self.spec.actions.allowed_in(with_masks(self.spec, self.env, obs, infos))

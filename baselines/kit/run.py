@@ -22,8 +22,10 @@ from baselines._tensor.compilation import compile_update, prefers_xla
 from baselines._tensor.gradients import RankMean
 from baselines._tensor.optimizers import keras_optimizer
 from baselines._training import notices
+from baselines._training.callbacks import CallbackStates
 from baselines._training.episodes import EpisodeStatistics
 from baselines._training.finite import check_update
+from baselines._training.infos import InfoMeans
 from baselines._training.limits import Limits
 from baselines._training.periodic_evaluation import EvaluationObserver
 from baselines._training.raw_steps import RawSteps
@@ -72,7 +74,7 @@ class Run:
         arguments: All those of `learn`, after the presets. Before `updates`, it may put in those that it derives.
         given: The keywords that the caller gave.
         saved_model: The state from which the run starts or resumes, or None. It goes once `updates` begins.
-        episodes: `count`, `mean_return` and `mean_length`, over all ranks.
+        episodes: `count`, `mean_return`, `mean_length` and `success_rate`, over all ranks.
         clock: `elapsed` seconds, and `speed(steps)`.
         cleanup: An `ExitStack` that ends with the run.
     """
@@ -87,7 +89,9 @@ class Run:
         self.rng = np.random.default_rng([self.seed, launcher_rank()])
         self.episodes = EpisodeStatistics(self.communicator, setup.algorithm.episode_window)
         training_env = self.env and TrainingEnv(self.env, self.communicator)
-        self._state = RunState(self.seed, self.rng, self.communicator, training_env, self.episodes)
+        infos = InfoMeans(self.options.info_keywords, self.communicator, setup.algorithm.episode_window)
+        callbacks = CallbackStates(self.options.callbacks)
+        self._state = RunState(self.seed, self.rng, self.communicator, training_env, self.episodes, infos, callbacks)
         self._supervisor = Supervisor(setup, self._state, cleanup)
         self.clock = self._supervisor.clock
         self._summaries: dict[str, Any] = {}
@@ -319,9 +323,14 @@ class Run:
         supervisor.check(self.model, self._summaries, self.bootstrap_time_limits)
         if not self.has_steps:
             return
-        needs_evaluation = self.options.target_return is not None and not self.steps_env
-        if needs_evaluation and self.communicator.broadcast(self.options.eval_env is None):
-            raise UsageError("This algorithm plays no episodes, so target_return needs an evaluation. Set eval_env.")
+        for name in () if self.steps_env else ("target_return", "info_keywords"):
+            is_given = getattr(self.options, name) not in (None, [])
+            if is_given and self.communicator.broadcast(self.options.eval_env is None):
+                raise UsageError(f"This algorithm plays no episodes, so {name} needs an evaluation. Set eval_env.")
+        if self.steps_env and self.options.info_keywords:
+            if not isinstance(collector := self._state.own["collector"], Collector):
+                raise UsageError("info_keywords needs an algorithm whose collector is a kit.Collector. Leave it out.")
+            collector._show_steps_to(self._state.infos.watch)
         supervisor.start(steps, observer)
         if before_first is not None:
             before_first()
@@ -337,6 +346,7 @@ class Run:
                     mirror.refresh()
                 mirror.is_renewed = False
             supervisor.update += 1
+            supervisor.previous_steps = supervisor.steps
             supervisor.steps += supervisor.steps_per_update
             self._metrics, self._is_recorded, self.episodes.latest = {}, False, []
             self._is_logged = log_interval is None or self.crossed(log_interval) > 0

@@ -99,10 +99,10 @@ def test_tensorboard_shows_one_run_and_each_step_once(monkeypatch):
     Path("run/checkpoints/step-000000000064/run.safetensors").unlink()
     run.main([*flags, "--num_timesteps=80", "--resume"])
 
-    tag, steps = "misc/total_timesteps", [1, 2, 3, 4, 5]
+    tag, steps = "misc/total_timesteps", [16, 32, 48, 64, 80]
     old = event_multiplexer.EventMultiplexer(purge_orphaned_data=False).AddRunsFromDirectory("run").Reload()
     assert list(old.Runs()) == ["tb"]
-    assert [(event.step, event.value) for event in old.Scalars("tb", tag)] == [(step, 16 * step) for step in steps]
+    assert [(event.step, event.value) for event in old.Scalars("tb", tag)] == [(step, step) for step in steps]
     new = plugin_event_multiplexer.EventMultiplexer(tensor_size_guidance={"scalars": 0}).AddRunsFromDirectory("run")
     for viewer in (new, running):
         assert [event.step for event in viewer.Reload().Tensors("tb", tag)] == steps
