@@ -91,9 +91,8 @@ def env_for_model(spec: EnvSpec, env_id: str | None, render_mode: str | None = N
     env_id, trained_on = _current_id(env_id), spec.recipe
     flatten = False if trained_on is None else trained_on.flatten_dict_observations
     recipe = trained_on and trained_on.adapted_to(env_id)
-    env = (recipe or EnvRecipe(env_id, family_of(env_id), flatten_dict_observations=flatten)).build(
-        render_mode=render_mode
-    )
+    other = EnvRecipe(env_id, family_of(env_id), flatten_dict_observations=flatten)
+    env = (recipe or other.wrapped_like(trained_on or spec.wrapping)).build(render_mode=render_mode)
     spec.check_can_play(env)
     return env
 

@@ -82,9 +82,11 @@ class Supervisor:
             files.folder, ranks, options.checkpoint_interval, options.keep_checkpoints, newest
         )
         self._saver = Saver(self._model, state, files, checkpoints, self._settings, self.clock, self._command)
+        is_exact = True
         if restored:
             self.update, self.steps = restored.run["update"], restored.run["steps"]
             envs, self.has_lost_replay = state.restore(restored)
+            is_exact = envs.can_go_on and not (envs.lost or self.has_lost_replay or restored.run.get("is_mid_update"))
             self.say(*notices.resumed(restored, ranks.size, envs, self.has_lost_replay))
             self._pass_on_warnings()
         elif state.steps_env:
@@ -96,7 +98,7 @@ class Supervisor:
         self._watch(is_open_ended)
         if not self._keeps_record:
             files.record_start()
-            record_config(setup, self._model, files.folder)
+            record_config(setup, self._model, files.folder, is_exact)
             files.begin_run(tracked_settings(self._description), lambda: self.steps)
         self._tell_callbacks("on_start")
         if moves_its_start and options.checkpoint_interval != 0:

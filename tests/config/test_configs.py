@@ -4,6 +4,7 @@ import json
 import shlex
 import sys
 from pathlib import Path
+from unittest import mock
 
 import gymnasium
 import numpy as np
@@ -169,3 +170,10 @@ def test_a_run_of_two_ranks_repeats_only_on_two():
     toy.train("ranks", "CartPole-v1", 40, seed=None, resume=True)
     with pytest.raises(UsageError, match="resume at step 32 was inexact"):
         toy.learn(config="ranks/config.yaml")
+
+
+def test_a_resume_in_the_middle_of_an_update_is_no_run_to_repeat():
+    with mock.patch("baselines.kit.estimate_advantages", side_effect=[np.ones(4), KeyError]), pytest.raises(KeyError):
+        toy.train("run", "CartPole-v1", 16)
+    toy.train("run", "CartPole-v1", 16, resume=True)
+    assert "inexact" in read_config(CONFIG)

@@ -23,6 +23,7 @@ from tests.support import episodes_in, read_rows
 LIMIT, PAY = "TimeLimit(max_episode_steps=2)", f"{__name__}:Pay(amount=5)"
 FLAGS = [f"--wrapper={LIMIT}", f"--wrapper={PAY}"]
 NESTED = spaces.Dict(a=spaces.Box(0, 1, (2,)), b=spaces.Discrete(3))
+gymnasium.register("LongCounter-v0", lambda: Counter(9))
 gymnasium.register("AnySpace-v0", Noise, disable_env_checker=True)
 
 
@@ -148,3 +149,9 @@ def test_what_cannot_take_them_says_so():
         toy.train("run", gymnasium.make_vec("CartPole-v1", 2), 8, wrappers=[LIMIT])
     with pytest.raises(UsageError, match="Leave out frame_stack"):
         her.learn(env="tests.her.envs:Point-v0", total_timesteps=8, frame_stack=2)
+
+
+@pytest.mark.parametrize("env", ["tests.envs:Counter-v0", lambda: Counter()])
+def test_evaluation_on_any_other_id_has_them(env):
+    toy.train("run", env, 4, wrappers=[LIMIT], frame_stack=2)
+    assert baselines.evaluate(baselines.load("run"), "LongCounter-v0", 1).lengths == [2]
