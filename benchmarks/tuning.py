@@ -14,7 +14,7 @@ from pathlib import Path
 TRIALS = 20
 STUDY = [
     *("--alg=ppo2", "--env=CartPole-v1", "--num_timesteps=8192", f"--trials={TRIALS}", "--eval_episodes=3"),
-    '--start={"lr": 1e-6}',
+    '--start={"lr": 1}',  # one that is too low can still score well, since the likeliest action is evaluated
 ]
 
 
