@@ -18,7 +18,7 @@ from baselines._training.configs import RECORD_KEYS, check_may_choose
 from baselines._training.keywords import SHARED_OPTIONS
 
 _NEVER_LISTS = ("alg", "env", "seed", "network", "num_timesteps", "suite", "seeds")
-_AXES_BELONG = "To sweep several values, list them under grid."
+_MAY_NAME_MODULES = ("alg", "env", "eval_env")
 
 
 class FileSettings(NamedTuple):
@@ -77,11 +77,18 @@ def file_settings(given: Mapping[str, str], sections: Sequence[str]) -> FileSett
         if "wrappers" in texts:
             texts["wrappers"] = flag_text(_wrappers_in([texts["wrappers"]]))
         for env_kwargs in split_values("env_kwargs", given.get("env_kwargs", "{}")):
-            check_may_choose(texts, {"env_kwargs": env_kwargs})
+            check_may_choose(_without_given_modules(texts, given), {"env_kwargs": env_kwargs})
     except UsageError as error:
         raise UsageError(f"In {given.get('config')}: {error}" if "config" in given else str(error)) from None
     chosen = record["chosen"]
     return FileSettings(texts, found, frozenset(texts.keys() - map(str, chosen) if isinstance(chosen, list) else ()))
+
+
+def _without_given_modules(texts: Mapping[str, str], given: Mapping[str, str]) -> dict[str, str]:
+    """A file may name a module that a flag names too. That isn't imported yet, since this process forks the jobs."""
+    words = [word for name in given.keys() & _MAY_NAME_MODULES for word in split_values(name, given[name])]
+    modules = {word.rpartition(":")[0] for word in words if ":" in word}
+    return {name: x for name, x in texts.items() if not (name in _MAY_NAME_MODULES and x.rpartition(":")[0] in modules)}
 
 
 def _replaced_by(names: Collection[str]) -> set[str]:
@@ -107,7 +114,7 @@ def sweep_flags(
     values = {name: [text] for name, text in file.texts.items() if name not in own_flags}
     for name, text in file.texts.items():
         if name in _NEVER_LISTS and isinstance(guess_value(text), list):
-            raise UsageError(f"In {given['config']}: {name} is a list. {_AXES_BELONG}")
+            raise UsageError(f"In {given['config']}: {name} is a list. To sweep it, put it under grid.")
     for name, axis in file.sections["grid"].items():
         if name in own_flags or not isinstance(axis, list) or not axis:
             raise UsageError(
@@ -158,6 +165,6 @@ def flags_to_repeat(flags: Mapping[str, str]) -> list[str]:
             check_may_choose({name: flags[name]}, {})
         except UsageError:
             return True
-        return name in ("alg", "env", "eval_env") and ":" in flags[name]  # even if this process has the module
+        return name in _MAY_NAME_MODULES and ":" in flags[name]  # even if this process has the module
 
     return [f"--{name}={text}" for name, text in flags.items() if is_withheld(name)]

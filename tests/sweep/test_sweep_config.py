@@ -73,7 +73,7 @@ def test_lists_and_repeated_wrappers_are_one_value():
         ("log_path: elsewhere", "Remove log_path"),
         ("save_path: elsewhere", "Leave out --save_path"),
         ("lr: [1e-3, 1e-4]", "lists its axes under grid"),
-        ("alg: [ppo2, a2c]", "list them under grid"),
+        ("alg: [ppo2, a2c]", "put it under grid"),
         ("grid: {lr: 1e-3}", "takes a list of values"),
         ("grid: [lr]", "one option on each line"),
         ("grid: {gama: [0.9]}", "Did you mean --gamma"),
