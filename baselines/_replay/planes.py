@@ -5,6 +5,7 @@ pool needs to know nothing of the wrappers, and gives back exactly what it got.
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -74,6 +75,16 @@ class PlanePool:
         self._per_block, self._uses = len(self._blocks[0]), state["uses"].copy()
         self._free = np.flatnonzero(self._uses == 0)[::-1].tolist()
         self._recent = [{} for _ in self._recent]
+
+    def take_over(self, states: Sequence[State], sources: np.ndarray, ids: Sequence[np.ndarray]) -> None:
+        """Become the union of saved pools. Row n of each array in `ids` is of pool `sources[n]`, and is renumbered."""
+        firsts = np.cumsum([0, *(len(state["uses"]) for state in states)], dtype=np.int32)
+        uses = np.zeros(firsts[-1], np.int32)
+        uses[_BLACK] = 1
+        for column in ids:
+            column += firsts[sources, None]
+            np.add.at(uses, column, 1)
+        self.set_state({"blocks": [block for state in states for block in state["blocks"]], "uses": uses})
 
     def _plane(self, plane_id: int) -> np.ndarray:
         block, index = divmod(plane_id, self._per_block)

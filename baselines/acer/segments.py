@@ -63,6 +63,8 @@ class SegmentReplay:
     A segment comes back whole and refers to no other, so it doesn't matter if the envs restart between two.
     """
 
+    shaped_by = ("buffer_size", "nsteps")
+
     def __init__(self, run: kit.Run, nsteps: int, buffer_size: int) -> None:
         self._nsteps, self._envs, self._communicator = nsteps, run.env.num_envs, run.communicator
         self.store = run.replay(

@@ -44,6 +44,8 @@ class HindsightReplay:
     A transition can be sampled at once. While its episode goes on, the latest step counts as the last.
     """
 
+    shaped_by = ("buffer_size",)
+
     def __init__(
         self,
         env: kit.GoalEnv,

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from baselines._entrance.spec import EnvSpec
+from baselines._errors import UsageError
+from baselines._mpi.communicator import Communicator
 from baselines._replay.planes import PlanePool, new_bytes_per_step
 from baselines._replay.priorities import Priorities
 from baselines._replay.scales import Scales
@@ -16,6 +18,7 @@ from baselines._storage.state_file import State
 
 _ROWS_AT_ONCE = 1024
 _STORED_NAMES = {"obs": "inputs", "next_obs": "next_inputs", "next_mask": "next_allowed"}
+_OWN_NAMES = {stored: own for own, stored in _STORED_NAMES.items()}
 
 
 class ObsLayout(NamedTuple):
@@ -193,17 +196,52 @@ class Replay:
             "planes": [pool.get_state() for pool in self._pools],
             "priorities": self.priorities and self.priorities.get_state(),
             "is_raw": self._scales is not None,
+            "num_envs": self.num_envs,
         }
 
     def set_state(self, state: State) -> None:
         """It takes over the large arrays, so the state mustn't be used again."""
-        self.table.set_state(_renamed(state["table"], {stored: own for own, stored in _STORED_NAMES.items()}))
+        self.table.set_state(_renamed(state["table"], _OWN_NAMES))
         for pool, saved in zip(self._pools, state["planes"], strict=True):
             pool.set_state(saved)
         if self.priorities is not None:
             self.priorities.set_state(state["priorities"])
         if self._scales is not None and not state.get("is_raw"):  # checkpoints of version 1 hold normalised steps
             self._undo_scales(self._scales)
+
+    def take_over(self, states: Sequence[State], communicator: Communicator) -> int:
+        """Start with the newest steps of other replays, of any size and number of envs, and give how many fit.
+
+        All ranks call it, and get equally many for each env. The steps start with equal priorities.
+        """
+        tables = [_renamed(state["table"], _OWN_NAMES) for state in states]
+        are_raw = any(state.get("is_raw") for state in states)
+        if any(x["columns"].keys() != self.table.columns.keys() for x in tables) or (are_raw and not self._scales):
+            raise UsageError(
+                "That run's replay keeps its steps in another form, because its action masks or its normaliser "
+                "differ. Set those as they were, or leave out load_replay."
+            )
+        sizes = [len(table["columns"]["rewards"]) for table in tables]
+        length = min(communicator.gather(min(sum(sizes), self.table.capacity) // self.num_envs))
+        streams = [
+            first + (table["added"] + np.arange(env, size, state["num_envs"])) % max(size, 1)
+            for first, size, table, state in zip(np.cumsum([0, *sizes]), sizes, tables, states, strict=False)
+            for env in range(state["num_envs"])
+        ]
+        rows, ends = _dealt(streams, length, self.num_envs)
+        for name, column in self.table.columns.items():
+            column[: len(rows)] = np.concatenate([table["columns"][name] for table in tables])[rows]
+        self.table["is_last"][: len(rows)] |= ends
+        self.table.added = len(rows)
+        sources = np.searchsorted(np.cumsum(sizes), rows, side="right")
+        for index, pool in enumerate(self._pools):
+            ids = [self.table[f"{side}.{index}"][: len(rows)] for side in ("obs", "next_obs")]
+            pool.take_over([state["planes"][index] for state in states], sources, ids)
+        if self.priorities is not None and len(rows):
+            self.priorities.add(np.arange(len(rows)))
+        if self._scales is not None and not are_raw:
+            self._undo_scales(self._scales)
+        return len(rows)
 
     def _undo_scales(self, scales: Scales) -> None:
         self.table["rewards"][: len(self)] /= scales.reward_factor
@@ -232,6 +270,15 @@ def _columns(obs: ObsLayout, actions: Column, extras: Mapping[str, Column] | Non
         "is_last": Column((), bool),
         **(extras or {}),
     }
+
+
+def _dealt(streams: Sequence[np.ndarray], length: int, num_envs: int) -> tuple[np.ndarray, np.ndarray]:
+    """The newest rows of the streams as `length` steps of `num_envs` envs, and where a row's follower is not its own."""
+    rows, ages = np.concatenate(streams), np.concatenate([np.arange(len(stream))[::-1] for stream in streams])
+    kept = np.sort(np.argsort(ages, kind="stable")[: length * num_envs]).reshape(num_envs, length).T
+    ends = ages[kept] == 0
+    ends[-1:] = True
+    return rows[kept].ravel(), ends.ravel()
 
 
 def _renamed(table: State, names: dict[str, str]) -> State:

@@ -64,6 +64,8 @@ class SequenceReplay:
     episode's first step, which needs no burn-in. So every step is trained on, however short its episode.
     """
 
+    shaped_by = ("buffer_size", "burn_in", "sequence_length", "sequence_period", "n_step")
+
     def __init__(self, store: Replay, shape: SequenceShape, memory_width: int, alpha: float) -> None:
         self._store, self._shape, self._envs = store, shape, store.num_envs
         self._steps_held = store.table.capacity // self._envs

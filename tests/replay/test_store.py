@@ -9,7 +9,7 @@ from baselines import UsageError, _memory
 from baselines._mpi import resources
 from baselines._replay import planes
 from baselines._storage.checkpoints import CHECKPOINT_FORMAT
-from baselines.kit import Column, ObsLayout, Priorities, Replay, Table
+from baselines.kit import Column, Communicator, ObsLayout, Priorities, Replay, Table
 
 LAYOUTS = {
     "vector": ObsLayout((2,), np.float32),
@@ -104,6 +104,49 @@ def test_the_store_agrees_with_a_naive_twin(kind, envs, length, n_step, operatio
                     np.testing.assert_allclose(column[0], wanted, atol=1e-6)
             if steps:  # equal priorities, so a stratified draw finds each transition once
                 assert store.priorities.draw(np.full(len(store), 0.5), 1)[0].tolist() == list(range(len(store)))
+
+
+def filled(kind, envs, length, steps, rng, first_id):
+    """A replay whose actions number its steps, and each env's history."""
+    store = Replay(length * envs, envs, LAYOUTS[kind], Column((), np.int32))
+    screens, histories = [Screen(kind, rng) for _ in range(envs)], [[] for _ in range(envs)]
+    for t in range(steps):
+        for env, (screen, history) in enumerate(zip(screens, histories, strict=True)):
+            step = {"obs": screen.observe(), "actions": first_id + 100 * env + t, "rewards": rng.standard_normal()}
+            screen.step()
+            history.append(step | {"is_last": False, "is_terminal": False, "next_obs": screen.observe()})
+        store.add(**{name: np.array([history[-1][name] for history in histories]) for name in histories[0][0]})
+    return store, [history[-length:] for history in histories]
+
+
+@settings(derandomize=True, deadline=None, max_examples=40)
+@given(
+    kind=st.sampled_from(sorted(LAYOUTS)),
+    earlier=st.lists(st.tuples(st.integers(1, 3), st.integers(1, 6), st.integers(0, 9)), min_size=1, max_size=2),
+    envs=st.integers(1, 3),
+    length=st.integers(1, 12),
+)
+def test_a_replay_of_any_size_takes_over_the_newest_steps_of_others(kind, earlier, envs, length):
+    rng = np.random.default_rng(0)
+    stores, of_each = zip(*(filled(kind, *sizes, rng, 1000 * i) for i, sizes in enumerate(earlier)), strict=True)
+    places = {step["actions"]: (own, t) for all_ in of_each for own in all_ for t, step in enumerate(own)}
+    store = Replay(length * envs, envs, LAYOUTS[kind], Column((), np.int32), alpha=1)
+    count = store.take_over([other.get_state() for other in stores], Communicator())
+    assert count == len(store) == min(len(places) // envs, length) * envs
+    kept = store.table["actions"][:count].tolist()
+    ages = {number: len(own) - t for number, (own, t) in places.items()}
+    assert len(set(kept)) == count and sorted(ages[number] for number in kept) == sorted(ages.values())[:count]
+    windows = store.window_ends(np.arange(count), 3)[1]
+    for slot, number in enumerate(kept):  # a return may end sooner than it did, but never runs into another env
+        found = store.transitions(np.array([slot]), 0.5, 3)
+        for column, wanted in zip(found[:5], naive_transition(*places[number], 0.5, windows[slot]), strict=True):
+            np.testing.assert_allclose(column[0], wanted, atol=1e-6)
+        assert windows[slot] == min(3, ages[number], (count - 1 - slot) // envs + 1)
+    image = Screen(kind, rng).observe()[None].repeat(envs, 0)
+    for _ in range(length):
+        store.add(obs=image, next_obs=image, actions=0, rewards=0, is_last=False, is_terminal=False)
+    np.testing.assert_array_equal(store.obs(np.arange(length * envs)), image.repeat(length, 0))
+    assert all(np.count_nonzero(pool._uses) <= 4 * envs for pool in store._pools)
 
 
 def test_each_frame_is_held_once_and_freed_when_it_is_overwritten():
