@@ -2,10 +2,11 @@
 
 import ast
 import functools
+import inspect
 import pkgutil
 import re
 
-from baselines import run
+from baselines import kit, run
 from baselines._algorithms import ALGORITHMS
 from baselines._arguments import options_of
 from baselines.common import models
@@ -14,7 +15,7 @@ from tests.support import ROOT
 
 PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))]
 _FILE_ENDINGS = ("md", "py", "json", "csv", "txt", "pkl", "npz", "png", "safetensors", "yaml")
-_FORMATS = {"baselines.model", "baselines.checkpoint", "baselines.variables"}
+_FORMATS = {"baselines.model", "baselines.checkpoint", "baselines.variables", "baselines.algorithms"}
 _PLACEHOLDERS = {"--OPTION", "--name", "--no-name"}
 _FOREIGN_OR_GONE = {
     "--logdir",
@@ -24,6 +25,7 @@ _FOREIGN_OR_GONE = {
     "tf_util.load_state",
 }
 _VARIABLES = {"model"}
+_INSTANCES = {"run": kit.Run, "policy": kit.ActorCritic}
 
 
 def read_page(page):
@@ -48,7 +50,8 @@ def unknown_names(text):
     # Prose leaves out the package, as in `ppo2.learn` and `tf_util.save_variables`.
     for head, rest in re.findall(r"`(\w+)((?:\.\w+)+)[`(]", prose):
         meanings = [module + rest for module in _modules() if module.endswith(f".{head}")]
-        if meanings and head not in _VARIABLES and not any(map(_resolves, meanings)):
+        is_member = head in _INSTANCES and re.search(rf"(def |self\.){rest[1:]}\b", inspect.getsource(_INSTANCES[head]))
+        if meanings and head not in _VARIABLES and not is_member and not any(map(_resolves, meanings)):
             unknown.add(head + rest)
     return sorted(name for name in unknown - _FOREIGN_OR_GONE if name.rpartition(".")[2] not in _FILE_ENDINGS)
 

@@ -16,6 +16,7 @@ def test_every_name_and_flag_exists(page):
     [
         ("`baselines.load`, `baselines.lode` and `baselines.RunOptions.callbacks`", "baselines.lode"),
         ("`from baselines.bench import Monitor, Minotaur`", "baselines.bench.Minotaur"),
+        ("`run.main(args)`, `run.build()`, `run.rng` and `run.rngs`", "run.rngs"),
         ("`logger.logkv(key)` and `tf_util.save(path)`", "tf_util.save"),
         ("```python\nfrom baselines import (\n    ppo2,\n    ppo3,\n)\n```", "baselines.ppo3"),
         ("```python\nfrom baselines import logger as log\nlog.info(log.shout())\n```", "baselines.logger.shout"),
