@@ -26,7 +26,12 @@ def read_model(path: PathLike) -> State:
     """Read a model file, or the latest model of a run's folder. Adds `path`, for messages."""
     file = Path(path).expanduser()
     if os.path.isdir(file):
-        file = model_file_in(file)
+        folder, file = file, model_file_in(file)
+        if not file.exists() and read_metadata(folder):
+            raise UsageError(
+                f"The run in {folder} has saved no model yet. If it is live, wait for its first checkpoint, which "
+                "comes after three minutes unless checkpoint_interval is set."
+            )
     saved = MODEL_FORMAT.read(file)
     missing = {"algorithm", "env", "network", "weights"} - set(saved)
     if missing:

@@ -97,7 +97,9 @@ def _settings(setup: Setup, earlier: dict[str, Any]) -> dict[str, Any]:
         is_usual = is_usual or (name in SHARED_OPTIONS and is_plain(value) and value == SHARED_OPTIONS[name].default)
         if name in (*values, *_NOT_RECORDED, *_OF_ENV, "total_timesteps") or is_usual:
             continue
-        if option and is_path(option) and isinstance(value, str | os.PathLike):
+        if name == "load_path" and name in earlier.get("needs", ()):
+            values[name] = _Unwritable
+        elif option and is_path(option) and isinstance(value, str | os.PathLike):
             if is_storable(option):  # a resume may be started in another folder
                 values[name] = earlier.get(name) if name == "load_path" and name in earlier else _absolute(value)
         elif (written := _written(value)) is not _Unwritable or name in setup.given or name in of_run:

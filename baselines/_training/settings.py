@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from baselines._algorithms import Algorithm
-from baselines._arguments import PathLike, is_path
+from baselines._arguments import is_path
 from baselines._envs.normalizer import EPSILON
 from baselines._errors import UsageError
 from baselines._storage.model_file import model_file_in
+from baselines._training.going_on import GivenModel
 from baselines._training.keywords import SHARED_OPTIONS
 from baselines._training.metadata import describe
 from baselines._training.options import RunOptions
@@ -42,7 +43,8 @@ def of_run(algorithm: str, options: RunOptions, has_seed: bool) -> dict[str, Any
 
 def for_all_ranks(algorithm: Algorithm, arguments: Mapping[str, Any]) -> dict[str, Any]:
     """What the ranks of a run must have in common. Each may have its own envs, seed and copies of files."""
-    names = ("network", "value_network", "normalize_observations", "critic_keys", "total_timesteps", *algorithm.budgets)
+    names = ["network", "value_network", "normalize_observations", "critic_keys", "total_timesteps", "load_replay"]
+    names += algorithm.budgets
     shared = learning_arguments(algorithm, arguments) | {name: arguments.get(name) for name in names}
     paths = [name for name, option in algorithm.options.items() if is_path(option) and name in shared]
     presence = {name: "given" for name in ("load_path", *paths) if arguments.get(name) is not None}
@@ -89,8 +91,10 @@ def check_same_settings(algorithm: Algorithm, saved: Mapping[str, Any], now: Map
         )
 
 
-def start_checksum(load_path: PathLike | None) -> str | None:
+def start_checksum(load_path: Any) -> str | None:
     """Of the model that a run starts from, by which a resume knows it under another path. None if there is none."""
+    if isinstance(load_path, GivenModel):
+        return load_path.checksum
     if load_path is not None:
         file = Path(load_path).expanduser()
         with contextlib.suppress(OSError), open(model_file_in(file) if file.is_dir() else file, "rb") as opened:
@@ -98,17 +102,18 @@ def start_checksum(load_path: PathLike | None) -> str | None:
     return None
 
 
-def check_same_start(metadata: Mapping[str, Any], load_path: PathLike | None, folder: Path) -> Any:
+def check_same_start(metadata: Mapping[str, Any], load_path: Any, folder: Path) -> Any:
     """The load_path with which the run began. A resume may leave it out, but can't start from another model."""
     arguments = metadata.get("arguments")
     if not isinstance(arguments, dict):
         return load_path
     earlier = arguments.get("load_path")
-    if load_path is None or (isinstance(earlier, str) and Path(earlier) == Path(load_path)):
+    is_named = isinstance(earlier, str) and not isinstance(load_path, GivenModel)
+    if load_path is None or (is_named and Path(str(earlier)) == Path(load_path)):
         return earlier if isinstance(earlier, str) else None
     if earlier is None or metadata.get("load_sha256", "") != (start_checksum(load_path) or "unread"):
         raise UsageError(
             f"The run in {folder} can't be resumed with other settings: load_path was {earlier} and is now "
-            f"{load_path}. Leave it out to go on, or start a new run from that model with another log_path."
+            f"{describe(load_path)}. Leave it out to go on, or start a new run from that model with another log_path."
         )
     return earlier

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import inspect
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -27,9 +28,9 @@ from baselines._networks.choice import check_network_options
 from baselines._recipe import EnvRecipe
 from baselines._storage.atomic import check_writable_file
 from baselines._storage.state_file import State
-from baselines._training import agreement, env_making, keywords, settings, start_model, wrapping
+from baselines._training import agreement, env_making, going_on, keywords, settings, start_model, wrapping
 from baselines._training.checkpointing import read_newest
-from baselines._training.configs import Config
+from baselines._training.configs import Config, replaced_by
 from baselines._training.keywords import RUN_OPTIONS, SHARED_OPTIONS
 from baselines._training.options import CommandOptions, RunOptions
 from baselines._training.run_files import RunFiles
@@ -38,7 +39,7 @@ from baselines.common.misc_util import set_global_seeds
 from baselines.common.vec_env import VecEnv, VecNormalize
 
 _EPSILON = 1e-20  # VecNormalize's own would outweigh the variance of anything under 1e-4
-_RECORDED = ("total_timesteps", "seed", "load_path", "optimizer", "mpi_rank_weight")
+_RECORDED = ("total_timesteps", "seed", "load_path", "load_replay", "optimizer", "mpi_rank_weight")
 _OWN_FIRST = ("reward_scale", "save_path")
 
 
@@ -72,6 +73,7 @@ class Setup:
         self._uses_preset = asked.get(
             "preset", not hasattr(asked.get("env"), "step_wait") or _is_gymnasium(asked["env"])
         )
+        self.notices = self._take_earlier_options()
         self._earlier = self.files.earlier if self.restored and self._uses_preset else {}
         set_global_seeds(self.seed)
         self.env: Any
@@ -116,10 +118,31 @@ class Setup:
             return self.restored.model
         if own_file is not None and own_file.exists():
             self.load_path = own_file
-        start = start_model.read_start_model(self.load_path)
+        if self.asked.get("load_replay") and not isinstance(self.load_path, str | os.PathLike):
+            raise UsageError("load_replay takes the replay from a run's folder. Give that folder as load_path.")
+        start = self.given_model.state if self.given_model else start_model.read_start_model(self.load_path)
         if start is not None:
             start_model.check_can_start_from(start, self.algorithm)
         return start
+
+    @property
+    def given_model(self) -> going_on.GivenModel | None:
+        return found if isinstance(found := self.asked.get("load_path"), going_on.GivenModel) else None
+
+    def _take_earlier_options(self) -> list[str]:
+        """Add to `given` what the model or the folder of `load_path` brings, and say so."""
+        given, algorithm = self.given, self.algorithm
+        if self.given_model and given.get("network") is None:
+            given |= self.given_model.network_keywords | given
+        has_steps = any(given.get(name) for name in ("total_timesteps", *algorithm.budgets))
+        if self.restored or not (self._uses_preset and has_steps):
+            return []
+        env, replaced = self.asked.get("env"), replaced_by(given, algorithm)
+        replaced |= set() if _is_recipe(env) or is_made_here(env) else {"num_env"}
+        taken, notices = going_on.options_of_run(self.load_path, algorithm, replaced)
+        given |= taken
+        self.asked |= {name: taken[name] for name in taken.keys() & {"num_env", "optimizer"}}
+        return notices
 
     def _earlier_or_new_seed(self) -> int:
         return self.restored.run["seed"] if self.restored else self.communicator.broadcast(np.random.randint(2**31))
@@ -132,9 +155,9 @@ class Setup:
             raise UsageError(f"{algorithm.name} learns from no reward of the env. Leave out --reward_scale.")
         earlier_count = conform("num_env", self._earlier.get("num_envs"), SHARED_OPTIONS["num_env"].annotation)
         if _is_recipe(env):
-            recipe = (
-                env if isinstance(env, EnvRecipe) else env_making.recipe_for(asked, start, algorithm, self._uses_preset)
-            )
+            origin = (self.given_model and self.given_model.recipe) or start
+            is_settled = isinstance(env, EnvRecipe)
+            recipe: Any = env if is_settled else env_making.recipe_for(asked, origin, algorithm, self._uses_preset)
             family = recipe.env_type
             count = asked.get("num_env") or earlier_count or self._env_preset(family).get("num_env", 1)
             folder = None
@@ -240,6 +263,9 @@ def _checked(algorithm: Algorithm, given: dict[str, Any]) -> dict[str, Any]:
     if "num_timesteps" in given and "total_timesteps" not in given:
         given["total_timesteps"] = given.pop("num_timesteps")
     known = SHARED_OPTIONS | dict(algorithm.options)
+    if hasattr(given.get("load_path"), "_as_start"):
+        given["load_path"] = given["load_path"]._as_start()
+        del known["load_path"]
 
     def conformed(values: dict[str, Any]) -> dict[str, Any]:
         values = {name: x for name, x in values.items() if x is not None or name not in SHARED_OPTIONS}

@@ -33,7 +33,9 @@ class SharedOptions:
         gamestate: The saved state from which a Retro game starts.
         save_video_interval: Steps between videos of training, which go to videos/ in the run's folder.
         save_video_length: Frames in a video.
-        load_path: A saved model to start from. Its network and normalisation apply.
+        load_path: A model to start from: its file, its run's folder, or in Python the model itself. Its network and
+            normalisation apply, and a folder also brings the options that were chosen for that run.
+        load_replay: Whether to start with the replay of the run that load_path names.
         save_path: Saves the final model here, as well as in the run's folder.
         optimizer: The name of a Keras optimiser for the networks, or in Python the optimiser itself. That keeps its
             own learning rate, unless the call gives one too.
@@ -59,6 +61,7 @@ class SharedOptions:
     save_video_interval: Natural = 0
     save_video_length: Count = 200
     load_path: PathLike | None = None
+    load_replay: bool | None = None
     save_path: PathLike | None = None
     optimizer: Any = None
     comm: Any = None

@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 import threadpoolctl
@@ -21,6 +22,7 @@ from baselines._training import agreement, notices, settings, signals
 from baselines._training.callbacks import RunStatus, StopAtReturn
 from baselines._training.checkpointing import CheckpointWriter, Restored
 from baselines._training.config_record import record_config
+from baselines._training.earlier_replay import load_replay
 from baselines._training.finite import NonFiniteUpdateError
 from baselines._training.limits import OPEN_END, Limits
 from baselines._training.periodic_evaluation import PeriodicEvaluation
@@ -67,9 +69,12 @@ class Supervisor:
         restored, saved = setup.restored, setup.saved_model
         self._check_ranks_start_alike()
         ranks.together(state.callbacks.check)
+        if saved and not restored and setup.arguments["load_replay"]:
+            setup.notices.append(load_replay(state.own.get("replay"), Path(saved["path"]), self._settings, ranks))
         state.evaluation = PeriodicEvaluation(self._options, self._model, ranks, setup.seed, observer)
         state.evaluation.open(setup.env, self._cleanup)
         files.open(self._cleanup, restored, self._description)
+        self.say(*setup.notices)
         if setup.env is not None:
             self.say(*left_out_notice(setup.env.observation_space))
             state.env.share_statistics()

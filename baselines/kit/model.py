@@ -27,6 +27,7 @@ from baselines._tensor import parts
 from baselines._tensor.backend import tf
 from baselines._tensor.building import Surroundings, float32_layers, within
 from baselines._tensor.copying import pickled
+from baselines._training.going_on import GivenModel
 from baselines.common import models
 from baselines.kit.networks import Network
 from baselines.kit.optimizers import Optimizer
@@ -248,6 +249,15 @@ class Model:
         network = self._network.apart_from() if self._has_own_network() else None
         recipes = self.spec.recipe, self.spec.wrapping
         return _unpickled, (self.get_state(), pickled((self._definition, network, factories, recipes)))
+
+    def __repr__(self) -> str:
+        return f"<{self.algorithm} model{f' for {self.spec.recipe.env_id}' if self.spec.recipe else ''}>"
+
+    def _as_start(self) -> GivenModel:
+        state = copy.deepcopy(self.get_state()) | {"path": "The model of load_path"}
+        return GivenModel(
+            state, self.spec.recipe, self._network._keywords() if self._has_own_network() else {}, self.layers
+        )
 
     def _has_own_network(self) -> bool:
         return None in (self.description["policy"], self.description.get("value", ""))

@@ -96,6 +96,11 @@ class Network:
         other._taken = self._taken | set(map(id, map(variable_of, weights_of(*things))))
         return other
 
+    def _keywords(self) -> dict[str, Any]:
+        """Those of `learn` that make the same choice."""
+        is_own = not isinstance(self._value_network, str | None)
+        return {"network": self._given, **self._options, **({"value_network": self._value_network} if is_own else {})}
+
     def torso(
         self,
         spec: EnvSpec,

@@ -21,7 +21,8 @@ class Pace:
         self.all_envs = sum(run.communicator.gather(replay.num_envs))
         self.vector_steps = math.ceil(train_freq / self.all_envs)
         self.steps = self.vector_steps * replay.num_envs
-        if 0 < (asked := run.arguments["total_timesteps"] or 0) <= learning_starts and run.communicator.is_root:
+        asked = 0 if run.arguments["load_replay"] else run.arguments["total_timesteps"] or 0
+        if 0 < asked <= learning_starts and run.communicator.is_root:
             message = f"The run ends at step {asked:,}, before it learns anything. Lower learning_starts."
             warnings.warn(message, stacklevel=7)  # the caller of learn
 

@@ -273,7 +273,7 @@ def _columns(obs: ObsLayout, actions: Column, extras: Mapping[str, Column] | Non
 
 
 def _dealt(streams: Sequence[np.ndarray], length: int, num_envs: int) -> tuple[np.ndarray, np.ndarray]:
-    """The newest rows of the streams as `length` steps of `num_envs` envs, and where a row's follower is not its own."""
+    """The streams' newest rows as `length` steps of `num_envs` envs, and whether each is the last of a stretch."""
     rows, ages = np.concatenate(streams), np.concatenate([np.arange(len(stream))[::-1] for stream in streams])
     kept = np.sort(np.argsort(ages, kind="stable")[: length * num_envs]).reshape(num_envs, length).T
     ends = ages[kept] == 0

@@ -158,9 +158,10 @@ class Run:
     def network(self) -> Network:
         """The user's, with value_network, normalize_observations and critic_keys if `learn` has those."""
         names = self.arguments.keys() & {"value_network", "normalize_observations", "critic_keys"}
-        return Network(
+        network = Network(
             self.arguments["network"], self.arguments["network_kwargs"], **{x: self.arguments[x] for x in names}
         )
+        return network.apart_from(start.layers) if (start := self._setup.given_model) else network
 
     def build(self, unsaved: State | None = None, **settings: Any) -> Any:
         """`Agent(spec, network, **settings)`, as rank 0 has it. The file keeps `settings`, but not `unsaved` keywords.

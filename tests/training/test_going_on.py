@@ -1,0 +1,119 @@
+"""A new run that starts from an earlier one: its model, its options and its replay."""
+
+import shutil
+
+import keras
+import numpy as np
+import pytest
+
+import baselines
+from baselines import UsageError, acktr, kit, run, td3
+from baselines._config import read_config
+from baselines._storage.checkpoints import checkpoints_in
+from tests import toy
+from tests.contract.subjects import learn, subject
+from tests.envs import Counter
+from tests.rank_pair import run_on_two_ranks
+from tests.support import flat_weights, stop_at
+
+SMALL = {"env": "Pendulum-v1", "num_hidden": 8, "batch_size": 4, "train_freq": 16, "gradient_steps": 1, "seed": 0}
+
+
+def replay_in(folder, rank=0):
+    state = checkpoints_in(folder)[0].read_replay(rank)
+    return state.get("steps", state)["table"]
+
+
+def test_a_model_gives_the_run_that_its_file_gives_and_stays_as_it_was(tmp_path):
+    first = toy.train("first", "CartPole-v1", 16)
+    before = flat_weights(first)
+    of_file = toy.train("file", None, 16, load_path="first/model.safetensors")
+    toy.train("object", None, 16, load_path=first, callbacks=[stop_at(8)], resume=True)
+    with pytest.raises(UsageError, match="load_path was <GivenModel>"):
+        toy.train("object", None, 16, load_path=of_file, resume=True)
+    of_object = toy.train("object", None, 16, load_path=first, resume=True)
+    assert np.array_equal(flat_weights(of_object), flat_weights(of_file))
+    assert np.array_equal(flat_weights(first), before) and not np.array_equal(flat_weights(of_file), before)
+    assert "load_path" in read_config("object/config.yaml")["needs"]
+
+
+def test_a_model_brings_a_network_that_no_file_can_name():
+    first = toy.learn(env=Counter(), total_timesteps=8, network=keras.Sequential([keras.layers.Dense(3)]))
+    before = flat_weights(first)
+    assert np.array_equal(flat_weights(toy.learn(env=Counter(), total_timesteps=0, load_path=first)), before)
+    second = toy.learn(env=Counter(), total_timesteps=8, load_path=first)
+    assert np.array_equal(flat_weights(first), before) and not np.array_equal(flat_weights(second), before)
+
+
+def test_a_live_run_gives_its_newest_checkpoint():
+    seen = []
+
+    def look(status):
+        if status.update == 1:
+            with pytest.raises(UsageError, match="has saved no model yet"):
+                baselines.load("live")
+        if status.update == 3:
+            seen.append(flat_weights(toy.learn(total_timesteps=0, load_path="live")))
+        seen.append(flat_weights(status.model))
+
+    toy.train("live", "CartPole-v1", 16, callbacks=[look], checkpoint_interval=4)
+    assert np.array_equal(seen[2], seen[1]) and not np.array_equal(seen[2], seen[3])
+
+
+def test_a_folder_brings_its_options_and_its_replay_to_another_env_with_the_same_spaces(tmp_path, capsys):
+    first = td3.learn(total_timesteps=64, learning_starts=48, gamma=0.5, lr=0.1, num_env=2, log_path="a", **SMALL)
+    flags = ["--num_timesteps=16", "--lr=0", "--buffer_size=70", '--env_kwargs={"g": 1}', "--log_path=b"]
+    second = run.main(["--load_path=a", "--load_replay", *flags])
+    assert "Starting with 64 steps from the replay of a" in capsys.readouterr().out
+    config = read_config("b/config.yaml")
+    assert (config["gamma"], config["lr"], config["num_env"], config["learning_starts"]) == (0.5, 0, 2, 48)
+    assert second.make_env().unwrapped.g == 1
+    np.testing.assert_array_equal(*(model.agent.actor.get_weights()[0] for model in (first, second)))
+    before, after = replay_in(tmp_path / "a"), replay_in(tmp_path / "b")
+    assert after["added"] == 80
+    np.testing.assert_array_equal(after["columns"]["inputs"][10:64], before["columns"]["inputs"][10:])
+    assert second.agent.critic_optimizer.steps == first.agent.critic_optimizer.steps + 1  # it learned at once
+
+    shutil.rmtree("a")  # a resume has its own copy of everything
+    run.main(["--resume", "--log_path=b", "--num_timesteps=32"])
+    assert replay_in(tmp_path / "b")["added"] == 96
+    with pytest.raises(UsageError, match=r"reward_scale was 1.0 and is now 2"):
+        td3.learn(total_timesteps=16, load_path="b", load_replay=True, reward_scale=2, log_path="c")
+    assert not (tmp_path / "c").exists()
+
+
+@pytest.mark.parametrize("alg", ["rainbow", "r2d2", "her", "acer"])
+def test_each_kind_of_replay_is_taken_over(alg, tmp_path):
+    learn(alg, "a", steps=128)
+    learn(alg, "b", steps=128, keywords={"load_path": "a", "load_replay": True})
+    before, after = replay_in(tmp_path / "a"), replay_in(tmp_path / "b")
+    assert after["added"] == 128 + (len(before["columns"]["rewards"]) if alg == "rainbow" else 128)
+    if alg != "rainbow":
+        with pytest.raises(UsageError, match=r"buffer_size was \d+ and is now 4096"):
+            learn(alg, "c", keywords={"load_path": "a", "load_replay": True, "buffer_size": 4096})
+
+
+def test_load_replay_says_what_it_lacks():
+    small = {"env": "CartPole-v1", "preset": False, **subject("acktr").small}
+    model = acktr.learn(total_timesteps=0, save_path="file", **small)
+    with pytest.raises(UsageError, match="acktr has no replay"):
+        acktr.learn(total_timesteps=64, load_path="file", load_replay=True, **small)
+    for start in (None, model):
+        with pytest.raises(UsageError, match="Give that folder as load_path"):
+            acktr.learn(total_timesteps=64, load_path=start, load_replay=True, **small)
+    td3.learn(total_timesteps=0, save_path="file", **SMALL)
+    with pytest.raises(UsageError, match="needs a run's checkpoint"):
+        td3.learn(total_timesteps=64, load_path="file", load_replay=True, **SMALL)
+
+
+def test_the_replay_goes_from_one_rank_to_two_and_back(tmp_path):
+    td3.learn(total_timesteps=48, learning_starts=32, num_env=1, log_path="one", **SMALL)
+    run_on_two_ranks("tests.training.test_going_on")
+    assert [replay_in(tmp_path / "pair", rank)["added"] for rank in (0, 1)] == [16 + 8, 48 + 24]
+    td3.learn(total_timesteps=16, log_path="back", load_path="pair", load_replay=True, num_env=1)
+    assert replay_in(tmp_path / "back")["added"] == 96 + 16
+
+
+if __name__ == "__main__":
+    envs = 1 + 2 * kit.Communicator().rank
+    td3.learn(total_timesteps=32, log_path="pair", load_path="one", load_replay=True, num_env=envs)
