@@ -7,13 +7,14 @@ a path to write: those values are withheld, until the user gives them again.
 import contextlib
 import dataclasses
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from baselines._arguments import Count, Natural, Option, Seed, conform, is_path
 from baselines._envs.user_wrappers import stored_wrappers
 from baselines._errors import UsageError
+from baselines._logs.formats import storable_formats
 from baselines._recipe import EnvRecipe
 from baselines._storage.stored_text import may_name_path_or_module
 
@@ -48,6 +49,8 @@ class StoredRun:
 def stored_run(metadata: Mapping[str, Any], file_name: str) -> StoredRun:
     with _refusing_damage(file_name):
         arguments, options = dict(metadata["arguments"]), dict(metadata["options"])
+        if options.get("log_format") is not None:
+            options["log_format"] = storable_formats(conform("log_format", options["log_format"], Sequence[str]))
         eval_module, _, eval_env = (options.pop("eval_env") or "").rpartition(":")
         video = metadata.get("video") or {"interval": 0, "length": 200}
         return StoredRun(

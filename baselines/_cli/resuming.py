@@ -11,6 +11,7 @@ from baselines._algorithms import Algorithm, find_algorithm, stored_algorithm
 from baselines._envs.user_wrappers import stored_wrappers
 from baselines._errors import UsageError
 from baselines._flags import DefaultAlgorithm, env_keywords
+from baselines._logs.trackers import TRACKERS
 from baselines._recipe import EnvRecipe
 from baselines._storage.metadata_file import read_metadata, recorded_flags
 from baselines._storage.run_folder import METADATA_FILE, has_checkpoint
@@ -95,6 +96,7 @@ def flags_to_repeat(algorithm: Algorithm, env: EnvRecipe, given: Mapping[str, st
         "env": recipe is None or bool(recipe.withheld_module),
         "env_kwargs": recipe is None or bool(recipe.withheld_kwargs),
         "eval_env": ":" in given.get("eval_env", ""),
+        "log_format": any(name in given.get("log_format", "") for name in TRACKERS),
     }
     flags = [f"--{name}={text}" for name, text in given.items() if is_needed.get(name)]
     wrappers = stored_wrappers(wrapper.text for wrapper in env.wrappers)
@@ -105,6 +107,10 @@ def notice(folder: Path, stored: StoredRun, given: Mapping[str, str]) -> str:
     earlier = recorded_flags(stored.command)
     unused = [f"--{name}" for name in ("save_path", "checkpoint_path") if name in earlier and name not in given]
     advice = f" Repeat {' and '.join(unused)} to write there again: a file never chooses a path." if unused else ""
+    kept = stored.values.get("log_format") or ()
+    lost = [name for name in TRACKERS if name in earlier.get("log_format", "") and name not in kept]
+    if lost and "log_format" not in given:
+        advice += f" Repeat --log_format to go on in {' and '.join(lost)}: a file never chooses where data is sent."
     how = "Going on" if has_checkpoint(folder) else "There is no checkpoint. Starting"
     return f"{how} with the settings in {folder / METADATA_FILE}.{advice}"
 

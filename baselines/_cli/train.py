@@ -76,7 +76,7 @@ def main(args: Sequence[str]) -> Any:
             chosen["log_path"] = resume_folder
         if resume_folder and stored and launcher_rank() == 0:
             print(resuming.notice(resume_folder, stored, given))
-        with _logging(algorithm, recipe, flags, trains):
+        with _logging(algorithm, recipe, flags, trains, chosen.get("log_format") is not None):
             save_path = flags.save_path
             if save_path is not None and "save_path" in algorithm.options:  # her's is a folder
                 save_path = os.path.join(save_path, MODEL_FILE)
@@ -178,12 +178,15 @@ def _check_ranks_can_start(flags: argparse.Namespace, resumes: bool) -> None:
 
 
 @contextlib.contextmanager
-def _logging(algorithm: Algorithm, recipe: EnvRecipe, flags: argparse.Namespace, trains: bool) -> Iterator[None]:
+def _logging(
+    algorithm: Algorithm, recipe: EnvRecipe, flags: argparse.Namespace, trains: bool, has_formats: bool
+) -> Iterator[None]:
     """Puts the run's folder in `flags.log_path`. Without training, no folder is made or disturbed."""
     if trains:
         with run_folder(flags.log_path, algorithm.name, recipe.env_id) as folder:
             flags.log_path = folder
-            with logger.scoped_configure(folder, [] if launcher_rank() else None):
+            formats = ["stdout"] if has_formats else None  # the run opens those of log_format
+            with logger.scoped_configure(folder, [] if launcher_rank() else formats):
                 yield
     else:
         with logger._using(logger.Logger(None, [logger.HumanOutputFormat(None)])):

@@ -17,6 +17,7 @@ import yaml
 
 import baselines
 from baselines import UsageError, logger
+from baselines.__main__ import main
 from baselines._logs import trackers
 from baselines._logs.formats import storable_formats
 from baselines._logs.redaction import HIDDEN, redacted
@@ -233,6 +234,18 @@ def test_a_checkpoint_cannot_name_a_run_of_the_tracker(mlflow):
 def test_a_stored_format_names_a_tracker_only_if_the_environment_says_where(monkeypatch):
     monkeypatch.delenv("MLFLOW_TRACKING_URI")
     assert storable_formats(["csv", "mlflow", "wandb"]) == ["csv", "wandb"]
+
+
+def test_a_short_resume_goes_on_in_the_tracker_only_if_the_environment_says_where(mlflow, monkeypatch, capsys):
+    flags = ["train", f"--alg={toy.ALG}", f"--env={ENV}", "--log_path=run", "--nsteps=4"]
+    main([*flags, "--num_timesteps=4", "--log_format=csv,mlflow"])
+    main([*flags, "--num_timesteps=8", "--resume"])
+    with monkeypatch.context() as unset:
+        unset.delenv("MLFLOW_TRACKING_URI")
+        main([*flags, "--num_timesteps=12", "--resume"])
+    assert history(mlflow, *mlflow_runs(mlflow), "run/steps") == [(4, 4), (8, 8)]
+    assert capsys.readouterr().out.count("Repeat --log_format to go on in mlflow") == 1
+    assert not Path("mlflow.db").exists() and not Path("run/log.txt").exists()
 
 
 def test_credentials_are_hidden_and_settings_are_not():
