@@ -30,7 +30,6 @@ from baselines._tensor.copying import pickled
 from baselines._training.going_on import GivenModel
 from baselines.common import models
 from baselines.kit.networks import Network
-from baselines.kit.optimizers import Optimizer
 
 _RESERVED = ("algorithm", "module", "env", "network", "weights", "settings", "path", "random_states")
 
@@ -200,8 +199,7 @@ class Model:
         is_own = saved["algorithm"] == self.algorithm
         for key, part in self._parts():
             is_taken = not parts.has_weights(part) and (is_own or part is getattr(self.policy, key, None))
-            # Another algorithm's policy, or one with other layers frozen, starts with a fresh optimiser.
-            if is_taken and (isinstance(part, Optimizer) or hasattr(part, "restart")):
+            if is_taken and hasattr(part, "restart"):  # another algorithm's policy may have other layers
                 is_taken = shapes_in(saved.get(key)) == shapes_in(part.get_state())
             if is_taken and saved.get(key) is not None:
                 part.set_state(saved[key])

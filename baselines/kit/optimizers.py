@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from baselines._storage.state_file import State
+from baselines._storage.state_file import State, shapes_in
 from baselines._tensor import optimizers as rules
 from baselines._tensor.backend import tf
 from baselines._tensor.building import surroundings
@@ -72,7 +72,9 @@ class Optimizer:
         return self._rule.get_state()
 
     def set_state(self, state: State) -> None:
-        self._rule.set_state(state)
+        """That of another rule, or of other variables, is left out."""
+        if shapes_in(state) == shapes_in(self.get_state()):
+            self._rule.set_state(state)
 
 
 class Adam(Optimizer):

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from baselines._arguments import PathLike, options_of
+from baselines._arguments import PathLike, is_plain, options_of
 from baselines._errors import UsageError
 from baselines._storage.model_file import read_model
+from baselines._storage.run_folder import CONFIG_FILE
 from baselines._tensor.compilation import trace_count
 from baselines.kit.model import Model
 
@@ -44,9 +45,16 @@ class Contract:
             getattr(self, f"check_{name}")()
 
     def check_resuming(self) -> None:
-        """A run that evaluates, stops and goes on ends with the bits of one that does none of those."""
+        """A run that starts from the config.yaml, evaluates, stops and goes on ends with the unbroken run's bits."""
         options = {"resume": True, "eval_interval": self.steps // 3, "eval_episodes": 1}
-        stopped = self.learn("broken", callbacks=[lambda status: status.steps >= self.steps // 2], **options)
+        objects = {name: value for name, value in self._keywords.items() if not is_plain(value)}
+        stopped = self.model and self._learn(
+            config=self.folder / "unbroken" / CONFIG_FILE,
+            log_path=self.folder / "broken",
+            progress=False,
+            callbacks=[lambda status: status.steps >= self.steps // 2],
+            **objects | options,
+        )
         _require(self._weight_gap(stopped) > 0, "The second half of the run changed no weight.")
         steps: list[int] = []
         resumed = self.learn("broken", callbacks=[lambda status: steps.append(status.steps)], **options)
