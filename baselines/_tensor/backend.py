@@ -14,7 +14,7 @@ from baselines._errors import UsageError
 from baselines._mpi.launcher import is_launched, local_rank, usable_cores
 from baselines._tensor.quick_import import owns_process, postponing_seldom_used_packages, sparing_the_collector
 
-__all__ = ["keras", "prepare_runtime", "tf"]
+__all__ = ["keras", "prepare_gpus", "prepare_runtime", "tf"]
 
 # Notices, and the report that a machine has no NVIDIA driver or GPU, which TensorFlow words as an error.
 _NOISE = re.compile(
@@ -68,7 +68,7 @@ def prepare_runtime(is_large_network: bool) -> None:
     setting = os.environ.get("BASELINES_THREADS")
     if setting and not (setting.isdecimal() and int(setting) > 0):
         raise UsageError(f"BASELINES_THREADS is {setting!r}. Set it to a whole number of at least 1, or unset it.")
-    _prepare_gpus()
+    prepare_gpus()
     threading = tf.config.threading
     if not setting and (threading.get_intra_op_parallelism_threads() or "TF_NUM_INTRAOP_THREADS" in os.environ):
         return
@@ -80,7 +80,7 @@ def prepare_runtime(is_large_network: bool) -> None:
 
 
 @functools.cache
-def _prepare_gpus() -> None:
+def prepare_gpus() -> None:
     with _without_start_up_noise():
         gpus = tf.config.get_visible_devices("GPU")
     if not gpus:

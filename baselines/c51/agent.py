@@ -58,9 +58,12 @@ class Agent:
     ) -> None:
         streams: dict[str, Any] = {"hiddens": hiddens, "dueling": dueling, "noisy_sigma": noisy_sigma}
         num_actions = kit.action_count(spec)
-        self.online, self.target = kit.online_and_target(
-            lambda: CategoricalNetwork(kit.Atoms(v_min, v_max, num_atoms), network.torso(spec), num_actions, **streams)
-        )
+
+        def make() -> CategoricalNetwork:
+            torso = network.torso(spec)  # before any other variable, so that it can choose the number of threads
+            return CategoricalNetwork(kit.Atoms(v_min, v_max, num_atoms), torso, num_actions, **streams)
+
+        self.online, self.target = kit.online_and_target(make)
         self.optimizer = kit.Adam(self.online, epsilon=adam_epsilon, max_grad_norm=max_grad_norm)
         self.policy = kit.ReturnPolicy(spec, self.online)
         self.double_q = double_q

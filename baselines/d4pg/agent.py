@@ -35,11 +35,9 @@ class Agent:
 
         def make() -> tuple[kit.Atoms, Any, Any]:
             near_zero = keras.initializers.VarianceScaling(1e-4)  # the first actions are far from where tanh is flat
-            return (
-                kit.Atoms(v_min, v_max, num_atoms),
-                network.with_head(spec, keras.layers.Dense(size, kernel_initializer=near_zero)),
-                network.with_head(spec, keras.layers.Dense(num_atoms), action_size=size),
-            )
+            actor = network.with_head(spec, keras.layers.Dense(size, kernel_initializer=near_zero))
+            critic = network.with_head(spec, keras.layers.Dense(num_atoms), action_size=size)
+            return kit.Atoms(v_min, v_max, num_atoms), actor, critic
 
         self.online, self.target = kit.online_and_target(make, torsos=2)
         self.atoms, self.actor, self.critic = self.online

@@ -24,7 +24,7 @@ from baselines._networks.saved import check_same_network, restore_weights, saved
 from baselines._storage.model_file import MODEL_FORMAT
 from baselines._storage.state_file import State, shapes_in
 from baselines._tensor import parts
-from baselines._tensor.backend import tf
+from baselines._tensor.backend import prepare_gpus, tf
 from baselines._tensor.building import Surroundings, float32_layers, within
 from baselines._tensor.copying import pickled
 from baselines._training.going_on import GivenModel
@@ -69,6 +69,7 @@ class Model:
             raise UsageError(f"No file can hold the setting {name}. Give the agent numbers, text, lists and dicts.")
         self._definition, self.algorithm, self.spec, self._network = algorithm, algorithm.name, spec, network
         self.settings: State = settings
+        prepare_gpus()
         with float32_layers():
             self.agent: Any = algorithm.agent(spec, network, **settings, **unsaved or {})
         self.policy: Any = getattr(self.agent, "policy", None)

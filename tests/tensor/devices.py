@@ -30,7 +30,7 @@ def settings(visible, seed=None, **variables):
         "_memory_growth_map": dict.fromkeys(GPUS),
     }
     with mock.patch.multiple(context(), **made_up), mock.patch.dict(os.environ, variables):
-        backend._prepare_gpus.cache_clear()
+        backend.prepare_gpus.cache_clear()
         backend.prepare_runtime(is_large_network=False)
         used = tf.config.get_visible_devices("GPU")
         return {
