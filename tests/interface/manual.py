@@ -21,7 +21,6 @@ _FOREIGN_OR_GONE = {
     "--logdir",
     "--no-binary",
     "--signal",
-    "logger.record",
     "tf_util.load_state",
 }
 _VARIABLES = {"model"}
@@ -29,8 +28,9 @@ _INSTANCES = {"run": kit.Run, "policy": kit.ActorCritic}
 
 
 def read_page(page):
-    """Without the list of names that are gone."""
-    return re.sub(r"^## Names that are gone\n.*?(?=^## |\Z)", "", (ROOT / page).read_text(), flags=re.S | re.M)
+    """Without the list of names that are gone, and the column of Stable-Baselines3's."""
+    text = re.sub(r"^## Names that are gone\n.*?(?=^## |\Z)", "", (ROOT / page).read_text(), flags=re.S | re.M)
+    return re.sub(r"^\|[^|]*", "", text, flags=re.M) if page == "docs/from-stable-baselines3.md" else text
 
 
 def methods_of_models(alg):
