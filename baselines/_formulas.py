@@ -57,6 +57,9 @@ class Formula:
         except _FAILURES as error:
             raise UsageError(f"{self.source!r} fails at {x:g}: {error}. Make it hold from 1 down to 0.") from None
 
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return Formula, (self.source,)
+
     def __repr__(self) -> str:
         return self.source
 

@@ -1,4 +1,5 @@
 import math
+import pickle
 
 import pytest
 
@@ -17,6 +18,7 @@ from baselines._formulas import Formula, calculate
 )
 def test_known_values(source, value):
     assert Formula(source)(0.25) == pytest.approx(value)
+    assert pickle.loads(pickle.dumps(Formula(source)))(0.25) == pytest.approx(value)  # noqa: S301
 
 
 @pytest.mark.parametrize(
