@@ -57,16 +57,32 @@ def read_config(path: PathLike, as_text: bool = False) -> dict[str, Any]:
 
 def write_config(path: PathLike, values: Mapping[str, Any], comment: str = "") -> None:
     """A file from which `read_config` gives `values`, in their order. They are plain values, formulas or paths."""
-    body = yaml.dump(dict(values), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=math.inf)
     printable = ("".join(filter(str.isprintable, line)) for line in comment.splitlines())
-    write_text(path, "".join(f"# {line}".rstrip() + "\n" for line in printable) + body)
+    write_text(path, "".join(f"# {line}".rstrip() + "\n" for line in printable) + _dumped(values))
 
 
 def flag_text(value: Any) -> str:
     """What follows `--name=` for a value of a config."""
     if isinstance(value, list | tuple | dict):
-        return repr(value) if guess_value(repr(value)) == value else json.dumps(value, default=str)
+        return _literal(value) if guess_value(_literal(value)) == value else json.dumps(value, default=str)
     return json.dumps(value) if isinstance(value, float) else str(value)
+
+
+def reads_back(name: str, value: Any) -> bool:
+    """Whether a config gives exactly this value back. A few tuples would come back as lists."""
+    try:
+        return repr(_Reader().settings(yaml.compose(_dumped({name: value}), _Loader), False)[name]) == repr(value)
+    except (UsageError, yaml.YAMLError):
+        return False
+
+
+def _dumped(values: Mapping[str, Any]) -> str:
+    return yaml.dump(dict(values), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=math.inf)
+
+
+def _literal(value: Any) -> str:
+    """`repr`, with infinities as Python can read them."""
+    return re.sub(r"""('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")|\binf\b""", lambda match: match[1] or "1e999", repr(value))
 
 
 def _plain_value(text: str) -> Any:
@@ -162,8 +178,8 @@ class _Dumper(yaml.SafeDumper):
         if isinstance(data, str):
             is_itself = isinstance(read := _plain_value(data), str) and read == data
             return self.represent_scalar(_TAG + "str", str(data), None if is_itself else "'")
-        if isinstance(data, tuple) and is_plain(data) and re.fullmatch(r"[-+\w.,' ()\[\]]+", repr(data)):
-            return self.represent_scalar(_TAG + "str", repr(data))
+        if isinstance(data, tuple) and is_plain(data) and re.fullmatch(r"[-+\w.,' ()\[\]]+", _literal(data)):
+            return self.represent_scalar(_TAG + "str", _literal(data))
         if isinstance(data, list | tuple):
             is_short = all(isinstance(item, int | float) or re.fullmatch(r"\w+", str(item)) for item in data)
             return self.represent_sequence(_TAG + "seq", data, flow_style=is_short)

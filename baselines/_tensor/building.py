@@ -19,6 +19,8 @@ class Surroundings:
     optimizer: Any = None
     """The user's Keras optimiser, of which each network gets a copy."""
     optimizer_sets_rate: bool = False
+    restarts: list[Any] = field(default_factory=list)
+    """Functions that a new run calls once its start is loaded, so that schedules begin again."""
 
 
 _surroundings: contextvars.ContextVar[Surroundings | None] = contextvars.ContextVar("surroundings", default=None)

@@ -74,6 +74,7 @@ class KerasRule(FlatOptimizer):
         super().__init__(variables)
         config = optimizer.get_config() | ({} if sets_rate else {"learning_rate": 0.0})
         self._optimizer, self._sets_rate = type(optimizer).from_config(config), sets_rate
+        self.has_schedule = not isinstance(config["learning_rate"], float)
         # Its config lacks what exclude_from_weight_decay was told.
         vars(self._optimizer).update({k: v for k, v in vars(optimizer).items() if k.startswith("_exclude_from")})
         self._optimizer.build(self.variables)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from baselines._arguments import conform, is_path, is_plain
-from baselines._config import read_config, write_config
+from baselines._config import read_config, reads_back, write_config
 from baselines._entrance.spec import find_normalizer
 from baselines._envs.ids import FAMILIES, family_of
 from baselines._errors import UsageError
@@ -120,7 +120,8 @@ def _of_env(setup: Setup, earlier: dict[str, Any]) -> dict[str, Any]:
         if recipe.env_type in (*FAMILIES, "other") and recipe.env_type != family_of(recipe.env_id):
             values["env_type"] = recipe.env_type
         if recipe.env_kwargs:
-            values["env_kwargs"] = recipe.env_kwargs if is_plain(recipe.env_kwargs) else _Unwritable
+            is_held = is_plain(recipe.env_kwargs) and reads_back("env_kwargs", recipe.env_kwargs)
+            values["env_kwargs"] = recipe.env_kwargs if is_held else _Unwritable
         if recipe.gamestate:
             values["gamestate"] = recipe.gamestate
         is_env_scale = "reward_scale" not in setup.algorithm.options and setup.algorithm.uses_rewards

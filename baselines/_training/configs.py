@@ -5,7 +5,7 @@ import json
 import os
 import shlex
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,6 +16,7 @@ from baselines._envs.ids import resolve_id
 from baselines._envs.user_wrappers import check_are_given, check_stock_name, given_wrappers, stored_wrappers
 from baselines._errors import UsageError, suggest
 from baselines._flag_values import guess_value, parse_value
+from baselines._logs.formats import storable_formats
 from baselines._mpi.communicator import Communicator
 from baselines._stored_settings import is_storable, withheld_env_kwargs
 from baselines._training import keywords
@@ -78,6 +79,12 @@ def check_may_choose(settings: Mapping[str, Any], given: Mapping[str, Any]) -> N
     known = _parsed("env_kwargs", given.get("env_kwargs")) or {}
     if withheld := {name: x for name, x in withheld_env_kwargs(env_kwargs).items() if name not in known}:
         repeated["env_kwargs"] = json.dumps(known | withheld, default=str)
+    formats = _parsed_as("log_format", own.get("log_format"), Sequence[str] | None) or []
+    if storable_formats(formats) != list(formats):
+        flag = shlex.quote(f"--log_format={','.join(formats)}")
+        raise UsageError(
+            f"A file never chooses where data is sent. If you want that, give {flag} too, or that keyword."
+        )
     wrappers = stored_wrappers(_listed(own.get("wrappers", [])))
     for wrapper in wrappers:
         check_stock_name(wrapper)

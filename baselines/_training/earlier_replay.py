@@ -31,7 +31,7 @@ def load_replay(replay: Any, model_file: Path, settings: Mapping[str, Any], comm
         )
     run = checkpoint.read_run()
     earlier, now = {**run["settings"], "ranks": run["ranks"]}, {**settings, "ranks": communicator.size}
-    names = ("algorithm", "ranks", "num_envs", *replay.shaped_by) if is_fixed else ("algorithm",)
+    names = ("algorithm", "bootstrap_time_limits", *(("ranks", "num_envs", *replay.shaped_by) if is_fixed else ()))
     differing = [name for name in names if earlier.get(name) != now.get(name)]
     differing += [name for name in _SCALES if earlier.get(name, 1) != now.get(name, 1)]
     communicator.together(lambda: _check_fits(differing, earlier, now, folder))

@@ -1,4 +1,4 @@
-"""Going on from earlier training: a model object as `load_path`, and the options that a run's folder brings."""
+"""Going on from earlier training: a model object as `load_path`, and the settings that a run's folder brings."""
 
 import hashlib
 import os
@@ -34,24 +34,33 @@ class GivenModel:
         return hashlib.sha256(b"".join(array.tobytes() for array in self.state["weights"].values())).hexdigest()
 
 
-def options_of_run(load_path: Any, algorithm: Algorithm, replaced: set[str]) -> tuple[dict[str, Any], list[str]]:
-    """What was chosen for the run in this folder, as keywords, and the notices that say so."""
+@dataclass(frozen=True)
+class EarlierSettings:
+    values: dict[str, Any]
+    """As keywords, with `preset`."""
+    defaults: set[str]
+    """Those that nobody chose."""
+    notices: list[str]
+
+
+def settings_of_run(load_path: Any, algorithm: Algorithm, replaced: set[str]) -> EarlierSettings | None:
+    """None unless `load_path` is the folder of a run of this algorithm."""
     file = Path(load_path).expanduser() / CONFIG_FILE if isinstance(load_path, str | os.PathLike) else None
     stored = read_config(file, as_text=True) if file and file.is_file() else {}
     if str(stored.get("alg")).rpartition(":")[2] != algorithm.name:
-        return {}, []
-    flags = keywords.algorithm_flags(algorithm) | {"num_env": keywords.SHARED_OPTIONS["num_env"]}
+        return None
+    flags = keywords.algorithm_flags(algorithm) | {x: keywords.SHARED_OPTIONS[x] for x in ("num_env", "preset")}
+    flags["bootstrap_time_limits"] = keywords.RUN_OPTIONS["bootstrap_time_limits"]
     names = flags.keys() - replaced - {*algorithm.budgets, "load_path", "load_replay", "mpi_rank_weight"}
-    chosen = [name for name in (*_names(stored, "chosen"), "optimizer", "num_env") if name in names & stored.keys()]
-    texts = {name: flag_text(stored[name]) for name in chosen if is_storable(flags[name])}
+    texts = {name: flag_text(value) for name, value in stored.items() if name in names and is_storable(flags[name])}
     try:
         values = {x: conform(x, keywords.parse_flag(x, texts[x], flags[x]), flags[x].annotation) for x in texts}
     except UsageError as error:
         raise UsageError(f"In {file}: {error}") from None
-    notices = [f"As in {load_path}: {', '.join(f'{name}={text}' for name, text in texts.items())}."] if texts else []
+    notices = [f"What is left out is as in {file}."]
     if lacking := [name for name in _names(stored, "needs") if name in names]:
-        notices.append(f"Warning: {load_path} had {' and '.join(lacking)} from Python. Here the preset applies.")
-    return values, notices
+        notices.append(f"Warning: that run had {' and '.join(lacking)} from Python, and this one has the default.")
+    return EarlierSettings(values, values.keys() - set(_names(stored, "chosen")), notices)
 
 
 def _names(stored: Mapping[str, Any], key: str) -> list[str]:

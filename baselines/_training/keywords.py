@@ -24,6 +24,8 @@ from baselines._training.options import RunOptions
 from baselines._training.shared_options import SharedOptions
 
 RUN_OPTIONS, SHARED_OPTIONS = options_of(RunOptions), options_of(SharedOptions)
+RATE_NAME = re.compile(r"(^|_)(?<!dual_)(lr|stepsize)$")
+"""Finds the options that are a network's learning rate."""
 _SHARED_FLAGS = ("load_path", "load_replay", "optimizer", "mpi_rank_weight")
 # These have flags of their own, or take objects that no text can describe.
 _NOT_FLAGS = {*SHARED_OPTIONS, "log_path", "callbacks"} - {*_SHARED_FLAGS, "reward_scale"}

@@ -73,7 +73,8 @@ class Setup:
         self._uses_preset = asked.get(
             "preset", not hasattr(asked.get("env"), "step_wait") or _is_gymnasium(asked["env"])
         )
-        self.notices = self._take_earlier_options()
+        self.notices: list[str] = []
+        defaults = config.defaults | self._take_earlier_settings()
         self._earlier = self.files.earlier if self.restored and self._uses_preset else {}
         set_global_seeds(self.seed)
         self.env: Any
@@ -89,7 +90,7 @@ class Setup:
         self.arguments = self._settle(family)
         self.settled = self.arguments | {"network_kwargs": dict(self.arguments["network_kwargs"])}
         """A copy, from before the algorithm fills in what follows from them."""
-        self.given = {name: value for name, value in given.items() if name not in config.defaults}
+        self.given = {name: value for name, value in given.items() if name not in defaults}
         if self.env is not None:
             self.env = self._with_normalizer(self.env, family)
             spaces = {"observation_space": self.env.observation_space, "action_space": self.env.action_space}
@@ -129,20 +130,26 @@ class Setup:
     def given_model(self) -> going_on.GivenModel | None:
         return found if isinstance(found := self.asked.get("load_path"), going_on.GivenModel) else None
 
-    def _take_earlier_options(self) -> list[str]:
-        """Add to `given` what the model or the folder of `load_path` brings, and say so."""
-        given, algorithm = self.given, self.algorithm
+    def _take_earlier_settings(self) -> set[str]:
+        """Add to `given` what the model or the folder of `load_path` brings. It gives those that nobody chose."""
+        given, algorithm, env = self.given, self.algorithm, self.asked.get("env")
         if self.given_model and given.get("network") is None:
             given |= self.given_model.network_keywords | given
         has_steps = any(given.get(name) for name in ("total_timesteps", *algorithm.budgets))
-        if self.restored or not (self._uses_preset and has_steps):
-            return []
-        env, replaced = self.asked.get("env"), replaced_by(given, algorithm)
-        replaced |= set() if _is_recipe(env) or is_made_here(env) else {"num_env"}
-        taken, notices = going_on.options_of_run(self.load_path, algorithm, replaced)
-        given |= taken
-        self.asked |= {name: taken[name] for name in taken.keys() & {"num_env", "optimizer"}}
-        return notices
+        if self.restored or "preset" in self.asked or not (self._uses_preset and has_steps):
+            return set()
+        replaced = replaced_by(given, algorithm) | (set() if _is_recipe(env) or is_made_here(env) else {"num_env"})
+        if not isinstance(given.get("optimizer"), str | None):  # it has a rate of its own
+            replaced |= set(filter(keywords.RATE_NAME.search, algorithm.options))
+        if (earlier := going_on.settings_of_run(self.load_path, algorithm, replaced)) is None:
+            return set()
+        self.notices, self._uses_preset = earlier.notices, earlier.values.pop("preset", False)
+        bootstrap = earlier.values.pop("bootstrap_time_limits", None)
+        if self.options.bootstrap_time_limits is None:
+            self.options = dataclasses.replace(self.options, bootstrap_time_limits=bootstrap)
+        given |= earlier.values
+        self.asked |= {name: given[name] for name in earlier.values.keys() & {"num_env", "optimizer"}}
+        return earlier.defaults
 
     def _earlier_or_new_seed(self) -> int:
         return self.restored.run["seed"] if self.restored else self.communicator.broadcast(np.random.randint(2**31))

@@ -34,7 +34,7 @@ class SharedOptions:
         save_video_interval: Steps between videos of training, which go to videos/ in the run's folder.
         save_video_length: Frames in a video.
         load_path: A model to start from: its file, its run's folder, or in Python the model itself. Its network and
-            normalisation apply, and a folder also brings the options that were chosen for that run.
+            normalisation apply, and a folder also brings that run's settings in place of the preset.
         load_replay: Whether to start with the replay of the run that load_path names.
         save_path: Saves the final model here, as well as in the run's folder.
         optimizer: The name of a Keras optimiser for the networks, or in Python the optimiser itself. That keeps its

@@ -86,6 +86,14 @@ class Agent:
         self.penalty_optimizer = kit.Adam(self.log_penalty_factor)
         self.tau, self.ent_coef, self.normalize_rewards = tau, ent_coef, normalize_rewards
         self.penalty_weight, self.target_gap, self.penalty_samples = penalty_weight, target_gap, penalty_samples
+        self.value_unit: float | None = None
+        """The reward that counts as 1. The first data that it learns from sets it."""
+
+    def get_state(self) -> kit.State:
+        return {"value_unit": self.value_unit}
+
+    def set_state(self, state: kit.State) -> None:
+        self.value_unit = state.get("value_unit")
 
     def draw_noise(self, rng: np.random.Generator, batches: int, rows: int) -> tuple[np.ndarray, ...] | None:
         """For Box actions, [batch, sample, row, dimension]: uniform actions, and the policy's noise now and next."""

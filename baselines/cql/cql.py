@@ -77,13 +77,17 @@ def learn(
         examples.require(["rewards", "next_observations", "terminals"], run.model.algorithm)
         actions = examples.samples if agent.is_discrete else agent.policy.actions.to_samples(examples.demos.actions)
         rewards = (examples.demos.rewards * getattr(run.spec.recipe, "reward_scale", 1)).astype(np.float32)
-        if normalize_rewards:
-            rewards /= np.mean(run.communicator.gather(float(np.abs(rewards).mean()))) or 1
         if total_timesteps <= cloning_steps and run.communicator.is_root:
             message = f"The run ends at step {total_timesteps:,}, while it still only clones. Lower cloning_steps."
-            warnings.warn(message, stacklevel=2)
+            warnings.warn(message, stacklevel=7)
 
-    for _ in run.updates(gradient_steps, log_interval=log_interval, before_first=lambda: run.say(examples.summary())):
+    def begin() -> None:
+        run.say(examples.summary())
+        size = float(np.mean(run.communicator.gather(float(np.abs(rewards).mean()))))
+        agent.value_unit = (agent.value_unit or size or 1.0) if normalize_rewards else None
+        np.divide(rewards, np.float64(agent.value_unit or 1), out=rewards)
+
+    for _ in run.updates(gradient_steps, log_interval=log_interval, before_first=begin):
         taken = run.steps - gradient_steps
         for count in kit.in_stacks(gradient_steps, 2 * batch_size * examples.row_bytes):
             rows = run.rng.integers(len(examples), size=(count, batch_size))

@@ -74,10 +74,11 @@ class AdaptiveParamNoiseSpec:
         return {"param_noise_stddev": self.current_stddev}
 
     def get_state(self) -> dict[str, Any]:
-        return {"stddev": self.current_stddev}
+        return {"stddev": self.current_stddev, "target": self.desired_action_stddev}
 
     def set_state(self, state: dict[str, Any]) -> None:
-        self.current_stddev = state["stddev"]
+        if state.get("target", self.desired_action_stddev) == self.desired_action_stddev:
+            self.current_stddev = state["stddev"]
 
     def __repr__(self) -> str:
         return (

@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import itertools
 import json
 import pickle
 import warnings
@@ -32,6 +33,7 @@ from baselines.common import models
 from baselines.kit.networks import Network
 
 _RESERVED = ("algorithm", "module", "env", "network", "weights", "settings", "path", "random_states")
+_restorations = itertools.count()
 
 
 class Inspection(NamedTuple):
@@ -108,6 +110,7 @@ class Model:
         found = {name: x for name, x in policy.inspect(encoded, samples, state, mask).items() if x is not None}
         normalizer, recipe = self.spec.normalizer, self.spec.recipe
         factor = (normalizer._reward_factor() if normalizer else 1) * (recipe.reward_scale if recipe else 1)
+        factor /= getattr(self.agent, "value_unit", None) or 1
         found |= {name: found[name] / (factor or 1) for name in found.keys() & {"value", "q_values"}}
         radius, offsets = policy.actions.radius, {"mean": policy.actions.centre, "std": 0}
         shape = (
@@ -354,6 +357,8 @@ def _restored(algorithm: Algorithm, saved: State, network: Network) -> Model:
         ) from None
     with within(Surroundings(algorithm.name)), keeping_global_random_state():
         model = Model(algorithm, EnvSpec.from_state(saved["env"]), network, settings)
+    if model.policy is not None:  # its seed came from a generator that was put back, and so is the same each time
+        model.policy.rng = np.random.default_rng([model.policy.rng.integers(2**31), next(_restorations)])
     model.set_state(saved)
     return model
 

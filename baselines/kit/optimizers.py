@@ -1,5 +1,6 @@
 """Optimisers, whose gradients are averaged over the ranks of the run."""
 
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -43,9 +44,12 @@ class Optimizer:
         self.variables, self.max_grad_norm = variables_of(*parts), max_grad_norm
         self.mean_over_ranks = around.mean_over_ranks
         self._parts = parts
+        self._foreign_state: State | None = None
         self._statistics = [w.value for x in batch_norms(*parts) for w in (x.moving_mean, x.moving_variance)]
         if around.optimizer is not None and outer_layers(*parts):
             self._rule: Any = rules.KerasRule(self.variables, around.optimizer, around.optimizer_sets_rate)
+            if self._rule.has_schedule:
+                around.restarts.append(functools.partial(self.set_state, self._rule.get_state()))
         else:
             self._rule = rule(self.variables)
 
@@ -61,6 +65,7 @@ class Optimizer:
 
     def apply(self, gradient: tf.Tensor, lr: Any) -> None:
         """One step along a gradient that all ranks share, clipped to `max_grad_norm`."""
+        self._foreign_state = None
         self._rule.apply(clip_norm(gradient, self.max_grad_norm), lr)
         constrain(*self._parts)
         if self._statistics and self.mean_over_ranks.communicator.size > 1:
@@ -69,11 +74,13 @@ class Optimizer:
                 variable.assign(mean)
 
     def get_state(self) -> State:
-        return self._rule.get_state()
+        return self._foreign_state or self._rule.get_state()
 
     def set_state(self, state: State) -> None:
-        """That of another rule, or of other variables, is left out."""
-        if shapes_in(state) == shapes_in(self.get_state()):
+        """That of another rule, or of other variables, is only passed on to `get_state`, until the first step."""
+        fits = shapes_in(state) == shapes_in(self._rule.get_state())
+        self._foreign_state = None if fits else state
+        if fits:
             self._rule.set_state(state)
 
 

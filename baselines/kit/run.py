@@ -3,7 +3,6 @@
 import contextlib
 import contextvars
 import functools
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -26,6 +25,7 @@ from baselines._training.callbacks import CallbackStates
 from baselines._training.episodes import EpisodeStatistics
 from baselines._training.finite import check_update
 from baselines._training.infos import InfoMeans
+from baselines._training.keywords import RATE_NAME
 from baselines._training.limits import Limits
 from baselines._training.periodic_evaluation import EvaluationObserver
 from baselines._training.raw_steps import RawSteps
@@ -43,7 +43,6 @@ from baselines.kit.replay import ObsLayout, Replay
 from baselines.kit.rollouts import RolloutCollector
 
 T = TypeVar("T")
-_RATE_NAME = re.compile(r"(^|_)(?<!dual_)(lr|stepsize)$")
 _current: contextvars.ContextVar["Run"] = contextvars.ContextVar("run")
 
 
@@ -95,6 +94,7 @@ class Run:
         self._supervisor = Supervisor(setup, self._state, cleanup)
         self.clock = self._supervisor.clock
         self._summaries: dict[str, Any] = {}
+        self._restarts: list[Callable[[], None]] = []
         self._metrics: dict[str, Any] = {}
         self._is_logged = self._is_recorded = self._stops = False
         self._ending: Callable[[], None] | None = None
@@ -286,6 +286,11 @@ class Run:
             if name in self.given and self.given[name] != self._setup.algorithm.options[name].default:
                 raise UsageError(f"{name} {reason}")
 
+    def changed_from_model(self, *names: str) -> list[str]:
+        """Those of these settings for which the caller gave a new run other values than its `load_path` has."""
+        earlier = {} if self._setup.restored else (self.saved_model or {}).get("settings", {})
+        return [name for name in names if name in self.given.keys() & earlier and self.given[name] != earlier[name]]
+
     def compare_by(self, name: str, summary: Any) -> None:
         """A resume then compares this in place of the argument `name`."""
         self._summaries[name] = summary
@@ -332,6 +337,8 @@ class Run:
             if not isinstance(collector := self._state.own["collector"], Collector):
                 raise UsageError("info_keywords needs an algorithm whose collector is a kit.Collector. Leave it out.")
             collector._show_steps_to(self._state.infos.watch)
+        for restart in () if self._setup.restored else self._restarts:
+            restart()
         supervisor.start(steps, observer)
         if before_first is not None:
             before_first()
@@ -437,5 +444,11 @@ class Run:
 
     def _surroundings(self) -> Surroundings:
         chosen, ranks = self.arguments["optimizer"], RankMean(self.communicator, self.arguments["mpi_rank_weight"])
-        sets_rate = not isinstance(chosen, str) and not any(map(_RATE_NAME.search, self.given))
-        return Surroundings(self._setup.algorithm.name, ranks, keras_optimizer(chosen), sets_rate)
+        sets_rate = not isinstance(chosen, str | None) and not any(map(RATE_NAME.search, self.given))
+        if not isinstance(chosen, str | None):
+            earlier = self._setup.restored.run["settings"] if self._setup.restored else {}
+            sets_rate = sets_rate and earlier.get("optimizer_sets_rate", True)  # a resume may leave out its lr
+            self.compare_by("optimizer_sets_rate", sets_rate)
+        if sets_rate and self.given.get("lrschedule", "constant") != "constant":
+            raise UsageError("lrschedule scales lr, and the optimiser has its own rate. Give lr too, or leave it out.")
+        return Surroundings(self._setup.algorithm.name, ranks, keras_optimizer(chosen), sets_rate, self._restarts)

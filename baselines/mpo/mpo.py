@@ -72,6 +72,8 @@ def learn(
     if isinstance(space := run.spec.action_space, spaces.Discrete):
         for_box = ["num_samples", "init_std", "epsilon_std", "epsilon_penalty", "init_alpha_std"]
         run.refuse(for_box, f"is for Box actions, and this env has {space}. Leave it out.")
+    for name in run.changed_from_model("init_std", "init_temperature", "init_alpha", "init_alpha_std"):
+        raise kit.UsageError(f"{name} is for a new model, and that of load_path has learned its own. Leave it out.")
     current_lr, current_dual_lr = run.schedule("lr", lr), run.schedule("dual_lr", dual_lr)
     agent = run.build(
         epsilon=epsilon,

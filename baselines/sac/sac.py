@@ -41,7 +41,7 @@ def learn(
         learning_starts: Steps with uniformly random actions, before the first gradient step.
         ent_coef: A fixed temperature, the weight of the entropy. By default it is learned.
         target_entropy: What a learned temperature steers the entropy to. By default minus the action's size.
-        initial_ent_coef: Where a learned temperature starts.
+        initial_ent_coef: Where a learned temperature starts. A loaded model keeps its own, unless this changes.
     """
     if None not in (ent_coef, target_entropy):
         raise kit.UsageError("target_entropy steers a learned temperature, and ent_coef fixes it. Leave one out.")
@@ -57,7 +57,11 @@ def learn(
             agent.policy.actions.uniform(run.rng, len(obs)) if pace.acts_at_random else agent.policy.act(obs, run.rng)
         )
 
-    for _ in run.updates(pace.steps, log_interval=log_interval):
+    def restart_temperature() -> None:
+        agent.log_temperature.assign(np.log(initial_ent_coef, dtype=np.float32))
+
+    begin = restart_temperature if run.changed_from_model("initial_ent_coef") else None
+    for _ in run.updates(pace.steps, log_interval=log_interval, before_first=begin):
         replay.extend(collector.steps(explore, pace.vector_steps))
         run.record()
         for count in pace.gradient_steps_due(batch_size):

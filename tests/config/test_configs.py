@@ -11,7 +11,8 @@ import numpy as np
 import pytest
 
 from baselines import RunOptions, UsageError, run
-from baselines._config import read_config
+from baselines._config import flag_text, read_config, reads_back
+from baselines._flag_values import guess_value
 from baselines._tensor.backend import tf
 from tests import toy
 from tests.rank_pair import run_on_two_ranks
@@ -177,3 +178,17 @@ def test_a_resume_in_the_middle_of_an_update_is_no_run_to_repeat():
         toy.train("run", "CartPole-v1", 16)
     toy.train("run", "CartPole-v1", 16, resume=True)
     assert "inexact" in read_config(CONFIG)
+
+
+def test_no_file_switches_a_tracker_on(monkeypatch):
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+    Path("theirs.yaml").write_text("env: CartPole-v1\nnum_timesteps: 0\nlog_format: [csv, mlflow]")
+    with pytest.raises(UsageError, match="give --log_format=csv,mlflow too"):
+        toy.learn(config="theirs.yaml")
+    assert toy.learn(config="theirs.yaml", log_format="csv").algorithm == "toy"
+
+
+@pytest.mark.parametrize(("value", "is_held"), [((0.7, np.inf), True), (("inf", -np.inf), True), (("x=1",), False)])
+def test_env_kwargs_come_back_as_they_were_or_are_asked_for(value, is_held):
+    assert reads_back("env_kwargs", {"z": value}) == is_held
+    assert guess_value(flag_text({"z": value})) == {"z": value}

@@ -1,5 +1,7 @@
 """A new run that starts from an earlier one: its model, its options and its replay."""
 
+import copy
+import dataclasses
 import shutil
 
 import keras
@@ -7,9 +9,10 @@ import numpy as np
 import pytest
 
 import baselines
-from baselines import UsageError, acktr, kit, run, td3
+from baselines import UsageError, a2c, acktr, kit, ppo2, run, td3
 from baselines._config import read_config
 from baselines._storage.checkpoints import checkpoints_in
+from baselines.ddpg.noise import AdaptiveParamNoiseSpec
 from tests import toy
 from tests.contract.subjects import learn, subject
 from tests.envs import Counter
@@ -91,6 +94,57 @@ def test_each_kind_of_replay_is_taken_over(alg, tmp_path):
     if alg != "rainbow":
         with pytest.raises(UsageError, match=r"buffer_size was \d+ and is now 4096"):
             learn(alg, "c", keywords={"load_path": "a", "load_replay": True, "buffer_size": 4096})
+
+
+def test_a_folder_brings_what_its_run_had_in_place_of_the_preset():
+    learn("ppo2", "a", steps=64, bootstrap_time_limits=False, keywords={"lr": 0.01})
+    ppo2.learn(total_timesteps=64, load_path="a", log_path="b", gamma=0.5, optimizer=keras.optimizers.SGD(0.0))
+    first, second = (read_config(f"{name}/config.yaml") for name in "ab")
+    assert {name for name in first if first[name] != second.get(name)} == {"gamma", "lr", "seed", "chosen"}
+    assert second["bootstrap_time_limits"] is False
+    assert np.array_equal(*(flat_weights(baselines.load(name)) for name in "ab"))  # the optimiser's rate counted
+
+
+def test_new_starting_values_win_over_the_models():
+    learn("sac", "sac", steps=0).save("sac")
+    restarted = learn("sac", "run", steps=16, keywords={"load_path": "sac", "initial_ent_coef": 1e-3})
+    assert np.exp(restarted.agent.log_temperature.numpy()) == pytest.approx(1e-3, rel=0.1)
+    with pytest.raises(UsageError, match="init_alpha is for a new model"):
+        learn("mpo", "run", keywords={"load_path": learn("mpo", "run", steps=0), "init_alpha": 1})
+    wide, narrow = AdaptiveParamNoiseSpec(0.5, 0.5), AdaptiveParamNoiseSpec(0.01, 0.01)
+    narrow.set_state(wide.get_state())
+    assert narrow.current_stddev == 0.01
+
+
+def test_a_keras_optimiser_keeps_its_rate_in_a_resume_and_its_state_in_a_copy_and_restarts_its_schedule():
+    def train(folder, steps, **keywords):
+        falling = keras.optimizers.Adam(keras.optimizers.schedules.PolynomialDecay(0.1, 1, 0.0))
+        return a2c.learn(env=Counter(), total_timesteps=steps, seed=0, log_path=folder, optimizer=falling, **keywords)
+
+    first = train("a", 10, nsteps=5)
+    np.testing.assert_equal(copy.deepcopy(first).get_state(), first.get_state())
+    assert not np.array_equal(flat_weights(train("b", 5, load_path="a")), flat_weights(first))
+    still = flat_weights(train("c", 5, nsteps=5, lr=0))
+    assert np.array_equal(flat_weights(train("c", 10, resume=True)), still)
+    with pytest.raises(UsageError, match="Give lr too"):
+        train("d", 5, lrschedule="middle_drop")
+
+
+def test_cql_keeps_the_unit_of_its_values():
+    def train(reward, **keywords):
+        demos = subject("cql").keywords_for("Pendulum-v1")["expert_path"]
+        demos = dataclasses.replace(demos, rewards=np.full_like(demos.rewards, reward))
+        return learn("cql", "run", steps=128, keywords={"expert_path": demos, "normalize_rewards": True, **keywords})
+
+    small, large = (train(reward).inspect(np.zeros(3)).value for reward in (1, 100))
+    assert large == pytest.approx(100 * small) and small != 0
+    assert train(5, load_path="run").agent.value_unit == 100
+
+
+def test_copies_of_a_model_explore_differently():
+    model = toy.train("run", "CartPole-v1", 4)
+    others = [copy.deepcopy(model), copy.deepcopy(model), baselines.load("run"), baselines.load("run")]
+    assert len({other.predict(np.zeros((64, 4)), deterministic=False)[0].tobytes() for other in others}) == 4
 
 
 def test_load_replay_says_what_it_lacks():
