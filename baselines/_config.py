@@ -23,6 +23,11 @@ from baselines._storage.atomic import write_text
 _SYNONYMS = {"total_timesteps": "num_timesteps", "wrapper": "wrappers"}
 _OF_USERS_CODE = ("env_kwargs", "wrappers")  # no option's type says what their words mean
 _WORDS = {"": None, "~": None, ".inf": math.inf, "-.inf": -math.inf, ".nan": math.nan}
+_ADVICE = {
+    r"'\t'": "Indent with spaces.",
+    "expected ':'": "Put a space after each colon, also in the line before.",
+    "double-quoted scalar": "Put text with backslashes in single quotes.",
+}
 _TAG = "tag:yaml.org,2002:"
 _PLAIN_TAGS = [_TAG + kind for kind in ("str", "int", "float", "bool", "null", "seq", "map")]
 _BARE_FORMULA = re.compile(r"^( *(?:[\w-]+:|-) +)(lambda \w+ *:[^#'\r\n]*)", re.MULTILINE)  # YAML trips on its colon
@@ -46,7 +51,9 @@ def read_config(path: PathLike, as_text: bool = False) -> dict[str, Any]:
     except RecursionError:
         cause = "it is nested too deeply, or an alias holds itself. Flatten it."
     except yaml.MarkedYAMLError as error:
-        advice = "Indent with spaces." if r"'\t'" in str(error.problem) else "Check the indentation and the quotes."
+        advice = next(
+            (text for sign, text in _ADVICE.items() if sign in str(error)), "Check the indentation and the quotes."
+        )
         cause = f"line {error.problem_mark.line + 1 if error.problem_mark else 1}: {error.problem}. {advice}"
     except yaml.YAMLError:
         cause = "it holds characters that YAML doesn't allow. Save it as UTF-8 text."
@@ -71,7 +78,8 @@ def flag_text(value: Any) -> str:
 def reads_back(name: str, value: Any) -> bool:
     """Whether a config gives exactly this value back. A few tuples would come back as lists."""
     try:
-        return repr(_Reader().settings(yaml.compose(_dumped({name: value}), _Loader), False)[name]) == repr(value)
+        root: Any = yaml.compose(_dumped({name: value}), _Loader)
+        return repr(_Reader().settings(root, False)[name]) == repr(value)
     except (UsageError, yaml.YAMLError):
         return False
 

@@ -6,6 +6,15 @@ import importlib
 from collections.abc import Iterable
 from types import ModuleType
 
+OTHER_NAMES = {
+    **{"n_timesteps": "num_timesteps", "learning_rate": "lr", "n_envs": "num_env", "env_wrapper": "wrappers"},
+    **{"algo": "alg", "algorithm": "alg", "env_id": "env", "policy": "network", "n_steps": "nsteps"},
+    **{"n_epochs": "noptepochs", "gae_lambda": "lam", "clip_range": "cliprange", "eval_freq": "eval_interval"},
+    **{"policy_kwargs": "num_hidden", "net_arch": "num_hidden", "batch_size": "nminibatches"},
+    **{"dqn": "deepq", "ppo": "ppo2", "log_interval": "print_freq"},
+}
+"""From words of Stable-Baselines3, the RL Zoo or another algorithm to those that are meant."""
+
 
 class UsageError(ValueError):
     """Input that can't be used. The message names the cause and the fix."""
@@ -26,7 +35,9 @@ def is_disk_full(error: BaseException | None) -> bool:
 def suggest(word: str, choices: Iterable[str], otherwise: str | None = None) -> str:
     """A sentence that offers the choice closest to `word`, or else lists them all."""
     by_lower_case = {choice.lower(): choice for choice in choices}
-    closest = difflib.get_close_matches(word.lower(), by_lower_case, n=1, cutoff=0.7)
+    bare = word.lower().lstrip("-")
+    meant = word.lower().removesuffix(bare) + OTHER_NAMES.get(bare, "")
+    closest = [meant] if meant in by_lower_case else difflib.get_close_matches(word.lower(), by_lower_case, 1, 0.7)
     if closest:
         return f"Did you mean {by_lower_case[closest[0]]}?"
     return otherwise or f"Choose from: {', '.join(sorted(by_lower_case.values()))}."

@@ -1,6 +1,7 @@
 """Opening a saved model of any algorithm."""
 
 import inspect
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,6 +16,7 @@ from baselines._legacy.old_model import HER_DEFAULTS, OldModel, open_old_model
 from baselines._storage.declared_sizes import check_declared_sizes
 from baselines._storage.model_file import read_model
 from baselines._storage.state_file import State
+from baselines._training import wrapping
 from baselines.common.cmd_util import _current_id
 
 _UNRECORDED_OPTIONS = {"mlp": ["activation"], "conv_only": ["convs"]}
@@ -66,6 +68,8 @@ def load(
         model.spec.recipe = model.spec.recipe.with_kwargs(given)
     if wrappers is not None:
         model.spec.take_wrappers(given_wrappers(conform("wrappers", wrappers, Sequence[Any])))
+        if change := wrapping.change(wrapping.saved_in(saved), model.spec.recipe or model.spec.wrapping):
+            warnings.warn(change, stacklevel=2)
     return model
 
 

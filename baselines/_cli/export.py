@@ -29,4 +29,4 @@ def main(args: Sequence[str]) -> None:
         print(f"{title}:", *ports, sep="\n  ")
     recipe = signature.spec.recipe or signature.spec.wrapping
     if recipe and (recipe.env_type in ("atari", "retro") or recipe.frame_stack > 1 or recipe.wrappers):
-        print("The env's wrappers, such as frame stacking, are not inside. Give observations as model.make_env() does.")
+        print("The env's wrappers, such as frame stacking, are not inside. Apply them to the observations first.")

@@ -27,7 +27,9 @@ class Parser(argparse.ArgumentParser):
         for before, arg in itertools.pairwise(["", *others]):
             is_value = before.startswith("--") and "=" not in before
             if not arg.startswith("--") and not is_value:
-                raise UsageError(f"{arg!r} belongs to no flag. Write --name=value, and quote a value with spaces.")
+                raise UsageError(
+                    f"{arg!r} belongs to no flag. Write --name=value, with quotes around spaces and commas in a list."
+                )
         return known, others
 
     def parse(self, args: Sequence[str]) -> argparse.Namespace:

@@ -167,4 +167,6 @@ def flags_to_repeat(flags: Mapping[str, str]) -> list[str]:
             return True
         return name in _MAY_NAME_MODULES and ":" in flags[name]  # even if this process has the module
 
-    return [f"--{name}={text}" for name, text in flags.items() if is_withheld(name)]
+    repeated = {name: text for name, text in flags.items() if is_withheld(name)}
+    wrappers = _wrappers_in([repeated.pop("wrappers")]) if "wrappers" in repeated else []
+    return [*(f"--{name}={text}" for name, text in repeated.items()), *(f"--wrapper={text}" for text in wrappers)]

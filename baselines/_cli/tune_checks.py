@@ -1,6 +1,7 @@
 """Settling a study's space against the real options, env and model, before any trial."""
 
 import itertools
+import sys
 import typing
 from collections.abc import Mapping
 from concurrent.futures import Executor
@@ -65,7 +66,8 @@ def _read_search(plan: Plan) -> Search:
     start = {name: flag_text(value) for name, value in values.items()} | flags | plan.start
 
     fixed = replaced_by(flags.keys() - plan.defaults, algorithm)
-    stock = {name: x for name, x in getattr(algorithm.presets, "SEARCH_SPACE", {}).items() if name not in fixed}
+    offered = getattr(sys.modules.get(algorithm.module), "SEARCH_SPACE", getattr(algorithm.presets, "SEARCH_SPACE", {}))
+    stock = {name: x for name, x in offered.items() if name not in fixed}
     # An option of the stock network means nothing to another.
     stock = {name: x for name, x in stock.items() if name in known or name not in keywords.network_flags("mlp")}
     never = {"alg", "load_path", "log_path", "play", "wrapper", *BUDGETS, *BOOKKEEPING}

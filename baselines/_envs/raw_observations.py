@@ -23,8 +23,9 @@ def checked_arrays(space: Space, obs: Any) -> tuple[Any, bool]:
     """One observation or a batch as arrays, and whether it was one."""
     try:
         arrays = map_leaves(lambda _, part: np.asarray(part), space, obs)
-    except (LookupError, TypeError, ValueError):
-        raise _wrong_observation(space, f"a {type(obs).__name__}") from None
+    except (LookupError, TypeError, ValueError) as error:
+        lack = f" without {error}" if isinstance(error, KeyError) else ""
+        raise _wrong_observation(space, f"a {type(obs).__name__}{lack}") from None
     batch_shapes = set()
     for leaf, array in leaves(space, arrays):
         batch_rank = array.ndim - len(leaf.shape)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from baselines._entrance.spec import EnvSpec
+from baselines._errors import UsageError
 from baselines._tensor.backend import keras, tf
 
 _UNPREFIXED = ("policy", "online")
@@ -24,6 +25,11 @@ def parts_in(attributes: dict[str, Any]) -> Iterator[tuple[str, Any]]:
         if id(thing) in seen or isinstance(thing, _OPAQUE):
             continue
         seen.add(id(thing))
+        if isinstance(thing, keras.optimizers.Optimizer):
+            raise UsageError(
+                f"The agent's {name} is a bare Keras optimiser, which would be neither saved nor averaged over ranks. "
+                "Use kit.Optimizer(parts, rule=that), and its minimize."
+            )
         if has_weights(thing) or (hasattr(thing, "get_state") and name not in _UNPREFIXED):
             yield name, thing
         elif isinstance(thing, list | tuple):

@@ -65,6 +65,8 @@ class CallbackStates:
         """For the run to say and to clear."""
         seen: Counter[str] = Counter()
         for callback in callbacks:
+            if isinstance(callback, type):
+                raise UsageError(f"The callback {callback.__name__} is a class. Pass an object: {callback.__name__}().")
             name = type(callback).__name__
             if hasattr(callback, "get_state") != hasattr(callback, "set_state"):
                 raise UsageError(f"The callback {name} has only one of get_state and set_state. Give it both.")

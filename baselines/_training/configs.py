@@ -14,7 +14,7 @@ from baselines._arguments import Count, Natural, Option, PathLike, conform
 from baselines._config import flag_text, read_config
 from baselines._envs.ids import resolve_id
 from baselines._envs.user_wrappers import check_are_given, check_stock_name, given_wrappers, stored_wrappers
-from baselines._errors import UsageError, suggest
+from baselines._errors import OTHER_NAMES, UsageError, suggest
 from baselines._flag_values import guess_value, parse_value
 from baselines._logs.formats import storable_formats
 from baselines._mpi.communicator import Communicator
@@ -29,12 +29,6 @@ RECORD_KEYS = ("chosen", "needs", "ranks", "load_sha256", "seed_env", "earlier_b
 _FOR_ONE_CALL = ("log_path", "save_path", "resume", "play", "config")
 _ONLY_IN_PYTHON = ("callbacks", "comm", "options")
 _OF_OTHER_COMMANDS = {"search": "tune", "trials": "tune", "grid": "sweep"}
-_OTHER_NAMES = {
-    **{"n_timesteps": "num_timesteps", "learning_rate": "lr", "n_envs": "num_env", "env_wrapper": "wrappers"},
-    **{"algo": "alg", "algorithm": "alg", "env_id": "env", "policy": "network", "n_steps": "nsteps"},
-    **{"n_epochs": "noptepochs", "gae_lambda": "lam", "clip_range": "cliprange", "eval_freq": "eval_interval"},
-    **dict.fromkeys(("policy_kwargs", "net_arch"), "num_hidden"),
-}
 
 
 @dataclass(frozen=True)
@@ -214,8 +208,8 @@ def _check_key(name: str, value: Any, known: Mapping[str, Option], is_open: bool
         return
     if name in (*_ONLY_IN_PYTHON, *algorithm.options):
         raise UsageError(f"No file can hold {name}. Remove it, and pass it to learn in Python.")
-    if _OTHER_NAMES.get(name) in known:
-        raise UsageError(f"There is no key {name}. Here it is called {_OTHER_NAMES[name]}.")
+    if OTHER_NAMES.get(name) in known:
+        raise UsageError(f"There is no key {name}. Here it is called {OTHER_NAMES[name]}.")
     if not is_open:
         advice = suggest(name, known, f"See baselines train --alg={algorithm.name} --help.")
         raise UsageError(f"There is no key {name} for {algorithm.name}. {advice}")

@@ -17,6 +17,9 @@ from baselines._storage.state_file import State
 from baselines._stored_settings import is_storable
 from baselines._training import keywords
 
+OF_RUN = ("bootstrap_time_limits", "info_keywords", "eval_interval", "eval_episodes")
+"""The run options that a folder brings."""
+
 
 @dataclass(frozen=True, repr=False)
 class GivenModel:
@@ -50,7 +53,7 @@ def settings_of_run(load_path: Any, algorithm: Algorithm, replaced: set[str]) ->
     if str(stored.get("alg")).rpartition(":")[2] != algorithm.name:
         return None
     flags = keywords.algorithm_flags(algorithm) | {x: keywords.SHARED_OPTIONS[x] for x in ("num_env", "preset")}
-    flags["bootstrap_time_limits"] = keywords.RUN_OPTIONS["bootstrap_time_limits"]
+    flags |= {name: keywords.RUN_OPTIONS[name] for name in OF_RUN if "eval" not in name or "eval_env" not in stored}
     names = flags.keys() - replaced - {*algorithm.budgets, "load_path", "load_replay", "mpi_rank_weight"}
     texts = {name: flag_text(value) for name, value in stored.items() if name in names and is_storable(flags[name])}
     try:

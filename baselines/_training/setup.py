@@ -139,14 +139,19 @@ class Setup:
         if self.restored or "preset" in self.asked or not (self._uses_preset and has_steps):
             return set()
         replaced = replaced_by(given, algorithm) | (set() if _is_recipe(env) or is_made_here(env) else {"num_env"})
+        replaced |= {
+            name for name in going_on.OF_RUN if getattr(self.options, name) not in (RUN_OPTIONS[name].default, [])
+        }
+        replaced |= set() if _is_recipe(env) else {"eval_interval", "eval_episodes"}
         if not isinstance(given.get("optimizer"), str | None):  # it has a rate of its own
             replaced |= set(filter(keywords.RATE_NAME.search, algorithm.options))
         if (earlier := going_on.settings_of_run(self.load_path, algorithm, replaced)) is None:
+            if self.load_path is not None:
+                self.notices.append("What is left out comes from the preset, not from the run that trained the model.")
             return set()
         self.notices, self._uses_preset = earlier.notices, earlier.values.pop("preset", False)
-        bootstrap = earlier.values.pop("bootstrap_time_limits", None)
-        if self.options.bootstrap_time_limits is None:
-            self.options = dataclasses.replace(self.options, bootstrap_time_limits=bootstrap)
+        of_run = {name: earlier.values[name] for name in earlier.values.keys() & going_on.OF_RUN}
+        self.options = dataclasses.replace(self.options, **of_run)
         given |= earlier.values
         self.asked |= {name: given[name] for name in earlier.values.keys() & {"num_env", "optimizer"}}
         return earlier.defaults
@@ -187,6 +192,8 @@ class Setup:
         added = self.recipe or self.wrapping
         if self.restored:
             wrapping.check_same(wrapping.saved_in(self.restored.model), added or venv._recipe(), self.files.folder)
+        elif isinstance(start, dict) and (change := wrapping.change(wrapping.saved_in(start), added)):
+            self.notices.append(f"Warning: {change}")
         if not isinstance(self.options.eval_env, str | None):
             self.options = dataclasses.replace(self.options, eval_env=wrapping.like(added, self.options.eval_env))
             self.given |= {"eval_env": self.options.eval_env} if "eval_env" in self.given else {}

@@ -111,6 +111,13 @@ def check_same(saved: EnvRecipe | None, now: EnvRecipe | None, folder: Path) -> 
         )
 
 
+def change(saved: EnvRecipe | None, now: EnvRecipe | None) -> str | None:
+    """A sentence, if a model now gets other wrappers than it had."""
+    if saved is None or not saved.wrappers or _listed(saved) == _listed(now):
+        return None
+    return f"The model was trained with the wrappers {_listed(saved)}, and now has {_listed(now)}."
+
+
 def _wrappers_in(env: Any) -> tuple[UserWrapper, ...]:
     recipe = env._recipe() if isinstance(env, VecEnv) else recipe_of(env) if isinstance(env, gymnasium.Env) else None
     return recipe.wrappers if recipe else ()

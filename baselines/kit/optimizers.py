@@ -1,12 +1,12 @@
 """Optimisers, whose gradients are averaged over the ranks of the run."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from baselines._storage.state_file import State, shapes_in
 from baselines._tensor import optimizers as rules
-from baselines._tensor.backend import tf
+from baselines._tensor.backend import keras, tf
 from baselines._tensor.building import surroundings
 from baselines._tensor.compilation import Metrics
 from baselines._tensor.gradients import RankMean, clip_norm, flat_gradient, flatten, unflatten
@@ -36,10 +36,11 @@ class Optimizer:
     """Trains `parts`: Keras layers, variables, and lists or objects that hold those.
 
     The layers' regularisers, constraints and batch statistics apply, as do the `add_loss` terms of their latest
-    call. The user's `optimizer=` takes the place of `rule`, unless the parts are bare variables.
+    call. `rule` is a Keras optimiser, whose rate is then the `lr` of each step. The user's `optimizer=` takes its
+    place, unless the parts are bare variables.
     """
 
-    def __init__(self, *parts: Any, rule: Callable[[list[tf.Variable]], Any], max_grad_norm: float | None) -> None:
+    def __init__(self, *parts: Any, rule: Any, max_grad_norm: float | None = None) -> None:
         around = surroundings()
         self.variables, self.max_grad_norm = variables_of(*parts), max_grad_norm
         self.mean_over_ranks = around.mean_over_ranks
@@ -50,6 +51,8 @@ class Optimizer:
             self._rule: Any = rules.KerasRule(self.variables, around.optimizer, around.optimizer_sets_rate)
             if self._rule.has_schedule:
                 around.restarts.append(functools.partial(self.set_state, self._rule.get_state()))
+        elif isinstance(rule, keras.optimizers.Optimizer):
+            self._rule = rules.KerasRule(self.variables, rule, sets_rate=False)
         else:
             self._rule = rule(self.variables)
 

@@ -158,10 +158,11 @@ def _registered(definition: Algorithm, body: Callable[P, Any]) -> Callable[P, Mo
 
     @functools.wraps(body)
     def learn(*args: Any, **keywords: Any) -> Model:
-        bound = signature.bind_partial(
-            *args,
-            **{key: x for key, x in keywords.items() if key in definition.options and key in signature.parameters},
-        )
+        named = {key: x for key, x in keywords.items() if key in definition.options and key in signature.parameters}
+        try:
+            bound = signature.bind_partial(*args, **named)
+        except TypeError as error:
+            raise TypeError(f'{error}. Use keywords, as in learn(env="CartPole-v1", total_timesteps=10_000).') from None
         given, train = dict(bound.arguments) | keywords, functools.partial(_train, definition, body)
         return train(given) if given.get("config") is None else train_with_config(train, definition, given)
 

@@ -17,7 +17,7 @@ from baselines._mpi.launcher import launcher_rank
 from baselines._replay.table import Column
 from baselines._storage.state_file import State
 from baselines._tensor.building import Surroundings, within
-from baselines._tensor.compilation import compile_update, prefers_xla
+from baselines._tensor.compilation import compile_update, prefers_xla, trace_count
 from baselines._tensor.gradients import RankMean
 from baselines._tensor.optimizers import keras_optimizer
 from baselines._training import notices
@@ -176,6 +176,7 @@ class Run:
             )
             self.model = Model(setup.algorithm, self.spec, self.network, settings, unsaved)
             sizes.finish()
+        self._weight_names, self._traces = set(self.model.weights), -1
         self.cleanup.callback(self.spec.freeze)
         if ranks.size > 1:
             self.model.set_agent_state(ranks.broadcast(self.model.get_state() if ranks.is_root else {}))
@@ -423,6 +424,13 @@ class Run:
     def _finish_update(self, progress: Callable[["Run"], dict[str, Any]], stop: bool) -> None:
         if not self._is_recorded:
             self.record()
+        if self._traces != (traces := trace_count()):
+            self._traces = traces
+            for name in sorted(self.model.weights.keys() - self._weight_names):
+                raise UsageError(
+                    f"The weight {name} was made during an update, so no saved model could be loaded. Build each "
+                    "layer in the agent's __init__, such as by calling it on keras.Input."
+                )
         self.check_finite({name: value for name, value in self._metrics.items() if "loss" in name})
         self._supervisor.finish_update(lambda: progress(self) | self._metrics, self._is_logged, stop)
 

@@ -17,7 +17,7 @@ from tests import toy
 from tests.contract.subjects import learn, subject
 from tests.envs import Counter
 from tests.rank_pair import run_on_two_ranks
-from tests.support import flat_weights, stop_at
+from tests.support import flat_weights, read_rows, stop_at
 
 SMALL = {"env": "Pendulum-v1", "num_hidden": 8, "batch_size": 4, "train_freq": 16, "gradient_steps": 1, "seed": 0}
 
@@ -64,12 +64,16 @@ def test_a_live_run_gives_its_newest_checkpoint():
 
 
 def test_a_folder_brings_its_options_and_its_replay_to_another_env_with_the_same_spaces(tmp_path, capsys):
-    first = td3.learn(total_timesteps=64, learning_starts=48, gamma=0.5, lr=0.1, num_env=2, log_path="a", **SMALL)
+    evaluated = {"eval_interval": 64, "eval_episodes": 1}
+    first = td3.learn(
+        total_timesteps=64, learning_starts=48, gamma=0.5, lr=0.1, num_env=2, log_path="a", **SMALL | evaluated
+    )
     flags = ["--num_timesteps=16", "--lr=0", "--buffer_size=70", '--env_kwargs={"g": 1}', "--log_path=b"]
     second = run.main(["--load_path=a", "--load_replay", *flags])
     assert "Starting with 64 steps from the replay of a" in capsys.readouterr().out
     config = read_config("b/config.yaml")
     assert (config["gamma"], config["lr"], config["num_env"], config["learning_starts"]) == (0.5, 0, 2, 48)
+    assert "eval_eprewmean" in read_rows("b/progress.csv")[-1]
     assert second.make_env().unwrapped.g == 1
     np.testing.assert_array_equal(*(model.agent.actor.get_weights()[0] for model in (first, second)))
     before, after = replay_in(tmp_path / "a"), replay_in(tmp_path / "b")
