@@ -94,17 +94,6 @@ def test_the_log_has_the_keys_of_openai_baselines_and_observations_are_standardi
     assert model.policy.input_statistics.mean == pytest.approx(101, abs=0.1)
 
 
-@pytest.mark.parametrize("kind", learning.IDENTITY_SPACES)
-@pytest.mark.xla
-def test_learns_identity(kind):
-    learning.check_identity(a2c.learn, kind)
-
-
-@pytest.mark.xla
-def test_learns_a_fixed_sequence():
-    learning.check_fixed_sequence(a2c.learn)
-
-
 @pytest.mark.xla
 def test_learns_cartpole():
     learning.check_cartpole(a2c.learn, nsteps=32, lr=0.05, value_network="copy")

@@ -1,4 +1,6 @@
-"""Taking single updates outside of a run, and checking that a user's Keras parts reach them."""
+"""Taking single updates outside of a run, skipping those of one, and probing a user's Keras parts."""
+
+import copy
 
 import keras
 import numpy as np
@@ -22,6 +24,18 @@ def compiled(update, model):
 
     function = kit.compile_function(values, xla=kit.prefers_xla(model.layers, kit.Communicator()))
     return call
+
+
+def skip_updates(monkeypatch, **metrics):
+    """`Run.compile` traces nothing, and each update only gives `metrics`. The list fills with their arguments."""
+    given = []
+
+    def update(*arguments):
+        given.append(copy.deepcopy(arguments))
+        return dict(metrics)
+
+    monkeypatch.setattr(kit.Run, "compile", lambda run, function: update)
+    return given
 
 
 class Probe(keras.Layer):

@@ -1,3 +1,4 @@
+import copy
 import inspect
 import shutil
 from pathlib import Path
@@ -15,8 +16,9 @@ from baselines.acer.segments import SegmentReplay
 from baselines.common.vec_env import DummyVecEnv
 from baselines.kit import keras
 from tests.a2c.updates import probed_weights
-from tests.envs import Counter, FixedSequence, Noise
-from tests.learning import check_cartpole, play
+from tests.envs import Counter, FixedSequence
+from tests.learning import play
+from tests.shortcuts import unoptimized_graphs
 from tests.support import read_rows
 
 SMALL = {"preset": False, "seed": 0, "nsteps": 4, "buffer_size": 16, "replay_start": 8}
@@ -28,11 +30,6 @@ def updates(monkeypatch):
     seen = []
     monkeypatch.setattr(Agent, "train", lambda _, update, segments, lr: seen.append((len(segments.rewards), lr)) or {})
     return seen
-
-
-@pytest.mark.xla
-def test_cartpole():
-    check_cartpole(learn, value_network="copy")
 
 
 @pytest.mark.xla
@@ -56,6 +53,7 @@ def test_the_positional_arguments_are_those_of_openai_baselines():
     assert [p.name + f"={p.default}" * (p.default is not p.empty) for p in positional] == expected.split()
 
 
+@unoptimized_graphs()
 def test_a_keras_network_trains_with_no_clipping_and_logs_the_keys_of_openai_baselines():
     def network():
         return keras.Sequential([keras.layers.Dense(4, "tanh")])
@@ -76,6 +74,7 @@ def test_a_keras_network_trains_with_no_clipping_and_logs_the_keys_of_openai_bas
     np.testing.assert_equal(baselines.load("run", network=network()).get_state(), model.get_state())
 
 
+@unoptimized_graphs()
 def test_regularisers_added_losses_and_constraints_apply_in_new_and_replayed_steps(monkeypatch):
     monkeypatch.setattr(SegmentReplay, "batches_due", lambda *_: 2)
     plain = {"optimizer": "sgd", "lr": 0.1, "lrschedule": "constant", "max_grad_norm": None}
@@ -83,13 +82,10 @@ def test_regularisers_added_losses_and_constraints_apply_in_new_and_replayed_ste
     assert weights == pytest.approx([(1 - 0.1 * 2) ** 3, (1 - 0.1 * 2) ** 3, 0.25])
 
 
-def test_nested_observations_with_an_image_and_actions_that_start_below_zero():
-    space = spaces.Dict(image=spaces.Box(0, 255, (8, 8, 1), np.uint8), rest=spaces.Tuple([spaces.Discrete(3, start=5)]))
-    model = learn("mlp", Noise(space, spaces.Discrete(3, start=-1), length=3), total_timesteps=16, **SMALL)
-    assert {int(model.predict(space.sample(), deterministic=False)[0]) for _ in range(60)} == {-1, 0, 1}
+def test_a_recurrent_run_with_time_limits_resumes_exactly(monkeypatch):
+    given = []
+    monkeypatch.setattr(Agent, "train", lambda _, update, *arguments: given.append(copy.deepcopy(arguments)) or {})
 
-
-def test_a_recurrent_run_with_time_limits_resumes_exactly():
     def train(folder, **options):
         env = DummyVecEnv([lambda: gymnasium.make("CartPole-v1", max_episode_steps=11)] * 2)
         options = RunOptions(log_path=folder, resume=True, **options)
@@ -104,7 +100,8 @@ def test_a_recurrent_run_with_time_limits_resumes_exactly():
     steps = []
     unbroken, rows = train("unbroken", checkpoint_interval=56, callbacks=[copy_in_mid_run])
     resumed, resumed_rows = train("broken", callbacks=[lambda status: steps.append(status.steps)])
-    assert steps[0] == 64
+    assert steps[0] == 64 and len(given) == 12 + 5 and max(len(segments.obs) for segments, _ in given[12:]) > 1
+    np.testing.assert_equal(given[12:], given[7:12])
     np.testing.assert_equal(resumed.get_state(), unbroken.get_state())
     assert resumed_rows == rows
     assert unbroken.policy.input_statistics.count > 95

@@ -9,6 +9,7 @@ from baselines.kit import keras, tf, write_model
 from tests.acer.updates import make_model, make_segments, naive_retrace, part_of, trainer
 from tests.envs import Counter
 from tests.rank_pair import run_on_two_ranks
+from tests.shortcuts import unoptimized_graphs
 from tests.support import REFERENCE, flat_weights, needs_reference
 
 
@@ -81,6 +82,7 @@ def test_updates_equal_a_naive_twin(trust_region, max_grad_norm):
     assert (metrics["loss_policy"], metrics["loss"]) == pytest.approx((policy_loss, total), abs=1e-6)
 
 
+@unoptimized_graphs()
 def test_any_number_of_batches_equals_a_call_for_each_and_needs_one_trace():
     model, segments = make_model(replay_ratio=1), make_segments(9)
     model.agent.update = mock.Mock(wraps=model.agent.update)
@@ -123,6 +125,7 @@ def test_time_limits_count_the_value_that_stepping_through_the_episode_gives():
     np.testing.assert_allclose(rewards, expected, atol=1e-5)
 
 
+@unoptimized_graphs()
 def test_a_recurrent_update_starts_from_the_stored_state_and_forgets_at_episode_ends():
     model, state = make_model("lstm"), np.random.default_rng(0).standard_normal((1, 4, 16), np.float32)
     segments = make_segments()._replace(state=state)

@@ -12,6 +12,7 @@ from baselines.acer.segments import SegmentReplay, Segments
 from baselines.common.vec_env import DummyVecEnv, VecFrameStack
 from tests.acer.updates import trainer
 from tests.envs import Counter, Noise
+from tests.shortcuts import unoptimized_graphs
 
 
 def set_up(env, network="mlp", nsteps=4, buffer_size=14, **keywords):
@@ -93,6 +94,7 @@ def test_stacked_frames_are_held_once():
 @pytest.mark.parametrize(
     ("terminated", "truncated", "target"), [(False, True, 10.9), (True, False, 1), (True, True, 1)]
 )
+@unoptimized_graphs()
 def test_only_a_time_limit_is_looked_past_both_new_and_replayed(terminated, truncated, target):
     env = DummyVecEnv([lambda: Counter(1, terminated, truncated)])
     model, collector, replay, rng = set_up(env, nsteps=2, num_layers=0, trust_region=False)

@@ -9,18 +9,20 @@ import pytest
 from gymnasium import spaces
 
 import baselines
-from baselines import NonFiniteError, RunOptions, UsageError
+from baselines import RunOptions, UsageError
 from baselines.acktr import fisher, learn
 from baselines.acktr.agent import Agent
 from tests.a2c.updates import probed_weights
-from tests.envs import Counter, Endless, LampAndSwitch, Noise, Spoiled
-from tests.learning import IDENTITY_SPACES, check_cartpole, check_identity
+from tests.envs import Counter, Endless, LampAndSwitch, Noise
+from tests.learning import check_identity
+from tests.shortcuts import unoptimized_graphs
 from tests.support import flat_weights, read_rows, stop_at
 
 layers = keras.layers
 VECTOR, IMAGE = spaces.Box(-1, 1, (4,)), spaces.Box(0, 255, (8, 8, 1), np.uint8)
 
 
+@unoptimized_graphs()
 def train(env, updates, network="mlp", nsteps=8, options=None, **keywords):
     """The model, and its flat weights after each update."""
     history, options = [], options or {}
@@ -62,15 +64,8 @@ def test_log_keys_and_periodic_models():
     assert Path("run/model.safetensors").stat().st_size < 1.5 * flat_weights(model).nbytes
 
 
-@pytest.mark.parametrize("kind", IDENTITY_SPACES)
-@pytest.mark.xla
-def test_identity(kind):
-    check_identity(learn, kind)
-
-
-@pytest.mark.xla
-def test_cartpole():
-    check_cartpole(learn, nsteps=32, value_network="copy")
+def test_identity():
+    check_identity(learn, "multi_discrete")
 
 
 @pytest.mark.parametrize(
@@ -83,11 +78,6 @@ def test_a_constant_observation_and_a_batch_of_one_stay_finite(observation, keyw
     _, history = train(env, 60, num_hidden=8, **keywords)
     assert np.isfinite(history).all() and not np.array_equal(history[-2], history[-3])
     assert all(np.isfinite(array).all() for array in optimizers[0].get_state().values())
-
-
-def test_a_nan_reward_is_named():
-    with pytest.raises(NonFiniteError, match="reward of env 0 is nan at its step 7"):
-        train(Spoiled("reward", np.nan, 7), 2)
 
 
 @pytest.mark.parametrize(

@@ -107,18 +107,16 @@ def test_a_copied_keras_network_has_weights_of_its_own(make):
     assert own is network.weights[0] and own.shape == copy.shape and not np.allclose(own, copy)
 
 
-@pytest.mark.parametrize(
-    ("network", "space"), [(lambda: "cnn_small", Noise().observation_space), (lambda: Custom(units=4), VECTORS)]
-)
 @pytest.mark.xla
-def test_networks_without_a_numpy_twin_train_every_weight_repeatably(network, space):
+def test_networks_without_a_numpy_twin_train_every_weight_repeatably():
     def train(steps):
-        return ppo2.learn(network=network(), env=Noise(space), total_timesteps=steps, nsteps=16, seed=0, preset=False)
+        networks = {"network": "cnn_small", "value_network": Custom(units=4)}
+        return ppo2.learn(env=Noise(), total_timesteps=steps, nsteps=16, seed=0, preset=False, **networks)
 
     before, model = train(0).get_state()["weights"], train(32)
     keras.utils.set_random_seed(1)
     assert np.array_equal(flat_weights(model), flat_weights(train(32)))
-    assert not prefers_xla(model.layers, Communicator(ALONE))
+    assert not any(prefers_xla([each], Communicator(ALONE)) for each in (model.policy_network, model.value_network))
     assert all(0 < np.abs(array - before[name]).max() < 0.02 for name, array in model.get_state()["weights"].items())
 
 

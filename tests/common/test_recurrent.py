@@ -6,11 +6,13 @@ import pytest
 from gymnasium import spaces
 
 import baselines
-from baselines import RunOptions, UsageError, a2c, ppo2, run
+from baselines import UsageError, a2c, ppo2, run
+from baselines.a2c.agent import Batch
 from baselines.common.policies import build_policy
 from baselines.common.vec_env import DummyVecEnv
 from baselines.kit import RolloutCollector, actor_critic, keras
 from baselines.ppo2.ppo2 import Minibatches
+from tests import toy
 from tests.envs import Counter, Noise
 from tests.shortcuts import unoptimized_graphs
 from tests.support import flat_weights, read_rows, stop_at
@@ -104,14 +106,27 @@ def test_minibatches_take_whole_envs_or_else_the_longest_stretches_that_fit(envs
     assert sorted(sequences.ravel()) == list(range(12 * envs)) and (np.diff(sequences) == envs).all()
 
 
-@pytest.mark.parametrize(("envs", "xla"), [(1, "1"), (3, "0")])
-def test_ppo_replays_each_stretch_from_the_state_that_acted(envs, xla, monkeypatch):
-    monkeypatch.setenv("BASELINES_XLA", xla)
+@pytest.mark.xla
+def test_ppo_replays_each_stretch_from_the_state_that_acted():
     flags = "--env=Pendulum-v1 --network=lnlstm --nlstm=6 --nsteps=120 --nminibatches=4 --noptepochs=1 --log_interval=1"
-    run.main([*flags.split(), f"--num_env={envs}", f"--num_timesteps={240 * envs}", "--lr=0", "--log_path=run"])
+    run.main([*flags.split(), "--num_env=3", "--num_timesteps=720", "--lr=0", "--log_path=run"])
     assert [float(row["loss/approxkl"]) < 1e-12 for row in read_rows("run/progress.csv")] == [True, True]
 
 
+def test_a2c_replays_a_rollout_from_the_state_that_acted_and_trains_the_memory():
+    env = DummyVecEnv([functools.partial(Noise, VECTORS, length=length) for length in (3, 6)])
+    model = a2c.learn("lstm", env, 0, total_timesteps=0, nlstm=4, preset=False)
+    collector = RolloutCollector(env, model.policy, 4, np.random.default_rng(0))
+    collector.begin(env.reset(seed=0))
+    collector.collect()
+    batch, before = Batch.of(collector.collect(), gamma=0.9), model.policy_network.cell.get_weights()
+    metrics = model.agent.update(batch, 0.1)
+    assert batch.state.any() and batch.starts.any()
+    assert float(metrics["value_loss"]) == pytest.approx(np.mean((batch.returns - batch.old_values) ** 2), rel=1e-5)
+    assert not any(map(np.array_equal, before, model.policy_network.cell.get_weights()))
+
+
+@unoptimized_graphs()
 def test_microbatches_give_the_same_recurrent_update():
     def weights(**options):
         env = DummyVecEnv([lambda: Noise(VECTORS, length=3)] * 4)
@@ -126,8 +141,8 @@ def test_microbatches_give_the_same_recurrent_update():
 def test_a_model_of_four_envs_resumes_loads_and_plays_on_one_with_a_fresh_state_each_episode():
     def train(folder, **options):
         env = DummyVecEnv([lambda: Counter(7, action_space=spaces.Box(-9, 9, (1,)))] * 4)
-        options = RunOptions(log_path=folder, resume=True, **options)
-        return a2c.learn("lstm", env, 0, 5, 80, nlstm=4, lr=0.1, value_network="copy", options=options)
+        settings = {"network": "lstm", "nlstm": 4, "value_network": "copy", "nsteps": 5, "lr": 0.1}
+        return toy.train(folder, env, 80, resume=True, **settings, **options)
 
     unbroken, _ = train("unbroken"), train("run", callbacks=[stop_at(40)])
     assert np.array_equal(flat_weights(train("run")), flat_weights(unbroken))
@@ -143,20 +158,21 @@ def test_a_model_of_four_envs_resumes_loads_and_plays_on_one_with_a_fresh_state_
 
 
 @pytest.mark.parametrize(
-    ("network", "options", "width"),
+    ("network", "options", "width", "steps"),
     [
-        ("cnn_lstm", {"pad": "SAME"}, 256),
-        ("cnn_lnlstm", {"pad": "SAME", "nlstm": 4}, 8),
-        ("impala_cnn_lstm", {"depths": [2]}, 512),
+        ("cnn_lstm", {"pad": "SAME"}, 256, 0),
+        ("cnn_lnlstm", {"pad": "SAME", "nlstm": 4}, 8, 10),
+        ("impala_cnn_lstm", {"depths": [2]}, 512, 0),
     ],
 )
-def test_the_convolutional_recurrent_networks_train_and_load(network, options, width):
+def test_the_convolutional_recurrent_networks_act_and_load_and_one_trains(network, options, width, steps):
     env = Noise(spaces.Box(0, 255, (8, 8, 1), np.uint8))
     with unoptimized_graphs():
-        model = a2c.learn(network, env, total_timesteps=10, seed=0, log_path="run", preset=False, **options)
+        model = a2c.learn(network, env, total_timesteps=steps, seed=0, preset=False, **options)
+        model.save("model")
         image = env.observation_space.sample()
         state = model.predict(image)[1]
-        assert state.shape == (1, width) and np.array_equal(state, baselines.load("run").predict(image)[1])
+        assert state.shape == (1, width) and np.array_equal(state, baselines.load("model").predict(image)[1])
 
 
 def test_a_keras_rnn_layer_stands_for_its_cell_and_can_be_copied():

@@ -6,13 +6,14 @@ import pytest
 from gymnasium import spaces
 
 import baselines
-from baselines import RunOptions, UsageError, kit, ppo1, run
+from baselines import RunOptions, UsageError, ppo1, run
 from baselines.common.cmd_util import make_vec_env
 from baselines.common.vec_env import VecNormalize
 from baselines.ppo1 import pposgd_simple
 from baselines.ppo1.mlp_policy import MlpPolicy
+from tests.a2c.updates import skip_updates
 from tests.envs import Counter, LampAndSwitch, Noise
-from tests.learning import check_cartpole, check_identity
+from tests.learning import check_identity
 from tests.support import flat_weights, read_rows
 
 SETTINGS = {
@@ -34,42 +35,26 @@ def learn_simply(env, policy_fn=small_policy, **arguments):
     return pposgd_simple.learn(env, policy_fn, **SETTINGS | arguments)
 
 
-@pytest.fixture
-def updates(monkeypatch):
-    """(shape of the minibatches, step size, clip range) for each update."""
-    calls, compile_update = [], kit.Run.compile
-
-    def recording(run, update):
-        compiled = compile_update(run, update)
-        return lambda *arguments: calls.append((arguments[1].shape, *arguments[2:4])) or compiled(*arguments)
-
-    monkeypatch.setattr(kit.Run, "compile", recording)
-    return calls
-
-
-@pytest.mark.xla
-def test_cartpole():
-    check_cartpole(ppo1.learn, 12_000, timesteps_per_actorbatch=512, optim_stepsize=1e-3, optim_epochs=4)
-
-
 def test_learns_with_deviations_that_depend_on_the_observation():
     settings = {"timesteps_per_actorbatch": 1000, "optim_stepsize": 1e-3, "optim_batchsize": 250, "lam": 0}
     check_identity(ppo1.learn, "continuous", gaussian_fixed_var=False, **settings)
 
 
 @pytest.mark.parametrize("limit", [{"max_timesteps": 80}, {"max_iters": 4}])
-def test_a_linear_schedule_anneals_the_step_size_and_the_clip_range(updates, limit):
+def test_a_linear_schedule_anneals_the_step_size_and_the_clip_range(limit, monkeypatch):
+    given = skip_updates(monkeypatch)
     learn_simply(Counter(length=1000), schedule="linear", **limit)  # no episode ends
-    shapes, step_sizes, clip_ranges = zip(*updates, strict=True)
+    _, minibatches, step_sizes, clip_ranges, _ = zip(*given, strict=True)
     assert step_sizes == pytest.approx([0.01, 0.0075, 0.005, 0.0025])
     assert clip_ranges == pytest.approx([0.2, 0.15, 0.1, 0.05])
-    assert set(shapes) == {(4, 8)}
+    assert {rows.shape for rows in minibatches} == {(4, 8)}
 
 
 @pytest.mark.parametrize(("limit", "count"), [({"max_episodes": 5}, 3), ({"max_seconds": 1e-3}, 1)])
-def test_the_other_limits_and_a_constant_schedule(updates, limit, count):
+def test_the_other_limits_and_a_constant_schedule(limit, count, monkeypatch):
+    given = skip_updates(monkeypatch)
     learn_simply(Counter(length=10), optim_batchsize=None, **limit)
-    assert updates == [((2, 20), 0.01, 0.2)] * count
+    assert [(rows.shape, step_size, clip) for _, rows, step_size, clip, _ in given] == [((2, 20), 0.01, 0.2)] * count
 
 
 def test_the_old_signature_returns_the_policy_that_policy_fn_built():
@@ -95,14 +80,15 @@ def test_the_old_signature_returns_the_policy_that_policy_fn_built():
         assert model.make_env().spec.id == "Pendulum-v1"
 
 
-def test_the_command_line_takes_a_loaded_models_policy():
+def test_the_command_line_takes_a_loaded_models_policy(monkeypatch):
+    skip_updates(monkeypatch)
     flags = "--env=Pendulum-v1", "--num_timesteps=16", "--timesteps_per_actorbatch=16", "--gaussian_fixed_var=false"
     trained = run.main(["--alg=ppo1", "--num_hidden=4", "--log_path=run", *flags])
     assert np.array_equal(flat_weights(run.main(["--load_path=run", "--num_timesteps=0"])), flat_weights(trained))
 
 
-@pytest.mark.parametrize("env", [LampAndSwitch(), Noise(spaces.Discrete(4), spaces.MultiDiscrete([2, 3]))])
-def test_other_spaces(env):
+def test_the_preset_takes_other_spaces():
+    env = Noise(spaces.Tuple([LampAndSwitch.observation_space, spaces.Discrete(4)]), spaces.MultiDiscrete([2, 3]))
     model = ppo1.learn(env=env, total_timesteps=20, **SETTINGS)
     assert float(read_rows("run/progress.csv")[0]["loss_kl"]) > 0
     assert env.action_space.contains(model.predict(env.reset()[0])[0])

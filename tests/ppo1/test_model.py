@@ -6,7 +6,7 @@ from baselines.kit import AdvantageBatch, flat_gradient, flatten, shuffled_minib
 from baselines.ppo1.agent import loss_terms
 from tests.ppo1.updates import make_model, three_steps
 from tests.rank_pair import run_on_two_ranks
-from tests.support import flat_weights, read_rows
+from tests.support import flat_weights
 from tests.trpo_mpi.updates import make_batch
 
 
@@ -55,7 +55,7 @@ def test_each_epoch_is_shuffled_and_drops_its_remainder(size, shape):
     assert all(len(set(epoch)) == len(epoch) for epoch in epochs)
 
 
-def test_two_ranks_match_one_and_need_no_episode_on_both():
+def test_two_ranks_match_one():
     run_on_two_ranks("tests.ppo1.updates")
     first, second = (dict(np.load(f"{rank}.npz")) for rank in (0, 1))
     np.testing.assert_equal(first, second)
@@ -63,8 +63,3 @@ def test_two_ranks_match_one_and_need_no_episode_on_both():
     alone = make_model()
     np.testing.assert_allclose(first["terms"], three_steps(alone, make_batch()), atol=1e-5)
     np.testing.assert_allclose(first["halves"], flat_weights(alone), atol=1e-5)
-    assert [(row["TimestepsSoFar"], float(row["EpRewMean"])) for row in read_rows("uneven/progress.csv")] == [
-        ("42", 7),
-        ("84", 7),
-    ]
-    assert first["mean"] == pytest.approx([(3 + 20.5) / 2], abs=0.01)  # of 0 to 6 on one rank, 0 to 41 on the other

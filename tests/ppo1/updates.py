@@ -6,7 +6,7 @@ from gymnasium import spaces
 from baselines import kit, ppo1
 from tests.envs import Noise
 from tests.support import flat_weights
-from tests.trpo_mpi.updates import BOX, half_of, make_batch, randomize, uneven_episodes, whole_batch
+from tests.trpo_mpi.updates import BOX, half_of, make_batch, randomize, whole_batch
 
 
 def make_model():
@@ -25,8 +25,4 @@ if __name__ == "__main__":
     rank = MPI.COMM_WORLD.rank
     halves = make_model()
     terms = three_steps(halves, half_of(make_batch(), rank))
-    uneven = ppo1.learn(
-        env=uneven_episodes(rank), total_timesteps=84, timesteps_per_actorbatch=21, log_path="uneven", preset=False
-    )
-    mean = uneven.ob_rms.mean
-    np.savez(str(rank), halves=flat_weights(halves), terms=terms, uneven=flat_weights(uneven), mean=mean)
+    np.savez(str(rank), halves=flat_weights(halves), terms=terms)

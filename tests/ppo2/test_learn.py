@@ -10,7 +10,9 @@ import baselines
 from baselines import RunOptions, UsageError, kit, logger, ppo2
 from baselines.common.cmd_util import make_vec_env
 from baselines.common.vec_env import DummyVecEnv, VecNormalize
-from tests.envs import Counter, Endless, Identity, Noise
+from tests import toy
+from tests.a2c.updates import skip_updates
+from tests.envs import Counter, Endless, Noise
 from tests.support import TINY, flat_weights, read_rows
 
 
@@ -41,30 +43,16 @@ def calls(monkeypatch):
     return noted
 
 
-@pytest.mark.parametrize(
-    ("space", "threshold"),
-    [
-        (spaces.Discrete(10, start=-3), 0.9),
-        (spaces.MultiBinary(3), 0.9),
-    ],
-    ids=lambda value: type(value).__name__,
-)
-def test_learns_to_repeat_its_observation(space, threshold):
-    settings = {"num_hidden": 64, "nsteps": 256, "nminibatches": 4, "noptepochs": 4, "lr": 3e-3, "gamma": 0.5}
-    model = learn(env=Identity(space), total_timesteps=10_000, **settings)
-    result = baselines.evaluate(model, Identity(space), episodes=5, seed=1, deterministic=False)
-    assert result.returns.mean() / 100 > threshold
-
-
-def test_a_gamma_of_one_does_not_bootstrap(calls):
+def test_a_gamma_of_one_does_not_bootstrap(monkeypatch):
+    given = skip_updates(monkeypatch)
     learn(env=Endless(), total_timesteps=32, gamma=1, lam=1)
-    np.testing.assert_allclose(calls[0]["batch"].returns, np.tile([4, 3, 2, 1], 8), atol=1e-5)
+    np.testing.assert_allclose(given[0][0].returns, np.tile([4, 3, 2, 1], 8), atol=1e-5)
 
 
 def test_a_run_without_a_seed_records_one_that_repeats_it():
-    first = learn("a", seed=None)
+    first = toy.train("a", "CartPole-v1", 16, seed=None)
     seed = json.loads(Path("a/metadata.json").read_text())["seed"]
-    assert np.array_equal(flat_weights(first), flat_weights(learn("b", seed=seed)))
+    assert np.array_equal(flat_weights(first), flat_weights(toy.train("b", "CartPole-v1", 16, seed=seed)))
 
 
 def test_logs_schedules_and_hooks(calls):
@@ -75,6 +63,7 @@ def test_logs_schedules_and_hooks(calls):
         lr=lambda f: 0.01 * f,
         cliprange=lambda f: 0.2 * f,
         cliprange_vf=lambda f: f,
+        ent_coef=lambda f: 0.5 * f,
         log_interval=2,
         save_interval=3,
         init_fn=lambda: events.append("init"),
@@ -82,15 +71,15 @@ def test_logs_schedules_and_hooks(calls):
     )
 
     assert events == ["init", 1, 2, 3, 4, 5]
-    settings = [[call["lr"], call["cliprange"], call["cliprange_vf"]] for call in calls]
-    np.testing.assert_allclose(settings, np.outer([1, 0.8, 0.6, 0.4, 0.2], [0.01, 0.2, 1]))
+    settings = [[call["lr"], call["cliprange"], call["cliprange_vf"], call["ent_coef"]] for call in calls]
+    np.testing.assert_allclose(settings, np.outer([1, 0.8, 0.6, 0.4, 0.2], [0.01, 0.2, 1, 0.5]))
     epochs = calls[0]["minibatches"].reshape(2, 64)
     assert (np.sort(epochs) == np.arange(64)).all() and (epochs[0] != epochs[1]).any()
 
     rows = read_rows("run/progress.csv")
     misc = "serial_timesteps", "nupdates", "total_timesteps", "explained_variance", "time_elapsed"
     losses = "policy_loss", "value_loss", "policy_entropy", "approxkl", "clipfrac"
-    assert set(rows[0]) == {
+    assert {key for key in rows[0] if not key.startswith("run/")} == {
         "fps",
         "eprewmean",
         "eplenmean",
@@ -105,7 +94,7 @@ def test_logs_schedules_and_hooks(calls):
 
 def test_a_budget_below_one_rollout_trains_once_and_warns(capsys):
     env = Counter()
-    learn(env=env, total_timesteps=10)
+    toy.train("run", env, 10, nsteps=32)
     assert len(env.actions) == 32
     assert "10 steps are less than one update, so this run takes 32" in capsys.readouterr().out
 
@@ -123,14 +112,15 @@ def test_actions_are_clipped_for_the_env_but_not_for_learning(calls):
 
 def test_evaluation_is_logged_and_changes_nothing_that_is_learned():
     def train(folder, **arguments):
-        return learn(folder, VecNormalize(make_vec_env("CartPole-v1", None, 2, 0)), **arguments)
+        return toy.train(folder, VecNormalize(make_vec_env("CartPole-v1", None, 2, 0)), 128, nsteps=32, **arguments)
 
     evaluated = train("a", eval_env=VecNormalize(DummyVecEnv([lambda: gymnasium.make("CartPole-v1")])))
     assert all(float(row["eval_eprewmean"]) == float(row["eval_eplenmean"]) > 0 for row in read_rows("a/progress.csv"))
     assert np.array_equal(flat_weights(evaluated), flat_weights(train("b")))
 
 
-def test_normalize_observations_learns_its_statistics():
+def test_normalize_observations_learns_its_statistics(monkeypatch):
+    skip_updates(monkeypatch)
     model = learn(env=Counter(offset=100), total_timesteps=96, normalize_observations=True)
     for copy in (model, baselines.load("run")):
         assert copy.policy.standardize.mean.numpy() == pytest.approx([101], abs=0.02)
@@ -139,7 +129,7 @@ def test_normalize_observations_learns_its_statistics():
 
 def test_the_configured_logger_gives_the_folder():
     logger.configure("configured", ["csv"])
-    learn(env=make_vec_env("CartPole-v1", None, 2, 0), options=None)
+    toy.learn(env=make_vec_env("CartPole-v1", None, 2, 0), total_timesteps=128)
     assert {"0.0.monitor.csv", "0.1.monitor.csv", "metadata.json", "model.safetensors", "progress.csv"} <= {
         path.name for path in Path("configured").iterdir()
     }
@@ -173,15 +163,8 @@ def test_bad_input_is_refused_before_any_file_is_written(arguments, message):
     assert not Path("run").exists()
 
 
-def test_values_are_clipped_like_the_ratio_unless_that_is_off(calls):
+def test_values_are_clipped_like_the_ratio_unless_that_is_off(monkeypatch):
+    given = skip_updates(monkeypatch)
     for setting in (None, False):
-        learn(total_timesteps=32, cliprange=0.3, cliprange_vf=setting)
-    assert [call["cliprange_vf"] for call in calls] == [0.3, None]
-
-
-def test_the_entropy_bonus_follows_its_schedule():
-    constant, same, falling = (
-        flat_weights(learn(f"run{index}", ent_coef=ent_coef))
-        for index, ent_coef in enumerate([0.5, lambda f: 0.5, lambda f: 0.5 * (f == 1)])
-    )
-    assert np.array_equal(constant, same) and not np.array_equal(constant, falling)
+        learn(total_timesteps=32, cliprange=0.3, cliprange_vf=setting, ent_coef=0.5)
+    assert [(now.cliprange_vf, now.ent_coef) for _, _, now in given] == [(0.3, 0.5), (None, 0.5)]

@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 from gymnasium import spaces
@@ -7,6 +9,20 @@ from baselines.common.distributions import CategoricalPd
 from baselines.ppo2.agent import Batch, Coefficients, loss_terms
 from tests.ppo2.updates import make_batch, make_model, trainer
 from tests.support import REFERENCE, flat_weights, needs_reference
+
+
+@pytest.fixture(scope="module")
+def traced():
+    model = make_model()
+    return model, trainer(model), copy.deepcopy(model.get_state())
+
+
+@pytest.fixture
+def fresh(traced):
+    """A model as `make_model` gives it, and its `trainer`, whose traces the tests share."""
+    model, train, start = traced
+    model.set_state(start)
+    return model, train
 
 
 def test_loss_terms_by_hand():
@@ -90,34 +106,33 @@ def test_updates_equal_a_naive_twin_with_numerical_gradients(pieces):
     np.testing.assert_allclose(flat_weights(model), theta, atol=2e-6, rtol=0)
 
 
-def test_the_compiled_loop_equals_a_step_on_each_minibatch():
-    looped, stepped, columns = make_model(), make_model(), make_batch()
-    minibatches = np.random.default_rng(0).permutation(np.arange(64) % 32).reshape(8, 8)
+def test_the_compiled_loop_equals_a_step_on_each_minibatch(fresh):
+    (stepped, train), looped, columns = fresh, make_model(), make_batch(128)
+    minibatches = np.random.default_rng(0).permutation(np.arange(256) % 128).reshape(8, 32)
 
     mean_losses = trainer(looped)(0.01, columns, minibatches=minibatches)
-    train = trainer(stepped)
     losses = [train(0.01, {k: column[rows] for k, column in columns.items()}) for rows in minibatches]
 
     np.testing.assert_allclose(flat_weights(looped), flat_weights(stepped), atol=1e-6)
     np.testing.assert_allclose(mean_losses, np.mean(losses, axis=0), atol=1e-6)
 
 
-def test_value_clipping_can_be_turned_off_or_given_its_own_range():
-    model, columns = make_model(), make_batch()
+def test_value_clipping_can_be_turned_off_or_given_its_own_range(fresh):
+    (model, train), columns = fresh, make_batch()
     errors = model.value(columns["obs"]) - columns["returns"]
 
     def value_loss(cliprange, cliprange_vf):
-        return trainer(model)(0.0, columns, cliprange, cliprange_vf)[1]
+        return train(0.0, columns, cliprange, cliprange_vf)[1]
 
     assert value_loss(0.2, None) == pytest.approx(0.5 * np.mean(errors**2))
     assert value_loss(0.2, 0.2) > value_loss(0.2, 0.4) > value_loss(0.2, None)
     assert value_loss(0.2, 0.4) == value_loss(0.4, 0.4)
 
 
-def test_target_kl_ends_the_update_before_the_step_that_exceeds_it():
-    stopped, stepped, columns = make_model(), make_model(), make_batch()
+def test_target_kl_ends_the_update_before_the_step_that_exceeds_it(fresh):
+    (stepped, train), stopped, columns = fresh, make_model(), make_batch()
     columns["actions"], columns["values"], _, columns["neglogpacs"] = stopped.step(columns["obs"])
-    taken, train = 0, trainer(stepped)
+    taken = 0
     while train(0.003, columns)[3] <= 1.5 * 0.001:
         taken, before_too_far = taken + 1, flat_weights(stepped)
 
@@ -128,10 +143,10 @@ def test_target_kl_ends_the_update_before_the_step_that_exceeds_it():
     np.testing.assert_allclose(flat_weights(stopped), before_too_far, atol=1e-6)
 
 
-def test_constant_advantages_and_a_minibatch_of_one_stay_finite():
-    model, columns = make_model(), make_batch()
-    trainer(model)(0.01, {**columns, "returns": columns["values"] + 1})
-    trainer(model)(0.01, {name: column[:1] for name, column in columns.items()})
+def test_constant_advantages_and_a_minibatch_of_one_stay_finite(fresh):
+    (model, train), columns = fresh, make_batch()
+    train(0.01, {**columns, "returns": columns["values"] + 1})
+    train(0.01, {name: column[:1] for name, column in columns.items()})
     assert np.isfinite(flat_weights(model)).all()
 
 

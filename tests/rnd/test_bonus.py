@@ -12,6 +12,7 @@ from baselines.kit import EnvSpec, Rollout
 from baselines.rnd import rnd as algorithm
 from baselines.rnd.novelty import Novelty
 from baselines.rnd.rnd import estimate_returns
+from tests.a2c.updates import skip_updates
 from tests.envs import Counter
 from tests.rnd.subject import SMALL
 from tests.support import read_rows
@@ -23,8 +24,9 @@ def learn(env, steps, **keywords):
 
 
 def watch_returns(monkeypatch):
-    """Gives a list that fills with each (rollout, bonus)."""
+    """Gives a list that fills with each (rollout, bonus). The policy stays as it is."""
     seen = []
+    skip_updates(monkeypatch)
 
     def watching(rollout, bonus, *rest):
         seen.append((rollout, bonus))
@@ -67,7 +69,7 @@ def test_only_the_envs_return_stops_at_an_episodes_end():
 
 def test_the_value_after_a_reset_comes_from_a_cleared_memory(monkeypatch):
     seen = watch_returns(monkeypatch)
-    keywords = {"nsteps": 4, "nminibatches": 1, "init_rollouts": 0, "predictor_hidden": 4, "lr": 0, "preset": False}
+    keywords = {"nsteps": 4, "nminibatches": 1, "init_rollouts": 0, "predictor_hidden": 4, "preset": False}
     rnd.learn(network="lstm", nlstm=4, env=Counter(4, offset=1), total_timesteps=4, seed=0, **keywords)
     rollout, _ = seen[0]
     np.testing.assert_allclose(rollout.last_values, rollout.values[0], atol=1e-6)

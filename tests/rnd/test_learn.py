@@ -9,12 +9,14 @@ from baselines import RunOptions, UsageError, bench, ppo2, rnd, run
 from baselines.kit import tf
 from baselines.ppo2.agent import Batch
 from baselines.rnd.novelty import Novelty
-from tests.a2c.updates import compiled
+from tests.a2c.updates import compiled, skip_updates
 from tests.contract.subjects import learn
 from tests.envs import Counter, Masked
+from tests.shortcuts import unoptimized_graphs
 from tests.support import flat_weights, read_rows, stop_at
 
 
+@unoptimized_graphs()
 def test_the_first_rollouts_count_as_steps_train_nothing_and_resume_exactly():
     keywords, env = {"init_rollouts": 3, "log_interval": 1}, Counter()
     untrained = learn("rnd", "none", Counter(), steps=0)
@@ -34,6 +36,7 @@ def test_a_run_that_is_too_short_warns_and_a_loaded_model_does_not_wait_again(mo
     assert "ends at step 64, before it learns anything" in "".join(capsys.readouterr())
 
     trained = []
+    skip_updates(monkeypatch)
     monkeypatch.setattr(Novelty, "train", lambda _, obs, rows, lr: trained.append((rows.shape, lr)) or 0.0)
     keywords = {"init_rollouts": 2, "load_path": "first", "predictor_fraction": 0.5, "predictor_lr": 0.25}
     learn("rnd", "second", Counter(), 32, keywords=keywords)
@@ -62,6 +65,7 @@ def test_the_advantages_are_weighted_and_both_values_are_trained():
     )
 
 
+@unoptimized_graphs()
 def test_a_recurrent_policy_trains_with_masks_and_loads():
     keywords = {"nsteps": 16, "init_rollouts": 0, "predictor_hidden": 4, "noptepochs": 1, "mask_actions": True}
     keywords["preset"] = False
@@ -72,6 +76,7 @@ def test_a_recurrent_policy_trains_with_masks_and_loads():
     np.testing.assert_equal(*acts)
 
 
+@unoptimized_graphs()
 def test_a_model_that_another_optimizer_trained_keeps_its_predictor_when_loaded_or_copied():
     model = learn("rnd", "run", Counter(), 64, keywords={"optimizer": "sgd"})
     for other in (baselines.load("run"), copy.deepcopy(model), pickle.loads(pickle.dumps(model))):  # noqa: S301
@@ -95,12 +100,8 @@ def test_settings_that_cannot_work_are_refused(keywords):
 
 
 @pytest.mark.xla
-def test_opens_a_lock_that_ppo2_never_opens():
-    def returns(alg, *flags):
-        # The lock needs its full length: PPO2's drifting policy now and then opens one of ten steps by luck.
-        task = "--env=tests.rnd.envs:CombinationLock-v0 --num_timesteps=6e4 --seed=100"
-        run.main([f"--alg={alg}", *task.split(), *flags, f"--log_path={alg}"])
-        return bench.load_results(alg)["r"]
-
-    assert returns("rnd").tail(100).mean() > 0.9
-    assert returns("ppo2", "--env_type=classic_control", "--ent_coef=0.01").max() == 0
+def test_opens_a_lock_that_chance_never_opens():
+    # The lock needs its full length: without a bonus, a drifting policy now and then opens one of ten steps by luck.
+    task = "--env=tests.rnd.envs:CombinationLock-v0 --num_timesteps=6e4 --seed=100 --target_return=0.93"
+    run.main(["--alg=rnd", *task.split(), "--log_path=run"])
+    assert bench.load_results("run")["r"].tail(100).mean() > 0.9

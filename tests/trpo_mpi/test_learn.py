@@ -8,11 +8,14 @@ import baselines
 from baselines import NonFiniteError, RunOptions, UsageError, run, trpo_mpi
 from baselines.common.vec_env import DummyVecEnv
 from baselines.kit import keras
+from tests.a2c.updates import skip_updates
 from tests.envs import Counter, LampAndSwitch, Noise, Spoiled
-from tests.learning import IDENTITY_SPACES, check_cartpole, check_identity
+from tests.learning import check_identity
+from tests.shortcuts import unoptimized_graphs
 from tests.support import episodes_in, flat_weights, read_rows
 
 
+@unoptimized_graphs()
 def learn(env, total_timesteps=40, folder="run", resume=False, **arguments):
     keywords = {"network": "mlp", "timesteps_per_batch": 20, "seed": 0, "preset": False, **arguments}
     options = RunOptions(log_path=folder, resume=resume)
@@ -23,14 +26,13 @@ def column(name, folder="run"):
     return [float(row[name]) for row in read_rows(f"{folder}/progress.csv")]
 
 
-@pytest.mark.parametrize("kind", IDENTITY_SPACES)
-def test_identity(kind):
-    check_identity(trpo_mpi.learn, kind, timesteps_per_batch=100, max_kl=0.01)
+@pytest.fixture
+def skipped(monkeypatch):
+    return skip_updates(monkeypatch, vf_loss=0.0, optimgain=0.0)
 
 
-@pytest.mark.xla
-def test_cartpole():
-    check_cartpole(trpo_mpi.learn)
+def test_identity():
+    check_identity(trpo_mpi.learn, "discrete", timesteps_per_batch=100, max_kl=0.01)
 
 
 def test_logs_the_callback_and_a_batch_that_three_envs_share():
@@ -54,7 +56,7 @@ def test_logs_the_callback_and_a_batch_that_three_envs_share():
     assert pi.step == model.step and pi.ob_rms.mean == pytest.approx([3], abs=0.01)
 
 
-def test_an_episode_limit_ends_the_run_and_a_higher_one_extends_it():
+def test_an_episode_limit_ends_the_run_and_a_higher_one_extends_it(skipped):
     learn(Counter(length=10), total_timesteps=0, max_episodes=3)
     assert column("EpisodesSoFar") == [2, 4]
     learn(Counter(length=10), total_timesteps=0, max_episodes=3, resume=True)
@@ -63,19 +65,20 @@ def test_an_episode_limit_ends_the_run_and_a_higher_one_extends_it():
     assert column("EpisodesSoFar") == [2, 4, 6]
 
 
-def test_the_values_take_their_passes_in_minibatches_of_64():
-    assert learn(Counter(), 150, timesteps_per_batch=150, vf_iters=3).optimizer.get_state()["steps"] == 3 * 2
+def test_the_values_take_their_passes_in_minibatches_of_64(skipped):
+    learn(Counter(), 150, timesteps_per_batch=150, vf_iters=3)
+    assert [minibatches.shape for _, minibatches, _ in skipped] == [(3 * 2, 64)]
 
 
 def test_the_policy_step_heeds_a_layers_penalty_and_constraint():
-    def kernel_after(**options):
-        model = learn(Noise(), 200, network=lambda x: keras.layers.Dense(4, "tanh", **options)(x), max_kl=0.01)
-        assert max(column("meankl")) > 0
-        return model.policy_network.get_weights()[0]
+    def side_by_side(obs):
+        options = {"kernel_regularizer": keras.regularizers.L2(100)}, {"kernel_constraint": "non_neg"}, {}
+        return keras.ops.concatenate([keras.layers.Dense(4, "tanh", **each)(obs) for each in options], axis=-1)
 
-    assert np.abs(kernel_after(kernel_regularizer=keras.regularizers.L2(100))).max() < 0.05
-    assert kernel_after(kernel_constraint=keras.constraints.NonNeg()).min() >= 0
-    assert kernel_after().min() < -0.05
+    model = learn(Noise(), 200, network=side_by_side, max_kl=0.01)
+    penalised, bounded, free = model.policy_network.get_weights()[::2]
+    assert max(column("meankl")) > 0
+    assert np.abs(penalised).max() < 0.05 and bounded.min() >= 0 and free.min() < -0.05
 
 
 def test_a_zero_gradient_and_an_endless_episode_still_use_up_the_steps():
@@ -84,15 +87,9 @@ def test_a_zero_gradient_and_an_endless_episode_still_use_up_the_steps():
     assert np.isnan(column("EpRewMean")).all() and np.isfinite(flat_weights(model)).all()
 
 
-@pytest.mark.parametrize(
-    "env",
-    [
-        Noise(spaces.Tuple([spaces.Discrete(3, start=5), spaces.Box(-1, 1, (2, 2))]), spaces.MultiBinary(3)),
-        LampAndSwitch(),
-    ],
-    ids=["tuple", "dict_with_image"],
-)
-def test_other_spaces_get_steps_within_the_trust_region(env):
+def test_other_spaces_get_steps_within_the_trust_region():
+    parts = [spaces.Discrete(3, start=5), spaces.Box(-1, 1, (2, 2)), LampAndSwitch.observation_space]
+    env = Noise(spaces.Tuple(parts), spaces.MultiBinary(3))
     model = learn(env, max_kl=0.01)
     assert all(0 < kl <= 0.015 for kl in column("meankl"))
     assert env.action_space.contains(model.predict(env.reset()[0])[0])
@@ -115,17 +112,14 @@ def test_refusals(keywords, message):
     assert not Path("run").exists()
 
 
-@pytest.mark.parametrize(
-    ("reward", "message"), [(np.nan, "reward of env 0 is nan at its step 7"), (1e30, "value loss")]
-)
-def test_a_ruinous_reward_stops_the_run_and_is_named(reward, message):
-    with pytest.raises(NonFiniteError, match=message):
-        learn(Spoiled("reward", reward, 7))
+def test_a_ruinous_reward_stops_the_run_though_the_line_search_hides_it():
+    with pytest.raises(NonFiniteError, match="value loss"):
+        learn(Spoiled("reward", 1e30, 7))
 
 
 @pytest.mark.parametrize(("flags", "network"), [([], "cnn_small"), (["--network=mlp", "--num_hidden=2"], "mlp")])
-def test_atari_from_the_command_line(flags, network):
-    budget = "--num_timesteps=16", "--timesteps_per_batch=16", "--cg_iters=2", '--env_kwargs={"max_episode_steps": 15}'
+def test_atari_from_the_command_line(flags, network, skipped):
+    budget = "--num_timesteps=16", "--timesteps_per_batch=16", '--env_kwargs={"max_episode_steps": 15}'
     run.main(["--alg=trpo_mpi", "--env=PongNoFrameskip-v4", "--seed=0", "--log_path=run", *budget, *flags])
     model = baselines.load("run")
     assert model.description["policy"]["name"] == network

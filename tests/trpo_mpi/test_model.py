@@ -11,7 +11,7 @@ from baselines.kit import AdvantageBatch, compile_function, flatten, tf
 from baselines.trpo_mpi.trust_region import backtrack, conjugate_gradient
 from tests.rank_pair import run_on_two_ranks
 from tests.support import flat_weights, read_rows
-from tests.trpo_mpi.updates import BOX, make_batch, make_model, updater
+from tests.trpo_mpi.updates import BOX, make_batch, make_model, updater, whole_batch
 
 both_kinds = pytest.mark.parametrize("space", [spaces.Discrete(3), BOX], ids=["categorical", "gaussian"])
 
@@ -124,7 +124,8 @@ def test_a_failed_search_restores_the_weights():
 def test_constant_advantages_give_no_policy_step_but_a_value_fit():
     model, batch = make_model(cg_damping=0.0), make_batch()
     before, errors = weights_of(model), model.value(batch.obs) - batch.returns
-    gains, _ = updater(model)(batch._replace(advantages=np.ones(60, np.float32)))
+    gains = model.agent.step_policy(batch._replace(advantages=np.ones(60, np.float32)), may_move=True)
+    model.agent.fit_values(batch, whole_batch(batch))
     assert np.array_equal(weights_of(model), before) and np.isfinite(gains).all()
     assert np.mean((model.value(batch.obs) - batch.returns) ** 2) < np.mean(errors**2)
     assert model.optimizer.get_state()["steps"] == 3
@@ -155,6 +156,7 @@ def test_two_ranks_match_one_and_need_no_episode_on_both():
     keys = "TimestepsSoFar", "EpisodesSoFar", "EpRewMean"
     rows = [[float(row[key]) for key in keys] for row in read_rows("uneven/progress.csv")]
     assert rows == [[42, 3, 7], [84, 6, 7], [126, 9, 7]]
+    assert first["mean"] == pytest.approx([(3 + 31) / 2], abs=0.01)  # of 0 to 6 on one rank, 0 to 62 on the other
 
 
 def test_every_fifth_row_covers_all_of_five_envs():

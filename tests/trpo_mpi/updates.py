@@ -81,7 +81,9 @@ if __name__ == "__main__":
         total_timesteps=0,
         max_episodes=9,
         timesteps_per_batch=21,
+        normalize_observations=True,
         log_path="uneven",
         preset=False,
     )
-    np.savez(str(rank), halves=flat_weights(halves), metrics=[*gains, value_loss], uneven=flat_weights(uneven))
+    found = {"uneven": flat_weights(uneven), "mean": uneven.policy.input_statistics.mean}
+    np.savez(str(rank), halves=flat_weights(halves), metrics=[*gains, value_loss], **found)
