@@ -57,7 +57,6 @@ def test_rcal_makes_the_logits_into_values_without_rewards():
     assert logits[:, 1] == pytest.approx([0, 0, 0], abs=0.05) and (logits[:, 0] < -3).all()
 
 
-@pytest.mark.xla
 def test_clones_a_pole_balancer_without_stepping_the_env():
     model = train("CartPole-v1", played("CartPole-v1", balance_pole), 1000, lr=3e-3)
     assert baselines.evaluate(model, episodes=5, seed=9).returns.mean() > 450

@@ -14,6 +14,7 @@ from tests import off_policy
 from tests.demos.support import played
 from tests.envs import Counter, Noise
 from tests.off_policy import first_gradient, forward, numerical_gradient, values, weights_of
+from tests.shortcuts import unoptimized_graphs
 from tests.support import read_rows
 
 SETTINGS = {"tau": 0.1, "ent_coef": 0.3, "penalty_weight": 2.0, "target_gap": 0.5}
@@ -134,9 +135,7 @@ def one_step_data(actions, rewards):
     return Demonstrations(source="data", terminals=ones[:, 0] > 0, lengths=ones[:, 0].astype(int), **columns)
 
 
-@pytest.mark.parametrize(
-    ("penalty_weight", "lowest", "highest"), [(0, 9, 10), pytest.param(0.1, 4.5, 6.5, marks=pytest.mark.xla)]
-)
+@pytest.mark.parametrize(("penalty_weight", "lowest", "highest"), [(0, 9, 10), (0.1, 4.5, 6.5)])
 def test_the_policy_takes_the_best_action_that_the_data_supports(penalty_weight, lowest, highest):
     """The reward rises with the action, but the data stops at 6 of 10. Cloning would take 3."""
     actions = np.random.default_rng(0).uniform(0, 6, (500, 1))
@@ -156,6 +155,7 @@ def test_cloning_comes_first_and_a_learned_weight_steers_the_gap():
     assert model.step([[1]] * 3)[0].tolist() == [1] * 3
 
 
+@unoptimized_graphs()
 def test_a_learned_weight_starts_where_it_is_told_and_comes_back_from_its_cap():
     keywords = SMALL | {"env": Counter(), "expert_path": one_step_data(np.arange(2), np.ones(2)), "lr": 0.1}
     keywords |= {"gradient_steps": 1, "log_interval": 1, "options": RunOptions(log_path="run")}
@@ -198,6 +198,7 @@ def test_step_keeps_to_an_action_mask():
     assert set(model.step(obs, action_mask=np.tile([0, 1], (50, 1)))[0]) == {1}
 
 
+@unoptimized_graphs()
 def test_a_run_that_would_only_clone_says_so():
     keywords = SMALL | {"expert_path": one_step_data(np.arange(2), np.ones(2)), "cloning_steps": 100}
     with pytest.warns(UserWarning, match="only clones. Lower cloning_steps"):

@@ -11,7 +11,6 @@ import baselines
 from baselines import kit
 from baselines.common.vec_env import DummyVecEnv
 from baselines.gail.absorbing import AbsorbingState, ending_rate
-from baselines.gail.agent import Agent
 from baselines.kit import Communicator, EnvSpec, Examples
 from tests.demos.support import played
 from tests.envs import Counter
@@ -33,20 +32,28 @@ class Exit(Counter):
         return obs, reward, bool(action), truncated and not action, info
 
 
-def length_after_imitating(action):
+def length_after_imitating(action, **keywords):
     settings = {"g_step": 1, "d_step": 2, "gamma": 0.95, "max_kl": 0.05, "vf_stepsize": 0.03, "d_stepsize": 1e-3}
-    model = train(Exit(), played(Exit(), lambda obs: action), 1536, **settings)
+    model = train(Exit(), played(Exit(), lambda obs: action), 1536, **settings, **keywords)
     return baselines.evaluate(model, Exit(), episodes=1).lengths.item()
+
+
+def absorbing_rewards():
+    return [float(row["adversary/absorbing_reward"]) for row in read_rows("run/progress.csv")]
 
 
 @pytest.mark.parametrize(("action", "length"), [(1, 1), (0, 20)], ids=["finishes", "survives"])
 def test_episodes_last_as_long_as_the_experts(action, length):
     assert length_after_imitating(action) == length
+    assert (absorbing_rewards()[0] > 0.5) == (length == 1)
 
 
-def test_without_the_absorbing_state_it_stays_where_the_expert_leaves(monkeypatch):
-    monkeypatch.setattr(Agent, "absorbing_reward", lambda *arguments: 0.0)
-    assert length_after_imitating(1) == 20
+def test_a_model_that_was_stored_without_it_trains_on_without_it_and_stays_where_the_expert_leaves():
+    state = train(Exit(), played(Exit(), lambda obs: 1), 0).get_state()
+    del state["absorbing"]
+    kit.write_model("model", state)
+    assert length_after_imitating(1, load_path="model") == 20
+    assert set(absorbing_rewards()) == {0} and "absorbing" not in baselines.load("run").get_state()
 
 
 def test_the_logit_is_that_of_the_two_rates_of_ending():
@@ -71,13 +78,3 @@ def test_equal_episodes_that_end_before_the_time_limit_are_endings():
     limit = kit.step_limit(DummyVecEnv([lambda: gymnasium.wrappers.TimeLimit(Exit(), 5)]))
     assert (limit, kit.step_limit(DummyVecEnv([Exit]))) == (5, None)
     assert ending_rate(Examples(demos, EnvSpec.of(Exit())), True, limit) == 1
-
-
-def test_a_model_that_was_stored_without_it_trains_on_without_it():
-    demos = played(Exit(), lambda obs: 1)
-    state = train(Exit(), demos, 64, g_step=1).get_state()
-    assert float(read_rows("run/progress.csv")[-1]["adversary/absorbing_reward"]) > 0.5
-    del state["absorbing"]
-    kit.write_model("model", state)
-    assert "absorbing" not in train(Exit(), demos, 64, g_step=1, load_path="model").get_state()
-    assert float(read_rows("run/progress.csv")[-1]["adversary/absorbing_reward"]) == 0

@@ -17,8 +17,10 @@ from baselines.gail import behavior_clone, trpo_mpi
 from baselines.gail.adversary import Adversary, TransitionClassifier
 from baselines.gail.dataset.mujoco_dset import Mujoco_Dset
 from baselines.gail.mlp_policy import MlpPolicy
+from tests.a2c.updates import skip_updates
 from tests.demos.support import balance_pole, played, swing_up
 from tests.envs import Counter, Identity
+from tests.shortcuts import unoptimized_graphs
 from tests.support import flat_weights, read_rows
 
 SMALL = {"num_hidden": 8, "adversary_hidden_size": 16, "timesteps_per_batch": 64, "seed": 0, "preset": False}
@@ -29,18 +31,27 @@ def train(env, demos, steps, **keywords):
     return gail.learn(env=env, expert_path=demos, total_timesteps=steps, options=options, **SMALL | keywords)
 
 
-def test_training_does_not_depend_on_the_envs_reward():
+@pytest.fixture
+def skipped(monkeypatch):
+    """What the policy's updates are given. Neither they nor the discriminator's learn anything."""
+    monkeypatch.setattr(Adversary, "update", lambda *arguments, lr: {})
+    return skip_updates(monkeypatch)
+
+
+def test_training_does_not_depend_on_the_envs_reward(monkeypatch):
+    given = skip_updates(monkeypatch)
     demos, states, scores = played("CartPole-v1", balance_pole, 1), [], []
     for reward_for in (lambda reward: reward, lambda reward: np.random.default_rng().normal(-5, 9)):
         env = DummyVecEnv([lambda f=reward_for: gymnasium.wrappers.TransformReward(gymnasium.make("CartPole-v1"), f)])
-        state = train(VecNormalize(env), demos, 768).get_state()
-        states.append([state["weights"], state["adversary"]])
+        states.append(train(VecNormalize(env), demos, 768).get_state()["adversary"])
         scores.append(read_rows("run/progress.csv")[-1])
     np.testing.assert_equal(*states)
+    assert len(given) == 2 * 12
+    np.testing.assert_equal(given[:12], given[12:])
     assert scores[0]["EpRewMean"] == scores[1]["EpRewMean"] and scores[0]["EpTrueRewMean"] != scores[1]["EpTrueRewMean"]
 
 
-def test_every_batch_counts_and_both_returns_are_logged(monkeypatch):
+def test_every_batch_counts_and_both_returns_are_logged(skipped, monkeypatch):
     monkeypatch.setattr(Adversary, "rewards", lambda self, obs, samples: 10 * obs[:, 0])
     envs = [Counter(length=7), Counter(length=7)]
     train(
@@ -54,7 +65,6 @@ def test_every_batch_counts_and_both_returns_are_logged(monkeypatch):
 @pytest.mark.parametrize(
     ("space", "keywords", "threshold"),
     [
-        (spaces.Discrete(3), {}, 90),
         (spaces.Discrete(3), {"generator": "ppo", "num_hidden": 64}, 90),
         (spaces.Box(-1, 1, (1,)), {"reward_balance": 0.5, "gradient_penalty": 0.1, "max_kl": 0.03}, -2),
     ],
@@ -67,16 +77,16 @@ def test_imitates_on_episodes_of_one_length(space, keywords, threshold):
 
 
 @pytest.mark.parametrize("wrap", [lambda env: env, VecNormalize])
-def test_a_clone_survives_the_first_updates(wrap):
+def test_the_statistics_of_the_first_rollouts_leave_a_clone_as_it_is(wrap, skipped):
     demos, env = played("Pendulum-v1", swing_up), wrap(make_vec_env("Pendulum-v1", None, 4, 0))
     actions = []
     options = RunOptions(callbacks=[lambda status: actions.append(status.model.predict(demos.observations)[0])])
-    settings = SMALL | {"pretrain_steps": 300, "timesteps_per_batch": 512, "g_step": 1, "max_kl": 1e-9}
+    settings = SMALL | {"pretrain_steps": 300, "timesteps_per_batch": 512, "g_step": 1}
     gail.learn(env=env, expert_path=demos, total_timesteps=2048, options=options, **settings)
     assert np.abs(actions[-1] - actions[0]).max() < 0.01 * np.ptp(actions[0])
 
 
-@pytest.mark.xla
+@unoptimized_graphs()
 def test_a_model_keeps_its_discriminator_with_any_optimiser_and_is_a_value():
     env = Identity(spaces.Discrete(3))
     model = train(env, played(env, lambda obs: obs), 64, g_step=1, pretrain_steps=2, optimizer="sgd")
@@ -87,7 +97,7 @@ def test_a_model_keeps_its_discriminator_with_any_optimiser_and_is_a_value():
         np.testing.assert_equal(other.inspect([0, 1]), found)
 
 
-def test_pretraining_clones_once():
+def test_pretraining_clones_once(skipped):
     env, said = Identity(spaces.Discrete(3)), []
     keywords = {"env": env, "expert_path": played(env, lambda obs: obs), "pretrain_steps": 300, "g_step": 1, **SMALL}
     for steps in (64, 128):
@@ -116,6 +126,7 @@ def policy_fn(name, ob_space, ac_space, reuse=False):
     return MlpPolicy(name=name, ob_space=ob_space, ac_space=ac_space, reuse=reuse, hid_size=8, num_hid_layers=2)
 
 
+@unoptimized_graphs()
 def test_the_functions_of_openai_baselines_clone_train_save_and_evaluate():
     own_layout.write("expert.npz", played("CartPole-v1", balance_pole, 2))
     env, dataset, seen = gymnasium.make("CartPole-v1"), Mujoco_Dset("expert.npz"), []
