@@ -43,26 +43,23 @@ def weights_in(path):
     return flat_weights(baselines.load(path))
 
 
-def test_the_record_is_returned_and_saved_with_the_last_epsilon():
+def test_the_record_is_returned_and_saved_with_the_last_epsilon_and_outlasts_a_resume():
     model, history = train(Peak(), 300)
     assert np.array_equal(flat_weights(model), history[150]) and not np.array_equal(history[150], history[300])
     assert model.epsilon == 0.02
     np.testing.assert_equal(baselines.load("run").get_state(), model.get_state())
     assert np.array_equal(weights_in(max(Path("run/checkpoints").glob("step-*"))), history[300])
 
+    stopped, _ = train(Peak(), 300, [stop_at(200)], {"log_path": "broken"})
+    resumed, later = train(Peak(played=200), 300, options={"log_path": "broken", "resume": True})
+    assert np.array_equal(later[300], history[300])  # it went on from the latest weights
+    assert np.array_equal(flat_weights(stopped), history[150]) and np.array_equal(flat_weights(resumed), history[150])
+
 
 @pytest.mark.parametrize(("steps", "keywords"), [(90, {}), (300, {"checkpoint_freq": None})])
 def test_without_a_hundred_episodes_or_checkpoint_freq_the_latest_is_returned(steps, keywords):
     model, history = train(Peak(0), steps, **keywords)
     assert np.array_equal(flat_weights(model), history[steps])
-
-
-def test_a_resume_goes_on_from_the_latest_weights_and_keeps_the_record():
-    _, unbroken = train(Peak(), 300, options={"log_path": "unbroken"})
-    stopped, _ = train(Peak(), 300, [stop_at(200)])
-    resumed, history = train(Peak(played=200), 300, options={"resume": True})
-    assert np.array_equal(history[300], unbroken[300])
-    assert np.array_equal(flat_weights(stopped), unbroken[150]) and np.array_equal(flat_weights(resumed), unbroken[150])
 
 
 def test_the_model_that_reaches_a_target_return_is_the_one_returned():

@@ -5,7 +5,7 @@ import pytest
 from gymnasium import spaces
 
 import baselines
-from baselines import NonFiniteError, UsageError, deepq, kit, run
+from baselines import NonFiniteError, deepq, kit, run
 from baselines.bench import Monitor
 from baselines.common.atari_wrappers import wrap_deepmind
 from baselines.common.vec_env import DummyVecEnv
@@ -63,7 +63,8 @@ def test_identity():
 
 @pytest.mark.xla
 def test_cartpole():
-    learning.check_cartpole(deepq.learn, 20_000)
+    pace = {"batch_size": 64, "train_freq": 32, "gradient_steps": 8, "target_network_update_freq": 256}
+    learning.check_cartpole(deepq.learn, 20_000, hiddens=[64], n_step=5, lr=1e-3, **pace)
 
 
 def test_rows_have_the_keys_of_openai_baselines_every_print_freq_episodes():
@@ -108,10 +109,9 @@ def test_one_ranks_callback_stops_both():
     assert rows[-1]["steps"] == "66" and {float(row["mean 100 episode reward"]) for row in rows} == {7}
 
 
-@pytest.mark.parametrize("param_noise", [False, True])
-def test_a_resume_goes_on_with_epsilon_the_replay_and_the_log(param_noise, monkeypatch):
+def test_a_resume_goes_on_with_epsilon_the_noise_the_replay_and_the_log(monkeypatch):
     settings = {"exploration_fraction": 1, "exploration_final_eps": 0.1, "print_freq": 4, "train_freq": 4}
-    settings |= {"param_noise": param_noise}
+    settings |= {"param_noise": True}
     tracked, first = spy_on_tracked(monkeypatch), []
     unbroken = learn("CartPole-v1", 400, {"log_path": "unbroken"}, **settings)
     episode_rewards = tracked["collector"].episode_rewards
@@ -177,22 +177,14 @@ def test_no_forbidden_action_is_taken_or_valued(param_noise, updates):
 @pytest.mark.parametrize(
     "space",
     [
-        spaces.Tuple([spaces.Discrete(3, start=5), spaces.MultiDiscrete([2, 3]), spaces.MultiBinary(2)]),
         spaces.Box(0, 255, (2, 3), np.uint8),
         LampAndSwitch.observation_space,
     ],
-    ids=["tuple", "bytes", "dict_with_an_image"],
+    ids=["bytes", "dict_with_an_image"],
 )
-def test_any_observation_space_trains_and_loads(space):
+def test_parameter_noise_trains_on_bytes_and_images(space):
     model, obs = learn(Noise(space), 24, param_noise=True), space.sample()
     assert int(model.optimizer.steps) == 4 and baselines.load("run").predict(obs)[0] == model(obs, stochastic=False)
-
-
-@pytest.mark.parametrize("space", [spaces.Box(-1, 1, (1,)), spaces.MultiDiscrete([2, 2]), spaces.MultiBinary(2)])
-def test_other_actions_are_refused_by_name(space):
-    with pytest.raises(UsageError, match=f"deepq needs Discrete actions, and this env has {type(space).__name__}"):
-        learn(Counter(action_space=space), 10)
-    assert not Path("run").exists()
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")

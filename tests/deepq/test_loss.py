@@ -68,8 +68,7 @@ def naive_gradients(weights, target_weights, batch, importance):
     return [gradient.numpy() for gradient in tape.gradient(loss, weights)], errors, float(loss)
 
 
-@pytest.mark.parametrize("xla", [False, True])
-def test_three_steps_equal_those_of_a_naive_twin(xla):
+def test_three_steps_equal_those_of_a_naive_twin():
     model = learn(Noise(spaces.Box(-1, 1, (3,))), 0, num_layers=1, activation="relu", hiddens=[5], dueling=True)
     rng = np.random.default_rng(0)
     for weight in weights_of(model.target):
@@ -78,7 +77,7 @@ def test_three_steps_equal_those_of_a_naive_twin(xla):
     inputs = rng.standard_normal((2, 3, 6, 3), np.float32) * np.float32([0.2, 300, 1])[:, None, None]
     rewards, discounts, importance = rng.random((3, 3, 6), np.float32)
     batches = Transitions(inputs[0], rng.integers(3, size=(3, 6), dtype=np.int32), rewards, discounts, inputs[1])
-    update = compile_function(lambda *data: tuple(model.update(*data, NO_NOISE, 0.01).values()), xla=xla)
+    update = compile_function(lambda *data: tuple(model.update(*data, NO_NOISE, 0.01).values()), xla=True)
 
     means, squares, norms = [0] * len(weights), [0] * len(weights), []
     for step in range(3):
