@@ -18,16 +18,22 @@ def train(env=POINT, steps=24, options=None, **keywords):
         )
 
 
+def collect(*args, **keywords):
+    """`train` without the gradient steps, whose tracing is most of a short run's time."""
+    with mock.patch.object(kit.Run, "compile_steps", return_value=lambda *_, **__: {}):
+        return train(*args, **keywords)
+
+
 def replay_after(env, steps, **keywords):
     with mock.patch.object(her.GoalCollector, "fill", autospec=True, side_effect=her.GoalCollector.fill) as fill:
-        train(env, steps, **keywords)
+        collect(env, steps, **keywords)
     return fill.call_args.args[1]
 
 
-def batches_in(env=POINT, steps=12, **keywords):
+def batches_in(env=POINT, steps=12, run=train, **keywords):
     """The stack of batches of each cycle, and the model."""
     with mock.patch.object(Agent, "prepare", autospec=True, side_effect=Agent.prepare) as update:
-        model = train(env, steps, **keywords)
+        model = run(env, steps, **keywords)
     return [call.args[1] for call in update.call_args_list], model
 
 

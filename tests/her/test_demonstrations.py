@@ -11,7 +11,7 @@ from baselines import UsageError
 from baselines.her.experiment.data_generation import fetch_data_generation
 from tests.demos.support import objects
 from tests.her.envs import Point
-from tests.her.support import batches_in, train
+from tests.her.support import batches_in, collect, train
 from tests.support import read_rows
 
 SHOWN = np.float32([0.5, -0.25])
@@ -70,8 +70,8 @@ def test_a_file_that_does_not_fit_is_refused(changes, message):
 
 
 def test_a_recorded_file_serves_too():
-    baselines.record(train(), "recorded.npz", TimeLimit(Point(), 5), episodes=2, seed=0)
-    (batches,), _ = batches_in(demo_file="recorded.npz", demo_batch_size=8)
+    baselines.record(train(steps=0), "recorded.npz", TimeLimit(Point(), 5), episodes=2, seed=0)
+    (batches,), _ = batches_in(run=collect, demo_file="recorded.npz", demo_batch_size=8)
     assert np.isin(batches.o, np.load("recorded.npz")["observations/observation"].astype(np.float32)).all()
 
 

@@ -13,10 +13,12 @@ from baselines.bench import Monitor
 from baselines.common.vec_env import DummyVecEnv, SubprocVecEnv, VecMonitor
 from baselines.her import her, learn
 from tests.her.envs import BitFlip, Point, Tagged
-from tests.her.support import POINT, train
+from tests.her.support import POINT, batches_in, collect, train
 from tests.learning import until
 from tests.rank_pair import run_on_two_ranks
 from tests.support import ROOT, episodes_in, flat_weights, read_rows, stop_at
+
+BRISK = {"layers": 2, "hidden": 64, "batch_size": 128, "polyak": 0.7, "lr": 3e-3, "n_test_rollouts": 0}
 
 
 def test_the_best_policy_survives_a_resume_and_each_file_loads(monkeypatch):
@@ -33,7 +35,7 @@ def test_the_best_policy_survives_a_resume_and_each_file_loads(monkeypatch):
         loaded = run.main([f"--load_path={path}", f"--env={POINT}", "--num_timesteps=0", "--save_path=saved"])
         assert np.array_equal(flat_weights(loaded), weights[epoch])
 
-    flags = ["--load_path=saved", "--save_path=saved", "--num_timesteps=24", "--n_batches=1"]
+    flags = ["--load_path=saved", "--save_path=saved", "--num_timesteps=12", "--n_batches=1", "--n_test_rollouts=1"]
     run.main([f"--env={POINT}", *flags])
     assert np.array_equal(flat_weights(baselines.load("saved/.previous/1/policy_best")), weights[1])
     assert not np.array_equal(flat_weights(baselines.load("saved/policy_best")), weights[1])
@@ -84,7 +86,7 @@ def test_workers_and_tests_on_the_training_env_change_nothing():
 def test_gymnasiums_own_workers_give_the_same_rewards():
     env = gymnasium.vector.AsyncVectorEnv([lambda: BitFlip(3)] * 2, context="fork")
     try:
-        model = train(env, 6, n_test_rollouts=1)
+        model = collect(env, 6, n_test_rollouts=1)
     finally:
         env.close()
     assert model.reward_range == [-1, 0] and model.settings["gamma"] == 1 - 1 / 3
@@ -92,7 +94,7 @@ def test_gymnasiums_own_workers_give_the_same_rewards():
 
 def test_the_log_has_success_rates_from_training_and_from_eval_env():
     env = DummyVecEnv([lambda: Tagged(50, is_success=True), lambda: Tagged(12)])
-    train(env, 100, eval_env=Tagged(3, is_success=True), n_test_rollouts=2, test_with_polyak=True)
+    collect(env, 100, eval_env=Tagged(3, is_success=True), n_test_rollouts=2, test_with_polyak=True)
     (row,) = read_rows("run/progress.csv")
     expected = {"epoch": 0, "train/episode": 5, "train/success_rate": 0.2, "test/episode": 4, "test/success_rate": 1}
     assert {key: float(row[key]) for key in expected} == expected
@@ -101,9 +103,9 @@ def test_the_log_has_success_rates_from_training_and_from_eval_env():
 
 
 def test_a_drawn_seed_repeats_the_run():
-    first = train(seed=None, rollout_batch_size=2)
+    first, _ = batches_in(run=collect, seed=None, rollout_batch_size=2)
     seed = json.loads(Path("run/metadata.json").read_text())["seed"]
-    assert np.array_equal(flat_weights(train(seed=seed, rollout_batch_size=2)), flat_weights(first))
+    np.testing.assert_equal(batches_in(run=collect, seed=seed, rollout_batch_size=2)[0], first)
 
 
 def test_two_ranks_with_very_different_episodes():
@@ -129,23 +131,17 @@ def test_a_hand_task_runs_a_cycle():
 
 @pytest.mark.xla
 def test_bit_flipping_is_learned_with_hindsight():
-    keywords = {"layers": 2, "hidden": 64, "horizon": 100, "gamma": 0.85, "batch_size": 128, "n_test_rollouts": 0}
-
     def score(model, seed):
         return baselines.evaluate(model, BitFlip(6), episodes=100, seed=seed).successes.mean()
 
-    options = until(lambda model, seed: score(model, seed) > 0.92)
-    assert (
-        score(learn(env=BitFlip(6), total_timesteps=10_000, seed=0, preset=False, options=options, **keywords), seed=1)
-        > 0.8
-    )
+    keywords = {"horizon": 100, "gamma": 0.85, "options": until(lambda model, seed: score(model, seed) > 0.92)}
+    model = learn(env=BitFlip(6), total_timesteps=10_000, seed=0, preset=False, **BRISK, **keywords)
+    assert score(model, seed=1) > 0.8
 
 
 @pytest.mark.xla
 def test_fetch_reach_is_learned_in_2000_steps():
-    options = until(lambda model, seed: baselines.evaluate(model, episodes=5, seed=seed).returns.mean() > -8, 300)
-    model = learn(
-        network="mlp", env="FetchReach-v4", total_timesteps=2000, seed=0, num_env=1, n_test_rollouts=0, options=options
-    )
+    options = until(lambda model, seed: baselines.evaluate(model, episodes=3, seed=seed).returns.mean() > -8, 500)
+    model = learn(env="FetchReach-v4", total_timesteps=2000, seed=0, num_env=1, n_batches=80, options=options, **BRISK)
     assert json.loads(Path(logger.get_dir(), "params.json").read_text())["n_cycles"] == 10
     assert baselines.evaluate(model, episodes=20, seed=1).returns.mean() > -15

@@ -16,7 +16,7 @@ from baselines.her import learn
 from baselines.her.experiment.config import DEFAULT_PARAMS
 from baselines.kit import keras
 from tests.her.envs import Point
-from tests.her.support import POINT, batches_in, train
+from tests.her.support import POINT, batches_in, collect, train
 from tests.support import flat_weights, read_rows
 
 
@@ -53,14 +53,14 @@ def test_gamma_follows_the_step_limit_and_an_edited_default_counts(monkeypatch):
 
 def test_an_env_with_no_step_limit_trains_on_its_unfinished_episode():
     with pytest.warns(UserWarning, match="no step limit"):
-        batches, model = batches_in(Point(), 100)
+        batches, model = batches_in(Point(), 100, collect)
     assert len(batches) == 2 and model.settings["gamma"] == 0.98
     assert read_rows("run/progress.csv")[0]["train/episode"] == "0"
 
 
 def test_reward_scale_reaches_the_recomputed_rewards():
     env = make_vec_env(POINT, None, 1, 0, reward_scale=3, flatten_dict_observations=False)
-    assert batches_in(env)[0][0].r.min() == -3
+    assert batches_in(env, run=collect)[0][0].r.min() == -3
 
 
 @pytest.mark.parametrize(("max_u", "expected"), [(None, [[0, -1], [5, 1], [10, 3]]), (2, [[0, -1], [0, 0], [2, 2]])])
@@ -78,7 +78,7 @@ def test_another_network_is_the_torso():
     def network(inputs):
         return keras.layers.Dense(7, "tanh")(inputs)
 
-    model = train(network=network, layers=3, hidden=256, save_path="saved")
+    model = collect(network=network, layers=3, hidden=256, save_path="saved")
     assert shapes(model) == [(4, 7), (7, 2)]
     assert np.array_equal(flat_weights(baselines.load("saved", network=network)), flat_weights(model))
 
@@ -135,15 +135,6 @@ def test_bad_input_is_refused_before_anything_is_written(keywords, message):
 
 
 def test_a_keyword_counts_even_where_it_equals_its_default():
-    learn(
-        env=POINT,
-        total_timesteps=4,
-        lr=1e-4,
-        Q_lr=1e-3,
-        hidden=4,
-        n_batches=1,
-        n_test_rollouts=0,
-        options=baselines.RunOptions(log_path="run"),
-    )
+    collect(steps=4, lr=1e-4, Q_lr=1e-3)
     params = json.loads(Path("run/params.json").read_text())
     assert (params["Q_lr"], params["pi_lr"]) == (1e-3, 1e-4)
