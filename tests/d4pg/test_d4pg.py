@@ -106,7 +106,6 @@ def test_atoms_that_are_impossible_or_not_those_of_the_loaded_model_are_refused(
         learn("d4pg", "other", steps=0, keywords={"v_max": 300, "load_path": "model"})
 
 
-@pytest.mark.xla
 def test_learns_identity():
     def make_env():
         return Identity(learning.IDENTITY_SPACES["continuous"])

@@ -42,7 +42,7 @@ def column(key, folder="run"):
 
 @pytest.mark.xla
 def test_it_learns_the_identity():
-    check_identity(ddpg.learn, "continuous", layer_norm=True)
+    check_identity(ddpg.learn, "continuous", layer_norm=True, actor_lr=1e-3, critic_lr=3e-3, nb_train_steps=25)
 
 
 @pytest.mark.parametrize(

@@ -123,7 +123,13 @@ def test_a_support_that_is_too_narrow_gets_one_warning_and_the_end_mass_is_logge
 
 
 @pytest.mark.parametrize("alg", ALL)
-def test_epsilon_gradient_steps_and_target_copies_count_the_steps_of_all_envs(alg):
+def test_epsilon_beta_and_the_pace_count_the_steps_of_all_envs_and_draws_follow_the_latest_priorities(alg, updates):
+    class Slots(Counter):
+        """The observation is the slot in the replay."""
+
+        def observe(self):
+            return np.float32([3 * self.count + self.offset])
+
     seen = {}
 
     def look(status):
@@ -136,24 +142,21 @@ def test_epsilon_gradient_steps_and_target_copies_count_the_steps_of_all_envs(al
 
     pace = {"train_freq": 6, "gradient_steps": 2, "target_update_interval": 18, "learning_starts": 20}
     rates = {"exploration_fraction": 0.5, "exploration_final_eps": 0.5}
-    learn(alg, DummyVecEnv([Counter] * 3), 60, {"callbacks": look}, **pace, **rates)
+    drawing = {"prioritized_replay": True, "prioritized_replay_alpha": 0.7, "batch_size": 200}
+    env = DummyVecEnv([lambda index=index: Slots(1000, offset=index) for index in range(3)])
+    learn(alg, env, 60, {"callbacks": look}, activation="relu", **pace, **rates, **drawing)
     steps, _, epsilons = zip(*seen.values(), strict=True)
     assert steps == (0, 0, 0, 2, 4, 6, 8, 10, 12, 14) and epsilons == pytest.approx([0.9, 0.8, 0.7, 0.6, *[0.5] * 6])
     assert [step for step in list(seen)[1:] if seen[step][1] != seen[step - 6][1]] == [36, 54]
 
-
-@pytest.mark.parametrize("alg", ALL)
-def test_draws_are_weighted_by_the_latest_priorities_and_beta(alg, updates):
-    settings = {"prioritized_replay": True, "prioritized_replay_alpha": 0.7, "train_freq": 1, "learning_starts": 20}
-    learn(alg, Counter(1000), 23, lr=0, batch_size=200, activation="relu", **settings)
-    priorities, highest = np.ones(21), 1
-    for step, (batches, weights, losses) in enumerate(updates, 21):
-        slots = batches.obs.astype(int).ravel()  # the observation is the slot
-        expected = priorities[slots] ** (-0.7 * (0.4 + 0.6 * step / 23))
-        np.testing.assert_allclose(weights[0], expected / expected.max(), rtol=1e-5)
-        priorities[slots], highest = losses[0], max(highest, losses.max())
-        priorities = np.append(priorities, highest)
-    assert len(updates) == 3 and weights.min() < 0.9
+    priorities, highest = np.ones(24), 1
+    for step, (batches, weights, losses) in zip(range(24, 61, 6), updates, strict=True):
+        slots = batches.obs[..., 0].astype(int)
+        expected = priorities[slots] ** (-0.7 * (0.4 + 0.6 * step / 60))
+        np.testing.assert_allclose(weights, expected / expected.max(axis=1, keepdims=True), rtol=1e-5)
+        priorities[slots], highest = losses, max(highest, losses.max())
+        priorities = np.append(priorities, [highest] * 6)
+    assert weights.min() < 0.9
 
 
 def test_no_forbidden_action_is_taken_or_valued_at_the_end_of_n_steps(updates):

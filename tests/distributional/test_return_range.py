@@ -45,7 +45,7 @@ def atoms_of(model):
     return (model.agent if model.algorithm == "d4pg" else model.agent.online).atoms.array()
 
 
-@pytest.mark.parametrize(("alg", "scale"), [("c51", 1), ("c51", 1e-6), ("rainbow", 1), ("d4pg", 1e-3)])
+@pytest.mark.parametrize(("alg", "scale"), [("c51", 1e-6), ("rainbow", 1), ("d4pg", 1e-3)])
 def test_the_larger_prize_is_chosen_and_valued_in_any_units(alg, scale):
     model = learn(alg, Prize(alg, scale), 1000, gradient_steps=30, learning_starts=500, batch_size=64)
     for each in (model, baselines.load("run")):

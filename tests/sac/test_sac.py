@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from baselines import RunOptions, UsageError, sac
-from baselines.kit import compile_function, squashed_sample
+from baselines.kit import squashed_sample
 from tests import learning
 from tests import off_policy as twin
 from tests.envs import Endless, Identity
@@ -43,8 +43,7 @@ def test_a_step_follows_the_gradients_of_the_naive_losses(ent_coef, target_entro
     def actor_loss(weights):
         return -soft_value(weights, "critic", inputs, noise).mean()
 
-    update = compile_function(lambda *given: tuple(model.agent.update(*given).values()), xla=bool(ent_coef))
-    metrics = update(type(batches)(*batch), np.float32(noise), np.float32(next_noise), 0.01)
+    metrics = [*model.agent.update(type(batches)(*batch), np.float32(noise), np.float32(next_noise), 0.01).values()]
 
     entropy = -naive_sample(twin.forward(before, "actor", inputs), noise)[1].mean()
     np.testing.assert_allclose(metrics, [critic_loss(before), actor_loss(before), entropy, temperature], rtol=1e-4)

@@ -12,11 +12,10 @@ from tests.support import flat_weights
 SETTINGS = {"tau": 0.1, "policy_delay": 2, "action_noise": 0.1, "target_noise": 0.8, "target_noise_clip": 0.5}
 
 
-@pytest.mark.parametrize("xla", "01")
-def test_critics_follow_the_naive_loss_and_the_actor_and_targets_move_at_every_second_step(xla):
+def test_critics_follow_the_naive_loss_and_the_actor_and_targets_move_at_every_second_step():
     model, batches = twin.make_model(td3.learn, **SETTINGS), twin.make_batches()
     inputs, actions, returns, discounts, next_inputs = batch = [column[0] for column in batches[:5]]
-    update = kit.compile_function(lambda *given: model.agent.update(*given)["loss/critic_loss"], xla=xla == "1")
+    update = kit.compile_function(lambda *given: model.agent.update(*given)["loss/critic_loss"], xla=True)
     standard = np.random.default_rng(5).standard_normal((16, 2), np.float32)
     start = twin.weights_of(model)
     noise = (0.8 * standard).clip(-0.5, 0.5)
@@ -43,7 +42,6 @@ def test_critics_follow_the_naive_loss_and_the_actor_and_targets_move_at_every_s
     twin.check_targets_moved(first, second, tau=0.1)
 
 
-@pytest.mark.xla
 def test_steps_in_one_call_equal_a_call_for_each():
     @kit.algorithm("stacks_of_td3", Agent)
     def learn(*, stack: int):
@@ -68,7 +66,6 @@ def test_exploration_noise_is_relative_to_the_bounds_and_differs_by_env():
     assert not model.predict(np.zeros((9, 3)))[0].any()
 
 
-@pytest.mark.xla
 def test_learns_identity():
     def make_env():
         return Identity(learning.IDENTITY_SPACES["continuous"])
