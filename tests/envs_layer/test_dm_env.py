@@ -161,11 +161,11 @@ def test_workers_step_as_this_process_does():
 
 
 def test_an_env_object_trains_resumes_exactly_and_is_evaluated():
-    from baselines import ppo2  # here, so that a worker that imports Walk needs no TensorFlow
+    from tests import toy  # here, so that a worker that imports Walk needs no TensorFlow
 
     def train(folder, **options):
         options = RunOptions(log_path=folder, resume=True, **options)
-        return ppo2.learn(env=Walk(), total_timesteps=96, seed=0, options=options, **TINY)
+        return toy.learn(env=Walk(), total_timesteps=96, seed=0, options=options)
 
     model = train("whole")
     train("broken", callbacks=[stop_at(32)])

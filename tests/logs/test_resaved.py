@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from baselines import RunOptions, UsageError, bench, logger, ppo2
+from baselines import RunOptions, UsageError, bench, logger
 from baselines._logs.marks import cut_logs_back, mark_logs
-from tests.support import TINY, read_rows
+from tests import toy
+from tests.support import read_rows
 
 SHELF = Path("run/.previous/after-step-30")
 NOTE = 'a, "b"; c'
@@ -173,7 +174,7 @@ def test_a_file_in_another_form_is_refused_by_a_resume_and_kept_by_a_logger(edit
 def test_a_resume_refuses_semicolons_before_any_change_and_then_goes_on_with_a_live_logger(capsys):
     def learn(steps):
         options = RunOptions(resume=True, checkpoint_interval=32)
-        ppo2.learn(env="CartPole-v1", total_timesteps=steps, seed=0, log_interval=1, options=options, **TINY)
+        toy.learn(env="CartPole-v1", total_timesteps=steps, seed=0, log_interval=1, options=options)
 
     def files():
         return {path: path.read_bytes() for path in Path("run").rglob("*") if path.is_file()}

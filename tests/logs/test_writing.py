@@ -11,9 +11,10 @@ import pytest
 from baselines import bench, logger, run
 from baselines._storage import log_file
 from baselines._storage.run_folder import set_aside_earlier_run
+from tests import toy
 from tests.support import environment, episodes_in
 
-TINY_FLAGS = ["--env=CartPole-v1", "--seed=0", "--num_hidden=8", "--nsteps=16", "--noptepochs=1", "--log_path=run"]
+TINY_FLAGS = [f"--alg={toy.ALG}", "--env=CartPole-v1", "--seed=0", "--nsteps=16", "--log_path=run"]
 
 
 @contextlib.contextmanager
@@ -32,7 +33,7 @@ def test_more_envs_than_descriptors_train_and_resume():
     with limited(resource.RLIMIT_NOFILE, 256):
         run.main([*TINY_FLAGS, "--num_env=300", "--num_timesteps=4800"])
         before = episodes_in("run")
-        run.main(["--log_path=run", "--resume", "--num_timesteps=9600"])
+        run.main([f"--alg={toy.ALG}", "--log_path=run", "--resume", "--num_timesteps=9600"])
         episodes = bench.load_results("run")
     after = episodes_in("run")
     assert set(after) == {f"0.{index}.monitor.csv" for index in range(300)}

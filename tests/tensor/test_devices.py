@@ -4,13 +4,13 @@ import json
 
 import pytest
 
-from tests.support import run_python
+from tests.support import quickly, run_python
 
 
 @pytest.fixture(scope="module")
 def found(tmp_path_factory):
     folder = tmp_path_factory.mktemp("devices")
-    run_python("-m", "tests.tensor.devices", cwd=folder)
+    run_python(*quickly("tests.tensor.devices"), cwd=folder)
     return json.loads((folder / "found.json").read_text())
 
 
