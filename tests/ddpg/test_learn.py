@@ -40,9 +40,8 @@ def column(key, folder="run"):
     return [float(row[key]) for row in read_rows(f"{folder}/progress.csv")]
 
 
-@pytest.mark.xla
 def test_it_learns_the_identity():
-    check_identity(ddpg.learn, "continuous", layer_norm=True, actor_lr=1e-3, critic_lr=3e-3, nb_train_steps=25)
+    check_identity(ddpg.learn, "continuous", layer_norm=True, num_hidden=32, actor_lr=1e-3, critic_lr=3e-3)
 
 
 @pytest.mark.parametrize(
@@ -170,20 +169,21 @@ def test_the_noise_adapts_at_the_first_gradient_step_of_a_cycle_and_then_at_each
 
 
 @pytest.mark.parametrize(
-    ("envs", "steps", "epochs", "logged"),
+    ("envs", "steps", "epochs", "gradient_steps", "logged"),
     [
-        (4, 200, None, [80, 160, 200]),
-        (1, 3, None, [10]),
-        (1, None, 2, [20, 40]),
-        (1, 10**6, 2, [20, 40]),
-        (1, 30, 2, [20, 30]),
+        (4, 200, None, 1, [80, 160, 200]),
+        (1, 3, None, 1, [10]),
+        (1, None, 2, 0, [20, 40]),
+        (1, 10**6, 2, 0, [20, 40]),
+        (1, 30, 2, 0, [20, 30]),
     ],
 )
-def test_the_budget(envs, steps, epochs, logged):
+def test_the_budget(envs, steps, epochs, gradient_steps, logged):
     venv = DummyVecEnv([counter] * envs)
-    model = learn(venv, steps, nb_epochs=epochs, num_layers=0)
+    model = learn(venv, steps, nb_epochs=epochs, num_layers=0, nb_train_steps=gradient_steps)
     assert column("total/steps") == logged and column("total/epochs") == list(range(1, len(logged) + 1))
-    assert sum(len(env.actions) for env in venv.envs) == logged[-1] == 10 * envs * model.actor_optimizer.steps.numpy()
+    assert sum(len(env.actions) for env in venv.envs) == logged[-1]
+    assert model.actor_optimizer.steps.numpy() == gradient_steps * logged[-1] / (10 * envs)
 
 
 def test_with_no_budget_there_is_a_default_number_of_epochs(monkeypatch):
@@ -221,6 +221,7 @@ def test_rollout_metrics_cover_the_epoch():
         *(f"{kind}_{figure}" for kind in kinds for figure in ("mean", "std")),
         *("train/loss_actor", "train/loss_critic", "train/param_noise_distance", "param_noise_stddev"),
         *("total/duration", "total/steps_per_second", "total/epochs", "total/steps", "rollout/Q_mean"),
+        *("run/steps", "run/return", "run/seconds"),
     }
 
 

@@ -56,12 +56,10 @@ def updates(monkeypatch):
     return calls
 
 
-@pytest.mark.xla
 def test_identity():
     learning.check_identity(deepq.learn, "discrete", train_freq=8)
 
 
-@pytest.mark.xla
 def test_cartpole():
     pace = {"batch_size": 64, "train_freq": 32, "gradient_steps": 8, "target_network_update_freq": 256}
     learning.check_cartpole(deepq.learn, 20_000, hiddens=[64], n_step=5, lr=1e-3, **pace)
@@ -72,7 +70,8 @@ def test_rows_have_the_keys_of_openai_baselines_every_print_freq_episodes():
     rows = read_rows("run/progress.csv")
     keys = ["steps", "episodes", "mean 100 episode reward", "% time spent exploring"]
     expected = [[20, 4, 5, 80], [40, 8, 5, 60], [60, 12, 5, 40], [62, 12, 5, 38]]
-    assert [[float(row[key]) for key in keys] for row in rows] == expected and set(rows[0]) == {*keys, "loss"}
+    assert [[float(row[key]) for key in keys] for row in rows] == expected
+    assert set(rows[0]) == {*keys, "loss", "run/steps", "run/return", "run/seconds"}
 
 
 def test_gradient_steps_and_target_copies_count_the_steps_of_all_envs():
