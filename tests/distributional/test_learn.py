@@ -71,7 +71,6 @@ def updates(monkeypatch):
     return calls
 
 
-@pytest.mark.xla
 @pytest.mark.filterwarnings("error::UserWarning")  # most returns are exactly v_min, which is harmless
 @pytest.mark.parametrize(
     ("alg", "keywords"),

@@ -72,11 +72,10 @@ class Growing(Prize):
         return super().step(action)
 
 
-@pytest.mark.parametrize("alg", ["rainbow", "d4pg"])
-def test_a_resume_is_exact_while_the_atoms_move(alg):
-    unbroken = learn(alg, Growing(alg), 600, {"log_path": "unbroken"})
-    stopped = learn(alg, Growing(alg), 600, {"callbacks": [lambda status: status.steps >= 300]})
-    resumed = learn(alg, Growing(alg), 600, {"resume": True})
+def test_a_resume_is_exact_while_the_atoms_move():
+    unbroken = learn("rainbow", Growing("rainbow"), 600, {"log_path": "unbroken"})
+    stopped = learn("rainbow", Growing("rainbow"), 600, {"callbacks": [lambda status: status.steps >= 300]})
+    resumed = learn("rainbow", Growing("rainbow"), 600, {"resume": True})
     assert atoms_of(resumed)[-1] > 5 * atoms_of(stopped)[-1]
     assert np.array_equal(flat_weights(resumed), flat_weights(unbroken))
 

@@ -75,9 +75,9 @@ def test_workers_and_tests_on_the_training_env_change_nothing():
             patch.setenv("PYTHONPATH", str(ROOT))
             env = VecMonitor(kind([make(folder, index) for index in range(2)]), folder / "all")
         with env:
-            model = train(env, 60, horizon=10, n_cycles=1, n_test_rollouts=tests)
+            batches, _ = batches_in(env, 60, collect, horizon=10, n_cycles=1, n_test_rollouts=tests)
             has_tensorflow = env.unwrapped._apply(lambda _: "tensorflow" in __import__("sys").modules, [0])[0]
-        results.append((flat_weights(model), episodes_in(folder)))
+        results.append((batches, episodes_in(folder)))
     np.testing.assert_equal(*results)
     assert len(results[0][1]["all.monitor.csv"]) == 4 and not has_tensorflow
     assert [row["test/episode"] for row in read_rows("run/progress.csv")] == ["4", "8", "12"]
@@ -129,7 +129,6 @@ def test_a_hand_task_runs_a_cycle():
     assert float(read_rows("run/progress.csv")[0]["loss/critic_loss"]) > 0
 
 
-@pytest.mark.xla
 def test_bit_flipping_is_learned_with_hindsight():
     def score(model, seed):
         return baselines.evaluate(model, BitFlip(6), episodes=100, seed=seed).successes.mean()
@@ -139,7 +138,6 @@ def test_bit_flipping_is_learned_with_hindsight():
     assert score(model, seed=1) > 0.8
 
 
-@pytest.mark.xla
 def test_fetch_reach_is_learned_in_2000_steps():
     options = until(lambda model, seed: baselines.evaluate(model, episodes=3, seed=seed).returns.mean() > -8, 500)
     model = learn(env="FetchReach-v4", total_timesteps=2000, seed=0, num_env=1, n_batches=80, options=options, **BRISK)

@@ -59,8 +59,10 @@ def test_what_cannot_work_is_refused(space, keywords, message):
         untrained(space, **keywords)
 
 
-@pytest.mark.xla
-@pytest.mark.parametrize(("kind", "least_reward"), [("continuous", -0.03), ("discrete", 0.9)])
+@pytest.mark.parametrize(
+    ("kind", "least_reward"),
+    [("continuous", -0.03), pytest.param("discrete", 0.9, marks=pytest.mark.xla)],  # the contract compiles the other
+)
 def test_learns_one_step_episodes_within_the_bounds_on_the_kl(kind, least_reward):
     """A policy that was fitted in the states that transitions lead to would have nothing to go by."""
 

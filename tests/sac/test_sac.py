@@ -64,7 +64,6 @@ def test_a_fixed_temperature_has_no_target():
         sac.learn(env=Endless(), total_timesteps=1, ent_coef=0.1, target_entropy=-1)
 
 
-@pytest.mark.xla
 def test_learns_identity_and_steers_the_entropy_to_its_target():
     def make_env():
         return Identity(learning.IDENTITY_SPACES["continuous"])
