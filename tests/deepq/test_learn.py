@@ -62,7 +62,9 @@ def test_identity():
 
 def test_cartpole():
     pace = {"batch_size": 64, "train_freq": 32, "gradient_steps": 8, "target_network_update_freq": 256}
-    learning.check_cartpole(deepq.learn, 20_000, hiddens=[64], n_step=5, lr=1e-3, **pace)
+    learning.check_cartpole(
+        deepq.learn, 20_000, hiddens=[64], activation="relu", huber=False, n_step=5, lr=1e-3, **pace
+    )
 
 
 def test_rows_have_the_keys_of_openai_baselines_every_print_freq_episodes():
