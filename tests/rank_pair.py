@@ -1,6 +1,7 @@
 """Two real MPI ranks that run one program after another, so that TensorFlow starts once for all of them."""
 
 import atexit
+import gc
 import json
 import os
 import runpy
@@ -15,17 +16,18 @@ from tests.support import environment, python_command
 _idle = []
 
 
-def run_on_two_ranks(module, cwd=".", **variables):
-    """Like `mpiexec -n 2 python -m module`, for a program that succeeds and changes no lasting global state."""
+def run_on_two_ranks(module, cwd=".", arguments=(), **variables):
+    """The output of `mpiexec -n 2 python -m module`, if that succeeds and changes no lasting global state."""
     job = _idle.pop() if _idle else _start()
     request = {"module": module, "cwd": str(Path(cwd).absolute()), "variables": environment(**variables)}
+    request["arguments"] = list(arguments)
     said = []
     try:
         print(json.dumps(request), file=job.stdin, flush=True)
         for line in job.stdout:
             if line.endswith("both ranks are done\n"):
                 _idle.append(job)
-                return
+                return "".join(said)
             said.append(line)
         raise AssertionError("".join(said))
     finally:
@@ -50,6 +52,7 @@ def _serve():
     claim_process()  # which halves the time that the next line takes
     import baselines.kit  # noqa: F401
 
+    gc.set_threshold(20_000)  # tracing makes many objects
     world = MPI.COMM_WORLD.Dup()
     own = {
         name: value for name, value in os.environ.items() if name.startswith(("PMI", "OMPI", "MPI_", "HYDRA", "XLA_"))
@@ -65,6 +68,7 @@ def _serve():
         os.chdir(request["cwd"])
         os.environ.clear()
         os.environ.update(request["variables"] | own)
+        sys.argv[1:] = request["arguments"]
         runpy.run_module(request["module"], run_name="__main__")
         for used in (logger.Logger.CURRENT, logger.Logger.DEFAULT):
             if used is not None:

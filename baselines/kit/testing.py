@@ -3,6 +3,7 @@
 import copy
 import functools
 import math
+import shutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 
 from baselines._arguments import PathLike, is_plain, options_of
 from baselines._errors import UsageError
+from baselines._storage.checkpoints import checkpoints_in
 from baselines._storage.model_file import read_model
 from baselines._storage.run_folder import CONFIG_FILE
 from baselines._tensor.compilation import trace_count
@@ -24,43 +26,55 @@ class Contract:
     learning should begin in the first half.
     """
 
-    CHECKS = ("resuming", "saving", "copying", "seeds", "warm_up", "bad_options", "help")
+    CHECKS = ("resuming", "repeating", "saving", "copying", "seeds", "warm_up", "bad_options", "help")
 
     def __init__(self, learn: Callable[..., Model], folder: PathLike, steps: int, **keywords: Any) -> None:
         self._learn, self.folder, self.steps, self._keywords = learn, Path(folder), steps, keywords
         self._traces: list[int] = []
+        self._half_way: dict[str, np.ndarray] = {}
 
     def learn(self, name: str, **keywords: Any) -> Model:
         """A run in the subfolder `name`."""
         usual = {"total_timesteps": self.steps, "seed": 0, "log_path": self.folder / name, "progress": False}
         return self._learn(**usual | self._keywords | keywords)
 
+    def repeat(self, name: str, **keywords: Any) -> Model:
+        """A run in the subfolder `name` that starts from the unbroken run's config.yaml, and also evaluates."""
+        objects = {key: value for key, value in self._keywords.items() if not is_plain(value)}
+        options = {
+            "eval_interval": self.steps // 3,
+            "eval_episodes": 1,
+            "checkpoint_interval": self.steps,
+            "callbacks": [lambda _: None],
+        }
+        config = self.model and self.folder / "unbroken" / CONFIG_FILE
+        return self._learn(config=config, log_path=self.folder / name, progress=False, **objects | options | keywords)
+
     @functools.cached_property
     def model(self) -> Model:
         """That of the unbroken run, with which the others are compared."""
-        return self.learn("unbroken", callbacks=[lambda _: self._traces.append(trace_count())])
+        return self.learn("unbroken", checkpoint_interval=self.steps // 2, callbacks=[self._watch])
 
     def check_all(self) -> None:
         for name in self.CHECKS:
             getattr(self, f"check_{name}")()
 
     def check_resuming(self) -> None:
-        """A run that starts from the config.yaml, evaluates, stops and goes on ends with the unbroken run's bits."""
-        options = {"resume": True, "eval_interval": self.steps // 3, "eval_episodes": 1}
-        objects = {name: value for name, value in self._keywords.items() if not is_plain(value)}
-        stopped = self.model and self._learn(
-            config=self.folder / "unbroken" / CONFIG_FILE,
-            log_path=self.folder / "broken",
-            progress=False,
-            callbacks=[lambda status: status.steps >= self.steps // 2],
-            **objects | options,
-        )
-        _require(self._weight_gap(stopped) > 0, "The second half of the run changed no weight.")
+        """A run that is killed after its checkpoint at half-way, and goes on, ends with the unbroken run's bits."""
+        weights = self.model.get_state()["weights"]
+        _require(bool(self._half_way), f"{self.steps} steps give no update after the checkpoint at half-way.")
+        _require(_gap(self._half_way, weights) > 0, "The second half of the run changed no weight.")
         steps: list[int] = []
-        resumed = self.learn("broken", callbacks=[lambda status: steps.append(status.steps)], **options)
+        resumed = self.learn("broken", callbacks=[lambda status: steps.append(status.steps)], resume=True)
         _require(min(steps, default=0) > self.steps // 2, "The resumed run did not begin where the first had stopped.")
         advice = "Keep all that lasts between updates in the agent, in run.rng, or in an object that run.track has."
         np.testing.assert_equal(resumed.get_state(), self.model.get_state(), f"The resumed run differs. {advice}")
+
+    def check_repeating(self) -> None:
+        """A run from the config.yaml that evaluates, and has no checkpoint at half-way, ends with the same bits."""
+        advice = "Draw all random numbers from run.rng, and let neither predict nor get_state change anything."
+        found = self.repeat("repeated").get_state()
+        np.testing.assert_equal(found, self.model.get_state(), f"The repeated run differs. {advice}")
 
     def check_saving(self) -> None:
         self.model.save(self.folder / "model")
@@ -101,6 +115,14 @@ class Contract:
     def check_help(self) -> None:
         silent = [name for name, option in options_of(self._learn).items() if not option.meaning]
         _require(not silent, f"The Args section of the docstring says nothing of {', '.join(silent)}.")
+
+    def _watch(self, status: Any) -> None:
+        """A copy of a live run's folder is what a kill would leave."""
+        self._traces.append(trace_count())
+        if not self._half_way and (checkpoints := checkpoints_in(self.folder / "unbroken")):
+            self._half_way = checkpoints[0].read_model()["weights"]
+            shutil.rmtree(self.folder / "broken", ignore_errors=True)
+            shutil.copytree(self.folder / "unbroken", self.folder / "broken")
 
     def _networks(self) -> list[Any]:
         """Those that a file can't name."""

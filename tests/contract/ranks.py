@@ -1,37 +1,68 @@
-"""Trains each named algorithm on two ranks. Some are also stopped by rank 1 alone, and resumed."""
+"""Trains the algorithms in the variable ALGS on two ranks, with awkward spaces and a network of the user's own.
 
-import gc
+Some are also stopped by rank 1 alone, and resumed.
+"""
+
 import os
-import sys
 
 import numpy as np
+from gymnasium import spaces
 
-from tests.contract.subjects import STEPS, learn, subject
+from baselines.common.vec_env import DummyVecEnv, VecNormalize
+from baselines.kit import keras
+from tests.contract.envs import ACTIONS, NESTED
+from tests.contract.subjects import learn, subject
+from tests.envs import Noise
 from tests.shortcuts import unoptimized_graphs
 from tests.support import flat_weights
 
-RESUMED = ("ppo2", "acer", "acktr", "rnd", "gail", "deepq", "r2d2", "ddpg", "her", "cql")
-"""Those whose checkpoints hold something that none before them has."""
-UNDER_XLA = ("ppo2", "trpo_mpi", "td3", "c51")
-"""One for each kind of loop or branch in which ranks exchange gradients."""
+STEPS = 256
+"""Ranks wait for each other in every update, which takes long on busy cores. So most runs have half of these."""
+OBSERVATIONS = spaces.Dict({key: NESTED[key] for key in "abc"})
+RESUMED = ("rnd", "deepq", "her")
+"""Their ranks each have a state of their own: rollouts and statistics, a replay with priorities, and open episodes."""
+UNDER_XLA = ("trpo_mpi", "td3")
+"""With ppo2 in tests/mpi, one for each kind of loop or branch in which ranks exchange gradients."""
 
 
-def train(alg, name, **options):
-    env = subject(alg).env_for_ranks()
-    model = learn(alg, f"{alg}-{name}", env, **options)
-    return np.concatenate([flat_weights(model), subject(alg).statistics(model, env)])
+class Idle(keras.Layer):
+    """No loss of an algorithm reaches its weights. Both start at 1, and a regulariser draws them to 0."""
+
+    def __init__(self, **kwargs):
+        super().__init__(**kwargs)
+        self.free = self.add_weight((1,), "ones", regularizer=keras.regularizers.L2(1))
+        self.bounded = self.add_weight(
+            (1,), "ones", regularizer=keras.regularizers.L2(1), constraint=keras.constraints.UnitNorm()
+        )
+
+    def call(self, x):
+        return x
+
+
+def train(alg, name, steps=STEPS, **options):
+    """What the ranks share, and what has become of the Keras parts."""
+    tested, idle, norm = subject(alg), Idle(), keras.layers.BatchNormalization()
+    keywords = {"network": keras.Sequential([keras.layers.Flatten(), idle, norm, keras.layers.Dense(4)])}
+    if alg == "her":
+        env = tested.env_for_ranks()
+    else:
+        single = Noise(OBSERVATIONS, ACTIONS[(tested.only_actions or ["Discrete"])[-1]])  # it checks each action
+        env = VecNormalize(DummyVecEnv([lambda: single]))
+    model = learn(alg, name, env, steps, keywords=keywords, **options)
+    parts = {"free": idle.free, "bounded": idle.bounded, "moving_mean": norm.moving_mean}
+    shared = np.concatenate([flat_weights(model), tested.statistics(model, env)])
+    return shared, {name: variable.numpy() for name, variable in parts.items()}
 
 
 if __name__ == "__main__":
     from mpi4py import MPI
 
     with unoptimized_graphs():
-        gc.freeze()
-        gc.set_threshold(20_000)
-        for alg in sys.argv[1:]:
-            os.environ["BASELINES_XLA"] = "" if alg in UNDER_XLA else "0"
-            found = {"unbroken": train(alg, "unbroken")}
+        for alg in os.environ["ALGS"].split():
+            os.environ["BASELINES_XLA"] = "1" if alg in UNDER_XLA else "0"
+            unbroken, found = train(alg, f"{alg}-unbroken", STEPS if alg in (*RESUMED, "acktr") else STEPS // 2)
             if alg in RESUMED:
-                found["stopped"] = train(alg, "broken", callbacks=[lambda s: s.rank == 1 and s.steps >= STEPS // 2])
-                found["resumed"] = train(alg, "broken", resume=True)
-            np.savez(f"{alg}-{MPI.COMM_WORLD.rank}", **found)
+                stop = [lambda status: status.rank == 1 and status.steps >= STEPS // 2]
+                found["stopped"] = train(alg, f"{alg}-broken", callbacks=stop)[0]
+                found["resumed"] = train(alg, f"{alg}-broken", resume=True)[0]
+            np.savez(f"{alg}-{MPI.COMM_WORLD.rank}", unbroken=unbroken, **found)

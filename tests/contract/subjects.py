@@ -53,7 +53,8 @@ class Subject:
 
     def statistics(self, model, env):
         """What the ranks share besides the weights, after training on `env_for_ranks`."""
-        return np.concatenate([env.ob_rms.mean, env.ob_rms.var, [env.ret_rms.var]])
+        of_parts = [np.ravel([rms["mean"], rms["var"]]) for rms in env._get_statistics()["observations"] if rms]
+        return np.concatenate([*of_parts, [env.ret_rms.var]])
 
 
 STEPS, VALUE_STEPS = 512, 3200

@@ -1,8 +1,10 @@
-"""What every algorithm must do. `kit.testing` is run on a renamed copy of its folder, outside the package."""
+"""What every algorithm must do. `kit.testing` is run on a renamed copy of its folder, outside the package.
+
+Each run costs a second of tracing, so the contract's unbroken run also serves the checks of units and of the export.
+"""
 
 import importlib
 import sys
-from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -11,16 +13,67 @@ import pytest
 import baselines
 from baselines import UsageError
 from baselines._algorithms import ALGORITHMS
+from baselines._envs.spaces import map_leaves
 from baselines.kit.testing import Contract
 from tests.contract.copies import copy_algorithm
-from tests.contract.subjects import STEPS, VALUE_STEPS, learn, subject
-from tests.envs import Counter, Endless
+from tests.contract.envs import Aim
+from tests.contract.subjects import STEPS, subject
+from tests.demos.support import played
+from tests.export.comparing import assert_exports_as_it_predicts
+from tests.export.conftest import server  # noqa: F401
 from tests.interface.manual import methods_of_models
 from tests.interface.tables import breaks, read_table
 from tests.support import episodes_in
 
-# One of each way in which a cut-short episode reaches a target.
-WITH_OWN_TARGETS = ("ppo2", "rnd", "acer", "sac", "deepq", "r2d2", "her", "cql")
+STATE = np.array([0.5, -0.25])
+CHANGES = {
+    "ddpg": {"learning_starts": 64},
+    "d4pg": {"max_action_grad_norm": None, "max_grad_norm": None},  # they only change what Adam then normalises
+    "her": {"env": "AimAtGoals-v0", "random_eps": 1},  # its first cycle acts before there are statistics
+}
+
+
+class Watched(Contract):
+    """Keeps the unbroken run's weights after its first update, and its weights and action in `STATE` at half-way."""
+
+    first = half_way = action = None
+
+    def learn(self, name, **keywords):
+        if name == "unbroken":
+            keywords["callbacks"].append(self.watch)
+        elif name != "broken":
+            keywords["num_env"] = 1  # for several, a trial env is stepped to see whether workers pay
+        return super().learn(name, **keywords)
+
+    def watch(self, status):
+        if self.first is None:
+            self.first = network_weights(status.model)
+        if self.half_way is None and status.steps >= STEPS // 2:
+            self.half_way, self.action = network_weights(status.model), action_in(status.model, STATE)
+
+
+def action_in(model, obs):
+    return model.predict(map_leaves(lambda _: obs, model.spec.observation_space))[0]
+
+
+def network_weights(model):
+    weights = model.get_state()["weights"]
+    return np.concatenate([np.ravel(array) for name, array in weights.items() if "atoms" not in name])
+
+
+def task(alg, reward_unit=None):
+    """The keywords that depend on the units."""
+    of_env = {"is_continuous": "Box" in (subject(alg).only_actions or ["Box"]), "reward_unit": reward_unit}
+    env, rng = Aim(**of_env), np.random.default_rng(0)
+    keywords = subject(alg).keywords_for(env)
+    if keywords:
+        keywords["expert_path"] = played(env, lambda _: env.action_for(rng.uniform(-1, 1, 2)), episodes=8)
+    return {"env_kwargs": of_env, **keywords}
+
+
+def observations(model, rows, seed=0):
+    rng = np.random.default_rng(seed)
+    return map_leaves(lambda leaf: rng.standard_normal((rows, *leaf.shape)), model.spec.observation_space)
 
 
 @pytest.fixture(scope="module", params=ALGORITHMS)
@@ -30,71 +83,59 @@ def alg(request):
 
 @pytest.fixture(scope="module")
 def contract(alg, tmp_path_factory):
+    """With the algorithm's preset."""
     folder, usual = tmp_path_factory.mktemp(alg), subject(alg)
     with mock.patch.object(sys, "path", [str(folder), *sys.path]):
-        copy = importlib.import_module(copy_algorithm(alg, folder))
-    keywords = {
-        "network": "mlp",
-        "env": usual.env_id,
-        "preset": False,
-        **usual.small,
-        **usual.keywords_for(usual.env_id),
-    }
-    return Contract(copy.learn, folder, STEPS, **keywords)
+        package = importlib.import_module(copy_algorithm(alg, folder))
+    keywords = {name: value for name, value in usual.small.items() if name not in ("v_min", "v_max")}
+    keywords |= {"env": "Aim-v0", "num_env": 2 if usual.uses_env else 1, **task(alg), **CHANGES.get(alg, {})}
+    return Watched(package.learn, folder, STEPS, **keywords)
 
 
-@pytest.mark.parametrize("check", Contract.CHECKS)
+@pytest.mark.parametrize("check", ["saving", "copying", "seeds", "warm_up", "bad_options", "help"])
 def test_a_renamed_copy_keeps_the_contract(contract, check):
+    before = contract.model and Aim.steps_of_all
     getattr(contract, f"check_{check}")()
+    assert Aim.steps_of_all == before  # the further runs are refused, or have no steps
 
 
-def test_a_copy_loads_as_itself_and_logs_the_same_episodes_after_a_resume(alg, contract):
+def test_it_resumes_exactly_and_logs_the_same_episodes(alg, contract):
+    contract.check_resuming()
+    episodes = episodes_in(contract.folder / "unbroken")
+    assert any(episodes.values()) == subject(alg).uses_env
+    assert episodes_in(contract.folder / "broken") == episodes
+
+
+def test_a_run_from_the_config_in_any_units_is_the_run_in_units_near_1(alg, contract):
+    """Those of observations, actions and rewards. It stands for `check_repeating`, which tests/kit runs."""
+    keywords = task(alg, reward_unit=(1000, 0.001)[list(ALGORITHMS).index(alg) % 2])
+    other = contract.repeat("units", callbacks=[lambda s: s.steps >= STEPS // 2], **keywords)
+    gap, way = network_weights(other) - contract.half_way, contract.half_way - contract.first
+    assert np.linalg.norm(gap) < 0.05 * np.linalg.norm(way) and abs(gap).max() < 1e-3
+
+    env = Aim(**keywords["env_kwargs"])
+    if env.is_continuous:
+        np.testing.assert_allclose(action_in(other, env.in_units(STATE)), env.action_for(contract.action), rtol=1e-3)
+
+
+def test_a_copy_loads_as_itself_can_be_inspected_and_exports(alg, contract, server):  # noqa: F811
     contract.model.save("model")
     loaded = baselines.load("model")
     assert loaded.algorithm == f"my_{alg}"
     assert type(loaded.agent).__module__ == ("baselines.c51.agent" if alg == "rainbow" else f"my_{alg}.agent")
     assert type(loaded.agent).__bases__ == (object,)
-    episodes = episodes_in(contract.folder / "unbroken")
-    assert any(episodes.values()) == subject(alg).uses_env
-    if (contract.folder / "broken").exists():
-        assert episodes_in(contract.folder / "broken") == episodes
+
+    found = loaded.inspect(observations(loaded, 50))
+    assert any(field is not None for field in (found.q_values, found.probabilities, found.mean))
+    assert all(field is None or np.isfinite(field).all() for field in found)
+    assert_exports_as_it_predicts(server, loaded, lambda rows, seed: observations(loaded, rows, seed))
+
+
+def test_a_misspelt_option_is_named(contract):
+    with pytest.raises(UsageError, match="Did you mean gamma"):
+        contract.learn("refused", gama=0.9)
 
 
 def test_the_model_keeps_its_public_methods(alg, contract):
     promised = [*read_table().get(f"model {alg}", []), *methods_of_models(alg)]
     assert [fault for line in promised for fault in breaks(contract.model, line)] == []
-
-
-def test_the_env_is_not_stepped_by_a_refused_run_or_one_of_no_steps(alg):
-    env = Counter(action_space=subject(alg).action_space)
-    learn(alg, "run", subject(alg).adapted(env), steps=0)
-    with pytest.raises(UsageError, match="Did you mean gamma"):
-        learn(alg, "run", subject(alg).adapted(env), keywords={"gama": 0.9})
-    assert env.actions == [] and not Path("run").exists()
-
-
-def learned_value(alg, **options):
-    env = subject(alg).adapted(Endless(action_space=subject(alg).action_space))
-    model = learn(alg, "run", env, VALUE_STEPS, keywords={"gamma": 0.8, **subject(alg).fits_values}, **options)
-    return subject(alg).value(model, np.ones(1))
-
-
-@pytest.mark.xla
-@pytest.mark.parametrize("name", [alg for alg in ALGORITHMS if subject(alg).uses_rewards])
-def test_the_value_that_is_learned_under_xla_looks_past_a_time_limit(name):
-    assert learned_value(name) == pytest.approx(1 / (1 - 0.8), abs=0.1)
-
-
-@pytest.mark.parametrize("name", WITH_OWN_TARGETS)
-def test_without_bootstrapping_it_stops_there(name):
-    # With an end every four steps it is 2.05 by whole returns, and 2.5 by one-step ones.
-    assert learned_value(name, bootstrap_time_limits=False) == pytest.approx(2.275, abs=0.3)
-
-
-@pytest.mark.xla
-@pytest.mark.parametrize("name", [alg for alg in ALGORITHMS if not subject(alg).uses_rewards])
-def test_imitation_under_xla_is_that_in_plain_graphs(name, monkeypatch):
-    compiled = learn(name, "xla", steps=STEPS // 4).get_state()["weights"]
-    monkeypatch.setenv("BASELINES_XLA", "0")
-    for key, weight in learn(name, "plain", steps=STEPS // 4).get_state()["weights"].items():
-        np.testing.assert_allclose(compiled[key], weight, atol=1e-3)

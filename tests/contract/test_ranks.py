@@ -1,13 +1,13 @@
-"""Every algorithm on two real ranks."""
+"""Every algorithm on two real ranks, with nested observations and Keras parts of the user's own."""
 
 import numpy as np
 import pytest
 
 from baselines._algorithms import ALGORITHMS
-from tests.contract.ranks import RESUMED
-from tests.contract.subjects import STEPS, learn, subject
-from tests.shortcuts import QUICKEST_XLA
-from tests.support import episodes_in, read_rows, run_python
+from tests.contract.ranks import RESUMED, STEPS, train
+from tests.contract.subjects import subject
+from tests.rank_pair import run_on_two_ranks
+from tests.support import episodes_in, read_rows
 
 
 @pytest.fixture(scope="module")
@@ -15,7 +15,7 @@ def folder(tmp_path_factory, request):
     """One job for all the selected algorithms, because its start takes longer than one algorithm's runs."""
     folder = tmp_path_factory.mktemp("ranks")
     selected = {item.callspec.params["alg"] for item in request.session.items if item.module is request.module}
-    run_python("-m", "tests.contract.ranks", *sorted(selected), ranks=2, cwd=folder, XLA_FLAGS=QUICKEST_XLA)
+    run_on_two_ranks("tests.contract.ranks", folder, ALGS=" ".join(sorted(selected)))
     return folder
 
 
@@ -24,6 +24,13 @@ def test_the_ranks_play_their_own_episodes_and_stay_in_step(alg, folder):
     np.testing.assert_equal(*(dict(np.load(folder / f"{alg}-{rank}.npz")) for rank in (0, 1)))
     episodes = episodes_in(folder / f"{alg}-unbroken")
     assert not subject(alg).uses_env or episodes["0.0.monitor.csv"] != episodes["1.0.monitor.csv"]
+
+
+@pytest.mark.parametrize("alg", ALGORITHMS)
+def test_regularisers_constraints_and_batch_statistics_take_effect(alg, folder):
+    found = np.load(folder / f"{alg}-0.npz")
+    assert abs(found["free"]) < 1 - 1e-5 and abs(found["bounded"]) == pytest.approx(1, abs=1e-6)
+    assert found["moving_mean"].any()
 
 
 @pytest.mark.parametrize("alg", RESUMED)
@@ -37,8 +44,8 @@ def test_they_stop_together_and_resume_exactly(alg, folder):
 @pytest.mark.parametrize("alg", RESUMED)
 def test_another_number_of_ranks_resumes_and_says_that_it_is_inexact(alg, folder, capsys):
     run, steps = folder / f"{alg}-broken", []
-    before, env = episodes_in(run), subject(alg).env_for_ranks()
-    learn(alg, run, env, STEPS + 128, resume=True, callbacks=[lambda status: steps.append(status.steps)])
+    before = episodes_in(run)
+    train(alg, run, STEPS + 128, resume=True, callbacks=[lambda status: steps.append(status.steps)])
     assert "inexact, because the ranks were 2 and are now 1" in capsys.readouterr().out
     assert STEPS < steps[0] < steps[-1] == STEPS + 128
     after = episodes_in(run)

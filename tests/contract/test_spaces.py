@@ -1,7 +1,5 @@
 """Every algorithm trains on each space that has a meaning for it, and refuses the others by name."""
 
-import enum
-
 import gymnasium
 import numpy as np
 import pytest
@@ -14,37 +12,37 @@ from baselines._envs.coding import ObservationEncoder
 from baselines._tensor.backend import keras
 from baselines.common.policies import build_policy
 from baselines.common.vec_env import DummyVecEnv, ShmemVecEnv, SubprocVecEnv
+from tests import toy
+from tests.contract.envs import ACTIONS, IMAGE, NESTED
 from tests.contract.subjects import learn, subject
 from tests.envs import Noise
 
-IMAGE = spaces.Box(0, 255, (6, 6, 3), np.uint8)
-NESTED = spaces.Dict(
-    a=spaces.Tuple([spaces.Discrete(3, start=5), spaces.MultiBinary([2, 2])]),
-    b=spaces.Dict(image=IMAGE, matrix=spaces.Box(-1, 1, (2, 2), np.float64)),
-    c=spaces.MultiDiscrete([[2, 3], [4, 2]], start=[[1, 0], [-2, 0]]),
-    d=spaces.Dict(
-        [((0, 1), spaces.Discrete(2, dtype=np.int32)), (enum.Enum("Key", "NONE").NONE, spaces.Box(0, 1, (0,)))]
-    ),
-)
-ACTIONS = {
-    "Box": spaces.Box(np.float32([[0, -1], [2, 2]]), np.float32([[10, 3], [3, 2.5]])),
-    "Discrete": spaces.Discrete(3, start=-1),
-    "MultiDiscrete": NESTED["c"],
-    "MultiBinary": spaces.MultiBinary([2, 3]),
-}
 ANY_OBSERVATIONS = [alg for alg in ALGORITHMS if alg != "her"]  # which has its goal envs
 
 
-@pytest.mark.parametrize("alg", ANY_OBSERVATIONS)
-@pytest.mark.parametrize("kind", ACTIONS)
-def test_each_kind_of_action_trains_or_is_refused(alg, kind):
-    kinds = subject(alg).only_actions or tuple(ACTIONS)
-    has_images = kind == kinds[0]
+@pytest.mark.parametrize(
+    ("alg", "kind"),
+    [(alg, kind) for alg in ANY_OBSERVATIONS for kind in ACTIONS if kind not in (subject(alg).only_actions or ACTIONS)],
+)
+def test_a_kind_of_action_that_has_no_meaning_for_it_is_refused(alg, kind):
+    with pytest.raises(UsageError, match=f"{subject(alg).only_actions[-1]} actions.*{kind}"):
+        learn(alg, "run", Noise(NESTED["a"], ACTIONS[kind]))
+
+
+# test_ranks.py and test_contract.py train every algorithm on nested observations, and on Box and Discrete actions.
+# These add the other actions, and the stock convolutions, which acktr and trpo_mpi differentiate in their own ways.
+@pytest.mark.parametrize(
+    ("alg", "kind", "has_images"),
+    [
+        ("acktr", "Box", True),
+        ("trpo_mpi", "MultiDiscrete", True),
+        ("r2d2", "Discrete", True),
+        ("bc", "MultiDiscrete", False),
+        ("gail", "MultiBinary", False),
+    ],
+)
+def test_each_kind_of_action_trains(alg, kind, has_images):
     env = Noise(NESTED if has_images else NESTED["a"], ACTIONS[kind])  # it checks each action
-    if kind not in kinds:
-        with pytest.raises(UsageError, match=f"{kinds[-1]} actions.*{kind}"):
-            learn(alg, "run", env)
-        return
     model = learn(alg, "run", env, steps=128)
     obs = env.observation_space.sample()
     action = model.predict(obs)[0]
@@ -71,7 +69,7 @@ def test_other_spaces_are_refused_by_name(alg, observations, actions, message):
 @pytest.mark.parametrize("vec_env", [DummyVecEnv, SubprocVecEnv, ShmemVecEnv])
 def test_blackjack_trains_in_each_vector_env(vec_env):
     env = vec_env([lambda: gymnasium.make("Blackjack-v1")] * 2)
-    model = learn("a2c", "run", env, steps=64)
+    model = toy.learn(env=env, total_timesteps=64)
     env.close()
     assert model.policy.policy_network.input_shape == (None, 45) and model.predict((20, 5, 0))[0] in (0, 1)
 

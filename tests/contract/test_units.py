@@ -1,7 +1,5 @@
 """What an algorithm learns doesn't depend on the units of actions or pixels, and stored models keep theirs."""
 
-import copy
-
 import gymnasium
 import numpy as np
 import pytest
@@ -9,18 +7,16 @@ from gymnasium import spaces
 
 import baselines
 from baselines import RunOptions, UsageError, a2c, ppo2
-from baselines._algorithms import ALGORITHMS, find_algorithm
+from baselines._algorithms import find_algorithm
 from baselines._entrance.spec import scaling_as
 from baselines._envs.coding import ActionCoder
 from baselines._storage.model_file import MODEL_FORMAT, read_model
 from baselines.common.policies import build_policy
 from tests.contract.subjects import learn, subject
-from tests.demos.support import played
 from tests.envs import Noise
 from tests.support import flat_weights
 
 LARGEST = np.finfo(np.float32).max
-WITH_BOX_ACTIONS = [alg for alg in ALGORITHMS if "Box" in (subject(alg).only_actions or ["Box"])]
 VERSION_1 = {"env": {}}
 
 
@@ -45,21 +41,6 @@ class Dials(gymnasium.Env):
         self.count += 1
         error = (action - self.in_units(self.target)) / (self.action_space.high - self.action_space.low)
         return self.target, -float(abs(error).sum()), False, self.count == self.length, {}
-
-
-def off_centre():
-    return Dials((15, -4000), (30, 0))
-
-
-@pytest.mark.parametrize("alg", WITH_BOX_ACTIONS)
-def test_a_run_on_any_action_bounds_is_the_run_on_unit_ones(alg):
-    models, envs = [], (Dials(), off_centre())
-    for index, env in enumerate(envs):
-        shown = {"expert_path": played(copy.deepcopy(env), env.in_units)} if subject(alg).keywords_for(env) else {}
-        models.append(learn(alg, f"run{index}", subject(alg).adapted(env), steps=128, keywords=shown))
-    np.testing.assert_allclose(*map(flat_weights, models), atol=1e-3)
-    obs = subject(alg).adapted(Dials()).reset(seed=0)[0]
-    np.testing.assert_allclose(envs[1].in_units(models[0].predict(obs)[0]), models[1].predict(obs)[0], rtol=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -163,8 +144,8 @@ class Pictures(Noise):
         return picture_in(self.observation_space, self.np_random.random(BYTES.shape) < 0.5), *result[1:]
 
 
-# One for each way of building networks: with a value head, with a critic, on Q-values, recurrent, and ppo1's policy.
-@pytest.mark.parametrize("alg", ["a2c", "td3", "deepq", "r2d2", "ppo1"])
+# The replay keeps planes of images, and ppo1's policy standardises by itself. All scale pixels in their networks.
+@pytest.mark.parametrize("alg", ["td3", "ppo1"])
 def test_a_run_on_floats_with_their_channels_first_is_the_run_on_bytes(alg):
     small = {name: value for name, value in subject(alg).small.items() if name not in ("num_hidden", "num_layers")}
     weights = []

@@ -107,6 +107,17 @@ def test_the_contract_finds_state_that_no_checkpoint_holds(example):
         Contract(learn, "runs", 64, env="CartPole-v1").check_resuming()
 
 
+def test_the_contract_finds_numbers_that_no_seed_decides(example):
+    @kit.algorithm("unseeded", example("reinforce").Agent)
+    def learn():
+        run = kit.current_run()
+        run.build().policy.value_head.bias.assign([np.random.default_rng().random()])
+        list(run.updates(8))
+
+    with pytest.raises(AssertionError, match="The repeated run differs"):
+        Contract(learn, "runs", 64, env="CartPole-v1").check_repeating()
+
+
 def test_a_loop_that_is_left_early_still_saves_its_model(example):
     @kit.algorithm("impatient", example("reinforce").Agent)
     def learn():
