@@ -3,6 +3,7 @@
 import atexit
 import contextlib
 import functools
+import gc
 import importlib
 import itertools
 import json
@@ -20,15 +21,18 @@ _numbers = itertools.count()
 
 
 class Command:
-    """`baselines ARGUMENTS` in a session of its own. It writes to two files, or to the `terminal` of that name."""
+    """`baselines ARGUMENTS` in a session of its own. It writes to two files, or to the `terminal` of that name.
 
-    def __init__(self, *arguments, terminal=None, **variables):
+    With `program`, that Python text runs in place of the command.
+    """
+
+    def __init__(self, *arguments, terminal=None, program=None, **variables):
         stem = Path(f"command-{next(_numbers)}").absolute()
         self.out, self.err = (Path(terminal or f"{stem}.{number}") for number in (1, 2))
         for file in () if terminal else (self.out, self.err):
             file.touch()
         request = {"arguments": arguments, "variables": variables, "outputs": [str(self.out), str(self.err)]}
-        self.pid, self.status = _ask(cwd=os.getcwd(), **request), None
+        self.pid, self.status = _ask(cwd=os.getcwd(), program=program, **request), None
 
     def __enter__(self):
         return self
@@ -80,7 +84,7 @@ def _ask(**request):
     return json.loads(_server().stdout.readline())
 
 
-def _run(arguments, variables, cwd, outputs):
+def _run(arguments, variables, cwd, outputs, program):
     os.setsid()
     signal.signal(signal.SIGHUP, signal.SIG_DFL)  # nohup would have it ignored
     os.chdir(cwd)
@@ -90,7 +94,10 @@ def _run(arguments, variables, cwd, outputs):
         os.dup2(os.open(path, os.O_RDWR), descriptor)
     sys.argv[1:], sys.stdout, status = arguments, open(1, "w", closefd=False), 0  # noqa: SIM115
     try:
-        importlib.import_module("baselines.__main__").main()
+        if program:
+            exec(program, {"__name__": "__main__"})  # noqa: S102
+        else:
+            importlib.import_module("baselines.__main__").main()
     except SystemExit as request:
         status = request.code
     except BaseException:
@@ -107,6 +114,7 @@ def _serve():
     claim_process()
     for module in ("__main__", "run", "ppo2", "_cli.sweeping", "_cli.tuning", "_tune.journal"):
         importlib.import_module(f"baselines.{module}")
+    gc.set_threshold(20_000)  # tracing makes many objects
     children = set()
     for line in sys.stdin:
         request = json.loads(line)

@@ -11,7 +11,8 @@ import pytest
 
 import baselines
 from baselines.common import models
-from tests.support import ROOT, read_rows, run_python
+from tests.rank_pair import run_on_two_ranks
+from tests.support import ROOT, read_rows
 
 EXAMPLES = ROOT / "examples"
 
@@ -49,7 +50,7 @@ def test_callbacks(run_example):
 
 
 def test_mpi_training():
-    output = run_python(EXAMPLES / "mpi_training.py", 2048, ranks=2).stdout
+    output = run_on_two_ranks("examples.mpi_training", arguments=["2048"])
     assert "Each of the 2 ranks takes 1,024" in output and mean_return(output) > 8
     subprocess.run(["bash", "-n", EXAMPLES / "mpi_training.slurm"], check=True)
 

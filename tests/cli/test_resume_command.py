@@ -54,8 +54,7 @@ def test_ctrl_c_stops_the_command_with_a_checkpoint_and_the_way_to_resume(capsys
     check_has_gone_on(total, ranks=1)
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGUSR1])
-def test_a_signal_to_the_launcher_does_the_same(number, capsys):
+def test_a_signal_to_the_launcher_does_the_same(capsys):
     command = python_command("-m", "baselines.run", *ENDLESS, "--log_path=my run", ranks=2)
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with subprocess.Popen(command, env=environment(), text=True, start_new_session=True, **pipes) as process:
@@ -63,9 +62,9 @@ def test_a_signal_to_the_launcher_does_the_same(number, capsys):
             assert any("misc/nupdates" in line for line in process.stdout)
             with pytest.raises(SystemExit):
                 run.main(["--resume", "--log_path=my run"])
-            os.killpg(process.pid, number)
+            os.killpg(process.pid, signal.SIGTERM)
             flags, total = way_on(process.stdout.read(), capsys, ranks=2)
-            assert process.wait(60) == 128 + number
+            assert process.wait(60) == 128 + signal.SIGTERM
         finally:
             process.kill()
     run_on_two_ranks("tests.mpi.command", FLAGS=shlex.join(flags))

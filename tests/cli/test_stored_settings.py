@@ -139,7 +139,7 @@ def test_every_preset_comes_back_from_its_description(alg):
     ("flags", "target"),
     [
         (["--env=CartPole-v1", *SMALL, "--save_path=final"], "final"),
-        (["--alg=deepq", "--env=CartPole-v1", "--learning_starts=0", "--checkpoint_path=final"], "final/model"),
+        (["--alg=deepq", "--env=CartPole-v1", "--learning_starts=999", "--checkpoint_path=final"], "final/model"),
         (
             shlex.split(
                 "--alg=her --env=Point-v0 --num_env=1 --n_cycles=1 --hidden=4 "
@@ -187,7 +187,7 @@ def test_an_envs_keyword_that_names_a_path_has_to_be_repeated(forget_module, ref
 
 
 def test_a_model_gives_a_new_run_only_the_options_of_its_network(forget_module):
-    flags = ["--alg=deepq", "--env=CartPole-v1", "--learning_starts=0", "--num_timesteps=64"]
+    flags = ["--alg=deepq", "--env=CartPole-v1", "--learning_starts=999", "--num_timesteps=64"]
     run.main([*flags, "--log_path=run", "--hiddens=[3]"])
     saved = MODEL_FORMAT.read("run/model.safetensors")
     saved["network"] |= {"checkpoint_path": "elsewhere", "log_path": "elsewhere", "eval_env": "mine:CartPole-v1"}
@@ -313,7 +313,7 @@ def test_the_first_command_leaves_a_longer_run_that_has_failed_alone():
 
 
 def test_deepqs_best_model_is_no_start_for_a_resume(refusal):
-    flags = ["--alg=deepq", "--env=CartPole-v1", "--learning_starts=0", "--checkpoint_path=best"]
+    flags = ["--alg=deepq", "--env=CartPole-v1", "--learning_starts=999", "--checkpoint_path=best"]
     run.main([*flags, "--num_timesteps=64", "--log_path=run"])
     resume("--checkpoint_path=best", "--num_timesteps=128")
     assert metadata()["arguments"]["load_path"] is None

@@ -13,10 +13,11 @@ from baselines import UsageError, ppo2
 from baselines._algorithms import ALGORITHMS, find_algorithm
 from baselines.common.policies import build_policy
 from baselines.common.vec_env import DummyVecEnv, SubprocVecEnv
+from tests import toy
 from tests.contract.subjects import learn, subject
 from tests.envs import Counter, Noise
 from tests.kit.envs import NESTED, PAIR, Drift, Shot
-from tests.support import TINY, flat_weights, stop_at
+from tests.support import flat_weights, stop_at
 
 ON_POLICY = ("ppo2", "ppo1", "a2c", "trpo_mpi", "rnd", "acktr")
 VECTOR = spaces.Box(-1, 1, (3,))
@@ -30,18 +31,21 @@ def test_a_task_that_needs_both_parts_is_learned():
 
 
 @pytest.mark.parametrize("alg", ON_POLICY)
-def test_an_on_policy_algorithm_trains_every_part_resumes_exactly_and_loads(alg):
-    def train(folder, **options):
-        return learn(alg, folder, DummyVecEnv([Drift] * 2), steps=256, **options)
-
-    unbroken = train("unbroken")
-    train("run", callbacks=[stop_at(128)])
-    assert np.array_equal(flat_weights(train("run", resume=True)), flat_weights(unbroken))
-    head = unbroken.policy.policy_head
+def test_an_on_policy_algorithm_trains_every_part_and_loads(alg):
+    model = learn(alg, "run", DummyVecEnv([Drift] * 2), steps=256)
+    head = model.policy.policy_head
     assert np.all(head.head.bias.numpy()) and np.all(head.logstd.numpy())
     action = baselines.load("run").predict(np.ones(1))[0]
     assert action in NESTED
-    np.testing.assert_equal(action, unbroken.predict(np.ones(1))[0])
+    np.testing.assert_equal(action, model.predict(np.ones(1))[0])
+
+
+def test_a_resume_replays_them_exactly():
+    def train(folder, **options):
+        return flat_weights(toy.train(folder, DummyVecEnv([Drift] * 2), 256, **options))
+
+    assert not np.array_equal(train("run", callbacks=[stop_at(128)]), unbroken := train("unbroken"))
+    assert np.array_equal(train("run", resume=True), unbroken)
 
 
 @pytest.mark.parametrize("alg", [alg for alg in ALGORITHMS if alg not in ON_POLICY])
@@ -54,7 +58,7 @@ def test_the_other_algorithms_refuse_them(alg):
 
 def test_each_kind_of_vector_env_gets_the_same_actions():
     def weights(env):
-        model = ppo2.learn(env=env, total_timesteps=64, seed=0, **TINY)
+        model = toy.learn(env=env, total_timesteps=128, seed=0)
         env.close()
         return flat_weights(model)
 

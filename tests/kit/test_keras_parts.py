@@ -99,8 +99,7 @@ def test_dropout_changes_what_sac_learns_but_not_how_it_acts():
     assert np.ptp(model.predict(np.ones((20, 1)))[0]) < 1e-6
 
 
-@pytest.mark.xla
-@pytest.mark.parametrize("alg", ["ppo2", "sac"])
+@pytest.mark.parametrize("alg", [pytest.param("ppo2", marks=pytest.mark.xla), "sac"])
 def test_a_run_with_dropout_batch_statistics_and_a_keras_optimiser_resumes_exactly(alg):
     def run(folder, **options):
         keywords = {"value_network": "copy"} if alg == "ppo2" else {}
@@ -183,7 +182,7 @@ class ByLayer(keras.Layer):
     [
         ("ppo2", by_named_inputs, Secret),
         ("sac", by_dict_of_inputs, lambda: "tests.kit.envs:Secret-v0"),
-        ("sac", by_function, Secret),
+        ("ppo2", by_function, Secret),
         ("ppo2", ByLayer, lambda: "tests.kit.envs:Secret-v0"),
     ],
 )

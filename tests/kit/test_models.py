@@ -22,7 +22,8 @@ from baselines.common.vec_env import DummyVecEnv, VecNormalize
 from baselines.kit import keras, tf
 from tests.contract.subjects import learn
 from tests.envs import Noise
-from tests.support import flat_weights, run_python
+from tests.forks import Command
+from tests.support import flat_weights
 
 layers = keras.layers
 VECTOR, WARMTH = spaces.Box(-1, 1, (3,)), spaces.Box(10, 30, (1,))
@@ -91,7 +92,8 @@ import pickle, numpy
 models, obs = pickle.load(open("sent", "rb"))
 numpy.save("found", [(found.mean[:, 0], found.value) for found in (model.inspect(obs) for model in models)])
 """
-    run_python("-c", program)
+    with Command(program=program) as process:
+        process.finish()
     expected = [(found.mean[:, 0], found.value) for found in (model.inspect(OBS) for model in custom_models)]
     np.testing.assert_allclose(np.load("found.npy"), expected, rtol=1e-5)
 

@@ -24,6 +24,11 @@ from tests.support import ROOT, TINY, flat_weights, read_rows, run_python
 POLE = {"env": "CartPole-v1", "seed": 0}
 
 
+@pytest.fixture(scope="module")
+def short_runs():
+    """Graphs stay optimised here, because their bits are compared with those of other processes."""
+
+
 def metadata(folder="run"):
     return json.loads(Path(folder, "metadata.json").read_text())
 

@@ -1,3 +1,4 @@
+import functools
 import json
 from pathlib import Path
 
@@ -28,10 +29,15 @@ def ranks(folder):
     return {name: [of_rank[name] for of_rank in results] for name in results[0]}
 
 
-@pytest.mark.parametrize(("case", "rows"), [("xla", slice(32)), ("graph", slice(32)), ("weighted", slice(16, 32))])
+@functools.cache
+def updated_alone(start, stop):
+    return updated(slice(start, stop))
+
+
+@pytest.mark.parametrize(("case", "rows"), [("xla", (0, 32)), ("graph", (0, 32)), ("weighted", (16, 32))])
 def test_two_ranks_with_half_a_batch_each_update_like_one_with_the_whole(ranks, case, rows, monkeypatch):
     monkeypatch.setenv("BASELINES_XLA", "0")
-    alone = updated(rows)
+    alone = updated_alone(*rows)
     assert ranks[case][0] == ranks[case][1]
     np.testing.assert_allclose(ranks[case][0]["weights"], alone["weights"], atol=1e-6, rtol=0)
     np.testing.assert_allclose(ranks[case][0]["losses"], alone["losses"], atol=1e-6, rtol=0)

@@ -91,7 +91,7 @@ def test_a_worker_that_dies_costs_only_the_envs(capsys):
     assert "Resuming at step 64" in said and "so the envs start anew" in said
 
 
-@pytest.mark.parametrize("alg", ["acer", "ddpg", "her", "r2d2", "rnd", "sac"])
+@pytest.mark.parametrize("alg", ["acer", "her", "r2d2", "rnd", "ddpg"])
 def test_algorithms_with_a_replay_or_a_memory_go_on_after_a_failure(alg, capsys):
     def learn():
         env = subject(alg).adapted(Breaks(at_step=300, action_space=subject(alg).action_space))

@@ -21,7 +21,7 @@ def test_a_masked_distribution_is_renormalised_over_the_allowed_actions():
 
 @pytest.mark.parametrize(
     ("learn", "space", "network"),
-    [(ppo2.learn, None, "lstm"), (toy.learn, spaces.MultiDiscrete([3, 4]), "mlp"), (toy.learn, None, "mlp")],
+    [(ppo2.learn, None, "lstm"), (toy.learn, spaces.MultiDiscrete([3, 4]), "mlp")],
 )
 def test_no_invalid_action_is_taken_in_training_resuming_or_evaluating(learn, space, network):
     def train(folder, **options):

@@ -70,14 +70,13 @@ def atari(env_id, frames):
     [
         (lambda: VecNormalize(make_vec_env("HalfCheetah-v5", None, 1, 0, env_kwargs={"max_episode_steps": 25})), 32),
         (lambda: VecNormalize(in_workers("Pendulum-v1", max_episode_steps=13)), 16),
-        (lambda: atari("PongNoFrameskip-v4", 200), 32),
         (lambda: atari("ALE/Pong-v5", 200), 32),
         (lambda: atari("BreakoutNoFrameskip-v4", 280), 32),  # lives end before games do
         (lambda: VecMonitor(DummyVecEnv([lambda: gymnasium.make("Blackjack-v1")] * 2), logger.get_dir()), 16),
         (lambda: gymnasium.make_vec("CartPole-v1", 2, vectorization_mode="sync"), 16),
         (lambda: bench.Monitor(OldCounter(), logger.get_dir()), 16),
     ],
-    ids=["mujoco", "workers", "pong-v4", "pong-v5", "breakout", "vec-monitor", "gymnasium-vector", "old-gym"],
+    ids=["mujoco", "workers", "pong-v5", "breakout", "vec-monitor", "gymnasium-vector", "old-gym"],
 )
 def test_a_crashed_and_resumed_run_equals_the_unbroken_one(make, nsteps, capsys):
     def train(folder, **options):

@@ -71,14 +71,14 @@ def test_a_small_difference_in_large_rewards_is_informative(make, expected, norm
     ],
 )
 def test_the_policy_and_its_statistics_rest_on_a_task_that_cannot_be_failed(alg, keywords):
-    def policy_after(steps):
-        learn = run.get_learn_function(alg)
-        env = VecNormalize(DummyVecEnv([Safe]), ret=False)
-        model = learn(network="mlp", env=env, total_timesteps=steps, seed=0, gamma=0.5, lam=0, num_hidden=4, **keywords)
-        of_policy = [array for name, array in model.get_state()["weights"].items() if "value" not in name]
-        return model, [*of_policy, env.ob_rms.count, *(rms.count for rms in [model.policy.input_statistics] if rms)]
+    def keep(status):
+        weights, statistics = status.model.get_state()["weights"], status.model.policy.input_statistics
+        of_policy = [array.copy() for name, array in weights.items() if "value" not in name]
+        kept[status.steps] = [*of_policy, float(env.ob_rms.count), *(float(rms.count) for rms in [statistics] if rms)]
 
-    (_, earlier), (model, later) = policy_after(2048), policy_after(3072)
-    for before, after in zip(earlier, later, strict=True):
+    learn, env, kept = run.get_learn_function(alg), VecNormalize(DummyVecEnv([Safe]), ret=False), {}
+    small = {"network": "mlp", "num_hidden": 4, "gamma": 0.5, "lam": 0}
+    model = learn(env=env, total_timesteps=3072, seed=0, callbacks=[keep], **small, **keywords)
+    for before, after in zip(kept[2048], kept[3072], strict=True):
         np.testing.assert_allclose(after, before, atol=1e-4)
     assert model.value(np.zeros((1, 1), np.float32))[0] == pytest.approx(2, abs=0.1)
