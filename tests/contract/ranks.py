@@ -60,7 +60,9 @@ if __name__ == "__main__":
     with unoptimized_graphs():
         for alg in os.environ["ALGS"].split():
             os.environ["BASELINES_XLA"] = "1" if alg in UNDER_XLA else "0"
-            unbroken, found = train(alg, f"{alg}-unbroken", STEPS if alg in (*RESUMED, "acktr") else STEPS // 2)
+            unbroken, found = train(
+                alg, f"{alg}-unbroken", STEPS if alg in (*RESUMED, "acktr", "trpo_mpi") else STEPS // 2
+            )
             if alg in RESUMED:
                 stop = [lambda status: status.rank == 1 and status.steps >= STEPS // 2]
                 found["stopped"] = train(alg, f"{alg}-broken", callbacks=stop)[0]
