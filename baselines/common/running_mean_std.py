@@ -50,6 +50,9 @@ class RunningMeanStd:
 
     def merge_ranks(self, communicator: Communicator, shared: dict[str, Any]) -> None:
         """Pool what each rank has added since all of them had the state `shared`."""
+        if not np.size(self.mean):
+            self.count = shared["count"]
+            return
         offset = self.mean - shared["mean"]
         shared_squares = shared["var"] * shared["count"]
         added = [

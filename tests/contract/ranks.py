@@ -6,7 +6,6 @@ Some are also stopped by rank 1 alone, and resumed.
 import os
 
 import numpy as np
-from gymnasium import spaces
 
 from baselines.common.vec_env import DummyVecEnv, VecNormalize
 from baselines.kit import keras
@@ -18,7 +17,6 @@ from tests.support import flat_weights
 
 STEPS = 256
 """Ranks wait for each other in every update, which takes long on busy cores. So most runs have half of these."""
-OBSERVATIONS = spaces.Dict({key: NESTED[key] for key in "abc"})
 RESUMED = ("rnd", "deepq", "her")
 """Their ranks each have a state of their own: rollouts and statistics, a replay with priorities, and open episodes."""
 UNDER_XLA = ("trpo_mpi", "td3")
@@ -46,7 +44,7 @@ def train(alg, name, steps=STEPS, **options):
     if alg == "her":
         env = tested.env_for_ranks()
     else:
-        single = Noise(OBSERVATIONS, ACTIONS[(tested.only_actions or ["Discrete"])[-1]])  # it checks each action
+        single = Noise(NESTED, ACTIONS[(tested.only_actions or ["Discrete"])[-1]])  # it checks each action
         env = VecNormalize(DummyVecEnv([lambda: single]))
     model = learn(alg, name, env, steps, keywords=keywords, **options)
     parts = {"free": idle.free, "bounded": idle.bounded, "moving_mean": norm.moving_mean}

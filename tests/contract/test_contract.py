@@ -106,8 +106,12 @@ def test_it_resumes_exactly_and_logs_the_same_episodes(alg, contract):
     assert episodes_in(contract.folder / "broken") == episodes
 
 
+def test_its_config_repeats_it_to_the_same_bits(contract):
+    contract.check_repeating()
+
+
 def test_a_run_from_the_config_in_any_units_is_the_run_in_units_near_1(alg, contract):
-    """Those of observations, actions and rewards. It stands for `check_repeating`, which tests/kit runs."""
+    """Those of observations, actions and rewards."""
     keywords = task(alg, reward_unit=(1000, 0.001)[list(ALGORITHMS).index(alg) % 2])
     other = contract.repeat("units", callbacks=[lambda s: s.steps >= STEPS // 2], **keywords)
     gap, way = network_weights(other) - contract.half_way, contract.half_way - contract.first
