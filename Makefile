@@ -2,8 +2,11 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PYTEST := $(BIN)/python -m pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder
+QUICK := a2c bench config d4pg deepq/test_loss.py entrance envs_layer interface kit/test_own_algorithms.py limits logs \
+	ppo2/test_model.py replay report sac td3 test_logger.py training/test_supervision.py
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test test-quick lint benchmark
 
 demo: $(VENV)/core
 	$(BIN)/python -m baselines.run --alg=ppo2 --env=CartPole-v1 --num_timesteps=1e5 --seed=0 --log_path=runs/demo
@@ -11,7 +14,10 @@ demo: $(VENV)/core
 
 test: $(VENV)/dev
 	$(BIN)/python -m compileall -q baselines
-	$(BIN)/python -m pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder
+	$(PYTEST)
+
+test-quick: $(VENV)/dev
+	$(PYTEST) $(addprefix tests/,$(QUICK))
 
 lint: $(VENV)/dev
 	$(BIN)/ruff check .

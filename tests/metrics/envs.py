@@ -39,5 +39,5 @@ class Remote(gymnasium.Wrapper):
         super().__init__(env)
 
 
-gymnasium.register("Reporting-v0", Reporting)
-ENV = "tests.metrics.envs:Reporting-v0"
+gymnasium.register("KnownInfos-v0", Reporting)
+ENV = "tests.metrics.envs:KnownInfos-v0"
