@@ -15,12 +15,13 @@ from tests.support import ROOT
 
 def commands():
     for block in re.findall("```sh\n(.*?)```", (ROOT / "docs/imitation.md").read_text(), re.DOTALL):
-        yield from map(shlex.split, re.sub(r"=\de5", "=2048", block).replace("=5e3", "=200").splitlines())
+        yield from map(shlex.split, re.sub(r"=\de5", "=2048", block).replace("=5e3", "=1000").splitlines())
 
 
 @pytest.mark.filterwarnings("ignore:The run ends at step")
 def test_the_whole_chain():
     for command in commands():
+        command.append("--seed=0")
         run.main(command[3:]) if command[0] == "python" else main(command[1:])
     expert = Mujoco_Dset("expert.npz")
     assert expert.num_traj == 10 and baselines.load("runs/cql").predict(expert.obs)[0].shape == expert.acs.shape
