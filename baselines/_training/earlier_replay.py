@@ -9,6 +9,7 @@ from baselines._mpi.communicator import Communicator
 from baselines._storage.checkpoints import Checkpoint, checkpoints_in
 from baselines._storage.run_folder import CHECKPOINTS
 from baselines._storage.state_file import State
+from baselines._training.settings import differences
 
 # Stored rewards have been multiplied by these.
 _SCALES = ("env.reward_scale", "reward_scale")
@@ -46,9 +47,9 @@ def load_replay(replay: Any, model_file: Path, settings: Mapping[str, Any], comm
 
 def _check_fits(differing: list[str], earlier: Mapping[str, Any], now: Mapping[str, Any], folder: Path) -> None:
     if differing:
-        differences = "; ".join(f"{name} was {earlier.get(name)} and is now {now.get(name)}" for name in differing)
         raise UsageError(
-            f"The replay of {folder} doesn't fit this run: {differences}. Set them back, or leave out load_replay."
+            f"The replay of {folder} doesn't fit this run: {differences(differing, earlier, now)}. Set them back, or "
+            "leave out load_replay."
         )
 
 

@@ -32,6 +32,13 @@ _NOT_FLAGS = {*SHARED_OPTIONS, "log_path", "callbacks"} - {*_SHARED_FLAGS, "rewa
 _FEW_INPUTS, _FEW_ACTIONS = 32, 4
 
 
+def set_in(options: RunOptions) -> dict[str, Any]:
+    """Those of its fields that don't have their default."""
+    return {
+        name: x for name, option in RUN_OPTIONS.items() if (x := getattr(options, name)) not in (option.default, [])
+    }
+
+
 def run_flags() -> dict[str, Option]:
     flags = _usable(RUN_OPTIONS)
     flags["eval_env"] = dataclasses.replace(flags["eval_env"], annotation=str | None)

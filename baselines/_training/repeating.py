@@ -12,7 +12,7 @@ from baselines._arguments import PathLike, conform
 from baselines._mpi.communicator import Communicator
 from baselines._storage.checkpoints import checkpoints_in
 from baselines._training.configs import Config, load_config
-from baselines._training.keywords import RUN_OPTIONS, SHARED_OPTIONS
+from baselines._training.keywords import RUN_OPTIONS, SHARED_OPTIONS, set_in
 from baselines._training.options import RunOptions
 
 
@@ -52,7 +52,7 @@ def train_with_config(train: Callable[[dict[str, Any]], Any], algorithm: Algorit
 def _with_config(algorithm: Algorithm, given: dict[str, Any]) -> dict[str, Any]:
     given = {name: x for name, x in given.items() if x is not None or name not in SHARED_OPTIONS}
     options = conform("options", given.get("options"), RunOptions | None) or RunOptions()
-    named = {name: x for name in RUN_OPTIONS if (x := getattr(options, name)) not in (RUN_OPTIONS[name].default, [])}
+    named = set_in(options)
     named |= {"num_timesteps" if name == "total_timesteps" else name: x for name, x in given.items()}
     config = load_config(conform("config", named.pop("config"), PathLike), named, algorithm)
     values = {"total_timesteps" if name == "num_timesteps" else name: x for name, x in config.values.items()}

@@ -3,7 +3,7 @@
 import contextlib
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -75,6 +75,10 @@ def check_same_algorithm(saved: str, now: str, folder: Path) -> None:
         )
 
 
+def differences(names: Iterable[str], earlier: Mapping[str, Any], now: Mapping[str, Any]) -> str:
+    return "; ".join(f"{name} was {earlier.get(name)} and is now {now.get(name)}" for name in names)
+
+
 def check_same_settings(algorithm: Algorithm, saved: Mapping[str, Any], now: Mapping[str, Any], folder: Path) -> None:
     """An option that is newer than the run had its default there. Any other that one side lacks counts as None."""
     defaults = {name: option.default for name, option in algorithm.options.items() if name in now.keys() - saved.keys()}
@@ -84,10 +88,9 @@ def check_same_settings(algorithm: Algorithm, saved: Mapping[str, Any], now: Map
     if "normalize" in names:
         names = [name for name in names if not name.startswith("normalizer.")]
     if names:
-        differences = "; ".join(f"{name} was {saved.get(name)} and is now {now.get(name)}" for name in names)
         raise UsageError(
-            f"The run in {folder} can't be resumed with other settings: {differences}. Set them back, or start a "
-            "new run from its model with load_path."
+            f"The run in {folder} can't be resumed with other settings: {differences(names, saved, now)}. Set them "
+            "back, or start a new run from its model with load_path."
         )
 
 

@@ -139,9 +139,7 @@ class Setup:
         if self.restored or "preset" in self.asked or not (self._uses_preset and has_steps):
             return set()
         replaced = replaced_by(given, algorithm) | (set() if _is_recipe(env) or is_made_here(env) else {"num_env"})
-        replaced |= {
-            name for name in going_on.OF_RUN if getattr(self.options, name) not in (RUN_OPTIONS[name].default, [])
-        }
+        replaced |= keywords.set_in(self.options).keys()
         replaced |= set() if _is_recipe(env) else {"eval_interval", "eval_episodes"}
         if not isinstance(given.get("optimizer"), str | None):  # it has a rate of its own
             replaced |= set(filter(keywords.RATE_NAME.search, algorithm.options))
@@ -291,9 +289,8 @@ def _checked(algorithm: Algorithm, given: dict[str, Any]) -> dict[str, Any]:
 def _run_options(given: Mapping[str, Any]) -> RunOptions:
     options = given.get("options") or RunOptions()
     as_keywords = {name: given[name] for name in given.keys() & RUN_OPTIONS.keys() if given[name] is not None}
-    for name in as_keywords:
-        if getattr(options, name) not in (RUN_OPTIONS[name].default, []):
-            raise UsageError(f"{name} is given both as an argument and in options. Leave one out.")
+    for name in as_keywords.keys() & keywords.set_in(options):
+        raise UsageError(f"{name} is given both as an argument and in options. Leave one out.")
     return dataclasses.replace(options, **as_keywords) if as_keywords else options
 
 
