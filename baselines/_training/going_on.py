@@ -43,7 +43,7 @@ class EarlierSettings:
     """As keywords, with `preset`."""
     defaults: set[str]
     """Those that nobody chose."""
-    notices: list[str]
+    notice: str
 
 
 def settings_of_run(load_path: Any, algorithm: Algorithm, replaced: set[str]) -> EarlierSettings | None:
@@ -60,10 +60,12 @@ def settings_of_run(load_path: Any, algorithm: Algorithm, replaced: set[str]) ->
         values = {x: conform(x, keywords.parse_flag(x, texts[x], flags[x]), flags[x].annotation) for x in texts}
     except UsageError as error:
         raise UsageError(f"In {file}: {error}") from None
-    notices = [f"What is left out is as in {file}."]
     if lacking := [name for name in _names(stored, "needs") if name in names]:
-        notices.append(f"Warning: that run had {' and '.join(lacking)} from Python, and this one has the default.")
-    return EarlierSettings(values, values.keys() - set(_names(stored, "chosen")), notices)
+        raise UsageError(
+            f"The run in {load_path} had {' and '.join(lacking)} from Python or for each rank, which no file can hold. "
+            "Give a value, or pass preset=True to take all that is left out from the preset."
+        )
+    return EarlierSettings(values, values.keys() - set(_names(stored, "chosen")), f"What is left out is as in {file}.")
 
 
 def _names(stored: Mapping[str, Any], key: str) -> list[str]:

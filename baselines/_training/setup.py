@@ -147,7 +147,7 @@ class Setup:
             if self.load_path is not None:
                 self.notices.append("What is left out comes from the preset, not from the run that trained the model.")
             return set()
-        self.notices, self._uses_preset = earlier.notices, earlier.values.pop("preset", False)
+        self.notices, self._uses_preset = [earlier.notice], earlier.values.pop("preset", False)
         of_run = {name: earlier.values[name] for name in earlier.values.keys() & going_on.OF_RUN}
         self.options = dataclasses.replace(self.options, **of_run)
         given |= earlier.values

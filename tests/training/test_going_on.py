@@ -109,6 +109,14 @@ def test_a_folder_brings_what_its_run_had_in_place_of_the_preset():
     assert np.array_equal(*(flat_weights(baselines.load(name)) for name in "ab"))  # the optimiser's rate counted
 
 
+def test_what_a_folder_cannot_bring_has_to_be_given_again():
+    toy.train("a", "CartPole-v1", 4, lr=lambda f: f)
+    with pytest.raises(UsageError, match="had lr from Python"):
+        toy.train("b", None, 4, load_path="a")
+    toy.train("b", None, 4, load_path="a", lr=0.5)
+    assert read_config("b/config.yaml")["lr"] == 0.5
+
+
 def test_new_starting_values_win_over_the_models():
     learn("sac", "sac", steps=0).save("sac")
     restarted = learn("sac", "run", steps=16, keywords={"load_path": "sac", "initial_ent_coef": 1e-3})
