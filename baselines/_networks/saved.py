@@ -30,7 +30,10 @@ def check_same_network(own: State, saved: State, model_name: str) -> None:
     own, saved = ({"critic_keys": []} | description for description in (own, saved))
     built, wanted = network_arguments(own), network_arguments(saved)
     differing = [key for key in wanted if key in built and built[key] != wanted[key]]
-    if not differing and None not in (own.get("value"), saved.get("value")) and own["value"] != saved["value"]:
+    value = saved.get("value")
+    if isinstance(value, dict) and isinstance(own.get("value"), dict):  # a network may have gained options since
+        value = value | {"options": own["value"]["options"] | value["options"]}
+    if not differing and None not in (own.get("value"), value) and own["value"] != value:
         raise UsageError(f"{model_name} has the value network {saved['value']}. Pass that, or use baselines.load.")
     if differing:
         settings = ", ".join(f"{key}={wanted[key]!r}" for key in differing)

@@ -50,8 +50,22 @@ class Adam(FlatOptimizer):
         steps = self.steps.assign_add(1)
         mean = self._mean.assign(self.beta1 * self._mean + (1 - self.beta1) * gradient)
         mean_square = self._mean_square.assign(self.beta2 * self._mean_square + (1 - self.beta2) * tf.square(gradient))
+        self._subtract(self._change(mean, mean_square, steps, lr))
+
+    def _change(self, mean: tf.Tensor, mean_square: tf.Tensor, steps: tf.Tensor, lr: Any) -> tf.Tensor:
         correction = tf.cast(tf.sqrt(1 - self.beta2**steps) / (1 - self.beta1**steps), tf.float32)
-        self._subtract((lr * correction) * mean / (tf.sqrt(mean_square) + self.epsilon))
+        return (lr * correction) * mean / (tf.sqrt(mean_square) + self.epsilon)
+
+
+class RAdam(Adam):
+    """Algorithm 2 of Liu et al. (2020, arXiv:1908.03265), with the threshold of 5 that their code has."""
+
+    def _change(self, mean: tf.Tensor, mean_square: tf.Tensor, steps: tf.Tensor, lr: Any) -> tf.Tensor:
+        limit, decayed = 2 / (1 - self.beta2) - 1, self.beta2**steps
+        length = limit - 2 * steps * decayed / (1 - decayed)  # of the plain average that the mean square is worth
+        rectifier = tf.sqrt((length - 4) * (length - 2) * limit / ((limit - 4) * (limit - 2) * length))
+        adaptive = super()._change(mean, mean_square, steps, lr * tf.cast(rectifier, tf.float32))
+        return tf.where(length < 5, lr / tf.cast(1 - self.beta1**steps, tf.float32) * mean, adaptive)
 
 
 class RMSProp(FlatOptimizer):

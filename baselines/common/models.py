@@ -130,47 +130,58 @@ def ln_mlp(num_layers: Count = 3, num_hidden: Count = 256) -> _Network:
 
 
 def nature_cnn(
-    unscaled_images: Any, pad: _Padding = "VALID", data_format: _Layout = "NHWC", one_dim_bias: bool = False
+    unscaled_images: Any,
+    pad: _Padding = "VALID",
+    data_format: _Layout = "NHWC",
+    one_dim_bias: bool = False,
+    layer_norm: bool = False,
 ) -> Any:
     """Features from the network of Mnih et al. (2015). Pixels that aren't the observation's run from 0 to 255."""
-    return _conv_then_dense(unscaled_images, _NATURE_CONVS, 512, pad, data_format, one_dim_bias)
+    return _conv_then_dense(unscaled_images, _NATURE_CONVS, 512, pad, data_format, one_dim_bias, layer_norm)
 
 
 @register("cnn")
 @checked
-def cnn(pad: _Padding = "VALID", data_format: _Layout = "NHWC", one_dim_bias: bool = False) -> _Network:
+def cnn(
+    pad: _Padding = "VALID", data_format: _Layout = "NHWC", one_dim_bias: bool = False, layer_norm: bool = False
+) -> _Network:
     """Three convolutions and a dense layer of 512 units (Mnih et al., 2015).
 
     Args:
         pad: SAME pads the images, which those under 36 pixels a side need.
         data_format: NCHW for channels first, where the observations' shape doesn't show that.
         one_dim_bias: Whether a convolution's bias has the shape (n,) rather than (1, n, 1, 1).
+        layer_norm: Whether to normalise each layer before its activation, a convolution over its channels.
     """
-    return lambda images: nature_cnn(images, pad, data_format, one_dim_bias)
+    return lambda images: nature_cnn(images, pad, data_format, one_dim_bias, layer_norm)
 
 
 @register("cnn_small")
 @checked
-def cnn_small(pad: _Padding = "VALID", data_format: _Layout = "NHWC", one_dim_bias: bool = False) -> _Network:
+def cnn_small(
+    pad: _Padding = "VALID", data_format: _Layout = "NHWC", one_dim_bias: bool = False, layer_norm: bool = False
+) -> _Network:
     """Two narrow convolutions and a dense layer of 128 units. The options are those of `cnn`."""
-    return lambda images: _conv_then_dense(images, ((8, 8, 4), (16, 4, 2)), 128, pad, data_format, one_dim_bias)
+    convs = (8, 8, 4), (16, 4, 2)
+    return lambda images: _conv_then_dense(images, convs, 128, pad, data_format, one_dim_bias, layer_norm)
 
 
 @register("ppo1_cnn_small")
 @checked
-def ppo1_cnn_small(pad: _Padding = "VALID", data_format: _Layout = "NHWC") -> _Network:
+def ppo1_cnn_small(pad: _Padding = "VALID", data_format: _Layout = "NHWC", layer_norm: bool = False) -> _Network:
     """Two convolutions and a dense layer of 256 units (Mnih et al., 2013). The options are those of `cnn`."""
-    return lambda images: _conv_then_dense(images, ((16, 8, 4), (32, 4, 2)), 256, pad, data_format, False)
+    return lambda images: _conv_then_dense(images, ((16, 8, 4), (32, 4, 2)), 256, pad, data_format, False, layer_norm)
 
 
 @register("cnn_grid")
 @checked
-def cnn_grid(filters: Count = 16, units: Count = 128) -> _Network:
+def cnn_grid(filters: Count = 16, units: Count = 128, layer_norm: bool = False) -> _Network:
     """One 3x3 convolution and a dense layer, for boards and grids of a few cells a side.
 
     Args:
         filters: Channels of the convolution.
         units: Units of the dense layer.
+        layer_norm: Whether to normalise the dense layer too.
     """
 
     def network(images: Any) -> Any:
@@ -180,18 +191,19 @@ def cnn_grid(filters: Count = 16, units: Count = 128) -> _Network:
         hidden = keras.layers.Conv2D(filters, kernel, data_format="channels_last")(hidden)
         # A grid's codes often fill only a sliver of their declared range, such as 0 to 10 of a byte.
         hidden = keras.layers.LayerNormalization(epsilon=1e-8)(keras.layers.Flatten("channels_last")(hidden))
-        return orthogonal_dense(units, _HIDDEN_GAIN, activation="relu")(keras.layers.Activation("relu")(hidden))
+        return _relu_layer(functools.partial(orthogonal_dense, units, _HIDDEN_GAIN), _relu(hidden), layer_norm)
 
     return network
 
 
 @register("conv_only")
 @checked
-def conv_only(convs: Sequence[Sequence[Count]] = _NATURE_CONVS) -> _Network:
+def conv_only(convs: Sequence[Sequence[Count]] = _NATURE_CONVS, layer_norm: bool = False) -> _Network:
     """Padded convolutions with no dense layer.
 
     Args:
         convs: (filters, kernel size, stride) for each convolution.
+        layer_norm: As for cnn.
     """
     if any(len(conv) != 3 for conv in convs):
         raise UsageError(f"convs is {convs}. Give (filters, kernel size, stride) for each, as in [[32,8,4]].")
@@ -200,36 +212,44 @@ def conv_only(convs: Sequence[Sequence[Count]] = _NATURE_CONVS) -> _Network:
         hidden = _scaled(images)
         expect_layers([hidden.shape[-1], *(conv[0] for conv in convs)], [conv[1] ** 2 for conv in convs])
         for filters, kernel, stride in convs:
-            hidden = keras.layers.Conv2D(filters, kernel, stride, "same", "channels_last", activation="relu")(hidden)
+            conv = functools.partial(keras.layers.Conv2D, filters, kernel, stride, "same", "channels_last")
+            hidden = _relu_layer(conv, hidden, layer_norm)
         return hidden
 
     return network
 
 
-def build_impala_cnn(unscaled_images: Any, depths: Sequence[int] = (16, 32, 32), emb_size: int = 256) -> Any:
+def build_impala_cnn(
+    unscaled_images: Any, depths: Sequence[int] = (16, 32, 32), emb_size: int = 256, layer_norm: bool = False
+) -> Any:
     """Features from the residual network of Espeholt et al. (2018), for pixels as `nature_cnn` takes them."""
 
     def conv(images: Any, depth: int) -> Any:
         return keras.layers.Conv2D(depth, 3, padding="same", data_format="channels_last")(images)
+
+    def relu(images: Any) -> Any:
+        return _relu(images, layer_norm)
 
     hidden = _scaled(unscaled_images)
     expect_layers([hidden.shape[-1], *(depth for depth in depths for _ in range(5))], [9] * 5 * len(depths))
     for depth in depths:
         hidden = keras.layers.MaxPooling2D(3, 2, "same", "channels_last")(conv(hidden, depth))
         for _ in range(2):
-            hidden = hidden + conv(keras.ops.relu(conv(keras.ops.relu(hidden), depth)), depth)
-    return keras.layers.Dense(emb_size, "relu")(keras.ops.relu(keras.layers.Flatten("channels_last")(hidden)))
+            hidden = hidden + conv(relu(conv(relu(hidden), depth)), depth)
+    flat = keras.layers.Flatten("channels_last")(relu(hidden))
+    return _relu_layer(functools.partial(keras.layers.Dense, emb_size), flat, layer_norm)
 
 
 @register("impala_cnn")
 @checked
-def impala_cnn(depths: Sequence[Count] = (16, 32, 32)) -> _Network:
+def impala_cnn(depths: Sequence[Count] = (16, 32, 32), layer_norm: bool = False) -> _Network:
     """A residual network and a dense layer of 256 units (Espeholt et al., 2018).
 
     Args:
         depths: Channels in each stage. A stage halves the image's height and width.
+        layer_norm: As for cnn.
     """
-    return lambda images: build_impala_cnn(images, depths)
+    return lambda images: build_impala_cnn(images, depths, layer_norm=layer_norm)
 
 
 @register("lstm")
@@ -316,8 +336,25 @@ def _scaled(images: Any, data_format: str = "NHWC") -> Any:
     return scaled
 
 
+def _relu(hidden: Any, layer_norm: bool = False) -> Any:
+    # A blank patch has no variance, so a smaller epsilon would blow up its gradient.
+    return keras.layers.Activation("relu")(
+        keras.layers.LayerNormalization(epsilon=1e-5)(hidden) if layer_norm else hidden
+    )
+
+
+def _relu_layer(make: Callable[..., Any], inputs: Any, layer_norm: bool) -> Any:
+    return _relu(make()(inputs), layer_norm) if layer_norm else make(activation="relu")(inputs)
+
+
 def _conv_then_dense(
-    images: Any, convs: Sequence[Sequence[int]], units: int, pad: str, data_format: str, one_dim_bias: bool
+    images: Any,
+    convs: Sequence[Sequence[int]],
+    units: int,
+    pad: str,
+    data_format: str,
+    one_dim_bias: bool,
+    layer_norm: bool,
 ) -> Any:
     hidden = _scaled(images, data_format)
     for filters, kernel, stride in convs:
@@ -330,5 +367,6 @@ def _conv_then_dense(
         convolve = keras.layers.Conv2D(
             filters, kernel, stride, pad.lower(), "channels_last", use_bias=False, kernel_initializer=orthogonal
         )
-        hidden = keras.layers.Activation("relu")(ChannelBias(one_dim_bias)(convolve(hidden)))
-    return orthogonal_dense(units, _HIDDEN_GAIN, activation="relu")(keras.layers.Flatten("channels_last")(hidden))
+        hidden = _relu(ChannelBias(one_dim_bias)(convolve(hidden)), layer_norm)
+    flat = keras.layers.Flatten("channels_last")(hidden)
+    return _relu_layer(functools.partial(orthogonal_dense, units, _HIDDEN_GAIN), flat, layer_norm)

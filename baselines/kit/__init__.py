@@ -71,7 +71,7 @@ from baselines.kit.on_policy import (
     shuffled_minibatches,
     steps_of_each_env,
 )
-from baselines.kit.optimizers import Adam, Optimizer, RMSProp, constrain, mean_over_ranks, minimize, penalties
+from baselines.kit.optimizers import Adam, Optimizer, RAdam, RMSProp, constrain, mean_over_ranks, minimize, penalties
 from baselines.kit.pace import Pace, in_stacks
 from baselines.kit.policies import Policy, SquashedGaussianPolicy, TanhPolicy
 from baselines.kit.presets import normalized_unless_known

@@ -106,6 +106,20 @@ class Adam(Optimizer):
         return self._rule.steps
 
 
+class RAdam(Optimizer):
+    """Rectified Adam (Liu et al., 2020), whose steps start small and grow as the mean square becomes reliable."""
+
+    def __init__(
+        self,
+        *parts: Any,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 1e-8,
+        max_grad_norm: float | None = None,
+    ) -> None:
+        super().__init__(*parts, rule=lambda own: rules.RAdam(own, beta1, beta2, epsilon), max_grad_norm=max_grad_norm)
+
+
 class RMSProp(Optimizer):
     """RMSProp in TensorFlow 1's form: the mean square starts at 1, and epsilon is inside the root."""
 
