@@ -33,6 +33,7 @@ Seed: TypeAlias = Annotated[int, Range("from 0 to 4294967295", lambda x: 0 <= x 
 Positive: TypeAlias = Annotated[float, Range("above 0", lambda x: x > 0)]
 NonNegative: TypeAlias = Annotated[float, Range("of at least 0", lambda x: x >= 0)]
 Fraction: TypeAlias = Annotated[float, Range("from 0 to 1", lambda x: 0 <= x <= 1)]
+BelowOne: TypeAlias = Annotated[float, Range("of at least 0 and below 1", lambda x: 0 <= x < 1)]
 Scheduled: TypeAlias = NonNegative | Callable[[float], float]
 PathLike: TypeAlias = str | os.PathLike[str]
 

@@ -41,10 +41,11 @@ UNITS = Limit(
     "units in a layer",
     (
         *("num_hidden", "hidden", "hiddens", "hid_size", "hidden_size", "adversary_hidden_size", "predictor_hidden"),
-        *("nlstm", "convs", "depths", "filters", "units"),
+        *("critic_hidden", "nlstm", "convs", "depths", "filters", "units"),
     ),
 )
-LAYERS = Limit(1_000, "layers", ("num_layers", "layers", "num_hid_layers"))
+LAYERS = Limit(1_000, "layers", ("num_layers", "layers", "num_hid_layers", "num_blocks", "critic_blocks"))
+CRITICS = Limit(1_000, "critics", ("num_critics",))
 SAMPLES = Limit(
     16_384,
     "atoms, quantiles or samples",

@@ -71,7 +71,12 @@ def _read_search(plan: Plan) -> Search:
     # An option of the stock network means nothing to another.
     stock = {name: x for name, x in stock.items() if name in known or name not in keywords.network_flags("mlp")}
     never = {"alg", "load_path", "log_path", "play", "wrapper", *BUDGETS, *BOOKKEEPING}
-    never |= (keywords.RUN_OPTIONS | keywords.SHARED_OPTIONS).keys() - {*_SHARED, "optimizer", "bootstrap_time_limits"}
+    never |= (keywords.RUN_OPTIONS | keywords.SHARED_OPTIONS).keys() - {
+        *_SHARED,
+        "optimizer",
+        "weight_decay",
+        "bootstrap_time_limits",
+    }
     for name in stock | plan.search | plan.start:
         if name in never or (name in known and not is_storable(known[name])):
             raise UsageError(f"{name} can't be searched, since it has to be the same in all trials. Give it one value.")

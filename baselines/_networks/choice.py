@@ -62,7 +62,7 @@ class NetworkChoice:
         origin = (network, self._options) if isinstance(network, str) else getattr(network, "_origin", None)
         self.description: Any = origin and _describe(*origin)
         self._reads_keys = is_functional(torso) and (isinstance(torso.input, dict) or len(torso.inputs) > 1)
-        self._has_statistics = False
+        self._has_statistics = self._is_for_critic = False
 
     def options_for(self, network: Any) -> dict[str, Any]:
         """Those of this one's options that another network takes."""
@@ -78,7 +78,9 @@ class NetworkChoice:
 
     @property
     def is_wide(self) -> bool:
-        return bool(self.description) and self.description["options"].get("num_hidden", 0) >= _WIDE_LAYER
+        name, options = (self.description or {"name": None, "options": {}}).values()
+        units = max(options.get("num_hidden", 0), options.get("critic_hidden") or 0)
+        return units * (4 if name == "simba" else 1) >= _WIDE_LAYER
 
     def build(
         self,
@@ -87,6 +89,7 @@ class NetworkChoice:
         as_copy: bool = False,
         *,
         action_size: int = 0,
+        for_critic: bool = False,
         keys: Any = None,
         visible: np.ndarray | None = None,
     ) -> Any:
@@ -96,6 +99,7 @@ class NetworkChoice:
         start. With `action_size` the model takes flat rows that end in the action. `keys` is `EnvSpec.keys`, and
         `visible` is 0 for the columns that the network mustn't see.
         """
+        self._is_for_critic = for_critic or bool(action_size)
         if images and not isinstance(images[0], Image):
             images = byte_images(images)
         inputs = keras.Input((math.prod(shape) + action_size,) if action_size else shape, dtype="float32")
@@ -149,6 +153,8 @@ class NetworkChoice:
         elif as_cell(network) is not None:
             network, cell = keras.layers.Flatten("channels_last"), _prepared(as_cell(network), as_copy)
         used = _prepared(network, as_copy, None if self._reads_keys else inputs.shape[1:])
+        if isinstance(inputs, keras.KerasTensor):
+            inputs._is_for_critic = self._is_for_critic
         with contextlib.nullcontext() if _is_stock(network) else users_layers():
             features, own_cell = _call(used, inputs)
         if used is not network:

@@ -21,6 +21,7 @@ class Surroundings:
     optimizer_sets_rate: bool = False
     restarts: list[Any] = field(default_factory=list)
     """Functions that a new run calls once its start is loaded, so that schedules begin again."""
+    weight_decay: float = 0
 
 
 _surroundings: contextvars.ContextVar[Surroundings | None] = contextvars.ContextVar("surroundings", default=None)

@@ -59,3 +59,36 @@ class Standardize(keras.layers.Layer):
 
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
         return tf.clip_by_value((inputs - self.mean) / self.std, -self.limit, self.limit)
+
+
+class BatchRenormalization(keras.layers.BatchNormalization):
+    """Batch normalisation whose training mode is corrected towards its moving statistics (Ioffe, 2017).
+
+    The correction starts after `warm_up` calls in that mode.
+    """
+
+    def __init__(self, warm_up: int = 100_000, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.warm_up = warm_up
+
+    def build(self, input_shape: tuple[int, ...]) -> None:
+        super().build(input_shape)
+        self.calls = self.add_weight(shape=(), initializer="zeros", trainable=False, name="calls")
+
+    def call(self, inputs: tf.Tensor, training: bool = False) -> tf.Tensor:
+        moving_std = tf.sqrt(self.moving_variance + self.epsilon)
+        if not training:
+            return (inputs - self.moving_mean) * (self.gamma / moving_std) + self.beta
+        mean, variance = tf.nn.moments(inputs, list(range(len(inputs.shape) - 1)))
+        std, is_warm = tf.sqrt(variance + self.epsilon), self.calls >= self.warm_up
+        stretch = tf.stop_gradient(tf.where(is_warm, tf.clip_by_value(std / moving_std, 1 / 3, 3), 1.0))
+        shift = tf.stop_gradient(
+            tf.where(is_warm, tf.clip_by_value((mean - self.moving_mean) / moving_std, -5, 5), 0.0)
+        )
+        self.moving_mean.assign_add((1 - self.momentum) * (mean - self.moving_mean))
+        self.moving_variance.assign_add((1 - self.momentum) * (variance - self.moving_variance))
+        self.calls.assign_add(1)
+        return (inputs - mean) * (self.gamma * stretch / std) + (self.gamma * shift + self.beta)
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"warm_up": self.warm_up}

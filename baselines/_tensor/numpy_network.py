@@ -12,10 +12,11 @@ from baselines._tensor import activations
 from baselines._tensor.backend import keras, tf
 from baselines._tensor.compilation import compile_function
 from baselines._tensor.gradients import flatten
-from baselines._tensor.layers import Standardize
+from baselines._tensor.layers import BatchRenormalization, Standardize
 from baselines._tensor.parts import variable_of, weights_of
 
 ArrayFunction = Callable[[np.ndarray], np.ndarray]
+_BATCH_NORMS = keras.layers.BatchNormalization, BatchRenormalization
 
 
 class _NoTwinError(Exception):
@@ -97,7 +98,9 @@ def _steps(layer: Any, mirror: Mirror) -> Iterator[Any]:
     kind = type(layer)
     if getattr(layer, "compute_dtype", "float32") != "float32":
         raise _NoTwinError
-    if kind is keras.Sequential or kind.__name__ == "Functional":
+    if kind.__name__ == "Functional" and any(type(inner) is keras.layers.Add for inner in layer.operations):
+        yield from _residual_steps(layer.operations, mirror)
+    elif kind is keras.Sequential or kind.__name__ == "Functional":
         for inner in layer.layers if kind is keras.Sequential else layer.operations:
             yield from _steps(inner, mirror)
     elif kind is keras.layers.Flatten:
@@ -110,7 +113,7 @@ def _steps(layer: Any, mirror: Mirror) -> Iterator[Any]:
         yield from _activation(layer.activation)
     elif kind is keras.layers.LayerNormalization and layer.scale and layer.center:
         yield functools.partial(layer_norm, gain=mirror[layer.gamma], bias=mirror[layer.beta], epsilon=layer.epsilon)
-    elif kind is keras.layers.BatchNormalization and layer.scale and layer.center and layer.axis == -1:
+    elif kind in _BATCH_NORMS and layer.scale and layer.center and layer.axis == -1:
         gain, shift, average, variance = (
             mirror[w] for w in (layer.gamma, layer.beta, layer.moving_mean, layer.moving_variance)
         )
@@ -120,6 +123,21 @@ def _steps(layer: Any, mirror: Mirror) -> Iterator[Any]:
         yield lambda x: np.minimum(np.maximum((x - mean) / std, -limit), limit)
     elif kind not in (keras.layers.InputLayer, keras.layers.Dropout, keras.layers.Identity):
         raise _NoTwinError
+
+
+def _residual_steps(layers: Sequence[Any], mirror: Mirror) -> Iterator[Any]:
+    """For a chain in which each Add joins a stretch of the chain with that stretch's input."""
+    steps: list[Any] = []
+    after = {}
+    for layer in layers:
+        if type(layer) is keras.layers.Add:
+            start = min(after.get(id(tensor._keras_history.operation), 0) for tensor in layer.input)
+            branch = _chain(steps[start:], ())
+            steps[start:] = [lambda x, branch=branch: x + branch(x)]
+        else:
+            steps += _steps(layer, mirror)
+        after[id(layer)] = len(steps)
+    yield from steps
 
 
 def _flatten(x: np.ndarray) -> np.ndarray:

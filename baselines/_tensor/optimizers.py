@@ -103,7 +103,7 @@ class KerasRule(FlatOptimizer):
         self._optimizer.apply(unflatten(gradient, self.variables), self.variables)
 
 
-def keras_optimizer(chosen: Any) -> Any:
+def keras_optimizer(chosen: Any, decays_elsewhere: bool = False) -> Any:
     """The optimiser that a user's `optimizer=` stands for."""
     if chosen is None:
         return None
@@ -112,7 +112,8 @@ def keras_optimizer(chosen: Any) -> Any:
     kinds = {name.lower(): kind for name, kind in vars(keras.optimizers).items() if isinstance(kind, type)}
     names = sorted(kinds.keys() - {"optimizer", "lossscaleoptimizer", "multioptimizer", "optimizermap"})
     if isinstance(chosen, str) and chosen.lower() in names:
-        return kinds[chosen.lower()]()
+        kind = kinds[chosen.lower()]
+        return kind(weight_decay=0.0) if decays_elsewhere else kind()
     raise UsageError(
         f"optimizer must be a Keras optimiser such as keras.optimizers.AdamW(), or one of {', '.join(names)}, "
         f"not {chosen!r}."

@@ -26,7 +26,7 @@ from baselines._training.shared_options import SharedOptions
 RUN_OPTIONS, SHARED_OPTIONS = options_of(RunOptions), options_of(SharedOptions)
 RATE_NAME = re.compile(r"(^|_)(?<!dual_)(lr|stepsize)$")
 """Finds the options that are a network's learning rate."""
-_SHARED_FLAGS = ("load_path", "load_replay", "optimizer", "mpi_rank_weight")
+_SHARED_FLAGS = ("load_path", "load_replay", "optimizer", "weight_decay", "mpi_rank_weight")
 # These have flags of their own, or take objects that no text can describe.
 _NOT_FLAGS = {*SHARED_OPTIONS, "log_path", "callbacks"} - {*_SHARED_FLAGS, "reward_scale"}
 _FEW_INPUTS, _FEW_ACTIONS = 32, 4
@@ -109,6 +109,12 @@ def learn_preset(algorithm: Algorithm, family: str, spec: EnvSpec | None = None)
     if family == "other" and spec is not None:
         family = next((name for name in _variants_for(spec) if name in offered), family)
     return getattr(algorithm.presets, family, dict)()
+
+
+def network_preset(network: Any) -> dict[str, Any]:
+    """What a stock network needs of the run, in order to be the one of its paper."""
+    name = network if isinstance(network, str) else getattr(network, "_origin", [None])[0]
+    return {"normalize": True, "weight_decay": 0.01} if name == "simba" else {}
 
 
 def env_preset(algorithm: Algorithm, family: str) -> dict[str, Any]:

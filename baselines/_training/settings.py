@@ -19,7 +19,7 @@ from baselines._training.options import RunOptions
 
 # These may change at a resume: they don't affect what is learned, or are compared in another form.
 _FREE = {
-    *(SHARED_OPTIONS.keys() - {"optimizer", "reward_scale"}),
+    *(SHARED_OPTIONS.keys() - {"optimizer", "weight_decay", "reward_scale"}),
     *("network_kwargs", "value_network", "critic_keys", "eval_env", "log_interval", "save_interval", "callback"),
 }
 

@@ -39,7 +39,7 @@ from baselines.common.misc_util import set_global_seeds
 from baselines.common.vec_env import VecEnv, VecNormalize
 
 _EPSILON = 1e-20  # VecNormalize's own would outweigh the variance of anything under 1e-4
-_RECORDED = ("total_timesteps", "seed", "load_path", "load_replay", "optimizer", "mpi_rank_weight")
+_RECORDED = ("total_timesteps", "seed", "load_path", "load_replay", "optimizer", "weight_decay", "mpi_rank_weight")
 _OWN_FIRST = ("reward_scale", "save_path")
 
 
@@ -217,7 +217,9 @@ class Setup:
         if network != meant_for and isinstance(meant_for, str):
             of_other = keywords.network_flags(meant_for).keys() - own.keys()
             preset = {name: value for name, value in preset.items() if name not in of_other or self._earlier}
-        values = preset | chosen
+        decay = keywords.network_preset(network).get("weight_decay")
+        has_decay = decay and isinstance(chosen.get("optimizer"), str | None)  # an optimiser object has its own
+        values = ({"weight_decay": decay} if has_decay else {}) | preset | chosen
         arguments = {name: SHARED_OPTIONS[name].default for name in _RECORDED} | {n: o.default for n, o in own.items()}
         arguments |= {name: values[name] for name in arguments.keys() & values.keys()}
         arguments |= {
@@ -259,11 +261,14 @@ class Setup:
             raise UsageError(
                 f"{saved['path']} was trained with normalisation and needs it. Leave out --normalize=false."
             )
+        scales_rewards = getattr(self.algorithm.presets, "scales_rewards", lambda _: True)(self.arguments)
         if wish is None:
             wish = bool(statistics) if saved else self._env_preset(family).get("normalize", False)
+            has_own_statistics = self.algorithm.is_offline or self.algorithm.keeps_dict_observations
+            if not (wish or saved or has_own_statistics):
+                wish, scales_rewards = keywords.network_preset(self.arguments["network"]).get("normalize"), False
         if not wish or find_normalizer(env) is not None:
             return env
-        scales_rewards = getattr(self.algorithm.presets, "scales_rewards", lambda _: True)(self.arguments)
         chosen = settings_in(statistics) if statistics else {"ret": scales_rewards, "epsilon": _EPSILON}
         return VecNormalize(
             env, **chosen | ({} if gamma is None or (statistics and self.restored) else {"gamma": gamma})

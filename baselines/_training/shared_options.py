@@ -39,6 +39,8 @@ class SharedOptions:
         save_path: Saves the final model here, as well as in the run's folder.
         optimizer: The name of a Keras optimiser for the networks, or in Python the optimiser itself. That keeps its
             own learning rate, unless the call gives one too.
+        weight_decay: Shrinks the networks' weights by this times the learning rate in each gradient step, as AdamW
+            does. By default there is none, and 0.01 with the network simba.
         comm: The MPI communicator whose ranks train together. By default all ranks.
         mpi_rank_weight: This rank's weight in the mean gradient.
         config: A YAML file of settings, which the keywords override.
@@ -64,6 +66,7 @@ class SharedOptions:
     load_replay: bool | None = None
     save_path: PathLike | None = None
     optimizer: Any = None
+    weight_decay: NonNegative | None = None
     comm: Any = None
     mpi_rank_weight: NonNegative = 1
     config: PathLike | None = None

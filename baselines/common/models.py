@@ -37,6 +37,7 @@ __all__ = [
     "mlp",
     "nature_cnn",
     "register",
+    "simba",
 ]
 
 _Network: TypeAlias = Callable[[Any], Any]
@@ -83,6 +84,7 @@ def mlp(
     num_hidden: Count = 64,
     activation: str | Callable[[Any], Any] | None = "tanh",
     layer_norm: bool = False,
+    critic_hidden: Count | None = None,
 ) -> _Network:
     """Fully connected layers.
 
@@ -91,14 +93,16 @@ def mlp(
         num_hidden: Units in each.
         activation: A name such as relu or tf.nn.relu, or in Python any function of tensors.
         layer_norm: Whether to normalise each layer before its activation.
+        critic_hidden: Units in each layer of a critic, if not num_hidden.
     """
     activation = activations.by_name(activation or "linear")
 
     def network(observations: Any) -> Any:
         hidden = keras.layers.Flatten()(observations)
-        expect_layers([hidden.shape[-1], *[num_hidden] * num_layers])
+        units = critic_hidden if critic_hidden and _is_for_critic(observations) else num_hidden
+        expect_layers([hidden.shape[-1], *[units] * num_layers])
         for _ in range(num_layers):
-            hidden = orthogonal_dense(num_hidden, _HIDDEN_GAIN)(hidden)
+            hidden = orthogonal_dense(units, _HIDDEN_GAIN)(hidden)
             if layer_norm:
                 hidden = keras.layers.LayerNormalization(epsilon=1e-12)(hidden)
             hidden = keras.layers.Activation(activation)(hidden)
@@ -125,6 +129,43 @@ def ln_mlp(num_layers: Count = 3, num_hidden: Count = 256) -> _Network:
         for _ in range(num_layers - 1):
             hidden = keras.layers.Dense(num_hidden, "elu")(hidden)
         return hidden
+
+    return network
+
+
+@register("simba")
+@checked
+def simba(
+    num_blocks: Count = 1,
+    num_hidden: Count = 128,
+    critic_blocks: Count | None = None,
+    critic_hidden: Count | None = None,
+) -> _Network:
+    """Residual blocks with layer normalisation, which gain from size where an mlp doesn't (Lee et al., 2024).
+
+    A run that has it normalises its observations, and has a weight_decay of 0.01.
+
+    Args:
+        num_blocks: Residual blocks.
+        num_hidden: Units between the blocks. Inside, a block has four times as many.
+        critic_blocks: Those of a critic. By default twice num_blocks.
+        critic_hidden: Those of a critic. By default twice num_hidden.
+    """
+
+    def network(observations: Any) -> Any:
+        blocks, units = num_blocks, num_hidden
+        if _is_for_critic(observations):
+            blocks, units = critic_blocks or 2 * blocks, critic_hidden or 2 * units
+        hidden = keras.layers.Flatten()(observations)
+        expect_layers([hidden.shape[-1], units, *[4 * units, units] * blocks])
+        hidden = orthogonal_dense(units, 1)(hidden)
+        for _ in range(blocks):
+            inner = keras.layers.LayerNormalization(epsilon=1e-6)(hidden)
+            inner = keras.layers.Activation("relu")(
+                keras.layers.Dense(4 * units, kernel_initializer="he_normal")(inner)
+            )
+            hidden = keras.layers.Add()([hidden, keras.layers.Dense(units, kernel_initializer="he_normal")(inner)])
+        return keras.layers.LayerNormalization(epsilon=1e-6)(hidden)
 
     return network
 
@@ -319,6 +360,11 @@ def impala_cnn_lstm(nlstm: Count = 256, depths: Sequence[Count] = (16, 32, 32)) 
         depths: As for impala_cnn.
     """
     return lambda images: (build_impala_cnn(images, depths), LstmCell(nlstm))
+
+
+def _is_for_critic(observations: Any) -> bool:
+    """`NetworkChoice` notes that on the tensor."""
+    return getattr(observations, "_is_for_critic", False)
 
 
 def _scaled(images: Any, data_format: str = "NHWC") -> Any:

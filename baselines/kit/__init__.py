@@ -2,6 +2,7 @@
 # ruff: noqa: F401
 
 from baselines._arguments import (
+    BelowOne,
     Count,
     Fraction,
     Natural,
@@ -37,7 +38,7 @@ from baselines._storage.state_file import State
 from baselines._tensor.backend import keras, tf
 from baselines._tensor.compilation import Metrics, compile_for_any_batch, compile_function, prefers_xla, repeat
 from baselines._tensor.gradients import clip_norm, flat_gradient, flatten, unflatten
-from baselines._tensor.layers import ChannelBias, Standardize, orthogonal_dense
+from baselines._tensor.layers import BatchRenormalization, ChannelBias, Standardize, orthogonal_dense
 from baselines._tensor.numpy_network import Mirror, twin_of
 from baselines._tensor.parts import all_layers, variables_of, weights_of
 from baselines._tensor.recurrent import LstmCell, Recurrent
@@ -81,3 +82,4 @@ from baselines.kit.replay import ObsLayout, Replay, Transitions
 from baselines.kit.rollouts import Rollout, RolloutCollector, estimate_advantages, merge_time_and_env
 from baselines.kit.run import Run, current_run, progress_keys
 from baselines.kit.sequences import SequenceReplay, Sequences, SequenceShape
+from baselines.kit.temperature import Temperature

@@ -75,8 +75,8 @@ class Model:
         with float32_layers():
             self.agent: Any = algorithm.agent(spec, network, **settings, **unsaved or {})
         self.policy: Any = getattr(self.agent, "policy", None)
-        if network.critic_keys and not network.has_critic:
-            raise UsageError(f"{self.algorithm} has no critic apart from its policy. Leave out critic_keys.")
+        for name in () if network.has_critic else network.critic_options:
+            raise UsageError(f"{self.algorithm} has no critic apart from its policy. Leave out {name}.")
         shaping = {name: settings[name] for name in getattr(self.agent, "shaping", ()) if name in settings}
         description = json.loads(json.dumps(network.description | shaping | getattr(self.policy, "description", {})))
         options = (description["policy"] or {}).get("options", {})

@@ -17,6 +17,7 @@ from baselines._tensor.backend import keras, prepare_runtime, tf
 from baselines._tensor.building import surroundings
 from baselines._tensor.parts import variable_of, variables_of, weights_of
 from baselines._tensor.recurrent import Recurrent
+from baselines._tensor.rewiring import Insertion, around_dense_layers
 from baselines._tensor.weight_budget import expect_copies
 
 ValueNetwork: TypeAlias = str | Callable[..., Any] | tuple | list | None
@@ -54,6 +55,17 @@ class Network:
     def name(self) -> str | None:
         """That of a registered network."""
         return self._choice.description and self._choice.description["name"]
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """Those of a registered network that the user, the preset or `set_defaults` gave."""
+        return dict(self._options if isinstance(self._given, str) else getattr(self._given, "_origin", ((), {}))[1])
+
+    @property
+    def critic_options(self) -> list[str]:
+        """The names of the options that are set, and that only a critic has a use for."""
+        options = self.options | {"critic_keys": self.critic_keys}
+        return [name for name in ("critic_keys", "critic_hidden", "critic_blocks") if options.get(name)]
 
     @property
     def description(self) -> State:
@@ -136,6 +148,7 @@ class Network:
             parts,
             as_copy=bool(self._torsos or self._taken),
             action_size=action_size,
+            for_critic=for_critic,
             keys=None if shape else spec.keys,
             visible=None if for_critic or action_size or not self.critic_keys else self._visible(spec),
         )
@@ -155,23 +168,66 @@ class Network:
         self.has_critic |= for_critic or bool(action_size)
         return torso
 
-    def with_head(self, spec: EnvSpec, head: Any, **options: Any) -> Any:
-        """A new torso and then the Keras layer `head`, as one model. `options` are those of `torso`."""
+    def with_head(
+        self,
+        spec: EnvSpec,
+        head: Any,
+        *,
+        before_dense: Insertion | None = None,
+        after_dense: Insertion | None = None,
+        **options: Any,
+    ) -> Any:
+        """A new torso and then the Keras layer `head`, as one model. `options` are those of `torso`.
+
+        `before_dense` is a function that applies new Keras layers to the input of each dense layer, and of the head.
+        `after_dense` does so for the output of each hidden one.
+        """
         torso = self.torso(spec, **options)
+        if before_dense or after_dense:
+            torso = around_dense_layers(torso, before_dense, after_dense)
+        if before_dense:
+            torso = keras.Model(torso.input, before_dense(torso.output))
         return keras.Sequential([keras.Input(torso.input_shape[1:], dtype="float32"), torso, head])
 
-    def actor(self, spec: EnvSpec, outputs_per_action: int = 1) -> Any:
+    def actor(self, spec: EnvSpec, outputs_per_action: int = 1, before_dense: Insertion | None = None) -> Any:
         """A new model with so many linear outputs for each dimension of a Box action."""
         expect_copies(4)  # it comes with critics and targets
-        return self.with_head(spec, keras.layers.Dense(outputs_per_action * unit_actions(spec).size))
+        head = keras.layers.Dense(outputs_per_action * unit_actions(spec).size)
+        return self.with_head(spec, head, before_dense=before_dense)
 
-    def critics(self, spec: EnvSpec, count: int, *, reads_normalizer: bool = True) -> "Critics":
-        """New models of the value of an observation and a Box action. `reads_normalizer` is whether rewards pass it."""
+    def critics(
+        self,
+        spec: EnvSpec,
+        count: int,
+        outputs: int = 1,
+        *,
+        dropout: float = 0,
+        layer_norm: bool = False,
+        before_dense: Insertion | None = None,
+        reads_normalizer: bool = True,
+    ) -> "Critics":
+        """New models of the value of an observation and a Box action.
+
+        Args:
+            spec: That of the env.
+            count: Critics.
+            outputs: Those of each, such as quantiles. Their mean is its value.
+            dropout: The rate of a dropout after each hidden dense layer.
+            layer_norm: Whether layer normalisation follows that.
+            before_dense: As for `with_head`.
+            reads_normalizer: Whether the rewards pass the env's normaliser.
+        """
+
+        def regularized(hidden: Any) -> Any:
+            hidden = keras.layers.Dropout(dropout)(hidden) if dropout else hidden
+            return keras.layers.LayerNormalization(epsilon=1e-6)(hidden) if layer_norm else hidden
+
         # Normalised rewards are small, and bootstrapping would keep a larger random start alive for long.
         scales_rewards = reads_normalizer and spec.normalizer is not None and spec.normalizer.ret_rms is not None
         start = keras.initializers.VarianceScaling(1e-4) if scales_rewards else "glorot_uniform"
-        heads = (keras.layers.Dense(1, kernel_initializer=start) for _ in range(count))
-        return Critics(self.with_head(spec, head, action_size=unit_actions(spec).size) for head in heads)
+        heads = (keras.layers.Dense(outputs, kernel_initializer=start) for _ in range(count))
+        layers = {"before_dense": before_dense, "after_dense": regularized if dropout or layer_norm else None}
+        return Critics(self.with_head(spec, head, action_size=unit_actions(spec).size, **layers) for head in heads)
 
     def _visible(self, spec: EnvSpec) -> np.ndarray:
         keys, visible = spec.keys, np.ones(spec.observations.shape, np.float32)
@@ -196,8 +252,12 @@ class Critics(list[Any]):
 
     def __call__(self, obs: tf.Tensor, actions: tf.Tensor, training: bool = False) -> tf.Tensor:
         """Their values, [critic, row]."""
+        return tf.reduce_mean(self.outputs(obs, actions, training), axis=2)
+
+    def outputs(self, obs: tf.Tensor, actions: tf.Tensor, training: bool = False) -> tf.Tensor:
+        """[critic, row, output]."""
         rows = with_actions(obs, actions)
-        return tf.stack([critic(rows, training=training)[:, 0] for critic in self])
+        return tf.stack([critic(rows, training=training) for critic in self])
 
 
 def with_actions(obs: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:

@@ -1,7 +1,7 @@
 """Optimisers, whose gradients are averaged over the ranks of the run."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from baselines._storage.state_file import State, shapes_in
@@ -37,7 +37,7 @@ class Optimizer:
 
     The layers' regularisers, constraints and batch statistics apply, as do the `add_loss` terms of their latest
     call. `rule` is a Keras optimiser, whose rate is then the `lr` of each step. The user's `optimizer=` takes its
-    place, unless the parts are bare variables.
+    place, and the user's `weight_decay` applies, unless the parts are bare variables.
     """
 
     def __init__(self, *parts: Any, rule: Any, max_grad_norm: float | None = None) -> None:
@@ -45,6 +45,7 @@ class Optimizer:
         self.variables, self.max_grad_norm = variables_of(*parts), max_grad_norm
         self.mean_over_ranks = around.mean_over_ranks
         self._parts = parts
+        self._weight_decay = around.weight_decay if outer_layers(*parts) else 0
         self._foreign_state: State | None = None
         self._statistics = [w.value for x in batch_norms(*parts) for w in (x.moving_mean, x.moving_variance)]
         if around.optimizer is not None and outer_layers(*parts):
@@ -69,6 +70,8 @@ class Optimizer:
     def apply(self, gradient: tf.Tensor, lr: Any) -> None:
         """One step along a gradient that all ranks share, clipped to `max_grad_norm`."""
         self._foreign_state = None
+        for variable in self.variables if self._weight_decay else ():
+            variable.assign_sub(tf.cast(lr * self._weight_decay, variable.dtype) * variable)
         self._rule.apply(clip_norm(gradient, self.max_grad_norm), lr)
         constrain(*self._parts)
         if self._statistics and self.mean_over_ranks.communicator.size > 1:
@@ -104,6 +107,17 @@ class Adam(Optimizer):
     def steps(self) -> tf.Variable:
         """How many it has taken."""
         return self._rule.steps
+
+    def every(self, period: int, update: Callable[[], Metrics]) -> Metrics:
+        """Call `update` if the coming step is a multiple of `period`. It gives the metrics only if all steps are."""
+        if period == 1:
+            return update()
+
+        def quietly() -> None:
+            update()
+
+        tf.cond(tf.equal((self.steps + 1) % period, 0), quietly, lambda: None)
+        return {}
 
 
 class RAdam(Optimizer):

@@ -34,6 +34,10 @@ MEANINGS = {
     "nsteps": "Steps of each env between updates.",
     "vf_coef": "Weight of the value loss.",
     "ent_coef": "Weight of the entropy bonus.",
+    "target_entropy": "What a learned temperature steers the entropy to. By default minus the action's size.",
+    "initial_ent_coef": "Where a learned temperature starts. A loaded model keeps its own, unless this changes.",
+    "policy_delay": "Gradient steps of the critics for each one of the actor.",
+    "num_critics": "Critics in the ensemble.",
     "tau": "The share of the way that the targets move when they are updated.",
     "batch_size": "Transitions in a gradient step, on each rank.",
     "buffer_size": "Transitions in the replay, on each rank.",
@@ -140,18 +144,23 @@ def model_of(
         return Model(definition, spec, network, settings, unsaved)
 
 
-def variant(name: str, of: Callable[..., Model], agent: type) -> Callable[..., Model]:
+def variant(name: str, of: Callable[..., Model], agent: type, presets: Any = None) -> Callable[..., Model]:
     """Registers the `learn()` of another algorithm, with its loop and presets, under a new name and with this agent.
 
-    The keywords of `agent` that the other's agent lacks become options, which its docstring describes.
+    The keywords of `agent` that the other's agent lacks become options, which its docstring describes. That
+    docstring's start becomes the new `learn`'s. `presets` take the place of the other's.
     """
     original, body = vars(of)["_definition"], inspect.unwrap(of)
     added = {key: x for key, x in options_of(agent).items() if key not in options_of(original.agent)}
-    changes = {"options": {**original.options, **added}, "agent_options": (*original.agent_options, *added)}
-    return _registered(dataclasses.replace(original, name=name, agent=agent, module=agent.__module__, **changes), body)
+    changes: dict[str, Any] = {
+        "options": {**original.options, **added},
+        "agent_options": (*original.agent_options, *added),
+    }
+    changes |= {"name": name, "agent": agent, "module": agent.__module__, "presets": presets or original.presets}
+    return _registered(dataclasses.replace(original, **changes), body, agent.__doc__ and inspect.getdoc(agent))
 
 
-def _registered(definition: Algorithm, body: Callable[P, Any]) -> Callable[P, Model]:
+def _registered(definition: Algorithm, body: Callable[P, Any], doc: str | None = None) -> Callable[P, Model]:
     if not re.fullmatch(r"[A-Za-z]\w*", definition.name):
         raise UsageError(f"An algorithm can't be named {definition.name!r}. Use letters, digits and underscores.")
     signature = inspect.signature(body)
@@ -170,7 +179,7 @@ def _registered(definition: Algorithm, body: Callable[P, Any]) -> Callable[P, Mo
     options = own | {key: option for key, option in (SHARED_OPTIONS | RUN_OPTIONS).items() if key not in own}
     added = {key: option for key, option in options.items() if key not in signature.parameters}
     vars(learn).update(__signature__=_with_keywords(signature, added), _definition=definition)
-    learn.__doc__ = _docstring(body, options)
+    learn.__doc__ = _docstring(doc or inspect.getdoc(body) or "", options)
     register(definition, learn)
     return cast(Callable[P, Model], learn)
 
@@ -201,8 +210,8 @@ def _with_keywords(signature: inspect.Signature, options: dict[str, Option]) -> 
     return signature.replace(parameters=parameters)
 
 
-def _docstring(body: Callable[..., Any], options: dict[str, Option]) -> str:
-    before, _, after = (inspect.getdoc(body) or "").partition("Args:\n")
+def _docstring(doc: str, options: dict[str, Option]) -> str:
+    before, _, after = doc.partition("Args:\n")
     meanings = {name: option.meaning for name, option in options.items()}
     meanings["network_kwargs"] = "Options of the named network, such as num_hidden."
     indents: dict[str, Any] = {"initial_indent": " " * 4, "subsequent_indent": " " * 8}

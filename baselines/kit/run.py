@@ -459,4 +459,8 @@ class Run:
             self.compare_by("optimizer_sets_rate", sets_rate)
         if sets_rate and self.given.get("lrschedule", "constant") != "constant":
             raise UsageError("lrschedule scales lr, and the optimiser has its own rate. Give lr too, or leave it out.")
-        return Surroundings(self._setup.algorithm.name, ranks, keras_optimizer(chosen), sets_rate, self._restarts)
+        decay = self.arguments["weight_decay"] or 0
+        if decay and not isinstance(chosen, str | None):
+            raise UsageError("weight_decay doesn't reach an optimiser object. Set the optimiser's own weight_decay.")
+        optimizer = keras_optimizer(chosen, decays_elsewhere=self.arguments["weight_decay"] is not None)
+        return Surroundings(self._setup.algorithm.name, ranks, optimizer, sets_rate, self._restarts, decay)

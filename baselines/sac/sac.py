@@ -29,6 +29,11 @@ def learn(
     ent_coef: kit.NonNegative | None = None,
     target_entropy: float | None = None,
     initial_ent_coef: kit.Positive = 1.0,
+    policy_delay: kit.Count = 1,
+    num_critics: kit.Count = 2,
+    critic_dropout: kit.BelowOne = 0.0,
+    critic_layer_norm: bool = False,
+    use_sde: bool = False,
     log_interval: kit.Count = 1000,
     critic_keys: Sequence[str] = (),
     **network_kwargs: Any,
@@ -40,14 +45,22 @@ def learn(
     Args:
         learning_starts: Steps with uniformly random actions, before the first gradient step.
         ent_coef: A fixed temperature, the weight of the entropy. By default it is learned.
-        target_entropy: What a learned temperature steers the entropy to. By default minus the action's size.
-        initial_ent_coef: Where a learned temperature starts. A loaded model keeps its own, unless this changes.
+        critic_dropout: The rate of a dropout after each hidden dense layer of the critics.
+        critic_layer_norm: Whether layer normalisation follows each of those layers.
     """
-    if None not in (ent_coef, target_entropy):
-        raise kit.UsageError("target_entropy steers a learned temperature, and ent_coef fixes it. Leave one out.")
     run = kit.current_run()
     current_lr = run.schedule("lr", lr)
-    agent = run.build(tau=tau, ent_coef=ent_coef, target_entropy=target_entropy, initial_ent_coef=initial_ent_coef)
+    agent = run.build(
+        tau=tau,
+        ent_coef=ent_coef,
+        target_entropy=target_entropy,
+        initial_ent_coef=initial_ent_coef,
+        policy_delay=policy_delay,
+        num_critics=num_critics,
+        critic_dropout=critic_dropout,
+        critic_layer_norm=critic_layer_norm,
+        use_sde=use_sde,
+    )
     collector, replay = run.collector(), run.replay(buffer_size)
     pace = kit.Pace(run, replay, train_freq, gradient_steps, learning_starts)
     update = run.compile_steps(agent.update)
@@ -57,10 +70,7 @@ def learn(
             agent.policy.actions.uniform(run.rng, len(obs)) if pace.acts_at_random else agent.policy.act(obs, run.rng)
         )
 
-    def restart_temperature() -> None:
-        agent.log_temperature.assign(np.log(initial_ent_coef, dtype=np.float32))
-
-    begin = restart_temperature if run.changed_from_model("initial_ent_coef") else None
+    begin = agent.temperature.reset if run.changed_from_model("initial_ent_coef") else None
     for _ in run.updates(pace.steps, log_interval=log_interval, before_first=begin):
         replay.extend(collector.steps(explore, pace.vector_steps))
         run.record()

@@ -1,0 +1,38 @@
+"""The presets: for each family of envs, the keywords of `learn` that a call may leave out."""
+
+from typing import Any
+
+from baselines.kit import normalized_unless_known
+from baselines.sac.defaults import scales_rewards  # noqa: F401
+
+__all__ = ["classic_control", "mujoco", "other", "other_large"]
+
+ENV_PRESETS = normalized_unless_known()
+
+# What `baselines tune` searches.
+SEARCH_SPACE: dict[str, Any] = {
+    "lr": {"low": 1e-4, "high": 5e-3, "log": True},
+    "gamma": [0.9, 0.95, 0.98, 0.99, 0.995, 0.999],
+    "n_step": [1, 3, 5],
+    "batch_size": [64, 128, 256],
+    "policy_delay": [1, 2, 3],
+    "num_hidden": [64, 128, 256],
+    "initial_ent_coef": {"low": 0.01, "high": 1.0, "log": True},
+}
+
+
+def classic_control() -> dict[str, Any]:
+    return {"num_hidden": 64, "batch_size": 128, "lr": 3e-3, "gamma": 0.98, "learning_starts": 1000, "policy_delay": 2}
+
+
+def mujoco() -> dict[str, Any]:
+    return {"num_hidden": 256}
+
+
+def other() -> dict[str, Any]:
+    """For envs of no known family."""
+    return {**classic_control(), "gamma": 0.99, "initial_ent_coef": 0.03}
+
+
+def other_large() -> dict[str, Any]:
+    return {**mujoco(), "initial_ent_coef": 0.03}

@@ -1,0 +1,5 @@
+"""Truncated quantile critics."""
+
+from .tqc import learn
+
+__all__ = ["learn"]
