@@ -81,5 +81,6 @@ from baselines.kit.registration import algorithm, model_of, variant
 from baselines.kit.replay import ObsLayout, Replay, Transitions
 from baselines.kit.rollouts import Rollout, RolloutCollector, estimate_advantages, merge_time_and_env
 from baselines.kit.run import Run, current_run, progress_keys
+from baselines.kit.sde import HeldNoise, SdeHead, SquashedSdePolicy
 from baselines.kit.sequences import SequenceReplay, Sequences, SequenceShape
 from baselines.kit.temperature import Temperature

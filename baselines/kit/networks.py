@@ -189,10 +189,12 @@ class Network:
             torso = keras.Model(torso.input, before_dense(torso.output))
         return keras.Sequential([keras.Input(torso.input_shape[1:], dtype="float32"), torso, head])
 
-    def actor(self, spec: EnvSpec, outputs_per_action: int = 1, before_dense: Insertion | None = None) -> Any:
-        """A new model with so many linear outputs for each dimension of a Box action."""
+    def actor(
+        self, spec: EnvSpec, outputs_per_action: int = 1, before_dense: Insertion | None = None, head: Any = None
+    ) -> Any:
+        """A new model with so many linear outputs for each dimension of a Box action, or with another `head`."""
         expect_copies(4)  # it comes with critics and targets
-        head = keras.layers.Dense(outputs_per_action * unit_actions(spec).size)
+        head = head or keras.layers.Dense(outputs_per_action * unit_actions(spec).size)
         return self.with_head(spec, head, before_dense=before_dense)
 
     def critics(

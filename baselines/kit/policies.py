@@ -168,9 +168,10 @@ class SquashedGaussianPolicy(TanhPolicy):
         return np.tanh(mean + self._std(outputs) * rng.standard_normal(mean.shape, np.float32))
 
     def inspect(self, obs: np.ndarray, samples: Any, state: Any, mask: Any) -> dict[str, Any]:
-        outputs, inside = self.graph_outputs(obs), np.float32(1 - 1e-6)
+        outputs, inside = self.graph_outputs(obs)[:, : 2 * self.actions.size], np.float32(1 - 1e-6)
         log_prob = None if samples is None else squashed_log_prob(outputs, samples.clip(-inside, inside)).numpy()
         return super().inspect(obs, samples, state, mask) | {"std": self._std(outputs), "log_prob": log_prob}
 
     def _std(self, outputs: np.ndarray) -> np.ndarray:
-        return np.exp(np.minimum(np.maximum(outputs[:, self.actions.size :], LOG_STD_RANGE[0]), LOG_STD_RANGE[1]))
+        log_std = outputs[:, self.actions.size : 2 * self.actions.size]
+        return np.exp(np.minimum(np.maximum(log_std, LOG_STD_RANGE[0]), LOG_STD_RANGE[1]))

@@ -24,12 +24,14 @@ class Agent:
         use_sde: bool = False,
     ) -> None:
         network.set_defaults("mlp", num_hidden=256, activation="relu")
-        self.actor = network.actor(spec, outputs_per_action=2)
+        self.actor = network.actor(spec, 2, head=kit.SdeHead(kit.unit_actions(spec).size) if use_sde else None)
         self.critics, self.target_critics = (
             network.critics(spec, num_critics, dropout=critic_dropout, layer_norm=critic_layer_norm) for _ in range(2)
         )
         kit.polyak(self.target_critics, self.critics)
-        self.policy = kit.SquashedGaussianPolicy(spec, self.actor, critics=self.critics)
+        self.policy = (kit.SquashedSdePolicy if use_sde else kit.SquashedGaussianPolicy)(
+            spec, self.actor, critics=self.critics
+        )
         self.temperature = kit.Temperature(self.policy.actions.size, ent_coef, target_entropy, initial_ent_coef)
         self.log_temperature = self.temperature.log  # its name in a model's file
         self.actor_optimizer, self.critic_optimizer = kit.Adam(self.actor), kit.Adam(self.critics)

@@ -34,6 +34,7 @@ def learn(
     critic_dropout: kit.BelowOne = 0.0,
     critic_layer_norm: bool = False,
     use_sde: bool = False,
+    sde_sample_freq: kit.Count = 32,
     log_interval: kit.Count = 1000,
     critic_keys: Sequence[str] = (),
     **network_kwargs: Any,
@@ -47,8 +48,12 @@ def learn(
         ent_coef: A fixed temperature, the weight of the entropy. By default it is learned.
         critic_dropout: The rate of a dropout after each hidden dense layer of the critics.
         critic_layer_norm: Whether layer normalisation follows each of those layers.
+        use_sde: Whether to explore by gSDE: noise that is a function of the state, and stays so for a while.
+        sde_sample_freq: Steps of each env between draws of that function.
     """
     run = kit.current_run()
+    if not use_sde:
+        run.refuse(["sde_sample_freq"], "applies only to gSDE. Set use_sde too, or leave it out.")
     current_lr = run.schedule("lr", lr)
     agent = run.build(
         tau=tau,
@@ -64,11 +69,12 @@ def learn(
     collector, replay = run.collector(), run.replay(buffer_size)
     pace = kit.Pace(run, replay, train_freq, gradient_steps, learning_starts)
     update = run.compile_steps(agent.update)
+    held = run.track("noise", kit.HeldNoise(agent.policy, run.rng, sde_sample_freq)) if use_sde else None
 
     def explore(obs: np.ndarray) -> np.ndarray:
-        return (
-            agent.policy.actions.uniform(run.rng, len(obs)) if pace.acts_at_random else agent.policy.act(obs, run.rng)
-        )
+        if pace.acts_at_random:
+            return agent.policy.actions.uniform(run.rng, len(obs))
+        return held.act(obs) if held else agent.policy.act(obs, run.rng)
 
     begin = agent.temperature.reset if run.changed_from_model("initial_ent_coef") else None
     for _ in run.updates(pace.steps, log_interval=log_interval, before_first=begin):
