@@ -21,6 +21,17 @@ KEYS = ("observation", "achieved_goal", "desired_goal")
 _CHECKED_ROWS = 8
 
 
+def goal_space_in(space: spaces.Dict) -> Any:
+    achieved, desired = space["achieved_goal"], space["desired_goal"]
+    are_arrays = all(isinstance(goal, spaces.Box | spaces.MultiBinary) for goal in (achieved, desired))
+    if not are_arrays or achieved.shape != desired.shape:
+        raise UsageError(
+            f"achieved_goal and desired_goal have to be Box or MultiBinary spaces of one shape, and they are "
+            f"{layout(achieved)} and {layout(desired)}. Wrap the env so that they are."
+        )
+    return achieved
+
+
 class GoalLayout:
     """Where the three parts are in an encoded observation. Any further keys of the Dict are not used."""
 
@@ -30,13 +41,7 @@ class GoalLayout:
                 f"This algorithm needs a goal env, whose observations are a Dict of {', '.join(KEYS)}, and this env "
                 f"has {layout(space)}. Don't flatten it (flatten_dict_observations=False), or use ddpg, td3 or sac."
             )
-        achieved, desired = space["achieved_goal"], space["desired_goal"]
-        are_arrays = all(isinstance(goal, spaces.Box | spaces.MultiBinary) for goal in (achieved, desired))
-        if not are_arrays or achieved.shape != desired.shape:
-            raise UsageError(
-                f"achieved_goal and desired_goal have to be Box or MultiBinary spaces of one shape, and they are "
-                f"{layout(achieved)} and {layout(desired)}. Wrap the env so that they are."
-            )
+        goal_space_in(space)
         parts = [(key, leaf) for key, part in space.items() for (leaf,) in leaves(part)]
         parts.sort(key=lambda part: not is_image(part[1]))  # as `ObservationEncoder` does
         owners = np.repeat([key for key, _ in parts], [spaces.flatdim(leaf) for _, leaf in parts])
@@ -55,23 +60,17 @@ class GoalLayout:
         return [part.reshape(len(part), -1).astype(np.float32) for part in encoded]
 
 
-class GoalEnv:
+class GoalJudge:
     """The judge of goals, which asks the first env of `venv`, wherever that lives. Goals are flat rows."""
 
-    def __init__(self, venv: VecEnv) -> None:
-        self.layout = GoalLayout(venv.observation_space)
-        if find_normalizer(venv) is not None:
-            raise UsageError(
-                "compute_reward needs the goals as the env gave them. Leave out VecNormalize, or on the command "
-                "line --normalize."
-            )
-        self._venv, self._goal_space = venv.unwrapped, venv.observation_space["achieved_goal"]
+    def __init__(self, venv: VecEnv, goal_space: Any, other_fix: str) -> None:
+        self._venv, self._goal_space = venv.unwrapped, goal_space
         if not self._has("compute_reward"):
             raise UsageError(
                 "Other goals are judged by the env's compute_reward(achieved_goal, desired_goal, info), and this "
-                "env has none. Add that method, or use ddpg, td3 or sac."
+                f"env has none. Add that method, or {other_fix}."
             )
-        self.judges_termination = self._has("compute_terminated")
+        self.judges_termination = self._has("compute_terminated", np.zeros(goal_space.shape, goal_space.dtype))
         recipe = self._venv._recipe()
         self._reward_scale = recipe.reward_scale if recipe else 1
 
@@ -89,14 +88,14 @@ class GoalEnv:
         """What compute_terminated gives for each row, if it `judges_termination`."""
         return self._ask("compute_terminated", achieved, desired, infos) != 0
 
-    def _has(self, name: str) -> bool:
+    def _has(self, name: str, goal: np.ndarray | None = None) -> bool:
+        """With a `goal`, the method is also tried."""
+        if self._gives_access:
+            return self._venv._apply(functools.partial(_has_method, name, goal), [0])[0]
         try:
-            return self._venv._apply(functools.partial(_has_attribute, name), [0])[0]
-        except NotImplementedError:
-            try:
-                return bool(self._venv.get_attr(name))
-            except (AttributeError, NotImplementedError):
-                return False
+            return _is_defined(self._venv.get_attr(name)[0], goal)
+        except (AttributeError, NotImplementedError):
+            return False
 
     def _ask(self, name: str, achieved: np.ndarray, desired: np.ndarray, infos: Infos) -> np.ndarray:
         space = self._goal_space
@@ -115,13 +114,38 @@ class GoalEnv:
             return False
 
 
-def _has_attribute(name: str, env: Any) -> bool:
+class GoalEnv(GoalJudge):
+    """A judge and the `layout`, for an env that gives its Dict as it is."""
+
+    def __init__(self, venv: VecEnv) -> None:
+        self.layout = GoalLayout(venv.observation_space)
+        if find_normalizer(venv) is not None:
+            raise UsageError(
+                "compute_reward needs the goals as the env gave them. Leave out VecNormalize, or on the command "
+                "line --normalize."
+            )
+        super().__init__(venv, venv.observation_space["achieved_goal"], "use ddpg, td3 or sac")
+
+
+def _has_method(name: str, goal: np.ndarray | None, env: Any) -> bool:
     try:
-        value = _attributes.read(name, env)
+        return _is_defined(_attributes.read(name, env), goal)
     except AttributeError:
         return False
-    # gymnasium-robotics' GoalEnv declares methods that a subclass may leave undefined.
-    return value is not None and not getattr(value, "__isabstractmethod__", False)
+
+
+def _is_defined(method: Any, goal: np.ndarray | None) -> bool:
+    """A base class, such as gymnasium-robotics' GoalEnv, may declare methods that a subclass leaves undefined."""
+    if method is None or getattr(method, "__isabstractmethod__", False):
+        return False
+    if goal is None:
+        return True
+    try:
+        with np.errstate(all="ignore"):
+            method(goal, goal, {})
+    except Exception as error:  # any other comes from the made-up arguments, or comes up again
+        return not isinstance(error, NotImplementedError)
+    return True
 
 
 def _ask_env(name: str, achieved: np.ndarray, desired: np.ndarray, infos: Infos, env: Any) -> np.ndarray:
@@ -164,6 +188,8 @@ def for_each_row(
             return together
     try:
         return one_by_one(slice(None))
+    except NotImplementedError as error:
+        raise UsageError(f"Other goals are judged by the env's {name}, which is not implemented. Write it.") from error
     except KeyError as error:
         raise UsageError(
             f"{name} asked for the key {error}, and that step's infos hold {', '.join(map(str, infos)) or 'nothing'}. "

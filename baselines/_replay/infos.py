@@ -31,9 +31,9 @@ class InfoStore:
         for slot, info in zip(self._table.newest_slots(len(infos)), infos, strict=True):
             self._forms[slot] = form_of(info, functools.partial(self._store_number, slot))
 
-    def at(self, slots: np.ndarray, rows: Mapping[str, np.ndarray]) -> Infos:
-        """`rows` are the table's columns at these slots."""
-        return infos_from(self._forms[slots], _numbers_in(rows))
+    def at(self, slots: np.ndarray) -> Infos:
+        numbers = {name: column.take(slots, axis=0) for name, column in _numbers_in(self._table.columns).items()}
+        return infos_from(self._forms[slots], numbers)
 
     @staticmethod
     def of_one(info: Mapping[Any, Any]) -> Infos:
@@ -52,11 +52,25 @@ class InfoStore:
             self._make_room_for(name, rows[0] if len(rows) else table[name][0])
         table.set_state(state["table"])
         if "forms" in state:
-            forms = np.array(state["forms"].tobytes().decode().split("\n"), object)
-            self._forms[: len(table)] = forms[state["form_ids"]]
+            self._forms[: len(table)] = _forms_in(state, state["forms"].tobytes().decode())
         else:  # every step of such a checkpoint has all the columns
             numbers = {name: column[0] for name, column in _numbers_in(table.columns).items()}
             self._forms[:] = form_of(numbers, lambda name, value: True)
+
+    def take_over(self, states: Sequence[State], sources: np.ndarray, slots: np.ndarray) -> None:
+        """Fill a table that holds nothing but infos. Row n is that in `slots[n]` of `states[sources[n]]`."""
+        table = self._table
+        table.added = len(slots)
+        for source in np.unique(sources).tolist():
+            state, rows = states[source], np.flatnonzero(sources == source)
+            text = state["forms"].tobytes().decode()
+            for name, column in _numbers_in(state["table"]["columns"]).items():
+                while table.columns.get(_PREFIX + name, column).shape[1:] != column.shape[1:]:
+                    taken, name = name, f"{name}#{source}"  # another source has that name for another shape
+                    text = text.replace(json.dumps(["column", taken]), json.dumps(["column", name]))
+                self._make_room_for(_PREFIX + name, column[0])
+                table[_PREFIX + name][rows] = column[slots[rows]]
+            self._forms[rows] = _forms_in(state, text)[slots[rows]]
 
     def _store_number(self, slot: int, name: str, value: np.ndarray) -> bool:
         self._make_room_for(_PREFIX + name, value)
@@ -72,6 +86,10 @@ class InfoStore:
             table.columns[name] = np.zeros((table.capacity, *value.shape), value.dtype)
         elif value.dtype != table[name].dtype and not np.can_cast(value.dtype, table[name].dtype):
             table.columns[name] = table[name].astype(np.result_type(value.dtype, table[name].dtype))
+
+
+def _forms_in(state: State, text: str) -> np.ndarray:
+    return np.array(text.split("\n"), object)[state["form_ids"]]
 
 
 def _numbers_in(columns: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -23,6 +23,21 @@ class Scales:
     def reward_factor(self) -> float:
         return self._normalizer._reward_factor()
 
+    def observe(self, inputs: np.ndarray) -> None:
+        """Let the statistics take in raw observations that networks will see, but that the env didn't give."""
+        if self._is_training:
+            for columns, rms in zip(self._columns, self._normalizer._observation_statistics(), strict=False):
+                rms.update(inputs[:, columns].reshape(len(inputs), *rms.mean.shape))
+
+    def expect_rewards(self, rewards: np.ndarray) -> None:
+        """The same for rewards. While the env has paid nothing, their factor would have no bound."""
+        if self._is_training:
+            self._normalizer._largest_reward = max(self._normalizer._largest_reward, float(np.abs(rewards).max()))
+
+    @property
+    def _is_training(self) -> bool:
+        return getattr(self._normalizer, "training", False)
+
     def standardize(self, inputs: np.ndarray) -> np.ndarray:
         """It may overwrite `inputs`, as may `undo`."""
         rows, bound = inputs.reshape(-1, math.prod(self._shape)), self._normalizer.clipob

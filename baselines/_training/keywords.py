@@ -102,13 +102,19 @@ def revived(values: Mapping[str, Any]) -> dict[str, Any]:
     return found
 
 
-def learn_preset(algorithm: Algorithm, family: str, spec: EnvSpec | None = None) -> dict[str, Any]:
-    """Where the family has none of its own, the spaces of `spec` may choose a variant of the preset other."""
+def learn_preset(
+    algorithm: Algorithm, family: str, spec: EnvSpec | None = None, hindsight: Any = None
+) -> dict[str, Any]:
+    """Where the family has none of its own, the spaces of `spec` may choose a variant of the preset other.
+
+    With `hindsight`, the preset with_hindsight goes on top.
+    """
     offered = getattr(algorithm.presets, "__all__", ())
     family = preset_family(family, offered)
     if family == "other" and spec is not None:
         family = next((name for name in _variants_for(spec) if name in offered), family)
-    return getattr(algorithm.presets, family, dict)()
+    changes = getattr(algorithm.presets, "with_hindsight", dict)() if hindsight else {}
+    return getattr(algorithm.presets, family, dict)() | changes
 
 
 def network_preset(network: Any) -> dict[str, Any]:

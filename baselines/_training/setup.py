@@ -239,7 +239,8 @@ class Setup:
     def _preset(self, family: str, spec: EnvSpec | None, network: Any) -> dict[str, Any]:
         """A resumed run keeps its own settings, since the presets may have changed since it began."""
         if not self._earlier or not isinstance(stored := self._earlier.get("arguments"), dict):
-            return keywords.learn_preset(self.algorithm, family, spec) if self._uses_preset else {}
+            hindsight = self.given.get("hindsight")
+            return keywords.learn_preset(self.algorithm, family, spec, hindsight) if self._uses_preset else {}
         is_same = isinstance(network, str) and network == stored.get("network")
         of_network = stored.get("network_kwargs")
         values = keywords.revived({**(of_network if isinstance(of_network, dict) else {}), **stored})

@@ -83,6 +83,8 @@ def learn(
     dueling: bool = True,
     layer_norm: bool = False,
     n_step: kit.Count = 1,
+    hindsight: kit.Hindsight = None,
+    replay_k: kit.NonNegative = 4,
     gradient_steps: kit.Count = 1,
     noisy_sigma: kit.Positive | None = None,
     exploration_spread: kit.NonNegative | None = None,
@@ -126,7 +128,8 @@ def learn(
     agent = run.build(
         hiddens=list(hiddens), dueling=dueling, layer_norm=layer_norm, noisy_sigma=noisy_sigma, unsaved={"huber": huber}
     )
-    replay = run.replay(buffer_size, alpha=prioritized_replay_alpha if prioritized_replay else None)
+    alpha = prioritized_replay_alpha if prioritized_replay else None
+    replay = run.replay(buffer_size, alpha=alpha, hindsight=hindsight, replay_k=replay_k)
     powers = kit.rate_powers(exploration_spread or 0, run.env.num_envs, ranks)
     explorer = run.collector(Explorer, policy=agent.policy, rng=run.rng, powers=powers, param_noise=param_noise)
     best = run.track("best", BestModel(run, file_in(checkpoint_path)), shared=True)

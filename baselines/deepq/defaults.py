@@ -4,7 +4,7 @@ from typing import Any
 
 from baselines.kit import Formula, normalized_unless_known
 
-__all__ = ["atari", "classic_control", "other", "other_large", "other_states", "retro", "toy_text"]
+__all__ = ["atari", "classic_control", "other", "other_large", "other_states", "retro", "toy_text", "with_hindsight"]
 
 ENV_PRESETS = normalized_unless_known(classic_control={"num_env": 4, "normalize": True}, toy_text={"num_env": 4})
 
@@ -74,3 +74,8 @@ def other_large() -> dict[str, Any]:
 
 def other_states() -> dict[str, Any]:
     return {**toy_text(), "gamma": 0.99}
+
+
+def with_hindsight() -> dict[str, Any]:
+    """On top of the family's."""
+    return {"n_step": 1, "gamma": 0.95, "batch_size": 128, "hiddens": [128], "num_hidden": 128, "num_layers": 1}

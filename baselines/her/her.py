@@ -9,7 +9,7 @@ from . import defaults
 from .agent import Agent
 from .files import PolicyFolder, write_params
 from .params import merge_keywords, settle
-from .replay import DemonstrationReplay, HindsightReplay, Strategy, mixed_batches
+from .replay import DemonstrationReplay, HindsightReplay, mixed_batches
 from .rollouts import GoalCollector, play_tests
 
 __all__ = ["learn"]
@@ -29,7 +29,7 @@ def learn(
     env: Any,
     total_timesteps: kit.Natural,
     eval_env: Any = None,
-    replay_strategy: Strategy | None = "future",
+    replay_strategy: kit.GoalStrategy | None = "future",
     policy_save_interval: kit.Natural = 5,
     clip_return: bool = True,
     demo_file: kit.PathLike | None = None,

@@ -7,14 +7,12 @@ import numpy as np
 
 from baselines import kit
 
-from .replay import Strategy, choose_goals
-
 __all__ = ["make_sample_her_transitions"]
 
 
 @kit.checked
 def make_sample_her_transitions(
-    replay_strategy: Strategy | None, replay_k: kit.NonNegative, reward_fun: Callable[..., Any]
+    replay_strategy: kit.GoalStrategy | None, replay_k: kit.NonNegative, reward_fun: Callable[..., Any]
 ) -> Callable[[Mapping[str, np.ndarray], int], dict[str, np.ndarray]]:
     """A function from a batch of episodes and a size to that many transitions. It draws from `np.random`.
 
@@ -35,7 +33,7 @@ def make_sample_her_transitions(
         for name in ("o", "ag"):
             if name in rows and f"{name}_2" not in rows:
                 rows[f"{name}_2"] = episode_batch[name][episodes, steps + 1]
-        chosen, distances = choose_goals(rng, replay_strategy or "none", replay_k, steps, length - 1 - steps)
+        chosen, distances = kit.choose_goals(rng, replay_strategy or "none", replay_k, steps, length - 1 - steps)
         rows["g"][chosen] = episode_batch["ag"][episodes[chosen], steps[chosen] + distances + 1]
         info = {name.removeprefix("info_"): values for name, values in rows.items() if name.startswith("info_")}
         return rows | {"r": np.asarray(reward_fun(ag_2=rows["ag_2"], g=rows["g"], info=info))}

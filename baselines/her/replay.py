@@ -1,28 +1,11 @@
 """A replay of transitions that know their place in their episode, sampled with hindsight."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from baselines import kit
-
-Strategy: TypeAlias = Literal["future", "final", "episode", "none"]
-
-
-def choose_goals(
-    rng: np.random.Generator, strategy: Strategy, replay_k: float, before: np.ndarray, after: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Which transitions get a new goal, and for those, how many steps away the transition is that achieved it.
-
-    `before` and `after` count the other transitions of each one's episode. `replay_k` new goals come for each old one.
-    """
-    share = 0 if strategy == "none" else replay_k / (replay_k + 1)
-    is_relabelled = rng.random(len(after)) < share
-    before, after = before[is_relabelled], after[is_relabelled]
-    if strategy == "final":
-        return is_relabelled, after
-    return is_relabelled, rng.integers(-before if strategy == "episode" else 0, after, endpoint=True)
 
 
 class Sample(NamedTuple):
@@ -52,7 +35,7 @@ class HindsightReplay:
         capacity: int,
         num_envs: int,
         action_size: int,
-        strategy: Strategy,
+        strategy: kit.GoalStrategy,
         replay_k: float,
         observation: kit.Column | None = None,
     ) -> None:
@@ -72,42 +55,34 @@ class HindsightReplay:
             },
             "is_terminal": kit.Column((), bool),
             "ends_any_goal": kit.Column((), bool),
-            "place": kit.Column((), np.int64),
-            "length": kit.Column((), np.int64),  # 0 while the episode goes on
+            **kit.EpisodePlaces.COLUMNS,
         }
         capacity = max(capacity, num_envs)
         kit.check_room_for_replay(capacity, sum(column.row_bytes for column in columns.values()))
         self.table = kit.Table(capacity, columns)
         self._infos = kit.InfoStore(self.table)
-        self._places = np.zeros(num_envs, np.int64)
+        self._episodes = kit.EpisodePlaces(self.table, num_envs)
 
     def add(self, rows: Mapping[str, Any], infos: Sequence[Mapping[str, Any]], is_last: Any) -> None:
         """One step of each env. Without `ends_any_goal`, a terminal step is so only because its goal was reached."""
-        self.table.add(
-            self._num_envs, dict.fromkeys(self.table.columns, 0) | {**rows, "place": self._places, "length": 0}
-        )
+        self.table.add(self._num_envs, dict.fromkeys(self.table.columns, 0) | {**rows, **self._episodes.next_rows()})
         self._infos.add(infos)
-        self._places += 1
-        for index in np.flatnonzero(is_last).tolist():
-            self._end_episode(index)
+        self._episodes.advance(is_last)
 
     def begin(self, obs: Any = None) -> None:
         """Note that the envs were reset, so that the next step starts new episodes."""
-        for index in range(self._num_envs):
-            self._end_episode(index)
+        self._episodes.end_all()
 
     def sample(self, rng: np.random.Generator, size: int, newest: int | None = None) -> Sample:
         """Uniformly drawn transitions, of all or of the `newest`, with new goals and the rewards that follow."""
-        table, stride = self.table, self._num_envs
+        table = self.table
         ages = rng.integers(min(newest or len(table), len(table)), size=size)
         slots = (table.added - 1 - ages) % table.capacity
         rows = {name: column.take(slots, axis=0) for name, column in table.columns.items()}
-        before = np.minimum(rows["place"], (len(table) - 1 - ages) // stride)  # the start may be overwritten
-        after = np.where(rows["length"] > 0, rows["length"] - 1 - rows["place"], ages // stride)
-        is_relabelled, steps = choose_goals(rng, self._strategy, self._replay_k, before, after)
-        rows["g"][is_relabelled] = table["ag_2"][(slots[is_relabelled] + steps * stride) % table.capacity]
+        is_relabelled, sources = self._episodes.goal_slots(rng, self._strategy, self._replay_k, slots)
+        rows["g"][is_relabelled] = table["ag_2"][sources]
 
-        infos = self._infos.at(slots, rows)
+        infos = self._infos.at(slots)
         rows["r"] = self._env.rewards(rows["ag_2"], rows["g"], infos)
         if self._env.judges_termination:
             ends_this_goal = self._env.terminations(rows["ag_2"], rows["g"], infos)
@@ -117,24 +92,23 @@ class HindsightReplay:
         return Sample(*(rows[name] for name in Sample._fields))
 
     def get_state(self) -> kit.State:
-        return self._infos.get_state() | {"places": self._places.copy()}
+        return self._infos.get_state() | {"places": self._episodes.places.copy()}
 
     def set_state(self, state: kit.State) -> None:
         self._infos.set_state(state)
-        self._places = np.array(state["places"])
-
-    def _end_episode(self, index: int) -> None:
-        table, length = self.table, self._places[index]
-        ages = np.arange(self._num_envs - 1 - index, min(length * self._num_envs, len(table)), self._num_envs)
-        table["length"][(table.added - 1 - ages) % table.capacity] = length
-        self._places[index] = 0
+        self._episodes.places = np.array(state["places"])
 
 
 class DemonstrationReplay(HindsightReplay):
     """Stores row numbers in place of observations, which stay in the file's dtype until they are sampled."""
 
     def __init__(
-        self, examples: kit.Examples, env: kit.GoalEnv, actions: kit.UnitActions, strategy: Strategy, replay_k: float
+        self,
+        examples: kit.Examples,
+        env: kit.GoalEnv,
+        actions: kit.UnitActions,
+        strategy: kit.GoalStrategy,
+        replay_k: float,
     ) -> None:
         examples.require(["next_observations"], "her")
         super().__init__(env, len(examples), 1, actions.size, strategy, replay_k, observation=kit.Column((), np.int64))

@@ -28,6 +28,7 @@ from baselines._formulas import Formula
 from baselines._memory import check_memory, check_room_for_replay
 from baselines._mpi.communicator import Communicator
 from baselines._mpi.launcher import usable_cores
+from baselines._replay.episodes import EpisodePlaces, GoalStrategy, choose_goals
 from baselines._replay.infos import InfoStore
 from baselines._replay.priorities import Priorities
 from baselines._replay.table import Column, Table
@@ -52,6 +53,7 @@ from baselines.kit.atoms import Atoms, EndWatch, cross_entropy, end_masses, extr
 from baselines.kit.collector import Collector, Ending
 from baselines.kit.demonstrations import Examples, ExpertPath, read_examples
 from baselines.kit.distributional import ReturnDistribution, ReturnNetwork, ReturnPolicy, midpoints, quantile_losses
+from baselines.kit.hindsight import Hindsight, HindsightReplay
 from baselines.kit.losses import clipped_surrogate, squared_error, squashed_log_prob, squashed_sample, standardize
 from baselines.kit.model import Inspection, Model
 from baselines.kit.networks import (

@@ -68,6 +68,8 @@ class Collector:
         self.mask: Any = None
         self.starts = np.ones(env.num_envs, bool)
         self.infos: Sequence[dict[str, Any]] = ()
+        self.gives_infos = False
+        """Whether transitions have the column infos, and always an episode's true last observation."""
         self.count = 0
         """The steps of each env so far."""
         self._backlog = Backlog(env.num_envs) if env._resets_late else None
@@ -105,12 +107,14 @@ class Collector:
             next_obs, is_terminal = next_obs.copy(), np.array(is_terminal, bool)
             next_mask = None if next_mask is None else next_mask.copy()
         for ending in endings:
-            if ending.is_cut_short or "terminal_observation" in ending.info:
+            if ending.is_cut_short or self.gives_infos or "terminal_observation" in ending.info:
                 next_obs[ending.env_index] = self.last_obs(ending, ending.is_cut_short, is_raw=raw is not None)
             is_terminal[ending.env_index] = not ending.is_cut_short
             if next_mask is not None:
                 next_mask[ending.env_index] = last_mask(self.spec, self.env, ending.env_index, ending.info)
         step = {"obs": obs, "actions": samples, "rewards": rewards, "next_obs": next_obs, "next_mask": next_mask}
+        if self.gives_infos:
+            step["infos"] = list(self.infos)
         return self.in_line(step | {"is_terminal": is_terminal, "is_last": self.starts, **columns})
 
     def step(self, actions: Any) -> tuple[np.ndarray, Sequence[Ending]]:
@@ -153,6 +157,11 @@ class Collector:
             batch = self.raw.last_observations(ending.env_index) if is_raw and self.raw else self._stack([shown])
             last = self._encode(batch).reshape(self.obs.shape[1:])
         except (LookupError, ValueError) as error:
+            if self.gives_infos:
+                raise UsageError(
+                    "hindsight needs the goal that an episode's last step achieved, but its info has no "
+                    "terminal_observation that fits the observation space. Let your vector env provide it."
+                ) from error
             raise UsageError(
                 "An episode was cut short, but its info has no terminal_observation that fits the observation "
                 "space. Let your vector env or its wrappers provide it, or set bootstrap_time_limits to False."

@@ -45,6 +45,9 @@ MEANINGS = {
     "train_freq": "Env steps between updates.",
     "gradient_steps": "Gradient steps in an update.",
     "n_step": "Rewards in a target before it bootstraps.",
+    "hindsight": "On a goal env, replays steps as if the aim had been a goal that their episode achieved: at that step "
+    "or later (future, or true), at its last step (final) or at any (episode).",
+    "replay_k": "With hindsight, transitions with a new goal for each one that keeps its own.",
     "v_min": "The lowest atom. By default it follows the discounted returns.",
     "v_max": "The highest atom. By default it follows them too.",
     "num_atoms": "Evenly spaced returns from v_min to v_max, whose probabilities are learned.",

@@ -218,8 +218,8 @@ class Replay:
         are_raw = any(state.get("is_raw") for state in states)
         if any(x["columns"].keys() != self.table.columns.keys() for x in tables) or (are_raw and not self._scales):
             raise UsageError(
-                "That run's replay keeps its steps in another form, because its action masks or its normaliser "
-                "differ. Set those as they were, or leave out load_replay."
+                "That run's replay keeps its steps in another form, because its action masks, its normaliser or "
+                "its use of hindsight differ. Set those as they were, or leave out load_replay."
             )
         sizes = [len(table["columns"]["rewards"]) for table in tables]
         length = min(communicator.gather(min(sum(sizes), self.table.capacity) // self.num_envs))
@@ -241,7 +241,11 @@ class Replay:
             self.priorities.add(np.arange(len(rows)))
         if self._scales is not None and not are_raw:
             self._undo_scales(self._scales)
+        self._follow_take_over(states, sources, rows - np.cumsum([0, *sizes])[sources])
         return len(rows)
+
+    def _follow_take_over(self, states: Sequence[State], sources: np.ndarray, slots: np.ndarray) -> None:
+        """For what a subclass keeps besides the table, whose row n came from `slots[n]` of `states[sources[n]]`."""
 
     def _undo_scales(self, scales: Scales) -> None:
         self.table["rewards"][: len(self)] /= scales.reward_factor

@@ -37,6 +37,7 @@ from baselines._training.training_env import TrainingEnv
 from baselines._training.trial_env import TrialEnv
 from baselines.common.schedules import _of_remaining
 from baselines.kit.collector import Collector
+from baselines.kit.hindsight import Goals, Hindsight, HindsightReplay, check_one_step
 from baselines.kit.model import Model
 from baselines.kit.networks import Network
 from baselines.kit.replay import ObsLayout, Replay
@@ -96,7 +97,7 @@ class Run:
         self._summaries: dict[str, Any] = {}
         self._restarts: list[Callable[[], None]] = []
         self._metrics: dict[str, Any] = {}
-        self._is_logged = self._is_recorded = self._stops = False
+        self._is_logged = self._is_recorded = self._stops = self._needs_infos = False
         self._ending: Callable[[], None] | None = None
         self._trial_env: TrialEnv | None = None
 
@@ -212,6 +213,8 @@ class Run:
         buffer_size: int,
         *,
         alpha: float | None = None,
+        hindsight: Hindsight = None,
+        replay_k: float = 4,
         extras: Mapping[str, Column] | None = None,
         actions: Column | None = None,
         steps_per_unit: int = 1,
@@ -223,6 +226,8 @@ class Run:
         Args:
             buffer_size: Its capacity, in units of `steps_per_unit`.
             alpha: The exponent of its priorities, if it has any.
+            hindsight: Makes it a `HindsightReplay`, with this strategy.
+            replay_k: Its transitions with a new goal for each one that keeps its own.
             extras: Further columns.
             actions: Their column, unless they are Discrete or a Box.
             steps_per_unit: For an algorithm whose buffer_size counts something else than steps.
@@ -235,9 +240,18 @@ class Run:
         )
         if self.spec.masks_actions:
             extras = {"next_mask": Column((spaces.flatdim(space),), bool), **(extras or {})}
+        kind: Callable[..., Replay] = Replay
+        if hindsight:
+            check_one_step(self.arguments.get("n_step", 1))
+            goals, strategy = Goals(self.env, self.spec), "future" if hindsight is True else hindsight
+            kind = functools.partial(HindsightReplay, goals=goals, strategy=strategy, replay_k=replay_k, rng=self.rng)
+            extras, self._needs_infos = {**HindsightReplay.COLUMNS, **(extras or {})}, True
+            self.compare_by("hindsight", strategy)
+        elif "hindsight" in self.arguments:
+            self.refuse(["replay_k"], "counts the new goals of hindsight, which is off. Set that, or leave this out.")
         capacity = buffer_size * steps_per_unit if self.has_steps else 1
         check_room_for_replay(capacity, Replay.bytes_per_step(layout, actions, extras) + other_bytes, steps_per_unit)
-        replay = Replay(capacity, self.env.num_envs, layout, actions, extras, alpha, raw.scales if raw else None)
+        replay = kind(capacity, self.env.num_envs, layout, actions, extras, alpha, raw.scales if raw else None)
         return self.track("replay", replay) if is_tracked else replay
 
     def trial_env(self) -> TrialEnv:
@@ -338,6 +352,8 @@ class Run:
             if not isinstance(collector := self._state.own["collector"], Collector):
                 raise UsageError("info_keywords needs an algorithm whose collector is a kit.Collector. Leave it out.")
             collector._show_steps_to(self._state.infos.watch)
+        if self._needs_infos and self.steps_env:
+            self._state.own["collector"].gives_infos = True
         for restart in () if self._setup.restored else self._restarts:
             restart()
         supervisor.start(steps, observer)

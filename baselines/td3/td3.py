@@ -26,6 +26,8 @@ def learn(
     train_freq: kit.Count = 1,
     gradient_steps: kit.Count = 1,
     n_step: kit.Count = 1,
+    hindsight: kit.Hindsight = None,
+    replay_k: kit.NonNegative = 4,
     policy_delay: kit.Count = 2,
     action_noise: kit.NonNegative = 0.1,
     target_noise: kit.NonNegative = 0.2,
@@ -54,7 +56,7 @@ def learn(
         target_noise=target_noise,
         target_noise_clip=target_noise_clip,
     )
-    collector, replay = run.collector(), run.replay(buffer_size)
+    collector, replay = run.collector(), run.replay(buffer_size, hindsight=hindsight, replay_k=replay_k)
     pace = kit.Pace(run, replay, train_freq, gradient_steps, learning_starts)
     update = run.compile_steps(agent.update)
 

@@ -42,6 +42,15 @@ class BitFlip(gymnasium.Env):
         return (achieved_goal == desired_goal).all(axis=-1)
 
 
+class DiscreteBitFlip(BitFlip):
+    def __init__(self, bits=15):
+        super().__init__(bits)
+        self.action_space = spaces.Discrete(bits)
+
+    def step(self, action):
+        return super().step(np.arange(self.bits) == action)
+
+
 class Point(gymnasium.Env):
     """A point in a square that should come near the goal. It pays the negative distance if `is_dense`."""
 
@@ -126,4 +135,5 @@ class AsGoalEnv(gymnasium.ObservationWrapper):
 
 
 gymnasium.register("BitFlip-v0", BitFlip)
+gymnasium.register("DiscreteBitFlip-v0", DiscreteBitFlip)
 gymnasium.register("Point-v0", Point, max_episode_steps=12)
