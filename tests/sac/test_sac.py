@@ -5,7 +5,7 @@ from baselines import RunOptions, UsageError, sac
 from baselines.kit import squashed_sample
 from tests import learning
 from tests import off_policy as twin
-from tests.envs import Endless, Identity
+from tests.envs import Identity
 
 
 def naive_sample(outputs, noise):
@@ -43,10 +43,12 @@ def test_a_step_follows_the_gradients_of_the_naive_losses(ent_coef, target_entro
     def actor_loss(weights):
         return -soft_value(weights, "critic", inputs, noise).mean()
 
-    metrics = [*model.agent.update(type(batches)(*batch), np.float32(noise), np.float32(next_noise), 0.01).values()]
+    metrics = model.agent.update(type(batches)(*batch), np.float32(noise), np.float32(next_noise), 0.01)
 
     entropy = -naive_sample(twin.forward(before, "actor", inputs), noise)[1].mean()
-    np.testing.assert_allclose(metrics, [critic_loss(before), actor_loss(before), entropy, temperature], rtol=1e-4)
+    next_entropy = -naive_sample(twin.forward(before, "actor", next_inputs), next_noise)[1].mean()
+    expected = [critic_loss(before), next_entropy, temperature, actor_loss(before)]
+    np.testing.assert_allclose(list(metrics.values()), expected, rtol=1e-4)
     for name, loss in (("critic", critic_loss), ("actor", actor_loss)):
         expected = twin.numerical_gradient(loss, before, name)
         np.testing.assert_allclose(twin.first_gradient(model, f"{name}_optimizer"), expected, atol=1e-4, rtol=1e-4)
@@ -61,7 +63,7 @@ def test_a_step_follows_the_gradients_of_the_naive_losses(ent_coef, target_entro
 
 def test_a_fixed_temperature_has_no_target():
     with pytest.raises(UsageError, match="Leave one out"):
-        sac.learn(env=Endless(), total_timesteps=1, ent_coef=0.1, target_entropy=-1)
+        sac.learn(env="Pendulum-v1", total_timesteps=1, ent_coef=0.1, target_entropy=-1)
 
 
 def test_learns_identity_and_steers_the_entropy_to_its_target():
