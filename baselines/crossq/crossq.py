@@ -25,6 +25,8 @@ def learn(
     train_freq: kit.Count = 1,
     gradient_steps: kit.Count = 1,
     n_step: kit.Count = 1,
+    hindsight: kit.Hindsight = None,
+    replay_k: kit.NonNegative = 4,
     ent_coef: kit.NonNegative | None = None,
     target_entropy: float | None = None,
     initial_ent_coef: kit.Positive = 1.0,
@@ -58,7 +60,7 @@ def learn(
         adam_beta1=adam_beta1,
         renorm_warm_up=renorm_warm_up,
     )
-    collector, replay = run.collector(), run.replay(buffer_size)
+    collector, replay = run.collector(), run.replay(buffer_size, hindsight=hindsight, replay_k=replay_k)
     pace = kit.Pace(run, replay, train_freq, gradient_steps, learning_starts)
     update = run.compile_steps(agent.update)
 

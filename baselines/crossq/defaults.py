@@ -5,7 +5,7 @@ from typing import Any
 from baselines.kit import normalized_unless_known
 from baselines.sac.defaults import scales_rewards  # noqa: F401
 
-__all__ = ["classic_control", "mujoco", "other", "other_large"]
+__all__ = ["classic_control", "mujoco", "other", "other_large", "with_hindsight"]
 
 ENV_PRESETS = normalized_unless_known()
 
@@ -36,3 +36,8 @@ def other() -> dict[str, Any]:
 
 def other_large() -> dict[str, Any]:
     return {**mujoco(), "initial_ent_coef": 0.03}
+
+
+def with_hindsight() -> dict[str, Any]:
+    """On top of the family's."""
+    return {"gamma": 0.95, "learning_starts": 1000}

@@ -4,7 +4,7 @@ from typing import Any
 
 from baselines.kit import normalized_unless_known
 
-__all__ = ["classic_control", "mujoco", "other", "other_large"]
+__all__ = ["classic_control", "mujoco", "other", "other_large", "with_hindsight"]
 
 ENV_PRESETS = normalized_unless_known()
 
@@ -35,6 +35,11 @@ def other() -> dict[str, Any]:
 
 def other_large() -> dict[str, Any]:
     return {"initial_ent_coef": 0.03}
+
+
+def with_hindsight() -> dict[str, Any]:
+    """On top of the family's."""
+    return {"gamma": 0.95, "lr": 1e-3, "tau": 0.02, "learning_starts": 1000}
 
 
 def scales_rewards(keywords: dict[str, Any]) -> bool:

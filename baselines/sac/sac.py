@@ -26,6 +26,8 @@ def learn(
     train_freq: kit.Count = 1,
     gradient_steps: kit.Count = 1,
     n_step: kit.Count = 1,
+    hindsight: kit.Hindsight = None,
+    replay_k: kit.NonNegative = 4,
     ent_coef: kit.NonNegative | None = None,
     target_entropy: float | None = None,
     initial_ent_coef: kit.Positive = 1.0,
@@ -66,7 +68,7 @@ def learn(
         critic_layer_norm=critic_layer_norm,
         use_sde=use_sde,
     )
-    collector, replay = run.collector(), run.replay(buffer_size)
+    collector, replay = run.collector(), run.replay(buffer_size, hindsight=hindsight, replay_k=replay_k)
     pace = kit.Pace(run, replay, train_freq, gradient_steps, learning_starts)
     update = run.compile_steps(agent.update)
     held = run.track("noise", kit.HeldNoise(agent.policy, run.rng, sde_sample_freq)) if use_sde else None
