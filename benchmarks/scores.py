@@ -20,6 +20,7 @@ from baselines._envs.ids import resolve_id
 
 EVALUATION_SEED = 1000
 BLIND, BITS = "tests.envs:BlindCartPole-v0", "tests.her.envs:BitFlip-v0"
+DISCRETE_BITS, HINDSIGHT = "tests.her.envs:DiscreteBitFlip-v0", "--hindsight=future"
 LOCK = "tests.rnd.envs:CombinationLock-v0"
 SHORT_PPO = ("--env_type=classic_control", "--nsteps=32", "--nminibatches=1")
 SMALL_HER = ("--num_env=16", "--layers=2", "--hidden=128", "--batch_size=128", "--n_cycles=25", "--n_test_rollouts=3")
@@ -53,6 +54,8 @@ TASKS = [
     *(Task(alg, LOCK, 100_000, 3) for alg in ("rnd", "ppo2")),
     Task("ppo2", LOCK, 100_000, 3, ("--env_type=classic_control", "--ent_coef=0.01")),  # rnd's settings of PPO
     *(Task("her", BITS, 60_000, 1, (*SMALL_HER, f"--replay_strategy={way}"), 100) for way in ("future", "none")),
+    *(Task(alg, "FetchReach-v4", 5000, 3, (HINDSIGHT,), 100) for alg in ("tqc", "sac", "td3", "crossq")),
+    *(Task("deepq", DISCRETE_BITS, 30_000, 3, (HINDSIGHT, f"--replay_k={k}"), 100) for k in (4, 0)),
     Task("her", "FetchPush-v4", 1_000_000, 1, PUSH, 100, ranks=2),
 ]
 

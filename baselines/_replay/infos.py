@@ -134,9 +134,12 @@ def infos_from(forms: np.ndarray, columns: Mapping[str, np.ndarray]) -> Infos:
             return np.array([content] * len(rows))
         return columns[content][rows] if kind == "column" else content
 
-    groups: dict[str, list[int]] = {}
-    for row, form in enumerate(forms):
-        groups.setdefault(form, []).append(row)
+    groups: dict[str, Any] = {}
+    if len(set(forms.tolist())) == 1:  # as for most envs
+        groups[forms[0]] = np.arange(len(forms))
+    else:
+        for row, form in enumerate(forms):
+            groups.setdefault(form, []).append(row)
     return [(np.array(rows), build(json.loads(form), np.array(rows))) for form, rows in groups.items()]
 
 
