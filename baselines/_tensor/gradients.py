@@ -1,5 +1,6 @@
 """Gradients as one flat vector: taking, clipping and averaging them over ranks."""
 
+import functools
 import math
 from collections.abc import Sequence
 
@@ -47,7 +48,15 @@ class RankMean:
         if self.communicator.size == 1:
             return vectors
         sizes = [vector.shape[0] for vector in vectors]
-        return tf.split(self._sum(tf.concat(vectors, axis=0) * self._share), sizes)
+        # Exchanges that don't depend on each other could run in another order on each rank. This zero chains them.
+        *means, zero = tf.split(self._sum(tf.concat([*vectors, self._chain], axis=0) * self._share), [*sizes, 1])
+        self._chain.assign(zero)
+        return means
+
+    @functools.cached_property
+    def _chain(self) -> tf.Variable:
+        with tf.init_scope():
+            return tf.Variable([0.0], trainable=False)
 
     def with_metrics(self, vectors: Sequence[tf.Tensor], metrics: Metrics) -> tuple[Sequence[tf.Tensor], Metrics]:
         """The means of `vectors` and of scalar metrics, in one exchange."""

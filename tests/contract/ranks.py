@@ -19,7 +19,7 @@ STEPS = 256
 """Ranks wait for each other in every update, which takes long on busy cores. So most runs have half of these."""
 RESUMED = ("rnd", "deepq", "her")
 """Their ranks each have a state of their own: rollouts and statistics, a replay with priorities, and open episodes."""
-UNDER_XLA = ("trpo_mpi", "td3")
+UNDER_XLA = ("trpo_mpi", "crossq")
 """With ppo2 in tests/mpi, one for each kind of loop or branch in which ranks exchange gradients."""
 
 

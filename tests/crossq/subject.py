@@ -10,7 +10,15 @@ SUBJECT = Subject(
         "buffer_size": 200,
         "log_interval": 64,
     },
-    fits_values={"lr": lambda f: 0.03 * f, "batch_size": 32, "ent_coef": 0},
+    # The random steps stay in the replay, since batch statistics need inputs that vary.
+    fits_values={
+        "lr": lambda f: 0.03 * f,
+        "batch_size": 32,
+        "ent_coef": 0,
+        "buffer_size": 3200,
+        "learning_starts": 640,
+        "gradient_steps": 4,
+    },
     is_continuous=True,
     only_actions=("Box",),
 )
