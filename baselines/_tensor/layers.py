@@ -92,3 +92,23 @@ class BatchRenormalization(keras.layers.BatchNormalization):
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {"warm_up": self.warm_up}
+
+
+class QuickDropout(keras.layers.Dropout):
+    """Its masks are a hash of each unit's place. On a CPU, TensorFlow's generator costs more than a dense layer."""
+
+    def call(self, inputs: tf.Tensor, training: bool = False) -> tf.Tensor:
+        if not training:
+            return inputs
+        seed, calls = tf.unstack(tf.cast(self.seed_generator.next(), tf.uint32))
+        places = tf.reshape(tf.cast(tf.range(tf.size(inputs)), tf.uint32), tf.shape(inputs))
+        bits = _hashed(places + _hashed(calls + _hashed(seed)))
+        is_kept = tf.cast(tf.bitwise.right_shift(bits, 8), tf.int32) >= round(self.rate * 2**24)
+        return inputs * tf.cast(is_kept, inputs.dtype) * (1 / (1 - self.rate))
+
+
+def _hashed(numbers: tf.Tensor) -> tf.Tensor:
+    """With the shifts and factors of MurmurHash3's last stage."""
+    for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35), (16, 1)):
+        numbers = tf.bitwise.bitwise_xor(numbers, tf.bitwise.right_shift(numbers, shift)) * factor
+    return numbers

@@ -15,6 +15,7 @@ from baselines._networks.choice import NetworkChoice, has_convolutions
 from baselines._storage.state_file import State
 from baselines._tensor.backend import keras, prepare_runtime, tf
 from baselines._tensor.building import surroundings
+from baselines._tensor.layers import QuickDropout
 from baselines._tensor.parts import variable_of, variables_of, weights_of
 from baselines._tensor.recurrent import Recurrent
 from baselines._tensor.rewiring import Insertion, around_dense_layers
@@ -221,7 +222,7 @@ class Network:
         """
 
         def regularized(hidden: Any) -> Any:
-            hidden = keras.layers.Dropout(dropout)(hidden) if dropout else hidden
+            hidden = QuickDropout(dropout)(hidden) if dropout else hidden
             return keras.layers.LayerNormalization(epsilon=1e-6)(hidden) if layer_norm else hidden
 
         # Normalised rewards are small, and bootstrapping would keep a larger random start alive for long.

@@ -8,7 +8,7 @@ from baselines.kit import tf
 
 def lowest(quantiles: tf.Tensor, count: int) -> tf.Tensor:
     """So many of all critics' `quantiles` [critic, row, quantile], as [row, count]."""
-    return tf.sort(pooled(quantiles), axis=1)[:, :count]
+    return -tf.math.top_k(-pooled(quantiles), count).values
 
 
 def pooled(quantiles: tf.Tensor) -> tf.Tensor:

@@ -6,6 +6,7 @@ from gymnasium import spaces
 
 import baselines
 from baselines import UsageError, deepq, kit, ppo2, sac
+from baselines._tensor.layers import QuickDropout
 from baselines.kit import keras
 from baselines.kit.testing import Contract
 from tests import off_policy as twin
@@ -32,7 +33,7 @@ def kinds(network):
 def test_droqs_critics_have_dropout_and_layer_normalisation_before_each_activation():
     agent = untrained(num_critics=3, critic_dropout=0.01, critic_layer_norm=True).agent
     for critic in (*agent.critics, *agent.target_critics):
-        assert kinds(critic) == ["Dense", "Dropout", "LayerNormalization", "Activation"] * 2
+        assert kinds(critic) == ["Dense", "QuickDropout", "LayerNormalization", "Activation"] * 2
     assert len(agent.critics) == 3 and kinds(agent.actor) == ["Dense", "Activation"] * 2
 
 
@@ -50,6 +51,14 @@ def test_the_dropout_draws_new_masks_for_the_targets_and_the_actor_too_and_none_
     step(model)
     model.inspect(np.ones(3))
     assert (draws(model.agent.target_critics), draws(model.agent.critics)) == ([1, 1], [2, 2])
+
+
+def test_the_dropout_has_its_rate_keeps_the_mean_and_has_independent_masks():
+    first, second = (QuickDropout(0.2, seed=seed) for seed in (0, 1))
+    masks = np.array([layer(np.ones((400, 256), np.float32), training=True) for layer in (first, first, second)])
+    assert set(masks.flat) == {0, 1.25} and masks.mean((1, 2)) == pytest.approx(1, abs=0.005)
+    others = [masks[0], masks[1], masks[2], np.roll(masks[0], 1, 0), np.roll(masks[0], 1, 1)]
+    np.testing.assert_allclose(np.corrcoef(np.reshape(others, (5, -1))), np.eye(5), atol=0.012)
 
 
 def test_with_a_delay_the_targets_move_in_each_step_and_the_actor_and_temperature_in_every_third():
