@@ -26,6 +26,10 @@ SHORT_PPO = ("--env_type=classic_control", "--nsteps=32", "--nminibatches=1")
 SMALL_HER = ("--num_env=16", "--layers=2", "--hidden=128", "--batch_size=128", "--n_cycles=25", "--n_test_rollouts=3")
 PONG = ("--num_env=4", "--lr=2.5e-4", "--noptepochs=3")  # two ranks make the preset's 8 envs
 PUSH = ("--num_env=4", "--n_test_rollouts=1", "--eval_interval=4e4", "--eval_episodes=20", "--target_return=-15")
+LIGHT = ("--num_hidden=128", "--batch_size=128", "--lr=1e-3", "--learning_starts=5000")
+DROQ = ("--critic_dropout=0.01", "--critic_layer_norm=true")
+UNTIL_UPRIGHT = ("--eval_interval=250", "--eval_episodes=10", "--target_return=-250")
+STRETCHED, SMALL_SIMBA = "tests.sac.envs:StretchedPendulum-v0", ("--network=simba", "--num_hidden=16")
 # The presets were tuned on seeds from 100 up.
 TASKS = [
     Task("ppo2", "CartPole-v1", 100_000, 5),
@@ -48,6 +52,15 @@ TASKS = [
     Task("mpo", "dm_control/cartpole-balance-v0", 50_000, 3),
     Task("d4pg", "dm_control/cartpole-balance-v0", 40_000, 3),
     Task("sac", "HalfCheetah-v5", 100_000, 1),
+    *(Task(alg, "HalfCheetah-v5", 100_000, 1, LIGHT) for alg in ("sac", "tqc")),
+    Task("crossq", "HalfCheetah-v5", 100_000, 1, (*LIGHT, "--critic_hidden=256")),
+    Task("sac", "HalfCheetah-v5", 100_000, 1, (*DROQ, "--gradient_steps=8", "--policy_delay=8", *LIGHT)),
+    *(Task(alg, "Pendulum-v1", 15_000, 3, episodes=100) for alg in ("tqc", "crossq")),
+    *(Task("sac", "MountainCarContinuous-v0", 20_000, 3, flags) for flags in (("--use_sde=true",), ())),
+    Task("sac", "Pendulum-v1", 8000, 3, UNTIL_UPRIGHT),
+    Task("sac", "Pendulum-v1", 8000, 3, (*DROQ, "--gradient_steps=20", "--policy_delay=20", *UNTIL_UPRIGHT)),
+    Task("sac", "Pendulum-v1", 8000, 3, (*SMALL_SIMBA, *UNTIL_UPRIGHT)),
+    *(Task("sac", STRETCHED, 8000, 3, ("--env_type=classic_control", *x, *UNTIL_UPRIGHT)) for x in (SMALL_SIMBA, ())),
     Task("ppo2", BLIND, 150_000, 3, (*SHORT_PPO, "--network=lstm", "--nlstm=64")),
     Task("ppo2", BLIND, 150_000, 3, (*SHORT_PPO, "--network=mlp")),
     *(Task(alg, "tests.r2d2.envs:DelayedCue-v0", 60_000, 3, episodes=200) for alg in ("r2d2", "deepq")),
