@@ -1,0 +1,5 @@
+"""Parallelised Q-networks."""
+
+from .pqn import learn
+
+__all__ = ["learn"]
