@@ -11,7 +11,7 @@ from baselines._errors import UsageError, suggest
 
 ALGORITHMS = (
     *("a2c", "acer", "acktr", "bc", "c51", "cql", "crossq", "d4pg", "ddpg", "deepq", "gail", "her", "iqn"),
-    *("mpo", "ppo1", "ppo2", "qrdqn", "r2d2", "rainbow", "rnd", "sac", "td3", "tqc", "trpo_mpi"),
+    *("mpo", "ppo1", "ppo2", "pqn", "qrdqn", "r2d2", "rainbow", "rnd", "sac", "td3", "tqc", "trpo_mpi"),
 )
 """Ours. Each is a package `baselines.<name>`."""
 OFFLINE = {"bc": "loss", "cql": "mean_q"}

@@ -38,6 +38,8 @@ TASKS = [
     Task("deepq", "CartPole-v1", 100_000, 5),
     *(Task(alg, "CartPole-v1", 200_000, 3) for alg in ("c51", "qrdqn", "iqn", "rainbow")),
     Task("r2d2", "CartPole-v1", 100_000, 3),
+    Task("pqn", "CartPole-v1", 1_000_000, 3),
+    Task("pqn", "MinAtar/Breakout-v1", 1_000_000, 3, episodes=100),
     *(Task(alg, "Pendulum-v1", 30_000, 5, episodes=100) for alg in ("ddpg", "td3", "sac")),
     *(Task(alg, "Pendulum-v1", 50_000, 3, episodes=100) for alg in ("d4pg", "mpo")),
     Task("her", "FetchReach-v4", 20_000, 5, episodes=100),

@@ -2,16 +2,15 @@
 
 from typing import Any
 
-from baselines.kit import Formula, normalized_unless_known, usable_cores
+from baselines.kit import Formula, usable_cores
 
-__all__ = ["atari", "classic_control", "other", "other_images", "other_states", "retro"]
+__all__ = ["atari", "other", "other_images", "other_states", "retro"]
 
-ENV_PRESETS = normalized_unless_known(
-    classic_control={"num_env": 32},
-    atari={"num_env": 128},
-    retro={"num_env": usable_cores()},  # each emulator needs a process of its own
-    other={"num_env": 32},
-)
+ENV_PRESETS: dict[str, dict[str, Any]] = {
+    "atari": {"num_env": 128},
+    "retro": {"num_env": usable_cores()},  # each emulator needs a process of its own
+    "other": {"num_env": 32, "normalize": True},
+}
 
 # What `baselines tune` searches.
 SEARCH_SPACE: dict[str, Any] = {
@@ -34,13 +33,9 @@ def retro() -> dict[str, Any]:
     return {"noptepochs": 2, **_exploring(0.1, 0.01)}
 
 
-def classic_control() -> dict[str, Any]:
-    return {"lr": Formula("lambda f: 3e-3 * f"), **_exploring(0.2, 0.05)}
-
-
 def other() -> dict[str, Any]:
-    """For envs of no known family."""
-    return classic_control()
+    """For classic control, and for envs of no known family."""
+    return {"lr": Formula("lambda f: 3e-3 * f"), **_exploring(0.2, 0.05)}
 
 
 def other_images() -> dict[str, Any]:
