@@ -11,8 +11,7 @@ from baselines.common.vec_env import DummyVecEnv
 from baselines.kit import keras, tf
 from baselines.pqn.agent import Agent
 from baselines.pqn.pqn import collect, lambda_returns
-from tests.envs import Counter, Noise
-from tests.learning import check_identity
+from tests.envs import Counter, Identity, Noise
 
 
 def agent_for(env, network="mlp", hiddens=None, **options):
@@ -144,5 +143,7 @@ def test_what_it_cannot_train_is_refused():
         pqn.learn(env=Counter(), total_timesteps=8, network="lstm", nlstm=2)
 
 
-def test_it_learns_to_repeat_its_observation():
-    check_identity(pqn.learn, "discrete", nsteps=128, lam=0.3, lr=3e-3, exploration_fraction=0.2)
+def test_the_preset_learns_to_repeat_an_observation():
+    space = gymnasium.spaces.Discrete(5)
+    model = pqn.learn(env=lambda: Identity(space), total_timesteps=8192, seed=0, log_path="run")
+    assert model.predict(np.arange(5))[0].tolist() == [0, 1, 2, 3, 4]
