@@ -145,5 +145,5 @@ def test_what_it_cannot_train_is_refused():
 
 def test_the_preset_learns_to_repeat_an_observation():
     space = gymnasium.spaces.Discrete(5)
-    model = pqn.learn(env=lambda: Identity(space), total_timesteps=8192, seed=0, log_path="run")
+    model = pqn.learn(env=lambda: Identity(space), total_timesteps=8192, gamma=0.5, seed=0, log_path="run")
     assert model.predict(np.arange(5))[0].tolist() == [0, 1, 2, 3, 4]
