@@ -24,6 +24,8 @@ DISCRETE_BITS, HINDSIGHT = "tests.her.envs:DiscreteBitFlip-v0", "--hindsight=fut
 LOCK = "tests.rnd.envs:CombinationLock-v0"
 SHORT_PPO = ("--env_type=classic_control", "--nsteps=32", "--nminibatches=1")
 SMALL_HER = ("--num_env=16", "--layers=2", "--hidden=128", "--batch_size=128", "--n_cycles=25", "--n_test_rollouts=3")
+SHORT_CAR = ('--env_kwargs={"max_episode_steps":200}', "--noise_hold=0")
+LASTING_SDE = ("--use_sde", "--sde_sample_freq=128")
 PONG = ("--num_env=4", "--lr=2.5e-4", "--noptepochs=3")  # two ranks make the preset's 8 envs
 PUSH = ("--num_env=4", "--n_test_rollouts=1", "--eval_interval=4e4", "--eval_episodes=20", "--target_return=-15")
 LIGHT = ("--num_hidden=128", "--batch_size=128", "--lr=1e-3", "--learning_starts=5000")
@@ -47,6 +49,9 @@ TASKS = [
     Task("ppo2", "Acrobot-v1", 100_000, 3),
     Task("ppo2", "Pendulum-v1", 300_000, 3),
     Task("ppo2", "MountainCarContinuous-v0", 100_000, 3),
+    Task("ppo2", "Pendulum-v1", 300_000, 3, ("--use_sde",)),
+    *(Task("ppo2", "MountainCarContinuous-v0", 100_000, 3, (flag,)) for flag in ("--use_sde", "--noise_hold=0")),
+    *(Task("ppo2", "MountainCarContinuous-v0", 50_000, 3, (*SHORT_CAR, *flags)) for flags in (LASTING_SDE, ())),
     Task("ppo2", "FrozenLake-v1", 300_000, 3, episodes=2000),
     Task("ppo2", "Taxi-v4", 500_000, 3, episodes=500),
     Task("ppo2", "LunarLander-v3", 500_000, 3),

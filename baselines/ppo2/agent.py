@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 from baselines import kit
 from baselines.kit import tf
 
+from .sde import SdePolicy
+
 KL_MARGIN = 1.5
 
 
@@ -90,9 +92,13 @@ class Agent:
         vf_coef: float,
         max_grad_norm: float | None,
         microbatch_size: int | None = None,
+        use_sde: bool = False,
+        sde_sample_freq: int | None = None,
     ) -> None:
         self.vf_coef, self.microbatch_size = vf_coef, microbatch_size
-        self.policy = kit.ActorCritic(spec, network, recurrent=True)
+        self.policy = (
+            SdePolicy(spec, network, sde_sample_freq) if use_sde else kit.ActorCritic(spec, network, recurrent=True)
+        )
         self.optimizer = kit.Adam(self.policy, epsilon=1e-5, max_grad_norm=max_grad_norm)
 
     def update(self, batch: Batch, minibatches: tf.Tensor, now: Coefficients) -> kit.Metrics:

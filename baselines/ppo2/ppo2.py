@@ -11,6 +11,7 @@ from baselines.common.math_util import explained_variance
 
 from . import defaults
 from .agent import Agent, Batch, Coefficients
+from .sde import check_sde
 
 
 @kit.algorithm("ppo2", Agent, presets=defaults, free=("init_fn", "update_fn"))
@@ -37,6 +38,8 @@ def learn(
     target_kl: kit.Positive | None = None,
     microbatch_size: kit.Count | None = None,
     noise_hold: kit.Fraction | Callable[[float], float] = 0.0,
+    use_sde: bool = False,
+    sde_sample_freq: kit.Count | None = None,
     mask_actions: bool = False,
     value_network: kit.ValueNetwork = None,
     normalize_observations: bool = False,
@@ -58,9 +61,13 @@ def learn(
         target_kl: Ends an update early, at the first minibatch whose approxkl exceeds 1.5 times this.
         microbatch_size: Takes each minibatch's gradient in pieces of this size, which saves memory.
         noise_hold: The chance that a step samples with the noise of the step before, or a function of f. Held noise
-            explores further where the effects of independent actions cancel.
+            explores further where the effects of independent actions cancel. With use_sde, it is the chance that a draw
+            is skipped.
+        use_sde: Whether Box actions explore by gSDE: noise that is a function of the state.
+        sde_sample_freq: Steps of each env between draws of that function. None draws once for each rollout.
     """
     run = kit.current_run()
+    check_sde(run, use_sde, sde_sample_freq, nsteps)
     current_lr, current_clip = run.schedule("lr", lr), run.schedule("cliprange", cliprange)
     current_value_clip = run.schedule("cliprange_vf", cliprange_vf or cliprange)
     current_ent_coef = run.schedule("ent_coef", ent_coef) if callable(ent_coef) else lambda: ent_coef
@@ -68,7 +75,8 @@ def learn(
         ent_coef=float(ent_coef(1.0)) if callable(ent_coef) else ent_coef,
         vf_coef=vf_coef,
         max_grad_norm=max_grad_norm,
-        unsaved={"microbatch_size": microbatch_size},
+        use_sde=use_sde,
+        unsaved={"microbatch_size": microbatch_size, "sde_sample_freq": sde_sample_freq},
     )
     collector = run.rollouts(nsteps, noise_hold=run.schedule("noise_hold", noise_hold))
     minibatches = Minibatches(run, nsteps, nminibatches, noptepochs, microbatch_size)
@@ -84,6 +92,8 @@ def learn(
         metrics = update(batch, minibatches.shuffled(run.rng), now)
         if not rests:
             agent.policy.observe(batch.obs)
+        if use_sde and number == 1 and run.is_from_scratch:  # only real observations show how large the features are
+            agent.policy.fit_noise(batch.obs, batch.states, run.communicator)
         if update_fn is not None:
             update_fn(number)
         metrics["misc/explained_variance"] = explained_variance(batch.old_values, batch.returns)

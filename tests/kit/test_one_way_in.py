@@ -87,6 +87,7 @@ def settled():
         log_interval=0,
         lr=0,
         noise_hold=0,
+        sde_sample_freq=0,
         cliprange_vf=0,
         value_network=None,
     ):
