@@ -10,11 +10,11 @@ from baselines._arguments import Option
 from baselines._errors import UsageError, suggest
 
 ALGORITHMS = (
-    *("a2c", "acer", "acktr", "bc", "c51", "cql", "crossq", "d4pg", "ddpg", "deepq", "gail", "her", "iqn"),
-    *("mpo", "ppo1", "ppo2", "pqn", "qrdqn", "r2d2", "rainbow", "rnd", "sac", "td3", "tqc", "trpo_mpi"),
+    *("a2c", "acer", "acktr", "bc", "c51", "cql", "crossq", "d4pg", "ddpg", "deepq", "gail", "her", "iql", "iqn"),
+    *("mpo", "ppo1", "ppo2", "pqn", "qrdqn", "r2d2", "rainbow", "rnd", "sac", "td3", "td3_bc", "tqc", "trpo_mpi"),
 )
 """Ours. Each is a package `baselines.<name>`."""
-OFFLINE = {"bc": "loss", "cql": "mean_q"}
+OFFLINE = {"bc": "loss", "cql": "mean_q", "iql": "mean_q", "td3_bc": "mean_q"}
 """Those of ours that never step their env, each with the log key to plot in place of returns."""
 ENTRY_POINTS = "baselines.algorithms"
 

@@ -65,7 +65,7 @@ def _on_runs_left_out(study: Study) -> Iterator[Note]:
         ),
         NO_SCORE: (
             "Runs without a score are left out",
-            "Their logs end without a finite return. bc and cql log one only with --eval_episodes.",
+            "Their logs end without a finite return. Offline algorithms and bc log one only with --eval_episodes.",
         ),
         REPEAT: (
             "Repeated seeds count once",

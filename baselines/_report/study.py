@@ -112,7 +112,7 @@ def leave_out_runs(results: Sequence[Result], counts_unfinished: bool) -> None:
         remark = next((f" {run.name}: {run.remarks[0]}" for run in results if run.remarks), "")
         raise UsageError(
             "No run has a score: none has finished an episode, or logged a mean return or an evaluation. Try again "
-            f"when one has, or with more --steps if you gave it. Train bc and cql with --eval_episodes.{remark}"
+            f"when one has, or with more --steps if you gave it. Offline runs need --eval_episodes.{remark}"
         )
     counts_unfinished |= all(run.unfinished for run in scored)
     seen = set()

@@ -44,7 +44,6 @@ def learn(
         env: An id or any env that the other algorithms take. It gives the spaces, and is never stepped.
         total_timesteps: Gradient steps, rounded down to whole updates. 0 only builds the model and loads it.
         expert_path: The demonstrations: an .npz file, a Minari dataset's folder or id, or a list of those.
-        expert_episodes: How many episodes to take from the start of each file. By default all.
         loss: logp, minus the action's log-probability, or for Box actions mse, its squared gap to a sampled one.
             None takes mse where it can.
         peer_coef: Subtracts this share of the loss for other examples' actions, which helps with noisy

@@ -68,13 +68,10 @@ class Agent:
         self.is_discrete = isinstance(space, spaces.Discrete)
         if self.is_discrete:
             kit.expect_copies(5)
-            self.actor, *critics = (
-                network.with_head(spec, keras.layers.Dense(kit.action_count(spec)), for_critic=index > 0)
-                for index in range(5)
-            )
-            self.critics: Any = critics[:2]
-            self.target_critics: Any = critics[2:]
-            self.policy: Any = SoftmaxPolicy(spec, self.actor, self.critics)
+            self.actor = network.with_head(spec, keras.layers.Dense(kit.action_count(spec)))
+            self.critics: Any = kit.DiscreteCritics.of(spec, network, 2)
+            self.target_critics: Any = kit.DiscreteCritics.of(spec, network, 2)
+            self.policy: Any = kit.SoftmaxPolicy(spec, self.actor, self.critics)
         else:
             self.actor = network.actor(spec, outputs_per_action=2)
             self.critics, self.target_critics = (network.critics(spec, 2, reads_normalizer=False) for _ in range(2))
@@ -88,12 +85,6 @@ class Agent:
         self.penalty_weight, self.target_gap, self.penalty_samples = penalty_weight, target_gap, penalty_samples
         self.value_unit: float | None = None
         """The reward that counts as 1. The first data that it learns from sets it."""
-
-    def get_state(self) -> kit.State:
-        return {"value_unit": self.value_unit}
-
-    def set_state(self, state: kit.State) -> None:
-        self.value_unit = state.get("value_unit")
 
     def draw_noise(self, rng: np.random.Generator, batches: int, rows: int) -> tuple[np.ndarray, ...] | None:
         """For Box actions, [batch, sample, row, dimension]: uniform actions, and the policy's noise now and next."""
@@ -150,9 +141,9 @@ class Agent:
 
     def exact_terms(self, batch: kit.Transitions) -> Terms:
         """For Discrete actions, where a critic has a value for each, so that every mean over actions is exact."""
-        next_values = mean_value(self.actor(batch.next_obs), action_values(self.target_critics, batch.next_obs))
+        next_values = mean_value(self.actor(batch.next_obs), self.target_critics.all_values(batch.next_obs))
         logits = self.actor(batch.obs, training=True)
-        policy, all_values = CategoricalPd(logits), action_values(self.critics, batch.obs, training=True)
+        policy, all_values = CategoricalPd(logits), self.critics.all_values(batch.obs, training=True)
         values = tf.reduce_sum(all_values * tf.one_hot(batch.actions, all_values.shape[-1]), axis=-1)
         return Terms(
             values=values,
@@ -163,33 +154,6 @@ class Agent:
         )
 
 
-def action_values(critics: list[Any], obs: tf.Tensor, training: bool = False) -> tf.Tensor:
-    """[critic, row, action]."""
-    return tf.stack([critic(obs, training=training) for critic in critics])
-
-
 def mean_value(logits: tf.Tensor, all_values: tf.Tensor) -> tf.Tensor:
     """The lower of the critics' values, averaged over the policy's actions."""
     return tf.reduce_sum(tf.nn.softmax(logits) * tf.reduce_min(all_values, axis=0), axis=-1)
-
-
-class SoftmaxPolicy(kit.Policy):
-    """An actor whose outputs are the logits of Discrete actions."""
-
-    def __init__(self, spec: kit.EnvSpec, actor: Any, critics: list[Any]) -> None:
-        super().__init__(spec, [actor])
-        self.all_values = kit.compile_for_any_batch(lambda obs: action_values(critics, obs), self.obs_spec)
-
-    def choose(self, outputs: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
-        return (outputs if rng is None else outputs + rng.gumbel(size=outputs.shape)).argmax(axis=1)
-
-    def inspect(self, obs: np.ndarray, samples: Any, state: Any, mask: Any) -> dict[str, Any]:
-        logits = np.where(True if mask is None else mask, self.graph_outputs(obs), -np.inf)
-        log_probs = logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
-        probabilities, q_values = np.exp(log_probs), self.all_values(obs).min(axis=0)
-        return {
-            "value": (probabilities * q_values).sum(axis=1),
-            "q_values": q_values,
-            "probabilities": probabilities,
-            "log_prob": None if samples is None else log_probs[np.arange(len(obs)), samples],
-        }

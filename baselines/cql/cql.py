@@ -43,9 +43,6 @@ def learn(
     Args:
         env: An id or any env that the other algorithms take. It gives the spaces, and is never stepped.
         total_timesteps: Gradient steps, rounded down to whole updates. 0 only builds the model and loads it.
-        expert_path: The dataset, which needn't be an expert's: a file from baselines record, a Minari dataset's
-            folder or id, or a list of those.
-        expert_episodes: How many episodes to take from the start of each file. By default all.
         penalty_weight: Weight of the gap by which the critics value other actions above the data's.
         target_gap: Makes that weight a learned one, which starts at penalty_weight and steers the gap to this.
         penalty_samples: For Box actions, how many are drawn for the gap from each of three sources. By default 10.
@@ -72,28 +69,15 @@ def learn(
         raise kit.UsageError("The gap is exact for Discrete actions, so none are sampled. Leave out penalty_samples.")
     update = run.compile_steps(agent.update)
 
-    examples = kit.read_examples(run, expert_path, expert_episodes)
-    if examples is not None:
-        examples.require(["rewards", "next_observations", "terminals"], run.model.algorithm)
-        actions = examples.samples if agent.is_discrete else agent.policy.actions.to_samples(examples.demos.actions)
-        rewards = (examples.demos.rewards * getattr(run.spec.recipe, "reward_scale", 1)).astype(np.float32)
-        if total_timesteps <= cloning_steps and run.communicator.is_root:
-            message = f"The run ends at step {total_timesteps:,}, while it still only clones. Lower cloning_steps."
-            warnings.warn(message, stacklevel=7)
+    dataset = kit.Dataset(run, expert_path, expert_episodes, normalize_rewards)
+    if 0 < total_timesteps <= cloning_steps and run.communicator.is_root:
+        message = f"The run ends at step {total_timesteps:,}, while it still only clones. Lower cloning_steps."
+        warnings.warn(message, stacklevel=7)
 
-    def begin() -> None:
-        run.say(examples.summary())
-        size = float(np.mean(run.communicator.gather(float(np.abs(rewards).mean()))))
-        agent.value_unit = (agent.value_unit or size or 1.0) if normalize_rewards else None
-        np.divide(rewards, np.float64(agent.value_unit or 1), out=rewards)
-
-    for _ in run.updates(gradient_steps, log_interval=log_interval, before_first=begin):
+    for _ in run.updates(gradient_steps, log_interval=log_interval, before_first=dataset.begin):
         taken = run.steps - gradient_steps
-        for count in kit.in_stacks(gradient_steps, 2 * batch_size * examples.row_bytes):
-            rows = run.rng.integers(len(examples), size=(count, batch_size))
-            obs, next_obs = examples.obs(rows), examples.obs(rows, "next_obs")
-            discounts = examples.discounts(rows, gamma, run.bootstrap_time_limits)
-            batches = kit.Transitions(obs, actions[rows], rewards[rows], discounts, next_obs)
+        for batches in dataset.batches(gradient_steps, batch_size, gamma):
+            count = len(batches.obs)
             noise, is_cloning = agent.draw_noise(run.rng, count, batch_size), taken + np.arange(count) < cloning_steps
             metrics = update(batches, noise, is_cloning, lr=current_lr(), actor_lr=current_actor_lr())
             run.log({name: float(values.mean()) for name, values in metrics.items()})

@@ -66,6 +66,7 @@ from baselines.kit.networks import (
     use_all_cores,
     with_actions,
 )
+from baselines.kit.offline import Dataset, DiscreteCritics, SoftmaxPolicy
 from baselines.kit.on_policy import (
     AdvantageBatch,
     LocalsCallback,

@@ -172,6 +172,8 @@ class Model:
         state = {name: part.get_state() for name, part in self._parts() if not parts.has_weights(part)}
         for owner in self._owners():
             state |= owner.get_state()
+        if "value_unit" in vars(self.agent):
+            state["value_unit"] = self.agent.value_unit
         for name in state.keys() & _RESERVED:
             raise UsageError(f"A model's file has its own entry {name}. Give that part of the agent another name.")
         if seeds := parts.seed_variables(self.layers):
@@ -211,6 +213,8 @@ class Model:
                 part.restart()
         for owner in self._owners() if is_own else ():
             owner.set_state(saved)
+        if is_own and "value_unit" in vars(self.agent):
+            self.agent.value_unit = saved.get("value_unit")
         for seed, value in zip(parts.seed_variables(self.layers), saved.get("random_states", ()), strict=False):
             seed.assign(value)
         if self.policy is not None:

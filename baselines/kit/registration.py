@@ -71,6 +71,9 @@ MEANINGS = {
     "other network, which gets those of the options that it takes.",
     "normalize_observations": "Whether the policy standardises its inputs by running statistics, and clips them to 5. "
     "Images of bytes pass unchanged.",
+    "expert_path": "The dataset, which needn't be an expert's: a file from baselines record, a Minari dataset's folder "
+    "or id, or a list of those.",
+    "expert_episodes": "How many episodes to take from the start of each file. By default all.",
     "critic_keys": "The keys of a Dict observation that only the critic sees.",
 } | {name: option.meaning for name, option in (SHARED_OPTIONS | RUN_OPTIONS).items()}
 """Of the options that many algorithms have. A `learn()` describes only those that differ."""

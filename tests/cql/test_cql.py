@@ -9,9 +9,9 @@ from baselines import RunOptions, UsageError, cql
 from baselines.common.cmd_util import make_vec_env
 from baselines.common.vec_env import VecNormalize
 from baselines.cql.agent import exact_gap, sampled_gap, weight_loss
-from baselines.kit import Demonstrations, recorded_episode, squashed_log_prob, squashed_sample, tf
+from baselines.kit import recorded_episode, squashed_log_prob, squashed_sample, tf
 from tests import off_policy
-from tests.demos.support import played
+from tests.demos.support import one_step_data, played
 from tests.envs import Counter, Noise
 from tests.off_policy import first_gradient, forward, numerical_gradient, values, weights_of
 from tests.shortcuts import unoptimized_graphs
@@ -127,12 +127,6 @@ def test_a_step_with_discrete_actions_equals_its_twin(is_cloning):
         return np.mean((np.exp(log_probs) * (0.3 * log_probs - both(weights, "critic", obs).min(0))).sum(1))
 
     check_step(model, batches, is_cloning, critic_terms, actor_loss)
-
-
-def one_step_data(actions, rewards):
-    ones = np.ones((len(actions), 1))
-    columns = {"observations": ones, "next_observations": ones, "actions": actions, "rewards": rewards}
-    return Demonstrations(source="data", terminals=ones[:, 0] > 0, lengths=ones[:, 0].astype(int), **columns)
 
 
 @pytest.mark.parametrize(("penalty_weight", "lowest", "highest"), [(0, 9, 10), (0.1, 4.5, 6.5)])

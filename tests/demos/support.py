@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 
 from baselines._demos.demonstrations import joined
-from baselines.kit import recorded_episode
+from baselines.kit import Demonstrations, recorded_episode
 from tests.contract.subjects import Subject
 
 
@@ -23,6 +23,12 @@ def played(env, policy, episodes=3):
             rewards.append(reward)
         recorded.append(recorded_episode(f"Episode {seed}", observations, actions, rewards, is_terminal=bool(ends[0])))
     return joined(recorded, "the test's episodes")
+
+
+def one_step_data(actions, rewards):
+    ones = np.ones((len(actions), 1))
+    columns = {"observations": ones, "next_observations": ones, "actions": actions, "rewards": rewards}
+    return Demonstrations(source="data", terminals=ones[:, 0] > 0, lengths=ones[:, 0].astype(int), **columns)
 
 
 def balance_pole(obs):

@@ -1,0 +1,5 @@
+"""Implicit Q-learning."""
+
+from .iql import learn
+
+__all__ = ["learn"]
