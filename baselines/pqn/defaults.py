@@ -17,6 +17,7 @@ SEARCH_SPACE: dict[str, Any] = {
     "lr": {"low": 1e-4, "high": 1e-2, "log": True},
     "gamma": [0.9, 0.95, 0.98, 0.99, 0.995, 0.999],
     "lam": [0.3, 0.5, 0.65, 0.8, 0.95],
+    "nsteps": [16, 32, 64, 128],
     "nminibatches": [2, 4, 8, 16],
     "noptepochs": [1, 2, 4, 8],
     "exploration_fraction": {"low": 0.05, "high": 0.6},
