@@ -28,9 +28,6 @@ ENV_PRESETS: dict[str, dict[str, Any]] = {
     "other": {"normalize": True},
 }
 
-# For use_sde. Noise that lasts biases the gradient: from 4 steps on, Pendulum is often learned and then lost again.
-SDE_SAMPLE_FREQ = 2
-
 # What `baselines tune` searches.
 SEARCH_SPACE: dict[str, Any] = {
     "lr": {"low": 3e-5, "high": 1e-2, "log": True},
@@ -53,7 +50,6 @@ def mujoco() -> dict[str, Any]:
         "log_interval": 1,
         "lr": Formula("lambda f: 3e-4 * f"),
         "value_network": "copy",
-        "sde_sample_freq": SDE_SAMPLE_FREQ,
     }
 
 
@@ -112,5 +108,4 @@ def _small() -> dict[str, Any]:
         "lr": Formula("lambda f: 1e-3 * f"),
         "cliprange_vf": False,
         "value_network": "copy",
-        "sde_sample_freq": SDE_SAMPLE_FREQ,
     }

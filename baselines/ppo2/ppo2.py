@@ -39,7 +39,7 @@ def learn(
     microbatch_size: kit.Count | None = None,
     noise_hold: kit.Fraction | Callable[[float], float] = 0.0,
     use_sde: bool = False,
-    sde_sample_freq: kit.Count | None = None,
+    sde_sample_freq: kit.Count | None = 2,
     mask_actions: bool = False,
     value_network: kit.ValueNetwork = None,
     normalize_observations: bool = False,

@@ -16,8 +16,6 @@ from baselines import kit
 from baselines.common.distributions import DiagGaussianPd, DiagGaussianPdType, Pd
 from baselines.kit import keras, tf
 
-from .defaults import SDE_SAMPLE_FREQ
-
 MIN_VARIANCE = 1e-6
 START_STD = 1.0
 _ROWS_TO_FIT = 256
@@ -34,7 +32,7 @@ def check_sde(run: kit.Run, use_sde: bool, sample_freq: int | None, nsteps: int)
         run.refuse(["sde_sample_freq"], f"exceeds nsteps={nsteps}, and each rollout draws anew. Set at most that.")
     if use_sde and (sample_freq or nsteps) == nsteps:
         run.refuse(["noise_hold"], "has no draw to skip if gSDE draws once for each rollout. Lower sde_sample_freq.")
-    if not use_sde and sample_freq != SDE_SAMPLE_FREQ:  # scripts pass whole presets: learn(**defaults.mujoco())
+    if not use_sde:
         run.refuse(["sde_sample_freq"], "applies only to gSDE. Set use_sde too, or leave it out.")
 
 

@@ -164,7 +164,7 @@ def test_ranks_stay_in_step():
     [
         (spaces.Discrete(2), {}, "use_sde needs Box actions.*Leave it out"),
         (spaces.Tuple([CONTINUOUS]), {}, "use_sde needs Box actions"),
-        (CONTINUOUS, {"noise_hold": 0.5}, "noise_hold has no draw to skip"),
+        (CONTINUOUS, {"noise_hold": 0.5, "sde_sample_freq": None}, "noise_hold has no draw to skip"),
         (CONTINUOUS, {"sde_sample_freq": 33}, "exceeds nsteps=32"),
         (CONTINUOUS, {"use_sde": False, "sde_sample_freq": 4}, "Set use_sde too"),
     ],
