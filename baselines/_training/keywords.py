@@ -113,7 +113,7 @@ def learn_preset(
     family = preset_family(family, offered)
     if family == "other" and spec is not None:
         family = next((name for name in _variants_for(spec) if name in offered), family)
-    changes = getattr(algorithm.presets, "with_hindsight", dict)() if hindsight else {}
+    changes: dict[str, Any] = getattr(algorithm.presets, "with_hindsight", dict)() if hindsight else {}
     return getattr(algorithm.presets, family, dict)() | changes
 
 

@@ -78,7 +78,7 @@ class HindsightReplay(Replay):
         self._has_warned = False
 
     def add(self, **step: Any) -> None:
-        self._info_table.added += self.num_envs
+        self._info_table.added = self.table.added + self.num_envs  # in step even after the judge has raised
         self._infos.add(step["infos"])
         achieved = step["next_obs"][:, self._goals.achieved]
         if self._episodes.places[0] == 0:

@@ -1,11 +1,13 @@
 """Whole runs with hindsight."""
 
+from unittest import mock
+
 import gymnasium
 import numpy as np
 import pytest
 
 import baselines
-from baselines import deepq, kit, td3
+from baselines import crossq, deepq, kit, sac, td3, tqc
 from baselines.__main__ import main
 from baselines.common.vec_env import VecFrameStack, VecNormalize
 from baselines.kit.testing import Contract
@@ -47,6 +49,13 @@ def test_a_bare_flag_brings_the_preset_and_gives_a_model_that_takes_the_dict():
 
 def test_ranks_learn_together_before_one_has_finished_an_episode():
     run_on_two_ranks("tests.hindsight.ranks")
+
+
+@pytest.mark.parametrize("alg", [sac, tqc, crossq])
+def test_the_other_algorithms_pass_both_options_on(alg):
+    with mock.patch.object(kit.Run, "replay", side_effect=InterruptedError) as replay, pytest.raises(InterruptedError):
+        alg.learn(env=POINT, total_timesteps=0, hindsight="final", replay_k=2, num_layers=0)
+    assert replay.call_args.kwargs == {"hindsight": "final", "replay_k": 2}
 
 
 class Unjudged(Trail):
