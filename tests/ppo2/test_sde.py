@@ -39,7 +39,7 @@ def test_known_answers():
 
 @pytest.fixture(scope="module")
 def model():
-    return make_model(use_sde=True, value_network="shared")
+    return make_model(use_sde=True, sde_sample_freq=None, value_network="shared")
 
 
 def test_density_and_entropy_match_a_naive_twin(model):
