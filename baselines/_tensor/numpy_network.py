@@ -128,7 +128,7 @@ def _steps(layer: Any, mirror: Mirror) -> Iterator[Any]:
 def _residual_steps(layers: Sequence[Any], mirror: Mirror) -> Iterator[Any]:
     """For a chain in which each Add joins a stretch of the chain with that stretch's input."""
     steps: list[Any] = []
-    after = {}
+    after: dict[int, int] = {}
     for layer in layers:
         if type(layer) is keras.layers.Add:
             start = min(after.get(id(tensor._keras_history.operation), 0) for tensor in layer.input)

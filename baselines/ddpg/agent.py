@@ -38,7 +38,7 @@ class Agent:
         def with_target(outputs: int, action_size: int = 0) -> list[Any]:
             near_zero = keras.initializers.RandomUniform(-HEAD_BOUND, HEAD_BOUND)
             heads = (keras.layers.Dense(outputs, kernel_initializer=near_zero) for _ in range(2))
-            options = {"action_size": action_size, "standardized": normalize_observations}
+            options: dict[str, Any] = {"action_size": action_size, "standardized": normalize_observations}
             return [network.with_head(spec, head, **options) for head in heads]
 
         network.adapt(lambda given: given() if is_factory(given, {}) else given)
