@@ -30,7 +30,9 @@ ROLLOUT = Limit(
 BATCH = Limit(2**24, "rows in a batch", ("batch_size", "demo_batch_size", "microbatch_size", "optim_batchsize"))
 SEQUENCE = Limit(65_536, "steps in a sequence", ("n_step", "burn_in", "sequence_length", "sequence_period"))
 GRADIENT_STEPS = Limit(
-    2**24, "gradient steps in a row", ("gradient_steps", "nb_train_steps", "n_batches", "pretrain_steps", "d_step")
+    2**24,
+    "gradient steps in a row",
+    ("gradient_steps", "nb_train_steps", "n_batches", "pretrain_steps", "d_step", "renorm_warm_up"),
 )
 PASSES = Limit(
     10_000, "passes in an update", ("noptepochs", "optim_epochs", "vf_iters", "cg_iters", "g_step", "replay_ratio")

@@ -16,7 +16,7 @@ from sweeps import Task, add_sweep_flags, train
 
 import baselines
 
-ENV, STEPS, SEEDS, EPISODES = "Hopper-v5", 15_000, 3, 20
+ENV, STEPS, SEEDS, EPISODES = "Hopper-v5", 20_000, 3, 20
 MIDDLING = Task("ppo2", ENV, 300_000, 1, ("--target_return=1000",))
 # Episodes and the share of random actions. Random episodes are short, so the files have about as many steps.
 FILES = {"middling": (100, 0), "random": (1500, 1)}
@@ -44,7 +44,7 @@ def main() -> None:
     for alg in ("bc", "iql", "td3_bc"):
         runs = train(Task(alg, ENV, STEPS, SEEDS, (flag, "--eval_env=None")), folder / alg, args.jobs)
         by_seed = {run.seed: figures_of(run, EPISODES) for run in runs}
-        add_results(args.output, {alg: by_seed})
+        add_results(args.output, {alg: {seed: figures["saved"] for seed, figures in by_seed.items()}})
         returns = [figures["saved"] for figures in by_seed.values()]
         rows.append(f"| {alg} | " + " | ".join(f"{x:,.0f}" for x in [*returns, sum(returns) / SEEDS]) + " |")
     print(data, *rows, sep="\n")

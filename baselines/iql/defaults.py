@@ -22,7 +22,7 @@ SEARCH_SPACE: dict[str, Any] = {
 
 
 def classic_control() -> dict[str, Any]:
-    return {**other(), "num_hidden": 64, "batch_size": 128, "gamma": 0.98}
+    return {**other(), "num_hidden": 64, "gamma": 0.98}
 
 
 def mujoco() -> dict[str, Any]:
@@ -30,9 +30,9 @@ def mujoco() -> dict[str, Any]:
 
 
 def other() -> dict[str, Any]:
-    """For envs of no known family."""
+    """For envs of no known family. In short runs on mixed data, a higher beta mostly follows the critics' errors."""
     rates = {"lr": Formula("lambda f: 1e-3 * f"), "actor_lr": Formula("lambda f: 1e-3 * sin(pi * f / 2) ** 2")}
-    return {**rates, "num_hidden": 128, "tau": 0.02}
+    return {**rates, "num_hidden": 128, "layer_norm": True, "batch_size": 128, "tau": 0.02, "beta": 1.0}
 
 
 def other_large() -> dict[str, Any]:

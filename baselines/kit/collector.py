@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from baselines._entrance.masks import last_mask, with_masks
-from baselines._entrance.spec import EnvSpec
+from baselines._entrance.spec import EnvSpec, find_normalizer
 from baselines._envs.spaces import stacker
 from baselines._errors import UsageError
 from baselines._storage.state_file import State
@@ -60,6 +60,7 @@ class Collector:
         self.env, self.spec, self.to_env = env, spec, to_env or spec.actions.to_env
         self.raw = RawSteps.of(env, spec) if keeps_raw else None
         self._bootstrap_time_limits, self._checks_each_step = bootstrap_time_limits, checks_each_step
+        self._normalizer = find_normalizer(env)
         self._step: Callable[[Any], Any] = env.step
         self._encode, self._stack = spec.observations.encode, stacker(env.observation_space)
         self.episodes: list[Episode] = []
@@ -86,6 +87,8 @@ class Collector:
 
     def steps(self, act: Callable[[np.ndarray], Any], count: int) -> Iterator[dict[str, Any]]:
         """`count` transitions of each env, one step at a time, with the columns that `Replay.add` takes.
+
+        `raw_rewards` are always those from before a `VecNormalize`.
 
         `act(obs)` gives samples, or those and a dict of further columns, each with a row for each env.
         """
@@ -115,6 +118,7 @@ class Collector:
         step = {"obs": obs, "actions": samples, "rewards": rewards, "next_obs": next_obs, "next_mask": next_mask}
         if self.gives_infos:
             step["infos"] = list(self.infos)
+        step["raw_rewards"] = rewards if self._normalizer is None else self._normalizer._raw_rewards
         return self.in_line(step | {"is_terminal": is_terminal, "is_last": self.starts, **columns})
 
     def step(self, actions: Any) -> tuple[np.ndarray, Sequence[Ending]]:

@@ -103,7 +103,7 @@ class RolloutCollector(Collector):
         self._obs = np.empty((*self._shape, *encoder.shape), encoder.dtype)
         self._samples = np.empty((*self._shape, *head.sample_shape()), sample_dtype)
         self._state: Any = np.zeros((env.num_envs, width), np.float32) if width else None
-        self._normalizer, self._refreshes = normalizer, refreshes
+        self._refreshes = refreshes
         scales_rewards = normalizer is not None and normalizer.ret_rms is not None
         self._hides_rewards = scales_rewards and getattr(normalizer, "_is_adopted", False)
         self._scaler = normalizer if scales_rewards and not self._hides_rewards else None

@@ -12,6 +12,7 @@ from . import defaults
 from .agent import Agent
 
 ROLLOUT_STEPS = 512
+SETTLED_ERROR = 0.002
 
 
 @kit.algorithm("pqn", Agent, presets=defaults)
@@ -61,9 +62,12 @@ def learn(
         rollout = collect(collector, agent.policy, run.rng, nsteps)
         run.record()
         returns = lambda_returns(rollout.rewards, rollout.next_values, rollout.dones, gamma, lam)
+        run.log({"epsilon": agent.policy.epsilon})
+        if all(run.communicator.gather(is_solved(rollout, returns))):
+            continue
         batch = map(kit.merge_time_and_env, (rollout.obs, rollout.actions, returns))
         minibatches = kit.shuffled_minibatches(run.rng, rows, rows // nminibatches, noptepochs)
-        run.log(update(*batch, minibatches, current_lr()) | {"epsilon": agent.policy.epsilon})
+        run.log(update(*batch, minibatches, current_lr()))
     return run.model
 
 
@@ -76,6 +80,8 @@ class Rollout(NamedTuple):
     next_values: np.ndarray
     """The highest Q-value among the actions allowed in the state that the step led to: 0 where that was terminal."""
     dones: np.ndarray
+    all_survive: bool
+    """Whether each step paid the same positive reward, and none was terminal."""
 
 
 def collect(collector: kit.Collector, policy: kit.QPolicy, rng: np.random.Generator, nsteps: int) -> Rollout:
@@ -90,16 +96,29 @@ def collect(collector: kit.Collector, policy: kit.QPolicy, rng: np.random.Genera
 
     shape = nsteps, collector.env.num_envs
     obs, actions = np.empty((nsteps, *collector.obs.shape), collector.obs.dtype), np.empty(shape, np.int32)
-    (rewards, values, last_values), dones = np.zeros((3, *shape), np.float32), np.empty(shape, bool)
+    (rewards, values, last_values), (dones, terminals) = np.zeros((3, *shape), np.float32), np.empty((2, *shape), bool)
+    paid = np.empty(shape)
     for t, step in enumerate(collector.steps(act, nsteps)):
         obs[t], actions[t], rewards[t] = step["obs"], step["actions"], step["rewards"]
-        values[t], dones[t] = step["values"], step["is_last"]
+        values[t], paid[t] = step["values"], step["raw_rewards"]
+        dones[t], terminals[t] = step["is_last"], step["is_terminal"]
         is_last = dones[t] | (t == nsteps - 1)
-        if is_last.any() and (is_cut := is_last & np.logical_not(step["is_terminal"])).any():
+        if is_last.any() and (is_cut := is_last & ~terminals[t]).any():
             mask = None if step["next_mask"] is None else step["next_mask"][is_cut]
             last_values[t, is_cut] = allowed_q_values(step["next_obs"][is_cut], mask).max(axis=1)
     next_values = np.concatenate([np.where(dones[:-1], last_values[:-1], values[1:]), last_values[-1:]])
-    return Rollout(obs, actions, rewards, next_values, dones)
+    return Rollout(
+        obs, actions, rewards, next_values, dones, bool(0 < paid.min() == paid.max() and not terminals.any())
+    )
+
+
+def is_solved(rollout: Rollout, returns: np.ndarray) -> bool:
+    """Whether this is a task of survival in which nothing failed, and the values say so already.
+
+    Such steps can teach nothing. Learning from them alone would make the network forget how episodes fail.
+    """
+    has_settled = abs(np.mean(returns - rollout.next_values)) < SETTLED_ERROR * returns.mean()
+    return rollout.all_survive and bool(has_settled)
 
 
 def lambda_returns(

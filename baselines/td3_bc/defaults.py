@@ -28,7 +28,7 @@ def classic_control() -> dict[str, Any]:
 
 
 def mujoco() -> dict[str, Any]:
-    return {**_quick(), "alpha": 1.0}
+    return other()
 
 
 def other() -> dict[str, Any]:

@@ -3,6 +3,7 @@ import math
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium.wrappers import TransformReward
 
 import baselines
 from baselines import UsageError, a2c, kit, pqn
@@ -11,7 +12,7 @@ from baselines.common.vec_env import DummyVecEnv
 from baselines.kit import keras, tf
 from baselines.pqn.agent import Agent
 from baselines.pqn.pqn import collect, lambda_returns
-from tests.envs import Counter, Identity, Noise
+from tests.envs import Counter, Endless, Identity, Noise
 
 
 def agent_for(env, network="mlp", hiddens=None, **options):
@@ -75,7 +76,9 @@ def test_a_step_gets_the_allowed_value_of_the_state_that_it_led_to(resets_late):
 
     env = gymnasium.vector.SyncVectorEnv(makers) if resets_late else DummyVecEnv(makers)
     learn(env=env, total_timesteps=24, preset=False, log_path="run")
-    obs, actions, _, next_values, dones = (np.concatenate(x).squeeze().T.tolist() for x in zip(*rollouts, strict=True))
+    obs, actions, _, next_values, dones = (
+        np.concatenate(x).squeeze().T.tolist() for x in zip(*(x[:5] for x in rollouts), strict=True)
+    )
     assert obs == [[0, 1, 2, 0, 1, 2, 0, 1]] * 2 + [[0, 1] * 4] and actions == (np.int32(obs) % 2).tolist()
     assert next_values == [[-1, 21, 0, -1, 21, 0, -1, 21], [-1, 21, -3, -1, 21, -3, -1, 21], [-1, 0] * 4]
     assert dones == [[0, 0, 1, 0, 0, 1, 0, 0]] * 2 + [[0, 1] * 4]
@@ -147,3 +150,17 @@ def test_the_preset_learns_to_repeat_an_observation():
     space = gymnasium.spaces.Discrete(5)
     model = pqn.learn(env=lambda: Identity(space), total_timesteps=8192, gamma=0.5, seed=0, log_path="run")
     assert model.predict(np.arange(5))[0].tolist() == [0, 1, 2, 3, 4]
+
+
+@pytest.mark.parametrize(("pay", "rests"), [(lambda action: 1, True), (lambda action: 1000 + action, False)])
+def test_it_rests_once_a_task_of_survival_is_solved_and_not_while_rewards_differ_at_all(pay, rests):
+    class Paying(Endless):
+        def step(self, action):
+            obs, _, *rest = super().step(action)
+            return obs, float(pay(action)), *rest
+
+    updated, settings = [], {"gamma": 0.5, "lr": 0.02, "nsteps": 16, "num_hidden": 8, "exploration_final_eps": 1}
+    callbacks = [lambda status: updated.append("loss" in status.metrics)]
+    scaled = TransformReward(Paying(), lambda reward: reward / pay(0))
+    pqn.learn(env=scaled, total_timesteps=1600, seed=0, preset=False, log_interval=1, callbacks=callbacks, **settings)
+    assert updated[0] and (not any(updated[-10:]) if rests else all(updated))
