@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from baselines._algorithms import find_algorithm
+from baselines._algorithms import find_algorithm, where_option_is
 from baselines._arguments import Option
 from baselines._errors import UsageError, suggest
 from baselines._training.keywords import known_flags, parse_flag
@@ -25,7 +25,7 @@ def parse_flags(texts: Mapping[str, str], alg: str, networks: Collection[str], o
             raise UsageError("There is no option --total_timesteps. Did you mean --num_timesteps?")
         if name not in known and not is_open:
             advice = suggest(f"--{name}", [f"--{flag}" for flag in (*known, *others)], f"See --alg={alg} --help.")
-            raise UsageError(f"There is no option --{name}. {advice}")
+            raise UsageError(f"There is no option --{name}. {advice}{where_option_is(name)}")
         values[name] = parse_flag(name, text, known.get(name))
     return values
 

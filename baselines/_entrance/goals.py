@@ -170,7 +170,12 @@ def for_each_row(
     """
 
     def one_by_one(rows: slice) -> np.ndarray:
-        answers = [method(achieved[row], desired[row], row_of(infos, row)) for row in range(len(achieved))[rows]]
+        try:
+            answers = [method(achieved[row], desired[row], row_of(infos, row)) for row in range(len(achieved))[rows]]
+        except TypeError as error:
+            if "positional argument" not in str(error):
+                raise
+            raise UsageError(f"{name} has to take achieved_goal, desired_goal and info: {error}") from error
         if np.size(answers[0]) != 1 or answers[0] is None:
             raise UsageError(f"{name} gave {answers[0]!r} for one goal. Let it return one number.")
         return np.array(answers, np.float32).reshape(-1)

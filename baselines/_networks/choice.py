@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from baselines._algorithms import where_option_is
 from baselines._arguments import is_plain, options_of, takes_any_keyword
 from baselines._entrance.spec import Columns
 from baselines._envs.images import Image, byte_images, cnn_options_for
@@ -40,7 +41,8 @@ def check_network_options(network: Any, options: Iterable[str], other_names: Ite
         if name not in own:
             takes = f"The network {network} takes {', '.join(own) or 'none'}."
             advice = takes if factory else "A network that is given as an object takes none."
-            raise UsageError(f"Nothing uses the option {name!r}. {suggest(name, [*own, *other_names], advice)}")
+            advice = suggest(name, [*own, *other_names], advice)
+            raise UsageError(f"Nothing uses the option {name!r}. {advice}{where_option_is(name)}")
 
 
 class NetworkChoice:

@@ -13,7 +13,7 @@ from baselines._envs.normalizer import EPSILON
 from baselines._errors import UsageError
 from baselines._storage.model_file import model_file_in
 from baselines._training.going_on import GivenModel
-from baselines._training.keywords import SHARED_OPTIONS
+from baselines._training.keywords import SHARED_OPTIONS, network_flags
 from baselines._training.metadata import describe
 from baselines._training.options import RunOptions
 
@@ -71,7 +71,8 @@ def _flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 def check_same_algorithm(saved: str, now: str, folder: Path) -> None:
     if saved != now:
         raise UsageError(
-            f"The run in {folder} can't be resumed with other settings: algorithm was {saved} and is now {now}."
+            f"The run in {folder} can't be resumed with other settings: algorithm was {saved} and is now {now}. "
+            f"Use {saved} to go on, or another log_path."
         )
 
 
@@ -81,7 +82,11 @@ def differences(names: Iterable[str], earlier: Mapping[str, Any], now: Mapping[s
 
 def check_same_settings(algorithm: Algorithm, saved: Mapping[str, Any], now: Mapping[str, Any], folder: Path) -> None:
     """An option that is newer than the run had its default there. Any other that one side lacks counts as None."""
-    defaults = {name: option.default for name, option in algorithm.options.items() if name in now.keys() - saved.keys()}
+    options = dict(algorithm.options)
+    for role in ("policy", "value"):
+        if network := now.get(f"network.{role}.name"):
+            options |= {f"network.{role}.options.{name}": option for name, option in network_flags(network).items()}
+    defaults = {name: option.default for name, option in options.items() if name in now.keys() - saved.keys()}
     saved = _flatten(defaults) | {name: value for name, value in saved.items() if name not in algorithm.free}
     names = [name for name in {**saved, **now} if saved.get(name) != now.get(name)]
     names = [name for name in names if (name, now.get(name)) != ("normalizer.epsilon", EPSILON)]

@@ -19,7 +19,7 @@ def expectile_loss(advantages: tf.Tensor, expectile: float) -> tf.Tensor:
     return tf.reduce_mean(tf.where(advantages < 0, 1 - expectile, expectile) * tf.square(advantages))
 
 
-def action_weights(advantages: tf.Tensor, beta: float) -> tf.Tensor:
+def action_weights(advantages: tf.Tensor, beta: Any) -> tf.Tensor:
     """How much each of the data's actions counts in the actor's loss."""
     return tf.stop_gradient(tf.exp(tf.minimum(beta * advantages, math.log(LARGEST_WEIGHT))))
 
@@ -37,6 +37,7 @@ class Agent:
         beta: float,
         tau: float,
         normalize_rewards: bool,
+        relative_beta: bool,
     ) -> None:
         space = spec.action_space
         if not isinstance(space, spaces.Box | spaces.Discrete):
@@ -58,8 +59,13 @@ class Agent:
         self.actor_optimizer = kit.Adam(self.actor, self.log_std)
         self.critic_optimizer, self.value_optimizer = kit.Adam(self.critics), kit.Adam(self.state_value)
         self.expectile, self.beta, self.tau, self.normalize_rewards = expectile, beta, tau, normalize_rewards
+        self.relative_beta = relative_beta
         self.value_unit: float | None = None
         """The reward that counts as 1. The first data that it learns from sets it."""
+
+    def beta_for(self, advantages: tf.Tensor) -> Any:
+        size = tf.sqrt(tf.reduce_mean(tf.square(advantages)))
+        return tf.math.divide_no_nan(float(self.beta), size) if self.relative_beta else self.beta
 
     def update(self, batch: kit.Transitions, lr: tf.Tensor, actor_lr: tf.Tensor) -> kit.Metrics:
         """One gradient step of all the networks. No action but the data's is scored."""
@@ -67,7 +73,10 @@ class Agent:
         targets = batch.returns + batch.discounts * self.state_value(batch.next_obs)[:, 0]
         with tf.GradientTape(persistent=True) as tape:
             advantages = data_values - self.state_value(batch.obs, training=True)[:, 0]
-            value_loss, weights = expectile_loss(advantages, self.expectile), action_weights(advantages, self.beta)
+            value_loss, weights = (
+                expectile_loss(advantages, self.expectile),
+                action_weights(advantages, self.beta_for(advantages)),
+            )
             values = self.critics(batch.obs, batch.actions, training=True)
             critic_loss = kit.squared_error(values, targets)
             outputs = self.actor(batch.obs, training=True)

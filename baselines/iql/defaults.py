@@ -30,10 +30,10 @@ def mujoco() -> dict[str, Any]:
 
 
 def other() -> dict[str, Any]:
-    """For envs of no known family. In short runs on mixed data, a higher beta mostly follows the critics' errors."""
+    """For envs of no known family. The advantages' size differs too much between datasets for a fixed beta."""
     rates = {"lr": Formula("lambda f: 1e-3 * f"), "actor_lr": Formula("lambda f: 1e-3 * sin(pi * f / 2) ** 2")}
-    return {**rates, "num_hidden": 128, "layer_norm": True, "batch_size": 128, "tau": 0.02, "beta": 1.0}
+    return {**rates, "num_hidden": 128, "layer_norm": True, "batch_size": 128, "tau": 0.02, "relative_beta": True}
 
 
 def other_large() -> dict[str, Any]:
-    return {}
+    return {"relative_beta": True}

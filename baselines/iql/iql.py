@@ -21,6 +21,7 @@ def learn(
     expert_episodes: kit.Count | None = None,
     expectile: kit.Fraction = 0.7,
     beta: kit.NonNegative = 3.0,
+    relative_beta: bool = False,
     normalize_rewards: bool = True,
     lr: kit.Scheduled = 3e-4,
     actor_lr: kit.Scheduled = COSINE_DECAY,
@@ -41,6 +42,7 @@ def learn(
         total_timesteps: Gradient steps, rounded down to whole updates. 0 only builds the model and loads it.
         expectile: At 0.5 a state is worth the mean of the data's actions there, and towards 1 the best of them.
         beta: The actor weights each action by exp(beta * advantage), up to 100. At 0 it only clones.
+        relative_beta: Whether beta counts advantages in units of the batch's root mean square.
         normalize_rewards: Whether to scale the data's rewards to a mean size of 1, which beta suits.
         lr: The learning rate of the critics and the state value, or a function of f, which falls from 1 to 0.
         actor_lr: Likewise for the actor.
@@ -50,7 +52,9 @@ def learn(
         raise kit.UsageError(f"An expectile of {expectile:g} lets values drift without bound. Set it to 0.7 or 0.9.")
     run = kit.current_run()
     current_lr, current_actor_lr = run.schedule("lr", lr), run.schedule("actor_lr", actor_lr)
-    agent = run.build(expectile=expectile, beta=beta, tau=tau, normalize_rewards=normalize_rewards)
+    agent = run.build(
+        expectile=expectile, beta=beta, relative_beta=relative_beta, tau=tau, normalize_rewards=normalize_rewards
+    )
     dataset, update = kit.Dataset(run, expert_path, expert_episodes, normalize_rewards), run.compile_steps(agent.update)
     for _ in run.updates(gradient_steps, log_interval=log_interval, before_first=dataset.begin):
         for batches in dataset.batches(gradient_steps, batch_size, gamma):

@@ -195,6 +195,8 @@ class Model:
         check_same_network(self.description, saved["network"], name)
         if saved["algorithm"] == self.algorithm and hasattr(self.agent, "check_saved"):
             self.agent.check_saved(saved)
+        if saved["algorithm"] == self.algorithm and shapes_in(saved["weights"]) != self._weight_shapes():
+            self._check_kept_settings(saved.get("settings", {}), name)
         self.set_agent_state(saved)
         self.spec.adopt_scales(saved["env"])
 
@@ -264,6 +266,16 @@ class Model:
         return GivenModel(
             state, self.spec.recipe, self._network._keywords() if self._has_own_network() else {}, self.layers
         )
+
+    def _weight_shapes(self) -> Any:
+        return shapes_in({name: variable.numpy() for name, variable in self.weights.items()})
+
+    def _check_kept_settings(self, saved: State, model_name: str) -> None:
+        """Where the weights don't fit, a changed one of these says why."""
+        defaults = {name: option.default for name, option in self._definition.options.items()}
+        earlier = {name: saved.get(name, defaults.get(name)) for name in getattr(self.agent, "kept", ())}
+        if changed := [f"{name}={value}" for name, value in earlier.items() if self.settings.get(name, value) != value]:
+            raise UsageError(f"{model_name} has networks for {', '.join(changed)}. Set that, or start a new model.")
 
     def _has_own_network(self) -> bool:
         return None in (self.description["policy"], self.description.get("value", ""))

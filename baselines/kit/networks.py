@@ -16,7 +16,7 @@ from baselines._storage.state_file import State
 from baselines._tensor.backend import keras, prepare_runtime, tf
 from baselines._tensor.building import surroundings
 from baselines._tensor.layers import QuickDropout
-from baselines._tensor.parts import variable_of, variables_of, weights_of
+from baselines._tensor.parts import batch_norms, variable_of, variables_of, weights_of
 from baselines._tensor.recurrent import Recurrent
 from baselines._tensor.rewiring import Insertion, around_dense_layers
 from baselines._tensor.weight_budget import expect_copies
@@ -79,6 +79,8 @@ class Network:
         if self._value_network is None or self._value_network in ("shared", "copy"):
             return self._value_network
         other = Network(self._value_network, self._choice.options_for(self._value_network))
+        for name in self.options.keys() & self.critic_options - other.options.keys():
+            raise UsageError(f"{name} is no option of the value_network. Leave it out.")
         other._taken, other._clones, self.has_critic = self._taken, self._clones, True
         return other
 
@@ -230,7 +232,10 @@ class Network:
         start = keras.initializers.VarianceScaling(1e-4) if scales_rewards else "glorot_uniform"
         heads = (keras.layers.Dense(outputs, kernel_initializer=start) for _ in range(count))
         layers = {"before_dense": before_dense, "after_dense": regularized if dropout or layer_norm else None}
-        return Critics(self.with_head(spec, head, action_size=unit_actions(spec).size, **layers) for head in heads)
+        critics = Critics(self.with_head(spec, head, action_size=unit_actions(spec).size, **layers) for head in heads)
+        if dropout and batch_norms(critics):  # the dropout needs training mode where batch statistics mustn't have it
+            raise UsageError("critic_dropout can't be used with batch normalisation. Use layer normalisation instead.")
+        return critics
 
     def _visible(self, spec: EnvSpec) -> np.ndarray:
         keys, visible = spec.keys, np.ones(spec.observations.shape, np.float32)

@@ -12,7 +12,6 @@ from . import defaults
 from .agent import Agent
 
 ROLLOUT_STEPS = 512
-SETTLED_ERROR = 0.002
 
 
 @kit.algorithm("pqn", Agent, presets=defaults)
@@ -63,7 +62,7 @@ def learn(
         run.record()
         returns = lambda_returns(rollout.rewards, rollout.next_values, rollout.dones, gamma, lam)
         run.log({"epsilon": agent.policy.epsilon})
-        if all(run.communicator.gather(is_solved(rollout, returns))):
+        if all(run.communicator.gather(is_solved(rollout, returns, gamma))):
             continue
         batch = map(kit.merge_time_and_env, (rollout.obs, rollout.actions, returns))
         minibatches = kit.shuffled_minibatches(run.rng, rows, rows // nminibatches, noptepochs)
@@ -112,12 +111,12 @@ def collect(collector: kit.Collector, policy: kit.QPolicy, rng: np.random.Genera
     )
 
 
-def is_solved(rollout: Rollout, returns: np.ndarray) -> bool:
+def is_solved(rollout: Rollout, returns: np.ndarray, gamma: float) -> bool:
     """Whether this is a task of survival in which nothing failed, and the values say so already.
 
     Such steps can teach nothing. Learning from them alone would make the network forget how episodes fail.
     """
-    has_settled = abs(np.mean(returns - rollout.next_values)) < SETTLED_ERROR * returns.mean()
+    has_settled = abs(np.mean(returns - rollout.next_values)) < min(0.002, (1 - gamma) / 5) * returns.mean()
     return rollout.all_survive and bool(has_settled)
 
 

@@ -33,7 +33,7 @@ def mujoco() -> dict[str, Any]:
 
 def other() -> dict[str, Any]:
     """For envs of no known family. Layer normalisation curbs the values of actions that the data lacks."""
-    return {**_quick(), "layer_norm": True}
+    return {**_quick(), "layer_norm": True, "alpha": 10.0}
 
 
 def other_large() -> dict[str, Any]:

@@ -27,6 +27,7 @@ def test_the_weights_stop_at_100():
 @pytest.mark.parametrize("is_discrete", [False, True])
 def test_a_step_equals_its_twin(is_discrete):
     batches, keywords = off_policy.make_batches(), {"expectile": 0.8, "beta": 2.0, "tau": 0.1}
+    keywords["relative_beta"] = is_discrete
     if is_discrete:
         keywords["env"] = Noise(spaces.Box(-9, 9, (3,)), spaces.Discrete(3))
         batches = batches._replace(actions=np.random.default_rng(0).integers(3, size=(1, 16), dtype=np.int32))
@@ -56,7 +57,8 @@ def test_a_step_equals_its_twin(is_discrete):
         std = np.exp(weights["log_std.0"])
         return np.log(np.exp(-0.5 * ((actions - np.tanh(outputs)) / std) ** 2) / std / math.sqrt(2 * math.pi)).sum(1)
 
-    counts = np.minimum(np.exp(2 * advantages(before)), 100)
+    unit = np.sqrt(np.mean(advantages(before) ** 2)) if keywords["relative_beta"] else 1
+    counts = np.minimum(np.exp(2 * advantages(before) / unit), 100)
     metrics = model.agent.update(type(batches)(*map(tf.constant, columns)), 0.01, 0.001)
     assert float(metrics["effective_share"]) == pytest.approx(counts.sum() ** 2 / (counts**2).sum() / 16, rel=1e-4)
     for name, prefix, loss in [

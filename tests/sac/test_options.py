@@ -157,6 +157,9 @@ def test_critic_hidden_reaches_a_separate_value_network():
     [
         ({"sde_sample_freq": 4}, "applies only to gSDE"),
         ({"use_sde": True, "env": "CartPole-v1"}, "needs Box actions"),
+        ({"critic_dropout": 0.1, "network": keras.layers.BatchNormalization()}, "Use layer normalisation"),
+        ({"learn": ppo2.learn, "value_network": "ln_mlp", "critic_hidden": 5}, "no option of the value_network"),
+        ({"learn": deepq.learn, "env": "CartPole-v1", "use_sde": True}, "It is an option of ppo2, sac, tqc"),
         ({"critic_dropout": 1}, "below 1"),
         ({"num_critics": 10**6}, "the limit is"),
         ({"weight_decay": 0.1, "optimizer": keras.optimizers.SGD()}, "optimiser's own weight_decay"),
@@ -166,6 +169,11 @@ def test_critic_hidden_reaches_a_separate_value_network():
 def test_options_that_would_have_no_effect_are_refused(keywords, message):
     with pytest.raises(UsageError, match=message):
         untrained(**keywords)
+
+
+def test_a_model_keeps_the_options_that_shape_it():
+    with pytest.raises(UsageError, match="has networks for num_critics=2, use_sde=False"):
+        untrained(load_path=untrained(num_hidden=4), use_sde=True, num_critics=3)
 
 
 def test_all_options_together_resume_load_and_export(tmp_path, server):  # noqa: F811

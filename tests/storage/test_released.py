@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 import baselines
-from baselines import bench, run
+from baselines import UsageError, bench, ppo2, run
 from baselines.__main__ import main
 from baselines._arguments import options_of
 from baselines._demos.reading import read_demonstrations
-from baselines.common import tf_util
+from baselines.common import models, tf_util
 from baselines.kit import tf
 from tests.forks import Command
 from tests.support import ROOT, flat_weights
@@ -39,6 +39,26 @@ def check_acts_as_recorded(folder):
     return model
 
 
+def holds(now, stored):
+    """A network may have gained options."""
+    return all(holds(now[key], stored[key]) for key in stored) if isinstance(stored, dict) else now == stored
+
+
+def test_a_run_resumes_after_its_network_has_gained_an_option_unless_that_is_set(monkeypatch):
+    def learn(steps, **keywords):
+        networks = {"network": "growing", "value_network": "growing", "nsteps": 8, "nminibatches": 1, "num_env": 1}
+        return ppo2.learn(env="CartPole-v1", total_timesteps=steps, log_path="run", resume=True, **networks | keywords)
+
+    monkeypatch.setattr(models, "_factories", dict(models._factories))
+    models.register("growing")(lambda width=4: models.mlp(1, width))
+    learn(8)
+    models.register("growing")(lambda width=4, activation="tanh": models.mlp(1, width, activation))
+    with pytest.raises(UsageError, match="activation was tanh and is now relu"):
+        learn(16, activation="relu")
+    learn(16)
+    assert any(Path("run/checkpoints").glob("step-*16"))
+
+
 @pytest.mark.parametrize(
     "source", [*STORED.glob("*/run"), *RELEASED.glob("*/*/")], ids=lambda path: "-".join(path.parts[-2:])
 )
@@ -60,7 +80,7 @@ def test_a_stored_run_acts_as_it_did_and_resumes(source, capsys):
     assert now["ended"] == "completed"
     # The network's description has the two options that were among network_kwargs, and the others are gone.
     moved, gone = {"value_network", "normalize_observations"}, stored["arguments"].keys() - now["arguments"].keys()
-    assert now["network"] == stored["network"] and gone <= REMOVED
+    assert holds(now["network"], stored["network"]) and gone <= REMOVED
     expected = json.loads(json.dumps(defaults)) | stored["arguments"] | {"total_timesteps": 3 * steps}
     for name in now["arguments"].keys() - (moved & defaults.keys()):
         assert now["arguments"][name] == expected[name], name
