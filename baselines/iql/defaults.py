@@ -22,7 +22,7 @@ SEARCH_SPACE: dict[str, Any] = {
 
 
 def classic_control() -> dict[str, Any]:
-    return {**other(), "num_hidden": 64, "gamma": 0.98}
+    return {**other(), **_falling("5e-3"), "num_hidden": 64, "gamma": 0.98}
 
 
 def mujoco() -> dict[str, Any]:
@@ -31,9 +31,19 @@ def mujoco() -> dict[str, Any]:
 
 def other() -> dict[str, Any]:
     """For envs of no known family. The advantages' size differs too much between datasets for a fixed beta."""
-    rates = {"lr": Formula("lambda f: 1e-3 * f"), "actor_lr": Formula("lambda f: 1e-3 * sin(pi * f / 2) ** 2")}
-    return {**rates, "num_hidden": 128, "layer_norm": True, "batch_size": 128, "tau": 0.02, "relative_beta": True}
+    return {
+        **_falling("1e-3"),
+        "num_hidden": 128,
+        "layer_norm": True,
+        "batch_size": 128,
+        "tau": 0.02,
+        "relative_beta": True,
+    }
 
 
 def other_large() -> dict[str, Any]:
     return {"relative_beta": True}
+
+
+def _falling(rate: str) -> dict[str, Any]:
+    return {"lr": Formula(f"lambda f: {rate} * f"), "actor_lr": Formula(f"lambda f: {rate} * sin(pi * f / 2) ** 2")}
