@@ -61,7 +61,7 @@ TASKS = [
     Task("sac", "HalfCheetah-v5", 100_000, 1),
     *(Task(alg, "HalfCheetah-v5", 100_000, 1, LIGHT) for alg in ("sac", "tqc")),
     Task("crossq", "HalfCheetah-v5", 100_000, 1, (*LIGHT, "--critic_hidden=256")),
-    Task("sac", "HalfCheetah-v5", 100_000, 1, (*DROQ, "--gradient_steps=8", "--policy_delay=8", *LIGHT)),
+    Task("sac", "HalfCheetah-v5", 100_000, 1, (*DROQ, "--gradient_steps=5", "--policy_delay=5", *LIGHT)),
     *(Task(alg, "Pendulum-v1", 15_000, 3, episodes=100) for alg in ("tqc", "crossq")),
     *(Task("sac", "MountainCarContinuous-v0", 20_000, 3, flags) for flags in (("--use_sde=true",), ())),
     Task("sac", "Pendulum-v1", 8000, 3, UNTIL_UPRIGHT),
