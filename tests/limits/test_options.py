@@ -26,7 +26,13 @@ UNLIMITED = {
     *("log_interval", "save_interval", "print_freq", "checkpoint_freq", "policy_save_interval", "eval_interval"),
     *("checkpoint_interval", "keep_checkpoints", "learning_starts", "replay_start", "init_rollouts", "cloning_steps"),
     *("train_freq", "policy_delay", "target_network_update_freq", "target_update_interval", "target_update_period"),
-    *("param_noise_adaption_interval", "prioritized_replay_beta_iters", "nb_eval_steps"),
+    *(
+        "param_noise_adaption_interval",
+        "prioritized_replay_beta_iters",
+        "nb_eval_steps",
+        "sde_sample_freq",
+        "dropped_quantiles",
+    ),
     *("buffer_size", "horizon", "expert_episodes", "num_demo", "save_video_interval", "save_video_length"),
 }
 
