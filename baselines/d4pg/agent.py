@@ -42,7 +42,8 @@ class Agent:
         self.online, self.target = kit.online_and_target(make, torsos=2)
         self.atoms, self.actor, self.critic = self.online
         self.target_atoms, self.target_actor, self.target_critic = self.target
-        self.actor_optimizer = kit.Adam(self.actor, max_grad_norm=max_grad_norm)
+        # Its gradient is in the units of the env's rewards, which the usual epsilon could outweigh.
+        self.actor_optimizer = kit.Adam(self.actor, epsilon=1e-16, max_grad_norm=max_grad_norm)
         self.critic_optimizer = kit.Adam(self.critic, max_grad_norm=max_grad_norm)
         self.policy = kit.TanhPolicy(spec, self.actor, critics=self.mean_returns, noise=action_noise)
         self.max_action_grad_norm, self.target_update_period = max_action_grad_norm, target_update_period

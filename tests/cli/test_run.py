@@ -107,7 +107,7 @@ def test_values_are_parsed_by_type_and_stored_with_the_model():
     arguments = metadata("run")["arguments"]
     found = [arguments[name] for name in ("lr", "cliprange_vf", "max_grad_norm", "ent_coef")]
     assert found == ["lambda f: 1e-3 * f", False, None, -0.01]
-    expected = {"num_layers": 2, "num_hidden": 8, "activation": "relu", "layer_norm": True}
+    expected = {"num_layers": 2, "num_hidden": 8, "activation": "relu", "layer_norm": True, "critic_hidden": None}
     assert metadata("run")["network"]["policy"]["options"] == expected
 
     loaded = run.main(["--load_path=2024-10-12", "--num_timesteps=0"])

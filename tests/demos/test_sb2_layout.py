@@ -81,7 +81,8 @@ def test_the_algorithms_get_the_transitions_that_were_played(monkeypatch):
     write(true.lengths, obs=true.observations, actions=true.actions[:, None], rewards=true.rewards)
     own_layout.write("ours.npz", true)
     made, read = [], kit.read_examples
-    monkeypatch.setattr(kit, "read_examples", lambda *args: made.append(read(*args)) or made[-1])
+    for module in (kit, kit.offline):
+        monkeypatch.setattr(module, "read_examples", lambda *args: made.append(read(*args)) or made[-1])
     small = {"env": env, "num_hidden": 4, "seed": 0, "preset": False, "expert_path": ["sb2.npz", "ours.npz"]}
     cql.learn(total_timesteps=2, gradient_steps=2, cloning_steps=0, **small)
     bc.learn(total_timesteps=2, gradient_steps=2, rcal_coef=0.1, **small)
