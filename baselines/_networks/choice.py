@@ -62,6 +62,7 @@ class NetworkChoice:
             )
         check_network_options(network, self._options)
         origin = (network, self._options) if isinstance(network, str) else getattr(network, "_origin", None)
+        self.given_options: dict[str, Any] = origin[1] if origin else {}
         self.description: Any = origin and _describe(*origin)
         self._reads_keys = is_functional(torso) and (isinstance(torso.input, dict) or len(torso.inputs) > 1)
         self._has_statistics = self._is_for_critic = False

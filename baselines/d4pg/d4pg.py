@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from baselines import kit
 
 from . import defaults
@@ -58,13 +56,11 @@ def learn(
         max_action_grad_norm=max_action_grad_norm,
         target_update_period=target_update_period,
     )
-    policy, collector, replay = agent.policy, run.collector(), run.replay(buffer_size)
+    collector, replay = run.collector(), run.replay(buffer_size)
     pace = kit.Pace(run, replay, train_freq, gradient_steps, learning_starts)
     watch = kit.EndWatch(agent.atoms, target_update_period, run.communicator.is_root)
     update = run.compile_steps(agent.update)
-
-    def explore(obs: np.ndarray) -> np.ndarray:
-        return policy.actions.uniform(run.rng, len(obs)) if pace.acts_at_random else policy.act(obs, run.rng)
+    explore = pace.explorer()
 
     for _ in run.updates(pace.steps, log_interval=log_interval):
         replay.extend(collector.steps(explore, pace.vector_steps))

@@ -195,7 +195,7 @@ class Model:
         check_same_network(self.description, saved["network"], name)
         if saved["algorithm"] == self.algorithm and hasattr(self.agent, "check_saved"):
             self.agent.check_saved(saved)
-        if saved["algorithm"] == self.algorithm and shapes_in(saved["weights"]) != self._weight_shapes():
+        if saved["algorithm"] == self.algorithm and _shapes(saved["weights"]) != _shapes(self.weights):
             self._check_kept_settings(saved.get("settings", {}), name)
         self.set_agent_state(saved)
         self.spec.adopt_scales(saved["env"])
@@ -267,9 +267,6 @@ class Model:
             state, self.spec.recipe, self._network._keywords() if self._has_own_network() else {}, self.layers
         )
 
-    def _weight_shapes(self) -> Any:
-        return shapes_in({name: variable.numpy() for name, variable in self.weights.items()})
-
     def _check_kept_settings(self, saved: State, model_name: str) -> None:
         """Where the weights don't fit, a changed one of these says why."""
         defaults = {name: option.default for name, option in self._definition.options.items()}
@@ -331,6 +328,10 @@ class Model:
             return np.zeros(batch + part.shape, part.dtype) + getattr(part, "start", 0)
 
         return {key: map_leaves(blank, space[key]) for key in hidden} | dict(obs)
+
+
+def _shapes(weights: Mapping[str, Any]) -> dict[str, tuple[int, ...]]:
+    return {name: tuple(weight.shape) for name, weight in weights.items()}
 
 
 def _holds(space: Any, actions: Any) -> bool:

@@ -60,7 +60,7 @@ class Network:
     @property
     def options(self) -> dict[str, Any]:
         """Those of a registered network that the user, the preset or `set_defaults` gave."""
-        return dict(self._options if isinstance(self._given, str) else getattr(self._given, "_origin", ((), {}))[1])
+        return dict(self._choice.given_options)
 
     @property
     def critic_options(self) -> list[str]:

@@ -2,6 +2,9 @@
 
 import math
 import warnings
+from collections.abc import Callable
+
+import numpy as np
 
 from baselines._training.sizes import STACK_BYTES
 from baselines.kit.replay import Replay
@@ -45,6 +48,12 @@ class Pace:
     def acts_at_random(self) -> bool:
         """While the replay first fills, unless there is a trained policy to fill it with."""
         return self._run.is_from_scratch and not self.is_learning
+
+    def explorer(self, act: Callable[[np.ndarray], np.ndarray] | None = None) -> Callable[[np.ndarray], np.ndarray]:
+        """For a collector of Box actions: uniform ones while `acts_at_random`, then `act`'s or the policy's own."""
+        policy, rng = self._run.model.policy, self._run.rng
+        trained = act or (lambda obs: policy.act(obs, rng))
+        return lambda obs: policy.actions.uniform(rng, len(obs)) if self.acts_at_random else trained(obs)
 
     def gradient_steps_due(self, batch_size: int) -> list[int]:
         """In stacks, each of whose batches fit in memory together."""

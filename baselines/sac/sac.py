@@ -72,11 +72,7 @@ def learn(
     pace = kit.Pace(run, replay, train_freq, gradient_steps, learning_starts)
     update = run.compile_steps(agent.update)
     held = run.track("noise", kit.HeldNoise(agent.policy, run.rng, sde_sample_freq)) if use_sde else None
-
-    def explore(obs: np.ndarray) -> np.ndarray:
-        if pace.acts_at_random:
-            return agent.policy.actions.uniform(run.rng, len(obs))
-        return held.act(obs) if held else agent.policy.act(obs, run.rng)
+    explore = pace.explorer(held.act if held else None)
 
     begin = agent.temperature.reset if run.changed_from_model("initial_ent_coef") else None
     for _ in run.updates(pace.steps, log_interval=log_interval, before_first=begin):

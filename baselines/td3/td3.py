@@ -59,11 +59,7 @@ def learn(
     collector, replay = run.collector(), run.replay(buffer_size, hindsight=hindsight, replay_k=replay_k)
     pace = kit.Pace(run, replay, train_freq, gradient_steps, learning_starts)
     update = run.compile_steps(agent.update)
-
-    def explore(obs: np.ndarray) -> np.ndarray:
-        return (
-            agent.policy.actions.uniform(run.rng, len(obs)) if pace.acts_at_random else agent.policy.act(obs, run.rng)
-        )
+    explore = pace.explorer()
 
     for _ in run.updates(pace.steps, log_interval=log_interval):
         replay.extend(collector.steps(explore, pace.vector_steps))
