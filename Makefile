@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+BUILT_FROM := pyproject.toml setup.py constraints.txt baselines/_kernels/compiled.c
 PYTEST := $(BIN)/python -m pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder
 QUICK := a2c bench config d4pg deepq/test_loss.py entrance envs_layer interface kit/test_own_algorithms.py limits logs \
 	ppo2/test_model.py replay report sac td3 test_logger.py training/test_supervision.py
@@ -37,10 +38,10 @@ $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11+ is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/core: pyproject.toml constraints.txt | $(BIN)/python
+$(VENV)/core: $(BUILT_FROM) | $(BIN)/python
 	$(INSTALL) --editable .
 	touch $@
 
-$(VENV)/dev: pyproject.toml constraints.txt | $(BIN)/python
+$(VENV)/dev: $(BUILT_FROM) | $(BIN)/python
 	$(INSTALL) --editable ".[dev]"
 	touch $@

@@ -12,7 +12,7 @@ from tests.support import ROOT, read_rows, run_python
 
 
 def test_a_wheel_trains_from_another_folder():
-    shutil.copytree(ROOT / "baselines", "source/baselines", ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(ROOT / "baselines", "source/baselines", ignore=shutil.ignore_patterns("__pycache__", "*.so"))
     for name in ("pyproject.toml", "setup.py", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, "source")
     offline = "--no-deps", "--no-index", "--no-build-isolation"

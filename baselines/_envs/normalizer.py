@@ -1,26 +1,19 @@
 """The statistics and settings by which observations and rewards are normalised."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from gymnasium import Space, spaces
 
 from baselines._envs.spaces import is_image, leaves, map_leaves, map_space, meant_bounds
+from baselines._kernels import kernels
+from baselines._kernels.plain import PRIOR_COUNT, deviation, has_varied
 from baselines._mpi.communicator import Communicator
 from baselines._storage.state_file import State
 from baselines.common.running_mean_std import RunningMeanStd
 
 EPSILON = 1e-8
 """Where it is left at this, a saved model's takes its place without a word."""
-_PRIOR_COUNT = 1e-20  # a heavier prior of mean 0 and variance 1 would outweigh the data in very small or offset units
-_RESOLUTION = 1e-5  # of a deviation, relative to the mean: below it lies the rounding of float32
-_ENDLESS = 1e30
-
-
-def _has_varied(rms: RunningMeanStd) -> np.ndarray:
-    """Whether there is more variance than the prior brings."""
-    return rms.var > 10 * _PRIOR_COUNT * (1 + np.square(rms.mean))
 
 
 def is_normalized(leaf: Space) -> bool:
@@ -42,9 +35,9 @@ class Normalizer:
         self.ob_rms: Any = None
         if ob:
             self.ob_rms = map_leaves(
-                lambda leaf: RunningMeanStd(_PRIOR_COUNT, leaf.shape) if is_normalized(leaf) else None, raw_space
+                lambda leaf: RunningMeanStd(PRIOR_COUNT, leaf.shape) if is_normalized(leaf) else None, raw_space
             )
-        self.ret_rms: Any = RunningMeanStd(_PRIOR_COUNT) if ret else None
+        self.ret_rms: Any = RunningMeanStd(PRIOR_COUNT) if ret else None
         self._largest_reward = 0.0
         self.clipob = clipob
         self.cliprew = cliprew
@@ -56,28 +49,19 @@ class Normalizer:
         return self._normalize(obs, is_observed=False)
 
     def _normalize(self, obs: Any, is_observed: bool) -> Any:
-        """What the statistics have taken in can't differ from a constant, which saves each step some work."""
-        if self.ob_rms is None:
-            return obs
-        deviation = self._spread if is_observed else self._deviation
-        if self._is_nested:
+        if self._is_nested and self.ob_rms is not None:
             return map_leaves(
-                lambda _, part, rms: self._standardize(part, rms, deviation), self._raw_space, obs, self.ob_rms
+                lambda _, part, rms: self._standardize(part, rms, is_observed), self._raw_space, obs, self.ob_rms
             )
-        return self._standardize(obs, self.ob_rms, deviation)
+        return self._standardize(obs, self.ob_rms, is_observed)
 
-    def _standardize(self, obs: Any, rms: Any, deviation: Callable[[RunningMeanStd], np.ndarray]) -> Any:
+    def _standardize(self, obs: Any, rms: Any, is_observed: bool = False) -> Any:
         if rms is None:
             return obs
-        standard = (obs - rms.mean) / deviation(rms)
-        return np.minimum(np.maximum(standard, -self.clipob), self.clipob).astype(np.float32)
+        return kernels.standardized(obs, rms.mean, rms.var, self.epsilon, self.clipob, is_observed)
 
     def _deviation(self, rms: RunningMeanStd) -> np.ndarray:
-        """A number that has never varied stays at 0 if it does later: no network has learned what it means."""
-        return np.where(_has_varied(rms), self._spread(rms), _ENDLESS)
-
-    def _spread(self, rms: RunningMeanStd) -> np.ndarray:
-        return np.hypot(np.sqrt(rms.var + self.epsilon), _RESOLUTION * rms.mean)
+        return deviation(rms.mean, rms.var, self.epsilon)
 
     def _reward_factor(self) -> float:
         """It keeps every reward so far within `cliprew`, since clipping one would change which policy is best."""
@@ -101,7 +85,7 @@ class Normalizer:
             if rms is not None:
                 low, high = meant_bounds(leaf)
                 spread = np.where(np.isfinite(high - low) & (low < high), (high - low) / 2, 1)
-                rms.var = np.where(_has_varied(rms), rms.var, np.square(spread))
+                rms.var = np.where(has_varied(rms.mean, rms.var), rms.var, np.square(spread))
 
     def _normalized_space(self) -> Space:
         def bounded(leaf: Any) -> Space:

@@ -18,6 +18,7 @@ class Scales:
         self._normalizer, self._shape = normalizer, encoder.shape
         parts = zip(leaves(encoder.space), encoder.starts, strict=True)
         self._columns = [slice(start, start + math.prod(leaf.shape)) for (leaf,), start in parts if is_normalized(leaf)]
+        self._is_whole = is_normalized(encoder.space) and encoder.space.shape == encoder.shape
 
     @property
     def reward_factor(self) -> float:
@@ -26,8 +27,8 @@ class Scales:
     def observe(self, inputs: np.ndarray) -> None:
         """Let the statistics take in raw observations that networks will see, but that the env didn't give."""
         if self._is_training:
-            for columns, rms in zip(self._columns, self._normalizer._observation_statistics(), strict=False):
-                rms.update(inputs[:, columns].reshape(len(inputs), *rms.mean.shape))
+            for part, rms in self._parts(inputs):
+                rms.update(part.reshape(len(inputs), *rms.mean.shape))
 
     def expect_rewards(self, rewards: np.ndarray) -> None:
         """The same for rewards. While the env has paid nothing, their factor would have no bound."""
@@ -40,20 +41,20 @@ class Scales:
 
     def standardize(self, inputs: np.ndarray) -> np.ndarray:
         """It may overwrite `inputs`, as may `undo`."""
-        rows, bound = inputs.reshape(-1, math.prod(self._shape)), self._normalizer.clipob
-        for part, mean, deviation in self._parts(rows):
-            part -= mean
-            part /= deviation
-            np.minimum(np.maximum(part, -bound, out=part), bound, out=part)
+        normalizer = self._normalizer
+        if self._is_whole:
+            return normalizer._standardize(inputs, normalizer.ob_rms)
+        rows = inputs.reshape(-1, math.prod(self._shape))
+        for part, rms in self._parts(rows):
+            part[:] = normalizer._standardize(part.reshape(len(rows), *rms.mean.shape), rms).reshape(part.shape)
         return rows.reshape(inputs.shape)
 
     def undo(self, inputs: np.ndarray) -> np.ndarray:
         rows = inputs.reshape(-1, math.prod(self._shape))
-        for part, mean, deviation in self._parts(rows):
-            part[:] = part * deviation + mean
+        for part, rms in self._parts(rows):
+            part[:] = part * np.ravel(self._normalizer._deviation(rms)) + np.ravel(rms.mean)
         return rows.reshape(inputs.shape)
 
-    def _parts(self, rows: np.ndarray) -> Iterator[tuple[Any, Any, Any]]:
+    def _parts(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, Any]]:
         for columns, rms in zip(self._columns, self._normalizer._observation_statistics(), strict=False):
-            mean, deviation = np.array([rms.mean, self._normalizer._deviation(rms)], np.float32).reshape(2, -1)
-            yield rows[:, columns], mean, deviation
+            yield rows[:, columns], rms

@@ -149,18 +149,19 @@ class _Layout:
         if not isinstance(metrics, dict | None):
             raise UsageError(f"An update gave a {type(metrics).__name__}. Return a dict of metrics by name, or None.")
         tensors = {name: tf.cast(value, tf.float32) for name, value in (metrics or {}).items()}
-        self._shapes = {name: tuple(tensor.shape) for name, tensor in tensors.items()}
-        self._ends = list(itertools.accumulate(map(math.prod, self._shapes.values())))
+        shapes = [tuple(tensor.shape) for tensor in tensors.values()]
+        edges = itertools.pairwise(itertools.accumulate(map(math.prod, shapes), initial=0))
+        self._places = list(zip(tensors, shapes, itertools.starmap(slice, edges), strict=True))
         return tf.concat([tf.reshape(tensor, [-1]) for tensor in tensors.values()] or [[0.0]], axis=0)
 
     def unpack(self, packed: np.ndarray) -> dict[str, Any]:
         """Floats for the scalars of a single step, and otherwise arrays."""
         metrics = {}
-        for (name, shape), end in zip(self._shapes.items(), self._ends, strict=True):
+        for name, shape, place in self._places:
             if shape:
-                metrics[name] = packed[..., end - math.prod(shape) : end].reshape(*packed.shape[:-1], *shape)
+                metrics[name] = packed[..., place].reshape(packed.shape[:-1] + shape)
             else:
-                metrics[name] = packed.item(end - 1) if packed.ndim == 1 else packed[:, end - 1]
+                metrics[name] = packed.item(place.start) if packed.ndim == 1 else packed[:, place.start]
         return metrics
 
 
@@ -168,16 +169,30 @@ def _by_shapes(trace: Callable[[tuple[Any, ...]], Callable[[list[np.ndarray]], A
     programs: dict[tuple[Any, ...], Callable[[list[np.ndarray]], Any]] = {}
 
     def call(*args: Any) -> Any:
-        arrays = [_as_array(leaf) for leaf in _leaves(args)]
-        key = tuple([None if array is None else (array.shape, array.dtype) for array in arrays])
-        if key not in programs:
-            if any(array is not None and array.dtype.kind not in "biuf" for array in arrays):
+        arrays: list[np.ndarray] = []
+        key = _take_arrays(args, arrays)
+        if (program := programs.get(key)) is None:
+            if any(array.dtype.kind not in "biuf" for array in arrays):
                 raise UsageError("A compiled function takes only arrays, numbers, None, and tuples of those.")
-            specs = (None if array is None else tf.TensorSpec(array.shape, array.dtype) for array in arrays)
-            programs[key] = trace(_nested_like(args, specs))
-        return programs[key]([array for array in arrays if array is not None])
+            program = programs[key] = trace(_filled(args, [tf.TensorSpec(x.shape, x.dtype) for x in arrays]))
+        return program(arrays)
 
     return call
+
+
+def _take_arrays(tree: tuple[Any, ...], arrays: list[np.ndarray]) -> tuple[Any, ...]:
+    """Add the leaves that are not None to `arrays`. The result has their places, shapes and dtypes."""
+    forms: list[Any] = []
+    for part in tree:
+        if part is None:
+            forms.append(None)
+        elif isinstance(part, tuple):
+            forms.append(_take_arrays(part, arrays))
+        else:
+            array = part if type(part) is np.ndarray else _as_array(part)
+            arrays.append(array)
+            forms += array.shape, array.dtype
+    return tuple(forms)
 
 
 def _for_each_row(function: Callable[[Any], tf.Tensor], stacks: Any) -> tf.Tensor:
@@ -217,6 +232,8 @@ def _trace(
     run = direct_call(concrete, xla, lends_inputs=packing is not None)
     if is_for_batches and any(operation.type == "Conv2D" for operation in concrete.graph.get_operations()):
         run = _doubling_single_rows(run)
+    if type(results) is tuple and not any(part is None or isinstance(part, tuple) for part in results):
+        return lambda arrays: tuple(run([packing.pack(arrays)] if packing else arrays))
     return lambda arrays: _filled(results, run([packing.pack(arrays)] if packing else arrays))
 
 
@@ -231,11 +248,8 @@ def _doubling_single_rows(run: FlatCall) -> FlatCall:
     return call
 
 
-def _as_array(value: Any) -> Any:
-    kind = type(value)
-    if kind is np.ndarray or value is None:
-        return value
-    return np.asarray(value, np.float32 if isinstance(value, float) else np.int32 if kind is int else None)
+def _as_array(value: Any) -> np.ndarray:
+    return np.asarray(value, np.float32 if isinstance(value, float) else np.int32 if type(value) is int else None)
 
 
 def _leaves(tree: Any) -> list[Any]:

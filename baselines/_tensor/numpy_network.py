@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from baselines._kernels import kernels
+from baselines._kernels.plain import LINEAR, RELU, TANH
 from baselines._tensor import activations
 from baselines._tensor.backend import keras, tf
 from baselines._tensor.compilation import compile_function
@@ -17,6 +19,7 @@ from baselines._tensor.parts import variable_of, weights_of
 
 ArrayFunction = Callable[[np.ndarray], np.ndarray]
 _BATCH_NORMS = keras.layers.BatchNormalization, BatchRenormalization
+_IN_KERNEL = {activations.IN_NUMPY["relu"]: RELU, activations.IN_NUMPY["tanh"]: TANH}
 
 
 class _NoTwinError(Exception):
@@ -71,26 +74,24 @@ def _chain(steps: list[Any], input_shape: tuple[int, ...]) -> ArrayFunction:
     if len(input_shape) == 1:
         steps = [step for step in steps if step is not _flatten]
 
-    # A dense layer is too quick to pay for a call, or for a turn of the loop apart from its activation.
-    stages: list[list[Any]] = []
+    # Dense layers that follow each other are one call, with their usual activations.
+    stages: list[Any] = []
     for step in steps:
-        if type(step) is tuple:
-            stages.append([*step, None])
-        elif stages and stages[-1][2] is None:
-            stages[-1][2] = step
+        layers = stages[-1] if stages and type(stages[-1]) is list else None
+        if type(step) is tuple and layers:
+            layers.append((*step, LINEAR))
+        elif layers and layers[-1][2] == LINEAR and step in _IN_KERNEL:
+            layers[-1] = (*layers[-1][:2], _IN_KERNEL[step])
         else:
-            stages.append([None, None, step])
+            stages.append([(*step, LINEAR)] if type(step) is tuple else step)
+    functions = [functools.partial(kernels.dense_chain, tuple(x)) if type(x) is list else x for x in stages]
 
     def forward(x: np.ndarray) -> np.ndarray:
-        for kernel, bias, function in stages:
-            if kernel is not None:
-                x = x.dot(kernel)
-                x += bias
-            if function is not None:
-                x = function(x)
+        for function in functions:
+            x = function(x)
         return x
 
-    return forward
+    return functions[0] if len(functions) == 1 else forward
 
 
 def _steps(layer: Any, mirror: Mirror) -> Iterator[Any]:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from baselines._kernels import kernels, plain
 from baselines._mpi.communicator import Communicator
 
 __all__ = ["RunningMeanStd", "TfRunningMeanStd"]
@@ -20,26 +21,13 @@ class RunningMeanStd:
 
     def update(self, x: ArrayLike) -> None:
         """Add a batch, whose first axis runs over samples."""
-        batch = np.asarray(x, np.float64)
-        if len(batch) == 1:  # each step of a single env comes here, and np.var alone costs more than all this
-            delta = batch[0] - self.mean
-            total = self.count + 1
-            shift = delta / total
-            self.mean = self.mean + shift
-            self.var = (self.var + delta * shift) * (self.count / total)
-            self.count = total
-        elif len(batch) > 1:
-            mean = np.add.reduce(batch) / len(batch)
-            self.update_from_moments(mean, np.add.reduce(np.square(batch - mean)) / len(batch), len(batch))
+        self.mean, self.var, self.count = kernels.moments_with(x, self.mean, self.var, self.count)
 
     def update_from_moments(self, batch_mean: Any, batch_var: Any, batch_count: float) -> None:
-        """Add a batch by its moments (the pairwise rule of Chan, Golub and LeVeque)."""
-        total = self.count + batch_count
-        old_share, new_share = self.count / total, batch_count / total
-        delta = batch_mean - self.mean
-        self.mean = self.mean + delta * new_share
-        self.var = self.var * old_share + (batch_var + delta * delta * old_share) * new_share
-        self.count = total
+        """Add a batch by its moments."""
+        self.mean, self.var, self.count = plain.pooled(
+            self.mean, self.var, self.count, batch_mean, batch_var, batch_count
+        )
 
     def get_state(self) -> dict[str, Any]:
         return {"mean": np.array(self.mean), "var": np.array(self.var), "count": float(self.count)}

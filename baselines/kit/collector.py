@@ -1,6 +1,5 @@
 """`Collector`: encoded observations, action masks, transitions, finished episodes and checks for NaN."""
 
-import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -11,6 +10,7 @@ from baselines._entrance.masks import last_mask, with_masks
 from baselines._entrance.spec import EnvSpec, find_normalizer
 from baselines._envs.spaces import stacker
 from baselines._errors import UsageError
+from baselines._kernels import kernels
 from baselines._storage.state_file import State
 from baselines._training.backlog import Backlog
 from baselines._training.episodes import Episode
@@ -19,8 +19,6 @@ from baselines._training.raw_steps import RawSteps
 from baselines.bench._monitors import episode_in
 from baselines.common.vec_env import VecEnv
 from baselines.common.vec_env._base import ONLY_RESET, _infos_of_observations, _only_reset
-
-_FEW_NUMBERS = 32
 
 
 class Ending(NamedTuple):
@@ -127,7 +125,7 @@ class Collector:
         self.obs = encoded = self._encode(obs)
         self.starts, self.infos = dones, infos
         self.count += 1
-        if self._checks_each_step and not math.isfinite(_checksum(rewards) + _checksum(encoded)):
+        if self._checks_each_step and not kernels.are_finite(rewards, encoded):
             check_step(self.env, obs, rewards, self.count)
         if self.raw is not None:
             self.raw.advance()
@@ -214,10 +212,3 @@ class Collector:
 def _until(backlog: Backlog, steps: int) -> Iterator[None]:
     while backlog.steps_given < steps:
         yield
-
-
-def _checksum(numbers: Any) -> float:
-    """The quickest figure that is not finite if one of the numbers isn't."""
-    if type(numbers) is np.ndarray and numbers.size <= _FEW_NUMBERS:
-        return sum(numbers.ravel().tolist())
-    return np.vdot(numbers, numbers)

@@ -6,6 +6,7 @@ import numpy as np
 
 from baselines._envs.normalizer import EPSILON, Normalizer
 from baselines._envs.spaces import map_leaves
+from baselines._kernels import kernels
 from baselines._recipe import EnvRecipe
 from baselines._storage.state_file import State
 from baselines.common.vec_env._base import Step, _only_reset
@@ -59,7 +60,8 @@ class VecNormalize(Normalizer, VecEnvWrapper):
     def step_wait(self) -> Step:
         obs, rewards, dones, infos = self.venv.step_wait()
         self._raw_obs, self._raw_rewards = obs, rewards
-        self.ret = returns = self.ret * self.gamma + rewards
+        returns, largest = kernels.discounted(self.ret, self.gamma, rewards, self._largest_reward)
+        self.ret = returns
         if self._resets_late:  # the statistics are those that resets within the same step would give
             only_reset = _only_reset(dones, infos)
             returns, is_acted_on = returns[~only_reset], only_reset | ~dones
@@ -71,7 +73,7 @@ class VecNormalize(Normalizer, VecEnvWrapper):
         if self.ret_rms is not None:
             if self.training:
                 self.ret_rms.update(returns)
-                self._largest_reward = max(self._largest_reward, *map(abs, np.asarray(rewards).tolist()))
+                self._largest_reward = largest
                 rewards = rewards * self._reward_factor()
             else:
                 rewards = np.clip(rewards * self._reward_factor(), -self.cliprew, self.cliprew)
@@ -92,7 +94,7 @@ class VecNormalize(Normalizer, VecEnvWrapper):
     def _obfilt(self, obs: Any) -> Any:
         if self.training:
             self._observe(obs)
-        return self._normalize(obs, is_observed=self.training)
+        return self._normalize(obs, self.training)
 
     def _recipe(self) -> EnvRecipe | None:
         return self.venv._recipe()
