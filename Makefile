@@ -32,7 +32,7 @@ benchmark: $(VENV)/dev
 	$(VENV)-peers/bin/python -m pip install --quiet --constraint constraints.txt ".[bench]"
 	$(BIN)/python benchmarks/speed.py --peer_python=$(VENV)-peers/bin/python
 	$(BIN)/python benchmarks/time_shares.py
-	$(BIN)/python benchmarks/time_to_solve.py --peer_python=$(VENV)-peers/bin/python
+	$(BIN)/python benchmarks/race.py --peer_python=$(VENV)-peers/bin/python
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11+ is needed: make PYTHON=python3.11")'

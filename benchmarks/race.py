@@ -21,6 +21,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from limits import env_steps_per_second, flops_per_step, least_seconds
 from race_tasks import PEER_CLASSES, RACES, Race, our_settings
 from result_files import add_output_flag, add_results, read_results
 from speed_rows import SB3, SBX, add_peer_flag, add_rows_flag
@@ -55,7 +56,9 @@ def ours(race: Race, seed: int) -> Result:
         flags |= {"eval_interval": race.eval_interval, "eval_episodes": 10, "target_return": race.mark}
         command = [sys.executable, "-m", "baselines.run", *(f"--{name}={x}" for name, x in flags.items())]
         result = timed(command, CUT, steps_in)
-        return result | {"as_peer": our_settings(json.loads(Path(folder, "metadata.json").read_text()))}
+        metadata = json.loads(Path(folder, "metadata.json").read_text())
+    limit = (result["steps"] or race.steps) * least_seconds(flops_per_step(metadata), env_steps_per_second(race.env))
+    return result | {"limit": round(limit, 1), "as_peer": our_settings(metadata)}
 
 
 def peer(race: Race, seed: int, python: str, library: str, keywords: dict[str, Any], cut: float = CUT) -> Result:
@@ -90,7 +93,9 @@ def run_race(name: str, args: argparse.Namespace) -> float:
     alike = once(f"{library}, ours 0", peer, 0, args.peer_python, library, own[0]["as_peer"])
     our_time, their_time = (statistics.median(result["seconds"] for result in runs) for runs in (own, theirs))
     cells = f"{race.alg}, {race.env}", f"{race.mark:,}", f"{our_time:.0f}", f"{their_time:.0f} ({library}, {kind})"
-    print("|", " | ".join([*cells, f"{their_time / our_time:.1f}", f"{alike['seconds']:.0f}"]), "|", flush=True)
+    share = statistics.median(result["limit"] / result["seconds"] for result in own)
+    cells += f"{their_time / our_time:.1f}", f"{alike['seconds']:.0f}", f"{share:.0%}"
+    print("|", " | ".join(cells), "|", flush=True)
     return their_time / our_time
 
 

@@ -11,6 +11,7 @@ import argparse
 import contextlib
 import csv
 import itertools
+import json
 import os
 import platform
 import statistics
@@ -23,11 +24,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import psutil
+from limits import env_steps_per_second, flops_per_second, flops_per_step, least_seconds
 from result_files import add_output_flag, add_results
 from speed_rows import ROWS, Row, add_peer_flag, add_rows_flag
 from sweeps import MPIEXEC
-
-HERE = Path(__file__).parent
 
 
 @dataclass(frozen=True)
@@ -66,9 +66,6 @@ def contestants(row: Row, peer_python: str, folder: str) -> list[Contestant]:
     field = [ours(1), *([ours(2)] if row.also_two_ranks else [])]
     for threads, library in itertools.product(sorted({1, min(2, cores), cores}), row.peers):
         field += [peer(library, threads, workers) for workers in {False, row.is_atari}]
-    if row.flags["alg"] == "ppo2":  # the others spend too little of their time in the env for it to matter
-        bare_env = [sys.executable, str(HERE / "speed_env.py"), row.env, str(row.steps_per_report)]
-        field.append(Contestant("env alone", "", bare_env, row.warm_up_steps))
     return field
 
 
@@ -113,10 +110,11 @@ def is_contender(run: tuple[Contestant, list[Measurement]], runs: list[tuple[Con
 
 
 def run_row(row: Row, peer_python: str, repeats: int) -> dict[str, dict]:
-    """For each library, the medians of its fastest variant."""
+    """For each library, the medians of its fastest variant. Then the env alone, and the physical limit."""
     with tempfile.TemporaryDirectory() as folder:
         field = contestants(row, peer_python, folder)
         runs = [(contestant, [measure(contestant, row.steps_key)]) for contestant in field]
+        flops = flops_per_step(json.loads(Path(folder, "metadata.json").read_text()))
         runs = [run for run in runs if is_contender(run, runs)]
         for _, (contestant, repeated) in itertools.product(range(repeats - 1), runs):
             repeated.append(measure(contestant, row.steps_key))
@@ -126,6 +124,12 @@ def run_row(row: Row, peer_python: str, repeats: int) -> dict[str, dict]:
         if medians["steps_per_second"] > best.get(contestant.library, {}).get("steps_per_second", 0):
             speeds = [round(m.steps_per_second) for m in repeated]
             best[contestant.library] = {"variant": contestant.variant, **medians, "each_repeat": speeds}
+    env_speed = statistics.median(env_steps_per_second(row.env) for _ in range(repeats))
+    best["env alone"] = {"steps_per_second": round(env_speed)}
+    if flops is not None:
+        env_speed *= (os.cpu_count() or 1) if row.is_atari else 1  # only there do workers pay
+        limit = {"flops_per_step": round(flops), "gigaflops_per_second": round(flops_per_second() / 1e9)}
+        best["limit"] = {"steps_per_second": round(1 / least_seconds(flops, env_speed)), **limit}
     return best
 
 
@@ -135,11 +139,10 @@ def print_row(row: Row, results: dict[str, dict]) -> None:
     print(f"{'':<40}{'steps/s':>9}{'ours / it':>11}{'start-up s':>12}{'peak MB':>9}")
     for library, result in results.items():
         speed = result["steps_per_second"]
-        print(
-            f"{library + ' ' + result['variant']:<40}{speed:>9,.0f}{ours / speed:>11.2f}"
-            f"{result['start_up_seconds']:>12.1f}{result['peak_megabytes']:>9,.0f}",
-            flush=True,
-        )
+        line = f"{library + ' ' + result.get('variant', ''):<40}{speed:>9,.0f}{ours / speed:>11.2f}"
+        if "variant" in result:
+            line += f"{result['start_up_seconds']:>12.1f}{result['peak_megabytes']:>9,.0f}"
+        print(line, flush=True)
 
 
 def main() -> None:

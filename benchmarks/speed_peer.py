@@ -18,17 +18,13 @@ def main(settings: SimpleNamespace) -> None:
     from stable_baselines3.common.callbacks import BaseCallback
     from stable_baselines3.common.env_util import make_atari_env, make_vec_env
     from stable_baselines3.common.noise import NormalActionNoise
-    from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecFrameStack
+    from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecFrameStack, VecNormalize
 
     class Report(BaseCallback):
-        has_solved = False
-
         def _on_step(self) -> bool:
-            return not self.has_solved
+            return True
 
         def _on_rollout_start(self) -> None:
-            if settings.target_return is not None and len(self.model.ep_info_buffer) == 100:
-                self.has_solved = np.mean([info["r"] for info in self.model.ep_info_buffer]) >= settings.target_return
             if self.num_timesteps and self.num_timesteps % settings.steps_per_report == 0:
                 self._on_training_end()
 
@@ -41,11 +37,13 @@ def main(settings: SimpleNamespace) -> None:
         vec_env_cls = SubprocVecEnv if settings.workers else DummyVecEnv
         env = VecFrameStack(make_atari_env(f"ale_py:{settings.env}", num_env, seed=0, vec_env_cls=vec_env_cls), 4)
     else:
-        env = make_vec_env(settings.env, num_env, seed=settings.seed)
+        env = make_vec_env(settings.env, num_env, seed=0)
+    if settings.normalize:
+        env = VecNormalize(env)
     if settings.peer_class in ("DDPG", "TD3"):
         keywords["action_noise"] = NormalActionNoise(*np.multiply.outer([0, 0.1], np.ones(env.action_space.shape)))
     algorithm = getattr(importlib.import_module(MODULES[settings.library]), settings.peer_class)
-    model = algorithm("CnnPolicy" if settings.is_atari else "MlpPolicy", env, seed=settings.seed, **keywords)
+    model = algorithm("CnnPolicy" if settings.is_atari else "MlpPolicy", env, seed=0, **keywords)
     model.learn(settings.peer_steps, callback=Report())
     env.close()
 

@@ -8,6 +8,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from baselines._algorithms import find_algorithm
+from baselines._envs.ids import family_of
+from baselines._training.keywords import env_preset
+
 SB3, SBX, CONTRIB = "Stable-Baselines3", "SBX", "sb3-contrib"
 
 
@@ -27,13 +31,19 @@ class Row:
     is_atari: bool = False
     also_two_ranks: bool = False
 
+    @property
+    def normalizes(self) -> bool:
+        """Everyone does where our preset has it."""
+        return env_preset(find_algorithm(self.flags["alg"]), family_of(self.env)).get("normalize", False)
+
     def command_flags(self, folder: str, ranks: int = 1) -> list[str]:
-        own = {"env": self.env, "num_timesteps": self.steps * ranks, "normalize": False, "seed": 0, "log_path": folder}
+        own = {"env": self.env, "num_timesteps": self.steps * ranks, "seed": 0, "log_path": folder}
+        own["normalize"] = self.normalizes
         return [f"--{name}={value}" for name, value in (self.flags | own).items()]
 
     def peer_command(self, python: str, **settings: Any) -> list[str]:
-        """`settings` are library and threads, and perhaps workers, seed and target_return."""
-        settings = asdict(self) | {"workers": False, "seed": 0, "target_return": None} | settings
+        """`settings` are library and threads, and perhaps workers."""
+        settings = asdict(self) | {"workers": False, "normalize": self.normalizes} | settings
         return [python, str(Path(__file__).with_name("speed_peer.py")), json.dumps(settings)]
 
 
@@ -49,7 +59,7 @@ def ppo2(
     batch = num_env * nsteps
     flags = {"alg": "ppo2", "num_env": num_env, "nsteps": nsteps, "nminibatches": nminibatches}
     flags |= {"noptepochs": noptepochs, "value_network": "shared" if is_atari else "copy", "lr": 3e-4, "ent_coef": 0}
-    flags |= {"cliprange": 0.2, "cliprange_vf": 0.2, "log_interval": 1}
+    flags |= {"cliprange": 0.2, "cliprange_vf": 0.2, "noise_hold": 0, "log_interval": 1}
     keywords = {"learning_rate": 3e-4, "n_steps": nsteps, "batch_size": batch // nminibatches, "n_epochs": noptepochs}
     keywords |= {
         "ent_coef": 0.0,
@@ -90,7 +100,7 @@ def deepq() -> Row:
 
 def continuous(alg: str) -> Row:
     shared = {"batch_size": 256, "buffer_size": 1_000_000, "learning_starts": 300, "tau": 0.005, "gamma": 0.99}
-    flags = {"alg": alg, "num_env": 1, "num_hidden": 256, "activation": "relu", **shared}
+    flags = {"alg": alg, "num_env": 1, "num_hidden": 256, "activation": "relu", "n_step": 1, **shared}
     keywords = {"learning_rate": 3e-4, "train_freq": 1, "gradient_steps": 1, "policy_kwargs": {"net_arch": [256, 256]}}
     if alg == "ddpg":
         flags |= {"actor_lr": 3e-4, "critic_lr": 3e-4, "nb_rollout_steps": 1, "nb_train_steps": 1}
@@ -98,6 +108,7 @@ def continuous(alg: str) -> Row:
         flags |= {"normalize_observations": False}
     else:
         flags |= {"lr": 3e-4, "train_freq": 1, "gradient_steps": 1, "log_interval": 100}
+        flags["policy_delay"] = 2 if alg == "td3" else 1
     steps_key = "total/steps" if alg == "ddpg" else "total_timesteps"
     return Row("HalfCheetah-v5", flags, alg.upper(), keywords | shared, (SB3, SBX), 1600, 1200, 500, 100, steps_key)
 
