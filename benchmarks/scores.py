@@ -28,7 +28,7 @@ SHORT_CAR = ('--env_kwargs={"max_episode_steps":200}', "--noise_hold=0")
 LASTING_SDE = ("--use_sde", "--sde_sample_freq=128")
 PONG = ("--num_env=4", "--lr=2.5e-4", "--noptepochs=3")  # two ranks make the preset's 8 envs
 PUSH = ("--num_env=4", "--n_test_rollouts=1", "--eval_interval=4e4", "--eval_episodes=20", "--target_return=-15")
-LIGHT = ("--num_hidden=128", "--batch_size=128", "--lr=1e-3", "--learning_starts=5000")
+LIGHT = ("--preset=false", "--num_hidden=128", "--batch_size=128", "--lr=1e-3", "--learning_starts=5000")
 DROQ = ("--critic_dropout=0.01", "--critic_layer_norm=true")
 UNTIL_UPRIGHT = ("--eval_interval=250", "--eval_episodes=10", "--target_return=-250")
 STRETCHED, SMALL_SIMBA = "tests.sac.envs:StretchedPendulum-v0", ("--network=simba", "--num_hidden=16")
@@ -58,7 +58,7 @@ TASKS = [
     Task("mpo", "CartPole-v1", 200_000, 3),
     Task("mpo", "dm_control/cartpole-balance-v0", 50_000, 3),
     Task("d4pg", "dm_control/cartpole-balance-v0", 40_000, 3),
-    Task("sac", "HalfCheetah-v5", 100_000, 1),
+    *(Task("sac", f"{name}-v5", 1_000_000, 2) for name in ("HalfCheetah", "Hopper", "Walker2d", "Ant")),
     *(Task(alg, "HalfCheetah-v5", 100_000, 1, LIGHT) for alg in ("sac", "tqc")),
     Task("crossq", "HalfCheetah-v5", 100_000, 1, (*LIGHT, "--critic_hidden=256")),
     Task("sac", "HalfCheetah-v5", 100_000, 1, (*DROQ, "--gradient_steps=5", "--policy_delay=5", *LIGHT)),

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from gymnasium import Space, spaces
+from numpy.typing import ArrayLike
 
 from baselines._envs.spaces import is_image, leaves, map_leaves, map_space, meant_bounds
 from baselines._kernels import kernels
@@ -21,6 +22,38 @@ def is_normalized(leaf: Space) -> bool:
     return isinstance(leaf, spaces.Box) and not is_image(leaf)
 
 
+class SparseMeanStd(RunningMeanStd):
+    """Also counts how often each number isn't 0, to scale it by its size at those times.
+
+    Many rare contacts or flags, each at a variance of 1, would drown the other inputs of a critic.
+    """
+
+    def __init__(self, epsilon: float, shape: tuple[int, ...]) -> None:
+        super().__init__(epsilon, shape)
+        self.nonzero = RunningMeanStd(epsilon, shape)
+
+    def update(self, x: ArrayLike) -> None:
+        super().update(x)
+        self.nonzero.update(np.not_equal(x, 0).astype(np.float32))
+
+    def get_state(self) -> State:
+        return super().get_state() | {"nonzero": self.nonzero.get_state()}
+
+    def set_state(self, state: State) -> None:
+        super().set_state(state)
+        self.nonzero.set_state(state["nonzero"])
+
+    def merge_ranks(self, communicator: Communicator, shared: State) -> None:
+        super().merge_ranks(communicator, shared)
+        self.nonzero.merge_ranks(communicator, shared["nonzero"])
+
+
+def _squared_scale(rms: RunningMeanStd) -> np.ndarray:
+    if type(rms) is not SparseMeanStd:
+        return rms.var
+    return rms.var / np.maximum(rms.nonzero.mean, 1 / max(rms.count, 1))
+
+
 class Normalizer:
     """`ob_rms` is nested as the space is, with None for each part that is left as it is."""
 
@@ -28,14 +61,24 @@ class Normalizer:
     """Whether the statistics began as those of another package's normaliser, which an env may therefore have."""
 
     def __init__(
-        self, raw_space: Space, ob: bool, ret: bool, clipob: float, cliprew: float, gamma: float, epsilon: float
+        self,
+        raw_space: Space,
+        ob: bool,
+        ret: bool,
+        clipob: float,
+        cliprew: float,
+        gamma: float,
+        epsilon: float,
+        sparse: bool = False,
+        return_std: float = 1.0,
     ) -> None:
         self._raw_space = raw_space
         self._is_nested = isinstance(raw_space, spaces.Dict | spaces.Tuple)
         self.ob_rms: Any = None
         if ob:
+            kind = SparseMeanStd if sparse else RunningMeanStd
             self.ob_rms = map_leaves(
-                lambda leaf: RunningMeanStd(PRIOR_COUNT, leaf.shape) if is_normalized(leaf) else None, raw_space
+                lambda leaf: kind(PRIOR_COUNT, leaf.shape) if is_normalized(leaf) else None, raw_space
             )
         self.ret_rms: Any = RunningMeanStd(PRIOR_COUNT) if ret else None
         self._largest_reward = 0.0
@@ -43,6 +86,7 @@ class Normalizer:
         self.cliprew = cliprew
         self.gamma = gamma
         self.epsilon = epsilon
+        self.return_std = return_std
 
     def normalize_obs(self, obs: Any) -> Any:
         """Normalise one observation or a batch, leaving the statistics as they are."""
@@ -58,16 +102,17 @@ class Normalizer:
     def _standardize(self, obs: Any, rms: Any, is_observed: bool = False) -> Any:
         if rms is None:
             return obs
-        return kernels.standardized(obs, rms.mean, rms.var, self.epsilon, self.clipob, is_observed)
+        return kernels.standardized(obs, rms.mean, _squared_scale(rms), self.epsilon, self.clipob, is_observed)
 
     def _deviation(self, rms: RunningMeanStd) -> np.ndarray:
-        return deviation(rms.mean, rms.var, self.epsilon)
+        return deviation(rms.mean, _squared_scale(rms), self.epsilon)
 
     def _reward_factor(self) -> float:
         """It keeps every reward so far within `cliprew`, since clipping one would change which policy is best."""
         if self.ret_rms is None:
             return 1.0
-        return 1 / max((float(self.ret_rms.var) + self.epsilon) ** 0.5, self._largest_reward / self.cliprew)
+        spread = (float(self.ret_rms.var) + self.epsilon) ** 0.5
+        return 1 / max(spread / self.return_std, self._largest_reward / self.cliprew)
 
     def _observe(self, batch: Any) -> None:
         if self.ob_rms is None:
@@ -104,6 +149,7 @@ class Normalizer:
             "cliprew": self.cliprew,
             "gamma": self.gamma,
             "epsilon": self.epsilon,
+            "return_std": self.return_std,
             "observations": [rms.get_state() for rms in self._observation_statistics()],
             "returns": self.ret_rms and self.ret_rms.get_state(),
             "largest_reward": self._largest_reward,
@@ -134,6 +180,8 @@ def settings_in(statistics: State) -> dict[str, Any]:
         "ob": bool(statistics["observations"]),
         "ret": statistics["returns"] is not None,
         **{name: statistics[name] for name in ("clipob", "cliprew", "gamma", "epsilon")},
+        "return_std": statistics.get("return_std", 1.0),  # version 1 has none
+        "sparse": any("nonzero" in part for part in statistics["observations"]),
     }
 
 

@@ -50,6 +50,13 @@ class Table:
     def newest_slots(self, count: int) -> np.ndarray:
         return np.arange(self.added - count, self.added) % self.capacity
 
+    def count_among_newest(self, name: str, rows: int) -> int:
+        """How many of so many rows are true in a column."""
+        end = self.added % self.capacity
+        start = end - min(rows, len(self))
+        parts = [self[name][start:end]] if start >= 0 else [self[name][start:], self[name][:end]]
+        return sum(map(np.count_nonzero, parts))
+
     def rows_after(self, slots: np.ndarray) -> np.ndarray:
         """How many rows are newer than the one in each slot."""
         return (self.added - 1 - slots) % self.capacity

@@ -117,6 +117,13 @@ def learn_preset(
     return getattr(algorithm.presets, family, dict)() | changes
 
 
+def without_halves(preset: dict[str, Any], algorithm: Algorithm, given: Collection[str]) -> dict[str, Any]:
+    """Of options that the presets have `SET_TOGETHER`, a caller who gives one gets the defaults of the others."""
+    together = getattr(algorithm.presets, "SET_TOGETHER", ())
+    is_broken = any(name in given for name in together)
+    return {name: value for name, value in preset.items() if not (is_broken and name in together)}
+
+
 def network_preset(network: Any) -> dict[str, Any]:
     """What a stock network needs of the run, in order to be the one of its paper."""
     name = network if isinstance(network, str) else getattr(network, "_origin", [None])[0]

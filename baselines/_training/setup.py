@@ -239,8 +239,10 @@ class Setup:
     def _preset(self, family: str, spec: EnvSpec | None, network: Any) -> dict[str, Any]:
         """A resumed run keeps its own settings, since the presets may have changed since it began."""
         if not self._earlier or not isinstance(stored := self._earlier.get("arguments"), dict):
-            hindsight = self.given.get("hindsight")
-            return keywords.learn_preset(self.algorithm, family, spec, hindsight) if self._uses_preset else {}
+            if not self._uses_preset:
+                return {}
+            preset = keywords.learn_preset(self.algorithm, family, spec, self.given.get("hindsight"))
+            return keywords.without_halves(preset, self.algorithm, self.given)
         is_same = isinstance(network, str) and network == stored.get("network")
         of_network = stored.get("network_kwargs")
         values = keywords.revived({**(of_network if isinstance(of_network, dict) else {}), **stored})
@@ -270,7 +272,8 @@ class Setup:
                 wish, scales_rewards = keywords.network_preset(self.arguments["network"]).get("normalize"), False
         if not wish or find_normalizer(env) is not None:
             return env
-        chosen = settings_in(statistics) if statistics else {"ret": scales_rewards, "epsilon": _EPSILON}
+        of_preset = getattr(self.algorithm.presets, "NORMALIZER", {}) if self._uses_preset else {}
+        chosen = settings_in(statistics) if statistics else {"ret": scales_rewards, "epsilon": _EPSILON, **of_preset}
         return VecNormalize(
             env, **chosen | ({} if gamma is None or (statistics and self.restored) else {"gamma": gamma})
         )

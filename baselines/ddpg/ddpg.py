@@ -46,13 +46,14 @@ def learn(
     *,
     buffer_size: kit.Count = 1_000_000,
     learning_starts: kit.Natural = 0,
-    n_step: kit.Count = 1,
+    n_step: kit.Count | None = 1,
     critic_keys: Sequence[str] = (),
     **network_kwargs: Any,
 ) -> kit.Model:
     """Train a policy with DDPG, and return the model. All noise is relative to actions that run from -1 to 1.
 
     Args:
+        n_step: Rewards in a target before it bootstraps. None is 3 while most episodes terminate, and otherwise 1.
         network: A registered name, a Keras layer or model, a function from observations to features, or a factory
             of such functions. The actor and the critic each get a copy.
         total_timesteps: Env steps over all envs and ranks. 0 only builds the model and loads it.

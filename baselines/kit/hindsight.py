@@ -94,6 +94,9 @@ class HindsightReplay(Replay):
         super().begin(obs)
         self._episodes.end_all()
 
+    def suitable_n_step(self) -> int:
+        return 1
+
     def transitions(self, slots: np.ndarray, gamma: float, n_step: int = 1) -> Transitions:
         check_one_step(n_step)
         table, goals, flat = self.table, self._goals, slots.ravel()

@@ -17,6 +17,7 @@ from baselines._replay.table import Column, Table
 from baselines._storage.state_file import State
 
 _ROWS_AT_ONCE = 1024
+_RECENT_STEPS = 50_000
 _STORED_NAMES = {"obs": "inputs", "next_obs": "next_inputs", "next_mask": "next_allowed"}
 _OWN_NAMES = {stored: own for own, stored in _STORED_NAMES.items()}
 
@@ -131,9 +132,22 @@ class Replay:
     def uniform_slots(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
         return (rng.random(shape) * len(self.table)).astype(np.intp)  # several times quicker than rng.integers
 
-    def sample(self, rng: np.random.Generator, shape: tuple[int, ...], gamma: float, n_step: int = 1) -> Transitions:
-        """Uniformly drawn transitions. `shape` is (batch size,), or (batches, batch size) for a stack."""
-        return self.transitions(self.uniform_slots(rng, shape), gamma, n_step)
+    def sample(
+        self, rng: np.random.Generator, shape: tuple[int, ...], gamma: float, n_step: int | None = 1
+    ) -> Transitions:
+        """Uniformly drawn transitions. `shape` is (batch size,), or (batches, batch size) for a stack.
+
+        An `n_step` of None is the `suitable_n_step`.
+        """
+        return self.transitions(self.uniform_slots(rng, shape), gamma, n_step or self.suitable_n_step())
+
+    def suitable_n_step(self) -> int:
+        """3 while most recent episodes terminate, and otherwise 1.
+
+        Longer returns carry the news of a fall or a goal back sooner. Elsewhere they only add older policies' mistakes.
+        """
+        terminal, ended = (self.table.count_among_newest(name, _RECENT_STEPS) for name in ("is_terminal", "is_last"))
+        return 3 if 2 * terminal > ended else 1
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, ...], beta: float = 1) -> tuple[np.ndarray, Any]:
         """Slots for `transitions`, and their importance weights if there are priorities, or else None."""

@@ -242,7 +242,7 @@ class Run:
             extras = {"next_mask": Column((spaces.flatdim(space),), bool), **(extras or {})}
         kind: Callable[..., Replay] = Replay
         if hindsight:
-            check_one_step(self.arguments.get("n_step", 1))
+            check_one_step(self.arguments.get("n_step") or 1)
             goals, strategy = Goals(self.env, self.spec), "future" if hindsight is True else hindsight
             kind = functools.partial(HindsightReplay, goals=goals, strategy=strategy, replay_k=replay_k, rng=self.rng)
             extras, self._needs_infos = {**HindsightReplay.COLUMNS, **(extras or {})}, True

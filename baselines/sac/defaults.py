@@ -2,11 +2,14 @@
 
 from typing import Any
 
-from baselines.kit import normalized_unless_known
+from baselines.kit import Formula, normalized_unless_known
 
-__all__ = ["classic_control", "mujoco", "other", "other_large", "with_hindsight"]
+__all__ = ["classic_control", "mujoco", "other", "other_images", "other_large", "with_hindsight"]
 
-ENV_PRESETS = normalized_unless_known()
+ENV_PRESETS = normalized_unless_known(mujoco={"normalize": True})
+# Values near 1 would be lost in the jitter of steps this large.
+NORMALIZER = {"sparse": True, "return_std": 5.0}
+SET_TOGETHER = ("train_freq", "gradient_steps")
 
 # What `baselines tune` searches.
 SEARCH_SPACE: dict[str, Any] = {
@@ -14,32 +17,64 @@ SEARCH_SPACE: dict[str, Any] = {
     "gamma": [0.9, 0.95, 0.98, 0.99, 0.995, 0.999],
     "n_step": [1, 3, 5],
     "batch_size": [64, 128, 256],
-    "tau": {"low": 0.002, "high": 0.05, "log": True},
+    "tau": {"low": 0.002, "high": 0.1, "log": True},
     "num_hidden": [64, 128, 256],
     "initial_ent_coef": {"low": 0.01, "high": 1.0, "log": True},
 }
 
 
 def classic_control() -> dict[str, Any]:
-    return {"num_hidden": 64, "batch_size": 128, "lr": 1e-3, "gamma": 0.98, "learning_starts": 1000}
+    return {
+        "num_hidden": 64,
+        "batch_size": 128,
+        "lr": Formula("lambda f: 3e-3 * f"),
+        "gamma": 0.98,
+        "tau": 0.05,
+        "train_freq": 8,
+        "gradient_steps": 8,
+        "learning_starts": 500,
+    }
 
 
 def mujoco() -> dict[str, Any]:
-    return {"learning_starts": 10_000}
+    """A small part of the paper's arithmetic for each env step, in larger steps of the weights and the targets."""
+    return {
+        "num_hidden": 128,
+        "lr": Formula("lambda f: 2e-3 * f"),
+        "tau": 0.02,
+        "train_freq": 32,
+        "gradient_steps": 8,
+        "policy_delay": 2,
+        "n_step": None,
+        "learning_starts": 5000,
+        "initial_ent_coef": 0.05,
+    }
 
 
 def other() -> dict[str, Any]:
     """For envs of no known family."""
-    return {**classic_control(), "gamma": 0.99, "initial_ent_coef": 0.03}
+    return {**classic_control(), "gamma": 0.99, "n_step": None, "initial_ent_coef": 0.05}
 
 
 def other_large() -> dict[str, Any]:
-    return {"initial_ent_coef": 0.03}
+    return mujoco()
+
+
+def other_images() -> dict[str, Any]:
+    return {"initial_ent_coef": 0.05}
 
 
 def with_hindsight() -> dict[str, Any]:
     """On top of the family's."""
-    return {"gamma": 0.95, "lr": 1e-3, "tau": 0.02, "learning_starts": 1000}
+    return {
+        "gamma": 0.95,
+        "lr": 1e-3,
+        "tau": 0.02,
+        "learning_starts": 1000,
+        "n_step": 1,
+        "gradient_steps": 8,
+        "train_freq": 8,
+    }
 
 
 def scales_rewards(keywords: dict[str, Any]) -> bool:

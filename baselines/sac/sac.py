@@ -25,7 +25,7 @@ def learn(
     learning_starts: kit.Natural = 10_000,
     train_freq: kit.Count = 1,
     gradient_steps: kit.Count = 1,
-    n_step: kit.Count = 1,
+    n_step: kit.Count | None = 1,
     hindsight: kit.Hindsight = None,
     replay_k: kit.NonNegative = 4,
     ent_coef: kit.NonNegative | None = None,
@@ -46,6 +46,7 @@ def learn(
     The actor and each critic get a copy of the network. An mlp has 256 ReLUs in each layer by default.
 
     Args:
+        n_step: Rewards in a target before it bootstraps. None is 3 while most episodes terminate, and otherwise 1.
         learning_starts: Steps with uniformly random actions, before the first gradient step.
         ent_coef: A fixed temperature, the weight of the entropy. By default it is learned.
         critic_dropout: The rate of a dropout after each hidden dense layer of the critics.

@@ -29,6 +29,8 @@ class VecNormalize(Normalizer, VecEnvWrapper):
         cliprew: The bound on a scaled reward's size. All rewards are scaled down as far as the largest one needs.
         gamma: The discount of the return.
         epsilon: Added to each variance.
+        sparse: Whether a number that is often exactly 0 is divided by its size at the other times.
+        return_std: The deviation that the scaled rewards give the discounted return.
     """
 
     def __init__(
@@ -40,10 +42,12 @@ class VecNormalize(Normalizer, VecEnvWrapper):
         cliprew: float = 10.0,
         gamma: float = 0.99,
         epsilon: float = EPSILON,
+        sparse: bool = False,
+        return_std: float = 1.0,
     ) -> None:
         venv = _adapted(venv)
         venv._insist_on_shapes()
-        Normalizer.__init__(self, venv.observation_space, ob, ret, clipob, cliprew, gamma, epsilon)
+        Normalizer.__init__(self, venv.observation_space, ob, ret, clipob, cliprew, gamma, epsilon, sparse, return_std)
         VecEnvWrapper.__init__(self, venv, self._normalized_space())
         self.training = True
         self.ret = np.zeros(self.num_envs)
