@@ -9,6 +9,7 @@ import numpy as np
 from mpi4py import MPI
 
 from baselines import RunOptions, logger, ppo2
+from baselines._envs.normalizer import SparseMeanStd
 from baselines._tensor import xla_callback
 from baselines.common import mpi_util, set_global_seeds
 from baselines.common.cmd_util import make_vec_env
@@ -17,7 +18,7 @@ from baselines.common.mpi_adam_optimizer import MpiAdamOptimizer
 from baselines.common.mpi_moments import mpi_moments
 from baselines.common.mpi_running_mean_std import RunningMeanStd
 from baselines.common.vec_env import DummyVecEnv, VecNormalize
-from baselines.kit import tf
+from baselines.kit import Communicator, tf
 from tests import toy
 from tests.envs import Counter
 from tests.mpi.updates import updated
@@ -103,8 +104,17 @@ def utilities():
     }
 
 
+def sparse_statistics():
+    rms = SparseMeanStd(1e-20, (1,))
+    shared = rms.get_state()
+    rms.update([[8], [0], [0]] if RANK else [[0]])
+    rms.merge_ranks(Communicator(WORLD), shared)
+    return [rms.mean, rms.nonzero.mean]
+
+
 if __name__ == "__main__":
     results = {
+        "sparse": sparse_statistics(),
         "xla": updated_weights("1"),
         "graph": updated_weights("0"),
         "weighted": updated_weights("1", mpi_rank_weight=RANK),

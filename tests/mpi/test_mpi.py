@@ -54,6 +54,10 @@ def test_ranks_see_different_data_end_equal_and_repeat(ranks, folder):
     assert ranks["utilities"][0]["random"] != ranks["utilities"][1]["random"]
 
 
+def test_ranks_pool_how_rare_a_number_is(ranks):
+    np.testing.assert_allclose(ranks["sparse"], [[[2], [0.25]]] * 2)
+
+
 def test_logged_returns_and_steps_cover_all_ranks(folder):
     returns = [total for of_env in episodes_in(folder / "first").values() for total, _ in of_env]
     row = read_rows(folder / "first" / "progress.csv")[-1]
