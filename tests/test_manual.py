@@ -46,17 +46,17 @@ def test_the_programs(page, capsys, monkeypatch):
 
 def test_the_tutorial(monkeypatch, capsys):
     def shortened(text):
-        text = re.sub(r"num_timesteps(=|: )\d+", r"num_timesteps\g<1>300", text)
+        text = re.sub(r"num_timesteps(=|: )\d+", r"num_timesteps\g<1>320", text)
         return text.replace("--trials=12 --finalists=2", "--trials=2 --finalists=1 --seeds=3 --jobs=1")
 
     env, serving = blocks("docs/tutorial.md", "python")
     Path("room.py").write_text(env)
-    Path("room.yaml").write_text(shortened(blocks("docs/tutorial.md", "yaml")[0]) + "learning_starts: 290\n")
+    Path("room.yaml").write_text(shortened(blocks("docs/tutorial.md", "yaml")[0]) + "learning_starts: 310\n")
     monkeypatch.setattr(sys, "path", list(sys.path))
     for line in "".join(blocks("docs/tutorial.md", "sh")).replace("\\\n", "").splitlines():
         main(shlex.split(shortened(line))[1:])
     assert 1000 < float(read_rows("runs/first/progress.csv")[-1]["info/watts"]) < 2000  # of random actions
-    assert "Starting with 300 steps from the replay of runs/tuned" in capsys.readouterr().out
+    assert "Starting with 320 steps from the replay of runs/tuned" in capsys.readouterr().out
     assert all(Path(name).stat().st_size > 5000 for name in ("first.png", "tuned.png", "returns.html", "watts.html"))
     exec(serving, found := {})  # noqa: S102
     wanted = baselines.load("runs/fine").predict(found["cold_and_hot"])[0]

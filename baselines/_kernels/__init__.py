@@ -3,12 +3,13 @@
 `plain` defines these functions. `compiled.c` has the same ones, and is built at installation where a C compiler is.
 """
 
+import importlib
 from typing import Any
 
 from baselines._kernels import plain
 
 try:
-    from baselines._kernels import compiled as _built  # type: ignore[attr-defined]
+    _built: Any = importlib.import_module("baselines._kernels.compiled")
 except ImportError:
     _built = None
 

@@ -272,8 +272,8 @@ class Setup:
                 wish, scales_rewards = keywords.network_preset(self.arguments["network"]).get("normalize"), False
         if not wish or find_normalizer(env) is not None:
             return env
-        of_preset = getattr(self.algorithm.presets, "NORMALIZER", {}) if self._uses_preset else {}
-        chosen = settings_in(statistics) if statistics else {"ret": scales_rewards, "epsilon": _EPSILON, **of_preset}
+        own = getattr(self.algorithm.presets, "NORMALIZER", {})  # with no preset too, as when a config repeats a run
+        chosen = settings_in(statistics) if statistics else {"ret": scales_rewards, "epsilon": _EPSILON, **own}
         return VecNormalize(
             env, **chosen | ({} if gamma is None or (statistics and self.restored) else {"gamma": gamma})
         )

@@ -534,9 +534,16 @@ def learn(folder, env, eval_env, *callbacks):
     return flat_weights(toy.learn(env=env, total_timesteps=128, seed=0, log_interval=1, **options))
 
 
+class AlwaysPays(OwnGenerators):
+    """So that an evaluation shows the generators' state, whichever action the toy happens to prefer."""
+
+    def step(self, action):
+        return super().step(action + 1)
+
+
 def test_a_run_and_its_evaluations_resume_under_a_curriculum(capsys):
-    learn("run", Curriculum(), OwnGenerators(), stop_at(64))
-    assert np.array_equal(learn("run", Curriculum(), OwnGenerators()), learn("unbroken", Curriculum(), OwnGenerators()))
+    learn("run", Curriculum(), AlwaysPays(), stop_at(64))
+    assert np.array_equal(learn("run", Curriculum(), AlwaysPays()), learn("unbroken", Curriculum(), AlwaysPays()))
     assert episodes_in("run") == episodes_in("unbroken") and "inexact" not in capsys.readouterr().out
     scores = [[row["eval_eprewmean"] for row in read_rows(f"{name}/progress.csv")] for name in ("run", "unbroken")]
     assert scores[0] == scores[1] and len(set(scores[0])) == 4
