@@ -57,6 +57,12 @@ class Formula:
         except _FAILURES as error:
             raise UsageError(f"{self.source!r} fails at {x:g}: {error}. Make it hold from 1 down to 0.") from None
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Formula) and other.source == self.source
+
+    def __hash__(self) -> int:
+        return hash(self.source)
+
     def __reduce__(self) -> tuple[type, tuple[str]]:
         return Formula, (self.source,)
 

@@ -22,6 +22,7 @@ _FREE = {
     *(SHARED_OPTIONS.keys() - {"optimizer", "weight_decay", "reward_scale"}),
     *("network_kwargs", "value_network", "critic_keys", "eval_env", "log_interval", "save_interval", "callback"),
 }
+_NORMALIZER_OF_VERSION_1 = {"normalizer.sparse": False, "normalizer.return_std": 1.0}
 
 
 def learning_arguments(algorithm: Algorithm, arguments: Mapping[str, Any]) -> dict[str, Any]:
@@ -87,6 +88,7 @@ def check_same_settings(algorithm: Algorithm, saved: Mapping[str, Any], now: Map
         if network := now.get(f"network.{role}.name"):
             options |= {f"network.{role}.options.{name}": option for name, option in network_flags(network).items()}
     defaults = {name: option.default for name, option in options.items() if name in now.keys() - saved.keys()}
+    defaults |= {name: x for name, x in _NORMALIZER_OF_VERSION_1.items() if name in now}
     saved = _flatten(defaults) | {name: value for name, value in saved.items() if name not in algorithm.free}
     names = [name for name in {**saved, **now} if saved.get(name) != now.get(name)]
     names = [name for name in names if (name, now.get(name)) != ("normalizer.epsilon", EPSILON)]
