@@ -6,6 +6,7 @@ from typing import Any
 from baselines._formulas import Formula
 
 PEER_CLASSES = {"sac": "SAC", "ppo2": "PPO", "deepq": "DQN"}
+_USUAL_N_STEP = {"HalfCheetah-v5": 1, "Hopper-v5": 3}  # what our n_step=None comes to, which the peers lack
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,8 @@ def our_settings(metadata: dict[str, Any]) -> dict[str, Any]:
         keywords |= {"n_steps": ours["nsteps"], "batch_size": envs * ours["nsteps"] // ours["nminibatches"]}
         return keywords | {"n_epochs": ours["noptepochs"], "gae_lambda": ours["lam"], "ent_coef": ours["ent_coef"]}
     keywords |= {name: ours[name] for name in ("batch_size", "buffer_size", "learning_starts", "gradient_steps")}
-    keywords |= {"train_freq": max(ours["train_freq"] // envs, 1), "n_steps": ours["n_step"]}
+    n_step = ours["n_step"] or _USUAL_N_STEP[metadata["env"]["env_id"]]
+    keywords |= {"train_freq": max(ours["train_freq"] // envs, 1), "n_steps": n_step}
     if alg == "sac":
         return keywords | {"tau": ours["tau"], "ent_coef": f"auto_{ours['initial_ent_coef']}"}
     keywords |= {name: ours[name] for name in ("exploration_fraction", "exploration_final_eps")}
