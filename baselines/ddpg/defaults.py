@@ -2,11 +2,13 @@
 
 from typing import Any
 
-from baselines.kit import normalized_unless_known
+from baselines.kit import Formula, normalized_unless_known
 
-__all__ = ["classic_control", "mujoco", "other", "other_large"]
+__all__ = ["classic_control", "mujoco", "other", "other_images", "other_large"]
 
-ENV_PRESETS = normalized_unless_known()
+ENV_PRESETS = normalized_unless_known(mujoco={"normalize": True})
+# Values near 1 would be lost in the jitter of steps this large.
+NORMALIZER = {"sparse": True, "return_std": 5.0}
 
 # What `baselines tune` searches.
 SEARCH_SPACE: dict[str, Any] = {
@@ -15,18 +17,36 @@ SEARCH_SPACE: dict[str, Any] = {
     "gamma": [0.9, 0.95, 0.98, 0.99, 0.995, 0.999],
     "n_step": [1, 3, 5],
     "batch_size": [64, 128, 256],
-    "tau": {"low": 0.002, "high": 0.05, "log": True},
+    "tau": {"low": 0.002, "high": 0.1, "log": True},
     "num_hidden": [64, 128, 256],
     "noise_type": ["normal_0.1", "normal_0.3", "ou_0.2", "adaptive-param_0.2"],
 }
 
 
 def classic_control() -> dict[str, Any]:
-    return other_large() | {"num_hidden": 64, "batch_size": 128, "gamma": 0.98, "actor_lr": 1e-3, "critic_lr": 1e-3}
+    return other_images() | {
+        "num_hidden": 64,
+        "batch_size": 128,
+        "gamma": 0.98,
+        "actor_lr": Formula("lambda f: 1e-3 * f"),
+        "critic_lr": Formula("lambda f: 3e-3 * f"),
+        "tau": 0.05,
+    }
 
 
 def mujoco() -> dict[str, Any]:
-    return other_large() | {"learning_starts": 10_000}
+    """A small part of the usual arithmetic for each env step, in larger steps of the weights and the targets."""
+    return other_images() | {
+        "num_hidden": 128,
+        "layer_norm": True,  # without it, the critic can run away at these rates
+        "noise_type": "normal_0.2",
+        "actor_lr": Formula("lambda f: 5e-4 * f"),
+        "critic_lr": Formula("lambda f: 2e-3 * f"),
+        "tau": 0.02,
+        "nb_train_steps": 12,
+        "n_step": None,
+        "learning_starts": 5000,
+    }
 
 
 def other() -> dict[str, Any]:
@@ -35,6 +55,10 @@ def other() -> dict[str, Any]:
 
 
 def other_large() -> dict[str, Any]:
+    return mujoco()
+
+
+def other_images() -> dict[str, Any]:
     return {
         "num_hidden": 256,
         "activation": "relu",

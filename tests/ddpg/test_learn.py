@@ -65,6 +65,7 @@ def test_n_step_and_reward_scale_shape_the_targets_but_not_the_logged_returns():
 
 def test_the_command_trains_on_raw_mujoco_steps_and_saves_and_loads_everything(replays):
     flags = "--alg=ddpg", "--env=Reacher-v5", "--seed=0", "--num_hidden=8", "--learning_starts=0", "--nb_train_steps=2"
+    flags += ("--normalize=false",)
     trained = run.main([*flags, "--num_timesteps=100", "--normalize_returns=true", "--save_path=m", "--log_path=run"])
     loaded = run.main(["--num_timesteps=0", "--load_path=m"])
     np.testing.assert_equal(loaded.get_state(), trained.get_state())
