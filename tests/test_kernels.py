@@ -4,12 +4,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from baselines import _kernels
+from baselines import _kernels, kit, sac
 from baselines._kernels import kernels, plain
 from tests.support import ROOT
 
@@ -134,3 +135,19 @@ def test_the_kernels_leak_nothing():
             kernels.moments_with(x[:, 0].copy(), 0.0, 1.0, 1.0), kernels.discounted(mean, 0.5, var, 0.0)
             kernels.dense_chain(layers, x), kernels.are_finite(x, x)
     assert sys.getallocatedblocks() - before < 500
+
+
+class Columns(gymnasium.vector.VectorObservationWrapper):
+    """Fortran's order, as Gymnasium's own CartPoleVectorEnv has it."""
+
+    def observations(self, observations):
+        return np.asfortranarray(observations)
+
+
+def test_the_memory_layout_of_observations_leaves_a_runs_bits_alone():
+    def weights(wrap):
+        env = wrap(gymnasium.make_vec("Pendulum-v1", 4))
+        model = sac.learn(env=env, total_timesteps=64, learning_starts=8, batch_size=8, seed=0, normalize=False)
+        return kit.flatten(kit.variables_of(model.agent.critics)).numpy()
+
+    np.testing.assert_array_equal(weights(Columns), weights(gymnasium.vector.VectorWrapper))

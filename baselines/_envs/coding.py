@@ -52,13 +52,13 @@ class ObservationEncoder:
             self.encode = self._encode_box
 
     def _encode_box(self, batch: Any) -> np.ndarray:
-        inputs = np.asarray(batch, self.dtype)
+        inputs = np.asarray(batch, self.dtype, order="C")  # a layout picks the rounding, and a checkpoint keeps none
         return inputs if inputs.shape[1:] == self.shape else inputs.reshape(-1, *self.shape)
 
     def _encode_parts(self, batch: Any) -> np.ndarray:
         parts = leaves(self.space, batch)
         rows = [_as_rows(*parts[index]) for index in self._order]
-        return rows[0] if len(rows) == 1 else np.concatenate(rows, axis=1)
+        return np.ascontiguousarray(rows[0] if len(rows) == 1 else np.concatenate(rows, axis=1))
 
     def _encode_nothing(self, batch: Any) -> np.ndarray:
         leaf, values = leaves(self.space, batch)[0]
