@@ -43,6 +43,12 @@ def run_to_go_on_with(folder: Path, given: Mapping[str, str]) -> StoredRun | Non
     return stored_run(metadata, str(folder / METADATA_FILE))
 
 
+def keep_algorithm(folder: Path, flags: argparse.Namespace) -> None:
+    """A run that was begun in Python has no command, but its algorithm is likelier meant than the default."""
+    if isinstance(flags.alg, DefaultAlgorithm) and has_checkpoint(folder) and "algorithm" in read_metadata(folder):
+        flags.alg = stored_algorithm(read_metadata(folder)).name
+
+
 def settle(stored: StoredRun, flags: argparse.Namespace, given: Mapping[str, str]) -> dict[str, Any]:
     """The stored keywords, and the env's recipe. `flags` gets the stored values of those that are not among `given`."""
     if isinstance(flags.alg, DefaultAlgorithm):

@@ -57,6 +57,8 @@ def main(args: Sequence[str]) -> Any:
         resume_folder = resuming.resume_folder(flags.log_path) if _asks_to_resume(texts) else None
         _check_ranks_can_start(flags, resume_folder is not None)
         stored = resuming.run_to_go_on_with(resume_folder, given) if resume_folder else None
+        if resume_folder and not stored:
+            resuming.keep_algorithm(resume_folder, flags)
         load_path = None if texts.get("load_path") == "None" else texts.get("load_path")
         if load_path is not None and resume_folder and has_checkpoint(resume_folder):
             load_path = str(resume_folder)  # the model that the run began with may have changed or gone

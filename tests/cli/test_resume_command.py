@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 import baselines
-from baselines import run
+from baselines import a2c, run
 from tests import toy
 from tests.forks import Command
 from tests.rank_pair import run_on_two_ranks
@@ -41,6 +41,13 @@ def check_has_gone_on(total, ranks):
     assert steps == list(range(64 * ranks, total + 1, 64 * ranks))
     monitors = {f"{rank}.{env}.monitor.csv" for rank in range(ranks) for env in range(2)}
     assert {path.name for path in Path("my run").glob("*.[ct][sx][vt]")} == {"log.txt", "progress.csv", *monitors}
+
+
+def test_a_run_that_was_begun_in_python_goes_on_with_its_algorithm():
+    a2c.learn(env="CartPole-v1", total_timesteps=256, seed=0, log_path="run")
+    run.main(["--resume", "--env=CartPole-v1", "--log_path=run", "--num_timesteps=512"])
+    assert json.loads(Path("run/metadata.json").read_text())["algorithm"] == "a2c"
+    assert "Resuming at step" in Path("run/log.txt").read_text()
 
 
 def test_ctrl_c_stops_the_command_with_a_checkpoint_and_the_way_to_resume(capsys):
