@@ -26,7 +26,8 @@ class Pace:
         self.steps = self.vector_steps * replay.num_envs
         asked = 0 if run.arguments["load_replay"] else run.arguments["total_timesteps"] or 0
         if 0 < asked <= learning_starts and run.communicator.is_root:
-            message = f"The run ends at step {asked:,}, before it learns anything. Lower learning_starts."
+            message = f"The run ends at step {asked:,}, before it learns anything. "
+            message += f"Lower learning_starts, which is {learning_starts:,}."
             warnings.warn(message, stacklevel=7)  # the caller of learn
 
     @property

@@ -146,7 +146,8 @@ class Replay:
 
         Longer returns carry the news of a fall or a goal back sooner. Elsewhere they only add older policies' mistakes.
         """
-        terminal, ended = (self.table.count_among_newest(name, _RECENT_STEPS) for name in ("is_terminal", "is_last"))
+        recent = min(_RECENT_STEPS, self.table.added // 2)  # the warm-up's many short episodes would outvote later ones
+        terminal, ended = (self.table.count_among_newest(name, recent) for name in ("is_terminal", "is_last"))
         return 3 if 2 * terminal > ended else 1
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, ...], beta: float = 1) -> tuple[np.ndarray, Any]:

@@ -74,7 +74,23 @@ def test_the_suitable_n_step_follows_how_recent_episodes_end(capacity, monkeypat
             replay.add(obs=row, next_obs=row, actions=0, rewards=1, **ends)
         found.append(replay.suitable_n_step())
         assert replay.sample(np.random.default_rng(0), (99,), 1, None).returns.max() == found[-1]
-    assert found == [1, 3, 3, 3, 3, 1, 1, 1, 3]
+    assert found == [1, 3, 3, 3, 1, 1, 1, 1, 3]
+
+
+def test_the_falls_of_the_warm_up_stop_counting_once_the_policy_stays_up():
+    replay, row = kit.Replay(10_000, 1, kit.ObsLayout((1,), np.float32), kit.Column()), np.zeros((1, 1))
+    for length, episodes, n_step in ((10, 50, 3), (100, 5, 1)):
+        for time in range(1, length * episodes + 1):
+            ends = {"is_last": time % length == 0, "is_terminal": time % length == 0 and length == 10}
+            replay.add(obs=row, next_obs=row, actions=0, rewards=1, **ends)
+        assert replay.suitable_n_step() == n_step
+
+
+@pytest.mark.parametrize("name", ["return_std", "cliprew", "clipob"])
+@pytest.mark.parametrize("value", [0, -1, float("nan"), None, "5"])
+def test_a_scale_that_is_no_positive_number_is_refused_by_name(name, value):
+    with pytest.raises(kit.UsageError, match=name):
+        VecNormalize(DummyVecEnv([Bumps]), **{name: value})
 
 
 @pytest.mark.parametrize("learn", [sac.learn, td3.learn])

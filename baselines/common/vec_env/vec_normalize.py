@@ -1,11 +1,14 @@
 """Normalise observations and rewards by running statistics."""
 
+import math
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from baselines._envs.normalizer import EPSILON, Normalizer
 from baselines._envs.spaces import map_leaves
+from baselines._errors import UsageError
 from baselines._kernels import kernels
 from baselines._recipe import EnvRecipe
 from baselines._storage.state_file import State
@@ -30,7 +33,7 @@ class VecNormalize(Normalizer, VecEnvWrapper):
         gamma: The discount of the return.
         epsilon: Added to each variance.
         sparse: Whether a number that is often exactly 0 is divided by its size at the other times.
-        return_std: The deviation that the scaled rewards give the discounted return.
+        return_std: The deviation that the scaled rewards give the discounted return, as far as `cliprew` allows.
     """
 
     def __init__(
@@ -45,6 +48,11 @@ class VecNormalize(Normalizer, VecEnvWrapper):
         sparse: bool = False,
         return_std: float = 1.0,
     ) -> None:
+        for name, value in {"clipob": clipob, "cliprew": cliprew, "return_std": return_std}.items():
+            if not (isinstance(value, Real) and float(value) > 0):
+                raise UsageError(f"VecNormalize's {name} must be a number above 0, and is {value!r}.")
+        if math.isinf(return_std):
+            raise UsageError("VecNormalize's return_std must be finite. For rewards as they are, pass ret=False.")
         venv = _adapted(venv)
         venv._insist_on_shapes()
         Normalizer.__init__(self, venv.observation_space, ob, ret, clipob, cliprew, gamma, epsilon, sparse, return_std)
