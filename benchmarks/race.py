@@ -3,13 +3,12 @@
     python benchmarks/race.py [--rows pendulum_sac,lander_ppo2] [--peer_python PATH] [--seeds 3]
 
 Ours has its preset. The peer is whichever library, with its defaults or the RL Zoo's settings, is first on seed 0. It
-also runs once with our settings. A run that is cut, or that spends its budget, counts as 15 minutes. The script goes on
+also runs once with our settings. A run is cut at 15 minutes, and counts as that. The script goes on
 where it stopped, so delete the results on another machine or after a change. Run nothing else meanwhile.
 """
 
 import argparse
 import csv
-import itertools
 import json
 import os
 import statistics
@@ -24,7 +23,7 @@ from typing import Any
 from limits import env_steps_per_second, flops_per_step, least_seconds
 from race_tasks import PEER_CLASSES, RACES, Race, our_settings
 from result_files import add_output_flag, add_results, read_results
-from speed_rows import SB3, SBX, add_peer_flag, add_rows_flag
+from speed_rows import SB3, add_peer_flag, add_rows_flag
 
 CUT = 900.0
 Result = dict[str, Any]
@@ -41,7 +40,7 @@ def timed(command: list[str], cut: float, steps_in: Callable[[str], int | None])
     if done.returncode:
         sys.exit(f"{command[1]} failed. The peers come with the bench extra.\n{done.stderr[-2000:]}")
     steps = steps_in(done.stdout)
-    return {"seconds": seconds if steps else cut, "steps": steps}
+    return {"seconds": seconds, "steps": steps}
 
 
 def ours(race: Race, seed: int) -> Result:
@@ -57,12 +56,17 @@ def ours(race: Race, seed: int) -> Result:
         command = [sys.executable, "-m", "baselines.run", *(f"--{name}={x}" for name, x in flags.items())]
         result = timed(command, CUT, steps_in)
         metadata = json.loads(Path(folder, "metadata.json").read_text())
-    limit = (result["steps"] or race.steps) * least_seconds(flops_per_step(metadata), env_steps_per_second(race.env))
+    steps, env_speed = result["steps"] or race.steps, env_steps_per_second(race.env)
+    warm_up = metadata["arguments"].get("learning_starts", 0)
+    limit = warm_up / env_speed + (steps - warm_up) * least_seconds(flops_per_step(metadata), env_speed)
+    if not result["steps"]:  # our schedules end with the budget
+        result["seconds"] = CUT
     return result | {"limit": round(limit, 1), "as_peer": our_settings(metadata)}
 
 
 def peer(race: Race, seed: int, python: str, library: str, keywords: dict[str, Any], cut: float = CUT) -> Result:
-    is_wide = race.alg == "sac" or "policy_kwargs" in race.zoo  # PyTorch is quicker on one thread otherwise
+    layers = keywords.get("policy_kwargs", {}).get("net_arch", [256 if race.alg == "sac" else 64])
+    is_wide = max(layers) >= 256  # PyTorch is quicker on one thread otherwise
     settings = vars(race) | {"library": library, "peer_class": PEER_CLASSES[race.alg], "keywords": keywords}
     settings |= {"seed": seed, "threads": os.cpu_count() if is_wide else 1}
     command = [python, str(Path(__file__).with_name("race_peer.py")), json.dumps(settings)]
@@ -80,21 +84,29 @@ def run_race(name: str, args: argparse.Namespace) -> float:
         return results[key]
 
     own = [once(f"baselines {seed}", ours, seed) for seed in range(args.seeds)]
-    settings, first, best = {"Zoo": race.zoo, "defaults": {}}, CUT, (SBX, "Zoo")
-    for library, kind in itertools.product((SBX, SB3), settings):  # each is cut once it can't be first
+    settings, first, best = {"Zoo": race.zoo, "defaults": {}}, CUT, race.contenders[0]
+    for library, kind in race.contenders:  # each is cut once it can't be first
         result = once(f"{library}, {kind} 0", peer, 0, args.peer_python, library, settings[kind], first)
         if result["steps"] and result["seconds"] < first:
             first, best = result["seconds"], (library, kind)
     library, kind = best
-    theirs = [
-        once(f"{library}, {kind} {seed}", peer, seed, args.peer_python, library, settings[kind])
-        for seed in range(args.seeds)
-    ]
-    alike = once(f"{library}, ours 0", peer, 0, args.peer_python, library, own[0]["as_peer"])
+    theirs: list[Result] = []
+    for seed in range(args.seeds):
+        times = sorted(result["seconds"] for result in theirs)
+        cut = times[args.seeds // 2] if len(times) > args.seeds // 2 else CUT  # beyond it, the median stays as it is
+        if times.count(CUT) > args.seeds // 2:
+            break
+        theirs.append(once(f"{library}, {kind} {seed}", peer, seed, args.peer_python, library, settings[kind], cut))
+    like_ours = SB3 if race.alg == "deepq" else library  # SBX's DQN has two layers and a constant rate
+    alike = once(f"{like_ours}, ours 0", peer, 0, args.peer_python, like_ours, own[0]["as_peer"])
     our_time, their_time = (statistics.median(result["seconds"] for result in runs) for runs in (own, theirs))
     cells = f"{race.alg}, {race.env}", f"{race.mark:,}", f"{our_time:.0f}", f"{their_time:.0f} ({library}, {kind})"
     share = statistics.median(result["limit"] / result["seconds"] for result in own)
-    cells += f"{their_time / our_time:.1f}", f"{alike['seconds']:.0f}", f"{share:.0%}"
+    cells += (
+        f"{their_time / our_time:.1f}",
+        f"{alike['seconds']:.0f}" + ("" if alike["steps"] else " (not reached)"),
+        f"{share:.0%}",
+    )
     print("|", " | ".join(cells), "|", flush=True)
     return their_time / our_time
 
