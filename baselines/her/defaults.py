@@ -26,4 +26,4 @@ def robotics() -> dict[str, Any]:
 
 def other() -> dict[str, Any]:
     """For envs of no known family, whose units may be any."""
-    return {"clip_obs": 1e30, "norm_eps": 1e-10, "normalize_rewards": True}
+    return {"clip_obs": 1e30, "norm_eps": 1e-10, "normalize_rewards": True, "num_hidden": 64}

@@ -83,6 +83,12 @@ def test_another_network_is_the_torso():
     assert np.array_equal(flat_weights(baselines.load("saved", network=network)), flat_weights(model))
 
 
+@pytest.mark.parametrize(("flags", "units"), [([], 64), (["--hidden=256"], 256), (["--env_type=robotics"], 256)])
+def test_the_presets_width_gives_way_to_the_callers(flags, units):
+    model = run.main(["--alg=her", f"--env={POINT}", "--num_timesteps=0", *flags])
+    assert shapes(model)[1] == (units, units)
+
+
 def test_a_keras_optimizer_keeps_its_rate_and_batch_statistics_move():
     network = keras.Sequential([keras.layers.Dense(4), keras.layers.BatchNormalization()])
     keywords = {"network": network, "layers": 3, "hidden": 256, "optimizer": keras.optimizers.SGD(0.0)}
