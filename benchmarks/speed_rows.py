@@ -105,7 +105,7 @@ def continuous(alg: str) -> Row:
     if alg == "ddpg":
         flags |= {"actor_lr": 3e-4, "critic_lr": 3e-4, "nb_rollout_steps": 1, "nb_train_steps": 1}
         flags |= {"nb_epoch_cycles": 100, "noise_type": "normal_0.1", "critic_l2_reg": 0}
-        flags |= {"normalize_observations": False}
+        flags |= {"normalize_observations": False, "layer_norm": False}
     else:
         flags |= {"lr": 3e-4, "train_freq": 1, "gradient_steps": 1, "log_interval": 100}
         flags["policy_delay"] = 2 if alg == "td3" else 1
