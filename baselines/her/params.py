@@ -20,7 +20,9 @@ def merge_keywords(given: dict[str, Any]) -> dict[str, Any]:
         merged |= ({} if source.get("lr") is None else dict.fromkeys(("Q_lr", "pi_lr"), source["lr"])) | source
     if not hasattr(merged.get("env"), "step"):
         merged.setdefault("num_env", merged.get("rollout_batch_size"))
-    if merged.keys() & _MLP_NAMES and merged.setdefault("network", "mlp") == "mlp" and "hidden" in merged:
+    if merged.keys() & _MLP_NAMES:
+        merged.setdefault("network", "mlp")
+    if "hidden" in merged and merged["network"] == "mlp":
         merged.setdefault("num_hidden", merged["hidden"])  # or the preset's would count
     return {name: value for name, value in merged.items() if name not in ("lr", "override_params")}
 
