@@ -44,8 +44,7 @@ RACES = {
     "hopper_sac": Race("sac", "Hopper-v5", 2000, 1_000_000, 10_000, **_MUJOCO_SAC),
     "pendulum_sac": Race("sac", "Pendulum-v1", -200, 20_000, 500, {"learning_rate": 1e-3}),
     "hopper_ppo2": Race("ppo2", "Hopper-v5", 2000, 1_000_000, 20_000, _ZOO_HOPPER_PPO),
-    # The other three contenders are slower here, the Zoo's settings by four times the steps.
-    "lander_ppo2": Race("ppo2", "LunarLander-v3", 200, 1_000_000, 20_000, _ZOO_LANDER_PPO, ((SBX, "defaults"),)),
+    "lander_ppo2": Race("ppo2", "LunarLander-v3", 200, 1_000_000, 20_000, _ZOO_LANDER_PPO),
     "lander_deepq": Race("deepq", "LunarLander-v3", 200, 300_000, 5000, _ZOO_LANDER_DQN),
 }
 
