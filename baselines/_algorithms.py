@@ -10,8 +10,9 @@ from baselines._arguments import Option
 from baselines._errors import UsageError, suggest
 
 ALGORITHMS = (
-    *("a2c", "acer", "acktr", "bc", "c51", "cql", "crossq", "d4pg", "ddpg", "deepq", "gail", "her", "iql", "iqn"),
-    *("mpo", "ppo1", "ppo2", "pqn", "qrdqn", "r2d2", "rainbow", "rnd", "sac", "td3", "td3_bc", "tqc", "trpo_mpi"),
+    *("a2c", "acer", "acktr", "apex", "bc", "c51", "cql", "crossq", "d4pg", "ddpg", "deepq", "gail", "her", "impala"),
+    *("iql", "iqn", "mpo", "ppo1", "ppo2", "pqn", "qrdqn", "r2d2", "rainbow", "rnd", "sac", "td3", "td3_bc", "tqc"),
+    "trpo_mpi",
 )
 """Ours. Each is a package `baselines.<name>`."""
 OFFLINE = {"bc": "loss", "cql": "mean_q", "iql": "mean_q", "td3_bc": "mean_q"}
@@ -39,6 +40,8 @@ class Algorithm:
     episode_window: int = 100
     prepare: Callable[[dict[str, Any]], dict[str, Any]] | None = None
     start_file: Callable[[dict[str, Any]], Any] | None = None
+    actor_options: tuple[str, ...] = ()
+    """Those of `options` that the run reads for its actors. It has none without them."""
     agent_options: tuple[str, ...] = ()
     """Those of `options` that go to the agent of a variant, and not to the loop."""
 

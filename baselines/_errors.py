@@ -3,6 +3,10 @@
 import difflib
 import errno
 import importlib
+import itertools
+import sys
+import traceback
+import warnings
 from collections.abc import Iterable
 from types import ModuleType
 
@@ -26,6 +30,17 @@ class NonFiniteError(FloatingPointError):
 
 class RanksDivergedError(RuntimeError):
     """The ranks of a run no longer have the same weights."""
+
+
+class ActorError(RuntimeError):
+    """An actor or the evaluator has raised. The message names it, and has its traceback."""
+
+
+def warn_caller(message: str) -> None:
+    """A warning that points to the nearest line outside this package, such as the call of `learn`."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe()))
+    ours = itertools.takewhile(lambda module: module.startswith("baselines."), modules)
+    warnings.warn(message, stacklevel=len(list(ours)) + 1)
 
 
 def is_disk_full(error: BaseException | None) -> bool:

@@ -25,8 +25,10 @@ FRAMES = Limit(1_024, "stacked frames", ("frame_stack", "nstack"))
 ROLLOUT = Limit(
     2**26,
     "steps in a rollout",
-    ("nsteps", "timesteps_per_batch", "timesteps_per_actorbatch", "nb_rollout_steps", "nminibatches"),
+    ("nsteps", "timesteps_per_batch", "timesteps_per_actorbatch", "nb_rollout_steps", "nminibatches", "actor_steps"),
 )
+ACTORS = Limit(32_768, "actors", ("actors",))
+LAG = Limit(1_000, "updates of lag", ("lag",))
 BATCH = Limit(2**24, "rows in a batch", ("batch_size", "demo_batch_size", "microbatch_size", "optim_batchsize"))
 SEQUENCE = Limit(65_536, "steps in a sequence", ("n_step", "burn_in", "sequence_length", "sequence_period"))
 GRADIENT_STEPS = Limit(

@@ -40,6 +40,13 @@ TASKS = [
     Task("deepq", "CartPole-v1", 100_000, 5),
     *(Task(alg, "CartPole-v1", 200_000, 3) for alg in ("c51", "qrdqn", "iqn", "rainbow")),
     Task("r2d2", "CartPole-v1", 100_000, 3),
+    *(Task(alg, "CartPole-v1", 200_000, 3, ("--actors=2",), ranks=3) for alg in ("impala", "apex")),
+    *(
+        Task("impala", env, steps, 3, ("--lag=4", f"--vtrace={corrects}"))
+        for env, steps in (("CartPole-v1", 200_000), ("Pendulum-v1", 300_000))
+        for corrects in ("true", "false")
+    ),
+    Task("r2d2", "tests.r2d2.envs:DelayedCue-v0", 60_000, 3, ("--actors=2",), 200, ranks=3),
     Task("pqn", "CartPole-v1", 1_000_000, 3),
     Task("pqn", "MinAtar/Breakout-v1", 1_000_000, 3, episodes=100),
     *(Task(alg, "Pendulum-v1", 30_000, 5, episodes=100) for alg in ("ddpg", "td3", "sac")),

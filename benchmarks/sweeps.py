@@ -30,7 +30,7 @@ class Task:
     episodes: int = 20
     """For evaluating the saved model."""
     ranks: int = 1
-    """A sweep's jobs have one. With more, seed 0 is trained under mpiexec."""
+    """A sweep's jobs have one. With more, the seeds are trained one by one under mpiexec."""
 
     @property
     def name(self) -> str:
@@ -42,8 +42,8 @@ class Task:
 
     @property
     def command(self) -> list[str]:
-        """What follows `baselines`, up to the folder."""
-        verb, seeds = ("sweep", [f"--seeds={self.seeds}"]) if self.ranks == 1 else ("train", ["--seed=0", "--resume"])
+        """What follows `baselines`, up to the folder and the seed of a single run."""
+        verb, seeds = ("sweep", [f"--seeds={self.seeds}"]) if self.ranks == 1 else ("train", ["--resume"])
         return [verb, f"--alg={self.alg}", f"--env={self.env}", f"--num_timesteps={self.steps}", *seeds, *self.flags]
 
 
@@ -66,9 +66,12 @@ def add_sweep_flags(parser: argparse.ArgumentParser, name: str) -> None:
 def train(task: Task, folder: Path, jobs: int | None) -> list[Finished]:
     """It goes on from whatever `folder` holds."""
     launcher = [MPIEXEC, "-n", str(task.ranks)] if task.ranks > 1 else []
-    at_once = [f"--jobs={jobs}"] if jobs and not launcher else []
     folder = folder.absolute()
-    subprocess.run([*launcher, *BASELINES, *task.command, *at_once, f"--log_path={folder}"], check=True, cwd=ROOT)
+    calls = [[f"--log_path={folder}", *([f"--jobs={jobs}"] if jobs else [])]]
+    if launcher:
+        calls = [[f"--log_path={folder}/{seed}", f"--seed={seed}"] for seed in range(task.seeds)]
+    for flags in calls:
+        subprocess.run([*launcher, *BASELINES, *task.command, *flags], check=True, cwd=ROOT)
     runs = [file.parent for file in sorted(folder.glob("**/metadata.json")) if ".previous" not in file.parts]
     return [_reported(run) for run in runs]
 

@@ -20,6 +20,7 @@ FIRST = (
     "contract/test_contract",
     "common/vec_env/",
     "contract/",
+    "actors/",
     "cli/",
     "sweep/",
     "mpi/",

@@ -9,11 +9,11 @@ import time
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
-from baselines._errors import NonFiniteError, RanksDivergedError, UsageError, is_disk_full
+from baselines._errors import ActorError, NonFiniteError, RanksDivergedError, UsageError, is_disk_full
 from baselines._mpi.launcher import abort, launcher_rank, survey_host, world
 from baselines._stop_signals import CLOSED_PIPE
 
-_SECONDS_FOR_OTHER_RANKS = 5
+_SECONDS_FOR_OTHER_RANKS, _SECONDS_FOR_A_LEARNER = 5, 120
 
 
 @contextlib.contextmanager
@@ -27,7 +27,7 @@ def exiting_on_bad_input() -> Iterator[None]:
         yield
     except UsageError as error:
         _exit(ranks, 2, _with_notes(str(error), error))
-    except (NonFiniteError, RanksDivergedError) as error:
+    except (ActorError, NonFiniteError, RanksDivergedError) as error:
         _exit(ranks, 1, _with_notes(str(error), error))
     except OSError as error:
         if is_disk_full(error):
@@ -57,7 +57,9 @@ def _is_output_closed() -> bool:
 
 
 def _exit(ranks: Any, status: int, message: str | None) -> NoReturn:
-    is_alone = ranks is not None and not _all_arrive(ranks.Ibarrier())
+    is_echo = getattr(sys.exception(), "is_echo", False)  # the learner has the message, and mustn't be cut short
+    seconds = _SECONDS_FOR_A_LEARNER if is_echo else _SECONDS_FOR_OTHER_RANKS
+    is_alone = ranks is not None and not _all_arrive(ranks.Ibarrier(), seconds)
     if message and (is_alone or launcher_rank() == 0):
         with contextlib.suppress(OSError):
             print(f"error{f' on rank {launcher_rank()}' * is_alone}: {message}", file=sys.stderr, flush=True)
@@ -71,8 +73,8 @@ def _exit(ranks: Any, status: int, message: str | None) -> NoReturn:
     raise SystemExit(status) from None
 
 
-def _all_arrive(barrier: Any) -> bool:
-    deadline = time.monotonic() + _SECONDS_FOR_OTHER_RANKS
+def _all_arrive(barrier: Any, seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
     while not barrier.Test():
         if time.monotonic() > deadline:
             return False

@@ -12,18 +12,20 @@ from pathlib import Path
 from typing import Any
 
 from baselines import logger
+from baselines._actors.roles import Roles, stored_settings
+from baselines._actors.team import in_roles
 from baselines._algorithms import OFFLINE, Algorithm, find_algorithm, stored_algorithm
 from baselines._cli import options, play, resuming
 from baselines._cli.exits import exiting_on_bad_input
 from baselines._cli.folder import run_folder
 from baselines._cli.parsing import Parser, with_underscores
-from baselines._config import flag_text
+from baselines._config import flag_text, read_config
 from baselines._errors import UsageError
-from baselines._flag_values import parse_unknown_args
+from baselines._flag_values import parse_unknown_args, parse_value
 from baselines._flags import DefaultAlgorithm, DefaultSteps, add_common_flags, env_keywords
 from baselines._legacy.old_model import OldModel
 from baselines._mpi.communicator import Communicator
-from baselines._mpi.launcher import launcher_rank
+from baselines._mpi.launcher import is_launched, launcher_rank
 from baselines._recipe import EnvRecipe
 from baselines._storage.atomic import check_writable_file
 from baselines._storage.metadata_file import recorded_flags
@@ -41,60 +43,78 @@ _AS_THEY_ARE = ("network", "num_env", "normalize", "preset", "save_path", "save_
 
 def main(args: Sequence[str]) -> Any:
     with exiting_on_bad_input():
-        parser = _parser()
+        if not is_launched():
+            return _main(args)
+        return in_roles(_roles(_texts(args)), None, lambda: _main(args))
+
+
+def _roles(texts: dict[str, str]) -> Roles:
+    """Before anything imports an algorithm, which an actor with central inference never does."""
+    folder = texts.get("log_path") or os.getenv("OPENAI_LOGDIR") if _asks_to_resume(texts) else None
+    written = (read_config(texts["config"], as_text=True) if "config" in texts else {}) | texts
+    is_whole = written.keys() & {"env", "load_path"} and ":" not in str(written.get("env"))
+    values = stored_settings(folder if folder and (has_checkpoint(Path(folder).expanduser()) or not is_whole) else None)
+    for field in dataclasses.fields(Roles):
+        if written.get(field.name) is not None:
+            values[field.name] = parse_value(f"--{field.name}", str(written[field.name]), field.type)
+    return Roles.of(values)
+
+
+def _main(args: Sequence[str]) -> Any:
+    parser = _parser()
+    flags, others = parser.split(args)
+    if flags.help:
+        _print_help(parser, flags, any(arg.partition("=")[0] == "--alg" for arg in args))
+        raise SystemExit(0)
+    given, config = _given(args, flags), None
+    if flags.config is not None:
+        named = given | ({} if flags.wrappers is None else {"wrappers": flags.wrappers})
+        config = load_config(flags.config, named)
+        args = [*args, *(f"--{name}={text}" for name, text in config.texts.items())]
         flags, others = parser.split(args)
-        if flags.help:
-            _print_help(parser, flags, any(arg.partition("=")[0] == "--alg" for arg in args))
-            raise SystemExit(0)
-        given, config = _given(args, flags), None
-        if flags.config is not None:
-            named = given | ({} if flags.wrappers is None else {"wrappers": flags.wrappers})
-            config = load_config(flags.config, named)
-            args = [*args, *(f"--{name}={text}" for name, text in config.texts.items())]
-            flags, others = parser.split(args)
-            given = _given(args, flags)
-        texts = _texts(others)
-        resume_folder = resuming.resume_folder(flags.log_path) if _asks_to_resume(texts) else None
-        _check_ranks_can_start(flags, resume_folder is not None)
-        stored = resuming.run_to_go_on_with(resume_folder, given) if resume_folder else None
-        if resume_folder and not stored:
-            resuming.keep_algorithm(resume_folder, flags)
-        load_path = None if texts.get("load_path") == "None" else texts.get("load_path")
-        if load_path is not None and resume_folder and has_checkpoint(resume_folder):
-            load_path = str(resume_folder)  # the model that the run began with may have changed or gone
-        chosen, networks = (resuming.settle(stored, flags, given), set()) if stored else settle(flags, load_path)
-        algorithm, recipe = find_algorithm(flags.alg), chosen["env"]
-        networks = {flags.network} if flags.network else networks
-        chosen |= options.parse_flags(texts, flags.alg, networks, parser.flag_names) | {"config": config}
-        has_limit = any(chosen.get(name) for name in algorithm.budgets)
-        if has_limit and isinstance(flags.num_timesteps, DefaultSteps):
-            flags.num_timesteps = 0
-        trains = has_limit or flags.num_timesteps > 0
-        if flags.save_video_interval and not trains and not resume_folder:
-            raise UsageError("--save_video_interval films training, and there is none. Use baselines play --video.")
+        given = _given(args, flags)
+    texts = _texts(others)
+    resume_folder = resuming.resume_folder(flags.log_path) if _asks_to_resume(texts) else None
+    _check_ranks_can_start(flags, resume_folder is not None)
+    stored = resuming.run_to_go_on_with(resume_folder, given) if resume_folder else None
+    if resume_folder and not stored:
+        resuming.keep_algorithm(resume_folder, flags)
+    load_path = None if texts.get("load_path") == "None" else texts.get("load_path")
+    if load_path is not None and resume_folder and has_checkpoint(resume_folder):
+        load_path = str(resume_folder)  # the model that the run began with may have changed or gone
+    chosen, networks = (resuming.settle(stored, flags, given), set()) if stored else settle(flags, load_path)
+    algorithm, recipe = find_algorithm(flags.alg), chosen["env"]
+    networks = {flags.network} if flags.network else networks
+    chosen |= options.parse_flags(texts, flags.alg, networks, parser.flag_names) | {"config": config}
+    has_limit = any(chosen.get(name) for name in algorithm.budgets)
+    if has_limit and isinstance(flags.num_timesteps, DefaultSteps):
+        flags.num_timesteps = 0
+    trains = has_limit or flags.num_timesteps > 0
+    if flags.save_video_interval and not trains and not resume_folder:
+        raise UsageError("--save_video_interval films training, and there is none. Use baselines play --video.")
+    if flags.play:
+        play.check_can_show(recipe.env_type)
+    if resume_folder and not trains:  # the logger will have no folder in which to find the checkpoint
+        chosen["log_path"] = resume_folder
+    if resume_folder and stored and launcher_rank() == 0:
+        print(resuming.notice(resume_folder, stored, given))
+    with _logging(algorithm, recipe, flags, trains, chosen.get("log_format") is not None):
+        save_path = flags.save_path
+        if save_path is not None and "save_path" in algorithm.options:  # her's is a folder
+            save_path = os.path.join(save_path, MODEL_FILE)
+        elif save_path is not None:  # only now, because it may name the folder that was just made
+            check_writable_file(save_path, "--save_path")
+        record = resuming.command_record(stored, given, algorithm)
+        command = Command(record, resuming.flags_to_repeat(algorithm, recipe, given), save_path)
+        model = train(flags, chosen, command)
+    if launcher_rank() == 0:
+        path = os.path.expanduser(flags.save_path) if flags.save_path else trains and model_file_in(flags.log_path)
+        if path:
+            print(f"Model: {path}")
+        if trains:
+            _print_next_steps(algorithm.name, str(path), str(flags.log_path), command.to_repeat)
         if flags.play:
-            play.check_can_show(recipe.env_type)
-        if resume_folder and not trains:  # the logger will have no folder in which to find the checkpoint
-            chosen["log_path"] = resume_folder
-        if resume_folder and stored and launcher_rank() == 0:
-            print(resuming.notice(resume_folder, stored, given))
-        with _logging(algorithm, recipe, flags, trains, chosen.get("log_format") is not None):
-            save_path = flags.save_path
-            if save_path is not None and "save_path" in algorithm.options:  # her's is a folder
-                save_path = os.path.join(save_path, MODEL_FILE)
-            elif save_path is not None:  # only now, because it may name the folder that was just made
-                check_writable_file(save_path, "--save_path")
-            record = resuming.command_record(stored, given, algorithm)
-            command = Command(record, resuming.flags_to_repeat(algorithm, recipe, given), save_path)
-            model = train(flags, chosen, command)
-        if launcher_rank() == 0:
-            path = os.path.expanduser(flags.save_path) if flags.save_path else trains and model_file_in(flags.log_path)
-            if path:
-                print(f"Model: {path}")
-            if trains:
-                _print_next_steps(algorithm.name, str(path), str(flags.log_path), command.to_repeat)
-            if flags.play:
-                play.show(model, seed=flags.seed)
+            play.show(model, seed=flags.seed)
     return model
 
 

@@ -17,7 +17,7 @@ from numpy.lib import format as npy
 from baselines._demos.sizes import Declared
 from baselines._errors import UsageError
 from baselines._memory import machine_memory
-from baselines._mpi.launcher import local_size
+from baselines._mpi.launcher import local_learners
 from baselines._storage.safe_pickle import PICKLE_COPIES, SafeUnpickler
 
 _SPARE_BYTES, _LARGEST_GROWTH = 2**28, 8  # a pickle has a byte for each small number
@@ -64,7 +64,7 @@ def read_arrays(
 
 
 def check_fits_in_memory(size: int, source: str) -> None:
-    memory, ranks = machine_memory(), local_size()
+    memory, ranks = machine_memory(), local_learners()
     if memory is not None and size * ranks > memory:
         each = f" on each of {ranks} ranks" if ranks > 1 else ""
         raise UsageError(

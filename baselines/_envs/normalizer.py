@@ -43,6 +43,10 @@ class SparseMeanStd(RunningMeanStd):
         super().set_state(state)
         self.nonzero.set_state(state["nonzero"])
 
+    def _add_change(self, before: State, after: State) -> None:
+        super()._add_change(before, after)
+        self.nonzero._add_change(before["nonzero"], after["nonzero"])
+
     def merge_ranks(self, communicator: Communicator, shared: State) -> None:
         super().merge_ranks(communicator, shared)
         self.nonzero.merge_ranks(communicator, shared["nonzero"])
@@ -164,6 +168,16 @@ class Normalizer:
             rms.set_state(saved)
         if self.ret_rms is not None:
             self.ret_rms.set_state(state["returns"])
+
+    def _add_change(self, before: State, after: State) -> None:
+        """Take in what another normaliser saw between two of its statistics."""
+        for rms, *states in zip(
+            self._observation_statistics(), before["observations"], after["observations"], strict=True
+        ):
+            rms._add_change(*states)
+        if self.ret_rms is not None:
+            self.ret_rms._add_change(before["returns"], after["returns"])
+            self._largest_reward = max(self._largest_reward, after["largest_reward"])
 
     def _merge_ranks(self, communicator: Communicator, shared: State) -> None:
         """Pool what each rank has seen since all of them had the statistics `shared`."""

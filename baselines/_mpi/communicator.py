@@ -7,19 +7,24 @@ import numpy as np
 
 from baselines._errors import UsageError
 from baselines._mpi.launcher import world
+from baselines._mpi.waiting import wait_until
 
 T = TypeVar("T")
 
 
 class Communicator:
-    """The ranks of `comm`; by default all that the launcher started, or this process alone."""
+    """The ranks of `comm`; by default all that the launcher started, or this process alone.
 
-    def __init__(self, comm: Any = None) -> None:
+    If it `sleeps`, a rank that is early waits without a core, except in `sum`. That makes each call a little slower.
+    """
+
+    def __init__(self, comm: Any = None, sleeps: bool = False) -> None:
         if comm is not None and not hasattr(comm, "Allreduce"):
             raise UsageError(f"comm must be an mpi4py communicator, such as MPI.COMM_WORLD, not {comm!r}.")
         self.comm = world() if comm is None else comm
         self.rank: int = 0 if self.comm is None else self.comm.Get_rank()
         self.size: int = 1 if self.comm is None else self.comm.Get_size()
+        self._sleeps = sleeps
 
     @property
     def is_root(self) -> bool:
@@ -34,11 +39,11 @@ class Communicator:
 
     def broadcast(self, value: T) -> T:
         """Rank 0's value."""
-        return value if self.size == 1 else self.comm.bcast(value, root=0)
+        return value if self.size == 1 else self._with_all().bcast(value, root=0)
 
     def gather(self, value: T) -> list[T]:
         """Every rank's value, on every rank."""
-        return [value] if self.size == 1 else self.comm.allgather(value)
+        return [value] if self.size == 1 else self._with_all().allgather(value)
 
     def together(self, action: Callable[[], object], kind: type[Exception] = UsageError) -> None:
         """Call `action` on every rank. If it raises an error of this kind on any, all raise that."""
@@ -53,7 +58,12 @@ class Communicator:
 
     def barrier(self) -> None:
         if self.size > 1:
-            self.comm.Barrier()
+            self._with_all().Barrier()
+
+    def _with_all(self) -> Any:
+        if self._sleeps:
+            wait_until(self.comm.Ibarrier().Test)
+        return self.comm
 
 
 class _OwnProcess:

@@ -4,13 +4,14 @@ Only `survey_host` is collective, and only `world` and `launcher_size` may start
 load a model.
 """
 
+import contextlib
 import dataclasses
 import functools
 import os
 import re
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from baselines._errors import UsageError, install_hint
@@ -24,6 +25,7 @@ _LOCAL_SIZE = ("MPI_LOCALNRANKS", "OMPI_COMM_WORLD_LOCAL_SIZE")
 _PID = os.getpid()
 _surveyed: tuple[int, list[Resources]] | None = None
 """This rank's index on its host, and the resources of the host's ranks, its own first."""
+_peers: Any = None
 
 
 def _first_set(names: tuple[str, ...], default: int) -> int:
@@ -63,7 +65,7 @@ def launcher_rank() -> int:
 
 
 def launcher_size() -> int:
-    return world().size if is_launched() else 1
+    return _start().size if is_launched() else 1
 
 
 def writes_to_terminal() -> bool:
@@ -71,12 +73,13 @@ def writes_to_terminal() -> bool:
     return sys.stdout.isatty() and not is_launched()
 
 
-def survey_host(comm: Any) -> None:
+def survey_host(comm: Any, needs_memory: bool = True) -> None:
     """Learn from MPI which ranks share this host, and what each may use. All ranks of `comm` must call it."""
     global _surveyed
     if comm is None or comm.Get_size() == 1:
         return
-    index, on_host = gather_on_host(comm, read_resources())
+    own = read_resources()
+    index, on_host = gather_on_host(comm, own if needs_memory else dataclasses.replace(own, memory={}))
     on_host.insert(0, on_host.pop(index))
     if comm.Get_size() >= launcher_size():
         _surveyed = index, on_host
@@ -124,6 +127,11 @@ def host_resources() -> tuple[Resources, list[Resources]]:
     return own, [own, *[other] * (ranks - 1)]
 
 
+def local_learners() -> int:
+    """The ranks on this host that divide its memory. Actors and evaluators hold little, and don't count."""
+    return local_size() - sum(not rank.memory for rank in host_resources()[1][1:])
+
+
 def usable_cores() -> int:
     """This process's share of the cores on its host."""
     own, on_host = host_resources()
@@ -149,7 +157,18 @@ def _start_under_open_mpi() -> None:
 
 def world() -> Any:
     """`MPI.COMM_WORLD` under a launcher, where an uncaught exception now ends the whole job; else None."""
-    return _start() if is_launched() else None
+    return (_start() if _peers is None else _peers) if is_launched() else None
+
+
+@contextlib.contextmanager
+def narrowed_to(comm: Any) -> Iterator[None]:
+    """Meanwhile `world` gives only these ranks, which have this one's role. The others would never join in."""
+    global _peers
+    earlier, _peers = _peers, comm
+    try:
+        yield
+    finally:
+        _peers = earlier
 
 
 @functools.cache
@@ -184,7 +203,7 @@ def abort(status: int) -> None:
     sys.stdout.flush()
     sys.stderr.flush()
     time.sleep(0.2)  # the launcher drops output that it has not yet forwarded
-    world().Abort(status)
+    _start().Abort(status)
 
 
 def abort_at_exit() -> None:

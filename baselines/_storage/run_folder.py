@@ -13,13 +13,14 @@ BEST_MODEL_FILE = "best.safetensors"
 METADATA_FILE = "metadata.json"
 CONFIG_FILE = "config.yaml"
 CHECKPOINTS = "checkpoints"
+SNAPSHOTS = "snapshots"
 PREVIOUS = ".previous"
 CHECKPOINT_RUN_FILE = "run.safetensors"
 
-_PLACES = ("*", f"{CHECKPOINTS}/*", "tb*/*", "videos/*")
+_PLACES = ("*", f"{CHECKPOINTS}/*", f"{SNAPSHOTS}/*", "tb*/*", "videos/*")
 _OUR_FILES = re.compile(
     r"(log(-rank\d+)?\.txt|progress(-rank\d+)?\.(csv|json)|[^/]*monitor\.csv|(model|best)\.safetensors"
-    r"|checkpoints/(\d{5,}|step-\d+)"
+    r"|checkpoints/(\d{5,}|step-\d+)|snapshots/step-\d+\.safetensors"
     r"|tb(-rank\d+)?/events\.out\.tfevents\..*|videos/vecenv\.video\..*\.mp4)"
 )
 

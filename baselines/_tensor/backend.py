@@ -79,6 +79,12 @@ def prepare_runtime(is_large_network: bool) -> None:
         threading.set_inter_op_parallelism_threads(1)
 
 
+def leave_gpus_alone() -> None:
+    """For a rank that only acts, and would take memory from a learner on its host."""
+    with _without_start_up_noise(), contextlib.suppress(RuntimeError):
+        tf.config.set_visible_devices([], "GPU")
+
+
 @functools.cache
 def prepare_gpus() -> None:
     with _without_start_up_noise():

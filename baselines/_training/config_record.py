@@ -53,7 +53,7 @@ def record_config(setup: Setup, model: Any, folder: Path, is_exact: bool = True)
     is_exact = is_exact and (setup.resumed_at is None or setup.files.earlier.get("ranks", ranks.size) == ranks.size)
     record = {
         "load_sha256": "load_path" in values and read_metadata(folder).get("load_sha256"),
-        "ranks": ranks.size > 1 and ranks.size,
+        "ranks": setup.job_size > 1 and setup.job_size,
         "earlier_budgets": _earlier_budgets(setup, earlier),
         "inexact": earlier.get("inexact") if is_exact else f"its resume at step {setup.resumed_at} was inexact",
         "needs": needs,
@@ -132,7 +132,7 @@ def _of_env(setup: Setup, earlier: dict[str, Any]) -> dict[str, Any]:
         values["wrappers"] = _Unwritable if any(x.is_nameless for x in wrappers) else [x.text for x in wrappers]
     if added and (added.frame_stack > 1 or has_start):
         values["frame_stack"] = added.frame_stack
-    values |= {"num_env": setup.env.num_envs, "normalize": find_normalizer(setup.env) is not None}
+    values |= {"num_env": setup.num_env, "normalize": find_normalizer(setup.env) is not None}
     return values | ({} if earlier.get("seed_env", setup.seeds_env or bool(earlier)) else {"seed_env": False})
 
 

@@ -18,6 +18,7 @@ from baselines._errors import OTHER_NAMES, UsageError, suggest
 from baselines._flag_values import guess_value, parse_value
 from baselines._logs.formats import storable_formats
 from baselines._mpi.communicator import Communicator
+from baselines._mpi.launcher import launcher_size
 from baselines._stored_settings import is_storable, withheld_env_kwargs
 from baselines._training import keywords
 from baselines._training.keywords import SHARED_OPTIONS
@@ -155,7 +156,8 @@ def _check_record(
             f"The run had {', '.join(missing)}, which no file can hold. Pass the same to learn(config=...) again, or "
             "to train without, remove that from needs."
         )
-    ranks, now = _parsed_as("ranks", record.get("ranks"), Count | None), Communicator(given.get("comm")).size
+    ranks = _parsed_as("ranks", record.get("ranks"), Count | None)
+    now = launcher_size() if given.get("comm") is None else Communicator(given["comm"]).size
     if ranks not in (None, now):
         raise UsageError(
             f"The run had {ranks} ranks, and this has {now}. Start it with mpiexec -n {ranks}, or for another run, "

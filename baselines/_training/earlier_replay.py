@@ -31,7 +31,8 @@ def load_replay(replay: Any, model_file: Path, settings: Mapping[str, Any], comm
             "log_path as load_path, or leave out load_replay."
         )
     run = checkpoint.read_run()
-    earlier, now = {**run["settings"], "ranks": run["ranks"]}, {**settings, "ranks": communicator.size}
+    earlier = {"actors": 0, **run["settings"], "ranks": run["ranks"]}  # version 1 has no actors
+    now = {"actors": 0, **settings, "ranks": communicator.size}
     names = ("algorithm", "bootstrap_time_limits", *(("ranks", "num_envs", *replay.shaped_by) if is_fixed else ()))
     differing = [name for name in names if earlier.get(name) != now.get(name)]
     differing += [name for name in _SCALES if earlier.get(name, 1) != now.get(name, 1)]

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import math
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -27,7 +28,7 @@ from baselines.common.cmd_util import _current_id, make_vec_env
 from baselines.common.vec_env import DummyVecEnv, VecEnv, VecFrameStack
 from baselines.common.vec_env.vec_video_recorder import VecVideoRecorder
 
-_ONLY_FOR_IDS = ("env_kwargs", "reward_scale", "gamestate", "save_video_interval")
+ONLY_FOR_IDS = ("env_kwargs", "reward_scale", "gamestate", "save_video_interval")
 
 
 def env_type_and_id(env: str, env_type: str | None) -> tuple[str, str]:
@@ -71,10 +72,25 @@ def recipe_for(asked: Mapping[str, Any], start: Any, algorithm: Algorithm, uses_
     return dataclasses.replace(base, **changes)
 
 
-def env_from_recipe(recipe: EnvRecipe, num_env: int, seed: int | None, asked: Mapping[str, Any], folder: Any) -> VecEnv:
-    """All but the normaliser. Its monitors write to the logger's folder, and its videos go to `folder`."""
+def envs_of_preset(algorithm: Algorithm, family: str, uses_preset: bool, actors: int) -> int:
+    """On each rank. Actors share the preset's, so that an update stays as it was tuned."""
+    return math.ceil((env_preset(algorithm, family).get("num_env", 1) if uses_preset else 1) / max(actors, 1))
+
+
+def env_from_recipe(
+    recipe: EnvRecipe,
+    num_env: int,
+    seed: int | None,
+    asked: Mapping[str, Any],
+    folder: Any,
+    place: tuple[int, int] | None = None,
+) -> VecEnv:
+    """All but the normaliser. Its monitors write to the logger's folder, and its videos go to `folder`.
+
+    `place` is this rank's index among those that have envs, and their number. By default all ranks have.
+    """
     interval = asked.get("save_video_interval") or 0
-    records = interval > 0 and launcher_rank() == 0 and folder is not None
+    records = interval > 0 and (place[0] if place else launcher_rank()) == 0 and folder is not None
     env = make_vec_env(
         recipe.env_id,
         recipe.env_type,
@@ -89,7 +105,8 @@ def env_from_recipe(recipe: EnvRecipe, num_env: int, seed: int | None, asked: Ma
         wrappers=recipe.wrappers,
     )
     if records:
-        stride, length = num_env * launcher_size(), asked.get("save_video_length", 200)  # the run's steps in one here
+        stride = num_env * (place[1] if place else launcher_size())  # the run's steps in one here
+        length = asked.get("save_video_length", 200)
         env = VecVideoRecorder(env, str(Path(folder, "videos")), lambda step: step * stride % interval < stride, length)
     if recipe.frame_stack > 1:
         env = VecFrameStack(env, recipe.frame_stack, last_axis=not recipe.stacks_on_first_axis)
@@ -97,16 +114,21 @@ def env_from_recipe(recipe: EnvRecipe, num_env: int, seed: int | None, asked: Ma
 
 
 def env_from_object(
-    asked: Mapping[str, Any], algorithm: Algorithm, uses_preset: bool, earlier_count: int | None, start: Any
+    asked: Mapping[str, Any],
+    algorithm: Algorithm,
+    uses_preset: bool,
+    earlier_count: int | None,
+    start: Any,
+    actors: int = 0,
 ) -> tuple[VecEnv, str]:
     """For an env, or a function that makes one. It also gives the family whose preset suits so many envs."""
-    for name in (name for name in _ONLY_FOR_IDS if asked.get(name)):
+    for name in (name for name in ONLY_FOR_IDS if asked.get(name)):
         raise UsageError(f"{name} applies to envs that are made from an id. Give an id, or leave it out.")
     make, wanted = asked["env"] if is_made_here(asked["env"]) else None, asked.get("num_env")
     envs = [made_by(make) if make else asked["env"]]
     env_id = getattr(getattr(envs[0], "spec", None), "id", None)
     family = _checked_family(asked.get("env_type"), family_of(env_id) if env_id in gymnasium.registry else "other")
-    of_preset = env_preset(algorithm, family).get("num_env", 1) if uses_preset else 1
+    of_preset = envs_of_preset(algorithm, family, uses_preset, actors)
     with contextlib.ExitStack() as on_failure:
         if make and not is_vector_env(envs[0]):
             on_failure.callback(lambda: [env.close() for env in envs if hasattr(env, "close")])

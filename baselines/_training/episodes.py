@@ -13,7 +13,7 @@ from baselines._mpi.communicator import Communicator
 from baselines._storage.locks import is_in_use
 from baselines._storage.roster import names_on_rosters
 from baselines._storage.state_file import State
-from baselines._training.infos import is_storable, is_success
+from baselines._training.infos import is_success, storable_part
 from baselines.bench.monitor import ResultsWriter
 from baselines.common.vec_env import VecEnv
 
@@ -63,7 +63,7 @@ class EpisodeStatistics:
             for _, total_reward, length, end_time, *_ in episodes:
                 self._writer.write_row({"r": total_reward, "l": length, "t": round(end_time - self._start_time, 6)})
         if (ranks := self._communicator).size > 1:
-            episodes = [episode._replace(info=_sendable(episode.info), rank=ranks.rank) for episode in episodes]
+            episodes = [episode._replace(info=storable_part(episode.info), rank=ranks.rank) for episode in episodes]
         everyone = [episode for of_rank in ranks.gather(episodes) for episode in of_rank]
         if not everyone:
             return
@@ -101,12 +101,3 @@ class EpisodeStatistics:
         if self.returns:
             self.mean_return = sum(self.returns) / len(self.returns)
             self.mean_length = sum(self._lengths) / len(self._lengths)
-
-
-def _sendable(info: Mapping[str, Any]) -> dict[str, Any]:
-    """Without the last observation, which may be large, and objects that may not reach another rank."""
-    return {
-        key: _sendable(value) if isinstance(value, Mapping) else value
-        for key, value in info.items()
-        if key != "terminal_observation" and (isinstance(value, Mapping) or is_storable(value))
-    }

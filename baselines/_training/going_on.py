@@ -1,6 +1,7 @@
 """Going on from earlier training: a model object as `load_path`, and the settings that a run's folder brings."""
 
 import hashlib
+import math
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -46,8 +47,8 @@ class EarlierSettings:
     notice: str
 
 
-def settings_of_run(load_path: Any, algorithm: Algorithm, replaced: set[str]) -> EarlierSettings | None:
-    """None unless `load_path` is the folder of a run of this algorithm."""
+def settings_of_run(load_path: Any, algorithm: Algorithm, replaced: set[str], actors: int) -> EarlierSettings | None:
+    """None unless `load_path` is the folder of a run of this algorithm. The new run's `actors` share its envs."""
     file = Path(load_path).expanduser() / CONFIG_FILE if isinstance(load_path, str | os.PathLike) else None
     stored = read_config(file, as_text=True) if file and file.is_file() else {}
     if str(stored.get("alg")).rpartition(":")[2] != algorithm.name:
@@ -55,9 +56,13 @@ def settings_of_run(load_path: Any, algorithm: Algorithm, replaced: set[str]) ->
     flags = keywords.algorithm_flags(algorithm) | {x: keywords.SHARED_OPTIONS[x] for x in ("num_env", "preset")}
     flags |= {name: keywords.RUN_OPTIONS[name] for name in OF_RUN if "eval" not in name or "eval_env" not in stored}
     names = flags.keys() - replaced - {*algorithm.budgets, "load_path", "load_replay", "mpi_rank_weight"}
+    names -= {"actors", "central_inference"} & set(algorithm.actor_options)
     texts = {name: flag_text(value) for name, value in stored.items() if name in names and is_storable(flags[name])}
     try:
         values = {x: conform(x, keywords.parse_flag(x, texts[x], flags[x]), flags[x].annotation) for x in texts}
+        if "num_env" in values and algorithm.actor_options:
+            earlier = keywords.parse_flag("actors", flag_text(stored.get("actors") or 0), flags["actors"])
+            values["num_env"] = math.ceil(values["num_env"] * max(earlier, 1) / max(actors, 1))
     except UsageError as error:
         raise UsageError(f"In {file}: {error}") from None
     if lacking := [name for name in _names(stored, "needs") if name in names]:

@@ -1,5 +1,6 @@
 """The numbers in an env's infos: successes, and the recent means of `info_keywords`."""
 
+import copy
 import math
 import reprlib
 from collections import deque
@@ -45,6 +46,15 @@ def is_storable(value: Any) -> bool:
         return all(map(is_storable, value))
     is_numeric = isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biuf"
     return is_numeric or value is None or isinstance(value, str | int | float)
+
+
+def storable_part(info: Mapping[str, Any]) -> dict[str, Any]:
+    """Without the last observation, which may be large, and objects that may not reach a file or another rank."""
+    return {
+        key: storable_part(value) if isinstance(value, Mapping) else copy.deepcopy(value)
+        for key, value in info.items()
+        if isinstance(key, str) and key != "terminal_observation" and (isinstance(value, Mapping) or is_storable(value))
+    }
 
 
 class InfoSums:

@@ -31,6 +31,11 @@ def plan(
         yield f"Each of the {len(shares)} ranks takes {each} of those steps."
 
 
+def roles(actors: int, num_env: int, learners: int, is_central: bool) -> str:
+    envs = f"{actors:,} actor{'s' * (actors > 1)} with {num_env:,} env{'s' * (num_env > 1)}{' each' * (actors > 1)}"
+    return f"{envs}, and {learners:,} learner{'s' * (learners > 1)}{' with central inference' * is_central}."
+
+
 def resumed(restored: Restored, ranks: int, envs: Outcome, replay_is_lost: bool) -> Iterator[str]:
     for fault in restored.skipped:
         yield f"Warning: {fault} Falling back to an earlier checkpoint."

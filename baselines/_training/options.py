@@ -23,6 +23,8 @@ class RunOptions:
             model is kept as best.safetensors.
         eval_interval: Steps between evaluations. By default there is one at each logged update.
         eval_episodes: Episodes in an evaluation.
+        evaluator: Whether the last MPI rank only evaluates, so that training never waits. It gets the snapshots that
+            go to snapshots/ in the run's folder at each eval_interval, by default twenty in a run.
         target_return: Stops the run once an evaluation reaches this, or without eval_env, the mean of the last
             100 training episodes (40 in trpo_mpi and gail).
         callbacks: Functions that get a RunStatus after each update, and stop the run by returning True. One with
@@ -44,6 +46,7 @@ class RunOptions:
     eval_env: Any = None
     eval_interval: Count | None = None
     eval_episodes: Count = 10
+    evaluator: bool = False
     target_return: float | None = None
     callbacks: Sequence[Callback] = ()
     info_keywords: Sequence[str] = ()

@@ -86,9 +86,7 @@ class PeriodicEvaluation:
 
     def run_if_due(self, steps: int, folder: Path, *, is_logged: bool, is_last: bool) -> dict[str, float]:
         """The log keys of an evaluation, on every rank, or none."""
-        interval = self._interval
-        is_due = is_logged if interval is None else is_last or steps // interval > self._steps // interval
-        if not (self._is_on and is_due):
+        if not (self._is_on and self._is_due(steps, is_logged, is_last)):
             return {}
         scores = self._communicator.broadcast(self._play() if self._communicator.is_root else {})
         self._steps, self._latest = steps, scores["eval_eprewmean"]
@@ -109,6 +107,10 @@ class PeriodicEvaluation:
             self._observer.set_state(state)
         if self._keeper is not None:
             self.lost = self._keeper.resume(state.get("env"))
+
+    def _is_due(self, steps: int, is_logged: bool, is_last: bool) -> bool:
+        interval = self._interval
+        return is_logged if interval is None else is_last or steps // interval > self._steps // interval
 
     def _play(self) -> dict[str, float]:
         observer, act = self._observer, with_env_masks(self._model.actor(None), self._model.spec, self._env)

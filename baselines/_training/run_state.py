@@ -82,7 +82,10 @@ class RunState:
         envs = Outcome(can_go_on=not self.steps_env)
         if self.steps_env and own is not None:
             envs = Outcome(self.env.set_state(own["env"]) and is_between_updates, self.env.lost)
-        if not envs.can_go_on:  # new episodes then start, from a seed that no other rank or resume uses
+        begins = not envs.can_go_on
+        if hasattr(self.own.get("collector"), "has_begun_anew"):  # all learners need equally many rounds under way
+            begins = any(ranks.gather(begins))
+        if begins:  # new episodes then start, from a seed that no other rank or resume uses
             self.begin(int(np.random.default_rng([self.seed, shared["steps"]]).integers(2**30)))
         envs += Outcome(lost=self.evaluation.lost)
         if own is None:

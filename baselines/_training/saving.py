@@ -48,14 +48,11 @@ class Saver:
         settings: Mapping[str, Any],
         clock: Clock,
         command: Command | None,
+        job_size: int,
     ) -> None:
         self._model, self._state, self._files, self.checkpoints = model, state, files, checkpoints
-        self._settings, self._clock, self._command, self._communicator = (
-            settings,
-            clock,
-            command,
-            state.communicator,
-        )
+        self._settings, self._clock, self._command = settings, clock, command
+        self._communicator, self._job_size = state.communicator, job_size
         self.model_file = files.folder / MODEL_FILE
         self.has_unsaved_work, self.may_checkpoint = False, True
         self._rescuing = threading.Lock()
@@ -108,7 +105,7 @@ class Saver:
         newest, steps = self.checkpoints.newest, self.position.steps
         way_on = [notices.how_to_train_on(file, self._command) for file in model_files[:1]]
         if newest is not None:
-            way_on = [notices.how_to_resume(steps, newest, self._command, self._communicator.size)]
+            way_on = [notices.how_to_resume(steps, newest, self._command, self._job_size)]
         return "\n".join([notices.model_saved(steps, model_files), *way_on])
 
     def rescue(self, error: BaseException | None = None, is_mid_update: bool = True) -> None:

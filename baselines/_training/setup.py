@@ -47,17 +47,22 @@ class Setup:
     """All ranks make theirs together, and no file is touched.
 
     Rising priority: the signature, the presets or on a resume the run's own settings, the saved model, the call.
-    `arguments` are then all those of the algorithm, and `asked` the shared keywords that the call gave.
+    `arguments` are then all those of the algorithm, and `asked` the shared keywords that the call gave. `team` is the
+    `Team` of a run with actors or an evaluator.
     """
 
-    def __init__(self, algorithm: Algorithm, given: dict[str, Any], cleanup: contextlib.ExitStack) -> None:
-        self.algorithm, self._cleanup = algorithm, cleanup
+    def __init__(
+        self, algorithm: Algorithm, given: dict[str, Any], cleanup: contextlib.ExitStack, team: Any = None
+    ) -> None:
+        self.algorithm, self._cleanup, self.team = algorithm, cleanup, team
+        self._actors: int = team.roles.actors if team else 0
         config: Config = given.get("config") or Config()
         self.given = given = _checked(algorithm, given | {"config": None})
         own = algorithm.options.keys() & _OWN_FIRST
         self.asked = asked = {name: given[name] for name in given.keys() & SHARED_OPTIONS.keys() - own}
         self.options = _run_options(given)
-        self.communicator = ranks = Communicator(asked.get("comm"))
+        self.communicator = ranks = team.communicator if team else Communicator(asked.get("comm"))
+        self.job_size: int = team.size if team else ranks.size
         survey_host(ranks.comm)
         agreement.check_same_on_all_ranks(ranks, settings.of_run(algorithm.name, self.options, "seed" in asked))
         self.files = RunFiles(self.options, ranks)
@@ -83,11 +88,15 @@ class Setup:
         self.wrapping: EnvRecipe | None = None
         """Has the wrappers and the stack that any other env got."""
         self.env, family = self._make_env(start) if algorithm.needs_env or "env" in asked else (None, "other")
+        self.num_env: int | None = self.env and self.env.num_envs // (len(team.actors) if self._actors else 1)
+        """On each rank that has envs."""
         if isinstance(start, OldModel):
             start = start_model.converted_for(start, EnvSpec.of(self.env), algorithm, given)
         self.saved_model: State | None = start
         cleanup.enter_context(scaling_as(start))
         self.arguments = self._settle(family)
+        if self._actors != (self.arguments["actors"] if algorithm.actor_options else 0):
+            raise UsageError("actors divides the ranks before any preset is read. Give it in the call or a config.")
         self.settled = self.arguments | {"network_kwargs": dict(self.arguments["network_kwargs"])}
         """A copy, from before the algorithm fills in what follows from them."""
         self.given = {name: value for name, value in given.items() if name not in defaults}
@@ -143,7 +152,7 @@ class Setup:
         replaced |= set() if _is_recipe(env) else {"eval_interval", "eval_episodes"}
         if not isinstance(given.get("optimizer"), str | None):  # it has a rate of its own
             replaced |= set(filter(keywords.RATE_NAME.search, algorithm.options))
-        if (earlier := going_on.settings_of_run(self.load_path, algorithm, replaced)) is None:
+        if (earlier := going_on.settings_of_run(self.load_path, algorithm, replaced, self._actors)) is None:
             if self.load_path is not None:
                 self.notices.append("What is left out comes from the preset, not from the run that trained the model.")
             return set()
@@ -169,18 +178,27 @@ class Setup:
             is_settled = isinstance(env, EnvRecipe)
             recipe: Any = env if is_settled else env_making.recipe_for(asked, origin, algorithm, self._uses_preset)
             family = recipe.env_type
-            count = asked.get("num_env") or earlier_count or self._env_preset(family).get("num_env", 1)
+            of_preset = env_making.envs_of_preset(algorithm, family, self._uses_preset, self._actors)
+            count = asked.get("num_env") or earlier_count or of_preset
             folder = None
             if asked.get("save_video_interval") and self.given.get("total_timesteps") != 0:
                 folder = self.files.folder if self.files.is_chosen else logger.get_dir()
             # A command's logger is that of the run already. Otherwise the run writes one monitor file, once it starts.
             is_command = isinstance(self.options, CommandOptions)
             with contextlib.nullcontext() if is_command else logger._in_this_thread(logger.Logger(None, [])):
-                venv = env_making.env_from_recipe(recipe, count, self.seed, asked, folder)
+                if self._actors:
+                    venv = self.team.envs_from_recipe(recipe, count, self.seed, asked, folder, self._cleanup)
+                else:
+                    venv = env_making.env_from_recipe(recipe, count, self.seed, asked, folder)
             venv._insist_on_shapes()
             is_asked_for = any(self.given.get(name) is not None for name in ("eval_interval", "eval_episodes"))
-            if is_asked_for and self.options.eval_env is None and "eval_env" not in self.given:
+            is_wanted = self.options.evaluator or (is_asked_for and "eval_env" not in self.given)
+            if is_wanted and self.options.eval_env is None:
                 self.options = dataclasses.replace(self.options, eval_env=recipe.env_id)
+        elif self._actors:
+            own = self._uses_preset, earlier_count, start, self._actors
+            venv = self.team.envs_from_objects(self.seed, asked, *own, cleanup=self._cleanup)
+            family = venv.facts.family
         else:
             venv, family = env_making.env_from_object(asked, algorithm, self._uses_preset, earlier_count, start)
         if _is_recipe(env) or is_made_here(env):

@@ -40,7 +40,7 @@ class StopRequests:
         """
         with contextlib.ExitStack() as restoring:
             if threading.current_thread() is threading.main_thread():
-                taken = [number for number in STOP_SIGNALS if _means_stop(number)]
+                taken = [number for number in STOP_SIGNALS if means_stop(number)]
                 for number in taken:
                     restoring.callback(signal.signal, number, signal.signal(number, self._handle))
                 if before_exit is not None:
@@ -80,7 +80,7 @@ class _History:
         return (number == signal.SIGINT and not is_launched()) or now - earlier > _SECONDS_FOR_ECHOES
 
 
-def _means_stop(number: int) -> bool:
+def means_stop(number: int) -> bool:
     """A program with its own handler for SIGHUP or SIGUSR1 may mean anything by them."""
     handler = signal.getsignal(number)
     return handler == signal.SIG_DFL or (number in INTERRUPTS and callable(handler))

@@ -71,7 +71,10 @@ class Supervisor:
         ranks.together(state.callbacks.check)
         if saved and not restored and setup.arguments["load_replay"]:
             setup.notices.append(load_replay(state.own.get("replay"), Path(saved["path"]), self._settings, ranks))
-        state.evaluation = PeriodicEvaluation(self._options, self._model, ranks, setup.seed, observer)
+        if self._options.evaluator:
+            state.evaluation = setup.team.evaluation(setup, self._model, observer)
+        else:
+            state.evaluation = PeriodicEvaluation(self._options, self._model, ranks, setup.seed, observer)
         state.evaluation.open(setup.env, self._cleanup)
         files.open(self._cleanup, restored, self._description)
         self.say(*setup.notices)
@@ -86,7 +89,9 @@ class Supervisor:
         checkpoints = CheckpointWriter(
             files.folder, ranks, options.checkpoint_interval, options.keep_checkpoints, newest
         )
-        self._saver = Saver(self._model, state, files, checkpoints, self._settings, self.clock, self._command)
+        self._saver = Saver(
+            self._model, state, files, checkpoints, self._settings, self.clock, self._command, setup.job_size
+        )
         is_exact = True
         if restored:
             self.update, self.steps = restored.run["update"], restored.run["steps"]
@@ -134,7 +139,8 @@ class Supervisor:
                 with contextlib.suppress(OSError):
                     self._log(row)
             raise
-        number = self._stop_requests.received or (CLOSED_PIPE if self._has_lost_its_reader() else None)
+        number = self._stop_requests.received or (self._setup.team and self._setup.team.office.signal)
+        number = number or (CLOSED_PIPE if self._has_lost_its_reader() else None)
         wishes = self._ranks.gather((stop or wants_stop, number, saver.checkpoints.is_due(self.steps)))
         stops, received, dues = zip(*wishes, strict=True)
         self._signal = next(filter(None, received), None)
@@ -210,7 +216,7 @@ class Supervisor:
         return {
             **setup.algorithm.stored_name,
             "env": recipe and recipe.get_state(),
-            "num_envs": env and env.venv.num_envs,
+            "num_envs": setup.num_env,
             "normalize": env and env.normalizer and settings_in(env.normalizer._get_statistics()),
             "ranks": self._ranks.size,
             "seed": setup.seed,
@@ -224,7 +230,7 @@ class Supervisor:
 
     def _recorded_flags(self) -> list[str]:
         """With the number of envs, which a preset may take from the machine."""
-        flags = recorded_flags(self._command.flags) | {"num_env": self._setup.env.num_envs}
+        flags = recorded_flags(self._command.flags) | {"num_env": self._setup.num_env}
         return [f"--{name}={value}" for name, value in flags.items()]
 
     def _check_ranks_start_alike(self) -> None:

@@ -110,8 +110,8 @@ class Collector(kit.RolloutCollector):
         super().begin(obs)
         self.seen.start_episodes()
 
-    def collect(self) -> kit.Rollout:
-        rollout = super().collect()
+    def collect(self, noise_hold: float = 0.0) -> kit.Rollout:
+        rollout = super().collect(noise_hold)
         self.seen.feed(rollout.rewards.T, rollout.dones.T)
         return rollout
 

@@ -36,6 +36,15 @@ class RunningMeanStd:
         self.mean, self.var = np.array(state["mean"], np.float64), np.array(state["var"], np.float64)
         self.count = state["count"]
 
+    def _add_change(self, before: dict[str, Any], after: dict[str, Any]) -> None:
+        """Add the samples that another took in between two of its states."""
+        if (count := after["count"] - before["count"]) <= 0:
+            return
+        offset = (after["mean"] - before["mean"]) * (after["count"] / count)
+        squares = after["var"] * after["count"] - before["var"] * before["count"]
+        var = squares / count - offset * offset * (before["count"] / after["count"])
+        self.update_from_moments(before["mean"] + offset, np.maximum(var, 0), count)
+
     def merge_ranks(self, communicator: Communicator, shared: dict[str, Any]) -> None:
         """Pool what each rank has added since all of them had the state `shared`."""
         if not np.size(self.mean):

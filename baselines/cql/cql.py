@@ -1,6 +1,5 @@
 """Conservative Q-learning: SAC on a fixed dataset (Kumar et al., 2020, arXiv:2006.04779)."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -72,7 +71,7 @@ def learn(
     dataset = kit.Dataset(run, expert_path, expert_episodes, normalize_rewards)
     if 0 < total_timesteps <= cloning_steps and run.communicator.is_root:
         message = f"The run ends at step {total_timesteps:,}, while it still only clones. Lower cloning_steps."
-        warnings.warn(message, stacklevel=7)
+        kit.warn_caller(message)
 
     for _ in run.updates(gradient_steps, log_interval=log_interval, before_first=dataset.begin):
         taken = run.steps - gradient_steps

@@ -11,7 +11,7 @@ from . import defaults
 from .agent import Agent
 
 
-@kit.algorithm("crossq", Agent, presets=defaults)
+@kit.algorithm("crossq", Agent, presets=defaults, actors="replay")
 def learn(
     *,
     network: Any = "mlp",
@@ -60,14 +60,13 @@ def learn(
         adam_beta1=adam_beta1,
         renorm_warm_up=renorm_warm_up,
     )
-    collector, replay = run.collector(), run.replay(buffer_size, hindsight=hindsight, replay_k=replay_k)
+    explorer, replay = run.actors(kit.Explorer), run.replay(buffer_size, hindsight=hindsight, replay_k=replay_k)
     pace = kit.Pace(run, replay, train_freq, gradient_steps, learning_starts)
     update = run.compile_steps(agent.update)
-    explore = pace.explorer()
 
     begin = agent.temperature.reset if run.changed_from_model("initial_ent_coef") else None
     for _ in run.updates(pace.steps, log_interval=log_interval, before_first=begin):
-        replay.extend(collector.steps(explore, pace.vector_steps))
+        replay.extend(pace.explore(explorer))
         run.record()
         for count in pace.gradient_steps_due(batch_size):
             batches = replay.sample(run.rng, (count, batch_size), gamma, n_step)

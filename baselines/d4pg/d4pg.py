@@ -9,7 +9,7 @@ from . import defaults
 from .agent import Agent
 
 
-@kit.algorithm("d4pg", Agent, presets=defaults)
+@kit.algorithm("d4pg", Agent, presets=defaults, actors="replay")
 def learn(
     *,
     network: Any = "ln_mlp",
@@ -56,14 +56,13 @@ def learn(
         max_action_grad_norm=max_action_grad_norm,
         target_update_period=target_update_period,
     )
-    collector, replay = run.collector(), run.replay(buffer_size)
+    explorer, replay = run.actors(kit.Explorer), run.replay(buffer_size)
     pace = kit.Pace(run, replay, train_freq, gradient_steps, learning_starts)
     watch = kit.EndWatch(agent.atoms, target_update_period, run.communicator.is_root)
     update = run.compile_steps(agent.update)
-    explore = pace.explorer()
 
     for _ in run.updates(pace.steps, log_interval=log_interval):
-        replay.extend(collector.steps(explore, pace.vector_steps))
+        replay.extend(pace.explore(explorer))
         run.record()
         if pace.is_learning:
             run.log(kit.follow_returns(run, pace, replay, agent.atoms, gamma))

@@ -27,9 +27,9 @@ class ImitationCollector(kit.RolloutCollector):
     def mean_learned_return(self) -> float:
         return sum(self.learned) / len(self.learned) if self.learned else math.nan
 
-    def collect(self) -> kit.Rollout:
+    def collect(self, noise_hold: float = 0.0) -> kit.Rollout:
         """All ranks call this together."""
-        rollout = super().collect()
+        rollout = super().collect(noise_hold)
         rewards = self.adversary.rewards(kit.merge_time_and_env(rollout.obs), kit.merge_time_and_env(rollout.samples))
         rollout = dataclasses.replace(rollout, rewards=rewards.reshape(rollout.dones.shape))
         finished: list[tuple[int, float]] = []

@@ -23,7 +23,7 @@ from baselines._entrance.spec import EnvSpec, step_limit
 from baselines._envs.acting import cleared
 from baselines._envs.exploration import epsilon_greedy, rate_powers
 from baselines._envs.unit_actions import UnitActions
-from baselines._errors import UsageError, suggest
+from baselines._errors import UsageError, suggest, warn_caller
 from baselines._formulas import Formula
 from baselines._memory import check_memory, check_room_for_replay
 from baselines._mpi.communicator import Communicator
@@ -49,11 +49,14 @@ from baselines._training.infos import success_in
 from baselines._training.options import RunOptions
 from baselines._training.periodic_evaluation import EvaluationObserver
 from baselines.kit.actor_critic import ActorCritic, Scores
+from baselines.kit.actors import Actors
 from baselines.kit.atoms import Atoms, EndWatch, cross_entropy, end_masses, extreme_returns, follow_returns, project
 from baselines.kit.collector import Collector, Ending
 from baselines.kit.demonstrations import Examples, ExpertPath, read_examples
 from baselines.kit.distributional import ReturnDistribution, ReturnNetwork, ReturnPolicy, midpoints, quantile_losses
+from baselines.kit.explorers import Explorer, QExplorer
 from baselines.kit.hindsight import Hindsight, HindsightReplay
+from baselines.kit.limiter import RateLimiter
 from baselines.kit.losses import clipped_surrogate, squared_error, squashed_log_prob, squashed_sample, standardize
 from baselines.kit.model import Inspection, Model
 from baselines.kit.networks import (

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from baselines._storage.state_file import State
 from baselines._training.backlog import Backlog
 from baselines._training.episodes import Episode
 from baselines._training.finite import check_step, non_finite
+from baselines._training.infos import storable_part
 from baselines._training.raw_steps import RawSteps
 from baselines.bench._monitors import episode_in
 from baselines.common.vec_env import VecEnv
@@ -147,6 +149,28 @@ class Collector:
     def in_line(self, step: dict[str, Any]) -> dict[str, Any] | None:
         """For the columns of the latest step, those of a real step of each env, or None while one has none."""
         return step if self._backlog is None else self._backlog.exchange(step, self.only_reset)
+
+    @staticmethod
+    def pack(steps: Any) -> State:
+        """A copy of what a subclass's `collect` gives, as plain values that can be sent and saved."""
+        columns: dict[str, list[Any]] = {}
+        for step in steps:
+            for name, value in step.items():
+                if value is not None:  # an env may write its next step into the same objects
+                    columns.setdefault(name, []).append(
+                        [*map(storable_part, value)] if name == "infos" else np.array(value)
+                    )
+        return {name: rows if name == "infos" else np.stack(rows) for name, rows in columns.items()}
+
+    @staticmethod
+    def join(packs: Sequence[State]) -> Any:
+        """What `collect` would give for the envs of all these together."""
+        columns: dict[str, Any] = {
+            name: np.concatenate([pack[name] for pack in packs], axis=1) for name in packs[0].keys() - {"infos"}
+        }
+        if "infos" in packs[0]:
+            columns["infos"] = [[*chain(*parts)] for parts in zip(*(pack["infos"] for pack in packs), strict=True)]
+        return [dict(zip(columns, step, strict=True)) for step in zip(*columns.values(), strict=True)]
 
     def take_episodes(self) -> list[Episode]:
         episodes, self.episodes = self.episodes, []

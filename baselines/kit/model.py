@@ -1,12 +1,13 @@
 """`Model`: an agent with all that it takes to act, to be looked into, and to be saved, copied and loaded."""
 
 import copy
+import functools
 import inspect
 import itertools
 import json
 import pickle
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, final
 
 import numpy as np
@@ -71,6 +72,7 @@ class Model:
             raise UsageError(f"No file can hold the setting {name}. Give the agent numbers, text, lists and dicts.")
         self._definition, self.algorithm, self.spec, self._network = algorithm, algorithm.name, spec, network
         self.settings: State = settings
+        self._unsaved = unsaved
         prepare_gpus()
         with float32_layers():
             self.agent: Any = algorithm.agent(spec, network, **settings, **unsaved or {})
@@ -261,6 +263,11 @@ class Model:
     def __repr__(self) -> str:
         return f"<{self.algorithm} model{f' for {self.spec.recipe.env_id}' if self.spec.recipe else ''}>"
 
+    def _maker(self) -> Callable[[], "Model"]:
+        """A function that any process can get, and that makes a copy which also has the unsaved settings."""
+        saved, objects = self.__reduce__()[1]
+        return functools.partial(_unpickled, saved, objects, self._unsaved)
+
     def _as_start(self) -> GivenModel:
         state = copy.deepcopy(self.get_state()) | {"path": "The model of load_path"}
         return GivenModel(
@@ -360,7 +367,7 @@ def _network_in(saved: State, network: Any = None, value_network: Any = None) ->
     )
 
 
-def _restored(algorithm: Algorithm, saved: State, network: Network) -> Model:
+def _restored(algorithm: Algorithm, saved: State, network: Network, unsaved: State | None = None) -> Model:
     shaping = {
         name: saved["network"][name] for name in getattr(algorithm.agent, "shaping", ()) if name in saved["network"]
     }
@@ -373,17 +380,17 @@ def _restored(algorithm: Algorithm, saved: State, network: Network) -> Model:
             "that trained it, or another copy of the file."
         ) from None
     with within(Surroundings(algorithm.name)), keeping_global_random_state():
-        model = Model(algorithm, EnvSpec.from_state(saved["env"]), network, settings)
+        model = Model(algorithm, EnvSpec.from_state(saved["env"]), network, settings, unsaved)
     if model.policy is not None:  # its seed came from a generator that was put back, and so is the same each time
         model.policy.rng = np.random.default_rng([model.policy.rng.integers(2**31), next(_restorations)])
     model.set_state(saved)
     return model
 
 
-def _unpickled(saved: State, objects: bytes) -> Model:
+def _unpickled(saved: State, objects: bytes, unsaved: State | None = None) -> Model:
     with keeping_global_random_state():  # each new layer draws its seeds
         algorithm, network, factories, recipes = pickle.loads(objects)  # noqa: S301 - the caller is unpickling already
     models._factories.update(factories | models._factories)
-    model = _restored(algorithm, saved, network or _network_in(saved))
+    model = _restored(algorithm, saved, network or _network_in(saved), unsaved)
     model.spec.recipe, model.spec.wrapping = recipes
     return model

@@ -71,6 +71,10 @@ class Policy:
         outputs = (self.outputs if rng is None else self.exploring(self.outputs, rng))(obs)
         return self.choose(outputs if mask is None else np.where(mask, outputs, -np.inf), rng)
 
+    def uniform(self, rng: np.random.Generator, rows: int) -> np.ndarray:
+        """Samples that pay no heed to the observations."""
+        return self.actions.uniform(rng, rows)
+
     def decide(self, outputs: Callable[..., Any], obs: np.ndarray, state: Any, mask: Any, rng: Any) -> tuple[Any, Any]:
         """Samples and the next state, by `outputs` or `graph_outputs`."""
         outputs = outputs if rng is None else self.exploring(outputs, rng)

@@ -124,12 +124,12 @@ class QNetwork:
 class QPolicy(Policy):
     """Takes the best action of a `QNetwork`, or when it explores a random one at the rate `epsilon`.
 
-    Noisy layers then have their noise too. The model's file keeps `epsilon`, which the training loop sets.
+    Noisy layers then have their noise too. The model's file keeps `epsilon`, which the training loop sets. The
+    state's stream adds the same to all actions, so a plain network's `outputs` leave it out unless they are `whole`.
     """
 
-    def __init__(self, spec: EnvSpec, online: Any) -> None:
-        # The state's stream adds the same to all actions, so a plain network acts without it.
-        self._is_chain = type(online) is QNetwork and not online.noise_size
+    def __init__(self, spec: EnvSpec, online: Any, whole: bool = False) -> None:
+        self._is_chain = type(online) is QNetwork and not (online.noise_size or whole)
         super().__init__(spec, [online.torso, online.action_value] if self._is_chain else [online])
         self.online, self.epsilon = online, 0.0
 

@@ -4,16 +4,23 @@ import contextlib
 import dataclasses
 import functools
 import inspect
+import os
 import re
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, ParamSpec, cast
+from pathlib import Path
+from typing import Any, Literal, ParamSpec, cast
 
-from baselines._algorithms import Algorithm, register
+from baselines import logger
+from baselines._actors.options import OPTIONS
+from baselines._actors.roles import Roles, stored_settings
+from baselines._actors.team import current_team, in_roles, taken_team
+from baselines._algorithms import Algorithm, register, where_option_is
 from baselines._arguments import Option, options_of, takes_any_keyword
 from baselines._entrance.spec import EnvSpec
 from baselines._errors import UsageError
 from baselines._storage.model_file import model_file_in
+from baselines._storage.run_folder import has_checkpoint
 from baselines._storage.state_file import State
 from baselines._tensor.building import Surroundings, within
 from baselines._training.keywords import RUN_OPTIONS, SHARED_OPTIONS
@@ -94,6 +101,7 @@ def algorithm(
     episode_window: int = 100,
     prepare: Callable[[dict[str, Any]], dict[str, Any]] | None = None,
     start_file: Callable[[dict[str, Any]], Any] | None = None,
+    actors: Literal["rollouts", "replay"] | None = None,
 ) -> Callable[[Callable[P, Any]], Callable[P, Model]]:
     """Registers a `learn()`. Its annotations check its options, and with its docstring they make its flags.
 
@@ -112,6 +120,8 @@ def algorithm(
         episode_window: Episodes in the mean return.
         prepare: Gets the call's keywords before anything else does, and gives those that count.
         start_file: From those keywords to a model file that takes the place of load_path if it exists.
+        actors: What the collector from `Run.rollouts` or `Run.actors` is for, if actors can run it. The algorithm then
+            has their options too.
     """
 
     def decorate(body: Callable[P, Any]) -> Callable[P, Model]:
@@ -123,7 +133,7 @@ def algorithm(
             name,
             agent,
             body.__module__,
-            own,
+            own | OPTIONS[actors] | own,
             presets,
             tuple(free),
             tuple(budgets),
@@ -135,6 +145,7 @@ def algorithm(
             episode_window,
             prepare,
             start_file,
+            tuple(OPTIONS[actors]),
         )
         return _registered(definition, body)
 
@@ -191,10 +202,31 @@ def _registered(definition: Algorithm, body: Callable[P, Any], doc: str | None =
 
 
 def _train(definition: Algorithm, body: Callable[..., Any], given: dict[str, Any]) -> Model:
+    if current_team() is not None:  # the command has divided the ranks already
+        return _lead(definition, body, given)
+    roles = _roles(definition, given)
+    given = given | {name: value for name, value in roles.chosen.items() if name in definition.actor_options}
+    return in_roles(roles, given.get("comm"), lambda: _lead(definition, body, given), definition, given)
+
+
+def _roles(definition: Algorithm, given: dict[str, Any]) -> Roles:
+    """A resume may leave out those that belong to the algorithm."""
+    own = ("actors", "central_inference")
+    for name in (name for name in own if name in given and name not in definition.options):
+        raise UsageError(f"{definition.name} has no actors. Leave out {name}.{where_option_is(name)}")
+    values = getattr(given.get("options"), "__dict__", {}) | {name: x for name, x in given.items() if x is not None}
+    folder = values.get("log_path") or logger._chosen_dir() if values.get("resume") else None
+    goes_on = isinstance(folder, str | os.PathLike) and has_checkpoint(Path(folder).expanduser())
+    chosen = stored_settings(folder if goes_on else None) | values
+    of_actors = {name: chosen.get(name) for name in own if definition.actor_options}
+    return Roles.of(of_actors | {"evaluator": values.get("evaluator")})
+
+
+def _lead(definition: Algorithm, body: Callable[..., Any], given: dict[str, Any]) -> Model:
     with contextlib.ExitStack() as cleanup:
-        setup = Setup(definition, given, cleanup)
+        setup = Setup(definition, given, cleanup, cleanup.enter_context(taken_team()))
         values: dict[str, Any] = setup.arguments | {"seed": setup.seed, "options": setup.options}
-        keywords = {name: values[name] for name in definition.options if name not in definition.agent_options}
+        keywords = {name: values[name] for name in options_of(body) if name not in definition.agent_options}
         keywords |= values["network_kwargs"] if takes_any_keyword(body) else {}
         model = Run(setup, cleanup)._call(lambda: body(**keywords))
     if "save_path" in setup.asked and setup.communicator.is_root:

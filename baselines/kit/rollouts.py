@@ -1,7 +1,7 @@
 """Collecting on-policy experience, and estimating advantages from it."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,8 @@ from baselines.common.math_util import _backward_sums
 from baselines.common.vec_env import VecEnv
 from baselines.kit.actor_critic import ActorCritic, Scores, joined
 from baselines.kit.collector import Collector, Ending
+
+_WITHOUT_TIME = ("next_obs", "last_values")
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -74,7 +76,6 @@ class RolloutCollector(Collector):
         with_likelihoods: Without, a small network's values come from NumPy, which short rollouts gain most from.
         keeps_raw: Whether a rollout has `raw`.
         refreshes: Whether it renews the policy's NumPy weights first. `Run.updates` does so before each update too.
-        noise_hold: Gives the chance that a step keeps the noise of the last, which explores further.
     """
 
     def __init__(
@@ -88,7 +89,6 @@ class RolloutCollector(Collector):
         with_likelihoods: bool = True,
         keeps_raw: bool = False,
         refreshes: bool = True,
-        noise_hold: Callable[[], float] | None = None,
     ) -> None:
         encoder, head, normalizer = policy.spec.observations, policy.policy_head, find_normalizer(env)
         sample_dtype = head.sample_dtype().as_numpy_dtype
@@ -98,7 +98,7 @@ class RolloutCollector(Collector):
         super().__init__(
             env, policy.spec, bootstrap_time_limits=bootstrap_time_limits, keeps_raw=keeps_raw, checks_each_step=checks
         )
-        self.policy, self._rng, self._with_likelihoods, self._noise_hold = policy, rng, with_likelihoods, noise_hold
+        self.policy, self._rng, self._with_likelihoods, self._noise_hold = policy, rng, with_likelihoods, 0.0
         self._shape, width = (nsteps, env.num_envs), policy.training_state_width
         self._obs = np.empty((*self._shape, *encoder.shape), encoder.dtype)
         self._samples = np.empty((*self._shape, *head.sample_shape()), sample_dtype)
@@ -111,8 +111,9 @@ class RolloutCollector(Collector):
         self._appraises_while_acting = policy.mirror is None and policy.is_shared and not (width or env._resets_late)
         self._step_scores: list[Scores] = []
 
-    def collect(self) -> Rollout:
-        rollout, steps_before = self._new_rollout(), self.count
+    def collect(self, noise_hold: float = 0.0) -> Rollout:
+        """`noise_hold` is the chance that a step keeps the noise of the last, which explores further."""
+        rollout, steps_before, self._noise_hold = self._new_rollout(), self.count, noise_hold
         if self._refreshes:
             self.policy.refresh()
         if self.env._resets_late:
@@ -124,6 +125,23 @@ class RolloutCollector(Collector):
         if self.env._resets_late:
             self._state = state
         return rollout
+
+    @staticmethod
+    def pack(rollout: Any) -> State:
+        pack = {name: x.copy() if isinstance(x, np.ndarray) else x for name, x in vars(rollout).items()}
+        ends = [[int(t), int(env), last.copy()] for (t, env), last in rollout.cut_short.items()]
+        return pack | {"cut_short": ends, "raw": rollout.raw and RolloutCollector.pack(rollout.raw)}
+
+    @staticmethod
+    def join(packs: Sequence[State]) -> Rollout:
+        first, columns = packs[0], {}
+        for name in (name for name, value in first.items() if isinstance(value, np.ndarray)):
+            columns[name] = np.concatenate([pack[name] for pack in packs], 0 if name in _WITHOUT_TIME else 1)
+        envs = len(first["next_obs"])
+        ends = {(t, index * envs + env): last for index, x in enumerate(packs) for t, env, last in x["cut_short"]}
+        raw = first["raw"] and RolloutCollector.join([pack["raw"] for pack in packs])
+        fields: State = first | columns | {"cut_short": ends, "raw": raw}
+        return Rollout(**fields)
 
     def note_ending(self, t: int, ending: Ending) -> None:
         """For a subclass that needs more of an episode's last info, which the next step may overwrite."""
@@ -234,7 +252,7 @@ class RolloutCollector(Collector):
     def _draw_noise(self) -> np.ndarray:
         """[time, env, ...]. Noise that is held has the usual distribution."""
         noise = self.policy.policy_head.draw_noise(self._rng, self._shape)
-        if self._noise_hold is None or not (hold := self._noise_hold()):
+        if not (hold := self._noise_hold):
             return noise
         drawn_at = np.maximum.accumulate((self._rng.random(self._shape) >= hold) * np.arange(self._shape[0])[:, None])
         return noise[drawn_at, np.arange(self._shape[1])]

@@ -10,23 +10,22 @@ from typing import Any, TypeVar
 import numpy as np
 from gymnasium import spaces
 
+from baselines._actors.sources import ActorSource, OwnSource
 from baselines._entrance.spec import EnvSpec
 from baselines._errors import UsageError
 from baselines._memory import check_room_for_replay
 from baselines._mpi.launcher import launcher_rank
 from baselines._replay.table import Column
 from baselines._storage.state_file import State
-from baselines._tensor.building import Surroundings, within
+from baselines._tensor.building import within
 from baselines._tensor.compilation import compile_update, prefers_xla, trace_count
-from baselines._tensor.gradients import RankMean
-from baselines._tensor.optimizers import keras_optimizer
 from baselines._training import notices
 from baselines._training.callbacks import CallbackStates
 from baselines._training.episodes import EpisodeStatistics
 from baselines._training.finite import check_update
 from baselines._training.infos import InfoMeans
-from baselines._training.keywords import RATE_NAME
 from baselines._training.limits import Limits
+from baselines._training.optimizing import surroundings_of
 from baselines._training.periodic_evaluation import EvaluationObserver
 from baselines._training.raw_steps import RawSteps
 from baselines._training.run_state import RESERVED, RunState
@@ -36,6 +35,7 @@ from baselines._training.supervisor import Supervisor
 from baselines._training.training_env import TrainingEnv
 from baselines._training.trial_env import TrialEnv
 from baselines.common.schedules import _of_remaining
+from baselines.kit.actors import Actors
 from baselines.kit.collector import Collector
 from baselines.kit.hindsight import Goals, Hindsight, HindsightReplay, check_one_step
 from baselines.kit.model import Model
@@ -100,6 +100,8 @@ class Run:
         self._is_logged = self._is_recorded = self._stops = self._needs_infos = False
         self._ending: Callable[[], None] | None = None
         self._trial_env: TrialEnv | None = None
+        self._actors: Actors | None = None
+        self._actor_options = {name: self.arguments[name] for name in setup.algorithm.actor_options}
 
     @property
     def update(self) -> int:
@@ -128,6 +130,11 @@ class Run:
     @property
     def steps_env(self) -> bool:
         return self._state.steps_env
+
+    @property
+    def has_actors(self) -> bool:
+        """Whether `actors` gives `Actors`. One process has those too, if it is given a lag or a limiter."""
+        return any(self._actor_options.values())
 
     @property
     def is_from_scratch(self) -> bool:
@@ -201,12 +208,30 @@ class Run:
         options = {"bootstrap_time_limits": self.bootstrap_time_limits, "keeps_raw": True} | options
         return self.track("collector", kind(self.env, self.spec, self.model.policy.actions.to_env, **options))
 
+    def actors(self, kind: Callable[..., Collector], **options: Any) -> Any:
+        """A tracked `kind(env, policy, rng=rng, **options)`, or `Actors` of that kind if the user asked for them.
+
+        The kind has `collect`, and mustn't use the run: it and the options may be sent to other ranks.
+        """
+        make = functools.partial(kind, **{"bootstrap_time_limits": self.bootstrap_time_limits} | options)
+        if not self.has_actors:
+            return self.track("collector", make(self.env, self.model.policy, rng=self.rng))
+        source: ActorSource | OwnSource
+        if count := self._actor_options["actors"]:
+            source, learners = ActorSource(self.env, self.model, make), self.communicator.size
+            self.compare_by("learners", learners)
+            is_central = self._actor_options["central_inference"]
+            self._setup.notices.append(notices.roles(count, self._setup.num_env or 0, learners, is_central))
+        else:
+            source = OwnSource(make(self.env, self.model.policy, rng=self.rng))
+        self._actors = Actors(kind, source, self._lag, self._setup, self._supervisor)
+        return self.track("collector", self._actors)
+
     def rollouts(self, nsteps: int, kind: Callable[..., RolloutCollector] = RolloutCollector, **options: Any) -> Any:
-        """A tracked `RolloutCollector` for the agent's `ActorCritic`."""
-        options = {"bootstrap_time_limits": self.bootstrap_time_limits} | options
+        """`actors` with a `RolloutCollector` for the agent's `ActorCritic`."""
         if (policy := self.model.policy).initial_state is not None:
             policy.initial_state = np.zeros((self.env.num_envs, policy.training_state_width), np.float32)
-        return self.track("collector", kind(self.env, policy, nsteps, self.rng, **options))
+        return self.actors(kind, nsteps=nsteps, **options)
 
     def replay(
         self,
@@ -349,11 +374,17 @@ class Run:
             if is_given and self.communicator.broadcast(self.options.eval_env is None):
                 raise UsageError(f"This algorithm plays no episodes, so {name} needs an evaluation. Set eval_env.")
         if self.steps_env and self.options.info_keywords:
-            if not isinstance(collector := self._state.own["collector"], Collector):
+            if not isinstance(collector := self._state.own["collector"], Collector | Actors):
                 raise UsageError("info_keywords needs an algorithm whose collector is a kit.Collector. Leave it out.")
             collector._show_steps_to(self._state.infos.watch)
         if self._needs_infos and self.steps_env:
             self._state.own["collector"].gives_infos = True
+        if self._actors is not None:
+            self._actors._open()
+        elif self.has_actors:
+            raise UsageError(
+                "The algorithm has options for actors, so get its collector from run.actors or run.rollouts."
+            )
         for restart in () if self._setup.restored else self._restarts:
             restart()
         supervisor.start(steps, observer)
@@ -433,6 +464,11 @@ class Run:
         """Tell the user, once for all ranks."""
         self._supervisor.say(*lines)
 
+    @property
+    def _lag(self) -> int:
+        lag = self._actor_options["lag"]
+        return min(self._actor_options["actors"], 1) if lag is None else lag
+
     @functools.cached_property
     def _uses_xla(self) -> bool:
         return prefers_xla(self.model.layers, self.communicator)
@@ -448,13 +484,15 @@ class Run:
                     "layer in the agent's __init__, such as by calling it on keras.Input."
                 )
         self.check_finite({name: value for name, value in self._metrics.items() if "loss" in name})
+        if self._actors is not None:
+            self._metrics |= self._actors._metrics(self._is_logged)
         self._supervisor.finish_update(lambda: progress(self) | self._metrics, self._is_logged, stop)
 
     def _call(self, learn: Callable[[], Any]) -> Model:
         """The whole run, around the body of a `learn()`."""
         try:
             self.cleanup.callback(_current.reset, _current.set(self))
-            self.cleanup.enter_context(within(self._surroundings()))
+            self.cleanup.enter_context(within(surroundings_of(self._setup, self._restarts, self._summaries)))
             learn()
             if self._ending is not None:  # it left its loop
                 self._ending()
@@ -465,18 +503,3 @@ class Run:
             raise
         self._supervisor.close(None)
         return self.model
-
-    def _surroundings(self) -> Surroundings:
-        chosen, ranks = self.arguments["optimizer"], RankMean(self.communicator, self.arguments["mpi_rank_weight"])
-        sets_rate = not isinstance(chosen, str | None) and not any(map(RATE_NAME.search, self.given))
-        if not isinstance(chosen, str | None):
-            earlier = self._setup.restored.run["settings"] if self._setup.restored else {}
-            sets_rate = sets_rate and earlier.get("optimizer_sets_rate", True)  # a resume may leave out its lr
-            self.compare_by("optimizer_sets_rate", sets_rate)
-        if sets_rate and self.given.get("lrschedule", "constant") != "constant":
-            raise UsageError("lrschedule scales lr, and the optimiser has its own rate. Give lr too, or leave it out.")
-        decay = self.arguments["weight_decay"] or 0
-        if decay and not isinstance(chosen, str | None):
-            raise UsageError("weight_decay doesn't reach an optimiser object. Set the optimiser's own weight_decay.")
-        optimizer = keras_optimizer(chosen, decays_elsewhere=self.arguments["weight_decay"] is not None)
-        return Surroundings(self._setup.algorithm.name, ranks, optimizer, sets_rate, self._restarts, decay)

@@ -1,5 +1,6 @@
 """Prioritised, overlapping sequences of a store's steps, each with a recurrent state to start from."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,7 +65,10 @@ class SequenceReplay:
     episode's first step, which needs no burn-in. So every step is trained on, however short its episode.
     """
 
-    shaped_by = ("buffer_size", "burn_in", "sequence_length", "sequence_period", "n_step")
+    first_priorities: Callable[[np.ndarray], np.ndarray] | None = None
+    """A function of new sequences' slots. Without one, they get the highest priority so far."""
+
+    shaped_by = ("buffer_size", "burn_in", "sequence_length", "sequence_period", "n_step", "actors", "first_priorities")
 
     def __init__(self, store: Replay, shape: SequenceShape, memory_width: int, alpha: float) -> None:
         self._store, self._shape, self._envs = store, shape, store.num_envs
@@ -169,6 +173,9 @@ class SequenceReplay:
         begins = self._is_start(new, envs) | ((new - shape.burn_in) % shape.period == 0)
         if lost.size:
             self.priorities.remove(self._slots(lost, envs))
-        if begins.any():
-            self.priorities.add(self._slots(new, envs)[begins])
+        slots = self._slots(new, envs)[begins]
+        if slots.size and self.first_priorities:
+            self.priorities.update(slots, self.first_priorities(slots))
+        elif slots.size:
+            self.priorities.add(slots)
         self._listed = whole

@@ -6,7 +6,6 @@ Gaussian policies have the decoupled bounds of arXiv:1812.02256 and the action p
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from gymnasium import spaces
 
 from baselines import kit
@@ -15,7 +14,7 @@ from . import defaults
 from .agent import Agent
 
 
-@kit.algorithm("mpo", Agent, presets=defaults)
+@kit.algorithm("mpo", Agent, presets=defaults, actors="replay")
 def learn(
     *,
     network: Any = "ln_mlp",
@@ -88,19 +87,16 @@ def learn(
         max_grad_norm=max_grad_norm,
         target_update_period=target_update_period,
     )
-    policy, collector, replay = agent.policy, run.collector(), run.replay(buffer_size)
+    explorer, replay = run.actors(kit.Explorer), run.replay(buffer_size)
     pace = kit.Pace(run, replay, train_freq, gradient_steps, learning_starts)
     update = run.compile_steps(agent.update)
 
-    def explore(obs: np.ndarray) -> np.ndarray:
-        return policy.uniform(run.rng, len(obs)) if pace.acts_at_random else policy.act(obs, run.rng)
-
     for _ in run.updates(pace.steps, log_interval=log_interval):
-        replay.extend(collector.steps(explore, pace.vector_steps))
+        replay.extend(pace.explore(explorer))
         run.record()
         for count in pace.gradient_steps_due(batch_size):
             batches = replay.sample(run.rng, (count, batch_size), gamma, n_step)
-            noise = policy.draw_noise(run.rng, count, batch_size)
+            noise = agent.policy.draw_noise(run.rng, count, batch_size)
             metrics = update(batches, noise, lr=current_lr(), dual_lr=current_dual_lr())
             run.log({name: sum(values.tolist()) / count for name, values in metrics.items()})
     return run.model

@@ -36,9 +36,6 @@ class GaussianPolicy(kit.Policy):
         head.bias_initializer = keras.initializers.Constant(np.repeat(np.array([0, raw_std], np.float32), size))
         return network.with_head(spec, head), network.with_head(spec, keras.layers.Dense(1), action_size=size)
 
-    def uniform(self, rng: np.random.Generator, rows: int) -> np.ndarray:
-        return self.actions.uniform(rng, rows)
-
     def choose(self, outputs: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
         actions, raw_std = outputs[:, : self.actions.size], outputs[:, self.actions.size :]
         if rng is not None:

@@ -14,7 +14,7 @@ from .agent import Agent, Batch, Coefficients
 from .sde import check_sde
 
 
-@kit.algorithm("ppo2", Agent, presets=defaults, free=("init_fn", "update_fn"))
+@kit.algorithm("ppo2", Agent, presets=defaults, free=("init_fn", "update_fn"), actors="rollouts")
 def learn(
     *,
     network: Any = None,
@@ -78,12 +78,12 @@ def learn(
         use_sde=use_sde,
         unsaved={"microbatch_size": microbatch_size, "sde_sample_freq": sde_sample_freq},
     )
-    collector = run.rollouts(nsteps, noise_hold=run.schedule("noise_hold", noise_hold))
+    collector, current_hold = run.rollouts(nsteps), run.schedule("noise_hold", noise_hold)
     minibatches = Minibatches(run, nsteps, nminibatches, noptepochs, microbatch_size)
     update = run.compile(agent.update)
 
     for number in run.updates(run.env.num_envs * nsteps, progress=progress_keys, before_first=init_fn):
-        rollout = collector.collect()
+        rollout = collector.collect(noise_hold=current_hold())
         run.record()
         batch = Batch.of(rollout, returns=rollout.values + kit.estimate_advantages(rollout, gamma, lam))
         rests = kit.rests(run, rollout, batch.returns)

@@ -1,6 +1,6 @@
 """R2D2's policy, its loss and its gradient step. Tensors are [time, sequence, ...]."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -56,10 +56,14 @@ def _rows(sequences: tf.Tensor) -> tf.Tensor:
 class Policy(kit.QPolicy):
     """An epsilon-greedy policy whose state is that of the LSTM, and then the action that it last chose."""
 
-    def __init__(self, spec: kit.EnvSpec, online: RecurrentQNetwork) -> None:
+    def __init__(self, spec: kit.EnvSpec, online: RecurrentQNetwork, whole: bool = False) -> None:
         super().__init__(spec, online)
+        self._whole = whole
         self.state_width = online.memory_width + online.num_actions
         self.initial_state = np.zeros((1, self.state_width), np.float32)
+
+    def in_numpy(self, mirror: kit.Mirror) -> Callable[..., Any] | None:
+        return self.online.in_numpy(mirror, self._whole)
 
     def remember(self, state: Any, samples: Any) -> Any:
         is_chosen = samples[:, None] == np.arange(self.online.num_actions)
@@ -88,6 +92,7 @@ class Agent:
         adam_epsilon: float,
         max_grad_norm: float | None,
         target_update_period: int,
+        acts_on_whole_values: bool = False,
     ) -> None:
         num_actions = kit.action_count(spec)
         if nlstm >= WIDE_LSTM:
@@ -96,7 +101,7 @@ class Agent:
             lambda: RecurrentQNetwork(network.torso(spec, recurrent=True), num_actions, nlstm, hiddens, dueling)
         )
         self.optimizer = kit.Adam(self.online, epsilon=adam_epsilon, max_grad_norm=max_grad_norm)
-        self.policy = Policy(spec, self.online)
+        self.policy = Policy(spec, self.online, acts_on_whole_values)
         self.burn_in, self.priority_eta, self.target_update_period = burn_in, priority_eta, target_update_period
 
     def update(self, batch: kit.Sequences, weights: tf.Tensor, lr: tf.Tensor) -> kit.Metrics:

@@ -55,14 +55,19 @@ class RecurrentQNetwork:
         rows = self._head.outputs(tf.reshape(features, (-1, features.shape[-1])))
         return tf.reshape(rows, (*features.shape[:2], self.num_actions))
 
-    def in_numpy(self, mirror: kit.Mirror) -> Callable[..., Any] | None:
-        """A call without the state's stream, which adds the same to all actions. None if NumPy can't run the torso."""
-        core, width = self._core, self.memory_width
+    def in_numpy(self, mirror: kit.Mirror, whole: bool = False) -> Callable[..., Any] | None:
+        """A call, or None if NumPy can't run the torso. Unless `whole`, it leaves out the state's stream."""
+        width, cell = self.memory_width, self.lstm.twin(mirror)
         torso = kit.twin_of([self.torso], self.torso.input_shape[1:], mirror)
-        rest = torso and core.twin(core.torso, self.action_value, core.torso.input_shape[1:], mirror)
-        if torso is None or rest is None:
+        head = self._head.in_numpy(mirror) if whole else kit.twin_of([self.action_value], (self.lstm.units,), mirror)
+        if torso is None or head is None:
             return None
-        return lambda obs, state: rest(np.concatenate([torso(obs), state[:, width:]], axis=1), state[:, :width])
+
+        def step(obs: np.ndarray, state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            features, memory = cell(np.concatenate([torso(obs), state[:, width:]], axis=1), state[:, :width])
+            return head(features), memory
+
+        return step
 
     def _joined(self, obs: tf.Tensor, previous_actions: tf.Tensor, training: bool = False) -> tf.Tensor:
         return tf.concat([self.torso(tf.cast(obs, tf.float32), training=training), previous_actions], axis=1)

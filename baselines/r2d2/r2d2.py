@@ -1,5 +1,6 @@
 """Recurrent replay distributed DQN (Kapturowski et al., 2019, OpenReview r1lyTjAqYX)."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -10,42 +11,22 @@ from baselines import kit
 from baselines.common.schedules import LinearSchedule
 
 from . import defaults
-from .agent import Agent, Policy
+from .agent import Agent, priorities, rescale, unscale
 
 MIN_PRIORITY = 1e-6  # so that every sequence keeps a chance
 USUAL_SPREAD = 2
 
 
-class SequenceCollector(kit.Collector):
-    """A collector that carries each env's recurrent state from step to step."""
-
-    def __init__(self, *args: Any, policy: Policy, **options: Any) -> None:
-        super().__init__(*args, **options)
-        self.policy, self.state = policy, np.zeros((self.env.num_envs, policy.state_width), np.float32)
-
-    def explore(self, rng: np.random.Generator, epsilon: Any) -> dict[str, Any] | None:
-        """`take` with epsilon-greedy actions. The step's column memory is the LSTM's state from before it."""
-        scores, memory = self.policy.outputs(self.obs, self.state)
-        scores = scores if self.mask is None else np.where(self.mask, scores, -np.inf)
-        actions = kit.epsilon_greedy(scores, epsilon, rng)
-        step = self.take(actions, memory=self.state[:, : memory.shape[1]])
-        state = self.policy.remember(memory, actions)
-        self.state = kit.cleared(state, self.starts) if any(self.starts) else state
-        return step
-
-    def begin(self, obs: Any) -> None:
-        super().begin(obs)
-        self.state = np.zeros((self.env.num_envs, self.policy.state_width), np.float32)
-
-    def get_state(self) -> kit.State:
-        return super().get_state() | {"state": self.state}
-
-    def set_state(self, state: kit.State) -> None:
-        super().set_state(state)
-        self.state = state["state"]
+def first_priorities(store: kit.Replay, shape: kit.SequenceShape, gamma: float, eta: float, slots: np.ndarray) -> Any:
+    """Of new sequences, from the values with which their steps were taken. Both networks are then the actor's."""
+    steps = store.following(slots, shape.length).T
+    is_real = np.arange(shape.length)[:, None] < store.window_ends(slots, shape.length)[1]
+    returns, discounts, last_slots = store.returns(steps, gamma, shape.n_step)
+    targets = rescale(returns + discounts * unscale(store.table["next_value"][last_slots]))
+    return np.fmax(priorities(targets - store.table["q_taken"][steps], is_real, eta), MIN_PRIORITY)
 
 
-@kit.algorithm("r2d2", Agent, presets=defaults)
+@kit.algorithm("r2d2", Agent, presets=defaults, actors="replay")
 def learn(
     *,
     network: Any = "mlp",
@@ -126,27 +107,33 @@ def learn(
         adam_epsilon=adam_epsilon,
         max_grad_norm=max_grad_norm,
         target_update_period=target_update_period,
+        unsaved={"acts_on_whole_values": run.has_actors},
     )
-    collector, width = run.collector(SequenceCollector, policy=agent.policy), agent.online.memory_width
-    store = run.replay(buffer_size, other_bytes=kit.SequenceReplay.bytes_per_step(shape, width), is_tracked=False)
+    explorer, width = run.actors(kit.QExplorer, notes_values=run.has_actors), agent.online.memory_width
+    extras, other_bytes = (
+        kit.QExplorer.VALUES if run.has_actors else None,
+        kit.SequenceReplay.bytes_per_step(shape, width),
+    )
+    store = run.replay(buffer_size, extras=extras, other_bytes=other_bytes, is_tracked=False)
     replay = run.track("replay", kit.SequenceReplay(store, shape, width, prioritized_replay_alpha))
-    steps_before_first_sequence = (shape.reach - 1) * sum(envs)
-    pace = kit.Pace(run, store, train_freq, gradient_steps, max(learning_starts, steps_before_first_sequence))
+    if run.has_actors:  # at the highest priority, a replay that fills quickly would serve only its newest sequences
+        replay.first_priorities = functools.partial(first_priorities, store, shape, gamma, priority_eta)
+        run.compare_by("first_priorities", True)
+    starts = max(learning_starts, (shape.reach - 1) * sum(envs))  # it needs a whole sequence
+    pace = kit.Pace(run, store, train_freq, gradient_steps, starts, steps_per_item=shape.period)
     update = run.compile_steps(agent.update)
 
     for _ in run.updates(pace.steps, log_interval=log_interval):
         agent.policy.epsilon = epsilon(run.steps)
-        rates = agent.policy.epsilon**powers
-        for _ in collector.turns(pace.vector_steps):
-            if step := collector.explore(run.rng, rates):
-                replay.note_memories(step.pop("memory"))
-                store.add(**step)
+        for step in pace.collect(explorer, epsilon=agent.policy.epsilon**powers):
+            replay.note_memories(step.pop("memory"))
+            store.add(**step)
         run.record()
         for count in pace.gradient_steps_due(batch_size * (burn_in + shape.reach)):
             slots, weights = replay.draw(run.rng.random((count, batch_size)), prioritized_replay_beta)
             metrics = update(replay.sequences(slots, gamma), weights, lr=current_lr())
-            priorities = metrics.pop("priorities")
+            errors = metrics.pop("priorities")
             run.log(metrics | {"epsilon": agent.policy.epsilon})
-            if math.isfinite(priorities.sum()):  # otherwise the run is about to stop and say why
-                replay.priorities.update(slots, priorities.clip(MIN_PRIORITY))
+            if math.isfinite(errors.sum()):  # otherwise the run is about to stop and say why
+                replay.priorities.update(slots, errors.clip(MIN_PRIORITY))
     return run.model

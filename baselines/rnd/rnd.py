@@ -143,8 +143,8 @@ class Collector(kit.RolloutCollector):
         self.reached = np.empty((nsteps, env.num_envs, *self.spec.observations.shape), self.spec.observations.dtype)
         self.sums = np.zeros(env.num_envs)
 
-    def collect(self) -> kit.Rollout:
-        rollout = super().collect()
+    def collect(self, noise_hold: float = 0.0) -> kit.Rollout:
+        rollout = super().collect(noise_hold)
         goes_on = ~rollout.dones.reshape(*rollout.dones.shape, *[1] * (self.reached.ndim - 2))
         np.copyto(self.reached[:-1], rollout.obs[1:], where=goes_on[:-1])
         np.copyto(self.reached[-1], rollout.next_obs, where=goes_on[-1])

@@ -11,7 +11,7 @@ from . import defaults
 from .agent import Agent
 
 
-@kit.algorithm("sac", Agent, presets=defaults)
+@kit.algorithm("sac", Agent, presets=defaults, actors="replay")
 def learn(
     *,
     network: Any = "mlp",
@@ -69,15 +69,14 @@ def learn(
         critic_layer_norm=critic_layer_norm,
         use_sde=use_sde,
     )
-    collector, replay = run.collector(), run.replay(buffer_size, hindsight=hindsight, replay_k=replay_k)
+    explorer = run.actors(kit.Explorer, noise_period=sde_sample_freq if use_sde else None)
+    replay = run.replay(buffer_size, hindsight=hindsight, replay_k=replay_k)
     pace = kit.Pace(run, replay, train_freq, gradient_steps, learning_starts)
     update = run.compile_steps(agent.update)
-    held = run.track("noise", kit.HeldNoise(agent.policy, run.rng, sde_sample_freq)) if use_sde else None
-    explore = pace.explorer(held.act if held else None)
 
     begin = agent.temperature.reset if run.changed_from_model("initial_ent_coef") else None
     for _ in run.updates(pace.steps, log_interval=log_interval, before_first=begin):
-        replay.extend(collector.steps(explore, pace.vector_steps))
+        replay.extend(pace.explore(explorer))
         run.record()
         for count in pace.gradient_steps_due(batch_size):
             batches = replay.sample(run.rng, (count, batch_size), gamma, n_step)

@@ -11,7 +11,7 @@ from . import defaults
 from .agent import Agent
 
 
-@kit.algorithm("td3", Agent, presets=defaults)
+@kit.algorithm("td3", Agent, presets=defaults, actors="replay")
 def learn(
     *,
     network: Any = "mlp",
@@ -57,13 +57,12 @@ def learn(
         target_noise=target_noise,
         target_noise_clip=target_noise_clip,
     )
-    collector, replay = run.collector(), run.replay(buffer_size, hindsight=hindsight, replay_k=replay_k)
+    explorer, replay = run.actors(kit.Explorer), run.replay(buffer_size, hindsight=hindsight, replay_k=replay_k)
     pace = kit.Pace(run, replay, train_freq, gradient_steps, learning_starts)
     update = run.compile_steps(agent.update)
-    explore = pace.explorer()
 
     for _ in run.updates(pace.steps, log_interval=log_interval):
-        replay.extend(collector.steps(explore, pace.vector_steps))
+        replay.extend(pace.explore(explorer))
         run.record()
         for count in pace.gradient_steps_due(batch_size):
             batches = replay.sample(run.rng, (count, batch_size), gamma, n_step)

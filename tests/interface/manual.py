@@ -19,6 +19,7 @@ _FORMATS = {"baselines.model", "baselines.checkpoint", "baselines.variables", "b
 _PLACEHOLDERS = {"--OPTION", "--name", "--no-name"}
 _FOREIGN_OR_GONE = {
     "--logdir",
+    *("--mpi", "--nodes", "--ntasks", "--requeue", "--time"),
     "--no-binary",
     "--signal",
     "tf_util.load_state",

@@ -100,9 +100,9 @@ def test_held_noise_repeats_actions_at_its_rate_and_keeps_their_distribution(res
     policy = policy_for(venv, num_layers=0)
     for variable in variables_of(policy):
         variable.assign(0 * variable)
-    collector = RolloutCollector(venv, policy, 400, np.random.default_rng(0), noise_hold=lambda: 0.75)
+    collector = RolloutCollector(venv, policy, 400, np.random.default_rng(0))
     collector.begin(_reset(venv, 0))
-    samples = collector.collect().samples
+    samples = collector.collect(noise_hold=0.75).samples
     assert np.mean(samples[1:] == samples[:-1]) == pytest.approx(0.75, abs=0.03)
     assert (samples.mean(), samples.std()) == pytest.approx((0, 1), abs=0.12)
 

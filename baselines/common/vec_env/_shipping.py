@@ -40,7 +40,7 @@ def pack_reply(reply: Any) -> bytes:
         return buffer.getvalue()
 
 
-def unpack(message: bytes) -> Any:
+def unpack(message: bytes | bytearray) -> Any:
     return pickle.loads(message)  # noqa: S301  (from a process of our own, over a private channel)
 
 

@@ -72,7 +72,7 @@ class SubprocVecEnv(VecEnv):
     def reset(self, seed: int | None = None) -> Any:
         self.waiting = False
         seeds = [(None if seed is None else seed + share.start,) for share in self._shares]
-        return self._join(self._call_workers("reset", seeds))
+        return _joined(self.observation_space, self._call_workers("reset", seeds))
 
     def step_async(self, actions: Any) -> None:
         if self.waiting:
@@ -101,7 +101,7 @@ class SubprocVecEnv(VecEnv):
                 self.reset_infos[share] = reset_infos
         if unshared and len(unshared) < len(self._shares):
             raise UsageError("Some envs gave observations of another shape than their space declares. Fix the space.")
-        obs = self._join(unshared) if unshared or self._batch is None else self._batch.read()
+        obs = _joined(self.observation_space, unshared) if unshared or self._batch is None else self._batch.read()
         return obs, np.array(rewards, np.float32), np.array(dones, bool), infos
 
     def get_images(self) -> Sequence[np.ndarray]:
@@ -170,13 +170,14 @@ class SubprocVecEnv(VecEnv):
                 self._pool.receive()
                 self._batch = SharedBatch(file.fileno(), space, self.num_envs)
 
-    def _join(self, batches: list[Any]) -> Any:
-        def join_leaf(leaf: Space, *parts: Any) -> Any:
-            if isinstance(leaf, ARRAY_SPACES):
-                return np.concatenate(parts, dtype=leaf.dtype, casting="unsafe")
-            return sum(parts, ())
 
-        return map_leaves(join_leaf, self.observation_space, *batches)
+def _joined(space: Space, batches: Sequence[Any]) -> Any:
+    def join_leaf(leaf: Space, *parts: Any) -> Any:
+        if isinstance(leaf, ARRAY_SPACES):
+            return np.concatenate(parts, dtype=leaf.dtype, casting="unsafe")
+        return sum(parts, ())
+
+    return map_leaves(join_leaf, space, *batches)
 
 
 def _restore_global_generators(state: State, _env: Any) -> None:

@@ -65,9 +65,10 @@ class VecNormalize(Normalizer, VecEnvWrapper):
         """By env, the latest terminal observation."""
 
     def reset(self, seed: int | None = None) -> Any:
-        self.ret = np.zeros(self.num_envs)
-        self._raw_obs, self._raw_rewards = super().reset(seed), np.zeros(self.num_envs)
-        return self._obfilt(self._raw_obs)
+        obs = super().reset(seed)
+        if self.training:
+            self._observe(obs)
+        return self._begin(obs)
 
     def step_wait(self) -> Step:
         obs, rewards, dones, infos = self.venv.step_wait()
@@ -102,6 +103,11 @@ class VecNormalize(Normalizer, VecEnvWrapper):
     def set_state(self, state: State) -> None:
         self._set_statistics(state["statistics"])
         self.ret = np.array(state["returns"])
+
+    def _begin(self, obs: Any) -> Any:
+        """Go on from a reset's observations, which the statistics have taken in."""
+        self.ret, self._raw_obs, self._raw_rewards = np.zeros(self.num_envs), obs, np.zeros(self.num_envs)
+        return self._normalize(obs, self.training)
 
     def _obfilt(self, obs: Any) -> Any:
         if self.training:

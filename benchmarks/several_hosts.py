@@ -1,8 +1,8 @@
-"""Trains on two MPI ranks on two hosts, with a folder that they share and with one that they don't.
+"""Trains on several hosts: two ranks with a folder that they share and with one that they don't, and actors on three.
 
-    sudo python benchmarks/two_hosts.py
+    sudo python benchmarks/several_hosts.py
 
-The hosts are network namespaces with their own names, joined by a veth pair and to nothing else. It needs Linux,
+The hosts are network namespaces with their own names, joined by a bridge and to nothing else. It needs Linux,
 root, iproute2, util-linux and the mpi extra. All happens inside private mount and process namespaces, so the kernel
 removes the hosts, their files and their processes however the script ends.
 """
@@ -21,9 +21,9 @@ from pathlib import Path
 import safetensors.numpy
 from kill_and_resume import results
 
-ADDRESSES = {"host-a": "10.77.0.1", "host-b": "10.77.0.2"}
+ADDRESSES = {"host-a": "10.77.0.1", "host-b": "10.77.0.2", "host-c": "10.77.0.3"}
 MPIEXEC = Path(sysconfig.get_path("scripts"), "mpiexec")
-SCRATCH = Path("/run/two-hosts")
+SCRATCH = Path("/run/several-hosts")
 SHARED, UNSHARED = SCRATCH / "shared", SCRATCH / "unshared"
 # MPI's transports can tell that the hosts have one kernel, and would look for a shorter way.
 OVER_TCP = {"UCX_TLS": "tcp,self", "UCX_NET_DEVICES": "wire", "FI_PROVIDER": "tcp"}
@@ -39,14 +39,16 @@ if places:
 
 
 class Hosts:
-    """The two hosts. Each has its own UNSHARED and /dev/shm."""
+    """Each has its own UNSHARED and /dev/shm."""
 
     def __init__(self) -> None:
         shell(f"mount -t tmpfs tmpfs /run && mkdir -p {SHARED} {UNSHARED} {SCRATCH}/tmp")
         names = "".join(f"{address} {name}\n" for name, address in {"localhost": "127.0.0.1", **ADDRESSES}.items())
         (SCRATCH / "hosts").write_text(names)
-        shell(f"mount --bind {SCRATCH}/hosts /etc/hosts && ip netns add host-a && ip netns add host-b")
-        shell("ip link add wire netns host-a type veth peer name wire netns host-b")
+        shell(f"mount --bind {SCRATCH}/hosts /etc/hosts && ip link add switch up type bridge")
+        for name in ADDRESSES:
+            shell(f"ip netns add {name} && ip link add {name} type veth peer name wire netns {name}")
+            shell(f"ip link set {name} master switch up")
         self.pids = {name: self._boot(name) for name in ADDRESSES}
         while not all("state UP" in shell(f"ip -netns {name} link show wire") for name in ADDRESSES):
             time.sleep(0.1)
@@ -71,12 +73,13 @@ class Hosts:
             sys.exit(f"{name} could not be set up.")
         return host.pid
 
-    def start(self, *arguments: str) -> subprocess.Popen[str]:
-        """Python with one rank on each host. The process is mpiexec itself, on the first."""
+    def start(self, *arguments: str, ranks: tuple[int, ...] = (1, 1)) -> subprocess.Popen[str]:
+        """Python with so many ranks on each host. The process is mpiexec itself, on the first."""
+        hosts = ",".join(f"{name}:{count}" for name, count in zip(ADDRESSES, ranks, strict=False))
         enter = ["nsenter", f"--target={self.pids['host-a']}", "--net", "--uts", "--ipc", "--mount", "--wd"]
-        launch = [str(MPIEXEC), "-launcher", "ssh", "-launcher-exec", str(self._login), "-hosts", ",".join(ADDRESSES)]
+        launch = [str(MPIEXEC), "-launcher", "ssh", "-launcher-exec", str(self._login), "-hosts", hosts]
         return subprocess.Popen(
-            [*enter, *launch, "-n", "2", sys.executable, "-B", *arguments],
+            [*enter, *launch, "-n", str(sum(ranks)), sys.executable, "-B", *arguments],
             env={**os.environ, **OVER_TCP, "TMPDIR": f"{SCRATCH}/tmp", "PYTHONUNBUFFERED": "1"},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
@@ -136,7 +139,7 @@ def with_a_shared_folder(hosts: Hosts) -> dict[str, bool]:
     assert isinstance(episodes, dict)
     first, second = (episodes.get(f"{rank}.0.monitor.csv", []) for rank in (0, 1))
     return {
-        f"each rank is alone on its host: {places}": places == [[name, 0, 1] for name in ADDRESSES],
+        f"each rank is alone on its host: {places}": places == [[name, 0, 1] for name in ADDRESSES][:2],
         f"the gradients cross the wire: {received / 1e6:.1f} MB": received > one_gradient_an_update,
         f"both ranks' episodes are there: {len(first)} and {len(second)}": bool(first and second) and first != second,
         f"a stopped run resumes: {resumed_updates} of {UPDATES} updates were left": 0 < resumed_updates < UPDATES,
@@ -154,13 +157,37 @@ def with_an_unshared_folder(hosts: Hosts) -> dict[str, bool]:
         f"the exit status is 2: {job.returncode}": job.returncode == 2,
         "no update is made": "misc/nupdates" not in output,
         f"the message says that the folder must be shared: {errors}": any("shared" in line for line in errors),
-        f"no file is left on either host: {files}": not files,
+        f"no file is left on any host: {files}": not files,
+    }
+
+
+def with_actors(hosts: Hosts) -> dict[str, bool]:
+    flags = [
+        "-m",
+        "baselines.run",
+        "--alg=impala",
+        "--env=CartPole-v1",
+        "--actors=4",
+        "--num_timesteps=1e5",
+        "--seed=0",
+    ]
+    before = hosts.bytes_received()
+    output_of(hosts.start(*flags, f"--log_path={UNSHARED}/actors", ranks=(1, 2, 2)))
+    received, files = hosts.bytes_received() - before, hosts.unshared_files()
+    output_of(hosts.start(*flags, f"--log_path={SHARED}/actors", ranks=(5,)))
+    spread = Path(f"/proc/{hosts.pids['host-a']}/root{UNSHARED}/actors/model.safetensors").read_bytes()
+    return {
+        f"the steps cross the wire: {received / 1e6:.1f} MB": received > 100_000 * 16,
+        "only the learner's host has files": all(file.startswith("host-a:") for file in files),
+        "the model has the bits of the same run on one host": spread
+        == (SHARED / "actors/model.safetensors").read_bytes(),
     }
 
 
 def run_cases() -> bool:
     hosts, verdicts = Hosts(), []
-    for title, case in {"A shared folder": with_a_shared_folder, "An unshared folder": with_an_unshared_folder}.items():
+    cases = {"A shared folder": with_a_shared_folder, "An unshared folder": with_an_unshared_folder}
+    for title, case in (cases | {"Actors on two further hosts": with_actors}).items():
         try:
             checks = case(hosts)
         except OSError as error:
