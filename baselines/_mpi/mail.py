@@ -61,8 +61,9 @@ class Mail:
 
     def _poll(self) -> None:
         with self._lock:
-            status = self._status
-            while message := self._comm.Improbe(status=status):
+            status, probe = self._status, self._comm.Improbe
+            # A probe that finds nothing may take in a message, which only the next one shows.
+            while message := probe(status=status) or probe(status=status) or probe(status=status):
                 data = bytearray(status.Get_count())
                 self._arriving.append((message.Irecv(data), status.source, status.tag, data))
             arriving, behind = [], set()
