@@ -81,7 +81,7 @@ class Evaluator:
 
     max_episode_steps = MAX_EPISODE_STEPS
 
-    def __init__(self, algorithm: Any, given: Mapping[str, Any], check: Callable[[], None]) -> None:
+    def __init__(self, given: Mapping[str, Any], check: Callable[[], None]) -> None:
         self._given, self._check, self._cleanup = given, check, contextlib.ExitStack()
 
     def close(self) -> None:

@@ -61,11 +61,9 @@ class RankLink:
                 raise unpack(failure) if (failure := self._failure()) else Dismissed
             self._answered += 1
             self._answers[self._answered], waited, worked, signal = unpack(letter)
-            self.waited, self.worked, office.signal = (
-                self.waited + waited,
-                self.worked + worked,
-                office.signal or signal,
-            )
+            self.waited += waited
+            self.worked += worked
+            office.signal = office.signal or signal
         return self._answers.pop(number)
 
 

@@ -63,7 +63,7 @@ def in_roles(
             has_model = given is not None or not roles.central_inference
             result = serve(mail, actor // (roles.actors // learners), name, worker, has_model)
         else:
-            evaluator = functools.partial(Evaluator, algorithm, given or {})
+            evaluator = functools.partial(Evaluator, given or {})
             result = serve(mail, 0, f"The evaluator (rank {job.rank})", evaluator, True)
     peers.Free()
     channel.Free()

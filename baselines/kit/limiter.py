@@ -1,5 +1,6 @@
 """Holding a replay's samples in a fixed ratio to its inserts, as Reverb does (Cassirer et al., 2021)."""
 
+import math
 from dataclasses import dataclass
 
 from baselines._errors import UsageError
@@ -35,7 +36,7 @@ class RateLimiter:
             raise UsageError(
                 f"With error_buffer={self.error_buffer:g}, acting and learning could block each other: the actors "
                 f"send {inserts:,} steps at once, and the learners draw {samples:,} samples. Set it to at least "
-                f"{-int(-least // 1):,}, or lower actor_steps."
+                f"{math.ceil(least):,}, or lower actor_steps."
             )
 
     def get_state(self) -> State:
