@@ -9,11 +9,14 @@ from typing import Any
 from baselines._arguments import Option
 from baselines._errors import UsageError, suggest
 
-ALGORITHMS = (
+FOR_GAMES = ("ippo", "mappo", "decentralized")
+"""Those of ours that train the several agents of a PettingZoo env."""
+FOR_ONE_AGENT = (
     *("a2c", "acer", "acktr", "apex", "bc", "c51", "cql", "crossq", "d4pg", "ddpg", "deepq", "gail", "her", "impala"),
     *("iql", "iqn", "mpo", "ppo1", "ppo2", "pqn", "qrdqn", "r2d2", "rainbow", "rnd", "sac", "td3", "td3_bc", "tqc"),
     "trpo_mpi",
 )
+ALGORITHMS = (*FOR_ONE_AGENT, *FOR_GAMES)
 """Ours. Each is a package `baselines.<name>`."""
 OFFLINE = {"bc": "loss", "cql": "mean_q", "iql": "mean_q", "td3_bc": "mean_q"}
 """Those of ours that never step their env, each with the log key to plot in place of returns."""
@@ -42,6 +45,7 @@ class Algorithm:
     start_file: Callable[[dict[str, Any]], Any] | None = None
     actor_options: tuple[str, ...] = ()
     """Those of `options` that the run reads for its actors. It has none without them."""
+    plays_games: bool = False
     agent_options: tuple[str, ...] = ()
     """Those of `options` that go to the agent of a variant, and not to the loop."""
 

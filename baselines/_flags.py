@@ -65,8 +65,8 @@ def add_common_flags(parser: argparse.ArgumentParser) -> argparse.ArgumentParser
     add(
         "--env",
         default=DefaultEnv("Reacher-v2"),
-        help="A Gymnasium id, or module:Env-v0 to import the module that registers it. Default: the env of "
-        "--load_path, or else Reacher.",
+        help="A Gymnasium id, module:Env-v0 to import the module that registers it, or the module of a PettingZoo env. "
+        "Default: the env of --load_path, or else Reacher.",
     )
     add("--env_type", help="The family whose presets and wrappers apply, such as mujoco. Default: detected.")
     add("--env_kwargs", type=json_object, metavar="JSON", help="Keywords for gymnasium.make.")

@@ -50,6 +50,7 @@ UNITS = Limit(
 )
 LAYERS = Limit(1_000, "layers", ("num_layers", "layers", "num_hid_layers", "num_blocks", "critic_blocks"))
 CRITICS = Limit(1_000, "critics", ("num_critics",))
+SNAPSHOTS = Limit(1_000, "snapshots in a pool", ("pool_size",))
 SAMPLES = Limit(
     16_384,
     "atoms, quantiles or samples",

@@ -30,19 +30,21 @@ def load(
     env: Any = None,
     env_kwargs: dict[str, Any] | None = None,
     wrappers: Sequence[Any] | None = None,
+    agents: dict[Any, Any] | None = None,
     **unrecorded: Any,
 ) -> Any:
     """The model that `model.save(path)` wrote. It needs no env, and nothing that the file names is run.
 
     Args:
         path: A model file, or a run's folder.
-        network: The network again, if it was not a registered one.
+        network: The network again, if it was not a registered one. For a team it may be a dict by member.
         value_network: Likewise, for a value network of its own.
         env: Only for a file of OpenAI Baselines, which names none: an id, or any env that `learn` takes.
         env_kwargs: Keywords for the model's env, in place of the stored ones. Those that may name a path or a module
             have to be given again before `make_env` works.
         wrappers: All wrappers of the model's env, in place of the stored ones. `make_env` needs them again if one
             is the user's own.
+        agents: For a team, other players for some of its agents, as `Team.with_agents` takes them.
         unrecorded: What such a file leaves open: activation, convs, or her's max_u, relative_goals, clip_obs,
             norm_eps and norm_clip.
     """
@@ -56,10 +58,15 @@ def load(
     # Imported late, so that a wrong file is refused without the wait for TensorFlow.
     from baselines._tensor.weight_budget import WeightBudget, counting_weights
     from baselines.common.policies import _saved_policy
-    from baselines.kit import Model
+    from baselines.kit import Model, Team
 
     with counting_weights(WeightBudget(holdings)):
-        model = (_saved_policy if saved["algorithm"] == "policy" else Model.from_state)(saved, network, value_network)
+        kind = Team if "members" in saved else Model
+        model = (_saved_policy if saved["algorithm"] == "policy" else kind.from_state)(saved, network, value_network)
+    if agents is not None:
+        if not isinstance(model, Team):
+            raise UsageError(f"{saved['path']} is the model of one agent. Leave out agents.")
+        model = model.with_agents(agents)
     if given := conform("env_kwargs", env_kwargs, dict | None):
         if model.spec.recipe is None:
             raise UsageError(

@@ -12,6 +12,8 @@ import gymnasium
 
 from baselines._arguments import Count, conform, is_plain, options_of
 from baselines._envs.frame_stack import StackedEnv
+from baselines._envs.game_ids import register_game
+from baselines._envs.games import adapted_game, is_game
 from baselines._envs.ids import family_of, find_registered, make_registered
 from baselines._envs.pool_ids import is_pool_id
 from baselines._envs.spaces import ARRAY_SPACES, is_image, leaves
@@ -67,7 +69,9 @@ class EnvRecipe:
         env, dict_space = make(env_id, options), None
         try:
             env = wrapped(env, self.wrappers)
-            if self._flattens(env.observation_space):
+            if is_game(env):
+                env = adapted_game(env)
+            elif self._flattens(env.observation_space):
                 dict_space, env = env.observation_space, gymnasium.wrappers.FlattenObservation(env)
             env = Monitor(env, monitor_path, allow_early_resets=True)
             env = preprocess(env, **wrapper_options)
@@ -91,6 +95,7 @@ class EnvRecipe:
         module, _, name = self.env_id.rpartition(":")
         module = module or self.withheld_module
         try:
+            register_game(module, name)
             return find_registered(name)
         except UsageError as error:
             if not module:

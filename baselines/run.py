@@ -12,6 +12,7 @@ from baselines._algorithms import find_algorithm
 from baselines._arguments import PathLike
 from baselines._cli import options
 from baselines._cli import train as _command
+from baselines._cli.parsing import with_modules
 from baselines._flag_values import parse_unknown_args
 from baselines._tensor.quick_import import claim_process
 from baselines._training.env_making import env_type_and_id
@@ -37,7 +38,7 @@ __all__ = [
 def main(args: Sequence[str]) -> Any:
     """Run the command with these arguments, with or without the program's name first, and return the model."""
     has_program_name = args and args[0].endswith(".py") and not args[0].startswith("-")
-    return _command.main(args[1:] if has_program_name else args)
+    return _command.main(with_modules(args[1:] if has_program_name else args))
 
 
 def train(args: argparse.Namespace, extra_args: dict[str, Any]) -> tuple[Any, VecEnv]:

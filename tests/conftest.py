@@ -21,6 +21,7 @@ FIRST = (
     "common/vec_env/",
     "contract/",
     "actors/",
+    "games/",
     "cli/",
     "sweep/",
     "mpi/",

@@ -32,11 +32,14 @@ def main(args: Sequence[str]) -> None:
         "mean_length": result.lengths.mean(),
         "success_rate": None if result.successes is None else result.successes.mean(),
     }
+    summary |= {"agent_returns": result.agent_means} if result.agent_returns else {}
     if flags.json:
         print(json.dumps({**summary, "returns": result.returns.tolist(), "lengths": result.lengths.tolist()}))
         return
     print(f"Episodes:     {flags.episodes}")
     print(f"Return:       {summary['mean_return']:.6g} (standard deviation {summary['std_return']:.4g})")
+    for agent, mean in result.agent_means.items():
+        print(f"  {agent + ':':<11} {mean:.6g}")
     print(f"Length:       {summary['mean_length']:.6g}")
     if result.successes is not None:
         print(f"Success rate: {summary['success_rate']:.1%}")

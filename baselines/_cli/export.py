@@ -21,9 +21,10 @@ def main(args: Sequence[str]) -> None:
         parser.add_argument(
             "--env", help="The env of an OpenAI Baselines model, or module:Env-v0 if that registers the network."
         )
+        parser.add_argument("--agent", help="For a team, the one agent to export. Default: all, side by side.")
         add_activation_flag(parser)
         flags = parser.parse(args)
-        signature, verdict = write_policy(open_model(flags), flags.output, flags.format)
+        signature, verdict = write_policy(open_model(flags), flags.output, flags.format, flags.agent)
     print(f"Wrote {flags.output}. {verdict}")
     for title, ports in (("Inputs", signature.inputs), ("Outputs", signature.outputs)):
         print(f"{title}:", *ports, sep="\n  ")

@@ -40,6 +40,19 @@ class Parser(argparse.ArgumentParser):
         return known
 
 
+def with_modules(args: Sequence[str]) -> list[str]:
+    """The user's own arguments, in which --env and --eval_env may name a module alone. A file's never may."""
+    from baselines._envs.ids import typed_id  # Gymnasium is too slow an import for --help
+
+    def respell(before: str, arg: str) -> str:
+        flag, equals, value = arg.partition("=") if arg.startswith("--") else ("", "", arg)
+        if (flag or before).replace("-", "_") not in ("__env", "__eval_env") or not value:
+            return arg
+        return flag + equals + ",".join(map(typed_id, value.split(",")))
+
+    return list(itertools.starmap(respell, itertools.pairwise(["", *args])))
+
+
 def with_underscores(args: Sequence[str]) -> list[str]:
     def respell(arg: str) -> str:
         name, equals, value = arg[2:].partition("=")

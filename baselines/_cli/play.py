@@ -6,17 +6,16 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
 from baselines._arguments import Count
 from baselines._cli.exits import exiting_on_bad_input
 from baselines._cli.saved_model import model_parser, open_model
 from baselines._envs.drawing import draw, has_window_system
+from baselines._envs.games import RETURNS
 from baselines._envs.video import VideoWriter, find_ffmpeg
 from baselines._errors import import_extra
 from baselines._flag_values import typed
 from baselines._storage.atomic import check_writable_file, replacing
-from baselines._training.evaluation import env_for_model, with_env_masks
+from baselines._training.evaluation import actor_for, env_for_model
 from baselines.bench._monitors import episode_in
 
 _DRAWN_BY_PYGAME = ("classic_control", "toy_text", "box2d")
@@ -82,7 +81,7 @@ def _play(
     stochastic: bool = False,
 ) -> None:
     """Print each episode's return, for ever by default. Ctrl-C is a normal way to end it."""
-    act = with_env_masks(model.actor(np.random.default_rng(seed) if stochastic else None), model.spec, env)
+    act = actor_for(model, env, seed, not stochastic)
     with contextlib.suppress(KeyboardInterrupt), contextlib.closing(env):
         for episode in itertools.islice(itertools.count(), episodes):
             (obs, info), is_start = env.reset(seed=None if episode else seed), True
@@ -92,7 +91,8 @@ def _play(
                 is_start = terminated or truncated
                 take_picture()
                 if report := episode_in(info):
-                    print(f"episode_rew={report['r']}", flush=True)
+                    of_agents = (f"{agent}={total:.6g}" for agent, total in info.get(RETURNS, {}).items())
+                    print(f"episode_rew={report['r']}", *of_agents, flush=True)
                     break
                 if is_start:  # only a life has ended
                     obs, info = env.reset()

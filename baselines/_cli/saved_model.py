@@ -7,6 +7,7 @@ from typing import Any
 from baselines._algorithms import find_algorithm
 from baselines._arguments import Count, Seed
 from baselines._cli.parsing import Parser
+from baselines._envs.ids import typed_id
 from baselines._flag_values import typed
 from baselines._flags import add_wrapper_flag, json_object
 from baselines._legacy.joblib_file import is_joblib_file
@@ -21,6 +22,9 @@ def model_parser(command: str, description: str) -> Parser:
     parser.add_argument("--env", help="An id, or module:Env-v0. Default: the env that the model file names.")
     parser.add_argument("--env_kwargs", type=json_object, metavar="JSON", help="Keywords in place of the stored ones.")
     add_wrapper_flag(parser, "Repeats a wrapper of your own. Give all of the model's, in their order.")
+    parser.add_argument(
+        "--agents", type=json_object, metavar="JSON", help='For a team, other players, as in {"player_2": "random"}.'
+    )
     parser.add_argument("--seed", type=typed(Seed | None), help="Seeds the env and the sampling. Default: none.")
     parser.add_argument("--stochastic", action="store_true", help="Samples actions instead of taking the likeliest.")
     add_activation_flag(parser)
@@ -52,8 +56,8 @@ def open_model(flags: argparse.Namespace) -> Any:
     if flags.alg is not None:
         find_algorithm(flags.alg)
     if flags.env is not None:
-        flags.env = _current_id(flags.env)  # its module may register the model's network too
+        flags.env = _current_id(typed_id(flags.env))  # its module may register the model's network too
     is_old = is_joblib_file(os.path.expanduser(flags.model))
     keywords = {"activation": flags.activation} if flags.activation else {}
-    keywords |= {name: vars(flags).get(name) for name in ("env_kwargs", "wrappers")}
+    keywords |= {name: vars(flags).get(name) for name in ("env_kwargs", "wrappers", "agents")}
     return load(flags.model, env=flags.env if is_old else None, **keywords)

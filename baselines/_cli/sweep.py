@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from baselines._cli.exits import exiting_on_bad_input
-from baselines._cli.parsing import Parser
+from baselines._cli.parsing import Parser, with_modules
 from baselines._sweep.processes import one_thread
 
 
@@ -15,7 +15,7 @@ def main(args: Sequence[str]) -> None:
         from baselines.bench.benchmarks import list_benchmarks
 
         parser = _parser(list_benchmarks())
-        sweep(given_flags(parser, args, has_axes=True), parser.flag_names)
+        sweep(given_flags(parser, with_modules(args), has_axes=True), parser.flag_names)
 
 
 def _parser(suites: Sequence[str]) -> Parser:

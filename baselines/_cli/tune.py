@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 
 from baselines._cli.exits import exiting_on_bad_input
-from baselines._cli.parsing import Parser
+from baselines._cli.parsing import Parser, with_modules
 from baselines._mpi.launcher import launcher_rank
 from baselines._sweep.processes import one_thread
 
@@ -17,7 +17,7 @@ def main(args: Sequence[str]) -> None:
         from baselines._sweep.runner import JobsFailedError
 
         try:
-            study(given_flags(_parser(), args))
+            study(given_flags(_parser(), with_modules(args)))
         except JobsFailedError as error:
             if launcher_rank() == 0:
                 print(f"error: {error}", file=sys.stderr)

@@ -12,6 +12,7 @@ from baselines._algorithms import find_algorithm
 from baselines._arguments import PathLike
 from baselines._cli.tuning import study
 from baselines._config import flag_text
+from baselines._envs.ids import typed_id
 from baselines._errors import UsageError
 from baselines._formulas import Formula
 from baselines._tune.verdict import Tuning
@@ -54,7 +55,12 @@ def tune(
         config: A YAML file of settings, which the keywords override.
         options: Keywords of the algorithm's `learn`, which are then fixed.
     """
-    own: dict[str, Any] = {"alg": alg, "env": env, "num_timesteps": total_timesteps, "log_path": log_path}
+    own: dict[str, Any] = {
+        "alg": alg,
+        "env": typed_id(env) if isinstance(env, str) else env,
+        "num_timesteps": total_timesteps,
+        "log_path": log_path,
+    }
     own |= {"trials": trials, "search": search, "start": start, "finalists": finalists, "seeds": seeds, "seed": seed}
     own |= {"sampler": sampler, "pruner": pruner, "jobs": jobs, "config": config}
     values = {name: value for name, value in own.items() if value is not None} | options

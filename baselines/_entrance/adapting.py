@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium.vector import SyncVectorEnv, VectorEnv
 
 from baselines._entrance.spec import find_normalizer
+from baselines._envs.games import is_game
 from baselines._envs.ids import family_of, find_registered
 from baselines._envs.members import is_ours
 from baselines._envs.old_protocol import as_gymnasium_env
@@ -26,7 +27,9 @@ from baselines.common.vec_env.vec_env import CheckedVecEnv, _adapted, _layers
 
 def is_made_here(env: Any) -> bool:
     """Whether `as_vec_env` makes a new env of this, which its caller has to seed and close."""
-    return isinstance(env, str) or (callable(env) and not hasattr(env, "step"))
+    return (
+        isinstance(env, str) or (callable(env) and not hasattr(env, "step")) or (isinstance(env, type) and is_game(env))
+    )
 
 
 def is_vector_env(env: Any) -> bool:

@@ -15,6 +15,7 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from baselines._envs.coding import ObservationEncoder, action_coder, flattened
+from baselines._envs.games import Game
 from baselines._envs.images import Image, byte_images, has_room_for_convolutions, looks_like_image, stored_images
 from baselines._envs.normalizer import EPSILON, Normalizer, restore_normalizer, settings_in
 from baselines._envs.raw_observations import checked_arrays, with_gaps
@@ -212,6 +213,12 @@ class EnvSpec:
     def check_can_play(self, env: Any) -> None:
         """Refuse an env of raw observations in which this model's actions wouldn't mean what they did."""
         observations, actions = as_gymnasium_space(env.observation_space), as_gymnasium_space(env.action_space)
+        if (Game.of(env) is None) != (Game.of(self) is None):
+            raise UsageError(
+                "The model is of one agent, and this env has several. Give it as a player in a team's agents."
+                if Game.of(env)
+                else "The model is a team's, and needs a PettingZoo env. Use the one that it was trained on."
+            )
         if (
             isinstance(observations, spaces.Dict)
             and self._unflattened

@@ -1,6 +1,7 @@
 """Random actions at a rate epsilon, which may differ by env."""
 
 import warnings
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,13 @@ def epsilon_greedy(scores: np.ndarray, epsilon: float | np.ndarray, rng: np.rand
             (allowed,) = (scores[row] != -np.inf).nonzero()
             actions[row] = allowed[int(rng.random() * len(allowed))]
     return actions
+
+
+def uniform_among(space: Any, allowed: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """One sample of a Discrete or MultiDiscrete space, from the choices that a flat mask allows."""
+    scores = np.where(allowed, rng.random(allowed.shape), -1)
+    starts_of_choices: Any = np.cumsum(space.nvec)[:-1] if hasattr(space, "nvec") else []
+    return np.array([part.argmax() for part in np.split(scores, starts_of_choices)])
 
 
 def rate_powers(spread: float, num_envs: int, communicator: Communicator) -> float | np.ndarray:

@@ -11,6 +11,8 @@ import gymnasium
 from gymnasium.envs.registration import get_env_id, parse_env_id
 
 from baselines._envs.dm_control_suite import is_suite_id, misspelt_task, register_suite
+from baselines._envs.game_ids import find_game_id, is_game_id, may_be_module, register_game
+from baselines._envs.game_ids import make_game as make_pettingzoo_env
 from baselines._envs.old_protocol import as_gymnasium_env
 from baselines._envs.pool_ids import family_of_task, is_pool_id, register_task
 from baselines._envs.retro_games import find_game, is_retro_id, make_game, playable_games
@@ -36,16 +38,24 @@ _PROVIDERS = (
 _MUJOCO_PY_VERSIONS = range(4)
 
 
+def typed_id(word: str) -> str:
+    """For an id that the user has typed, and that no file gave: a module's bare name becomes `module:name`."""
+    return f"{word}:{word.rpartition('.')[2]}" if word not in FAMILIES and may_be_module(word) else word
+
+
 def resolve_id(env_id: str) -> str:
     """The registered id for `env_id`: imports the module of `module:Env-v0`, and replaces a retired version."""
     module, _, name = env_id.rpartition(":")
     if module:
         _import_env_module(module)
+        register_game(module, name)
     return find_registered(name)
 
 
 def find_registered(env_id: str) -> str:
     """Like `resolve_id`, but never imports a module that the id names."""
+    if is_game_id(env_id):
+        return find_game_id(env_id)
     if is_pool_id(env_id) and env_id not in gymnasium.registry:
         register_task(env_id)
     if env_id not in gymnasium.registry:
@@ -72,6 +82,8 @@ def find_registered(env_id: str) -> str:
 def family_of(env_id: str) -> str:
     """One of FAMILIES, or else the module that the id names or that defines the env."""
     registered = resolve_id(env_id)
+    if is_game_id(registered):
+        return "pettingzoo"
     if is_retro_id(registered):
         return "retro"
     if is_suite_id(registered):
@@ -108,8 +120,10 @@ def ids_in_family(family: str) -> list[str]:
     return [env_id for env_id in _usable_ids() if family_of(env_id) == family]
 
 
-def make_registered(env_id: str, env_kwargs: dict[str, Any]) -> gymnasium.Env:
-    """`gymnasium.make`, with a missing simulator or a wrong keyword explained."""
+def make_registered(env_id: str, env_kwargs: dict[str, Any]) -> Any:
+    """`gymnasium.make`, with a missing simulator or a wrong keyword explained. A PettingZoo env comes as it is."""
+    if is_game_id(env_id):
+        return make_pettingzoo_env(env_id, env_kwargs)
     family = family_of(env_id)
     options = {"disable_env_checker": family in FAMILIES, **env_kwargs}
     if family == "atari" and not is_pool_id(env_id):
@@ -196,6 +210,8 @@ def _unknown(env_id: str) -> UsageError:
     ram = re.fullmatch(r"(?:ALE/)?(\w+)-ram\w*-v\d+", env_id)
     if ram and f"ALE/{ram[1]}-v5" in gymnasium.registry:
         return UsageError(f"ale-py has no id {env_id!r}. Use ALE/{ram[1]}-v5 with env_kwargs {{'obs_type': 'ram'}}.")
+    if may_be_module(env_id):
+        return UsageError(f"{env_id} is a module. If it holds a PettingZoo env, give --env={typed_id(env_id)}.")
     advice = "For an env of your own, name the module that registers it: my_module:MyEnv-v0."
     message = f"There is no env {env_id!r}. {suggest(env_id, _usable_ids(), advice)}"
     if re.fullmatch(r"[\w-]+-v[04]", env_id) and "ALE/Pong-v5" not in gymnasium.registry:

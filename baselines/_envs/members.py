@@ -51,6 +51,7 @@ _HARMLESS = _packages(
     "_thread threading concurrent multiprocessing.synchronize logging tempfile weakref re _csv.writer csv.DictWriter "
     "builtins.module numpy.dtype tkinter matplotlib pyglet glfw OpenGL tqdm rich wandb mlflow "
     "tensorboard tensorboardX torch.utils.tensorboard mpi4py pygame.surface pygame.time pygame.font pygame.mixer "
+    "pygame.freetype pygame._freetype "
     "pygame.window mujoco.viewer mujoco.renderer mujoco.rendering gymnasium.envs.mujoco.mujoco_rendering "
     "gymnasium.envs.registration gymnasium.wrappers.rendering baselines.logger baselines._logs baselines._tensor "
     "baselines.bench.monitor.ResultsWriter baselines._envs.drawing baselines._envs.video baselines._recipe "
@@ -140,10 +141,11 @@ def _is_written_plainly(cls: type) -> bool:
 
 
 def layers_of(env: Any) -> list[Any]:
-    """An env and all that it wraps, from the outside in, through adapters and the wrappers of old `gym`."""
+    """An env and all that it wraps, from the outside in, through adapters and the wrappers of `gym` or PettingZoo."""
     layers = [env]
     while True:
-        inner = getattr(env, "__dict__", {}).get("old_env" if isinstance(env, Adapter) else "env")
+        own = getattr(env, "__dict__", {})
+        inner = own.get("old_env") if isinstance(env, Adapter) else own.get("env", own.get("aec_env"))
         if not hasattr(inner, "step") or any(inner is layer for layer in layers):
             return layers
         layers.append(env := inner)

@@ -9,6 +9,7 @@ import gymnasium
 from baselines._arguments import takes_any_keyword
 from baselines._envs.adapter import Adapter
 from baselines._envs.dm_protocol import DmEnv, is_dm_env
+from baselines._envs.games import adapted_game, is_game
 from baselines._envs.slips import as_reset, is_regular, mend_within, plain_step
 from baselines._envs.spaces import as_gymnasium_space
 from baselines._envs.true_returns import tap_rewards
@@ -42,7 +43,7 @@ def as_gymnasium_env(env: Any) -> gymnasium.Env:
         tap_rewards(env)
         mend_within(env)
         return env
-    return OldProtocolEnv(env)
+    return adapted_game(env) if is_game(env) else OldProtocolEnv(env)
 
 
 class OldProtocolEnv(Adapter):

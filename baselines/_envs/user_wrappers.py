@@ -15,6 +15,7 @@ from typing import Any
 import gymnasium
 
 from baselines._arguments import options_of, takes_any_keyword
+from baselines._envs.games import is_game
 from baselines._envs.old_protocol import as_gymnasium_env
 from baselines._errors import UsageError, suggest
 from baselines._limits import check_option
@@ -70,14 +71,14 @@ def check_are_given(wrappers: Sequence[UserWrapper], source: str, python_call: s
 def wrapped(env: Any, wrappers: Sequence[UserWrapper]) -> Any:
     for wrapper in wrappers:
         function: Any = wrapper.function
-        inner = as_gymnasium_env(env)
+        inner = env if is_game(env) else as_gymnasium_env(env)
         try:
             env = function(inner)
         except Exception as error:
+            spaces = f"observations of {inner.observation_space} and actions of {inner.action_space}"
             raise UsageError(
                 f"The wrapper {wrapper.text} can't be applied: {type(error).__name__}: {str(error).rstrip('.')}. Check "
-                f"its keywords, and that it suits observations of {inner.observation_space} and actions of "
-                f"{inner.action_space}."
+                f"its keywords, and that it suits {'a PettingZoo env' if is_game(inner) else spaces}."
             ) from error
         if not hasattr(env, "step"):
             raise UsageError(f"The wrapper {wrapper.text} returned {env!r:.60}. Let it return the wrapped env.")

@@ -30,10 +30,12 @@ _NUDGE, _NUDGES = 1e-6, 3  # some ten times the rounding error of a 32-bit input
 class Check:
     """What `predict` gives on the probes, and how far rounding may move that."""
 
-    def __init__(self, model: Any, signature: Signature) -> None:
+    def __init__(self, model: Any, signature: Signature, fixed: Arrays | None = None) -> None:
+        """`fixed` has one row for each input that is always the same."""
         policy = model.policy
         self._signature, self._choices = signature, _choices_in(signature)
-        self._inputs = inputs = probes(signature, sum(_BATCH_SIZES))
+        self.inputs = inputs = probes(signature, sum(_BATCH_SIZES))
+        inputs |= {name: np.broadcast_to(row, inputs[name].shape) for name, row in (fixed or {}).items()}
         obs = signature.observation_in(inputs)
         actions, states = model.predict(obs, state=inputs.get(STATE), action_mask=inputs.get(MASK))
         self._expected = signature.named_actions(actions) | {NEXT_STATE: states}
@@ -53,7 +55,7 @@ class Check:
     def passed_by(self, run: Runner) -> str:
         """A sentence on how well `run` agrees. It raises if that is not well enough."""
         edges = itertools.pairwise(np.cumsum([0, *_BATCH_SIZES]))
-        batches = [run({name: rows[start:end] for name, rows in self._inputs.items()}) for start, end in edges]
+        batches = [run({name: rows[start:end] for name, rows in self.inputs.items()}) for start, end in edges]
         is_tied = np.zeros_like(self._is_judged)
         for port in self._signature.outputs:
             for batch, size in zip(batches, _BATCH_SIZES, strict=True):
@@ -78,7 +80,7 @@ class Check:
     def _numbers(self, policy: Policy, encoded: np.ndarray) -> Arrays:
         found = {}
         if policy.state_width:
-            scores, found[NEXT_STATE] = policy.forward(tf.constant(encoded), tf.constant(self._inputs[STATE]))
+            scores, found[NEXT_STATE] = policy.forward(tf.constant(encoded), tf.constant(self.inputs[STATE]))
         else:
             scores = policy.forward(tf.constant(encoded))
         found |= self._signature.named_actions(
@@ -95,7 +97,7 @@ class Check:
         if isinstance(space, spaces.MultiBinary):
             return np.isin(got, (0, 1)) & (abs(scores) < margin)
         sizes = np.array(choice_sizes(space))
-        allowed_scores = np.where(self._inputs.get(MASK, True), scores, np.nan)
+        allowed_scores = np.where(self.inputs.get(MASK, True), scores, np.nan)
 
         def score_of(actions: np.ndarray) -> np.ndarray:
             choices = actions.astype(np.int64) - np.ravel(space.start)

@@ -15,7 +15,7 @@ from baselines._entrance.spec import EnvSpec
 from baselines._envs.spaces import leaves, map_leaves, paths, readable, space_to_state
 from baselines._errors import UsageError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION, TEAM_FORMAT_VERSION = 1, 2
 STATE, MASK, ACTION, NEXT_STATE = "state", "action_mask", "action", "next_state"
 
 Arrays = dict[str, Any]
@@ -31,6 +31,8 @@ class Port:
     shape: tuple[int, ...]
     path: tuple[Any, ...] | None = None
     """The keys that lead to it, for a part of the observation or the action."""
+    agent: str | None = None
+    """Whose it is, in a team."""
 
     def __str__(self) -> str:
         return f"{self.name}: {self.dtype}[{', '.join(['batch', *map(str, self.shape)])}]"
@@ -48,7 +50,7 @@ class Signature:
         self.training_space = readable(self.normalizer._raw_space) if self.normalizer else spec.observation_space
         """Before normalisation, but after a Dict is flattened."""
         self.raw_space = spec.dict_space or self.training_space
-        self.observations, self.actions = _ports("observation", self.raw_space), _ports(ACTION, spec.action_space)
+        self.observations, self.actions = ports_of("observation", self.raw_space), ports_of(ACTION, spec.action_space)
         self.inputs, self.outputs = list(self.observations), list(self.actions)
         if state_width:
             self.inputs.append(Port(STATE, "float32", (state_width,)))
@@ -68,21 +70,23 @@ class Signature:
 
     def description(self, algorithm: str | None) -> str:
         """JSON, as docs/export.md describes it."""
-        inputs, outputs = (
-            [{key: value for key, value in vars(port).items() if value is not None} for port in ports]
-            for ports in (self.inputs, self.outputs)
-        )
-        content = {
-            "format_version": FORMAT_VERSION,
-            "baselines_version": baselines.__version__,
-            "algorithm": algorithm,
-            "env": self.spec.recipe and self.spec.recipe.get_state(),
-            "observation_space": space_to_state(self.raw_space),
-            "action_space": space_to_state(self.spec.action_space),
-            "inputs": inputs,
-            "outputs": outputs,
-        }
-        return json.dumps(_plain(content), allow_nan=False)
+        both = {"observation_space": self.raw_space, "action_space": self.spec.action_space}
+        states = {name: space_to_state(space) for name, space in both.items()}
+        return json.dumps(described(algorithm, self.spec, states, self.inputs, self.outputs), allow_nan=False)
+
+
+def described(algorithm: str | None, spec: EnvSpec, both_spaces: Any, inputs: list[Port], outputs: list[Port]) -> Any:
+    ports = {
+        name: [{key: value for key, value in vars(port).items() if value is not None} for port in own]
+        for name, own in (("inputs", inputs), ("outputs", outputs))
+    }
+    content = {
+        "format_version": TEAM_FORMAT_VERSION if inputs[0].agent else FORMAT_VERSION,
+        "baselines_version": baselines.__version__,
+        "algorithm": algorithm,
+        "env": spec.recipe and spec.recipe.get_state(),
+    }
+    return _plain(content | both_spaces | ports)
 
 
 def choice_sizes(space: Any) -> list[int]:
@@ -90,7 +94,7 @@ def choice_sizes(space: Any) -> list[int]:
     return np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec).tolist()
 
 
-def _ports(prefix: str, space: Space) -> list[Port]:
+def ports_of(prefix: str, space: Space) -> list[Port]:
     """One for each leaf, with a name that both formats leave as it is."""
     ports: dict[str, Port] = {}
     for path, (leaf,) in zip(paths(space), leaves(space), strict=True):

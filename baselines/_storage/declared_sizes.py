@@ -22,15 +22,17 @@ def check_declared_sizes(saved: State) -> Holdings:
     """Check the spaces, frames and settings. The networks are held against the result while they are built."""
     path, env = saved.get("path", "The saved model"), saved["env"]
     sizes = _array_sizes({name: part for name, part in saved.items() if name != "env"})
+    models = [saved, *(member["model"] for member in saved.get("members", ()) if member["model"])]
     spaces = [
-        env["observation_space"],
-        env["action_space"],
-        *([env["normalizer"]["space"]] if env["normalizer"] else []),
+        space
+        for own in (model["env"] for model in models)
+        for space in (own["observation_space"], own["action_space"], own["normalizer"] and own["normalizer"]["space"])
+        if space
     ]
     most = sum(sizes) + sum(_array_sizes(env)) + UNBACKED_WEIGHTS.most
     frames = (env["recipe"] or env.get("wrapping") or {}).get("frame_stack", 1)
     try:
-        for name, value in [("frame_stack", frames), *_entries(saved.get("settings"))]:
+        for name, value in [("frame_stack", frames), *_entries([model.get("settings") for model in models])]:
             check_option(name, value)
     except TooLargeError as error:
         cause = str(error).rpartition(". ")[0]

@@ -132,7 +132,8 @@ def _of_env(setup: Setup, earlier: dict[str, Any]) -> dict[str, Any]:
         values["wrappers"] = _Unwritable if any(x.is_nameless for x in wrappers) else [x.text for x in wrappers]
     if added and (added.frame_stack > 1 or has_start):
         values["frame_stack"] = added.frame_stack
-    values |= {"num_env": setup.num_env, "normalize": find_normalizer(setup.env) is not None}
+    normalize = setup.settled["normalize"] if setup.algorithm.plays_games else find_normalizer(setup.env) is not None
+    values |= {"num_env": setup.num_env, "normalize": normalize}
     return values | ({} if earlier.get("seed_env", setup.seeds_env or bool(earlier)) else {"seed_env": False})
 
 

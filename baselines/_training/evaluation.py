@@ -15,7 +15,8 @@ from baselines._entrance.foreign_normalizers import raw_observations
 from baselines._entrance.masks import with_masks
 from baselines._entrance.spec import EnvSpec, find_normalizer
 from baselines._envs.acting import Actor
-from baselines._envs.ids import family_of
+from baselines._envs.games import RETURNS, Game
+from baselines._envs.ids import family_of, typed_id
 from baselines._errors import UsageError
 from baselines._recipe import EnvRecipe
 from baselines._training.infos import InfoSums, is_success
@@ -29,11 +30,21 @@ MAX_EPISODE_STEPS = 200_000
 
 @dataclass(frozen=True)
 class Evaluation:
-    """One entry for each episode. `successes` is None unless the env has `is_success` or `success` in its infos."""
+    """One entry for each episode. `successes` is None unless the env has `is_success` or `success` in its infos.
+
+    For a team, `returns` are means over the agents, and `agent_returns` has each one's: NaN where it took no part.
+    """
 
     returns: np.ndarray
     lengths: np.ndarray
     successes: np.ndarray | None = None
+    agent_returns: dict[str, np.ndarray] | None = None
+
+    @property
+    def agent_means(self) -> dict[str, float]:
+        """Of those agents that took part."""
+        played = {agent: x[~np.isnan(x)] for agent, x in (self.agent_returns or {}).items()}
+        return {agent: float(returns.mean()) for agent, returns in played.items() if len(returns)}
 
 
 @checked
@@ -58,9 +69,14 @@ def evaluate(
         deterministic: Whether to take the likeliest action rather than sample.
         max_episode_steps: An episode that lasts this long is ended with a warning.
     """
-    with evaluation_env(model.spec, env) as venv:
-        act = model.actor(None if deterministic else np.random.default_rng(seed))
-        return play_episodes(with_env_masks(act, model.spec, venv), venv, episodes, seed, max_episode_steps)
+    with evaluation_env(model.spec, typed_id(env) if isinstance(env, str) else env) as venv:
+        return play_episodes(actor_for(model, venv, seed, deterministic), venv, episodes, seed, max_episode_steps)
+
+
+def actor_for(model: Any, env: Any, seed: int | None, deterministic: bool = True) -> Actor:
+    """A team may have members that draw their actions in any case."""
+    rng = None if deterministic else np.random.default_rng(seed)
+    return model.actor(rng, seed) if Game.of(model.spec) else with_env_masks(model.actor(rng), model.spec, env)
 
 
 @contextlib.contextmanager
@@ -125,7 +141,7 @@ def play_episodes(
 ) -> Evaluation:
     """`sums` gets the infos of the episodes that count."""
     owed = np.bincount(np.arange(episodes) % venv.num_envs, minlength=venv.num_envs)
-    finished: list[tuple[float, int, Any]] = []
+    finished: list[tuple[float, int, Any, Any]] = []
     returns, lengths = np.zeros(venv.num_envs), np.zeros(venv.num_envs, int)
     for_each_monitored_env(venv, give_up_episode)
     obs, dones, infos = _reset(venv, seed), np.ones(venv.num_envs, bool), venv.reset_infos
@@ -139,17 +155,21 @@ def play_episodes(
         for index in np.flatnonzero(dones):
             episode = episode_in(infos[index])  # absent where only a life has ended
             if episode is not None and owed[index]:
-                finished.append((episode["r"], episode["l"], is_success(infos[index])))
+                finished.append((episode["r"], episode["l"], is_success(infos[index]), infos[index].get(RETURNS)))
                 owed[index] -= 1
             if episode is not None or ONLY_RESET in infos[index]:
                 returns[index], lengths[index] = 0, 0
         if lengths.max() >= max_episode_steps:
             for index in np.flatnonzero((lengths >= max_episode_steps) & (owed > 0)):
                 warnings.warn(f"An episode was ended after {max_episode_steps} steps.", stacklevel=2)
-                finished.append((returns[index], lengths[index], is_success(infos[index])))
+                finished.append((returns[index], lengths[index], is_success(infos[index]), None))
                 owed[index] -= 1
             for_each_monitored_env(venv, give_up_episode)
             obs, dones, returns[:], lengths[:] = venv.reset(), np.ones(venv.num_envs, bool), 0, 0
-    scores, steps, successes = zip(*finished, strict=True)
+    scores, steps, successes, of_agents = zip(*finished, strict=True)
     has_success = any(success is not None for success in successes)
-    return Evaluation(np.array(scores, float), np.array(steps), np.array(successes, bool) if has_success else None)
+    game = Game.of(venv)
+    by_agent = {x: np.array([(own or {}).get(x, np.nan) for own in of_agents]) for x in game.agents} if game else None
+    return Evaluation(
+        np.array(scores, float), np.array(steps), np.array(successes, bool) if has_success else None, by_agent
+    )

@@ -3,10 +3,11 @@
 import collections.abc
 import contextlib
 import dataclasses
+import inspect
 import math
 import re
 import typing
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from gymnasium import spaces
@@ -15,6 +16,7 @@ from baselines._algorithms import Algorithm
 from baselines._arguments import Option, alternatives, options_of, takes_any_keyword
 from baselines._entrance.spec import EnvSpec
 from baselines._envs.ids import preset_family
+from baselines._envs.images import cnn_options_for, network_for
 from baselines._envs.spaces import leaves
 from baselines._errors import UsageError
 from baselines._flag_values import parse_value
@@ -115,6 +117,26 @@ def learn_preset(
         family = next((name for name in _variants_for(spec) if name in offered), family)
     changes: dict[str, Any] = getattr(algorithm.presets, "with_hindsight", dict)() if hindsight else {}
     return getattr(algorithm.presets, family, dict)() | changes
+
+
+def network_and_preset(
+    algorithm: Algorithm,
+    chosen: Mapping[str, Any],
+    preset: dict[str, Any],
+    images: Sequence[Sequence[int]],
+    default: Any = None,
+    keeps_options: bool = False,
+) -> tuple[Any, dict[str, Any]]:
+    """The network to use, and the preset without the options of another unless it `keeps_options`."""
+    network = chosen.get("network", preset.get("network", default))
+    network = network_for(images) if network in (None, inspect.Parameter.empty) else network
+    if "network" not in chosen and network == "cnn":
+        preset = cnn_options_for(images) | preset
+    meant_for = preset.get("network", "mlp")
+    if network != meant_for and isinstance(meant_for, str) and not keeps_options:
+        of_other = network_flags(meant_for).keys() - algorithm.options.keys()
+        preset = {name: value for name, value in preset.items() if name not in of_other}
+    return network, preset
 
 
 def without_halves(preset: dict[str, Any], algorithm: Algorithm, given: Collection[str]) -> dict[str, Any]:

@@ -10,7 +10,19 @@ from typing import Any
 import baselines
 from baselines._logs.cells import plain_value
 
-_PACKAGES = ("tensorflow", "keras", "gymnasium", "numpy", "mujoco", "dm-control", "ale-py", "stable-retro", "mpi4py")
+_PACKAGES = (
+    "tensorflow",
+    "keras",
+    "gymnasium",
+    "numpy",
+    "mujoco",
+    "dm-control",
+    "ale-py",
+    "stable-retro",
+    "mpi4py",
+    "pettingzoo",
+    "mpe2",
+)
 
 
 def describe(value: Any) -> Any:

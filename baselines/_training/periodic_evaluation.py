@@ -17,10 +17,10 @@ from baselines._training.env_keeper import EvaluationEnvKeeper
 from baselines._training.evaluation import (
     MAX_EPISODE_STEPS,
     Evaluation,
+    actor_for,
     evaluation_env,
     for_each_monitored_env,
     play_episodes,
-    with_env_masks,
 )
 from baselines._training.infos import InfoSums
 from baselines._training.options import RunOptions
@@ -113,7 +113,7 @@ class PeriodicEvaluation:
         return is_logged if interval is None else is_last or steps // interval > self._steps // interval
 
     def _play(self) -> dict[str, float]:
-        observer, act = self._observer, with_env_masks(self._model.actor(None), self._model.spec, self._env)
+        observer, act = self._observer, actor_for(self._model, self._env, self._seed)
 
         def watched(obs: Any, starts: Any, infos: Any) -> Any:
             observer.watch(self._env, obs)
@@ -131,6 +131,7 @@ class PeriodicEvaluation:
 
 def log_keys(result: Evaluation) -> dict[str, float]:
     scores = {"eval_eprewmean": float(result.returns.mean()), "eval_eplenmean": float(result.lengths.mean())}
+    scores |= {f"eval_return/{agent}": mean for agent, mean in result.agent_means.items()}
     return scores if result.successes is None else scores | {"eval_success_rate": float(result.successes.mean())}
 
 

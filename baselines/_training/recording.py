@@ -15,6 +15,8 @@ from baselines._demos.episodes import recorded_episode
 from baselines._demos.fitting import check_array_actions
 from baselines._entrance.spec import EnvSpec
 from baselines._envs.acting import Actor
+from baselines._envs.exploration import uniform_among
+from baselines._envs.games import Game
 from baselines._envs.spaces import map_leaves, pick, readable
 from baselines._errors import UsageError
 from baselines._storage.atomic import check_writable_file
@@ -49,6 +51,8 @@ def record(
         max_episode_steps: An episode that lasts this long is ended with a warning, and counts as timed out.
     """
     check_output(path, "The file for the demonstrations")
+    if Game.of(model.spec):
+        raise UsageError("Demonstrations are of one agent, and this model is a team's. Use baselines evaluate or play.")
     check_array_actions(model.spec, "Recording")
     rng = np.random.default_rng(seed)
     with evaluation_env(model.spec, env) as venv:
@@ -82,10 +86,7 @@ def sometimes_random(act: Actor, spec: EnvSpec, share: float, rng: np.random.Gen
             return actions
         if not spec.masks_actions:
             return np.array([space.sample()])
-        allowed = spec.actions.allowed_in(infos)
-        scores = np.where(allowed, rng.random(allowed.shape), -1)
-        starts_of_choices: Any = np.cumsum(space.nvec)[:-1] if hasattr(space, "nvec") else []
-        return spec.actions.to_env(np.array([part.argmax() for part in np.split(scores[0], starts_of_choices)]))
+        return spec.actions.to_env(uniform_among(space, spec.actions.allowed_in(infos)[0], rng))
 
     return mixed
 

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import inspect
+import math
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -17,7 +18,7 @@ from baselines._arguments import conform
 from baselines._entrance.adapting import is_made_here
 from baselines._entrance.foreign_normalizers import warn_of_inner_normalizer, with_adopted_normalizer
 from baselines._entrance.spec import EnvSpec, find_normalizer, scaling_as
-from baselines._envs.images import cnn_options_for, network_for
+from baselines._envs.games import Game
 from baselines._envs.normalizer import settings_in
 from baselines._envs.spaces import layout
 from baselines._errors import UsageError
@@ -38,7 +39,7 @@ from baselines.bench._monitors import wrappers_of
 from baselines.common.misc_util import set_global_seeds
 from baselines.common.vec_env import VecEnv, VecNormalize
 
-_EPSILON = 1e-20  # VecNormalize's own would outweigh the variance of anything under 1e-4
+NORMALIZER_EPSILON = 1e-20  # VecNormalize's own would outweigh the variance of anything under 1e-4
 _RECORDED = ("total_timesteps", "seed", "load_path", "load_replay", "optimizer", "weight_decay", "mpi_rank_weight")
 _OWN_FIRST = ("reward_scale", "save_path")
 
@@ -90,6 +91,8 @@ class Setup:
         self.env, family = self._make_env(start) if algorithm.needs_env or "env" in asked else (None, "other")
         self.num_env: int | None = self.env and self.env.num_envs // (len(team.actors) if self._actors else 1)
         """On each rank that has envs."""
+        if self.env is not None:
+            _check_agents(algorithm, self.env)
         if isinstance(start, OldModel):
             start = start_model.converted_for(start, EnvSpec.of(self.env), algorithm, given)
         self.saved_model: State | None = start
@@ -101,7 +104,7 @@ class Setup:
         """A copy, from before the algorithm fills in what follows from them."""
         self.given = {name: value for name, value in given.items() if name not in defaults}
         if self.env is not None:
-            self.env = self._with_normalizer(self.env, family)
+            self.env = self.env if algorithm.plays_games else self._with_normalizer(self.env, family)
             spaces = {"observation_space": self.env.observation_space, "action_space": self.env.action_space}
             agreement.check_same_on_all_ranks(ranks, {name: layout(space) for name, space in spaces.items()})
         agreement.check_same_on_all_ranks(ranks, settings.for_all_ranks(algorithm, self.arguments))
@@ -172,6 +175,8 @@ class Setup:
             raise UsageError(f"{algorithm.name} never steps its env. Leave out --num_env and --save_video_interval.")
         if not algorithm.uses_rewards and "reward_scale" in asked:
             raise UsageError(f"{algorithm.name} learns from no reward of the env. Leave out --reward_scale.")
+        if algorithm.plays_games and "reward_scale" in asked:
+            raise UsageError(f"{algorithm.name} scales each group's rewards by normalize. Leave out --reward_scale.")
         earlier_count = conform("num_env", self._earlier.get("num_envs"), SHARED_OPTIONS["num_env"].annotation)
         if _is_recipe(env):
             origin = (self.given_model and self.given_model.recipe) or start
@@ -225,16 +230,14 @@ class Setup:
             network, is_resumed = chosen.get("network"), self.restored is not None
             chosen = start_model.keywords_of_model(self.saved_model, algorithm, network, is_resumed) | chosen
         spec = self.env and EnvSpec.of(self.env)
+        spec = _spec_of_largest_agent(game) if spec and (game := Game.of(spec)) else spec
         images, preset = spec.image_shapes if spec else [], self._preset(family, spec, chosen.get("network"))
         in_signature = None if self._uses_preset or "network" not in own else own["network"].default
-        network = chosen.get("network", preset.get("network", in_signature))
-        network = network_for(images) if network in (None, inspect.Parameter.empty) else network
-        if "network" not in chosen and network == "cnn":
-            preset = cnn_options_for(images) | preset
-        meant_for = preset.get("network", "mlp")
-        if network != meant_for and isinstance(meant_for, str):
-            of_other = keywords.network_flags(meant_for).keys() - own.keys()
-            preset = {name: value for name, value in preset.items() if name not in of_other or self._earlier}
+        network, preset = keywords.network_and_preset(
+            algorithm, chosen, preset, images, in_signature, bool(self._earlier)
+        )
+        if algorithm.plays_games and self.saved_model:
+            preset |= {"normalize": self.saved_model.get("settings", {}).get("normalize", True)}
         decay = keywords.network_preset(network).get("weight_decay")
         has_decay = decay and isinstance(chosen.get("optimizer"), str | None)  # an optimiser object has its own
         values = ({"weight_decay": decay} if has_decay else {}) | preset | chosen
@@ -291,7 +294,9 @@ class Setup:
         if not wish or find_normalizer(env) is not None:
             return env
         own = getattr(self.algorithm.presets, "NORMALIZER", {})  # with no preset too, as when a config repeats a run
-        chosen = settings_in(statistics) if statistics else {"ret": scales_rewards, "epsilon": _EPSILON, **own}
+        chosen = (
+            settings_in(statistics) if statistics else {"ret": scales_rewards, "epsilon": NORMALIZER_EPSILON, **own}
+        )
         return VecNormalize(
             env, **chosen | ({} if gamma is None or (statistics and self.restored) else {"gamma": gamma})
         )
@@ -311,6 +316,25 @@ def _checked(algorithm: Algorithm, given: dict[str, Any]) -> dict[str, Any]:
         return {name: conform(name, x, known[name].annotation) if name in known else x for name, x in values.items()}
 
     return conformed(algorithm.prepare(conformed(given))) if algorithm.prepare else conformed(given)
+
+
+def _check_agents(algorithm: Algorithm, env: VecEnv) -> None:
+    game = Game.of(env)
+    if game and not algorithm.plays_games:
+        raise UsageError(
+            f"{algorithm.name} trains one agent, and this is a PettingZoo env with {len(game.agents)}. Use ippo or "
+            "mappo, or decentralized for an algorithm of your choice for each agent."
+        )
+    if algorithm.plays_games and not game:
+        raise UsageError(f"{algorithm.name} needs a PettingZoo env, and this env has one agent. Use ppo2 for it.")
+    if game and find_normalizer(env) is not None:
+        raise UsageError("Each group of agents is normalised by itself. Leave out VecNormalize.")
+
+
+def _spec_of_largest_agent(game: Game) -> EnvSpec:
+    """Its spaces choose the network and the preset."""
+    specs = (EnvSpec(game.observation_spaces[agent], game.action_spaces[agent]) for agent in game.agents)
+    return max(specs, key=lambda spec: (bool(spec.image_shapes), math.prod(spec.observations.shape)))
 
 
 def _run_options(given: Mapping[str, Any]) -> RunOptions:

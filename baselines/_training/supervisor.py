@@ -213,11 +213,14 @@ class Supervisor:
             arguments["network_kwargs"] = self._files.earlier_arguments.get(
                 "network_kwargs", arguments["network_kwargs"]
             )
+        normalize = env and env.normalizer and settings_in(env.normalizer._get_statistics())
+        if setup.algorithm.plays_games and arguments["normalize"]:  # each member has settings of its own
+            normalize = {}
         return {
             **setup.algorithm.stored_name,
             "env": recipe and recipe.get_state(),
             "num_envs": setup.num_env,
-            "normalize": env and env.normalizer and settings_in(env.normalizer._get_statistics()),
+            "normalize": normalize,
             "ranks": self._ranks.size,
             "seed": setup.seed,
             "command": self._command and self._recorded_flags(),

@@ -97,6 +97,8 @@ def like(added: EnvRecipe | None, eval_env: Any) -> Any:
 
 
 def check_can_stack(algorithm: Algorithm, frames: int) -> None:
+    if frames > 1 and algorithm.plays_games:
+        raise UsageError("frame_stack is for one agent. Use a recurrent network, or a PettingZoo wrapper that stacks.")
     if frames > 1 and algorithm.keeps_dict_observations:
         raise UsageError(
             f"{algorithm.name} needs each part of an observation as the env gave it. Leave out frame_stack."

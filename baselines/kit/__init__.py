@@ -55,9 +55,12 @@ from baselines.kit.collector import Collector, Ending
 from baselines.kit.demonstrations import Examples, ExpertPath, read_examples
 from baselines.kit.distributional import ReturnDistribution, ReturnNetwork, ReturnPolicy, midpoints, quantile_losses
 from baselines.kit.explorers import Explorer, QExplorer
+from baselines.kit.game_collector import GameCollector
 from baselines.kit.hindsight import Hindsight, HindsightReplay
 from baselines.kit.limiter import RateLimiter
+from baselines.kit.lineup import Lineup
 from baselines.kit.losses import clipped_surrogate, squared_error, squashed_log_prob, squashed_sample, standardize
+from baselines.kit.members import Member
 from baselines.kit.model import Inspection, Model
 from baselines.kit.networks import (
     Critics,
@@ -89,4 +92,6 @@ from baselines.kit.rollouts import Rollout, RolloutCollector, estimate_advantage
 from baselines.kit.run import Run, current_run, progress_keys
 from baselines.kit.sde import HeldNoise, SdeHead, SquashedSdePolicy
 from baselines.kit.sequences import SequenceReplay, Sequences, SequenceShape
+from baselines.kit.streams import Moves, Streams, ends_of_chains, rows_of_moves
+from baselines.kit.team import Team
 from baselines.kit.temperature import Temperature

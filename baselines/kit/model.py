@@ -8,7 +8,7 @@ import json
 import pickle
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, final
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
@@ -56,7 +56,6 @@ class Inspection(NamedTuple):
     """Of the given action. For a Box it is a density."""
 
 
-@final
 class Model:
     """What `learn` and `baselines.load` return. It is a value: it can be copied, and pickled for a worker.
 
@@ -227,7 +226,7 @@ class Model:
     @classmethod
     def from_state(cls, saved: State, network: Any = None, value_network: Any = None, algorithm: Any = None) -> "Model":
         """The model that `get_state` gave. It needs the networks that have no name, and waits for no other rank."""
-        return _restored(algorithm or stored_algorithm(saved), saved, _network_in(saved, network, value_network))
+        return restored(algorithm or stored_algorithm(saved), saved, network_in(saved, network, value_network))
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.agent(*args, **kwargs)
@@ -245,7 +244,7 @@ class Model:
     def __deepcopy__(self, memo: Any) -> "Model":
         saved = copy.deepcopy(self.get_state())
         own = self._network.apart_from(self.layers) if self._has_own_network() else None
-        other = _restored(self._definition, saved, own or _network_in(saved))
+        other = restored(self._definition, saved, own or network_in(saved))
         # A file's would withhold what may name a path or a module.
         other.spec.recipe, other.spec.wrapping = self.spec.recipe, self.spec.wrapping
         return other
@@ -314,7 +313,7 @@ class Model:
 
     def _samples(self, action: Any, rows: int) -> Any:
         try:
-            is_known = all(_holds(*part) for part in leaves(self.spec.action_space, action))
+            is_known = all(holds(*part) for part in leaves(self.spec.action_space, action))
             samples = self.policy.actions.to_samples(action) if is_known else ()
         except (LookupError, TypeError, ValueError):
             samples = ()
@@ -341,7 +340,7 @@ def _shapes(weights: Mapping[str, Any]) -> dict[str, tuple[int, ...]]:
     return {name: tuple(weight.shape) for name, weight in weights.items()}
 
 
-def _holds(space: Any, actions: Any) -> bool:
+def holds(space: Any, actions: Any) -> bool:
     """Whether each is one of the space's choices. A Box action may lie past the bounds, as the samples of `step` do."""
     rows = np.reshape(np.asarray(actions, float), (-1, *space.shape))
     if isinstance(space, spaces.Box):
@@ -353,7 +352,7 @@ def _holds(space: Any, actions: Any) -> bool:
     return bool(((choices >= 0) & (choices < sizes) & (choices % 1 == 0)).all())
 
 
-def _network_in(saved: State, network: Any = None, value_network: Any = None) -> Network:
+def network_in(saved: State, network: Any = None, value_network: Any = None) -> Network:
     networks, name = saved["network"], saved.get("path", "The saved model")
     if "value" in networks:
         value_network = saved_network(networks["value"], value_network, "value_network", name)
@@ -367,7 +366,7 @@ def _network_in(saved: State, network: Any = None, value_network: Any = None) ->
     )
 
 
-def _restored(algorithm: Algorithm, saved: State, network: Network, unsaved: State | None = None) -> Model:
+def restored(algorithm: Algorithm, saved: State, network: Network, unsaved: State | None = None) -> Model:
     shaping = {
         name: saved["network"][name] for name in getattr(algorithm.agent, "shaping", ()) if name in saved["network"]
     }
@@ -391,6 +390,6 @@ def _unpickled(saved: State, objects: bytes, unsaved: State | None = None) -> Mo
     with keeping_global_random_state():  # each new layer draws its seeds
         algorithm, network, factories, recipes = pickle.loads(objects)  # noqa: S301 - the caller is unpickling already
     models._factories.update(factories | models._factories)
-    model = _restored(algorithm, saved, network or _network_in(saved), unsaved)
+    model = restored(algorithm, saved, network or network_in(saved), unsaved)
     model.spec.recipe, model.spec.wrapping = recipes
     return model

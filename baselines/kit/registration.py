@@ -18,6 +18,7 @@ from baselines._actors.team import current_team, in_roles, taken_team
 from baselines._algorithms import Algorithm, register, where_option_is
 from baselines._arguments import Option, options_of, takes_any_keyword
 from baselines._entrance.spec import EnvSpec
+from baselines._envs.ids import typed_id
 from baselines._errors import UsageError
 from baselines._storage.model_file import model_file_in
 from baselines._storage.run_folder import has_checkpoint
@@ -81,6 +82,14 @@ MEANINGS = {
     "expert_path": "The dataset, which needn't be an expert's: a file from baselines record, a Minari dataset's folder "
     "or id, or a list of those.",
     "expert_episodes": "How many episodes to take from the start of each file. By default all.",
+    "agent_ids": "Whether a network that several agents share also sees which of them it plays.",
+    "team_reward": "Whether each agent learns from the mean of all agents' rewards, also after it has left.",
+    "self_play": "Whether the learners also play against a pool of their earlier snapshots.",
+    "sides": "For self_play, a dict from names to the agents of each side. By default agents whose names differ only "
+    "in their number are a side, or if that leaves one side, each agent is.",
+    "pool_size": "The most snapshots in the pool. They stay spread over the whole run.",
+    "pool_share": "The share of games in which a snapshot plays all sides but one. In the rest, learners play all.",
+    "snapshot_interval": "Env steps between snapshots. By default there are 40 in a run.",
     "critic_keys": "The keys of a Dict observation that only the critic sees.",
 } | {name: option.meaning for name, option in (SHARED_OPTIONS | RUN_OPTIONS).items()}
 """Of the options that many algorithms have. A `learn()` describes only those that differ."""
@@ -102,6 +111,7 @@ def algorithm(
     prepare: Callable[[dict[str, Any]], dict[str, Any]] | None = None,
     start_file: Callable[[dict[str, Any]], Any] | None = None,
     actors: Literal["rollouts", "replay"] | None = None,
+    plays_games: bool = False,
 ) -> Callable[[Callable[P, Any]], Callable[P, Model]]:
     """Registers a `learn()`. Its annotations check its options, and with its docstring they make its flags.
 
@@ -122,6 +132,7 @@ def algorithm(
         start_file: From those keywords to a model file that takes the place of load_path if it exists.
         actors: What the collector from `Run.rollouts` or `Run.actors` is for, if actors can run it. The algorithm then
             has their options too.
+        plays_games: Whether it trains the agents of a PettingZoo env, with a `Lineup`. It needs the option normalize.
     """
 
     def decorate(body: Callable[P, Any]) -> Callable[P, Model]:
@@ -146,6 +157,7 @@ def algorithm(
             prepare,
             start_file,
             tuple(OPTIONS[actors]),
+            plays_games,
         )
         return _registered(definition, body)
 
@@ -190,6 +202,7 @@ def _registered(definition: Algorithm, body: Callable[P, Any], doc: str | None =
         except TypeError as error:
             raise TypeError(f'{error}. Use keywords, as in learn(env="CartPole-v1", total_timesteps=10_000).') from None
         given, train = dict(bound.arguments) | keywords, functools.partial(_train, definition, body)
+        given |= {"env": typed_id(given["env"])} if isinstance(given.get("env"), str) else {}
         return train(given) if given.get("config") is None else train_with_config(train, definition, given)
 
     own = dict(definition.options)

@@ -176,19 +176,12 @@ class Run:
 
         A saved model is loaded later, when `updates` begins.
         """
-        setup, ranks = self._setup, self.communicator
-        settings |= {name: self.arguments[name] for name in setup.algorithm.agent_options}
-        with contextlib.ExitStack() as counting:
-            sizes = SizeGuard(
-                setup.algorithm.name, self.arguments, self.env, setup.saved_model, self.has_steps, counting
-            )
-            self.model = Model(setup.algorithm, self.spec, self.network, settings, unsaved)
-            sizes.finish()
-        self._weight_names, self._traces = set(self.model.weights), -1
-        self.cleanup.callback(self.spec.freeze)
-        if ranks.size > 1:
-            self.model.set_agent_state(ranks.broadcast(self.model.get_state() if ranks.is_root else {}))
-        return self.model.agent
+        algorithm = self._setup.algorithm
+        settings |= {name: self.arguments[name] for name in algorithm.agent_options}
+        with self._guarding_sizes():
+            model = Model(algorithm, self.spec, self.network, settings, unsaved)
+        self._adopt(model)
+        return model.agent
 
     def track(self, name: str, thing: T, *, shared: bool = False) -> T:
         """Keep `thing`, which has `get_state()` and `set_state(state)`, in the checkpoints. Each rank has its own.
@@ -472,6 +465,20 @@ class Run:
     @functools.cached_property
     def _uses_xla(self) -> bool:
         return prefers_xla(self.model.layers, self.communicator)
+
+    @contextlib.contextmanager
+    def _guarding_sizes(self) -> Iterator[None]:
+        name = self._setup.algorithm.name
+        with contextlib.ExitStack() as counting:
+            sizes = SizeGuard(name, self.arguments, self.env, self.saved_model, self.has_steps, counting)
+            yield
+            sizes.finish()
+
+    def _adopt(self, model: Model) -> None:
+        self.model, self._weight_names, self._traces = model, set(model.weights), -1
+        self.cleanup.callback(self.spec.freeze)
+        if (ranks := self.communicator).size > 1:
+            model.set_agent_state(ranks.broadcast(model.get_state() if ranks.is_root else {}))
 
     def _finish_update(self, progress: Callable[["Run"], dict[str, Any]], stop: bool) -> None:
         if not self._is_recorded:

@@ -98,7 +98,7 @@ class Contract:
         np.testing.assert_equal(self.model.get_state(), before, "Making a second model changed the first.")
 
     def check_warm_up(self) -> None:
-        traces = self.model and self._traces
+        traces: Any = self.model and self._traces
         _require(len(traces) > 3, f"{self.steps} steps give {len(traces)} updates. The checks need four or more.")
         message = "Functions are still being traced in the run's second half. Compile once, and keep shapes constant."
         _require(traces[len(traces) // 2] == traces[-1], message)

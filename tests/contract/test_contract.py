@@ -12,7 +12,7 @@ import pytest
 
 import baselines
 from baselines import UsageError
-from baselines._algorithms import ALGORITHMS
+from baselines._algorithms import FOR_ONE_AGENT
 from baselines._envs.spaces import map_leaves
 from baselines.kit.testing import Contract
 from tests.contract.copies import copy_algorithm
@@ -76,7 +76,7 @@ def observations(model, rows, seed=0):
     return map_leaves(lambda leaf: rng.standard_normal((rows, *leaf.shape)), model.spec.observation_space)
 
 
-@pytest.fixture(scope="module", params=ALGORITHMS)
+@pytest.fixture(scope="module", params=FOR_ONE_AGENT)
 def alg(request):
     return request.param
 
@@ -112,7 +112,7 @@ def test_its_config_repeats_it_to_the_same_bits(contract):
 
 def test_a_run_from_the_config_in_any_units_is_the_run_in_units_near_1(alg, contract):
     """Those of observations, actions and rewards."""
-    keywords = task(alg, reward_unit=(1000, 1e-6)[list(ALGORITHMS).index(alg) % 2])
+    keywords = task(alg, reward_unit=(1000, 1e-6)[list(FOR_ONE_AGENT).index(alg) % 2])
     other = contract.repeat("units", callbacks=[lambda s: s.steps >= STEPS // 2], **keywords)
     gap, way = network_weights(other) - contract.half_way, contract.half_way - contract.first
     assert np.linalg.norm(gap) < 0.05 * np.linalg.norm(way) and abs(gap).max() < 1e-3

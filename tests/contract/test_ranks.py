@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from baselines._algorithms import ALGORITHMS
+from baselines._algorithms import FOR_ONE_AGENT
 from tests.contract.ranks import RESUMED, STEPS, train
 from tests.contract.subjects import subject
 from tests.rank_pair import run_on_two_ranks
@@ -19,14 +19,14 @@ def folder(tmp_path_factory, request):
     return folder
 
 
-@pytest.mark.parametrize("alg", ALGORITHMS)
+@pytest.mark.parametrize("alg", FOR_ONE_AGENT)
 def test_the_ranks_play_their_own_episodes_and_stay_in_step(alg, folder):
     np.testing.assert_equal(*(dict(np.load(folder / f"{alg}-{rank}.npz")) for rank in (0, 1)))
     episodes = episodes_in(folder / f"{alg}-unbroken")
     assert not subject(alg).uses_env or episodes["0.0.monitor.csv"] != episodes["1.0.monitor.csv"]
 
 
-@pytest.mark.parametrize("alg", ALGORITHMS)
+@pytest.mark.parametrize("alg", FOR_ONE_AGENT)
 def test_regularisers_constraints_and_batch_statistics_take_effect(alg, folder):
     found = np.load(folder / f"{alg}-0.npz")
     assert abs(found["free"]) < 1 - 1e-5 and abs(found["bounded"]) == pytest.approx(1, abs=1e-6)

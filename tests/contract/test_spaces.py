@@ -7,7 +7,7 @@ from gymnasium import spaces
 
 import baselines
 from baselines import UsageError
-from baselines._algorithms import ALGORITHMS
+from baselines._algorithms import FOR_ONE_AGENT
 from baselines._envs.coding import ObservationEncoder
 from baselines._tensor.backend import keras
 from baselines.common.policies import build_policy
@@ -17,7 +17,7 @@ from tests.contract.envs import ACTIONS, IMAGE, NESTED
 from tests.contract.subjects import learn, subject
 from tests.envs import Noise
 
-ANY_OBSERVATIONS = [alg for alg in ALGORITHMS if alg != "her"]  # which has its goal envs
+ANY_OBSERVATIONS = [alg for alg in FOR_ONE_AGENT if alg != "her"]  # which has its goal envs
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import pytest
 
 from baselines import run
-from baselines._algorithms import ALGORITHMS
+from baselines._algorithms import FOR_ONE_AGENT
 from baselines.kit import actor_critic, networks, tf
 from tests.contract.subjects import subject
 
@@ -12,7 +12,7 @@ class PreparedError(Exception):
     pass
 
 
-@pytest.mark.parametrize("alg", ALGORITHMS)
+@pytest.mark.parametrize("alg", FOR_ONE_AGENT)
 def test_no_variable_comes_before_that_choice(alg, monkeypatch):
     def prepare(*_, **__):
         raise PreparedError

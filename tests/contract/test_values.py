@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from baselines._algorithms import ALGORITHMS
+from baselines._algorithms import FOR_ONE_AGENT
 from tests.contract.subjects import STEPS, VALUE_STEPS, learn, subject
 from tests.envs import Endless
 
@@ -18,7 +18,7 @@ def learned_value(alg, **options):
 
 
 @pytest.mark.xla
-@pytest.mark.parametrize("name", [alg for alg in ALGORITHMS if subject(alg).uses_rewards])
+@pytest.mark.parametrize("name", [alg for alg in FOR_ONE_AGENT if subject(alg).uses_rewards])
 def test_the_value_that_is_learned_under_xla_looks_past_a_time_limit_unless_told_not_to(name):
     assert learned_value(name) == pytest.approx(1 / (1 - 0.8), abs=0.1)
     if name in WITH_OWN_TARGETS:  # here, while its program is compiled
@@ -27,7 +27,7 @@ def test_the_value_that_is_learned_under_xla_looks_past_a_time_limit_unless_told
 
 
 @pytest.mark.xla
-@pytest.mark.parametrize("name", [alg for alg in ALGORITHMS if not subject(alg).uses_rewards])
+@pytest.mark.parametrize("name", [alg for alg in FOR_ONE_AGENT if not subject(alg).uses_rewards])
 def test_imitation_under_xla_is_that_in_plain_graphs(name, monkeypatch):
     compiled = learn(name, "xla", steps=STEPS // 4).get_state()["weights"]
     monkeypatch.setenv("BASELINES_XLA", "0")

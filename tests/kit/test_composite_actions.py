@@ -10,7 +10,7 @@ from gymnasium import spaces
 
 import baselines
 from baselines import UsageError, ppo2
-from baselines._algorithms import ALGORITHMS, find_algorithm
+from baselines._algorithms import FOR_ONE_AGENT, find_algorithm
 from baselines.common.policies import build_policy
 from baselines.common.vec_env import DummyVecEnv, SubprocVecEnv
 from tests import toy
@@ -48,7 +48,7 @@ def test_a_resume_replays_them_exactly():
     assert np.array_equal(train("run", resume=True), unbroken)
 
 
-@pytest.mark.parametrize("alg", [alg for alg in ALGORITHMS if alg not in ON_POLICY])
+@pytest.mark.parametrize("alg", [alg for alg in FOR_ONE_AGENT if alg not in ON_POLICY])
 def test_the_other_algorithms_refuse_them(alg):
     keywords = subject(alg).keywords_for(subject(alg).env_id)
     env = subject(alg).adapted(Counter(action_space=PAIR))

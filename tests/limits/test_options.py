@@ -32,6 +32,7 @@ UNLIMITED = {
         "nb_eval_steps",
         "sde_sample_freq",
         "dropped_quantiles",
+        "snapshot_interval",
     ),
     *("buffer_size", "horizon", "expert_episodes", "num_demo", "save_video_interval", "save_video_length"),
 }

@@ -38,7 +38,7 @@ def search_of(model, monkeypatch):
     return lambda *args, **keywords: tune_checks._read_search(plan(*args, **keywords))
 
 
-@pytest.mark.parametrize("alg", ALGORITHMS)
+@pytest.mark.parametrize("alg", [alg for alg in ALGORITHMS if alg != "decentralized"])  # whose options are in its map
 def test_each_stock_space_holds_values_of_real_options(alg):
     algorithm = find_algorithm(alg)
     known, space = known_flags(algorithm, ["mlp"])[0], algorithm.presets.SEARCH_SPACE

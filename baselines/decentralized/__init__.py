@@ -1,0 +1,5 @@
+"""Several agents, each with an algorithm of its own."""
+
+from .decentralized import learn
+
+__all__ = ["learn"]

@@ -1,0 +1,5 @@
+"""Independent PPO, for several agents."""
+
+from .ippo import learn
+
+__all__ = ["learn"]

@@ -1,0 +1,5 @@
+"""PPO with a central critic, for several agents."""
+
+from .mappo import learn
+
+__all__ = ["learn"]
