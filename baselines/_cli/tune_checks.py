@@ -61,15 +61,13 @@ def _read_search(plan: Plan) -> Search:
     known = {name: keywords.SHARED_OPTIONS[name] for name in _SHARED} | known
     uses_preset, family = parse_value("--preset", flags.get("preset", "true"), bool), model.spec.recipe.env_type
     values = {name: option.default for name, option in algorithm.options.items()}
-    hindsight = "hindsight" in known and keywords.parse_flag(
-        "hindsight", flags.get("hindsight", "None"), known["hindsight"]
-    )
+    modes = {x: keywords.parse_flag(x, flags[x], known[x]) for x in keywords.MODES if x in known.keys() & flags}
     if uses_preset:
         values |= keywords.env_preset(algorithm, family)
-        values |= keywords.learn_preset(algorithm, family, model.spec, hindsight)
+        values |= keywords.learn_preset(algorithm, family, model.spec, modes)
     start = {name: flag_text(value) for name, value in values.items()} | flags | plan.start
 
-    fixed = replaced_by(flags.keys() - plan.defaults, algorithm) | ({"n_step"} if hindsight else set())
+    fixed = replaced_by(flags.keys() - plan.defaults, algorithm) | ({"n_step"} if modes.get("hindsight") else set())
     offered = getattr(sys.modules.get(algorithm.module), "SEARCH_SPACE", getattr(algorithm.presets, "SEARCH_SPACE", {}))
     stock = {name: x for name, x in offered.items() if name not in fixed}
     # An option of the stock network means nothing to another.

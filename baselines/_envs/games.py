@@ -24,6 +24,9 @@ IDLE, ACTS, TERMINATED, TRUNCATED = range(4)
 CENTRAL, RETURNS = "central_inputs", "agent_returns"
 """Keys of the infos: what central critics see, and at a game's end the return of each agent that took part."""
 
+STEP_REWARDS = "step_rewards"
+"""Another: what this very step paid each agent, and what share of a round of moves it was."""
+
 CriticInput: TypeAlias = Literal["state", "observations"]
 
 _PARTS = ("observations", "status", "agent_rewards", "action_masks")
@@ -108,6 +111,7 @@ class GameEnv(Adapter):
 
     central_inputs: tuple[CriticInput, ...] = ()
     """Those that its infos hold. They cost time, so only a run with a central critic asks for them."""
+    gives_step_rewards = False
 
     def __init__(self, old_env: Any) -> None:
         self._name = str(getattr(old_env, "metadata", {}).get("name", type(old_env).__name__))
@@ -160,7 +164,7 @@ class GameEnv(Adapter):
         if (declared := getattr(env, "state_space", None)) is not None:
             return as_gymnasium_space(declared)
         try:
-            env.reset(seed=0)
+            env.reset()
             state = np.asarray(env.state())
         except (AttributeError, NotImplementedError):
             return None
@@ -173,6 +177,10 @@ class GameEnv(Adapter):
     def _start(self, keywords: dict[str, Any]) -> dict[str, Any]:
         """Reset the env, and `_show` its agents. It gives `_state()`, as `_play` does."""
         raise NotImplementedError
+
+    def _note_step(self, rewards: Mapping[Any, Any], movers_in_round: int) -> None:
+        if self.gives_step_rewards:
+            self._shown[STEP_REWARDS] = np.array([np.sum(rewards.get(x, 0.0)) for x in self._ids]), 1 / movers_in_round
 
     def _play(self, actions: Mapping[str, Any]) -> dict[str, Any]:
         raise NotImplementedError
@@ -245,6 +253,7 @@ class GameEnv(Adapter):
 
     def _result(self, central: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
         obs, info = self._shown, _merged(self._infos)
+        info |= {STEP_REWARDS: obs.pop(STEP_REWARDS)} if STEP_REWARDS in obs else {}
         if self._stuck and ACTS not in obs["status"]:
             raise UsageError(
                 f"For {self._stuck[0]} in {self._name}, action_mask allows no action. Allow one, or end it."
@@ -286,6 +295,7 @@ class ParallelGame(GameEnv):
             self._show(agent, status, observations.get(agent), infos.get(agent))
         for agent, reward in rewards.items():
             self._pay(agent, reward)
+        self._note_step(rewards, 1)
         return self._state()
 
     def _dicts(self, result: Any, method: str, form: str) -> Any:
@@ -304,6 +314,7 @@ class TurnBasedGame(GameEnv):
 
     def _play(self, actions: Mapping[str, Any]) -> dict[str, Any]:
         self.old_env.step(actions[str(self.old_env.agent_selection)])
+        self._note_step(self.old_env.rewards, len(self.old_env.agents) or 1)
         return self._find_mover()
 
     def _find_mover(self) -> dict[str, Any]:

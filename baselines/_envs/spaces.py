@@ -16,8 +16,10 @@ _LARGEST_MEANT_BOUND = 1e18
 
 def map_leaves(function: Callable[..., Any], space: Space, *values: Any) -> Any:
     """Call `function(leaf_space, *leaf_values)` for each leaf, and nest the results as the space is nested."""
+    if type(space) in ARRAY_SPACES:  # the checks below are for abstract classes, and slow
+        return function(space, *values)
     if isinstance(space, spaces.Dict):
-        return {key: map_leaves(function, part, *(_part(v, key) for v in values)) for key, part in space.items()}
+        return {key: map_leaves(function, x, *[_part(v, key) for v in values]) for key, x in space.spaces.items()}
     if isinstance(space, spaces.Tuple):
         return tuple(map_leaves(function, part, *(v[i] for v in values)) for i, part in enumerate(space))
     return function(space, *values)

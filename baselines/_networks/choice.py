@@ -106,7 +106,7 @@ class NetworkChoice:
         if images and not isinstance(images[0], Image):
             images = byte_images(images)
         inputs = keras.Input((math.prod(shape) + action_size,) if action_size else shape, dtype="float32")
-        seen = inputs if visible is None else inputs * visible
+        seen = inputs if visible is None else keras.layers.Rescaling(visible, dtype="float32")(inputs)
         with counting_weights():
             if self._reads_keys and keys is None:
                 raise UsageError("The network has several inputs, but the observations are no Dict or Tuple.")

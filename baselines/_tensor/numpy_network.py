@@ -119,6 +119,9 @@ def _steps(layer: Any, mirror: Mirror) -> Iterator[Any]:
             mirror[w] for w in (layer.gamma, layer.beta, layer.moving_mean, layer.moving_variance)
         )
         yield lambda x: (x - average) * (gain / np.sqrt(variance + layer.epsilon)) + shift
+    elif kind is keras.layers.Rescaling:
+        scale, offset = (np.asarray(x, np.float32) for x in (layer.scale, layer.offset))
+        yield lambda x: x * scale + offset
     elif kind is Standardize:
         mean, std, limit = mirror[layer.mean], mirror[layer.std], layer.limit
         yield lambda x: np.minimum(np.maximum((x - mean) / std, -limit), limit)

@@ -28,6 +28,8 @@ from baselines._training.shared_options import SharedOptions
 RUN_OPTIONS, SHARED_OPTIONS = options_of(RunOptions), options_of(SharedOptions)
 RATE_NAME = re.compile(r"(^|_)(?<!dual_)(lr|stepsize)$")
 """Finds the options that are a network's learning rate."""
+MODES = ("hindsight", "self_play")
+"""Options that bring a preset of their own."""
 _SHARED_FLAGS = ("load_path", "load_replay", "optimizer", "weight_decay", "mpi_rank_weight")
 # These have flags of their own, or take objects that no text can describe.
 _NOT_FLAGS = {*SHARED_OPTIONS, "log_path", "callbacks"} - {*_SHARED_FLAGS, "reward_scale"}
@@ -105,18 +107,20 @@ def revived(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def learn_preset(
-    algorithm: Algorithm, family: str, spec: EnvSpec | None = None, hindsight: Any = None
+    algorithm: Algorithm, family: str, spec: EnvSpec | None = None, given: Mapping[str, Any] | None = None
 ) -> dict[str, Any]:
     """Where the family has none of its own, the spaces of `spec` may choose a variant of the preset other.
 
-    With `hindsight`, the preset with_hindsight goes on top.
+    Where hindsight or self_play is `given`, the preset with_hindsight or with_self_play goes on top.
     """
     offered = getattr(algorithm.presets, "__all__", ())
     family = preset_family(family, offered)
     if family == "other" and spec is not None:
         family = next((name for name in _variants_for(spec) if name in offered), family)
-    changes: dict[str, Any] = getattr(algorithm.presets, "with_hindsight", dict)() if hindsight else {}
-    return getattr(algorithm.presets, family, dict)() | changes
+    preset = getattr(algorithm.presets, family, dict)()
+    for option in filter((given or {}).get, MODES):
+        preset |= getattr(algorithm.presets, f"with_{option}", dict)()
+    return preset
 
 
 def network_and_preset(

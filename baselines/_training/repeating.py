@@ -32,7 +32,8 @@ def train_with_config(train: Callable[[dict[str, Any]], Any], algorithm: Algorit
     if not given["config"].earlier_budgets:
         return train(given)
     options: Any = conform("options", given.get("options"), RunOptions | None) or RunOptions()
-    of_run = {name: given.pop(name) for name in RUN_OPTIONS if name in given and name not in algorithm.options}
+    left = {*algorithm.options, "eval_interval", "eval_episodes"}  # as keywords, these two switch evaluation on
+    of_run = {name: given.pop(name) for name in RUN_OPTIONS if name in given and name not in left}
     options = dataclasses.replace(options, **{name: x for name, x in of_run.items() if x is not None})
     ranks = Communicator(given.get("comm"))
     folder: Any = ranks.broadcast(options.log_path or logger.get_dir())

@@ -89,6 +89,7 @@ class Setup:
         self.wrapping: EnvRecipe | None = None
         """Has the wrappers and the stack that any other env got."""
         self.env, family = self._make_env(start) if algorithm.needs_env or "env" in asked else (None, "other")
+        self.family = family
         self.num_env: int | None = self.env and self.env.num_envs // (len(team.actors) if self._actors else 1)
         """On each rank that has envs."""
         if self.env is not None:
@@ -262,7 +263,7 @@ class Setup:
         if not self._earlier or not isinstance(stored := self._earlier.get("arguments"), dict):
             if not self._uses_preset:
                 return {}
-            preset = keywords.learn_preset(self.algorithm, family, spec, self.given.get("hindsight"))
+            preset = keywords.learn_preset(self.algorithm, family, spec, self.given)
             return keywords.without_halves(preset, self.algorithm, self.given)
         is_same = isinstance(network, str) and network == stored.get("network")
         of_network = stored.get("network_kwargs")

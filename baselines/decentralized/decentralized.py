@@ -75,6 +75,8 @@ def learn(
             )
         options = lineup.options(name, own, alg, given, kind.usable)
         learners.append(kind(lineup, lineup.add_learner(name, own, options, alg), options))
+        if "sequence_length" in given and not learners[-1].policy.state_width:
+            raise kit.UsageError(f"For {name}: sequence_length applies only to recurrent networks. Leave it out.")
     collector, latest = lineup.collector(), run.track("metrics", LatestMetrics(), shared=True)
     if replays := [learner for learner in learners if isinstance(learner, ReplayLearner)]:
         run.track("replay", Replays(replays))

@@ -4,9 +4,9 @@ from typing import Any
 
 from baselines.kit import Formula
 
-__all__ = ["other", "other_images"]
+__all__ = ["mpe2", "other", "other_images", "with_self_play"]
 
-ENV_PRESETS = {"other": {"num_env": 8}}
+ENV_PRESETS = {"other": {"num_env": 16}}
 
 # What `baselines tune` searches.
 SEARCH_SPACE: dict[str, Any] = {
@@ -21,9 +21,23 @@ SEARCH_SPACE: dict[str, Any] = {
 }
 
 
+def mpe2() -> dict[str, Any]:
+    # Its games are cut short after 25 steps. With a longer horizon, most of a return would be the critic's guess.
+    return {**other(), "gamma": 0.95}
+
+
 def other() -> dict[str, Any]:
-    return {"lr": Formula("lambda f: 1e-3 * f"), "noptepochs": 8, "nminibatches": 4, "cliprange_vf": False}
+    return {**_updates(), "lr": Formula("lambda f: 2e-3 * f"), "num_hidden": 128, "activation": "relu"}
 
 
 def other_images() -> dict[str, Any]:
-    return {**other(), "lr": Formula("lambda f: 5e-4 * f"), "noptepochs": 4, "nsteps": 64}
+    return {**_updates(), "lr": Formula("lambda f: 5e-4 * f"), "noptepochs": 4}
+
+
+def with_self_play() -> dict[str, Any]:
+    """On top of the family's. Without the entropy, a policy never meets the positions that another opponent makes."""
+    return {"ent_coef": 0.1}
+
+
+def _updates() -> dict[str, Any]:
+    return {"nsteps": 64, "noptepochs": 8, "nminibatches": 4, "cliprange_vf": False}

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from gymnasium import Space
 
-from baselines._envs.games import ACTS, CENTRAL, RETURNS
-from baselines._envs.spaces import leaves, map_leaves, stacker
+from baselines._envs.games import ACTS, CENTRAL, RETURNS, STEP_REWARDS
+from baselines._envs.spaces import leaves, map_leaves, pick, stacker
 from baselines._errors import UsageError
 from baselines._storage.state_file import State
 from baselines._training.finite import non_finite
@@ -38,19 +38,22 @@ class Scoreboard:
 
 
 class GameCollector(Collector):
-    """Get it from `Lineup.collector`. An update calls `play`, lets the learners learn, and ends with `finish`."""
+    """Get it from `Lineup.collector`. An update calls `play`, lets the learners learn, and ends with `finish`.
+
+    The agents of each of the `teams` learn from the mean of their rewards.
+    """
 
     def __init__(
         self,
         run: Run,
         seats: Sequence[Seats],
         central_spaces: dict[str, Space],
-        team_reward: bool,
+        teams: Sequence[Sequence[str]],
         pool: Pool | None,
         snapshot_interval: int | None,
     ) -> None:
         super().__init__(run.env, run.spec)
-        self._run, self.seats, self._central_spaces, self._team_reward = run, seats, central_spaces, team_reward
+        self._run, self.seats, self._central_spaces = run, seats, central_spaces
         self._pool, self._snapshot_interval = pool, snapshot_interval
         self._learners = [x for x in seats if isinstance(x, Streams)]
         self._scores = run.track("scores", Scoreboard([x.member.name for x in seats]), shared=True)
@@ -62,8 +65,10 @@ class GameCollector(Collector):
         self._sides_of_seats = [np.array([side_of.get(agent, -1) for agent in x.member.agents]) for x in seats]
         self._views: list[View] = []
         self._shared_statistics: list[Any] = []
-        for streams in self._learners:
-            streams.outlives = team_reward
+        self._team_means = None
+        if teams:
+            members = np.array([np.isin(run.model.game.agents, team) for team in teams], float)
+            self._team_means = (members / members.sum(1, keepdims=True)).T @ members
 
     def begin(self, obs: Any) -> None:
         self._note_statistics()
@@ -83,7 +88,7 @@ class GameCollector(Collector):
             actions: dict[str, Any] = {}
             for place, view in enumerate(self._views):
                 actions |= self._actions_of(place, view)
-            obs, _, dones, infos = self._step({agent: actions[agent] for agent in self.env.action_space})
+            obs, _, dones, infos = self._step(self._for_each_env(actions))
             self.count, self.starts, self.infos = self.count + 1, dones, infos
             if len(ended := np.flatnonzero(dones)):
                 self._end_games(ended, infos)
@@ -146,6 +151,16 @@ class GameCollector(Collector):
                 seats.put(actions, rows, seats.choices_of(model, view, rows, rng))
         return seats.by_agent(actions)
 
+    def _for_each_env(self, actions: dict[str, Any]) -> list[dict[str, Any]]:
+        spaces = dict(self.env.action_space.items())  # type: ignore[attr-defined]
+        columns = [
+            actions[x]
+            if type(actions[x]) is np.ndarray
+            else [pick(space, actions[x], env) for env in self._envs.tolist()]
+            for x, space in spaces.items()
+        ]
+        return [dict(zip(spaces, row, strict=True)) for row in zip(*columns, strict=True)]
+
     def _players(self, place: int, envs: np.ndarray) -> np.ndarray:
         """For a member's seats in these envs, the snapshot that plays each, or -1 for the member itself."""
         sides = self._sides_of_seats[place]
@@ -154,14 +169,17 @@ class GameCollector(Collector):
     def _see(self, joint: Any, infos: Sequence[dict[str, Any]], envs: np.ndarray, is_over: bool = False) -> None:
         central = {name: self._central(name, infos) for name in self._central_spaces}
         self._check_finite(joint, central, envs)
-        if self._team_reward:
-            rewards = joint["agent_rewards"]
-            joint = joint | {"agent_rewards": np.broadcast_to(rewards.mean(1, keepdims=True), rewards.shape)}
+        rounds = None
+        if self._team_means is not None:  # a turn-based env would pay each agent's part at another time
+            rewards, rounds = zip(
+                *(x.get(STEP_REWARDS, (np.zeros(len(self._team_means)), 0)) for x in infos), strict=True
+            )
+            joint = joint | {"agent_rewards": np.array(rewards) @ self._team_means}
         views = [seats.view(joint, central) for seats in self.seats]
         for place, (seats, view) in enumerate(zip(self.seats, views, strict=True)):
             rows = seats.rows_of(envs)
             if isinstance(seats, Streams):
-                seats.see(view, rows, self._players(place, envs) < 0, is_over)
+                seats.see(view, rows, self._players(place, envs) < 0, is_over, rounds)
             else:
                 seats.forget(view, rows, is_over)
         if not is_over:

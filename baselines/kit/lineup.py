@@ -35,7 +35,7 @@ from baselines.kit.self_play import Pool
 from baselines.kit.streams import Streams
 from baselines.kit.team import Team, fixed_members, is_fixed, saved_member
 
-_OF_SELF_PLAY = ("pool_size", "pool_share", "snapshot_interval", "sides")
+_OF_SELF_PLAY = ("pool_size", "pool_share", "snapshot_interval")
 
 
 class Lineup:
@@ -47,10 +47,12 @@ class Lineup:
         self._seats: list[Seats] = []
         self._central_spaces: dict[str, Space] = {}
         self._saved = {state["name"]: state for state in (run.saved_model or {}).get("members", ())}
-        self._presets: dict[str, State] = {}
+        self._options: dict[str, State] = {}
         self._summaries: dict[str, Any] = {}
         self._given_networks: list[tuple[set[int], Member]] = []
         self._replay_bytes = 0
+        self._record: dict[str, Any] = {}
+        """The map with all that came from presets, for the config that repeats the run."""
 
     def groups(self, groups: str | Mapping[str, Any], agents: Sequence[str] | None = None) -> dict[str, list[str]]:
         """By name, the agents that share weights: like ones, each alone, or those of a dict and like ones besides."""
@@ -75,6 +77,7 @@ class Lineup:
         for key, own in keys.items():
             if is_fixed(player := players[key]):
                 self._add_fixed(own, player)
+                self._record[",".join(own)] = player
                 continue
             options = {"alg": player} if isinstance(player, str) else dict(player)
             if not isinstance(options.get("alg"), str):
@@ -107,6 +110,8 @@ class Lineup:
                         f"{key} has no effect for one agent of a team. Leave it out, or give it to the run."
                     )
                 chosen[key] = self._parsed(key, chosen[key], getattr(algorithm.options.get(key), "annotation", Any))
+            if "agent_ids" in chosen and not agents[1:]:
+                raise UsageError("agent_ids is for a network that several agents share. Leave it out.")
             preset = self._preset(name, algorithm, spec, chosen)
             network, preset = keywords.network_and_preset(algorithm, chosen, preset, spec.image_shapes)
             values = preset | chosen
@@ -120,7 +125,11 @@ class Lineup:
         defaults = {key: option.default for key, option in algorithm.options.items() if key in usable}
         settled = defaults | {"normalize": self.run.arguments["normalize"], "agent_ids": True}
         settled |= {key: values[key] for key in values.keys() & settled.keys()}
-        self._summaries[name] = {"alg": algorithm.name, "agents": list(agents), **describe(chosen)}
+        kept = {*usable, *others, *extra} - {"preset"}
+        whole = {key: getattr(x, "source", x) for key, x in sorted(values.items()) if key in kept}
+        self._options[name] = describe(whole)
+        self._summaries[name] = {"alg": algorithm.name, "agents": list(agents), **describe(whole)}
+        self._record[",".join(agents)] = {"alg": algorithm.name, **whole, "shared": True, "preset": False}
         return settled | {"network": network, "network_kwargs": others}
 
     def add_learner(self, name: str, agents: Sequence[str], options: Mapping[str, Any], alg: str = "") -> Streams:
@@ -130,7 +139,7 @@ class Lineup:
         """
         run, algorithm = self.run, _definition(alg) if alg else self.run._setup.algorithm
         ids = {agent: index for index, agent in enumerate(agents)} if options["agent_ids"] and agents[1:] else None
-        member = Member(name, list(agents), "learner", ids=ids, preset=self._presets.get(name))
+        member = Member(name, list(agents), "learner", ids=ids, options=self._options.get(name))
         member.critic_input = options.get("critic_input") and self._central(options["critic_input"])
         own, actions = self._spaces_of(agents[0])
         seen = member.seen_space(own, self._central_spaces.get(member.critic_input or ""))
@@ -145,7 +154,12 @@ class Lineup:
             more = "" if seen is own or isinstance(options["network"], str) else f" Its networks see {layout(seen)}."
             raise type(error)(f"For {name}: {error}{more}") from error
         chosen = run.options.bootstrap_time_limits
-        bootstraps = options["gamma"] != 1 if chosen is None else chosen
+        if (shares_rewards := run.arguments.get("team_reward")) and chosen:
+            # One that has left has no value to go on with, so leaving would pay wherever values are negative.
+            raise UsageError(
+                "With team_reward a time limit ends every agent's return. Leave out bootstrap_time_limits."
+            )
+        bootstraps = options["gamma"] != 1 and not shares_rewards if chosen is None else chosen
         self._seats.append(streams := Streams(member, self.game, run.env.num_envs, options["gamma"], bootstraps))
         return streams
 
@@ -176,25 +190,32 @@ class Lineup:
             raise UsageError("No agent learns. Give at least one an algorithm, or use baselines evaluate.")
         settings |= {"normalize": arguments["normalize"]}
         description = run.network.description
-        if self._presets:  # each member has chosen its own
+        if self._options:  # each member has chosen its own
             description = {"policy": description["policy"] | {"options": {}}}
         run._adopt(Team(run._setup.algorithm, run.spec, description, settings, members))
         if self._summaries:
             run.compare_by("agents", self._summaries)
+            run._setup.settled["agents"] = self._record
         if self._central_spaces:
             run.env.set_attr("central_inputs", tuple(self._central_spaces))
-        pool = None
+        pool, sides, learning = None, arguments.get("sides"), [x for member in learners for x in member.agents]
+        teams = self._sides(learning, sides) if sides or arguments.get("self_play") else [self.game.agents]
         if arguments.get("self_play"):
-            sides = self._sides([agent for member in learners for agent in member.agents], arguments["sides"])
-            pool = run.track(
-                "pool", Pool(learners, sides, arguments["pool_size"], arguments["pool_share"]), shared=True
-            )
+            if len(playing := [own for side in teams if (own := [x for x in side if x in learning])]) < 2:
+                raise UsageError("self_play needs two sides whose agents learn, and there is one. Leave it out.")
+            pool = Pool(learners, playing, arguments["pool_size"], arguments["pool_share"])
+            run.track("pool", pool, shared=True)
         elif "self_play" in arguments:
             run.refuse(_OF_SELF_PLAY, "applies only to self-play. Set self_play too, or leave it out.")
-        team_reward, interval = arguments.get("team_reward", False), arguments.get("snapshot_interval")
-        return run.track(
-            "collector", GameCollector(run, self._seats, self._central_spaces, team_reward, pool, interval)
+        if arguments.get("team_reward"):
+            run.env.set_attr("gives_step_rewards", True)
+        else:
+            run.refuse([] if pool else ["sides"], "applies to self_play and team_reward. Set one, or leave it out.")
+            teams = []
+        collector = GameCollector(
+            run, self._seats, self._central_spaces, teams, pool, arguments.get("snapshot_interval")
         )
+        return run.track("collector", collector)
 
     def _spaces_of(self, agent: str) -> tuple[Space, Space]:
         return self.game.observation_spaces[agent], self.game.action_spaces[agent]
@@ -207,18 +228,23 @@ class Lineup:
         return conform(name, value, annotation)
 
     def _preset(self, name: str, algorithm: Algorithm, spec: EnvSpec, chosen: Mapping[str, Any]) -> dict[str, Any]:
-        """A member that goes on from a saved one keeps its preset, which may have changed since."""
+        """A member that goes on from a saved one keeps its options, since the presets may have changed."""
         saved = self._saved.get(name)
-        if saved and saved["preset"] is not None and saved["model"]["algorithm"] == algorithm.name:
+        if saved and saved["options"] is not None and saved["model"]["algorithm"] == algorithm.name:
             network = saved["model"]["network"]["policy"]
             preset = keywords.keywords_from_file(
-                keywords.revived(saved["preset"]), algorithm, network and network["name"]
+                keywords.revived(saved["options"]), algorithm, network and network["name"]
             )
-            preset |= {"network": saved["preset"]["network"]} if "network" in saved["preset"] else {}
+            preset |= {"network": saved["options"]["network"]} if "network" in saved["options"] else {}
         else:
-            preset = keywords.learn_preset(algorithm, "other", spec) if chosen.get("preset", True) else {}
-        self._presets[name] = describe(preset)
-        return keywords.without_halves(preset, algorithm, chosen)
+            family = self.run._setup.family if algorithm.plays_games else "other"
+            preset = (
+                keywords.learn_preset(algorithm, family, spec, self.run.arguments)
+                if chosen.get("preset", self.run._setup._uses_preset)
+                else {}
+            )
+            preset = keywords.without_halves(preset, algorithm, chosen)
+        return preset
 
     def _add_fixed(self, agents: list[str], player: Any) -> None:
         """A resume takes a frozen model from its checkpoint, since the file may have changed or gone."""
@@ -268,15 +294,11 @@ class Lineup:
         self._given_networks.append((objects, member))
         return network.apart_from(taken, start.layers if start else [])
 
-    def _sides(self, agents: list[str], given: Mapping[str, Any] | None) -> list[list[str]]:
-        sides = named_groups(self.game.agents, given, "sides") if given else grouped_by(agents, stem)
-        for agent in (agent for agent in agents if not any(agent in own for own in sides.values())):
+    def _sides(self, learning: list[str], given: Mapping[str, Any] | None) -> list[list[str]]:
+        sides = list((named_groups(self.game.agents, given, "sides") if given else grouped_by(learning, stem)).values())
+        for agent in (agent for agent in learning if not any(agent in side for side in sides)):
             raise UsageError(f"sides leaves out {agent}. Put each agent that learns on a side.")
-        found = [own for side in sides.values() if (own := [agent for agent in side if agent in agents])]
-        found = found if given or found[1:] else [[agent] for agent in agents]
-        if len(found) < 2:
-            raise UsageError("self_play needs two sides whose agents learn, and there is one. Leave it out.")
-        return found
+        return sides if given or sides[1:] else [[agent] for agent in learning]
 
 
 def _definition(alg: str) -> Algorithm:

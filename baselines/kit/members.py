@@ -30,7 +30,7 @@ class Member:
         critic_input: What the model's critic sees besides, if it is a central one.
         function: Gets an agent's observation, and action_mask, agent and rng if it has keywords of those names.
         deterministic: Whether a frozen model takes its best actions while others train.
-        preset: What the member's options were before the user's, so that a resume needn't ask the presets again.
+        options: Those of a learner from a map of agents, with what its preset added.
     """
 
     name: str
@@ -42,7 +42,7 @@ class Member:
     critic_input: CriticInput | None = None
     function: Callable[..., Any] | None = None
     deterministic: bool = True
-    preset: State | None = None
+    options: State | None = None
 
     def seen_space(self, own: Space, central: Space | None) -> Space:
         more: dict[str, Any] = {AGENT_ID: spaces.Discrete(max(self.ids.values()) + 1)} if self.ids else {}
@@ -141,7 +141,7 @@ class Seats:
 
         obs = map_leaves(interleaved, self._own, *(of_agents[agent] for agent in member.agents))
         shared = None
-        if central and member.critic_input:
+        if central and member.critic_input and member.kind == "learner":
             space = member.model.spec.observation_space[CENTRAL_INPUT]
             shared = map_leaves(lambda _, x: np.repeat(x, self.count, 0), space, central[member.critic_input])
         columns = self._mask_columns

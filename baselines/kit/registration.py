@@ -83,10 +83,10 @@ MEANINGS = {
     "or id, or a list of those.",
     "expert_episodes": "How many episodes to take from the start of each file. By default all.",
     "agent_ids": "Whether a network that several agents share also sees which of them it plays.",
-    "team_reward": "Whether each agent learns from the mean of all agents' rewards, also after it has left.",
+    "team_reward": "Whether each agent learns from its side's mean reward, also after it has left.",
     "self_play": "Whether the learners also play against a pool of their earlier snapshots.",
-    "sides": "For self_play, a dict from names to the agents of each side. By default agents whose names differ only "
-    "in their number are a side, or if that leaves one side, each agent is.",
+    "sides": "A dict from names to the agents of each side. By default all are one side, but with self_play those "
+    "whose names differ only in their number are, or if that leaves one side, each agent is.",
     "pool_size": "The most snapshots in the pool. They stay spread over the whole run.",
     "pool_share": "The share of games in which a snapshot plays all sides but one. In the rest, learners play all.",
     "snapshot_interval": "Env steps between snapshots. By default there are 40 in a run.",

@@ -47,7 +47,7 @@ class Streams(Seats):
     def __init__(self, member: Member, game: Game, num_envs: int, gamma: float, bootstrap_time_limits: bool) -> None:
         super().__init__(member, game, num_envs)
         self.spec, self.policy, self._gamma = member.model.spec, member.model.policy, gamma
-        self._bootstraps, self.keeps_raw, self.outlives = bootstrap_time_limits, False, False
+        self._bootstraps, self.keeps_raw = bootstrap_time_limits, False
         self.scales = self.spec.normalizer and Scales(self.spec.normalizer, self.spec.observations)
         self.open: Moves = {}
         self.moves_made = 0
@@ -65,21 +65,24 @@ class Streams(Seats):
         self._is_new, self._weights, self._returns = np.ones(seats, bool), np.ones(seats), np.zeros(seats)
         self.memory[:] = 0
 
-    def see(self, view: View, rows: np.ndarray, is_own: np.ndarray, is_over: bool = False) -> None:
-        """Take in a step of the seats `rows`. `is_own` is false where a snapshot plays. `is_over` ends their games."""
+    def see(self, view: View, rows: np.ndarray, is_own: np.ndarray, is_over: bool, rounds: Any = None) -> None:
+        """Take in a step of the seats `rows`. `is_own` is false where a snapshot plays. `is_over` ends their games.
+
+        With `rounds`, a leaver's last move goes on earning, and each step discounts that by so many rounds of moves.
+        """
         status, has_left = view.status, self._has_left[rows]
         is_due, has_finished = (status == ACTS) & is_own, (status >= TERMINATED) | is_over
         closes = self.is_open[rows] & ((status != IDLE) | is_over)
         if self.open:
             self.open["rewards"][rows] += view.rewards * self._weights[rows]
-        if self.outlives and not is_over:  # a leaver's last move goes on earning what the team does
-            self._has_left[rows] = stays = has_left | (closes & (status == TERMINATED))
-            self._weights[rows[stays]] *= self._gamma
+        if rounds is not None and not is_over:
+            self._has_left[rows] = stays = has_left | (closes & has_finished)
+            self._weights[rows[stays]] *= self._gamma ** np.repeat(rounds, self.count)[stays]
             closes &= ~stays | is_due
         if (shown := closes | is_due).any():
             obs = self._encoded(view.obs, shown, is_due)
             if closes.any():
-                is_cut_short = (status == TRUNCATED) & self._bootstraps & ~has_left
+                is_cut_short = (status == TRUNCATED) & self._bootstraps
                 is_last = (has_finished | has_left)[closes]
                 ends = {"is_last": is_last, "is_terminal": is_last & ~is_cut_short[closes]}
                 ends |= {} if view.masks is None else {"next_mask": view.masks[closes]}

@@ -12,7 +12,7 @@ import numpy as np
 from baselines._algorithms import Algorithm, stored_algorithm
 from baselines._arguments import PathLike, conform
 from baselines._entrance.spec import EnvSpec
-from baselines._envs.acting import Actor
+from baselines._envs.acting import Actor, cleared
 from baselines._envs.agent_names import assigned
 from baselines._envs.games import Game, blank
 from baselines._envs.spaces import leaves, map_leaves, pick
@@ -56,8 +56,9 @@ class Team(Model):
         of them. `action_mask` is a dict of masks, or the env's infos. A mask inside an observation is found there.
         """
         actions, states = {}, dict(self._by_agent(state, "state"))
-        if done is not None and not isinstance(done, Mapping) and np.size(done) == 1 and np.all(done):
-            states = {}
+        for agent in states.keys() - self._by_agent(obs, "obs").keys():
+            flags = done.get(agent) if isinstance(done, Mapping) else done
+            states[agent] = states[agent] if flags is None else cleared(states[agent], flags)
         for agent, (member, own, keywords) in self._calls(obs, states, done, action_mask).items():
             if member.model is None:
                 actions[agent] = self._actions_without_model(member, str(agent), own, keywords["action_mask"])
@@ -334,7 +335,7 @@ def _frozen(game: Game, agent: str, model: Model, deterministic: bool) -> Member
             raise UsageError(f"The frozen team has no agent {agent}, but {model.game.agents}. Use another model.")
     kind = "frozen" if source.model else source.kind
     member = dataclasses.replace(
-        source, name=agent, agents=[agent], kind=kind, deterministic=deterministic, preset=None
+        source, name=agent, agents=[agent], kind=kind, deterministic=deterministic, options=None
     )
     if member.model is not None:
         known: Any = member.model.spec.observation_space

@@ -61,6 +61,7 @@ def test_a_map_in_a_config_is_repeated_and_resumed():
     main(["train", "--resume", env, "--log_path=run", "--num_timesteps=192"])
     main(["train", "--config=run/config.yaml", env, "--log_path=again"])
     assert Path("again/model.safetensors").read_bytes() == Path("run/model.safetensors").read_bytes()
+    assert "train_freq: 8" in Path("run/config.yaml").read_text()  # so that it outlives a change of the presets
     assert {"eval_return/pusher", "pusher/critic_loss", "chooser/approxkl"} <= read_rows("run/progress.csv")[-1].keys()
 
 

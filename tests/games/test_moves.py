@@ -74,6 +74,17 @@ def test_with_a_team_reward_a_leaver_earns_until_the_game_ends(monkeypatch):
     assert found["a"]["is_terminal"].tolist() == [False, True]
 
 
+def test_with_a_team_reward_a_time_limit_ends_the_survivors_returns_too(monkeypatch):
+    assert moves_in(envs.Comings, 4, monkeypatch, team_reward=True)["b"]["is_terminal"][-1]
+
+
+def test_a_team_reward_comes_when_it_is_paid_and_stays_on_its_side(monkeypatch):
+    found = moves_in(envs.Turns, 6, monkeypatch, team_reward=True, gamma=0.125, sides={"x": [0, 2], "y": [1]})
+    assert [found[agent]["rewards"].tolist() for agent in "012"] == [[1, 1110, 110_000], [11_100], [11_000, 100_000]]
+    found = moves_in(envs.Turns, 6, monkeypatch, team_reward=True, gamma=0.125)
+    assert found["1"]["rewards"] == pytest.approx(11_100 + 0.5 * 100_000 * 2 / 3)  # a third of a round later
+
+
 def test_the_adapter_adds_up_to_the_mean_over_those_who_took_part():
     env = adapted_game(envs.Comings())
     statuses, total = [env.reset()[0]["status"].tolist()], 0

@@ -128,6 +128,22 @@ def test_other_players_take_a_seat():
     assert set(seen) == {("player_0", True)} and set(first) == {-1, 1} and np.array_equal(first, again)
 
 
+def test_done_clears_the_memory_of_an_agent_that_waits():
+    team = ippo.learn(env=envs.Recall, total_timesteps=0, network="lstm", nlstm=4)
+    state = team.predict(dict.fromkeys(team.game.agents, np.ones((2, 1))))[1]
+    for done in (np.array([True, False]), {"agent_1": [True, False]}):
+        later = team.predict({"agent_0": np.ones((2, 1))}, state=state, done=done)[1]["agent_1"]
+        assert not later[0].any() and later[1].any()
+
+
+def test_a_frozen_critic_needs_no_input_and_the_run_decides_on_presets():
+    frozen = mappo.learn(env=envs.Secret, total_timesteps=0, critic_input="observations")
+    agents = {"agent_0": frozen, "agent_1": "mappo"}
+    team = decentralized.learn(env=envs.Secret, total_timesteps=32, agents=agents, preset=False)
+    widths = [member.model.description["policy"]["options"]["num_hidden"] for member in team.members.values()]
+    assert widths == [128, 64]
+
+
 def test_a_pool_stays_spread_over_the_run():
     pool = Pool([], [["a"], ["b", "c"]], 5, 1)
     for steps in range(41):

@@ -53,7 +53,7 @@ class DummyVecEnv(VecEnv):
         is_array = isinstance(self.action_space, ARRAY_SPACES)
         self._batch_shape = (self.num_envs, *self.action_space.shape) if is_array else None
         # An env may change its action in place.
-        self._copy_action: Any = copy.deepcopy if not is_array else np.array if self.action_space.shape else None
+        self._copy_action: Any = _copied if not is_array else np.array if self.action_space.shape else None
         self._actions: Any = None
         self._records: list[EpisodeRecord] = []
         self._checksums: Checksums = {}
@@ -177,6 +177,15 @@ def _checked_env_fns(env_fns: Any, class_name: str) -> list[Callable[[], Any]]:
 def _check_same_spaces(pairs: Sequence[tuple[Space, Space]]) -> None:
     if len({(layout(observation_space), layout(action_space)) for observation_space, action_space in pairs}) > 1:
         raise UsageError("The envs have different spaces. Put only envs of one kind in a vector env.")
+
+
+def _copied(action: Any) -> Any:
+    """`copy.deepcopy`, which is slow, for the usual parts of a Dict."""
+    if type(action) is dict:
+        return {key: _copied(part) for key, part in action.items()}
+    if isinstance(action, np.generic):
+        return action
+    return action.copy() if type(action) is np.ndarray else copy.deepcopy(action)
 
 
 def _batched(actions: Any, num_envs: int, space: Any) -> Any:
