@@ -42,8 +42,8 @@ TASKS = [
     Task("r2d2", "CartPole-v1", 100_000, 3),
     *(Task(alg, "CartPole-v1", 200_000, 3, ("--actors=2",), ranks=3) for alg in ("impala", "apex")),
     *(
-        Task("impala", env, steps, 3, ("--lag=4", f"--vtrace={corrects}"))
-        for env, steps in (("CartPole-v1", 200_000), ("Pendulum-v1", 300_000))
+        Task("impala", "CartPole-v1", 200_000, 3, ("--lag=4", *envs, f"--vtrace={corrects}"))
+        for envs in ((), ("--num_env=64",))
         for corrects in ("true", "false")
     ),
     Task("r2d2", "tests.r2d2.envs:DelayedCue-v0", 60_000, 3, ("--actors=2",), 200, ranks=3),
