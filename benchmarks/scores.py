@@ -32,6 +32,7 @@ LIGHT = ("--preset=false", "--num_hidden=128", "--batch_size=128", "--lr=1e-3", 
 DROQ = ("--critic_dropout=0.01", "--critic_layer_norm=true")
 UNTIL_UPRIGHT = ("--eval_interval=250", "--eval_episodes=10", "--target_return=-250")
 STRETCHED, SMALL_SIMBA = "tests.sac.envs:StretchedPendulum-v0", ("--network=simba", "--num_hidden=16")
+LAGGED = ("CartPole-v1", 200_000, ()), ("CartPole-v1", 200_000, ("--num_env=64",)), ("Pendulum-v1", 300_000, ())
 # The presets were tuned on seeds from 100 up.
 TASKS = [
     Task("ppo2", "CartPole-v1", 100_000, 5),
@@ -42,8 +43,8 @@ TASKS = [
     Task("r2d2", "CartPole-v1", 100_000, 3),
     *(Task(alg, "CartPole-v1", 200_000, 3, ("--actors=2",), ranks=3) for alg in ("impala", "apex")),
     *(
-        Task("impala", "CartPole-v1", 200_000, 3, ("--lag=4", *envs, f"--vtrace={corrects}"))
-        for envs in ((), ("--num_env=64",))
+        Task("impala", env, steps, 3, ("--lag=4", *flags, f"--vtrace={corrects}"))
+        for env, steps, flags in LAGGED
         for corrects in ("true", "false")
     ),
     Task("r2d2", "tests.r2d2.envs:DelayedCue-v0", 60_000, 3, ("--actors=2",), 200, ranks=3),

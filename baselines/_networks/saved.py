@@ -46,7 +46,9 @@ def saved_network(description: Any, given: Any, keyword: str, model_name: str) -
         return description if given is None else given
     if description is None or description["name"] not in models._factories:
         what = f"the network {description['name']!r}, which is not registered" if description else "a custom network"
-        raise UsageError(f"{model_name} uses {what}. In Python, pass it: baselines.load(path, {keyword}=...).")
+        raise UsageError(
+            f"{model_name} uses {what}. In Python, pass it: baselines.load(path, {keyword}=...). A command needs it registered, by the module that --env names."
+        )
     name, options = description["name"], options_in(description)
 
     def network(inputs: Any) -> Any:

@@ -26,7 +26,7 @@ class Actors:
         self._ordered: deque[tuple[int, Reports]] = deque()
         self._episodes: list[Episode] = []
         self._watch: Callable[[Any, Any], None] | None = None
-        self._age, self._waited = 0, 0.0
+        self._age, self._waited, self._unsettled = 0, 0.0, 0
 
     def __len__(self) -> int:
         return len(self._ordered)
@@ -85,15 +85,16 @@ class Actors:
     def _open(self) -> None:
         self._source.open(self.gives_infos, self._watch is not None)
 
-    def _metrics(self, is_logged: bool) -> dict[str, float]:
-        """The shares are of the time since the last log row."""
+    def _metrics(self, is_logged: bool, has_compiled: bool) -> dict[str, float]:
+        """The shares are of the time since the last log row, or since the rounds that had to wait for compiling."""
+        self._unsettled = self.lag + 2 if has_compiled else self._unsettled - 1
         metrics: dict[str, float] = {"actors/policy_lag": self._age}
         if self._links:
             times = self._times()
             passed, waited, actors_waited, actors_worked = (x - y for x, y in zip(times, self._last_times, strict=True))
             metrics["actors/wait_share"] = actors_waited / max(actors_waited + actors_worked, 1e-9)
             metrics["learner/wait_share"] = waited / passed
-            self._last_times = times if is_logged else self._last_times
+            self._last_times = times if is_logged or self._unsettled > 0 else self._last_times
         return metrics
 
     def _times(self) -> tuple[float, ...]:

@@ -483,8 +483,8 @@ class Run:
     def _finish_update(self, progress: Callable[["Run"], dict[str, Any]], stop: bool) -> None:
         if not self._is_recorded:
             self.record()
-        if self._traces != (traces := trace_count()):
-            self._traces = traces
+        if has_compiled := self._traces != trace_count():
+            self._traces = trace_count()
             for name in sorted(self.model.weights.keys() - self._weight_names):
                 raise UsageError(
                     f"The weight {name} was made during an update, so no saved model could be loaded. Build each "
@@ -492,7 +492,7 @@ class Run:
                 )
         self.check_finite({name: value for name, value in self._metrics.items() if "loss" in name})
         if self._actors is not None:
-            self._metrics |= self._actors._metrics(self._is_logged)
+            self._metrics |= self._actors._metrics(self._is_logged, has_compiled)
         self._supervisor.finish_update(lambda: progress(self) | self._metrics, self._is_logged, stop)
 
     def _call(self, learn: Callable[[], Any]) -> Model:
