@@ -25,6 +25,7 @@ def parse_flags(texts: Mapping[str, str], alg: str, networks: Collection[str], o
             raise UsageError("There is no option --total_timesteps. Did you mean --num_timesteps?")
         if name not in known and not is_open:
             advice = suggest(f"--{name}", [f"--{flag}" for flag in (*known, *others)], f"See --alg={alg} --help.")
+            advice += " The options of an agent's algorithm go in --agents." * ("agents" in known)
             raise UsageError(f"There is no option --{name}. {advice}{where_option_is(name)}")
         values[name] = parse_flag(name, text, known.get(name))
     return values

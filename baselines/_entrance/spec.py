@@ -219,6 +219,8 @@ class EnvSpec:
                 if Game.of(env)
                 else "The model is a team's, and needs a PettingZoo env. Use the one that it was trained on."
             )
+        if (game := Game.of(self)) and (of_env := Game.of(env)):
+            game.check_is_like(of_env)
         if (
             isinstance(observations, spaces.Dict)
             and self._unflattened

@@ -6,6 +6,8 @@ sees, whether it acts next or has just finished, what it was paid, and which act
 
 import copy
 import functools
+import itertools
+import math
 import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,10 +16,12 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from gymnasium import Space, spaces
 
+from baselines._arguments import options_of, takes_any_keyword
 from baselines._envs.adapter import Adapter
 from baselines._envs.coding import ActionCoder
-from baselines._envs.spaces import ARRAY_SPACES, as_gymnasium_space, map_leaves, readable
-from baselines._errors import UsageError
+from baselines._envs.exploration import uniform_among
+from baselines._envs.spaces import ARRAY_SPACES, as_gymnasium_space, layout, map_leaves, readable
+from baselines._errors import NonFiniteError, UsageError
 
 IDLE, ACTS, TERMINATED, TRUNCATED = range(4)
 """An agent's status. An idle one waits for its turn, or isn't in the game."""
@@ -97,6 +101,15 @@ class Game:
         )
         return spaces.Dict(list(zip(_PARTS, parts, strict=True)))
 
+    def check_is_like(self, of_env: "Game") -> None:
+        advice = "Use the env that it was trained on."
+        if self.agents != of_env.agents:
+            raise UsageError(f"The team's agents are {self.agents}, and the env's are {of_env.agents}. {advice}")
+        for agent, name in itertools.product(self.agents, ("observation_spaces", "action_spaces")):
+            own, other = (layout(getattr(game, name)[agent]) for game in (self, of_env))
+            if own != other:
+                raise UsageError(f"The team doesn't fit this env: {agent} has {own}, and there {other}. {advice}")
+
     @property
     def joined_observations(self) -> Space:
         return spaces.Tuple(self.observation_spaces.values())
@@ -121,6 +134,8 @@ class GameEnv(Adapter):
                 f"{self._name} has to list all agents that may ever appear, each with a name of its own. Set "
                 "possible_agents in its __init__."
             )
+        if not (takes_any_keyword(old_env.reset) or "seed" in options_of(old_env.reset)):
+            raise UsageError(f"The reset of {self._name} takes no seed. Write reset(self, seed=None, options=None).")
         self._ids, self._places = ids, {agent: place for place, agent in enumerate(ids)}
         game = Game(*({str(x): self._space_of(old_env, kind, x) for x in ids} for kind in ("observation", "action")))
         self.observation_space, self.action_space = game.observation_space, spaces.Dict([*game.action_spaces.items()])
@@ -134,6 +149,7 @@ class GameEnv(Adapter):
         self._shown: dict[str, Any] = {}
         self._infos: list[Any] = []
         self._stuck: list[str] = []
+        self._masks = np.ones(self._mask_count, np.int8)
         self.old_env = old_env
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
@@ -157,6 +173,14 @@ class GameEnv(Adapter):
 
     def render(self) -> Any:
         return self.old_env.render()
+
+    def allowed_actions(self) -> dict[str, Any]:
+        """Always the same for a state, and within its masks: for trial steps, at which an env mustn't raise."""
+        actions, rng = blank(self.action_space), np.random.default_rng(0)
+        for name, (start, stop) in self._mask_columns.items():
+            space = self.action_space[name]  # type: ignore[index]
+            actions[name] = ActionCoder(space).to_env(uniform_among(space, self._masks[start:stop] != 0, rng))[0]
+        return actions
 
     def state_space_if_any(self) -> Space | None:
         """That of `state()`. Where the env doesn't declare one, it is reset to show a state."""
@@ -209,12 +233,17 @@ class GameEnv(Adapter):
         except KeyError:
             raise UsageError(f"{self._name} has an agent {agent!r} that possible_agents lacks. Add it there.") from None
 
-    def _pay(self, agent: Any, reward: Any) -> None:
-        name = self._names[place := self._place(agent)]
+    def _number(self, agent: Any, reward: Any) -> float:
         try:
             reward = float(reward if isinstance(reward, float | int) else np.reshape(reward, ()))
         except (TypeError, ValueError):
-            raise UsageError(f"The reward of {name} in {self._name} is {reward!r:.60}. Give one number.") from None
+            raise UsageError(f"The reward of {agent} in {self._name} is {reward!r:.60}. Give one number.") from None
+        if not math.isfinite(reward):
+            raise NonFiniteError(f"The reward of {agent} in {self._name} is {reward}. Check the env.")
+        return reward
+
+    def _pay(self, agent: Any, reward: Any) -> None:
+        name, reward = self._names[place := self._place(agent)], self._number(agent, reward)
         self._shown["agent_rewards"][place] += reward
         if reward or name in self._returns:  # some envs pay 0 to agents that never join
             self._returns[name] = self._returns.get(name, 0.0) + reward
@@ -249,7 +278,13 @@ class GameEnv(Adapter):
         self._shown["action_masks"][start:stop] = allowed
 
     def _state(self) -> dict[str, Any]:
-        return {"state": copy.deepcopy(self.old_env.state())} if "state" in self.central_inputs else {}
+        """None once all have terminated: it has no value, and some envs have taken their world apart by then."""
+        if "state" not in self.central_inputs:
+            return {}
+        return {"state": None if self._have_all_terminated() else copy.deepcopy(self.old_env.state())}
+
+    def _have_all_terminated(self) -> bool:
+        return not {ACTS, TRUNCATED} & set(self._shown["status"].tolist())
 
     def _result(self, central: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
         obs, info = self._shown, _merged(self._infos)
@@ -261,7 +296,7 @@ class GameEnv(Adapter):
         if "observations" in self.central_inputs:
             shown = zip(self._ids, obs["status"].tolist(), obs["observations"].values(), strict=True)
             central["observations"] = copy.deepcopy([x if status else self._unshown(id_) for id_, status, x in shown])
-        self._shown, self._infos = {}, []  # a checkpoint needn't hold them
+        self._shown, self._infos, self._masks = {}, [], obs["action_masks"]  # a checkpoint needs no more
         return obs, info | {CENTRAL: central} if central else info
 
 
@@ -299,23 +334,53 @@ class ParallelGame(GameEnv):
         return self._state()
 
     def _dicts(self, result: Any, method: str, form: str) -> Any:
-        is_whole = isinstance(result, tuple | list) and len(result) == form.count(",") + 1
-        if not (is_whole and all(isinstance(part, Mapping) for part in result)):
-            raise UsageError(f"The {method} of {self._name} gave {result!r:.80}. Return dicts by agent: {form}.")
+        names, advice = form.split(", "), f"Return dicts by agent: {form}."
+        if not isinstance(result, tuple | list) or len(result) != len(names):
+            found = f"{len(result)} values" if isinstance(result, tuple | list) else f"a {type(result).__name__}"
+            raise UsageError(f"The {method} of {self._name} gave {found}. {advice}")
+        for name, part in zip(names, result, strict=True):
+            if type(part) is not dict and not isinstance(part, Mapping):
+                raise UsageError(f"The {method} of {self._name} gave a {type(part).__name__} as {name}. {advice}")
         return result
 
 
 class TurnBasedGame(GameEnv):
     """One agent acts at a time. It gets what it has earned since its last move when its next turn comes."""
 
+    def __init__(self, old_env: Any) -> None:
+        self._owed: dict[Any, float] = {}
+        """By agent, the sum of the env's `rewards` since its last turn."""
+        super().__init__(old_env)
+
     def _start(self, keywords: dict[str, Any]) -> dict[str, Any]:
         self.old_env.reset(**keywords)
+        self._owed = {}
         return self._find_mover()
 
     def _play(self, actions: Mapping[str, Any]) -> dict[str, Any]:
-        self.old_env.step(actions[str(self.old_env.agent_selection)])
-        self._note_step(self.old_env.rewards, len(self.old_env.agents) or 1)
+        env, playing = self.old_env, list(self.old_env.agents)
+        env.step(actions[str(env.agent_selection)])
+        for agent, reward in (rewards := env.rewards).items():
+            self._owed[agent] = self._owed.get(agent, 0.0) + self._number(agent, reward)
+        self._note_step(rewards, len(playing))
+        for agent in (
+            [x for x in playing if x not in env.agents] if playing != env.agents else ()
+        ):  # it gets no last turn
+            self._show(agent, TERMINATED, None, None)
+            self._pay(agent, self._owed.pop(agent, 0.0))
         return self._find_mover()
+
+    def _have_all_terminated(self) -> bool:
+        return all(self.old_env.terminations[agent] for agent in self.old_env.agents)
+
+    def _check_is_owed(self, agent: Any, reward: float) -> None:
+        """Where the env's two accounts differ, either may be the wrong one."""
+        if not math.isclose(reward, owed := self._owed.pop(agent, 0.0), rel_tol=1e-4, abs_tol=1e-5):
+            raise UsageError(
+                f"In {self._name}, last() pays {agent} {reward:g}, but its rewards since its last turn add up to "
+                f"{owed:g}. In each step, set _cumulative_rewards of the mover to 0, set rewards anew for all agents, "
+                "and end with _accumulate_rewards()."
+            )
 
     def _find_mover(self) -> dict[str, Any]:
         """Agents that have finished come first, and leave with a step of None."""
@@ -325,6 +390,7 @@ class TurnBasedGame(GameEnv):
             has_finished = terminated or truncated
             status = TERMINATED if terminated else TRUNCATED if truncated else ACTS
             self._show(agent, status, copy.deepcopy(obs) if has_finished else obs, info)
+            self._check_is_owed(agent, self._number(agent, reward))
             self._pay(agent, reward)
             if not has_finished:
                 return state

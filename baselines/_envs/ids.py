@@ -40,6 +40,7 @@ _MUJOCO_PY_VERSIONS = range(4)
 
 def typed_id(word: str) -> str:
     """For an id that the user has typed, and that no file gave: a module's bare name becomes `module:name`."""
+    word = word.removesuffix(".py") if may_be_module(word.removesuffix(".py")) else word
     return f"{word}:{word.rpartition('.')[2]}" if word not in FAMILIES and may_be_module(word) else word
 
 
@@ -49,6 +50,11 @@ def resolve_id(env_id: str) -> str:
     if module:
         _import_env_module(module)
         register_game(module, name)
+        if module.rpartition(".")[2] == name and not is_game_id(name) and _closest_version(name) is None:
+            raise UsageError(
+                f"The module {module} has no PettingZoo env: no such class, and no function parallel_env or env. For "
+                f"a Gymnasium env that it registers, give {module}:MyEnv-v0."
+            )
     return find_registered(name)
 
 
@@ -211,7 +217,7 @@ def _unknown(env_id: str) -> UsageError:
     if ram and f"ALE/{ram[1]}-v5" in gymnasium.registry:
         return UsageError(f"ale-py has no id {env_id!r}. Use ALE/{ram[1]}-v5 with env_kwargs {{'obs_type': 'ram'}}.")
     if may_be_module(env_id):
-        return UsageError(f"{env_id} is a module. If it holds a PettingZoo env, give --env={typed_id(env_id)}.")
+        return UsageError(f"A file never imports a module. If you trust {env_id}, give --env={env_id} too.")
     advice = "For an env of your own, name the module that registers it: my_module:MyEnv-v0."
     message = f"There is no env {env_id!r}. {suggest(env_id, _usable_ids(), advice)}"
     if re.fullmatch(r"[\w-]+-v[04]", env_id) and "ALE/Pong-v5" not in gymnasium.registry:

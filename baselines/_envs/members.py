@@ -60,7 +60,7 @@ _HARMLESS = _packages(
 )
 _SIMULATORS = _packages(
     "mujoco Box2D ale_py._ale_py stable_retro._retro stable_retro.data dm_control.mujoco dm_control.mjcf "
-    "dm_control.composer dm_control.rl.control.Physics"
+    "dm_control.composer dm_control.rl.control.Physics pygame.sprite"
 )
 _REMOTE = _packages("multiprocessing subprocess socket")
 _WHOLE = _packages("pandas polars xarray numpy torch tensorflow keras jax")

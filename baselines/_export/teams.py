@@ -63,6 +63,7 @@ class TeamGraph:
         prefixes = {x: re.sub("[^a-z0-9]", "_", x.lower()) + "_" for x in agents} if agent is None else {str(agent): ""}
         if len(set(prefixes.values())) < len(prefixes) or not all(re.match("[a-z]|$", x) for x in prefixes.values()):
             prefixes = {x: f"agent_{team.game.agents.index(x)}_" for x in prefixes}
+        self._left_out = [x for x in team.game.agents if x not in agents and agent is None]
         self._parts = [AgentGraph(team, name, prefix) for name, prefix in prefixes.items()]
         self.inputs = [port for part in self._parts for port in part.inputs.values()]
         self.outputs = [port for part in self._parts for port in part.outputs.values()]
@@ -104,4 +105,5 @@ class TeamGraph:
             return run_part
 
         verdicts = [check.passed_by(runner_of(part)) for part, check in zip(self._parts, self._checks, strict=True)]
-        return max(verdicts, key=len) + (" So it does for each agent." if verdicts[1:] else "")
+        lacking = f" It leaves out {', '.join(self._left_out)}, which no model plays." * bool(self._left_out)
+        return max(verdicts, key=len) + " So it does for each agent." * (len(verdicts) > 1) + lacking

@@ -47,7 +47,8 @@ def saved_network(description: Any, given: Any, keyword: str, model_name: str) -
     if description is None or description["name"] not in models._factories:
         what = f"the network {description['name']!r}, which is not registered" if description else "a custom network"
         raise UsageError(
-            f"{model_name} uses {what}. In Python, pass it: baselines.load(path, {keyword}=...). A command needs it registered, by the module that --env names."
+            f"{model_name} uses {what}. In Python, pass it: baselines.load(path, {keyword}=...). For a command, train "
+            "with a registered network, and name the module that registers it in --env."
         )
     name, options = description["name"], options_in(description)
 

@@ -117,7 +117,7 @@ def learn_preset(
     family = preset_family(family, offered)
     if family == "other" and spec is not None:
         family = next((name for name in _variants_for(spec) if name in offered), family)
-    preset = getattr(algorithm.presets, family, dict)()
+    preset: dict[str, Any] = getattr(algorithm.presets, family, dict)()
     for option in filter((given or {}).get, MODES):
         preset |= getattr(algorithm.presets, f"with_{option}", dict)()
     return preset

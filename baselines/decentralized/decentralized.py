@@ -36,7 +36,15 @@ class LatestMetrics:
         self.values = dict(state)
 
 
-@kit.algorithm("decentralized", kit.Team, presets=defaults, plays_games=True)
+def of_run_only(given: dict[str, Any]) -> dict[str, Any]:
+    known = inspect.signature(learn).parameters
+    for name in (x for x in given if x not in known or (x == "network" and given[x] != "mlp")):
+        example = f'{{"*": {{"alg": "ppo2", "{name}": ...}}}}'
+        raise kit.UsageError(f"decentralized has no option {name} of its own. Give it in agents, as in {example}.")
+    return given
+
+
+@kit.algorithm("decentralized", kit.Team, presets=defaults, plays_games=True, prepare=of_run_only)
 def learn(
     *,
     network: Any = "mlp",
@@ -62,10 +70,6 @@ def learn(
             the observation. By default each agent has ppo2.
     """
     run = kit.current_run()
-    if network != "mlp" or network_kwargs:
-        name = next(iter(network_kwargs), "network")
-        example = f'{{"*": {{"alg": "ppo2", "{name}": ...}}}}'
-        raise kit.UsageError(f"decentralized has no option {name} of its own. Give it in agents, as in {example}.")
     lineup, learners = kit.Lineup(run), []
     for name, own, given in lineup.entries(agents or {"*": "ppo2"}):
         alg = given.pop("alg")

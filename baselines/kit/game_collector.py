@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium import Space
 
-from baselines._envs.games import ACTS, CENTRAL, RETURNS, STEP_REWARDS
+from baselines._envs.games import ACTS, CENTRAL, RETURNS, STEP_REWARDS, blank
 from baselines._envs.spaces import leaves, map_leaves, pick, stacker
 from baselines._errors import UsageError
 from baselines._storage.state_file import State
@@ -152,7 +152,7 @@ class GameCollector(Collector):
         return seats.by_agent(actions)
 
     def _for_each_env(self, actions: dict[str, Any]) -> list[dict[str, Any]]:
-        spaces = dict(self.env.action_space.items())  # type: ignore[attr-defined]
+        spaces = dict(self.env.action_space.items())
         columns = [
             actions[x]
             if type(actions[x]) is np.ndarray
@@ -188,7 +188,8 @@ class GameCollector(Collector):
     def _central(self, name: str, infos: Sequence[dict[str, Any]]) -> Any:
         space = self._central_spaces[name]
         try:
-            batch = stacker(space)([info[CENTRAL][name] for info in infos])
+            parts = (info[CENTRAL][name] for info in infos)
+            batch = stacker(space)([blank(space) if part is None else part for part in parts])
             return map_leaves(lambda leaf, x: x.reshape(len(infos), *leaf.shape), space, batch)
         except (LookupError, TypeError, ValueError) as error:
             raise UsageError(

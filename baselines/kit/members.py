@@ -19,6 +19,8 @@ from baselines.kit.model import Model, holds
 
 OBSERVATION, AGENT_ID, CENTRAL_INPUT = "observation", "agent_id", "central_input"
 """The keys of a member's observations, where it sees more than the agent's own. A Dict keeps its own keys."""
+OFFERED = ("action_mask", "agent", "rng")
+"""The keywords that a function which plays an agent may take."""
 
 
 @dataclasses.dataclass
@@ -76,7 +78,7 @@ class Member:
                 f"baselines.load(path, agents={{{agent!r}: function}}), or on the command line another player, as in "
                 f'--agents=\'{{"{agent}": "random"}}\'.'
             )
-        offered = {"action_mask": mask, "agent": agent, "rng": rng}
+        offered = dict(zip(OFFERED, (mask, agent, rng), strict=True))
         action = self.function(obs, **{key: x for key, x in offered.items() if accepts(self.function, key)})
         try:
             fits = all(np.size(x) == np.prod(leaf.shape) and holds(leaf, x) for leaf, x in leaves(space, action))

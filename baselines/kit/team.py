@@ -2,19 +2,22 @@
 
 import copy
 import dataclasses
+import inspect
 import os
 import pickle
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 
 from baselines._algorithms import Algorithm, stored_algorithm
-from baselines._arguments import PathLike, conform
+from baselines._arguments import PathLike, conform, options_of
 from baselines._entrance.spec import EnvSpec
 from baselines._envs.acting import Actor, cleared
 from baselines._envs.agent_names import assigned
 from baselines._envs.games import Game, blank
+from baselines._envs.raw_observations import checked_arrays
 from baselines._envs.spaces import leaves, map_leaves, pick
 from baselines._errors import UsageError, suggest
 from baselines._networks.saved import check_same_network
@@ -25,7 +28,7 @@ from baselines._tensor.backend import tf
 from baselines._tensor.copying import pickled
 from baselines._tensor.weight_budget import WeightBudget, counting_weights
 from baselines._training.going_on import GivenModel
-from baselines.kit.members import CENTRAL_INPUT, Member, Seats
+from baselines.kit.members import AGENT_ID, CENTRAL_INPUT, OFFERED, Member, Seats
 from baselines.kit.model import Inspection, Model, network_in, restored
 
 _PLAYERS = 'a model, {"model": path}, a function or "random"'
@@ -249,11 +252,12 @@ class Team(Model):
         return calls
 
     def _batch_shape(self, agent: str, obs: Any) -> tuple[int, ...]:
+        space = self.game.observation_spaces[agent]
         try:
-            leaf, values = leaves(self.game.observation_spaces[agent], obs)[0]
-        except (LookupError, TypeError, AttributeError):  # the model says what is wrong with it
-            return ()
-        return np.shape(values)[:1] if np.ndim(values) > len(leaf.shape) else ()
+            arrays, is_single = checked_arrays(space, obs)
+        except UsageError as error:
+            raise UsageError(f"For {agent}: {error}") from None
+        return () if is_single else leaves(space, arrays)[0][1].shape[:1]
 
     def _ids(self, member: Member, agent: str, obs: Any) -> np.ndarray:
         return np.full(self._batch_shape(agent, obs), (member.ids or {}).get(agent, 0))
@@ -309,6 +313,11 @@ def fixed_members(game: Game, agents: Sequence[str], player: Any) -> list[Member
     if not options:
         if player != "random" and not callable(player):
             raise UsageError(f"{player!r:.60} can't play {agents[0]}. Give {_PLAYERS}.")
+        for name in _further_arguments(player) if callable(player) else ():
+            raise UsageError(
+                f"The function for {agents[0]} needs {name}. It gets the observation, and may take action_mask, "
+                "agent and rng."
+            )
         kind, function = ("function", player) if callable(player) else ("random", None)
         return [Member(agent, [agent], kind, function=function) for agent in agents]
     for key in options.keys() - {"model", "deterministic"}:
@@ -326,6 +335,11 @@ def fixed_members(game: Game, agents: Sequence[str], player: Any) -> list[Member
     return [_frozen(game, agent, model, deterministic) for agent in agents]
 
 
+def _further_arguments(function: Callable[..., Any]) -> list[str]:
+    options = list(options_of(function).values())[1:]
+    return [x.name for x in options if x.default is inspect.Parameter.empty and x.name not in OFFERED]
+
+
 def _frozen(game: Game, agent: str, model: Model, deterministic: bool) -> Member:
     source = Member(agent, [agent], "frozen", model)
     if isinstance(model, Team):
@@ -339,6 +353,9 @@ def _frozen(game: Game, agent: str, model: Model, deterministic: bool) -> Member
     )
     if member.model is not None:
         known: Any = member.model.spec.observation_space
+        keys = set(known.spaces) if isinstance(known, spaces.Dict) and source.model is model else set()
+        if keys & {AGENT_ID, CENTRAL_INPUT}:
+            raise UsageError(f"The model for {agent} needs what its team shows it. Give the whole team as the player.")
         seen = member.seen_space(game.observation_spaces[agent], known[CENTRAL_INPUT] if member.critic_input else None)
         try:
             member.model.spec.check_can_play(EnvSpec(seen, game.action_spaces[agent]))

@@ -65,6 +65,7 @@ class Secret(Differ):
     """The reward has a term of ±5 that only the state shows."""
 
     def state(self):
+        assert self.agents  # as in multiwalker, whose bodies are gone by then
         return np.array([np.sign(self.cue)])
 
     def pay(self, actions):
@@ -267,3 +268,11 @@ class Nim(AECEnv):
             self.rewards = {x: 1 if x == agent else -1 for x in self.agents}
             self.terminations = dict.fromkeys(self.agents, True)
             self._accumulate_rewards()
+
+
+class GlobalNim(Nim):
+    """Its envs share a generator, so that no replay of one alone repeats its games."""
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed)
+        self.heap = np.random.randint(5, 8)

@@ -1,6 +1,7 @@
 """Teams through the commands, with workers and with real ranks."""
 
 import json
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -14,7 +15,7 @@ from baselines.__main__ import main
 from baselines._envs import game_ids
 from baselines.common.vec_env import SubprocVecEnv
 from tests.games import envs
-from tests.support import flat_weights, read_rows, run_python
+from tests.support import ROOT, flat_weights, read_rows, run_python
 
 SMALL = ["--nsteps=16", "--num_env=2", "--num_hidden=8", "--noptepochs=1", "--seed=0"]
 NIM = "--env=tests.games.envs:Nim"
@@ -83,7 +84,7 @@ def test_a_module_of_ones_own_is_imported_by_its_flag_and_never_by_a_file(own_mo
     for config in ("bare.yaml", "run/config.yaml"):
         with pytest.raises(SystemExit):
             main(["train", f"--config={config}", "--log_path=other"])
-        assert "--env=my_game:my_game" in capsys.readouterr().err and "my_game" not in sys.modules
+        assert "--env=my_game" in capsys.readouterr().err and "my_game" not in sys.modules
     refused = run_python("-m", "baselines", "evaluate", "run", status=2)
     assert "never imports a module" in refused.stderr
 
@@ -103,6 +104,18 @@ def test_wrappers_get_the_pettingzoo_env():
     )
     assert set(baselines.evaluate(team, None, 3).agent_returns["player_1"]) <= {-1, 0, 1}  # an empty mask is a wait
     assert not hasattr(type(team.make_env()), "last")
+
+
+def test_the_manuals_examples():
+    page = (ROOT / "docs/multi-agent.md").read_text()
+    (simultaneous, in_turns), (config,) = (re.findall(f"```{x}\n(.*?)```", page, re.DOTALL) for x in ("python", "yaml"))
+    exec(simultaneous, {})  # noqa: S102
+    team = ippo.learn(env="pettingzoo.classic.tictactoe_v3", total_timesteps=0)
+    (env := team.make_env()).reset()
+    exec(in_turns, {"team": team, "env": env, "state": None})  # noqa: S102
+    Path("tag.yaml").write_text(config)
+    main(["train", "--config=tag.yaml", "--num_timesteps=64", "--log_path=tag"])
+    assert not env.agents and list(baselines.load("tag").members) == ["adversary", "agent_0"]
 
 
 def test_a_sweep_and_its_report():

@@ -116,6 +116,8 @@ def test_an_env_that_leaves_finished_agents_in_its_list():
     [
         ({"possible_agents": []}, "Set possible_agents"),
         ({"reset": lambda self, seed=None: {}}, "reset of Broken gave .* observations, infos"),
+        ({"reset": lambda self: None}, "takes no seed"),
+        ({"pay": lambda self, actions: 1.0}, "gave a float as rewards"),
         ({"pay": lambda self, actions: {"stranger": 1}}, "agent 'stranger' that possible_agents lacks"),
         ({"pay": lambda self, actions: {"agent_0": [1, 2]}}, "reward of agent_0 .* Give one number"),
         ({"info": lambda self, agent: {"action_mask": np.zeros(2)}}, "For agent_0 .* allows no action"),
@@ -127,6 +129,27 @@ def test_a_broken_env_is_named(changes, message):
         env = adapted_game(type("Broken", (envs.Forever,), changes)())
         env.reset()
         env.step({"agent_0": 0, "agent_1": 0})
+
+
+def test_a_turn_based_env_that_ends_at_once_still_pays_and_one_that_miscounts_is_refused():
+    class Abrupt(envs.Nim):
+        def step(self, action):
+            super().step(action)
+            self.agents = self.agents if self.heap else []
+
+    class Forgetful(envs.Nim):
+        def _accumulate_rewards(self):
+            pass
+
+    def returns(env):
+        env.reset(seed=0)
+        while not (result := env.step({"player_0": 1, "player_1": 1}))[2]:
+            pass
+        return result[4][RETURNS]
+
+    assert returns(adapted_game(Abrupt())) == returns(adapted_game(envs.Nim())) != {"player_0": 0, "player_1": 0}
+    with pytest.raises(UsageError, match=r"last\(\) pays player_. 0, but .* add up to -1"):
+        returns(adapted_game(Forgetful()))
 
 
 @pytest.mark.parametrize("env", [envs.Comings, envs.Turns])

@@ -80,6 +80,8 @@ def test_one_agents_export_has_its_id_its_mask_and_its_memory():
         (mappo.learn, {"env": SPREAD, "env_kwargs": {"max_cycles": 7}, **SMALL}),
         (ippo.learn, {"env": "pettingzoo.classic.tictactoe_v3", "self_play": True, "pool_size": 2, **SMALL}),
         (ippo.learn, {"env": envs.Turns, "network": "lstm", "nlstm": 4, "nsteps": 16, "num_env": 2, "seed": 0}),
+        (mappo.learn, {"env": "pettingzoo.butterfly.knights_archers_zombies_v11", **SMALL}),  # of pygame's sprites
+        (ippo.learn, {"env": envs.GlobalNim, **SMALL}),
         (decentralized.learn, {"env": envs.Unlike, "agents": MIXED, "seed": 0}),
         (decentralized.learn, {"env": envs.Nim, "agents": {"*0": "random", "*1": MIXED["chooser"]}, "seed": 0}),
     ],
@@ -212,6 +214,8 @@ def with_map(**agents):
         (*with_map(pusher={"alg": "sac", "batch_size": 0}), "For pusher, with sac: batch_size must be"),
         (*with_map(pusher={"alg": "sac", "use_sde": True}), "use_sde has no effect"),
         (*with_map(pusher={"model": "missing"}), "no model file"),
+        (*with_map(pusher=lambda obs, mask: 0), "needs mask. It gets the observation"),
+        (decentralized.learn, {"env": envs.Unlike, "gamma": 0.9}, "no option gamma of its own. Give it in agents"),
         (*with_map(pusher=3), "3 can't play pusher"),
     ],
 )
@@ -228,7 +232,9 @@ def test_refusals_of_a_team(unlike):
         (lambda: baselines.evaluate(team, "CartPole-v1"), "needs a PettingZoo env"),
         (lambda: baselines.record(team, "demos.npz", envs.Unlike), "Demonstrations are of one agent"),
         (lambda: baselines.export(team, "x.onnx", agent="nobody"), "no model for 'nobody'"),
-        (lambda: team.with_agents({"pusher": team.members["chooser"].model}), "For pusher: The model doesn't fit"),
+        (lambda: team.with_agents({"pusher": team.members["chooser"].model}), "Give the whole team"),
+        (lambda: team.predict({"chooser": np.zeros(3)}), r"For chooser: Expected one observation of Box\[1\]"),
+        (lambda: baselines.evaluate(team, envs.Differ), "The team's agents are"),
         (lambda: team.with_agents({"chooser": lambda obs: 0}).predict({"chooser": [0]}), "gave 0. Let it return"),
         (lambda: ippo.learn(env=envs.Unlike, total_timesteps=0, load_path=team), "a model of mappo, not ippo"),
     ]:

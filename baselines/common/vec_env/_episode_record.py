@@ -12,6 +12,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from baselines._envs.games import GameEnv
 from baselines._envs.global_random import get_global_random_state, set_global_random_state
 from baselines._envs.members import has_own_state, kind_of, layers_of
 from baselines._envs.old_protocol import OldProtocolEnv
@@ -214,6 +215,8 @@ class EpisodeRecord:
         return _are_equal(*trials)
 
     def _try_step(self, action: Any) -> list[np.ndarray]:
+        if isinstance(game := self._env.unwrapped, GameEnv):  # an earlier move may be against its rules now
+            action = game.allowed_actions()
         obs, reward, terminated, truncated, _ = plain_step(self._env.step(copy.deepcopy(action)), self._env)
         seen = [*self._check(obs), np.array(reward)]
         return seen + self._check(plain_reset(self._env)[0]) if terminated or truncated else seen

@@ -13,7 +13,7 @@ import numpy as np
 
 from baselines._envs.coding import ActionCoder
 from baselines._envs.exploration import uniform_among
-from baselines._envs.games import Game
+from baselines._envs.games import GameEnv
 from baselines._envs.global_random import keeping_global_random_state
 from baselines._envs.ids import family_of, needs_own_process
 from baselines._errors import UsageError
@@ -65,27 +65,25 @@ def _trial(env: gymnasium.Env) -> list[float]:
     done = True
     while len(times) < _TRIAL_STEPS and sum(times) < _TRIAL_SECONDS:
         if done:
-            obs, info = env.reset()
-        action, start = _allowed_action(env, obs, info), time.perf_counter()
-        obs, _, terminated, truncated, info = env.step(action)
+            info = env.reset()[1]
+        action, start = _allowed_action(env, info), time.perf_counter()
+        _, _, terminated, truncated, info = env.step(action)
         times.append(time.perf_counter() - start)
         done = terminated or truncated
     return times
 
 
-def _allowed_action(env: gymnasium.Env, obs: Any, info: dict[str, Any]) -> Any:
+def _allowed_action(env: gymnasium.Env, info: dict[str, Any]) -> Any:
     """An env with masks may raise at any other."""
-    space, game = env.action_space, Game.of(env)
-
-    def among(own: Any, mask: Any) -> Any:
-        return ActionCoder(own).to_env(uniform_among(own, ActionCoder(own).allowed(mask, 1)[0], own.np_random))[0]
-
-    if game:
-        masks = {agent: obs["action_masks"][columns] for agent, columns in game.mask_columns.items()}
-        return space.sample() | {agent: among(game.action_spaces[agent], mask) for agent, mask in masks.items()}
-    if isinstance(space, gymnasium.spaces.Discrete | gymnasium.spaces.MultiDiscrete):
+    if isinstance(env.unwrapped, GameEnv):
+        return env.unwrapped.allowed_actions()
+    if isinstance(space := env.action_space, gymnasium.spaces.Discrete | gymnasium.spaces.MultiDiscrete):
         with contextlib.suppress(UsageError, TypeError):  # it has no masks, or none that training could use
-            return among(space, info["action_mask"] if "action_mask" in info else call("action_masks", (), {}, env))
+            coder, mask = (
+                ActionCoder(space),
+                info["action_mask"] if "action_mask" in info else call("action_masks", (), {}, env),
+            )
+            return coder.to_env(uniform_among(space, coder.allowed(mask, 1)[0], space.np_random))[0]
     return space.sample()
 
 
