@@ -17,6 +17,7 @@ from baselines._arguments import Option, alternatives, options_of, takes_any_key
 from baselines._entrance.spec import EnvSpec
 from baselines._envs.ids import preset_family
 from baselines._envs.images import cnn_options_for, network_for
+from baselines._envs.normalizer import is_normalized
 from baselines._envs.spaces import leaves
 from baselines._errors import UsageError
 from baselines._flag_values import parse_value
@@ -160,6 +161,13 @@ def env_preset(algorithm: Algorithm, family: str) -> dict[str, Any]:
     """num_env and normalize. An algorithm with no word on those gets its envs normalised."""
     presets = getattr(algorithm.presets, "ENV_PRESETS", {"other": {"normalize": True}})
     return presets.get(preset_family(family, presets), {})
+
+
+def normalizer_preset(algorithm: Algorithm, space: spaces.Space) -> dict[str, Any]:
+    """Keywords for the normaliser that a run adds. They apply with no preset too, as when a config repeats a run."""
+    is_large = sum(math.prod(leaf.shape) for (leaf,) in leaves(space) if is_normalized(leaf)) > _FEW_INPUTS
+    usual = getattr(algorithm.presets, "NORMALIZER", {})
+    return getattr(algorithm.presets, "LARGE_NORMALIZER", usual) if is_large else usual
 
 
 def _variants_for(spec: EnvSpec) -> list[str]:

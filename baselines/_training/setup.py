@@ -294,7 +294,7 @@ class Setup:
                 wish, scales_rewards = keywords.network_preset(self.arguments["network"]).get("normalize"), False
         if not wish or find_normalizer(env) is not None:
             return env
-        own = getattr(self.algorithm.presets, "NORMALIZER", {})  # with no preset too, as when a config repeats a run
+        own = keywords.normalizer_preset(self.algorithm, env.observation_space)
         chosen = (
             settings_in(statistics) if statistics else {"ret": scales_rewards, "epsilon": NORMALIZER_EPSILON, **own}
         )

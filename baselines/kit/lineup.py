@@ -281,7 +281,7 @@ class Lineup:
             return None
         scales_rewards = getattr(algorithm.presets, "scales_rewards", lambda _: True)(options)
         usual = {"ob": True, "ret": scales_rewards, "clipob": 10.0, "cliprew": 10.0, "epsilon": NORMALIZER_EPSILON}
-        chosen = settings_in(statistics) if statistics else usual | getattr(algorithm.presets, "NORMALIZER", {})
+        chosen = settings_in(statistics) if statistics else usual | keywords.normalizer_preset(algorithm, space)
         return Normalizer(space, **chosen | {"gamma": options["gamma"]})
 
     def _network(self, options: Mapping[str, Any], member: Member) -> Network:

@@ -5,6 +5,7 @@ from typing import Any
 from baselines.sac import defaults as sac
 from baselines.sac.defaults import (  # noqa: F401
     ENV_PRESETS,
+    LARGE_NORMALIZER,
     NORMALIZER,
     SET_TOGETHER,
     classic_control,
