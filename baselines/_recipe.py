@@ -12,8 +12,9 @@ import gymnasium
 
 from baselines._arguments import Count, conform, is_plain, options_of
 from baselines._envs.frame_stack import StackedEnv
+from baselines._envs.game_envs import adapted_game
 from baselines._envs.game_ids import register_game
-from baselines._envs.games import adapted_game, is_game
+from baselines._envs.games import is_game
 from baselines._envs.ids import family_of, find_registered, make_registered
 from baselines._envs.pool_ids import is_pool_id
 from baselines._envs.spaces import ARRAY_SPACES, is_image, leaves

@@ -9,7 +9,8 @@ import gymnasium
 from baselines._arguments import takes_any_keyword
 from baselines._envs.adapter import Adapter
 from baselines._envs.dm_protocol import DmEnv, is_dm_env
-from baselines._envs.games import adapted_game, is_game
+from baselines._envs.game_envs import adapted_game
+from baselines._envs.games import is_game
 from baselines._envs.slips import as_reset, is_regular, mend_within, plain_step
 from baselines._envs.spaces import as_gymnasium_space
 from baselines._envs.true_returns import tap_rewards

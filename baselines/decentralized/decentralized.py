@@ -71,16 +71,14 @@ def learn(
     """
     run = kit.current_run()
     lineup, learners = kit.Lineup(run), []
-    for name, own, given in lineup.entries(agents or {"*": "ppo2"}):
-        alg = given.pop("alg")
-        if (kind := LEARNERS.get(inspect.unwrap(lineup.learn_of(alg)))) is None:
+    players = kit.AgentMap(lineup, agents or {"*": "ppo2"})
+    for entry in players.learners:
+        if (kind := LEARNERS.get(inspect.unwrap(entry.learn))) is None:
             raise kit.UsageError(
-                f"{alg} can't train {name}. Use ppo2, ippo, mappo, sac, td3, deepq or a variant of one."
+                f"{entry.algorithm.name} can't train {entry.name}. Use ppo2, ippo, mappo, sac, td3, deepq or a "
+                "variant of one."
             )
-        options = lineup.options(name, own, alg, given, kind.usable)
-        learners.append(kind(lineup, lineup.add_learner(name, own, options, alg), options))
-        if "sequence_length" in given and not learners[-1].policy.state_width:
-            raise kit.UsageError(f"For {name}: sequence_length applies only to recurrent networks. Leave it out.")
+        learners.append(kind(lineup, *players.add(entry, kind.usable)))
     collector, latest = lineup.collector(), run.track("metrics", LatestMetrics(), shared=True)
     if replays := [learner for learner in learners if isinstance(learner, ReplayLearner)]:
         run.track("replay", Replays(replays))

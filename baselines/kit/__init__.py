@@ -50,6 +50,7 @@ from baselines._training.options import RunOptions
 from baselines._training.periodic_evaluation import EvaluationObserver
 from baselines.kit.actor_critic import ActorCritic, Scores
 from baselines.kit.actors import Actors
+from baselines.kit.agent_map import AgentMap
 from baselines.kit.atoms import Atoms, EndWatch, cross_entropy, end_masses, extreme_returns, follow_returns, project
 from baselines.kit.collector import Collector, Ending
 from baselines.kit.demonstrations import Examples, ExpertPath, read_examples

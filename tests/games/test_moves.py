@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from baselines import UsageError, ippo, kit
-from baselines._envs.games import ACTS, IDLE, RETURNS, TERMINATED, TRUNCATED, adapted_game
+from baselines._envs.game_envs import adapted_game
+from baselines._envs.games import ACTS, IDLE, RETURNS, TERMINATED, TRUNCATED
 from baselines.ippo.agent import ReturnMoments
 from baselines.ippo.learner import Learner, batch_size_for, sequences_of
 from tests.games import envs

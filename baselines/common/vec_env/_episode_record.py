@@ -12,7 +12,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from baselines._envs.games import GameEnv
+from baselines._envs.game_envs import GameEnv
 from baselines._envs.global_random import get_global_random_state, set_global_random_state
 from baselines._envs.members import has_own_state, kind_of, layers_of
 from baselines._envs.old_protocol import OldProtocolEnv

@@ -13,7 +13,7 @@ import numpy as np
 
 from baselines._envs.coding import ActionCoder
 from baselines._envs.exploration import uniform_among
-from baselines._envs.games import GameEnv
+from baselines._envs.game_envs import GameEnv
 from baselines._envs.global_random import keeping_global_random_state
 from baselines._envs.ids import family_of, needs_own_process
 from baselines._errors import UsageError
