@@ -7,7 +7,7 @@ import baselines
 from baselines import decentralized, ippo, mappo
 from tests.games import envs
 
-QUICK = {"seed": 0, "nsteps": 16, "lr": 5e-3, "num_hidden": 16, "nminibatches": 1}
+QUICK = {"seed": 0, "num_env": 8, "nsteps": 16, "lr": 5e-3, "num_hidden": 16, "nminibatches": 1}
 
 
 def last_row(learn, **keywords):
@@ -17,7 +17,7 @@ def last_row(learn, **keywords):
 
 @pytest.mark.parametrize("agent_ids", [True, False])
 def test_a_shared_policy_needs_ids_to_differ(agent_ids):
-    team = ippo.learn(env=envs.Differ, total_timesteps=2500, agent_ids=agent_ids, **QUICK)
+    team = ippo.learn(env=envs.Differ, total_timesteps=16_000, agent_ids=agent_ids, seed=0)
     score = baselines.evaluate(team, envs.Differ, 400, seed=0, deterministic=False).returns.mean()
     assert list(team.members) == ["agent"]
     assert score > 0.9 if agent_ids else score < 0.56

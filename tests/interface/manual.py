@@ -25,7 +25,7 @@ _FOREIGN_OR_GONE = {
     "tf_util.load_state",
 }
 _VARIABLES = {"model"}
-_INSTANCES = {"run": kit.Run, "policy": kit.ActorCritic}
+_INSTANCES = {"run": kit.Run, "policy": kit.ActorCritic, "team": kit.Team}
 
 
 def read_page(page):
