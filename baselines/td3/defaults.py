@@ -9,6 +9,8 @@ __all__ = ["classic_control", "mujoco", "other", "other_images", "other_large", 
 ENV_PRESETS = normalized_unless_known(mujoco={"normalize": True})
 # Values near 1 would be lost in the jitter of steps this large.
 NORMALIZER = {"sparse": True, "return_std": 5.0}
+# Each input adds to that jitter.
+LARGE_NORMALIZER = {"sparse": True, "return_std": 20.0}
 SET_TOGETHER = ("train_freq", "gradient_steps")
 
 # What `baselines tune` searches.

@@ -84,6 +84,24 @@ def test_reasons_to_stay_in_this_process(register, monkeypatch, reason):
     assert np.random.random() == np.random.RandomState(0).random()  # the trial used up no random number
 
 
+@pytest.mark.parametrize("in_info", [True, False])
+def test_the_trial_steps_keep_to_the_mask(in_info):
+    class Strict(gymnasium.Env):
+        observation_space, action_space = gymnasium.spaces.Discrete(1), gymnasium.spaces.Discrete(50)
+
+        def action_masks(self):
+            return np.arange(50) == 7
+
+        def reset(self, seed=None, options=None):
+            return 0, {"action_mask": self.action_masks()} if in_info else {}
+
+        def step(self, action):
+            assert action == 7
+            return 0, 0.0, False, False, self.reset()[1]
+
+    assert _placement._time_step(Strict) > 0
+
+
 def test_an_env_that_workers_cannot_make_runs_here_with_a_warning(register):
     lock, parent = threading.Lock(), os.getpid()
     for entry_point, cause in [

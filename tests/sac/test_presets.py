@@ -63,8 +63,9 @@ def test_a_model_and_its_export_keep_both(server):  # noqa: F811
     assert_exports_as_it_predicts(server, loaded, lambda count, seed: np.resize(rows, (count, 3)))
 
 
-def test_many_inputs_get_larger_returns():
-    models = (sac.learn(env=env, total_timesteps=0) for env in ("Walker2d-v5", "Ant-v5"))
+@pytest.mark.parametrize("learn", [sac.learn, td3.learn])
+def test_many_inputs_get_larger_returns(learn):
+    models = (learn(env=env, total_timesteps=0) for env in ("Walker2d-v5", "Ant-v5"))
     assert [model.spec.normalizer.return_std for model in models] == [5, 20]
 
 
