@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 BUILT_FROM := pyproject.toml setup.py constraints.txt baselines/_kernels/compiled.c
 PYTEST := $(BIN)/python -m pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder
-QUICK := a2c bench config d4pg deepq/test_loss.py entrance envs_layer interface kit/test_own_algorithms.py limits logs \
+QUICK := a2c bench config d4pg deepq/test_loss.py entrance envs_layer games/test_moves.py interface kit/test_own_algorithms.py limits logs \
 	ppo2/test_model.py replay report sac td3 test_logger.py training/test_supervision.py
 
 .PHONY: demo test test-quick lint benchmark
