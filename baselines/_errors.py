@@ -71,3 +71,13 @@ def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
         raise UsageError(
             f"{purpose} needs {module}, which could not be imported ({error}). {install_hint(extra)}"
         ) from error
+
+
+def env_kwargs_error(env_id: str, env_kwargs: object, error: Exception) -> UsageError:
+    """For an env whose constructor raised `error` on these keywords."""
+    if "unexpected keyword argument 'render_mode'" in str(error):
+        return UsageError(f"{env_id} gives no picture: it takes no render_mode. Add that to the env.")
+    cause = str(error).partition(" was raised from the environment creator")[0]
+    return UsageError(
+        f"{env_id} can't be made with env_kwargs {env_kwargs}: {cause}. Check them against the env's own options."
+    )

@@ -213,13 +213,14 @@ class EnvSpec:
     def check_can_play(self, env: Any) -> None:
         """Refuse an env of raw observations in which this model's actions wouldn't mean what they did."""
         observations, actions = as_gymnasium_space(env.observation_space), as_gymnasium_space(env.action_space)
-        if (Game.of(env) is None) != (Game.of(self) is None):
+        game, of_env = Game.of(self), Game.of(env)
+        if (of_env is None) != (game is None):
             raise UsageError(
                 "The model is of one agent, and this env has several. Give it as a player in a team's agents."
-                if Game.of(env)
+                if of_env
                 else "The model is a team's, and needs a PettingZoo env. Use the one that it was trained on."
             )
-        if (game := Game.of(self)) and (of_env := Game.of(env)):
+        if game and of_env:
             game.check_is_like(of_env)
         if (
             isinstance(observations, spaces.Dict)

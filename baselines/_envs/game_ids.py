@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from baselines._envs.games import is_game, is_of_pettingzoo
-from baselines._errors import UsageError, import_extra, suggest
+from baselines._errors import UsageError, env_kwargs_error, import_extra, suggest
 
 _STOCK = re.compile(r"(mpe2|pettingzoo\.[a-z]+)\.[a-z0-9_]+_v\d+")
 _FUNCTIONS = ("parallel_env", "env", "raw_env")
@@ -76,11 +76,7 @@ def make_game(name: str, keywords: dict[str, Any]) -> Any:
     except (TypeError, ValueError, AssertionError) as error:
         if not keywords or isinstance(error, UsageError):
             raise
-        if "unexpected keyword argument 'render_mode'" in str(error):
-            raise UsageError(f"{name} gives no picture: it takes no render_mode. Add that to the env.") from error
-        raise UsageError(
-            f"{name} can't be made with env_kwargs {keywords}: {error}. Check them against the env's own options."
-        ) from error
+        raise env_kwargs_error(name, keywords, error) from error
     if not is_game(env):
         raise UsageError(f"{name} gave {env!r:.60}, which is no PettingZoo env. Register a Gymnasium env under an id.")
     return env

@@ -100,3 +100,8 @@ class Game:
     @property
     def joined_observations(self) -> Space:
         return spaces.Tuple(self.observation_spaces.values())
+
+
+def blank_batch(space: Any, shape: tuple[int, ...]) -> Any:
+    """`blank` with these leading axes, as read-only views."""
+    return map_leaves(lambda leaf, x: np.broadcast_to(x, shape + leaf.shape), space, blank(space))

@@ -16,7 +16,7 @@ from baselines._envs.game_ids import make_game as make_pettingzoo_env
 from baselines._envs.old_protocol import as_gymnasium_env
 from baselines._envs.pool_ids import family_of_task, is_pool_id, register_task
 from baselines._envs.retro_games import find_game, is_retro_id, make_game, playable_games
-from baselines._errors import UsageError, import_extra, install_hint, suggest
+from baselines._errors import UsageError, env_kwargs_error, import_extra, install_hint, suggest
 
 FAMILIES = ("classic_control", "toy_text", "box2d", "mujoco", "robotics", "atari", "retro", "dm_control")
 
@@ -155,12 +155,7 @@ def make_registered(env_id: str, env_kwargs: dict[str, Any]) -> Any:
             ) from error
         if not env_kwargs:
             raise
-        if "unexpected keyword argument 'render_mode'" in str(error):
-            raise UsageError(f"{env_id} gives no picture: it takes no render_mode. Add that to the env.") from error
-        cause = str(error).partition(" was raised from the environment creator")[0]
-        raise UsageError(
-            f"{env_id} can't be made with env_kwargs {env_kwargs}: {cause}. Check them against the env's own options."
-        ) from error
+        raise env_kwargs_error(env_id, env_kwargs, error) from error
 
 
 def _closest_version(env_id: str) -> str | None:

@@ -10,7 +10,7 @@ from gymnasium import Space, spaces
 
 from baselines._envs.coding import ActionCoder
 from baselines._envs.exploration import uniform_among
-from baselines._envs.games import ACTS, TERMINATED, CriticInput, Game, blank
+from baselines._envs.games import ACTS, TERMINATED, CriticInput, Game, blank, blank_batch
 from baselines._envs.old_protocol import accepts
 from baselines._envs.spaces import layout, leaves, map_leaves, pick
 from baselines._errors import UsageError
@@ -60,8 +60,7 @@ class Member:
             return obs
         seen = dict(obs) if isinstance(own, spaces.Dict) and isinstance(obs, Mapping) else {OBSERVATION: obs}
         if self.critic_input and central is None:
-            space = self.model.spec.observation_space[CENTRAL_INPUT]
-            central = map_leaves(lambda leaf, x: np.broadcast_to(x, np.shape(ids) + leaf.shape), space, blank(space))
+            central = blank_batch(self.model.spec.observation_space[CENTRAL_INPUT], np.shape(ids))
         return seen | ({AGENT_ID: ids} if self.ids else {}) | ({CENTRAL_INPUT: central} if self.critic_input else {})
 
     def action_of(self, agent: str, space: Any, obs: Any, mask: Any, rng: np.random.Generator) -> Any:
@@ -95,8 +94,8 @@ class Member:
 
 def check_alike(game: Game, name: str, agents: Sequence[str], advice: str) -> None:
     for agent in agents[1:]:
-        if kind_of(game, agent) != kind_of(game, agents[0]):
-            (seen, done), (first_seen, first_done) = kind_of(game, agent), kind_of(game, agents[0])
+        (seen, done), (first_seen, first_done) = kind_of(game, agent), kind_of(game, agents[0])
+        if (seen, done) != (first_seen, first_done):
             part = f"observes {seen} and {agents[0]} {first_seen}"
             part = part if seen != first_seen else f"acts in {done} and {agents[0]} in {first_done}"
             raise UsageError(f"The agents of {name} can't share weights: {agent} {part}. {advice}")

@@ -16,7 +16,7 @@ from baselines._arguments import PathLike, conform, options_of
 from baselines._entrance.spec import EnvSpec
 from baselines._envs.acting import Actor, cleared
 from baselines._envs.agent_names import assigned
-from baselines._envs.games import Game, blank
+from baselines._envs.games import Game, blank_batch
 from baselines._envs.raw_observations import checked_arrays
 from baselines._envs.spaces import leaves, map_leaves, pick
 from baselines._errors import UsageError, suggest
@@ -263,10 +263,8 @@ class Team(Model):
         return np.full(self._batch_shape(agent, obs), (member.ids or {}).get(agent, 0))
 
     def _joined(self, by_name: Mapping[str, Any], ids: np.ndarray) -> tuple[Any, ...]:
-        def blanks(space: Any) -> Any:
-            return map_leaves(lambda leaf, x: np.broadcast_to(x, ids.shape + leaf.shape), space, blank(space))
-
-        return tuple(by_name[x] if x in by_name else blanks(space) for x, space in self.game.observation_spaces.items())
+        seen = self.game.observation_spaces
+        return tuple(by_name[x] if x in by_name else blank_batch(space, ids.shape) for x, space in seen.items())
 
     def _actions_without_model(self, member: Member, agent: str, obs: Any, mask: Any) -> Any:
         seen, space = self.game.observation_spaces[agent], self.game.action_spaces[agent]

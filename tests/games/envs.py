@@ -166,6 +166,11 @@ class Comings(ParallelEnv):
         return obs, {x: {"action_mask": np.arange(3) != (k + self.time) % 3} for x, k in places.items()}
 
 
+def clear_outcomes(env):
+    env.rewards, env._cumulative_rewards = dict.fromkeys(env.agents, 0), dict.fromkeys(env.agents, 0)
+    env.terminations, env.truncations = dict.fromkeys(env.agents, False), dict.fromkeys(env.agents, False)
+
+
 class Turns(AECEnv):
     """The moves go 0, 0, 1, 2, 0, 2. Move n pays 10 ** n to each agent in the game, and move 4 puts agent 1 out.
 
@@ -187,13 +192,7 @@ class Turns(AECEnv):
 
     def reset(self, seed=None, options=None):
         self.time, self.agents, self.agent_selection = 0, [0, 1, 2], 0
-        for name, value in {
-            "rewards": 0,
-            "_cumulative_rewards": 0,
-            "terminations": False,
-            "truncations": False,
-        }.items():
-            setattr(self, name, dict.fromkeys(self.agents, value))
+        clear_outcomes(self)
         self.infos = {agent: {} for agent in self.agents}
 
     def step(self, action):
@@ -247,13 +246,7 @@ class Nim(AECEnv):
     def reset(self, seed=None, options=None):
         self.rng = np.random.default_rng(seed) if seed is not None or self.rng is None else self.rng
         self.heap, self.agents, self.agent_selection = int(self.rng.integers(5, 8)), self.possible_agents[:], "player_0"
-        for name, value in {
-            "rewards": 0,
-            "_cumulative_rewards": 0,
-            "terminations": False,
-            "truncations": False,
-        }.items():
-            setattr(self, name, dict.fromkeys(self.agents, value))
+        clear_outcomes(self)
         self.infos = {x: {"action_mask": [1, 1, 1]} for x in self.agents}
 
     def step(self, action):
