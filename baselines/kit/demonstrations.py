@@ -17,6 +17,7 @@ from baselines._errors import UsageError
 from baselines._mpi.communicator import ALONE, Communicator
 from baselines.kit.actor_critic import ActorCritic
 from baselines.kit.run import Run
+from baselines.kit.supervised import split_from_end
 
 _ROWS_AT_ONCE = 1024
 _IMMOVABLE_COUNT = 1e12
@@ -86,8 +87,7 @@ class Examples:
 
     def split(self, share: float) -> tuple[np.ndarray, np.ndarray]:
         """Row numbers to train on, and those of the last `share` of each file's steps."""
-        is_held_out = np.concatenate([np.arange(size) >= size - int(size * share + 1e-9) for size in self._sizes])
-        return np.flatnonzero(~is_held_out), np.flatnonzero(is_held_out)
+        return split_from_end(self._sizes, share)
 
     def fix_statistics(self, policy: ActorCritic, rows: np.ndarray) -> None:
         """Let `policy` standardise by the statistics of these rows, and keep those and the normaliser's for good.

@@ -37,15 +37,17 @@ class Optimizer:
 
     The layers' regularisers, constraints and batch statistics apply, as do the `add_loss` terms of their latest
     call. `rule` is a Keras optimiser, whose rate is then the `lr` of each step. The user's `optimizer=` takes its
-    place, and the user's `weight_decay` applies, unless the parts are bare variables.
+    place, and the user's `weight_decay` applies, unless the parts are bare variables. Without `decays_biases` it skips
+    the weights of one axis: biases, and the gains of normalisation layers.
     """
 
-    def __init__(self, *parts: Any, rule: Any, max_grad_norm: float | None = None) -> None:
+    def __init__(self, *parts: Any, rule: Any, max_grad_norm: float | None = None, decays_biases: bool = True) -> None:
         around = surroundings()
         self.variables, self.max_grad_norm = variables_of(*parts), max_grad_norm
         self.mean_over_ranks = around.mean_over_ranks
         self._parts = parts
         self._weight_decay = around.weight_decay if outer_layers(*parts) else 0
+        self._decayed = [variable for variable in self.variables if decays_biases or len(variable.shape) > 1]
         self._foreign_state: State | None = None
         self._statistics = [w.value for x in batch_norms(*parts) for w in (x.moving_mean, x.moving_variance)]
         if around.optimizer is not None and outer_layers(*parts):
@@ -70,7 +72,7 @@ class Optimizer:
     def apply(self, gradient: tf.Tensor, lr: Any) -> None:
         """One step along a gradient that all ranks share, clipped to `max_grad_norm`."""
         self._foreign_state = None
-        for variable in self.variables if self._weight_decay else ():
+        for variable in self._decayed if self._weight_decay else ():
             variable.assign_sub(tf.cast(lr * self._weight_decay, variable.dtype) * variable)
         self._rule.apply(clip_norm(gradient, self.max_grad_norm), lr)
         constrain(*self._parts)
@@ -100,8 +102,10 @@ class Adam(Optimizer):
         beta2: float = 0.999,
         epsilon: float = 1e-8,
         max_grad_norm: float | None = None,
+        decays_biases: bool = True,
     ) -> None:
-        super().__init__(*parts, rule=lambda own: rules.Adam(own, beta1, beta2, epsilon), max_grad_norm=max_grad_norm)
+        rule = functools.partial(rules.Adam, beta1=beta1, beta2=beta2, epsilon=epsilon)
+        super().__init__(*parts, rule=rule, max_grad_norm=max_grad_norm, decays_biases=decays_biases)
 
     @property
     def steps(self) -> tf.Variable:
