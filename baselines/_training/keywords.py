@@ -27,7 +27,7 @@ from baselines._training.options import RunOptions
 from baselines._training.shared_options import SharedOptions
 
 RUN_OPTIONS, SHARED_OPTIONS = options_of(RunOptions), options_of(SharedOptions)
-RATE_NAME = re.compile(r"(^|_)(?<!dual_)(lr|stepsize)$")
+RATE_NAME = re.compile(r"(^|_)(?<!dual_)(?<!curiosity_)(lr|stepsize)$")
 """Finds the options that are a network's learning rate."""
 MODES = ("hindsight", "self_play")
 """Options that bring a preset of their own."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from baselines._entrance.spec import find_normalizer
 from baselines._envs.acting import Remembering, cleared
+from baselines._errors import UsageError
 from baselines._storage.state_file import State
 from baselines._training.finite import check_rollout
 from baselines.common.math_util import _backward_sums
@@ -20,7 +21,7 @@ _WITHOUT_TIME = ("next_obs", "last_values")
 
 @dataclasses.dataclass(kw_only=True)
 class Rollout:
-    """Some steps of each env. Arrays are [time, env, ...]. `obs` and `samples` are overwritten by the next rollout."""
+    """Some steps of each env. Arrays are [time, env, ...]. The next one overwrites `obs`, `samples` and `reached`."""
 
     obs: np.ndarray
     samples: np.ndarray
@@ -35,6 +36,8 @@ class Rollout:
     """[env, ...]: where the next rollout starts."""
     cut_short: dict[tuple[int, int], np.ndarray]
     """By (time, env), the last observation of each episode whose value goes on past its end."""
+    reached: Any = None
+    """With `keeps_reached`, the observation that each step led to: at an episode's end, its last one."""
     raw_rewards: Any = None
     """From before the normaliser, if there is one. None where another package's hides them."""
     raw: "Rollout | None" = None
@@ -75,6 +78,7 @@ class RolloutCollector(Collector):
         bootstrap_time_limits: As for a `Collector`.
         with_likelihoods: Without, a small network's values come from NumPy, which short rollouts gain most from.
         keeps_raw: Whether a rollout has `raw`.
+        keeps_reached: Whether a rollout has `reached`.
         refreshes: Whether it renews the policy's NumPy weights first. `Run.updates` does so before each update too.
     """
 
@@ -88,6 +92,7 @@ class RolloutCollector(Collector):
         bootstrap_time_limits: bool = True,
         with_likelihoods: bool = True,
         keeps_raw: bool = False,
+        keeps_reached: bool = False,
         refreshes: bool = True,
     ) -> None:
         encoder, head, normalizer = policy.spec.observations, policy.policy_head, find_normalizer(env)
@@ -101,6 +106,7 @@ class RolloutCollector(Collector):
         self.policy, self._rng, self._with_likelihoods, self._noise_hold = policy, rng, with_likelihoods, 0.0
         self._shape, width = (nsteps, env.num_envs), policy.training_state_width
         self._obs = np.empty((*self._shape, *encoder.shape), encoder.dtype)
+        self._reached = np.empty_like(self._obs) if keeps_reached else None
         self._samples = np.empty((*self._shape, *head.sample_shape()), sample_dtype)
         self._state: Any = np.zeros((env.num_envs, width), np.float32) if width else None
         self._refreshes = refreshes
@@ -121,6 +127,10 @@ class RolloutCollector(Collector):
         else:
             self._act(rollout)
         check_rollout(rollout.obs, rollout.next_obs, rollout.rewards, steps_before)
+        if rollout.reached is not None:
+            goes_on = ~rollout.dones.reshape(*self._shape, *[1] * (rollout.obs.ndim - 2))
+            np.copyto(rollout.reached[:-1], rollout.obs[1:], where=goes_on[:-1])
+            np.copyto(rollout.reached[-1], rollout.next_obs, where=goes_on[-1])
         self._appraise(rollout)
         if self.env._resets_late:
             self._state = state
@@ -165,12 +175,13 @@ class RolloutCollector(Collector):
             mask=None if self.mask is None else np.empty((self._shape[0], *self.mask.shape), bool),
             next_obs=np.empty_like(self._obs[0]),
             cut_short={},
+            reached=self._reached,
             raw_rewards=None if self._hides_rewards else np.empty(self._shape) if self._scaler else rewards,
             statistics=self._normalizer and [rms.get_state() for rms in self._normalizer._observation_statistics()],
         )
         if self.raw is not None:
             own = {name: np.empty_like(getattr(rollout, name)) for name in ("obs", "rewards", "next_obs")}
-            rollout.raw = dataclasses.replace(rollout, cut_short={}, **own)
+            rollout.raw = dataclasses.replace(rollout, cut_short={}, reached=None, **own)
         return rollout
 
     def _act(self, rollout: Rollout) -> None:
@@ -238,6 +249,14 @@ class RolloutCollector(Collector):
 
     def _end_episode(self, rollout: Rollout, t: int, ending: Ending) -> None:
         rollout.dones[t, ending.env_index] = True
+        if rollout.reached is not None:
+            try:
+                rollout.reached[t, ending.env_index] = self.last_obs(ending, must_be_finite=False)
+            except UsageError as error:
+                raise UsageError(
+                    "The exploration bonus needs each episode's last observation, but the info has no "
+                    "terminal_observation that fits the observation space. Let your vector env or its wrappers give it."
+                ) from error
         if ending.is_cut_short:
             rollout.cut_short[t, ending.env_index] = self.last_obs(ending)
             if rollout.raw is not None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from baselines import kit
 from baselines.common.math_util import explained_variance
+from baselines.kit.curiosity import CuriosityMethod, curiosity_bonus
 
 from . import defaults
 from .agent import Agent, Batch, Coefficients
@@ -40,6 +41,9 @@ def learn(
     noise_hold: kit.Fraction | Callable[[float], float] = 0.0,
     use_sde: bool = False,
     sde_sample_freq: kit.Count | None = 2,
+    curiosity: CuriosityMethod = None,
+    curiosity_coef: kit.Scheduled = 1.0,
+    curiosity_lr: kit.Scheduled = 1e-4,
     mask_actions: bool = False,
     value_network: kit.ValueNetwork = None,
     normalize_observations: bool = False,
@@ -65,11 +69,16 @@ def learn(
             is skipped.
         use_sde: Whether Box actions explore by gSDE: noise that is a function of the state.
         sde_sample_freq: Steps of each env between draws of that function. None draws once for each rollout.
+        curiosity: Adds a bonus to the rewards of steps whose outcome is still unknown: a forward model's error (icm),
+            or the variance of five such models (disagreement).
+        curiosity_coef: Weight of that bonus, whose discounted sum has a deviation of 1, or a function of f.
+        curiosity_lr: The learning rate of those models, or a function of f. With less, the bonus lasts longer.
     """
     run = kit.current_run()
     check_sde(run, use_sde, sde_sample_freq, nsteps)
     current_lr, current_clip = run.schedule("lr", lr), run.schedule("cliprange", cliprange)
     current_value_clip = run.schedule("cliprange_vf", cliprange_vf or cliprange)
+    current_hold = run.schedule("noise_hold", noise_hold)
     current_ent_coef = run.schedule("ent_coef", ent_coef) if callable(ent_coef) else lambda: ent_coef
     agent = run.build(
         ent_coef=float(ent_coef(1.0)) if callable(ent_coef) else ent_coef,
@@ -77,14 +86,17 @@ def learn(
         max_grad_norm=max_grad_norm,
         use_sde=use_sde,
         unsaved={"microbatch_size": microbatch_size, "sde_sample_freq": sde_sample_freq},
+        **{"curiosity": curiosity} if curiosity else {},
     )
-    collector, current_hold = run.rollouts(nsteps), run.schedule("noise_hold", noise_hold)
+    collector = run.rollouts(nsteps, keeps_reached=bool(curiosity))
+    add_bonus = curiosity_bonus(run, curiosity_coef, curiosity_lr, gamma, steps=noptepochs * nminibatches)
     minibatches = Minibatches(run, nsteps, nminibatches, noptepochs, microbatch_size)
     update = run.compile(agent.update)
 
     for number in run.updates(run.env.num_envs * nsteps, progress=progress_keys, before_first=init_fn):
         rollout = collector.collect(noise_hold=current_hold())
         run.record()
+        rollout = add_bonus(rollout)
         batch = Batch.of(rollout, returns=rollout.values + kit.estimate_advantages(rollout, gamma, lam))
         rests = kit.rests(run, rollout, batch.returns)
         value_clip = None if cliprange_vf is False else current_value_clip()

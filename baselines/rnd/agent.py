@@ -6,9 +6,10 @@ import numpy as np
 
 from baselines import kit
 from baselines.kit import tf
+from baselines.kit.novelty import Weights
 from baselines.ppo2.agent import Batch, Coefficients, loss_terms, take_steps
 
-from .novelty import Novelty, Weights
+from .novelty import Distillation
 
 EXTRINSIC, INTRINSIC = 0, 1
 
@@ -57,7 +58,7 @@ class Agent:
         self.policy = TwoValuePolicy(spec, network)
         head = self.policy.intrinsic_head.layers
         self.optimizer = kit.Adam(self.policy, head, epsilon=1e-5, max_grad_norm=max_grad_norm)
-        self.novelty = Novelty(spec, predictor_hidden)
+        self.novelty = Distillation(spec, predictor_hidden)
 
     def update(self, batch: Batch, minibatches: tf.Tensor, lr: Any, cliprange: Any, target_kl: Any) -> kit.Metrics:
         """PPO's steps, with no value clipping. The batch's returns and values have a column for each stream."""

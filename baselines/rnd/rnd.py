@@ -8,7 +8,8 @@ from typing import Annotated, Any, TypeAlias
 import numpy as np
 
 from baselines import kit
-from baselines.common.math_util import discount, explained_variance
+from baselines.common.math_util import explained_variance
+from baselines.kit.novelty import DiscountedSums
 from baselines.ppo2.agent import Batch
 from baselines.ppo2.ppo2 import Minibatches, progress_keys
 
@@ -97,7 +98,7 @@ def learn(
     for number in run.updates(size, progress=progress_keys, before_first=warn_if_too_short):
         rollout = collector.collect()
         run.record()
-        reached, metrics = collector.reached.reshape(size, -1), {}
+        reached, metrics = rollout.reached.reshape(size, -1), {}
         novelty.observe(reached)
         if novelty.rollouts_seen > init_rollouts:
             errors = novelty.errors(reached).reshape(rollout.rewards.shape)
@@ -107,9 +108,8 @@ def learn(
 
             rows = kit.shuffled_minibatches(run.rng, size, size // nminibatches, noptepochs)[:, :predictor_rows]
             explained = list(map(explained_variance, batch.old_values.T, batch.returns.T))
-            metrics |= {
-                "loss/predictor_loss": novelty.train(reached, rows, current_predictor_lr()),
-                "bonus_mean": sum(run.communicator.gather(float(bonus.mean()))) / run.communicator.size,
+            metrics |= novelty.train((reached,), rows, current_predictor_lr()) | {
+                "bonus_mean": novelty.mean(bonus),
                 "misc/explained_variance": explained[EXTRINSIC],
                 "misc/int_explained_variance": explained[INTRINSIC],
             }
@@ -136,38 +136,15 @@ def estimate_returns(rollout: kit.Rollout, bonus: np.ndarray, gamma: float, int_
 
 
 class Collector(kit.RolloutCollector):
-    """Also keeps `reached`, [time, env, ...]: the observation that each step led to, or the episode's last one."""
+    """Its checkpoints also hold the discounted sums of each env's errors."""
 
     def __init__(self, env: Any, policy: kit.ActorCritic, nsteps: int, rng: Any, **options: Any) -> None:
-        super().__init__(env, policy, nsteps, rng, **options)
-        self.reached = np.empty((nsteps, env.num_envs, *self.spec.observations.shape), self.spec.observations.dtype)
-        self.sums = np.zeros(env.num_envs)
-
-    def collect(self, noise_hold: float = 0.0) -> kit.Rollout:
-        rollout = super().collect(noise_hold)
-        goes_on = ~rollout.dones.reshape(*rollout.dones.shape, *[1] * (self.reached.ndim - 2))
-        np.copyto(self.reached[:-1], rollout.obs[1:], where=goes_on[:-1])
-        np.copyto(self.reached[-1], rollout.next_obs, where=goes_on[-1])
-        return rollout
-
-    def note_ending(self, t: int, ending: kit.Ending) -> None:
-        try:
-            self.reached[t, ending.env_index] = self.last_obs(ending, must_be_finite=False)
-        except kit.UsageError as error:
-            raise kit.UsageError(
-                "rnd needs each episode's last observation, but the info has no terminal_observation that fits the "
-                "observation space. Let your vector env or its wrappers provide it."
-            ) from error
-
-    def discounted_sums(self, rewards: np.ndarray, gamma: float) -> np.ndarray:
-        """y[t] = rewards[t] + gamma * y[t - 1] for each env, going on through episodes and rollouts."""
-        sums = discount(np.vstack([self.sums, rewards])[::-1], gamma)[::-1]
-        self.sums = sums[-1].copy()
-        return sums[1:]
+        super().__init__(env, policy, nsteps, rng, keeps_reached=True, **options)
+        self.discounted_sums = DiscountedSums(env.num_envs)
 
     def get_state(self) -> kit.State:
-        return super().get_state() | {"sums": self.sums}
+        return super().get_state() | self.discounted_sums.get_state()
 
     def set_state(self, state: kit.State) -> None:
         super().set_state(state)
-        self.sums = np.array(state["sums"])
+        self.discounted_sums.set_state(state)

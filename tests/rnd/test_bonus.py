@@ -10,7 +10,7 @@ from baselines.common.misc_util import set_global_seeds
 from baselines.common.vec_env import DummyVecEnv, VecEnvWrapper
 from baselines.kit import EnvSpec, Rollout
 from baselines.rnd import rnd as algorithm
-from baselines.rnd.novelty import Novelty
+from baselines.rnd.novelty import Distillation
 from baselines.rnd.rnd import estimate_returns
 from tests.a2c.updates import skip_updates
 from tests.envs import Counter
@@ -77,19 +77,19 @@ def test_the_value_after_a_reset_comes_from_a_cleared_memory(monkeypatch):
 
 def test_training_makes_only_the_seen_observations_familiar():
     set_global_seeds(0)
-    novelty = Novelty(EnvSpec(spaces.Discrete(4), spaces.Discrete(2)), 16)
+    novelty = Distillation(EnvSpec(spaces.Discrete(4), spaces.Discrete(2)), 16)
     states = np.eye(4, dtype=np.float32)
     novelty.observe(states)
     before, target = novelty.errors(states), novelty.target.get_weights()
-    novelty.train(states, np.tile(np.int32([0, 1]), (200, 1)), 0.01)
+    novelty.train((states,), np.tile(np.int32([0, 1]), (200, 1)), 0.01)
     after = novelty.errors(states)
     assert after[:2].max() < 1e-3 * min(before.min(), after[2:].min())
     np.testing.assert_equal(novelty.target.get_weights(), target)
 
 
 def test_pixels_are_standardised_and_clipped_whatever_the_pieces(monkeypatch):
-    monkeypatch.setattr("baselines.rnd.novelty.NUMBERS_AT_ONCE", 100)
-    novelty = Novelty(EnvSpec(spaces.Box(0, 255, (4, 4, 1), np.uint8), spaces.Discrete(2)), 4)
+    monkeypatch.setattr("baselines.kit.novelty.NUMBERS_AT_ONCE", 100)
+    novelty = Distillation(EnvSpec(spaces.Box(0, 255, (4, 4, 1), np.uint8), spaces.Discrete(2)), 4)
     rows = np.random.default_rng(0).integers(0, 9, (20, 16), np.uint8)
     novelty.observe(rows)
     probes = np.vstack([rows, np.full((1, 16), 255, np.uint8)])
@@ -105,5 +105,5 @@ def test_an_env_that_hides_its_last_observation_is_refused():
             obs, rewards, dones, infos = self.venv.step_wait()
             return obs, rewards, dones, [{} for _ in infos]
 
-    with pytest.raises(UsageError, match="rnd needs each episode's last observation"):
+    with pytest.raises(UsageError, match="bonus needs each episode's last observation"):
         learn(Hiding(DummyVecEnv([lambda: gymnasium.make("CartPole-v1", max_episode_steps=3)])), 64)

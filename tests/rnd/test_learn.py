@@ -8,7 +8,7 @@ import baselines
 from baselines import RunOptions, UsageError, bench, ppo2, rnd, run
 from baselines.kit import tf
 from baselines.ppo2.agent import Batch
-from baselines.rnd.novelty import Novelty
+from baselines.rnd.novelty import Distillation
 from tests.a2c.updates import compiled, skip_updates
 from tests.contract.subjects import learn
 from tests.envs import Counter, Masked
@@ -37,7 +37,7 @@ def test_a_run_that_is_too_short_warns_and_a_loaded_model_does_not_wait_again(mo
 
     trained = []
     skip_updates(monkeypatch)
-    monkeypatch.setattr(Novelty, "train", lambda _, obs, rows, lr: trained.append((rows.shape, lr)) or 0.0)
+    monkeypatch.setattr(Distillation, "train", lambda _, obs, rows, lr: trained.append((rows.shape, lr)) or {})
     keywords = {"init_rollouts": 2, "load_path": "first", "predictor_fraction": 0.5, "predictor_lr": 0.25}
     learn("rnd", "second", Counter(), 32, keywords=keywords)
     assert trained == [((4, 8), 0.25)] and "Warning" not in "".join(capsys.readouterr())

@@ -1,0 +1,38 @@
+"""A chain whose only reward is out of the reach of random actions."""
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+
+class Chain(gymnasium.Env):
+    """In each cell one of 4 actions leads on, and the others lead back to the start. The last cell pays 1.
+
+    No mistake ends an episode, so a bonus that is the same for each step is of no help, as it is in a lock.
+    """
+
+    def __init__(self, length=16):
+        self.observation_space, self.action_space = spaces.Discrete(length + 1), spaces.Discrete(4)
+        self.code = np.random.default_rng(0).integers(4, size=length).tolist()
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.cell = 0
+        return self.cell, {}
+
+    def step(self, action):
+        self.cell = self.cell + 1 if action == self.code[self.cell] else 0
+        is_at_end = self.cell == len(self.code)
+        return self.cell, float(is_at_end), is_at_end, False, {}
+
+
+gymnasium.register("SparseChain-v0", Chain, max_episode_steps=64)
+
+
+def noisy_walk(rng, steps, cells=8, noisy_cell=3, noise_size=4):
+    """A random walk on a ring, in which one cell also shows fresh noise: curiosity's columns, and where it led there."""
+    moves = rng.integers(2, size=steps)
+    places = np.concatenate([[0], np.cumsum(2 * moves - 1)]) % cells
+    noise = (places == noisy_cell)[:, None] * rng.standard_normal((steps + 1, noise_size))
+    obs = np.hstack([np.eye(cells)[places], noise], dtype=np.float32)
+    return (obs[:-1], np.eye(2, dtype=np.float32)[moves], obs[1:]), places[1:] == noisy_cell
