@@ -1,0 +1,5 @@
+"""An autoregressive image model with sparse attention and distribution augmentation."""
+
+from .distaug import learn
+
+__all__ = ["learn"]
