@@ -38,11 +38,13 @@ def play(file: str, env_id: str, seed: int | None) -> float:
     obs, info = env.reset(seed=seed)
     # Each input is a batch, here of one row. A recurrent policy starts an episode from zeros.
     feed = {"state": np.zeros((1, *inputs["state"]["shape"]), np.float32)} if "state" in inputs else {}
-    total, is_over = 0.0, False
+    total, reward, is_over = 0.0, 0.0, False
     while not is_over:
         for name, entry in inputs.items():
             if "path" in entry:  # the keys that lead to this part of a Dict or Tuple
                 feed[name] = np.array([functools.reduce(operator.getitem, entry["path"], obs)], entry["dtype"])
+        if "reward" in inputs:  # at the scale of training
+            feed["reward"] = np.array([float(reward) * (trained_on or {}).get("reward_scale", 1)], np.float32)
         if "action_mask" in inputs:
             feed["action_mask"] = np.hstack(info["action_mask"]).astype(bool)[None]
         outputs = session.run([entry["name"] for entry in description["outputs"]], feed)

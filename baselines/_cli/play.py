@@ -15,7 +15,7 @@ from baselines._envs.video import VideoWriter, find_ffmpeg
 from baselines._errors import import_extra
 from baselines._flag_values import typed
 from baselines._storage.atomic import check_writable_file, replacing
-from baselines._training.evaluation import actor_for, env_for_model
+from baselines._training.evaluation import actor_for, env_for_model, with_rewards
 from baselines.bench._monitors import episode_in
 
 _DRAWN_BY_PYGAME = ("classic_control", "toy_text", "box2d")
@@ -84,10 +84,10 @@ def _play(
     act = actor_for(model, env, seed, not stochastic)
     with contextlib.suppress(KeyboardInterrupt), contextlib.closing(env):
         for episode in itertools.islice(itertools.count(), episodes):
-            (obs, info), is_start = env.reset(seed=None if episode else seed), True
+            (obs, info), is_start, reward = env.reset(seed=None if episode else seed), True, 0.0
             take_picture()
             for _ in itertools.islice(itertools.count(), max_steps):
-                obs, _, terminated, truncated, info = env.step(act(obs, is_start, [info]))
+                obs, reward, terminated, truncated, info = env.step(act(obs, is_start, with_rewards([info], [reward])))
                 is_start = terminated or truncated
                 take_picture()
                 if report := episode_in(info):

@@ -75,6 +75,15 @@ def warn_of_inner_normalizer(venv: VecEnv) -> None:
         )
 
 
+def refuse_hidden_rewards(venv: VecEnv) -> None:
+    """For a policy that takes the previous reward, which has to be the same in training and in use."""
+    if survey(venv).returns:
+        raise UsageError(
+            "previous_reward needs the env's own rewards, and another package's normaliser hides them. Remove that "
+            "wrapper. For training, baselines' VecNormalize, or --normalize, does the same."
+        )
+
+
 def with_adopted_normalizer(venv: VecEnv, saved_model: State | None) -> VecEnv:
     """`venv`, with a stand-in for any normalisers within, unless `saved_model` was trained without one."""
     saved = saved_model and saved_model["env"]["normalizer"]

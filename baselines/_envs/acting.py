@@ -9,6 +9,8 @@ from baselines._errors import UsageError
 
 Actor = Callable[[Any, Any, Sequence[dict[str, Any]]], Any]
 """Actions for observations, whether each starts an episode, and their infos as `with_masks` gives them."""
+PREVIOUS_REWARD = "previous_reward"
+"""Whoever steps an env for an `Actor` puts into each info the reward that came with it, under this key."""
 
 
 class Remembering:
@@ -27,6 +29,30 @@ class Remembering:
 
 def cleared(state: np.ndarray, starts: Any) -> np.ndarray:
     return np.where(np.reshape(starts, (-1, 1)), np.float32(0), state)
+
+
+def takes_reward(policy: Any) -> bool:
+    """Whether the last column of its state is for the previous reward, which whoever steps the env fills in."""
+    return getattr(policy, "takes_reward", False)
+
+
+def with_reward(state: np.ndarray, reward: Any) -> np.ndarray:
+    """A copy of such a state. Rows of zeros start an episode, and get no reward."""
+    goes_on = state.any(axis=1)
+    if not goes_on.any():
+        return state
+    if reward is None:
+        raise UsageError(
+            "This model was trained with previous_reward. After an episode's first step, pass reward=, the reward "
+            "that came with the observation."
+        )
+    try:
+        rewards = np.where(goes_on, np.asarray(reward, np.float32).reshape(len(state)), np.float32(0))
+    except (TypeError, ValueError):
+        raise UsageError(f"Got the reward {reward!r:.60} for {len(state)} observation(s). Pass one for each.") from None
+    if not np.isfinite(rewards).all():
+        raise UsageError(f"The reward holds {rewards[~np.isfinite(rewards)][0]}. Pass finite numbers.")
+    return np.column_stack([state[:, :-1], rewards])
 
 
 def given_state(state: Any, done: Any, rows: int, width: int) -> np.ndarray:

@@ -13,9 +13,9 @@ from gymnasium import spaces
 
 from baselines._envs.spaces import leaves
 from baselines._errors import UsageError
-from baselines._export.graph import env_actions
+from baselines._export.graph import env_actions, state_in
 from baselines._export.probes import probes
-from baselines._export.signature import MASK, NEXT_STATE, STATE, Arrays, Signature, choice_sizes
+from baselines._export.signature import MASK, NEXT_STATE, REWARD, STATE, Arrays, Signature, choice_sizes
 from baselines._tensor.backend import tf
 from baselines.kit import Policy
 
@@ -37,7 +37,9 @@ class Check:
         self.inputs = inputs = probes(signature, sum(_BATCH_SIZES))
         inputs |= {name: np.broadcast_to(row, inputs[name].shape) for name, row in (fixed or {}).items()}
         obs = signature.observation_in(inputs)
-        actions, states = model.predict(obs, state=inputs.get(STATE), action_mask=inputs.get(MASK))
+        actions, states = model.predict(
+            obs, state=inputs.get(STATE), reward=inputs.get(REWARD), action_mask=inputs.get(MASK)
+        )
         self._expected = signature.named_actions(actions) | {NEXT_STATE: states}
         self._state_holds_action = type(policy).remember is not Policy.remember
 
@@ -80,7 +82,7 @@ class Check:
     def _numbers(self, policy: Policy, encoded: np.ndarray) -> Arrays:
         found = {}
         if policy.state_width:
-            scores, found[NEXT_STATE] = policy.forward(tf.constant(encoded), tf.constant(self.inputs[STATE]))
+            scores, found[NEXT_STATE] = policy.forward(tf.constant(encoded), state_in(self.inputs))
         else:
             scores = policy.forward(tf.constant(encoded))
         found |= self._signature.named_actions(

@@ -3,6 +3,7 @@
 from typing import Any, Literal, TypeAlias
 
 from baselines._arguments import PathLike, checked
+from baselines._envs.acting import takes_reward
 from baselines._errors import UsageError
 from baselines._export import onnx_format, savedmodel_format
 from baselines._export.checking import Check
@@ -42,7 +43,7 @@ def write_policy(model: Any, path: PathLike, format: Format, agent: Any = None) 
         raise UsageError(f"Can't export a {type(model).__name__}. Pass the model that learn or baselines.load gave.")
     writer, policy = _FORMATS[format], model.policy
     writer.check_target(path)
-    signature = Signature(model.spec, policy.state_width)
+    signature = Signature(model.spec, policy.state_width, takes_reward(policy))
     description = signature.description(model.algorithm)
     with tf.device("CPU:0"):  # the check's tolerances are those of a CPU's rounding
         check = Check(model, signature)

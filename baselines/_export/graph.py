@@ -10,7 +10,7 @@ from gymnasium import spaces
 from baselines._envs.coding import CompositeCoder, ObservationEncoder
 from baselines._envs.normalizer import Normalizer
 from baselines._envs.spaces import leaves, map_leaves
-from baselines._export.signature import MASK, NEXT_STATE, STATE, Arrays, Signature, choice_sizes
+from baselines._export.signature import MASK, NEXT_STATE, REWARD, STATE, Arrays, Signature, choice_sizes
 from baselines._tensor.backend import tf
 from baselines.kit import Policy
 
@@ -31,13 +31,22 @@ def policy_function(policy: Policy, signature: Signature) -> Any:
                 functools.partial(_normalized, normalizer), signature.training_space, obs, normalizer.ob_rms
             )
         inputs = _encoded(spec.observations, obs)
-        outputs, state = policy.forward(inputs, given[STATE]) if policy.state_width else (policy.forward(inputs), None)
+        outputs, state = policy.forward(inputs, state_in(given)) if STATE in given else (policy.forward(inputs), None)
         samples = policy.mode(tf.where(given[MASK], outputs, -np.inf) if MASK in given else outputs)
         results = {} if state is None else {NEXT_STATE: policy.remember(state, samples)}
         return signature.named_actions(env_actions(policy.actions, spec.action_space, samples)) | results
 
     specs = [tf.TensorSpec((None, *port.shape), port.dtype, port.name) for port in signature.inputs]
     return tf.function(act, input_signature=specs, autograph=False)
+
+
+def state_in(inputs: Arrays) -> tf.Tensor:
+    """The state that the policy takes: `with_reward`, for tensors."""
+    state = tf.convert_to_tensor(inputs[STATE])
+    if REWARD not in inputs:
+        return state
+    goes_on = tf.reduce_max(tf.abs(state), axis=1) > 0
+    return tf.concat([state[:, :-1], tf.where(goes_on, inputs[REWARD], 0.0)[:, None]], axis=1)
 
 
 def _normalized(normalizer: Normalizer, _: Any, values: tf.Tensor, rms: Any) -> tf.Tensor:

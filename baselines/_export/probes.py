@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium import spaces
 
 from baselines._envs.spaces import leaves
-from baselines._export.signature import MASK, STATE, Arrays, Signature, choice_sizes
+from baselines._export.signature import MASK, REWARD, STATE, Arrays, Signature, choice_sizes
 
 # From near the centre, where nothing saturates, to beyond the limits at which normalisers clip.
 _SCALES = (0.01, 0.3, 1, 1, 3, 20)
@@ -25,6 +25,8 @@ def probes(signature: Signature, rows: int) -> Arrays:
     if signature.state_width:
         inputs[STATE] = rng.uniform(-1, 1, (rows, signature.state_width)).astype(np.float32)
         inputs[STATE][3::4] = 0
+    if signature.takes_reward:  # of all sizes, since their unit is the env's
+        inputs[REWARD] = (rng.standard_normal(rows) * 10.0 ** rng.integers(-6, 4, rows)).astype(np.float32)
     if signature.spec.masks_actions:
         draws = [rng.random((rows, size)) for size in choice_sizes(signature.spec.action_space)]
         inputs[MASK] = np.hstack([(draw > 0.5) | (draw == draw.max(axis=1, keepdims=True)) for draw in draws])

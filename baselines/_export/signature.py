@@ -17,6 +17,7 @@ from baselines._errors import UsageError
 
 FORMAT_VERSION, TEAM_FORMAT_VERSION = 1, 2
 STATE, MASK, ACTION, NEXT_STATE = "state", "action_mask", "action", "next_state"
+REWARD = "reward"
 
 Arrays = dict[str, Any]
 """Batches, or their tensors, by the names of inputs or outputs."""
@@ -39,8 +40,8 @@ class Port:
 
 
 class Signature:
-    def __init__(self, spec: EnvSpec, state_width: int) -> None:
-        self.spec, self.state_width = spec, state_width
+    def __init__(self, spec: EnvSpec, state_width: int, takes_reward: bool = False) -> None:
+        self.spec, self.state_width, self.takes_reward = spec, state_width, takes_reward
         self.normalizer = spec.normalizer if spec.normalizes_observations else None
         if self.normalizer and not spec._normalizer_is_last:
             raise UsageError(
@@ -55,6 +56,8 @@ class Signature:
         if state_width:
             self.inputs.append(Port(STATE, "float32", (state_width,)))
             self.outputs.append(Port(NEXT_STATE, "float32", (state_width,)))
+        if takes_reward:
+            self.inputs.append(Port(REWARD, "float32", ()))
         if spec.masks_actions:
             self.inputs.append(Port(MASK, "bool", (sum(choice_sizes(spec.action_space)),)))
 

@@ -11,14 +11,14 @@ import numpy as np
 
 from baselines._arguments import Count, Seed, checked
 from baselines._entrance.adapting import as_vec_env, is_made_here
-from baselines._entrance.foreign_normalizers import raw_observations
+from baselines._entrance.foreign_normalizers import raw_observations, refuse_hidden_rewards
 from baselines._entrance.masks import with_masks
 from baselines._entrance.spec import EnvSpec, find_normalizer
-from baselines._envs.acting import Actor
+from baselines._envs.acting import PREVIOUS_REWARD, Actor, takes_reward
 from baselines._envs.games import RETURNS, Game
 from baselines._envs.ids import family_of, typed_id
 from baselines._errors import UsageError
-from baselines._recipe import EnvRecipe
+from baselines._recipe import EnvRecipe, recipe_of
 from baselines._training.infos import InfoSums, is_success
 from baselines.bench._monitors import episode_in, give_up_episode
 from baselines.common.cmd_util import _current_id
@@ -76,7 +76,9 @@ def evaluate(
 def actor_for(model: Any, env: Any, seed: int | None, deterministic: bool = True) -> Actor:
     """A team may have members that draw their actions in any case."""
     rng = None if deterministic else np.random.default_rng(seed)
-    return model.actor(rng, seed) if Game.of(model.spec) else with_env_masks(model.actor(rng), model.spec, env)
+    if Game.of(model.spec):
+        return model.actor(rng, seed)
+    return with_env_masks(with_training_rewards(model.actor(rng), model, env), model.spec, env)
 
 
 @contextlib.contextmanager
@@ -120,6 +122,27 @@ def with_env_masks(act: Actor, spec: EnvSpec, env: Any) -> Actor:
     return lambda obs, starts, infos: act(obs, starts, with_masks(spec, env, obs, infos))
 
 
+def with_training_rewards(act: Actor, model: Any, env: Any) -> Actor:
+    """`act`, which gets previous rewards at the reward_scale of its training, whichever `env` has."""
+    if not takes_reward(getattr(model, "policy", None)):
+        return act
+    if isinstance(env, VecEnv):
+        refuse_hidden_rewards(env)
+    recipes = model.spec.recipe, env._recipe() if isinstance(env, VecEnv) else recipe_of(env)
+    trained, present = (recipe.reward_scale if recipe else 1 for recipe in recipes)
+
+    def rescaled(obs: Any, starts: Any, infos: Any) -> Any:
+        rewards = [info.get(PREVIOUS_REWARD, 0) * trained / (present or 1) for info in infos]
+        return act(obs, starts, with_rewards(infos, rewards))
+
+    return act if trained == present else rescaled
+
+
+def with_rewards(infos: Any, rewards: Any) -> list[dict[str, Any]]:
+    """The infos for an `Actor`."""
+    return [{**info, PREVIOUS_REWARD: reward} for info, reward in zip(infos, rewards, strict=True)]
+
+
 def for_each_monitored_env(venv: VecEnv, function: Callable[[Any], None]) -> None:
     if venv.unwrapped._monitor_files():
         venv.unwrapped._apply(function, list(range(venv.num_envs)))
@@ -145,8 +168,10 @@ def play_episodes(
     returns, lengths = np.zeros(venv.num_envs), np.zeros(venv.num_envs, int)
     for_each_monitored_env(venv, give_up_episode)
     obs, dones, infos = _reset(venv, seed), np.ones(venv.num_envs, bool), venv.reset_infos
+    rewards = np.zeros(venv.num_envs)
     while len(finished) < episodes:
-        obs, rewards, dones, infos = venv.step(act(obs, dones, _infos_of_observations(venv, dones, infos)))
+        shown = with_rewards(_infos_of_observations(venv, dones, infos), rewards)
+        obs, rewards, dones, infos = venv.step(act(obs, dones, shown))
         returns += rewards
         lengths += 1
         if sums is not None:

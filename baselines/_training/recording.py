@@ -20,7 +20,14 @@ from baselines._envs.games import Game
 from baselines._envs.spaces import map_leaves, pick, readable
 from baselines._errors import UsageError
 from baselines._storage.atomic import check_writable_file
-from baselines._training.evaluation import MAX_EPISODE_STEPS, Evaluation, evaluation_env, play_episodes, with_env_masks
+from baselines._training.evaluation import (
+    MAX_EPISODE_STEPS,
+    Evaluation,
+    evaluation_env,
+    play_episodes,
+    with_env_masks,
+    with_training_rewards,
+)
 from baselines.bench._monitors import episode_in
 from baselines.common.vec_env import VecEnv, VecEnvWrapper
 from baselines.common.vec_env._base import ONLY_RESET, Step, _reset
@@ -56,7 +63,7 @@ def record(
     check_array_actions(model.spec, "Recording")
     rng = np.random.default_rng(seed)
     with evaluation_env(model.spec, env) as venv:
-        act = model.actor(None if deterministic else rng)
+        act = with_training_rewards(model.actor(None if deterministic else rng), model, venv)
         if random_actions:
             act = sometimes_random(act, model.spec, random_actions, rng)
         recorder, recipe = Recorder(venv), venv._recipe()

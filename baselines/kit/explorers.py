@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from baselines._envs.acting import cleared
+from baselines._entrance.foreign_normalizers import refuse_hidden_rewards
+from baselines._envs.acting import cleared, takes_reward, with_reward
 from baselines._envs.exploration import epsilon_greedy
 from baselines._replay.table import Column
 from baselines._storage.state_file import State
@@ -44,16 +45,21 @@ class QExplorer(Collector):
 
     With `notes_values` they also have `VALUES`, from which first priorities follow: the policy's output for the action,
     and its highest for the next observation. The policy then has to give whole Q-values.
+
+    A policy that `takes_reward` gets each reward from before a `VecNormalize`, and its steps have `REWARD`.
     """
 
     VALUES = {"q_taken": Column(), "next_value": Column()}  # noqa: RUF012
+    REWARD = {"fed_reward": Column()}  # noqa: RUF012
 
     def __init__(
         self, env: VecEnv, policy: Any, rng: np.random.Generator, *, notes_values: bool = False, **options: Any
     ) -> None:
         super().__init__(env, policy.spec, policy.actions.to_env, keeps_raw=True, **options)
         self.policy, self.rng, self._notes_values = policy, rng, notes_values
-        self.state = self._zeros()
+        self.state, self._feeds_rewards = self._zeros(), takes_reward(policy)
+        if self._feeds_rewards:
+            refuse_hidden_rewards(env)
         self._ahead: tuple[np.ndarray, Any] | None = None
         """The outputs for `obs`, if the last step's next_value has needed them."""
 
@@ -73,6 +79,10 @@ class QExplorer(Collector):
                 yield step
 
     def in_line(self, step: dict[str, Any]) -> dict[str, Any] | None:
+        if self._feeds_rewards:
+            is_adopted = self._normalizer is not None and self._normalizer._is_adopted  # it keeps no raw rewards
+            self.state = with_reward(self.state, step["rewards" if is_adopted else "raw_rewards"])
+            step["fed_reward"] = self.state[:, -1]
         if self._notes_values:
             following, has_ends = self.obs, any(self.starts)
             if has_ends:

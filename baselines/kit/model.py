@@ -16,7 +16,7 @@ from gymnasium import spaces
 from baselines._algorithms import Algorithm, stored_algorithm
 from baselines._arguments import PathLike, is_plain
 from baselines._entrance.spec import EnvSpec
-from baselines._envs.acting import Actor, given_state
+from baselines._envs.acting import PREVIOUS_REWARD, Actor, given_state, takes_reward, with_reward
 from baselines._envs.global_random import keeping_global_random_state
 from baselines._envs.spaces import leaves, map_leaves, pick
 from baselines._errors import UsageError
@@ -87,7 +87,14 @@ class Model:
         """Of the networks, as the file has it."""
 
     def predict(
-        self, obs: Any, *, state: Any = None, done: Any = None, action_mask: Any = None, deterministic: bool = True
+        self,
+        obs: Any,
+        *,
+        state: Any = None,
+        done: Any = None,
+        reward: Any = None,
+        action_mask: Any = None,
+        deterministic: bool = True,
     ) -> tuple[Any, Any]:
         """(action, state) for one raw observation or a batch. The env accepts the action as it is.
 
@@ -95,18 +102,27 @@ class Model:
             obs: As the env gives it without `VecNormalize`. The saved statistics are applied and left unchanged.
             state: What the previous call returned, or None at first. Feed-forward policies have none.
             done: Whether each observation starts an episode, which resets its state.
+            reward: The one that came with each observation, as `make_env()` pays it. Only a model that was trained
+                with previous_reward reads it, and not at an episode's start.
             action_mask: For Discrete and MultiDiscrete actions, non-zero for each one that may be chosen.
             deterministic: Whether to take the best action, rather than explore as in training.
         """
         policy = self._policy()
         rng = None if deterministic else policy.rng
-        return self._predict(policy.graph_outputs, rng, self._with_critic_keys(obs), state, done, action_mask)
+        return self._predict(policy.graph_outputs, rng, self._with_critic_keys(obs), state, done, action_mask, reward)
 
     def inspect(
-        self, obs: Any, action: Any = None, *, state: Any = None, done: Any = None, action_mask: Any = None
+        self,
+        obs: Any,
+        action: Any = None,
+        *,
+        state: Any = None,
+        done: Any = None,
+        reward: Any = None,
+        action_mask: Any = None,
     ) -> Inspection:
         """Values and probabilities for one raw observation or a batch. The keywords are those of `predict`."""
-        policy, (encoded, is_single, state, mask) = self._policy(), self._fed(obs, state, done, action_mask)
+        policy, (encoded, is_single, state, mask) = self._policy(), self._fed(obs, state, done, action_mask, reward)
         samples = None if action is None else self._samples(action, len(encoded))
         found = {name: x for name, x in policy.inspect(encoded, samples, state, mask).items() if x is not None}
         normalizer, recipe = self.spec.normalizer, self.spec.recipe
@@ -126,7 +142,7 @@ class Model:
     def actor(self, rng: np.random.Generator | None = None) -> Actor:
         """A quick `predict(obs, starts, infos)` that keeps its own state, for as long as the weights stay the same.
 
-        It explores with `rng`, and takes masks from the infos if the model was trained with them.
+        It explores with `rng`. It takes action_mask and previous_reward from the infos if it was trained with them.
         """
         policy, state = self._policy(), None
         policy.refresh()
@@ -134,7 +150,8 @@ class Model:
         def act(obs: Any, starts: Any, infos: Sequence[dict[str, Any]]) -> Any:
             nonlocal state
             masks = self.spec.actions.allowed_in(infos) if self.spec.masks_actions else None
-            actions, state = self._predict(policy.outputs, rng, obs, state, starts, masks)
+            rewards = [x[PREVIOUS_REWARD] for x in infos if PREVIOUS_REWARD in x] if takes_reward(policy) else None
+            actions, state = self._predict(policy.outputs, rng, obs, state, starts, masks, rewards or None)
             return actions
 
         return act
@@ -296,15 +313,18 @@ class Model:
             raise UsageError(f"A model of {self.algorithm} can't act, because its agent has no attribute policy.")
         return self.policy
 
-    def _fed(self, obs: Any, state: Any, done: Any, mask: Any) -> tuple[np.ndarray, bool, Any, Any]:
+    def _fed(self, obs: Any, state: Any, done: Any, mask: Any, reward: Any) -> tuple[np.ndarray, bool, Any, Any]:
         (encoded, is_single), width = self.spec.encode_raw(obs), self.policy.state_width
         if mask is None and self.spec.masks_actions and (mask := self.spec.masks_in(obs)) is None:
             warnings.warn('This model was trained with masks. Pass action_mask=info["action_mask"].', stacklevel=4)
         state = given_state(state, done, len(encoded), width) if width else None
+        state = with_reward(state, reward) if takes_reward(self.policy) else state
         return encoded, is_single, state, None if mask is None else self.spec.actions.allowed(mask, len(encoded))
 
-    def _predict(self, outputs: Any, rng: Any, obs: Any, state: Any, done: Any, mask: Any) -> tuple[Any, Any]:
-        encoded, is_single, state, mask = self._fed(obs, state, done, mask)
+    def _predict(
+        self, outputs: Any, rng: Any, obs: Any, state: Any, done: Any, mask: Any, reward: Any = None
+    ) -> tuple[Any, Any]:
+        encoded, is_single, state, mask = self._fed(obs, state, done, mask, reward)
         samples, state = self.policy.decide(outputs, encoded, state, mask, rng)
         actions = self.policy.actions.to_env(samples)
         if is_single:

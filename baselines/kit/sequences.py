@@ -55,6 +55,8 @@ class Sequences(NamedTuple):
     """Whose value follows each return: 0 is the observation after the first trained step."""
     is_real: Any
     """False for the padding after an episode's end."""
+    previous_rewards: Any = None
+    """The reward that came with each observation, or 0. None unless the store has the column fed_reward."""
 
 
 class SequenceReplay:
@@ -119,7 +121,7 @@ class SequenceReplay:
         obs = store.obs(before, "next_obs")
         batch, time, sequence = starts.nonzero()
         obs[batch, time, sequence] = store.obs(slots_at(first)[:, 0])[batch, sequence]
-        masks = table.columns.get("next_mask")
+        masks, rewards = table.columns.get("next_mask"), table.columns.get("fed_reward")
 
         trained = np.minimum(np.arange(length)[:, None], last)
         returns, discounts, last_slots = store.returns(slots_at(trained), gamma, n_step)
@@ -135,6 +137,7 @@ class SequenceReplay:
             discounts,
             ((last_slots - slots[:, None]) % table.capacity // self._envs).astype(np.int32),
             np.arange(length)[:, None] <= last,
+            None if rewards is None else np.where(starts, np.float32(0), rewards.take(before)),
         )
 
     def get_state(self) -> State:

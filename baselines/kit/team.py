@@ -14,7 +14,7 @@ from gymnasium import spaces
 from baselines._algorithms import Algorithm, stored_algorithm
 from baselines._arguments import PathLike, conform, options_of
 from baselines._entrance.spec import EnvSpec
-from baselines._envs.acting import Actor, cleared
+from baselines._envs.acting import Actor, cleared, takes_reward
 from baselines._envs.agent_names import assigned
 from baselines._envs.games import Game, blank_batch
 from baselines._envs.raw_observations import checked_arrays
@@ -350,6 +350,11 @@ def _frozen(game: Game, agent: str, model: Model, deterministic: bool) -> Member
         source, name=agent, agents=[agent], kind=kind, deterministic=deterministic, options=None
     )
     if member.model is not None:
+        if takes_reward(member.model.policy):
+            raise UsageError(
+                f"The model for {agent} was trained with previous_reward, and a team's predict and export are told no "
+                "rewards. Train it without that option."
+            )
         known: Any = member.model.spec.observation_space
         keys = set(known.spaces) if isinstance(known, spaces.Dict) and source.model is model else set()
         if keys & {AGENT_ID, CENTRAL_INPUT}:

@@ -7,6 +7,7 @@ import numpy as np
 
 from baselines import kit
 from baselines.kit import tf
+from baselines.kit.explorers import with_reward
 
 from .network import RecurrentQNetwork
 
@@ -54,22 +55,30 @@ def _rows(sequences: tf.Tensor) -> tf.Tensor:
 
 
 class Policy(kit.QPolicy):
-    """An epsilon-greedy policy whose state is that of the LSTM, and then the action that it last chose."""
+    """An epsilon-greedy policy whose state is that of the LSTM, and then the action that it last chose.
+
+    With `takes_reward` a last column follows. It is left at 0, and the caller puts that action's reward there.
+    """
 
     def __init__(self, spec: kit.EnvSpec, online: RecurrentQNetwork, whole: bool = False) -> None:
         super().__init__(spec, online)
-        self._whole = whole
-        self.state_width = online.memory_width + online.num_actions
+        self._whole, self.takes_reward = whole, online.reward_factor is not None
+        self.state_width = online.memory_width + online.num_actions + self.takes_reward
         self.initial_state = np.zeros((1, self.state_width), np.float32)
 
     def in_numpy(self, mirror: kit.Mirror) -> Callable[..., Any] | None:
         return self.online.in_numpy(mirror, self._whole)
 
     def remember(self, state: Any, samples: Any) -> Any:
-        is_chosen = samples[:, None] == np.arange(self.online.num_actions)
+        is_chosen = samples[:, None] == np.arange(self.online.num_actions + self.takes_reward)
         if isinstance(state, np.ndarray):
             return np.concatenate([state, is_chosen], axis=1)
         return tf.concat([state, tf.cast(is_chosen, tf.float32)], axis=1)
+
+    def fed(self, observation: Any, feed: dict[str, Any], width: int | None = None) -> tuple[np.ndarray, Any, Any]:
+        """`step` and `value` also take the keyword reward, as `predict` does."""
+        obs, state, mask = super().fed(observation, feed, width)
+        return obs, with_reward(state, feed.get("reward")) if self.takes_reward else state, mask
 
     def q_values(self, obs: np.ndarray, state: Any = None) -> np.ndarray:
         return unscale(self.graph_outputs(obs, state)[0]).numpy()
@@ -78,7 +87,7 @@ class Policy(kit.QPolicy):
 class Agent:
     """A recurrent Q-network and its target. `learn` describes the settings."""
 
-    shaping = ("nlstm", "hiddens", "dueling")
+    shaping = ("nlstm", "hiddens", "dueling", "previous_reward")
 
     def __init__(
         self,
@@ -93,12 +102,15 @@ class Agent:
         max_grad_norm: float | None,
         target_update_period: int,
         acts_on_whole_values: bool = False,
+        previous_reward: bool = False,
     ) -> None:
         num_actions = kit.action_count(spec)
         if nlstm >= WIDE_LSTM:
             kit.use_all_cores()
         self.online, self.target = kit.online_and_target(
-            lambda: RecurrentQNetwork(network.torso(spec, recurrent=True), num_actions, nlstm, hiddens, dueling)
+            lambda: RecurrentQNetwork(
+                network.torso(spec, recurrent=True), num_actions, nlstm, hiddens, dueling, previous_reward
+            )
         )
         self.optimizer = kit.Adam(self.online, epsilon=adam_epsilon, max_grad_norm=max_grad_norm)
         self.policy = Policy(spec, self.online, acts_on_whole_values)
@@ -107,13 +119,17 @@ class Agent:
     def update(self, batch: kit.Sequences, weights: tf.Tensor, lr: tf.Tensor) -> kit.Metrics:
         """One gradient step, and a copy to the target if that is due. It gives the sequences' new priorities too."""
         burn_in, fed, memory = self.burn_in, (batch.obs, batch.previous_actions, batch.starts), batch.memories
-        target = self.target.q_values(self.target.unroll(*fed, memory)[0][burn_in:])
+        early_rewards = rewards = batch.previous_rewards
+        if rewards is not None:
+            self.fix_reward_factor(rewards)
+            early_rewards, rewards = rewards[:burn_in], rewards[burn_in:]
+        target = self.target.q_values(self.target.unroll(*fed, memory, batch.previous_rewards)[0][burn_in:])
         if burn_in:
             obs, previous_actions, starts = (part[:burn_in] for part in fed)
-            _, memory = self.online.unroll(obs, previous_actions, starts, memory)
+            _, memory = self.online.unroll(obs, previous_actions, starts, memory, early_rewards)
         with tf.GradientTape() as tape:
             obs, previous_actions, starts = (part[burn_in:] for part in fed)
-            features, _ = self.online.unroll(obs, previous_actions, starts, memory, training=True)
+            features, _ = self.online.unroll(obs, previous_actions, starts, memory, rewards, training=True)
             errors, q_values = td_errors(batch, self.online.q_values(features), target)
             loss = mean_of_real(weights * tf.square(errors) / 2, batch.is_real)
         metrics = {"loss": loss, "mean_q": mean_of_real(unscale(q_values), batch.is_real)}
@@ -121,3 +137,11 @@ class Agent:
         is_due = tf.equal(self.optimizer.steps % self.target_update_period, 0)
         tf.cond(is_due, lambda: kit.polyak(self.target, self.online), lambda: None)
         return metrics | {"priorities": priorities(errors, batch.is_real, self.priority_eta)}
+
+    def fix_reward_factor(self, rewards: tf.Tensor) -> None:
+        """The first rewards other than 0 get a mean size of 1. It then stays, so that stored memories stay valid."""
+        own = tf.stack([tf.reduce_sum(tf.cast(rewards != 0, tf.float32)), tf.reduce_sum(tf.abs(rewards))])
+        (sums,), factor = self.optimizer.mean_over_ranks(own), self.online.reward_factor
+        factor = tf.where(factor > 0, factor, tf.math.divide_no_nan(sums[0], sums[1]))
+        for network in (self.online, self.target):
+            network.reward_factor.assign(factor)

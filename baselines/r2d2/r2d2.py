@@ -35,6 +35,7 @@ def learn(
     nlstm: kit.Count = 512,
     hiddens: Sequence[kit.Count] = (512,),
     dueling: bool = True,
+    previous_reward: bool = False,
     burn_in: kit.Natural = 40,
     sequence_length: kit.Count = 80,
     sequence_period: kit.Count | None = None,
@@ -66,6 +67,7 @@ def learn(
         nlstm: Units of the LSTM, which gets the network's features and the previous action.
         hiddens: The sizes of the ReLU layers in each stream that follows the LSTM.
         dueling: Whether a second stream gives the state's value, and the first only the actions' advantages.
+        previous_reward: Whether the LSTM also gets the previous reward. predict and the export then need it too.
         burn_in: Steps before a sequence that only bring its stored LSTM state up to date.
         sequence_length: Steps of a sequence that are trained on. Gradients reach no further back.
         sequence_period: Steps of an env between two sequences, at most sequence_length. By default half of that.
@@ -102,6 +104,7 @@ def learn(
         nlstm=nlstm,
         hiddens=list(hiddens),
         dueling=dueling,
+        previous_reward=previous_reward,
         burn_in=burn_in,
         priority_eta=priority_eta,
         adam_epsilon=adam_epsilon,
@@ -110,10 +113,8 @@ def learn(
         unsaved={"acts_on_whole_values": run.has_actors},
     )
     explorer, width = run.actors(kit.QExplorer, notes_values=run.has_actors), agent.online.memory_width
-    extras, other_bytes = (
-        kit.QExplorer.VALUES if run.has_actors else None,
-        kit.SequenceReplay.bytes_per_step(shape, width),
-    )
+    extras = (kit.QExplorer.VALUES if run.has_actors else {}) | (kit.QExplorer.REWARD if previous_reward else {})
+    other_bytes = kit.SequenceReplay.bytes_per_step(shape, width)
     store = run.replay(buffer_size, extras=extras, other_bytes=other_bytes, is_tracked=False)
     replay = run.track("replay", kit.SequenceReplay(store, shape, width, prioritized_replay_alpha))
     if run.has_actors:  # at the highest priority, a replay that fills quickly would serve only its newest sequences

@@ -1,4 +1,4 @@
-"""A task that needs a memory. `tests.r2d2.envs:DelayedCue-v0` names it on the command line."""
+"""Tasks that need a memory. `tests.r2d2.envs:DelayedCue-v0` names one on the command line."""
 
 import gymnasium
 import numpy as np
@@ -31,3 +31,25 @@ class DelayedCue(gymnasium.Env):
 
 
 gymnasium.register("DelayedCue-v0", DelayedCue)
+
+
+class HiddenArm(gymnasium.Env):
+    """Ten pulls of two arms, of which one pays `prize`. Only the rewards tell which, so the best mean is 9.5."""
+
+    ID = "HiddenArm-v0"
+    observation_space, action_space = spaces.Box(-1, 1, (1,)), spaces.Discrete(2)
+
+    def __init__(self, prize=1.0):
+        self.prize = prize
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.count, self.arm = 0, int(self.np_random.integers(2))
+        return np.zeros(1, np.float32), {}
+
+    def step(self, action):
+        self.count += 1
+        return np.zeros(1, np.float32), self.prize * float(action == self.arm), self.count == 10, False, {}
+
+
+gymnasium.register(HiddenArm.ID, HiddenArm)

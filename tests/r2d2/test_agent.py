@@ -80,7 +80,7 @@ def test_a_gradient_step_equals_the_twins_and_the_target_is_copied_when_due():
         obs=stack.obs / np.float32(128) - 1,
         mask=stack.mask | (np.arange(3) == 1),
     )
-    batch, before = type(stack)(*(part[0] for part in stack)), weights_of(model)
+    batch, before = type(stack)(*(part[0] for part in stack[:-1])), weights_of(model)
     importance = rng.random(len(batch.memories), "f4")
     assert batch.starts[1].any() and batch.memories.any() and not batch.is_real.all()
 
