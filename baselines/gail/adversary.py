@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,9 @@ class TransitionClassifier:
         entcoeff: Weight of a bonus for the entropy of its verdicts.
         lr_rate: Adam's learning rate in `gail.trpo_mpi.learn`, unless that is given d_stepsize or this is left out.
     """
+
+    log_probs: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
+    """With subtract_log_prob, the policy's for observations and samples. A logit is the network's output less that."""
 
     @kit.checked
     def __init__(
@@ -63,7 +67,8 @@ class TransitionClassifier:
 
     def judge(self, obs: np.ndarray, samples: np.ndarray) -> np.ndarray:
         """The logits for a policy's encoded observations and its samples."""
-        return self._graph_logits(self.pairs(obs, samples))
+        logits = self._graph_logits(self.pairs(obs, samples))
+        return logits if self.log_probs is None else logits - self.log_probs(obs, samples)
 
     def pairs(self, obs: np.ndarray, samples: np.ndarray) -> np.ndarray:
         """The network's rows. Actions are clipped as the env's are, and discrete ones are one-hot."""
@@ -117,10 +122,16 @@ class Adversary:
             rewards = losses.balanced_reward(logits, self.reward_balance)
         return rewards if clip is None else np.clip(rewards, -clip, clip)
 
-    def update(self, own: tf.Tensor, expert: tf.Tensor, shares: tf.Tensor, lr: Any) -> kit.Metrics:
-        """A gradient step on as many pairs of the policy as of the expert. `shares` are uniform, one for each."""
+    def update(
+        self, own: tf.Tensor, expert: tf.Tensor, shares: tf.Tensor, log_probs: Any = None, *, lr: Any
+    ) -> kit.Metrics:
+        """A gradient step on as many pairs of the policy as of the expert. `shares` are uniform, one for each.
+
+        `log_probs` are the classifier's, for the policy's pairs and then for the expert's.
+        """
         with tf.GradientTape() as tape:
             logits = self.classifier.logits(tf.concat([own, expert], axis=0))
+            logits = logits if log_probs is None else logits - log_probs
             own_logits, expert_logits = tf.split(logits, 2)
             own_loss, expert_loss = losses.classification_losses(own_logits, expert_logits)
             entropy = losses.mean_entropy(logits)

@@ -1,5 +1,6 @@
 """A policy, the algorithm that improves it, and the discriminator that rewards it."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from baselines.trpo_mpi import agent as trpo
 
 from .absorbing import AbsorbingState
 from .adversary import Adversary, TransitionClassifier
+from .likelihood import taken_log_probs
 
 VALUE_MINIBATCH = 128
 PPO_EPOCHS, PPO_MINIBATCH, PPO_LR, PPO_CLIP = 10, 64, 3e-4, 0.2
@@ -24,6 +26,7 @@ class Agent:
     """
 
     shaping = ("gaussian_fixed_var",)
+    kept = ("subtract_log_prob",)
 
     def __init__(
         self,
@@ -36,6 +39,7 @@ class Agent:
         gaussian_fixed_var: bool = True,
         policy: Policy | None = None,
         reward_giver: TransitionClassifier | None = None,
+        subtract_log_prob: bool = False,
     ) -> None:
         self.policy = policy = policy or Policy(spec, network, gaussian_fixed_var, may_share=False)
         self.generator: Any = (
@@ -49,6 +53,7 @@ class Agent:
         settings = dict(adversary)
         entcoeff = settings.pop("entcoeff")
         self.adversary = Adversary(reward_giver or TransitionClassifier(spec, hidden_size, entcoeff), **settings)
+        self.reward_giver.log_probs = functools.partial(taken_log_probs, policy) if subtract_log_prob else None
         self.absorbing: AbsorbingState | None = AbsorbingState()
 
     @property

@@ -60,6 +60,7 @@ def learn(
     reward: Literal["gail", "fairl"] = "gail",
     reward_balance: kit.Fraction = 0.0,
     reward_clip: kit.Positive | None = None,
+    subtract_log_prob: bool = False,
     max_episodes: kit.Natural = 0,
     max_iters: kit.Natural = 0,
     callback: kit.LocalsCallback | None = None,
@@ -95,6 +96,8 @@ def learn(
         reward: gail, or fairl for -logit * exp(logit).
         reward_balance: At 0 the gail reward is -log(1 - D), and at 1 it is log D. Values between mix the two.
         reward_clip: The largest size of a reward. By default 10 for fairl, and none for gail.
+        subtract_log_prob: Whether the logit is the discriminator's output less the policy's log-probability of the
+            action, as in AIRL. AIRL's reward is that of reward_balance=0.5.
         max_episodes: Ends the run after this many episodes of all ranks. The other limits must be 0.
         max_iters: Ends the run after this many updates. The other limits must be 0.
         callback: Called with (locals, globals) before each update, as in trpo_mpi.
@@ -119,6 +122,7 @@ def learn(
         trust_region={name: run.arguments[name] for name in _TRUST_REGION} if generator == "trpo" else None,
         hidden_size=reward_giver.hidden_size if reward_giver else adversary_hidden_size,
         adversary={"entcoeff": adversary_entcoeff} | {name: run.arguments[name] for name in _ADVERSARY},
+        subtract_log_prob=subtract_log_prob,
         unsaved={"policy": policy, "reward_giver": reward_giver},
     )
     collector = run.rollouts(nsteps, ImitationCollector, adversary=agent.adversary, communicator=run.communicator)
@@ -131,17 +135,20 @@ def learn(
             _clone(run, examples, pretrain_steps)
 
     for _ in kit.iterations(run, g_step * batch_size, callback, globals(), before_first=prepare):
-        for _ in range(g_step):
+        for step in range(1, g_step + 1):
             rollout = collector.collect()
             run.record()
             # Taking this from every reward is the same as paying it for ever after an episode's end.
             absorbing_reward = agent.absorbing_reward(rollout, expert_rate, run.communicator)
             rollout = dataclasses.replace(rollout, rewards=rollout.rewards - absorbing_reward)
             batch = kit.AdvantageBatch.of(rollout, gamma, lam)
+            if subtract_log_prob and step == g_step:  # while the policy is still the one that acted
+                stacks = _adversary_batches(run, agent.reward_giver, batch, examples, d_step)
             agent.policy.observe(batch.obs)
             run.log(update_policy(batch, agent.minibatches(run.rng, batch_size)))
 
-        stacks = _adversary_batches(run, agent.reward_giver, batch, examples, d_step)
+        if not subtract_log_prob:
+            stacks = _adversary_batches(run, agent.reward_giver, batch, examples, d_step)
         metrics = update_adversary(*stacks, lr=d_stepsize) | {"absorbing_reward": absorbing_reward}
         run.log({f"adversary/{name}": float(np.mean(values)) for name, values in metrics.items()})
         returns = {"EpRewMean": collector.mean_learned_return, "EpTrueRewMean": run.episodes.mean_return}
@@ -152,14 +159,17 @@ def learn(
 def _adversary_batches(
     run: kit.Run, classifier: TransitionClassifier, batch: kit.AdvantageBatch, examples: kit.Examples, steps: int
 ) -> tuple[np.ndarray, ...]:
-    """The policy's pairs, as many of the expert's, and shares, each [step, row, ...]. The classifier observes them."""
+    """The arguments of `Adversary.update`, each [step, row, ...]. The classifier observes the pairs."""
     size = len(batch.obs) // steps
     rows = run.rng.permutation(len(batch.obs))[: steps * size]
     shown = run.rng.integers(len(examples), size=len(rows))
     sides = (batch.obs[rows], batch.samples[rows]), (examples.obs(shown), examples.samples[shown])
     classifier.observe(np.concatenate([obs for obs, _ in sides]), run.communicator)
     own, expert = (classifier.pairs(*side).reshape(steps, size, -1) for side in sides)
-    return own, expert, run.rng.random((steps, size), np.float32)
+    stacks = own, expert, run.rng.random((steps, size), np.float32)
+    if classifier.log_probs is None:
+        return stacks
+    return *stacks, np.hstack([classifier.log_probs(*side).reshape(steps, size) for side in sides])
 
 
 def _clone(run: kit.Run, examples: kit.Examples, steps: int) -> None:

@@ -107,7 +107,7 @@ def test_a_step_follows_the_gradient_of_the_whole_loss(classifier, settings):
         )
 
     training = Adversary(classifier, **settings)
-    assert float(training.update(*map(tf.constant, (own, expert, shares)), 0.0)["total_loss"]) == pytest.approx(
+    assert float(training.update(*map(tf.constant, (own, expert, shares)), lr=0.0)["total_loss"]) == pytest.approx(
         loss(weights), rel=1e-4
     )
     direction = [rng.standard_normal(w.shape) for w in weights]
