@@ -13,6 +13,7 @@ from baselines._tensor.quick_import import claim_process
 # Each module has `main(args)`.
 _COMMANDS = {
     "train": ("baselines.run", "Train a policy. The same as python -m baselines.run."),
+    "pretrain": ("baselines._cli.pretrain", "Train an image encoder on stored trajectories, with no env."),
     "evaluate": ("baselines._cli.evaluate", "Report a saved model's score."),
     "play": ("baselines._cli.play", "Show a saved model in a window, or film it."),
     "record": ("baselines._cli.record", "Save a model's episodes as demonstrations."),

@@ -8,8 +8,10 @@ from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 
+from baselines import logger
 from baselines._errors import UsageError
 from baselines._mpi.communicator import Communicator
+from baselines._mpi.launcher import launcher_rank
 from baselines._storage.atomic import check_writable_folder
 from baselines._storage.locks import check_no_live_run
 from baselines._storage.run_folder import METADATA_FILE
@@ -33,6 +35,16 @@ def run_folder(log_path: str | None, alg: str, env_id: str) -> Iterator[Path]:
         if is_ours and not (folder / METADATA_FILE).exists():
             shutil.rmtree(folder, ignore_errors=True)
         raise
+
+
+@contextlib.contextmanager
+def logging_to_run_folder(log_path: str | None, alg: str, env_id: str, has_formats: bool) -> Iterator[Path]:
+    formats = ["stdout"] if has_formats else None  # the run opens those of log_format
+    with (
+        run_folder(log_path, alg, env_id) as folder,
+        logger.scoped_configure(folder, [] if launcher_rank() else formats),
+    ):
+        yield folder
 
 
 def _new_folder(alg: str, env_id: str) -> Path:

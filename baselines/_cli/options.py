@@ -6,14 +6,21 @@ import textwrap
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from baselines._algorithms import find_algorithm, where_option_is
+from baselines._algorithms import FOR_IMAGES, find_algorithm, where_option_is
 from baselines._arguments import Option
 from baselines._errors import UsageError, suggest
 from baselines._training.keywords import known_flags, parse_flag
 
-__all__ = ["describe_flags", "describe_preset", "parse_flag", "parse_flags"]
+__all__ = ["check_has_policy", "describe_flags", "describe_preset", "parse_flag", "parse_flags"]
 
 _HELP_INDENT = " " * 28
+
+
+def check_has_policy(alg: Any, flags: str = "--data=FILE") -> None:
+    """Refuse the algorithms that have a command of their own. `flags` are those to give it."""
+    if alg in FOR_IMAGES:
+        command = f"baselines pretrain {'--method=distaug ' * (alg == 'distaug')}{flags}"
+        raise UsageError(f"{alg} learns from stored images, and trains no policy. Use {command}")
 
 
 def parse_flags(texts: Mapping[str, str], alg: str, networks: Collection[str], others: Iterable[str]) -> dict[str, Any]:
@@ -24,7 +31,8 @@ def parse_flags(texts: Mapping[str, str], alg: str, networks: Collection[str], o
         if name == "total_timesteps":
             raise UsageError("There is no option --total_timesteps. Did you mean --num_timesteps?")
         if name not in known and not is_open:
-            advice = suggest(f"--{name}", [f"--{flag}" for flag in (*known, *others)], f"See --alg={alg} --help.")
+            page = {"pretrain": "baselines pretrain", "distaug": "--method=distaug"}.get(alg, f"--alg={alg}")
+            advice = suggest(f"--{name}", [f"--{flag}" for flag in (*known, *others)], f"See {page} --help.")
             advice += " The options of an agent's algorithm go in --agents." * ("agents" in known)
             raise UsageError(f"There is no option --{name}. {advice}{where_option_is(name)}")
         values[name] = parse_flag(name, text, known.get(name))

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 
+from baselines._algorithms import FOR_IMAGES
 from baselines._arguments import Count, conform
 from baselines._cli.exits import exiting_on_bad_input
 from baselines._cli.parsing import Parser
 from baselines._logs.chart import BANDS, draw_chart
-from baselines._logs.curves import group_runs, load_curves
+from baselines._logs.curves import RunLogs, group_runs, load_curves
 from baselines._logs.figures import check_picture_path, printable, save_picture
 from baselines._logs.files import printing_warnings
 from baselines._logs.runs import require_runs
+from baselines._logs.suffixes import RunPlace
 
 
 def main(args: Sequence[str]) -> None:
@@ -17,11 +19,19 @@ def main(args: Sequence[str]) -> None:
         options = _parser().parse(args)
         window = conform("--window", options.window, Count | None)
         check_picture_path(options.output)
-        runs = load_curves(require_runs(options.dirs), options.x_key, list(dict.fromkeys(options.key or ["return"])))
+        places = require_runs(options.dirs)
+        runs = load_curves(places, options.x_key, list(dict.fromkeys(options.key or _usual_keys(places))))
         save_picture(
             draw_chart(group_runs(runs, options.separate), window, options.band, options.title), options.output
         )
         print(f"Plotted {len(runs):,} run{'s' * (len(runs) > 1)} in {printable(options.output)}")
+
+
+def _usual_keys(places: Sequence[RunPlace]) -> list[str]:
+    """Pre-training has no returns."""
+    if not all(RunLogs(place).metadata.get("algorithm") in FOR_IMAGES for place in places):
+        return ["return"]
+    return ["loss", "validation_loss"] if all("validation_loss" in RunLogs(x).progress for x in places) else ["loss"]
 
 
 def _parser() -> Parser:

@@ -4,10 +4,11 @@ import argparse
 import os
 from typing import Any
 
-from baselines._algorithms import find_algorithm
+from baselines._algorithms import FOR_IMAGES, find_algorithm
 from baselines._arguments import Count, Seed
 from baselines._cli.parsing import Parser
 from baselines._envs.ids import typed_id
+from baselines._errors import UsageError
 from baselines._flag_values import typed
 from baselines._flags import add_wrapper_flag, json_object
 from baselines._legacy.joblib_file import is_joblib_file
@@ -60,4 +61,8 @@ def open_model(flags: argparse.Namespace) -> Any:
     is_old = is_joblib_file(os.path.expanduser(flags.model))
     keywords = {"activation": flags.activation} if flags.activation else {}
     keywords |= {name: vars(flags).get(name) for name in ("env_kwargs", "wrappers", "agents")}
-    return load(flags.model, env=flags.env if is_old else None, **keywords)
+    model = load(flags.model, env=flags.env if is_old else None, **keywords)
+    if (name := getattr(model, "algorithm", None)) in FOR_IMAGES:
+        advice = "Train one that starts from it with --encoder_path." if name == "pretrain" else "Use baselines.load."
+        raise UsageError(f"{flags.model} comes from baselines pretrain, and has no policy to run. {advice}")
+    return model

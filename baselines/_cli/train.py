@@ -14,10 +14,10 @@ from typing import Any
 from baselines import logger
 from baselines._actors.roles import Roles, stored_settings
 from baselines._actors.team import in_roles
-from baselines._algorithms import OFFLINE, Algorithm, find_algorithm, stored_algorithm
+from baselines._algorithms import FOR_IMAGES, OFFLINE, Algorithm, find_algorithm, stored_algorithm
 from baselines._cli import options, play, resuming
 from baselines._cli.exits import exiting_on_bad_input
-from baselines._cli.folder import run_folder
+from baselines._cli.folder import logging_to_run_folder
 from baselines._cli.parsing import Parser, with_underscores
 from baselines._config import flag_text, read_config
 from baselines._errors import UsageError
@@ -28,7 +28,7 @@ from baselines._mpi.communicator import Communicator
 from baselines._mpi.launcher import is_launched, launcher_rank
 from baselines._recipe import EnvRecipe
 from baselines._storage.atomic import check_writable_file
-from baselines._storage.metadata_file import recorded_flags
+from baselines._storage.metadata_file import read_metadata, recorded_flags
 from baselines._storage.model_file import model_file_in
 from baselines._storage.run_folder import MODEL_FILE, has_checkpoint
 from baselines._training import keywords
@@ -64,8 +64,10 @@ def _main(args: Sequence[str]) -> Any:
     parser = _parser()
     flags, others = parser.split(args)
     if flags.help:
+        options.check_has_policy(flags.alg, "--help")
         _print_help(parser, flags, any(arg.partition("=")[0] == "--alg" for arg in args))
         raise SystemExit(0)
+    options.check_has_policy(flags.alg)
     given, config = _given(args, flags), None
     if flags.config is not None:
         named = given | ({} if flags.wrappers is None else {"wrappers": flags.wrappers})
@@ -73,9 +75,12 @@ def _main(args: Sequence[str]) -> Any:
         args = [*args, *(f"--{name}={text}" for name, text in config.texts.items())]
         flags, others = parser.split(args)
         given = _given(args, flags)
+        options.check_has_policy(flags.alg)
     texts = _texts(others)
     resume_folder = resuming.resume_folder(flags.log_path) if _asks_to_resume(texts) else None
     _check_ranks_can_start(flags, resume_folder is not None)
+    if resume_folder:
+        options.check_has_policy(read_metadata(resume_folder).get("algorithm"), f"--resume --log_path={resume_folder}")
     stored = resuming.run_to_go_on_with(resume_folder, given) if resume_folder else None
     if resume_folder and not stored:
         resuming.keep_algorithm(resume_folder, flags)
@@ -126,6 +131,9 @@ def settle(flags: argparse.Namespace, load_path: str | None) -> tuple[dict[str, 
         name, network = start.algorithm, start.keywords["network"]
     else:
         name, network = start and start["algorithm"], start and (start["network"]["policy"] or {}).get("name")
+    if name in FOR_IMAGES:
+        advice = "Give it as --encoder_path." if name == "pretrain" else "Leave out --load_path."
+        raise UsageError(f"{load_path} comes from baselines pretrain, and has no policy to start from. {advice}")
     if name not in (None, "policy") and isinstance(flags.alg, DefaultAlgorithm):
         flags.alg = name if isinstance(start, OldModel) else stored_algorithm(start or {}).name
     algorithm, asked = find_algorithm(flags.alg), env_keywords(flags)
@@ -205,11 +213,8 @@ def _logging(
 ) -> Iterator[None]:
     """Puts the run's folder in `flags.log_path`. Without training, no folder is made or disturbed."""
     if trains:
-        with run_folder(flags.log_path, algorithm.name, recipe.env_id) as folder:
-            flags.log_path = folder
-            formats = ["stdout"] if has_formats else None  # the run opens those of log_format
-            with logger.scoped_configure(folder, [] if launcher_rank() else formats):
-                yield
+        with logging_to_run_folder(flags.log_path, algorithm.name, recipe.env_id, has_formats) as flags.log_path:
+            yield
     else:
         with logger._using(logger.Logger(None, [logger.HumanOutputFormat(None)])):
             yield

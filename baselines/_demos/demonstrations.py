@@ -65,6 +65,10 @@ class Demonstrations:
     env_id: str | None = None
     whole_episodes: int | None = None
     """In the layout of Stable-Baselines 2, how many episodes are known to have reached their ends."""
+    has_episodes: bool = True
+    """False for a file that marks no ends. Its steps count as one episode, and may be in any order."""
+    observation_space: Any = None
+    action_space: Any = None
 
     def __post_init__(self) -> None:
         if not len(self.actions):

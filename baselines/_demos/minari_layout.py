@@ -52,7 +52,8 @@ def read(folder: Path) -> Demonstrations:
         raise UsageError(f"Minari can't read {folder} ({error}). {install_hint('minari')}") from error
     except Exception as error:  # its storage libraries raise nearly anything
         raise UsageError(f"Minari can't read {folder} ({error!r}). Use another copy.") from error
-    return dataclasses.replace(joined(episodes, str(folder)), env_id=dataset.env_spec and dataset.env_spec.id)
+    of_env = {"observation_space": dataset.observation_space, "action_space": dataset.action_space}
+    return dataclasses.replace(joined(episodes, str(folder)), env_id=dataset.env_spec and dataset.env_spec.id, **of_env)
 
 
 def _sizes_in_hdf5(file: Path, episodes: int) -> tuple[int, int]:

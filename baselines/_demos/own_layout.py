@@ -67,6 +67,7 @@ def from_arrays(arrays: Mapping[str, Any], source: str) -> Demonstrations:
         terminals=numbers["terminals"].astype(bool) if tells_how_they_ended else None,
         lengths=np.diff(ends),
         returns=None if rewards is None else np.add.reduceat(rewards.astype(np.float64), ends[:-1]),
+        has_episodes=bool(numbers.keys() & _FLAGS),
         env_id=str(arrays.get("env_id", "")) or None,
     )
 

@@ -6,16 +6,22 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import numpy as np
+
 from baselines._arguments import PathLike
 from baselines._demos import baselines_layout, minari_layout, own_layout, sb2_layout
 from baselines._demos.demonstrations import Demonstrations
+from baselines._demos.episodes import length_of
 from baselines._demos.npz import read_arrays
 from baselines._demos.sizes import Declared
 from baselines._errors import UsageError, install_hint
 
 
-def read_demonstrations(path: PathLike) -> Demonstrations:
-    """An .npz file of ours, of OpenAI Baselines or of Stable-Baselines 2, or the folder or id of a Minari dataset."""
+def read_demonstrations(path: PathLike, needs_actions: bool = True) -> Demonstrations:
+    """An .npz file of ours, of OpenAI Baselines or of Stable-Baselines 2, or the folder or id of a Minari dataset.
+
+    Without `needs_actions`, a file of ours may have none. Each step's action then holds no numbers.
+    """
     place = Path(path).expanduser()
     if not os.path.exists(place) and re.search(r"-v\d+$", place.name):
         place = minari_layout.folder_of_id(place)
@@ -32,6 +38,9 @@ def read_demonstrations(path: PathLike) -> Demonstrations:
             f"{place} holds no demonstrations: its arrays are {all_names[:10]}. Write a file with baselines record, "
             "or give obs and acs with an entry for each episode."
         )
+    if not needs_actions and _layout_of(arrays) is own_layout and "actions" not in arrays:
+        steps = [length_of(array) for name, array in arrays.items() if name.partition("/")[0] == "observations"]
+        arrays["actions"] = np.empty((max(steps, default=0), 0), np.float32)
     return _layout_of(arrays).from_arrays(arrays, str(place))
 
 

@@ -86,7 +86,7 @@ def how_to_resume(steps: int, newest: Checkpoint, command: Command | None, ranks
     if command is None:
         return f"{stopped}, make the same call with log_path={str(folder)!r}, resume=True."
     launcher = ["mpiexec", "-n", str(ranks)] if ranks > 1 else []
-    words = [*launcher, "python", "-m", "baselines.run", "--resume", f"--log_path={folder}", *command.to_repeat]
+    words = [*launcher, *command.program, "--resume", f"--log_path={folder}", *command.to_repeat]
     return f"{stopped}:\n  {shlex.join(words)}"
 
 

@@ -75,6 +75,8 @@ class Command:
     to_repeat: list[str]
     """The flags that a resume takes only from the user."""
     save_path: str | None
+    program: tuple[str, ...] = ("python", "-m", "baselines.run")
+    """The words before the flags."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -233,7 +233,7 @@ class Supervisor:
 
     def _recorded_flags(self) -> list[str]:
         """With the number of envs, which a preset may take from the machine."""
-        flags = recorded_flags(self._command.flags) | {"num_env": self._setup.num_env}
+        flags = recorded_flags(self._command.flags) | ({"num_env": count} if (count := self._setup.num_env) else {})
         return [f"--{name}={value}" for name, value in flags.items()]
 
     def _check_ranks_start_alike(self) -> None:

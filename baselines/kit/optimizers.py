@@ -32,6 +32,11 @@ def constrain(*parts: Any) -> None:
             weight.assign(weight.constraint(weight))
 
 
+def _is_kernel(shape: Any) -> bool:
+    """The stock networks give a convolution's bias the shape (1, n, 1, 1)."""
+    return len(shape) > 1 and tuple(shape) != (1, shape[1], 1, 1)
+
+
 class Optimizer:
     """Trains `parts`: Keras layers, variables, and lists or objects that hold those.
 
@@ -47,7 +52,7 @@ class Optimizer:
         self.mean_over_ranks = around.mean_over_ranks
         self._parts = parts
         self._weight_decay = around.weight_decay if outer_layers(*parts) else 0
-        self._decayed = [variable for variable in self.variables if decays_biases or len(variable.shape) > 1]
+        self._decayed = [x for x in self.variables if decays_biases or _is_kernel(x.shape)]
         self._foreign_state: State | None = None
         self._statistics = [w.value for x in batch_norms(*parts) for w in (x.moving_mean, x.moving_variance)]
         if around.optimizer is not None and outer_layers(*parts):
