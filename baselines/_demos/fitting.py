@@ -59,9 +59,10 @@ def fitted(demos: Demonstrations, spec: EnvSpec) -> Demonstrations:
     return dataclasses.replace(demos, observations=before, next_observations=after, actions=actions)
 
 
-def encoded(spec: EnvSpec, observations: Any) -> np.ndarray:
-    """Fitted observations as networks take them, by the normaliser's present statistics."""
-    return spec.encode_raw(_nested_as(spec.observation_space, observations))[0]
+def encoded(spec: EnvSpec, observations: Any, is_raw: bool = False) -> np.ndarray:
+    """Fitted observations as networks take them, by the normaliser's present statistics unless they stay raw."""
+    nested = _nested_as(spec.observation_space, observations)
+    return spec.observations.encode(nested) if is_raw else spec.encode_raw(nested)[0]
 
 
 def observe_all(spec: EnvSpec, observations: Any) -> None:

@@ -35,6 +35,10 @@ class Priorities:
         slots = self._sums.find_prefixsum_idx((np.arange(batch_size) + fractions) * (self._sums.sum() / batch_size))
         return slots, ((self._sums[slots] / self._minima.min()) ** -beta).astype(np.float32)
 
+    def largest_weight(self, count: int, beta: float) -> float:
+        """By what `draw` has divided its weights, if `count` slots are filled."""
+        return float((count * self._minima.min() / self._sums.sum()) ** -beta)
+
     def get_state(self) -> State:
         return {"masses": self._sums.get_state()["values"], "highest": self._highest}
 

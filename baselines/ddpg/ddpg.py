@@ -13,6 +13,7 @@ from .agent import Agent, is_factory
 from .exploration import NoisyCollector
 from .metrics import Epoch, Observer
 
+OBSERVED_ROWS = 1024
 DEFAULT_EPOCHS = 500
 
 
@@ -97,7 +98,7 @@ def learn(
         tau=tau,
         reward_scale=reward_scale,
     )
-    policy, ranks, replay = agent.policy, run.communicator, run.replay(buffer_size)
+    policy, ranks, replay = agent.policy, run.communicator, run.replay(buffer_size, reward_scale=reward_scale)
     epoch = Epoch(run, agent, replay, nb_epoch_cycles)
     collector = run.collector(NoisyCollector, policy=policy, rng=run.rng, epoch=epoch, render=render and ranks.is_root)
     pace = kit.Pace(run, replay, 1, 1, learning_starts - 1)  # with 0, the first action is the actor's
@@ -108,7 +109,13 @@ def learn(
     def explore(obs: np.ndarray) -> np.ndarray:
         return policy.actions.uniform(run.rng, len(obs)) if pace.acts_at_random else collector.explore(obs)
 
-    for cycle in run.updates(nb_rollout_steps * run.env.num_envs, progress=epoch.progress, observer=observer):
+    def observe_demonstrations() -> None:
+        """Where only the expert has been, standardised observations would otherwise all be clipped alike."""
+        if (shown := replay.demonstrations) is not None and run.steps == 0 and run.is_from_scratch:
+            agent.observe([shown.obs(shown.uniform_slots(run.rng, (min(len(shown), OBSERVED_ROWS),)))], ranks)
+
+    steps = nb_rollout_steps * run.env.num_envs
+    for cycle in run.updates(steps, progress=epoch.progress, before_first=observe_demonstrations, observer=observer):
         seen, actions = [], []
         for step in collector.steps(explore, nb_rollout_steps):
             replay.add(**step | {"rewards": reward_scale * step["rewards"]})

@@ -89,7 +89,7 @@ class Epoch:
         policy, run = self.agent.policy, self.run
         rng = np.random.default_rng([run.seed, run.communicator.rank, run.steps])  # logging must leave run.rng alone
         if not self.reference:
-            slots = self.replay.uniform_slots(rng, (batch_size,))
+            slots = (rng.random(batch_size) * len(self.replay)).astype(np.intp)  # no demonstrations
             self.reference = [self.replay.obs(slots), self.replay.table["actions"][slots]]
         obs, stored_actions = self.reference
         actions = np.tanh(policy.graph_outputs(obs))

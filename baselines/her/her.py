@@ -20,6 +20,7 @@ __all__ = ["learn"]
     Agent,
     presets=defaults,
     keeps_dict_observations=True,
+    demonstrations=False,  # it has demo_file
     prepare=merge_keywords,
     free=("policy_save_interval", "rollout_batch_size", "network_class", "scope"),  # earlier runs have the last two
 )

@@ -125,7 +125,7 @@ class EndWatch:
 
 
 def extreme_returns(replay: Replay, gamma: float) -> tuple[float, float]:
-    """The lowest and the highest discounted return from any stored step.
+    """The lowest and the highest discounted return from any stored step, or any step of the demonstrations.
 
     Where an episode was cut short or still goes on, the rest counts as the value that fits all steps best.
     """
@@ -136,6 +136,8 @@ def extreme_returns(replay: Replay, gamma: float) -> tuple[float, float]:
     is_last = table["is_last"][slots]
     is_last[-1] = True
     returns = _backward_sums(rewards + is_last * discounts * typical_value, discounts * ~is_last)
+    if replay.demonstrations is not None:
+        returns = np.append(returns, extreme_returns(replay.demonstrations, gamma))
     return float(returns.min()), float(returns.max())
 
 

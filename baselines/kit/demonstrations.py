@@ -3,7 +3,7 @@
 import os
 import zlib
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -16,8 +16,10 @@ from baselines._entrance.spec import EnvSpec, step_limit
 from baselines._errors import UsageError
 from baselines._mpi.communicator import ALONE, Communicator
 from baselines.kit.actor_critic import ActorCritic
-from baselines.kit.run import Run
 from baselines.kit.supervised import split_from_end
+
+if TYPE_CHECKING:
+    from baselines.kit.run import Run
 
 _ROWS_AT_ONCE = 1024
 _IMMOVABLE_COUNT = 1e12
@@ -25,7 +27,7 @@ _IMMOVABLE_COUNT = 1e12
 ExpertPath: TypeAlias = PathLike | Sequence[PathLike] | Annotated[Demonstrations, UNLISTED]
 
 
-def read_examples(run: Run, expert_path: ExpertPath | None, episodes: int | None = None) -> Any:
+def read_examples(run: "Run", expert_path: ExpertPath | None, episodes: int | None = None) -> Any:
     """The run's `Examples`, or None if it only loads a model. A new normaliser starts with their statistics.
 
     A resume then compares the steps in place of the argument expert_path.
@@ -70,11 +72,15 @@ class Examples:
     def __len__(self) -> int:
         return len(self.demos)
 
-    def obs(self, rows: np.ndarray, side: Literal["obs", "next_obs"] = "obs") -> np.ndarray:
-        """Observations as networks take them, for an array of row numbers of any shape."""
+    def obs(self, rows: np.ndarray, side: Literal["obs", "next_obs"] = "obs", is_raw: bool = False) -> np.ndarray:
+        """Observations as networks take them, for an array of row numbers of any shape. Raw ones aren't normalised."""
         column = {"obs": self.demos.observations, "next_obs": self.demos.next_observations}[side]
-        obs = encoded(self._spec, rows_of(column, rows.ravel()))
+        obs = encoded(self._spec, rows_of(column, rows.ravel()), is_raw)
         return obs.reshape(*rows.shape, *obs.shape[1:])
+
+    def rewards(self) -> np.ndarray:
+        """As the training env would pay them, before any normaliser."""
+        return (self.demos.rewards * getattr(self._spec.recipe, "reward_scale", 1)).astype(np.float32)
 
     def pieces(self) -> list[np.ndarray]:
         """All row numbers, in pieces whose `obs` take little memory."""

@@ -38,10 +38,9 @@ class Dataset:
         self.examples = read_examples(run, expert_path, episodes)
         if self.examples is not None:
             self.examples.require(["rewards", "next_observations", "terminals"], run.model.algorithm)
-            demos = self.examples.demos
-            actions = run.model.policy.actions.to_samples(demos.actions)
+            actions = run.model.policy.actions.to_samples(self.examples.demos.actions)
             self._actions = actions.astype(self.examples.samples.dtype)
-            self._rewards = (demos.rewards * getattr(run.spec.recipe, "reward_scale", 1)).astype(np.float32)
+            self._rewards = self.examples.rewards()
 
     def begin(self) -> None:
         """Settles the unit of rewards, which has to wait until a saved model has brought its own."""

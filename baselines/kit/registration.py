@@ -27,6 +27,7 @@ from baselines._tensor.building import Surroundings, within
 from baselines._training.keywords import RUN_OPTIONS, SHARED_OPTIONS
 from baselines._training.repeating import train_with_config
 from baselines._training.setup import Setup
+from baselines.kit.expert_replay import EXPERT_OPTIONS
 from baselines.kit.model import Model
 from baselines.kit.networks import Network
 from baselines.kit.run import Run
@@ -90,6 +91,11 @@ MEANINGS = {
     "pool_size": "The most snapshots in the pool. They stay spread over the whole run.",
     "pool_share": "The share of games in which a snapshot plays all sides but one. In the rest, learners play all.",
     "snapshot_interval": "Env steps between snapshots. By default there are 40 in a run.",
+    "encoder_path": "A run of baselines pretrain, whose weights the convolutions start from. Its network is then "
+    "the default.",
+    "freeze_encoder": "Whether the convolutions stay as they start.",
+    "random_shift": "The most pixels by which images are moved at random in a gradient step. None is 4 for a side of "
+    "84, and others in proportion.",
     "critic_keys": "The keys of a Dict observation that only the critic sees.",
 } | {name: option.meaning for name, option in (SHARED_OPTIONS | RUN_OPTIONS).items()}
 """Of the options that many algorithms have. A `learn()` describes only those that differ."""
@@ -111,6 +117,7 @@ def algorithm(
     prepare: Callable[[dict[str, Any]], dict[str, Any]] | None = None,
     start_file: Callable[[dict[str, Any]], Any] | None = None,
     actors: Literal["rollouts", "replay"] | None = None,
+    demonstrations: bool | None = None,
     plays_games: bool = False,
 ) -> Callable[[Callable[P, Any]], Callable[P, Model]]:
     """Registers a `learn()`. Its annotations check its options, and with its docstring they make its flags.
@@ -132,6 +139,8 @@ def algorithm(
         start_file: From those keywords to a model file that takes the place of load_path if it exists.
         actors: What the collector from `Run.rollouts` or `Run.actors` is for, if actors can run it. The algorithm then
             has their options too.
+        demonstrations: Whether it gets expert_path and its kin, which mix demonstrations into the batches of
+            `Run.replay`. By default it does if it has the options buffer_size and batch_size, and none of those.
         plays_games: Whether it trains the agents of a PettingZoo env, with a `Lineup`. It needs the option normalize.
     """
 
@@ -140,11 +149,15 @@ def algorithm(
             key: dataclasses.replace(x, meaning=x.meaning or MEANINGS.get(key, ""))
             for key, x in options_of(body).items()
         }
+        has_replay = own.keys() >= {"buffer_size", "batch_size"} and not (is_offline or plays_games)
+        mixes = has_replay and not own.keys() & EXPERT_OPTIONS if demonstrations is None else demonstrations
+        if mixes and (taken := own.keys() & EXPERT_OPTIONS):
+            raise UsageError(f"With demonstrations=True, the kit adds {min(taken)}. Leave it out of {name}'s learn.")
         definition = Algorithm(
             name,
             agent,
             body.__module__,
-            own | OPTIONS[actors] | own,
+            own | OPTIONS[actors] | (EXPERT_OPTIONS if mixes else {}) | own,
             presets,
             tuple(free),
             tuple(budgets),

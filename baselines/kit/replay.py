@@ -67,6 +67,9 @@ class Replay:
     obs and rewards, and gives normalised ones.
     """
 
+    demonstrations: "Replay | None" = None
+    """With the option expert_path, the replay of those. Their slots are not in `table`."""
+
     def __init__(
         self,
         capacity: int,
@@ -124,6 +127,16 @@ class Replay:
         """`add` for each of the steps that a `Collector` gives."""
         for step in steps:
             self.add(**step)
+
+    def add_stretch(self, steps: Mapping[str, Any]) -> None:
+        """`add` for consecutive steps of a replay's only env, with a row for each. They must fit in it together."""
+        count = len(steps["rewards"])
+        if self._pools or type(self).add is not Replay.add:
+            self.extend({name: column[row : row + 1] for name, column in steps.items()} for row in range(count))
+            return
+        self.table.add(count, steps)
+        if self.priorities is not None:
+            self.priorities.add(self.table.newest_slots(count))
 
     def begin(self, obs: Any = None) -> None:
         """Note that the envs were reset, perhaps in mid-episode, so that no return runs across the break."""

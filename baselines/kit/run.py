@@ -8,14 +8,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-from gymnasium import spaces
 
 from baselines._actors.sources import ActorSource, OwnSource
 from baselines._entrance.spec import EnvSpec
 from baselines._errors import UsageError
-from baselines._memory import check_room_for_replay
 from baselines._mpi.launcher import launcher_rank
-from baselines._replay.table import Column
 from baselines._storage.state_file import State
 from baselines._tensor.building import within
 from baselines._tensor.compilation import compile_update, prefers_xla, trace_count
@@ -27,7 +24,6 @@ from baselines._training.infos import InfoMeans
 from baselines._training.limits import Limits
 from baselines._training.optimizing import surroundings_of
 from baselines._training.periodic_evaluation import EvaluationObserver
-from baselines._training.raw_steps import RawSteps
 from baselines._training.run_state import RESERVED, RunState
 from baselines._training.setup import Setup
 from baselines._training.sizes import SizeGuard
@@ -37,10 +33,9 @@ from baselines._training.trial_env import TrialEnv
 from baselines.common.schedules import _of_remaining
 from baselines.kit.actors import Actors
 from baselines.kit.collector import Collector
-from baselines.kit.hindsight import Goals, Hindsight, HindsightReplay, check_one_step
 from baselines.kit.model import Model
 from baselines.kit.networks import Network
-from baselines.kit.replay import ObsLayout, Replay
+from baselines.kit.replay_factory import check_expert_options, make_replay
 from baselines.kit.rollouts import RolloutCollector
 
 T = TypeVar("T")
@@ -226,51 +221,7 @@ class Run:
             policy.initial_state = np.zeros((self.env.num_envs, policy.training_state_width), np.float32)
         return self.actors(kind, nsteps=nsteps, **options)
 
-    def replay(
-        self,
-        buffer_size: int,
-        *,
-        alpha: float | None = None,
-        hindsight: Hindsight = None,
-        replay_k: float = 4,
-        extras: Mapping[str, Column] | None = None,
-        actions: Column | None = None,
-        steps_per_unit: int = 1,
-        other_bytes: int = 0,
-        is_tracked: bool = True,
-    ) -> Replay:
-        """This rank's `Replay` for the steps of a collector that `keeps_raw`, unless it wouldn't fit in memory.
-
-        Args:
-            buffer_size: Its capacity, in units of `steps_per_unit`.
-            alpha: The exponent of its priorities, if it has any.
-            hindsight: Makes it a `HindsightReplay`, with this strategy.
-            replay_k: Its transitions with a new goal for each one that keeps its own.
-            extras: Further columns.
-            actions: Their column, unless they are Discrete or a Box.
-            steps_per_unit: For an algorithm whose buffer_size counts something else than steps.
-            other_bytes: What the caller keeps elsewhere for each step.
-            is_tracked: False where it is part of an object that is.
-        """
-        space, layout, raw = self.spec.action_space, ObsLayout.of(self.spec), RawSteps.of(self.env, self.spec)
-        actions = actions or (
-            Column((), np.int32) if isinstance(space, spaces.Discrete) else Column((spaces.flatdim(space),))
-        )
-        if self.spec.masks_actions:
-            extras = {"next_mask": Column((spaces.flatdim(space),), bool), **(extras or {})}
-        kind: Callable[..., Replay] = Replay
-        if hindsight:
-            check_one_step(self.arguments.get("n_step") or 1)
-            goals, strategy = Goals(self.env, self.spec), "future" if hindsight is True else hindsight
-            kind = functools.partial(HindsightReplay, goals=goals, strategy=strategy, replay_k=replay_k, rng=self.rng)
-            extras, self._needs_infos = {**HindsightReplay.COLUMNS, **(extras or {})}, True
-            self.compare_by("hindsight", strategy)
-        elif "hindsight" in self.arguments:
-            self.refuse(["replay_k"], "counts the new goals of hindsight, which is off. Set that, or leave this out.")
-        capacity = buffer_size * steps_per_unit if self.has_steps else 1
-        check_room_for_replay(capacity, Replay.bytes_per_step(layout, actions, extras) + other_bytes, steps_per_unit)
-        replay = kind(capacity, self.env.num_envs, layout, actions, extras, alpha, raw.scales if raw else None)
-        return self.track("replay", replay) if is_tracked else replay
+    replay = make_replay
 
     def trial_env(self) -> TrialEnv:
         """Where the algorithm can `play` test episodes of its own, on each rank.
@@ -359,6 +310,7 @@ class Run:
         if "model" not in vars(self):
             raise UsageError("The run has no agent. Call run.build before run.updates.")
         supervisor, mirror = self._supervisor, getattr(self.model.policy, "mirror", None)
+        check_expert_options(self, self._state.own.get("replay"))
         supervisor.check(self.model, self._summaries, self.bootstrap_time_limits)
         if not self.has_steps:
             return

@@ -26,7 +26,19 @@ class Chain(gymnasium.Env):
         return self.cell, float(is_at_end), is_at_end, False, {}
 
 
+class SteeredChain(Chain):
+    """Its action is a number from 0 to 4, whose whole part is the chain's."""
+
+    def __init__(self, length=16):
+        super().__init__(length)
+        self.action_space = spaces.Box(0, 4, (1,))
+
+    def step(self, action):
+        return super().step(min(int(action[0]), 3))
+
+
 gymnasium.register("SparseChain-v0", Chain, max_episode_steps=64)
+gymnasium.register("SteeredChain-v0", SteeredChain, max_episode_steps=64)
 
 
 def noisy_walk(rng, steps, cells=8, noisy_cell=3, noise_size=4):

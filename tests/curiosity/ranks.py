@@ -27,4 +27,4 @@ if __name__ == "__main__":
         np.testing.assert_equal(train("broken", resume=True), unbroken)
     np.testing.assert_equal(*MPI.COMM_WORLD.allgather(unbroken))
     assert unbroken["curiosity"]["input_statistics"]["count"] >= 48
-    print("alike", flush=True)
+    print("All checks hold.", flush=True)

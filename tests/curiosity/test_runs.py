@@ -71,4 +71,4 @@ def test_settings_without_an_effect_are_refused(keywords):
 
 
 def test_two_ranks_keep_the_same_models_and_resume_exactly():
-    assert run_on_two_ranks("tests.curiosity.ranks").count("alike") == 2
+    assert run_on_two_ranks("tests.curiosity.ranks").count("All checks hold.") == 2
