@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from baselines._algorithms import FOR_IMAGES
 from baselines._arguments import conform, is_path, is_plain
 from baselines._config import read_config, reads_back, write_config
 from baselines._entrance.spec import find_normalizer
@@ -20,7 +21,7 @@ from baselines._training.keywords import RUN_OPTIONS, SHARED_OPTIONS
 from baselines._training.repeating import EndOfStage
 from baselines._training.setup import Setup
 
-_HEADING = "The settings of this run. To repeat it: baselines train --config=<this file>"
+_HEADING = "The settings of this run. To repeat it: baselines"
 _NOT_RECORDED = ("log_path", "save_path", "resume", "progress", "config", "options", "preset", "network_kwargs")
 _OF_ENV = ("env", "env_type", "env_kwargs", "wrappers", "frame_stack", "gamestate", "num_env", "normalize")
 _NOTES = {
@@ -66,7 +67,8 @@ def record_config(setup: Setup, model: Any, folder: Path, is_exact: bool = True)
     ]
     if (file := folder / CONFIG_FILE).exists() and not _is_ours(file):
         set_aside(folder, [file])
-    write_config(file, values, "\n".join([_HEADING, *notes]))
+    command = "pretrain" if setup.algorithm.name in FOR_IMAGES else "train"
+    write_config(file, values, "\n".join([f"{_HEADING} {command} --config=<this file>", *notes]))
 
 
 def _settings(setup: Setup, earlier: dict[str, Any]) -> dict[str, Any]:
