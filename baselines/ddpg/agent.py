@@ -9,6 +9,7 @@ import numpy as np
 from baselines import kit
 from baselines.common.mpi_running_mean_std import RunningMeanStd
 from baselines.kit import keras, tf
+from baselines.kit.pop_art import preserve_outputs
 
 from .exploration import NoisyPolicy
 
@@ -122,9 +123,7 @@ class Agent:
         self.return_scale.observe(targets, self.critic_optimizer.mean_over_ranks)
         mean, std = self.return_scale.mean_and_std()
         for critic in (self.critic, self.target_critic) if self.popart else ():
-            kernel, bias = critic.layers[-1].kernel.value, critic.layers[-1].bias.value
-            kernel.assign(kernel * (old_std / std))  # Pop-Art: the outputs go on meaning what they did
-            bias.assign((bias * old_std + (old_mean - mean)) / std)
+            preserve_outputs(critic.layers[-1], old_mean, old_std, mean, std)
         return (targets - mean) / std
 
     def weight_penalty(self) -> Any:
