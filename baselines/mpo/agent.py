@@ -19,6 +19,7 @@ from .losses import (
     reweight,
 )
 from .policies import CategoricalPolicy, GaussianPolicy, mean_and_log_std
+from .rollout import LatentModel, Windows
 
 
 class Candidates(NamedTuple):
@@ -32,6 +33,8 @@ class Candidates(NamedTuple):
 
 class Agent:
     """An actor and a critic, each with a target, and the dual variables. `learn` describes the settings."""
+
+    kept = ("rollout_length",)
 
     def __init__(
         self,
@@ -48,6 +51,7 @@ class Agent:
         init_alpha_std: float,
         max_grad_norm: float | None,
         target_update_period: int,
+        rollout_length: int = 0,
     ) -> None:
         if not isinstance(space := spec.action_space, spaces.Box | spaces.Discrete):
             raise kit.UsageError(f"mpo needs Box or Discrete actions, and this env has {space}. Use ppo2 for it.")
@@ -75,20 +79,33 @@ class Agent:
         self.duals_optimizer = kit.Adam(self.duals.weights)
         self.epsilon, self.epsilon_policy, self.epsilon_std = epsilon, epsilon_policy, epsilon_std
         self.epsilon_penalty, self.target_update_period = epsilon_penalty, target_update_period
+        self.latent: Any = None
+        if rollout_length:
+            features = sum(model.layers[0].output_shape[-1] for model in self.online)
+            self.latent = LatentModel(features, spaces.flatdim(space), is_discrete=not self.is_gaussian)
+            self.latent_optimizer = kit.Adam(self.latent, max_grad_norm=max_grad_norm)
 
-    def update(self, batch: kit.Transitions, noise: Any, lr: tf.Tensor, dual_lr: tf.Tensor) -> kit.Metrics:
+    def update(
+        self, batch: kit.Transitions, noise: Any, windows: Windows | None = None, *, lr: tf.Tensor, dual_lr: tf.Tensor
+    ) -> kit.Metrics:
         """One gradient step of the critic, the actor and the duals, and if it is due a copy to the targets."""
         actor, critic, duals = self.actor_optimizer, self.critic_optimizer, self.duals_optimizer
-        now, later = self.candidates(batch.obs, noise), self.candidates(batch.next_obs, noise)
-        next_values = tf.reduce_sum(tf.exp(later.log_prior) * later.values, axis=-1)
+        now, targets = self.candidates(batch.obs, noise), self.targets(batch, noise)
         with tf.GradientTape(persistent=True) as tape:
             values = self.policy.values(self.critic, batch.obs, batch.actions[:, None], training=True)[:, 0]
-            critic_loss = kit.squared_error(values[None], batch.returns + batch.discounts * next_values)
+            critic_loss = kit.squared_error(values[None], targets)
             loss_of = self.gaussian_loss if self.is_gaussian else self.categorical_loss
             loss, metrics = loss_of(self.actor(batch.obs, training=True), now, *map(dual_value, duals.variables))
         metrics |= {"loss/critic_loss": critic_loss, "loss/actor_loss": loss, "mean_q": tf.reduce_mean(values)}
-        rates = {actor: lr, critic: lr, duals: dual_lr}
-        metrics = kit.minimize(tape, {actor: loss, critic: critic_loss, duals: loss}, rates, metrics)
+        losses = {actor: loss, critic: critic_loss, duals: loss}
+        if windows is not None:
+            wanted = self.rollout_targets(windows, noise)
+            with tape:
+                parts = self.latent.losses(self.embed(batch.obs, batch.actions, training=True), windows, *wanted)
+                added = tf.add_n(list(parts.values()))
+                losses |= {actor: loss + added, critic: critic_loss + added, self.latent_optimizer: added}
+            metrics |= parts
+        metrics = kit.minimize(tape, losses, dict.fromkeys(losses, lr) | {duals: dual_lr}, metrics)
         for raw in duals.variables:
             raw.assign(tf.maximum(raw, LOWEST_RAW_DUAL))
         is_due = tf.equal(critic.steps % self.target_update_period, 0)
@@ -99,6 +116,27 @@ class Agent:
         outputs = self.target_actor(obs)
         actions, log_prior = self.policy.propose(outputs, noise)
         return Candidates(outputs, actions, log_prior, self.policy.values(self.target_critic, obs, actions))
+
+    def targets(self, batch: kit.Transitions, noise: Any) -> tf.Tensor:
+        """The critic's."""
+        later = self.candidates(batch.next_obs, noise)
+        return batch.returns + batch.discounts * tf.reduce_sum(tf.exp(later.log_prior) * later.values, axis=-1)
+
+    def embed(self, obs: tf.Tensor, actions: tf.Tensor, training: bool = False) -> tf.Tensor:
+        """The features under the actor's head and the critic's. Only a critic of Box actions reads the action."""
+        inputs = kit.with_actions(obs, actions) if self.is_gaussian else obs
+        pairs = zip(self.online, (obs, inputs), strict=True)
+        return tf.concat([model.layers[0](tf.cast(x, tf.float32), training=training) for model, x in pairs], axis=1)
+
+    def rollout_targets(self, windows: Windows, noise: Any) -> tuple[tf.Tensor, Any]:
+        """The critic's targets and a categorical policy's weights, with a row for each step of each window."""
+        steps = tf.nest.map_structure(
+            lambda x: None if x is None else tf.reshape(x, (-1, *x.shape[2:])), windows.transitions
+        )
+        if self.is_gaussian:
+            return self.targets(steps, tf.repeat(noise, windows.is_real.shape[1], axis=0)), None
+        old, temperature = self.candidates(steps.obs, None), dual_value(self.duals_optimizer.variables[0])
+        return self.targets(steps, None), reweight(old.log_prior, old.values, temperature, self.epsilon).weights
 
     def categorical_loss(self, logits: tf.Tensor, old: Candidates, *duals: tf.Tensor) -> tuple[tf.Tensor, kit.Metrics]:
         """One loss for the actor and the dual variables, and its metrics."""

@@ -4,14 +4,19 @@ Gaussian policies have the decoupled bounds of arXiv:1812.02256 and the action p
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any, TypeAlias
 
+import numpy as np
 from gymnasium import spaces
 
 from baselines import kit
 
 from . import defaults
 from .agent import Agent
+from .mixed_replay import queue_and_pace
+from .rollout import Windows
+
+RolloutLength: TypeAlias = Annotated[int, kit.Range("from 0 to 64", lambda x: 0 <= x <= 64)]
 
 
 @kit.algorithm("mpo", Agent, presets=defaults, actors="replay")
@@ -40,6 +45,8 @@ def learn(
     learning_starts: kit.Natural = 1000,
     train_freq: kit.Count = 8,
     gradient_steps: kit.Count = 1,
+    replay_fraction: kit.Fraction = 1.0,
+    rollout_length: RolloutLength = 0,
     log_interval: kit.Count = 1000,
     critic_keys: Sequence[str] = (),
     **network_kwargs: Any,
@@ -64,6 +71,10 @@ def learn(
         target_update_period: Gradient steps between copies to the target actor and the target critic.
         max_grad_norm: The actor's and the critic's gradients are each clipped to this norm. None doesn't clip.
         learning_starts: Steps with uniformly random actions, before the first gradient step.
+        replay_fraction: The share of a batch that is drawn from the replay. The rest is from a queue, which gives each
+            new transition once. Below 1, that decides the number of gradient steps.
+        rollout_length: The stored actions over which a latent model predicts rewards and values, as a further loss for
+            the actor's and the critic's features. 0 leaves it out.
     """
     if num_samples < 2:
         raise kit.UsageError("num_samples is 1, and mpo compares the samples of a state. Set it to 2 or more.")
@@ -86,17 +97,33 @@ def learn(
         init_alpha_std=init_alpha_std,
         max_grad_norm=max_grad_norm,
         target_update_period=target_update_period,
+        rollout_length=rollout_length,
     )
     explorer, replay = run.actors(kit.Explorer), run.replay(buffer_size)
-    pace = kit.Pace(run, replay, train_freq, gradient_steps, learning_starts)
-    update = run.compile_steps(agent.update)
+    if replay_fraction < 1:
+        reach = n_step + max(rollout_length - 1, 0)
+        queue, pace = queue_and_pace(run, replay, replay_fraction, batch_size, reach, train_freq, learning_starts)
+    else:
+        queue, pace = None, kit.Pace(run, replay, train_freq, gradient_steps, learning_starts)
+    update, rows_of_batch = run.compile_steps(agent.update), batch_size * (1 + rollout_length)
 
     for _ in run.updates(pace.steps, log_interval=log_interval):
+        added_before = replay.table.added
         replay.extend(pace.explore(explorer))
         run.record()
-        for count in pace.gradient_steps_due(batch_size):
-            batches = replay.sample(run.rng, (count, batch_size), gamma, n_step)
+        stacks = pace.gradient_steps_due(rows_of_batch)  # which also lets any actors go on
+        queued = np.empty((sum(stacks), 0), np.intp)
+        if queue and pace.is_learning:
+            queued = queue.take(0 if pace.begins_learning else added_before)
+            stacks = kit.in_stacks(len(queued), rows_of_batch * replay.transition_bytes)
+        if rollout_length and pace.is_learning:
+            agent.latent.follow(run, pace, replay, gamma)
+        for count in stacks:
+            drawn = replay.uniform_slots(run.rng, (count, batch_size - queued.shape[1]))
+            slots, queued = np.hstack([queued[:count], drawn]), queued[count:]
+            batches = replay.transitions(slots, gamma, n_step)
             noise = agent.policy.draw_noise(run.rng, count, batch_size)
-            metrics = update(batches, noise, lr=current_lr(), dual_lr=current_dual_lr())
+            windows = [Windows.of(replay, slots, rollout_length, gamma, n_step)] if rollout_length else []
+            metrics = update(batches, noise, *windows, lr=current_lr(), dual_lr=current_dual_lr())
             run.log({name: sum(values.tolist()) / count for name, values in metrics.items()})
     return run.model

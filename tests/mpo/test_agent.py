@@ -23,7 +23,8 @@ def make_model(is_box=True, **keywords):
 
 def step(model, batches, dual_lr=0.2):
     batch = kit.Transitions(*(tf.constant(column[0]) for column in batches[:5]))
-    metrics = model.agent.update(batch, model.policy.draw_noise(np.random.default_rng(5), 16), 0.01, dual_lr)
+    noise = model.policy.draw_noise(np.random.default_rng(5), 16)
+    metrics = model.agent.update(batch, noise, lr=0.01, dual_lr=dual_lr)
     return {name: float(value) for name, value in metrics.items()}
 
 
