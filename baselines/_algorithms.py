@@ -12,12 +12,15 @@ from baselines._errors import UsageError, suggest
 FOR_GAMES = ("ippo", "mappo", "decentralized")
 """Those of ours that train the several agents of a PettingZoo env."""
 FOR_ONE_AGENT = (
-    *("a2c", "acer", "acktr", "apex", "bc", "c51", "cql", "crossq", "d4pg", "ddpg", "deepq", "gail", "her", "impala"),
-    *("iql", "iqn", "mpo", "ppo1", "ppo2", "pqn", "qrdqn", "r2d2", "rainbow", "rnd", "sac", "td3", "td3_bc", "tqc"),
-    "trpo_mpi",
+    *("a2c", "acer", "acktr", "apex", "bc", "c51", "cql", "crossq", "d4pg", "ddpg", "deepq", "gail", "gp_control"),
+    *("her", "impala", "iql", "iqn", "mpo", "option_critic", "ppo1", "ppo2", "pqn", "qrdqn", "r2d2", "rainbow", "rnd"),
+    *("sac", "sarsa", "td3", "td3_bc", "tqc", "trpo_mpi", "vmpo"),
 )
 ALGORITHMS = (*FOR_ONE_AGENT, *FOR_GAMES)
 """Ours. Each is a package `baselines.<name>`."""
+FOR_IMAGES = ("pretrain", "distaug")
+"""Also ours, and also packages, but they learn from stored images and have no policy: `baselines pretrain`."""
+OURS = (*ALGORITHMS, *FOR_IMAGES)
 OFFLINE = {"bc": "loss", "cql": "mean_q", "iql": "mean_q", "td3_bc": "mean_q"}
 """Those of ours that never step their env, each with the log key to plot in place of returns."""
 ENTRY_POINTS = "baselines.algorithms"
@@ -64,7 +67,7 @@ class Algorithm:
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         """Ours go by name. Any other may be unknown to the process that gets it, and takes only its agent along."""
-        if self.is_ours and self.name in ALGORITHMS:
+        if self.is_ours and self.name in OURS:
             return find_algorithm, (self.name,)
         return Algorithm, (self.name, self.agent, self.module, {}, None, (), (), self.methods)
 
@@ -76,7 +79,7 @@ def register(algorithm: Algorithm, learn: Callable[..., Any]) -> None:
     """A module may register its own name again, as a notebook's cell does."""
     name = algorithm.name
     owner = _registered[name][0].module if name in _registered else None
-    is_reserved = name in (*ALGORITHMS, "policy") and not algorithm.is_ours
+    is_reserved = name in (*OURS, "policy") and not algorithm.is_ours
     if is_reserved or owner not in (None, algorithm.module):
         raise UsageError(
             f"The name {name!r} is taken by {owner or 'baselines'}. Give the algorithm in {algorithm.module} another "
@@ -95,7 +98,7 @@ def find_algorithm(word: str) -> Algorithm:
             raise UsageError(
                 f"The module of {word} can't be imported ({error}). Start in its folder, or install it."
             ) from error
-    elif name in ALGORITHMS:
+    elif name in OURS:
         _import(f"baselines.{name}")
     elif name not in _registered:
         for entry in importlib.metadata.entry_points(group=ENTRY_POINTS, name=name):
@@ -125,7 +128,7 @@ def check_algorithm(word: str) -> None:
 def stored_algorithm(saved: Mapping[str, Any]) -> Algorithm:
     """The algorithm that a file names. Nothing but ours is imported for it."""
     name, module = saved["algorithm"], saved.get("module")
-    if name in ALGORITHMS or name in _registered:
+    if name in OURS or name in _registered:
         return find_algorithm(name)
     file = saved.get("path", "The file")
     if module is None:

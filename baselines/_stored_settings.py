@@ -18,7 +18,7 @@ from baselines._logs.formats import storable_formats
 from baselines._recipe import EnvRecipe
 from baselines._storage.stored_text import may_name_path_or_module
 
-_PATHS_TO_READ = ("load_path", "expert_path", "demo_file", "data")
+_PATHS_TO_READ = ("load_path", "expert_path", "encoder_path", "demo_file", "data")
 _ENV_PATHS_TO_READ = ("xml_file",)
 _RECORDING = "record"  # stable-retro then writes films of its games, by default into the working folder
 

@@ -8,13 +8,17 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from baselines._arguments import Count, checked
 from baselines._envs.dm_protocol import DmEnv
-from baselines._envs.drawing import choose_dm_control_backend
+from baselines._envs.drawing import choose_dm_control_backend, draw_physics
+from baselines._envs.frame_stack import StackedEnv
 from baselines._errors import UsageError, import_extra, suggest
 
 _PREFIX = "dm_control/"
 _MISSPELT_PREFIX = re.compile(r"dm[-_]?c(ontrol)?[/_-]", re.IGNORECASE)
 _BARE_TASK = re.compile(r"[a-z][a-z_CMU]+-[a-z]\w+")
+_PIXELS = "-pixels"
+_REPEATS, _CAMERAS = {"cartpole": 8, "finger": 2, "walker": 2}, {"quadruped": 2}
 _NO_LIMIT = 1e10  # MuJoCo's bound for a control that has none
 
 
@@ -42,17 +46,72 @@ class SuiteEnv(DmEnv):
             self.action_space = gymnasium.spaces.Box(-np.inf, np.inf, spec.shape, spec.dtype)
 
 
+class SuitePixels(SuiteEnv):
+    """A task seen only through a camera, with each action repeated. A step's reward is the sum over the repeats.
+
+    Without a GPU, shadows and reflections take most of the time of a picture.
+    """
+
+    def __init__(
+        self, domain_name: str, task_name: str, size: int, action_repeat: int, shadows: bool, **keywords: Any
+    ) -> None:
+        super().__init__(domain_name, task_name, **keywords)
+        self._repeats = action_repeat
+        self._camera: dict[str, Any] = {"height": size, "width": size}
+        self._camera |= {"camera_id": self._render_kwargs.get("camera_id", _CAMERAS.get(domain_name, 0))}
+        if not shadows:
+            self._camera["render_flag_overrides"] = {"shadow": False, "reflection": False}
+        self.observation_space = gymnasium.spaces.Box(0, 255, (size, size, 3), np.uint8)
+        self.metadata = {**self.metadata, "render_fps": max(1, round(self.metadata["render_fps"] / action_repeat))}
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        info = super().reset(seed=seed)[1]
+        return draw_physics(self.old_env.physics, self._camera), info
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        total = 0.0
+        for _ in range(self._repeats):
+            _, reward, terminated, truncated, info = super().step(action)
+            total += reward
+            if terminated or truncated:
+                break
+        return draw_physics(self.old_env.physics, self._camera), total, terminated, truncated, info
+
+    def _observation(self, step: Any) -> None:
+        """Only the last of the repeats is drawn."""
+
+
+@checked
+def make_from_pixels(
+    domain_name: str,
+    task_name: str,
+    size: Count = 84,
+    frames: Count = 3,
+    action_repeat: Count | None = None,
+    shadows: bool = False,
+    **keywords: Any,
+) -> gymnasium.Env:
+    """By default as Yarats et al. (2021) set the tasks up, but for the shadows."""
+    env = SuitePixels(domain_name, task_name, size, action_repeat or _REPEATS.get(domain_name, 4), shadows, **keywords)
+    return StackedEnv(env, frames, last_axis=True) if frames > 1 else env
+
+
+def is_from_pixels(env_id: str) -> bool:
+    return env_id.endswith(f"{_PIXELS}-v0")
+
+
 def is_suite_id(env_id: str) -> bool:
     return env_id.startswith(_PREFIX)
 
 
 def register_suite(purpose: str) -> list[str]:
-    """Returns the tasks' ids. One that is registered already, as by Shimmy, stays as it is."""
+    """Returns the ids of the tasks from states. One that is registered already, as by Shimmy, stays as it is."""
     ids = []
     for domain, task in _suite(purpose).ALL_TASKS:
         ids.append(f"{_PREFIX}{domain}-{task}-v0")
-        if ids[-1] not in gymnasium.registry:
-            gymnasium.register(ids[-1], f"{__name__}:SuiteEnv", kwargs={"domain_name": domain, "task_name": task})
+        for env_id, make in ((ids[-1], "SuiteEnv"), (f"{_PREFIX}{domain}-{task}{_PIXELS}-v0", "make_from_pixels")):
+            if env_id not in gymnasium.registry:
+                gymnasium.register(env_id, f"{__name__}:{make}", kwargs={"domain_name": domain, "task_name": task})
     return ids
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import gymnasium
 from gymnasium.envs.registration import get_env_id, parse_env_id
 
-from baselines._envs.dm_control_suite import is_suite_id, misspelt_task, register_suite
+from baselines._envs.dm_control_suite import is_from_pixels, is_suite_id, misspelt_task, register_suite
 from baselines._envs.game_ids import find_game_id, is_game_id, may_be_module, register_game
 from baselines._envs.game_ids import make_game as make_pettingzoo_env
 from baselines._envs.old_protocol import as_gymnasium_env
@@ -93,7 +93,7 @@ def family_of(env_id: str) -> str:
     if is_retro_id(registered):
         return "retro"
     if is_suite_id(registered):
-        return "dm_control"
+        return "other" if is_from_pixels(registered) else "dm_control"
     if is_pool_id(registered):
         return family_of_task(registered)
     entry_point = gymnasium.registry[registered].entry_point

@@ -39,6 +39,10 @@ class Image(NamedTuple):
     def end(self) -> int:
         return self.start + math.prod(self.shape)
 
+    @property
+    def sides(self) -> Sequence[int]:
+        return self.shape[1:] if self.has_channels_first else self.shape[:2]
+
     def standardized(self) -> "Image":
         """What comes out of a normaliser, which lets bytes pass. The rest needs no further scaling."""
         return self if self.is_bytes else self._replace(low=0.0, high=1.0)

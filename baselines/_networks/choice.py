@@ -16,6 +16,8 @@ from baselines._entrance.spec import Columns
 from baselines._envs.images import Image, byte_images, cnn_options_for
 from baselines._errors import UsageError, suggest
 from baselines._limits import TooLargeError
+from baselines._networks.convolutions import has_convolution
+from baselines._networks.encoders import other_columns
 from baselines._storage.state_file import State
 from baselines._tensor import activations
 from baselines._tensor.backend import keras
@@ -24,8 +26,8 @@ from baselines._tensor.copying import clone, is_functional
 from baselines._tensor.layers import orthogonal_dense
 from baselines._tensor.parts import all_layers, note_new_weights
 from baselines._tensor.recurrent import Recurrent, as_cell
-from baselines._tensor.weight_budget import counting_weights
-from baselines.common.models import get_network_builder, nature_cnn
+from baselines._tensor.weight_budget import counting_weights, uncharged_weights
+from baselines.common.models import get_network_builder, nature_cnn, pixel_cnn
 
 _WIDE_LAYER = 256
 _JOINING_UNITS = 256
@@ -80,6 +82,10 @@ class NetworkChoice:
         return clone(built, made=made)
 
     @property
+    def is_stock(self) -> bool:
+        return _is_stock(getattr(self._network, "source", self._network))
+
+    @property
     def is_wide(self) -> bool:
         name, options = (self.description or {"name": None, "options": {}}).values()
         units = max(options.get("num_hidden", 0), options.get("critic_hidden") or 0)
@@ -121,6 +127,18 @@ class NetworkChoice:
             torso = keras.Model(inputs, features)
             self._has_statistics |= any(isinstance(x, keras.layers.Normalization) for x in all_layers(torso))
             return torso if cell is None else Recurrent(torso, cell)
+
+    def build_on_parts(
+        self, images: Sequence[Image], others: int, as_copy: bool, *, for_critic: bool = False, is_bare: bool = False
+    ) -> Any:
+        """`build`, with an input for each image and then one for so many `others`. A bare image has nothing else."""
+        self._is_for_critic = for_critic
+        inputs = [_noted(keras.Input(image.shape, dtype="float32"), image) for image in images]
+        rest = [keras.Input((others,), dtype="float32")] if others else []
+        with uncharged_weights():  # the caller keeps only a part
+            features, cell = self._apply(inputs[0], as_copy) if is_bare else self._on_parts(inputs, rest, as_copy)
+        torso = keras.Model([*inputs, *rest], keras.ops.cast(features, "float32"))
+        return torso if cell is None else Recurrent(torso, cell)
 
     def _on_observations(
         self, inputs: Any, shape: tuple[int, ...], images: Sequence[Image], as_copy: bool, keys: Any
@@ -171,8 +189,11 @@ class NetworkChoice:
         images = [
             _noted(keras.ops.reshape(inputs[:, part.start : part.end], (-1, *part.shape)), part) for part in parts
         ]
-        gaps = zip([0, *(part.end for part in parts)], [*(part.start for part in parts), inputs.shape[1]], strict=True)
-        rest = [inputs[:, start:end] for start, end in gaps if start < end]
+        return self._on_parts(images, [inputs[:, part] for part in other_columns(parts, inputs.shape[1])], as_copy)
+
+    def _on_parts(self, images: list[Any], rest: list[Any], as_copy: bool) -> tuple[Any, Any]:
+        if self.description and self.description["name"] == "pixel_cnn":  # it has a place for the rest
+            return pixel_cnn(**options_in(self.description))(images, rest), None
         if not has_convolutions(self._network):  # a layer that has failed on one shape won't take another
             try:
                 return self._apply(keras.ops.concatenate([*map(_stock_cnn, images), *rest], axis=1), as_copy)
@@ -237,7 +258,7 @@ def _copy_frozen_weights(original: Any, copy: Any) -> None:
 
 def has_convolutions(network: Any) -> bool:
     """As far as can be told without calling it."""
-    return any("Conv2D" in type(layer).__name__ for layer in all_layers(_torso_in(network)))
+    return has_convolution(_torso_in(network))
 
 
 def _stock_cnn(images: Any) -> Any:

@@ -5,7 +5,7 @@ import contextvars
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from baselines._limits import UNBACKED_WEIGHTS, WEIGHTS, TooLargeError
@@ -66,6 +66,16 @@ def counting_weights(budget: WeightBudget | None = None) -> Iterator[None]:
             yield
     finally:
         _current.reset(token)
+
+
+def uncharged_weights() -> contextlib.AbstractContextManager[None]:
+    """New weights are checked as ever, and then forgotten. `charge` those that stay."""
+    return counting_weights(replace(_current.get() or WeightBudget()))
+
+
+def charge(model: Any) -> None:
+    for weight in model.weights if (budget := _current.get()) else ():
+        budget.add(weight.shape)
 
 
 def _create(create_variable: Callable[..., Any], **keywords: Any) -> Any:

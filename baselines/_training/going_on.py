@@ -55,7 +55,7 @@ def settings_of_run(load_path: Any, algorithm: Algorithm, replaced: set[str], ac
         return None
     flags = keywords.algorithm_flags(algorithm) | {x: keywords.SHARED_OPTIONS[x] for x in ("num_env", "preset")}
     flags |= {name: keywords.RUN_OPTIONS[name] for name in OF_RUN if "eval" not in name or "eval_env" not in stored}
-    names = flags.keys() - replaced - {*algorithm.budgets, "load_path", "load_replay", "mpi_rank_weight"}
+    names = flags.keys() - replaced - {*algorithm.budgets, "load_path", "encoder_path", "load_replay", "mpi_rank_weight"}
     names -= {"actors", "central_inference"} & set(algorithm.actor_options)
     texts = {name: flag_text(value) for name, value in stored.items() if name in names and is_storable(flags[name])}
     try:

@@ -36,6 +36,7 @@ __all__ = [
     "lstm",
     "mlp",
     "nature_cnn",
+    "pixel_cnn",
     "register",
     "simba",
 ]
@@ -47,6 +48,7 @@ _Layout: TypeAlias = Literal["NHWC", "NCHW"]
 
 _NATURE_CONVS = ((32, 8, 4), (64, 4, 2), (64, 3, 1))
 _HIDDEN_GAIN = math.sqrt(2)
+_LARGEST_MAP = 12
 _factories: dict[str, Callable[..., Any]] = {}
 
 
@@ -233,6 +235,46 @@ def cnn_grid(filters: Count = 16, units: Count = 128, layer_norm: bool = False) 
         # A grid's codes often fill only a sliver of their declared range, such as 0 to 10 of a byte.
         hidden = keras.layers.LayerNormalization(epsilon=1e-8)(keras.layers.Flatten("channels_last")(hidden))
         return _relu_layer(functools.partial(orthogonal_dense, units, _HIDDEN_GAIN), _relu(hidden), layer_norm)
+
+    return network
+
+
+@register("pixel_cnn")
+@checked
+def pixel_cnn(
+    channels: Count = 32,
+    strides: Sequence[Count] | None = None,
+    features: Count = 50,
+    num_layers: Natural = 2,
+    num_hidden: Count = 256,
+) -> Callable[..., Any]:
+    """3x3 convolutions, a few normalised features, and ReLU layers (Yarats et al., 2021, arXiv:2004.13649).
+
+    Args:
+        channels: Those of each convolution.
+        strides: One for each convolution. By default they are 2 until an image has at most 12 pixels a side, and the
+            last is 1. For 84 pixels that is [2,2,2,1].
+        features: Of each image. A critic's action, and the other parts of an observation, join them.
+        num_layers: Hidden layers after that.
+        num_hidden: Units in each.
+    """
+
+    def features_of(images: Any) -> Any:
+        hidden = _scaled(images)
+        halvings = max(0, math.ceil(math.log2(max(hidden.shape[1:3]) / _LARGEST_MAP)))
+        own = strides or [*([2] * halvings or [1]), 1]
+        expect_layers([hidden.shape[-1], *[channels] * len(own)], [9] * len(own))
+        for stride in own:
+            start = keras.initializers.Orthogonal(_HIDDEN_GAIN)
+            hidden = keras.layers.Conv2D(
+                channels, 3, stride, "same", "channels_last", activation="relu", kernel_initializer=start
+            )(hidden)
+        hidden = orthogonal_dense(features, 1)(keras.layers.Flatten("channels_last")(hidden))
+        return keras.layers.Activation("tanh")(keras.layers.LayerNormalization(epsilon=1e-5)(hidden))
+
+    def network(images: Any, others: Sequence[Any] = ()) -> Any:
+        parts = [*map(features_of, images if isinstance(images, list) else [images]), *others]
+        return mlp(num_layers, num_hidden, "relu")(keras.ops.concatenate(parts, axis=1) if parts[1:] else parts[0])
 
     return network
 

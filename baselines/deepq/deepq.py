@@ -51,6 +51,7 @@ class ActWrapper(Protocol):
     presets=defaults,
     free=("print_freq", "checkpoint_path"),
     methods=(ActWrapper.save_act, staticmethod(load_act)),
+    prepare=kit.with_encoders_network,
     start_file=lambda given: file_in(given.get("checkpoint_path")),
 )
 def learn(
@@ -90,6 +91,9 @@ def learn(
     exploration_spread: kit.NonNegative | None = None,
     huber: bool = True,
     mask_actions: bool = False,
+    encoder_path: kit.PathLike | None = None,
+    freeze_encoder: bool = False,
+    random_shift: kit.Natural | None = 0,
     **network_kwargs: Any,
 ) -> kit.Model:
     """Train a Q-network for Discrete actions, and return the model. Steps are env steps over all envs and ranks.
@@ -125,6 +129,8 @@ def learn(
     current_lr, ranks = run.schedule("lr", lr), run.communicator
     epsilon = LinearSchedule(exploration_fraction * total_timesteps, exploration_final_eps).value
     beta = LinearSchedule(prioritized_replay_beta_iters or total_timesteps, 1, prioritized_replay_beta0).value
+    augmentation = kit.Augmentation(run.spec, random_shift)
+    kit.start_encoder(run, encoder_path, freeze_encoder)
     agent = run.build(
         hiddens=list(hiddens), dueling=dueling, layer_norm=layer_norm, noisy_sigma=noisy_sigma, unsaved={"huber": huber}
     )
@@ -134,7 +140,8 @@ def learn(
     explorer = run.collector(Explorer, policy=agent.policy, rng=run.rng, powers=powers, param_noise=param_noise)
     best = run.track("best", BestModel(run, file_in(checkpoint_path)), shared=True)
     pace = kit.Pace(run, replay, train_freq, gradient_steps, learning_starts)
-    update, update_target = run.compile_steps(agent.update), kit.compile_function(agent.update_target, xla=False)
+    update = run.compile_steps(augmentation.before(agent.update))
+    update_target = kit.compile_function(agent.update_target, xla=False)
     has_callback = any(ranks.gather(callback is not None))
 
     def collect() -> bool:
@@ -151,7 +158,8 @@ def learn(
     def learn_from_replay(count: int) -> None:
         slots, weights = replay.draw(run.rng, (count, batch_size), beta(run.steps))
         noises = tuple([agent.online.draw_noise(run.rng, count, 1) for _ in range(3)])
-        metrics = update(replay.transitions(slots, gamma, n_step), weights, noises, lr=current_lr())
+        shifts = augmentation.draw(run.rng, count, 2, batch_size)
+        metrics = update(replay.transitions(slots, gamma, n_step), shifts, weights, noises, lr=current_lr())
         errors = metrics.pop("errors")
         run.log(metrics)
         if prioritized_replay and math.isfinite(metrics["loss"][-1]):  # otherwise the run is about to stop and say why

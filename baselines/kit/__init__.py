@@ -28,6 +28,7 @@ from baselines._formulas import Formula
 from baselines._memory import check_memory, check_room_for_replay
 from baselines._mpi.communicator import Communicator
 from baselines._mpi.launcher import usable_cores
+from baselines._networks.encoders import convolutions_of
 from baselines._replay.episodes import EpisodePlaces, GoalStrategy, choose_goals
 from baselines._replay.infos import InfoStore
 from baselines._replay.priorities import Priorities
@@ -52,15 +53,24 @@ from baselines.kit.actor_critic import ActorCritic, Scores
 from baselines.kit.actors import Actors
 from baselines.kit.agent_map import AgentMap
 from baselines.kit.atoms import Atoms, EndWatch, cross_entropy, end_masses, extreme_returns, follow_returns, project
+from baselines.kit.augmentation import Augmentation, mean_of_views, random_shift
 from baselines.kit.collector import Collector, Ending
 from baselines.kit.demonstrations import Examples, ExpertPath, read_examples
 from baselines.kit.distributional import ReturnDistribution, ReturnNetwork, ReturnPolicy, midpoints, quantile_losses
+from baselines.kit.encoders import SharedEncoder, start_encoder, with_encoders_network
 from baselines.kit.explorers import Explorer, QExplorer
 from baselines.kit.game_collector import GameCollector
 from baselines.kit.hindsight import Hindsight, HindsightReplay
 from baselines.kit.limiter import RateLimiter
 from baselines.kit.lineup import Lineup
-from baselines.kit.losses import clipped_surrogate, squared_error, squashed_log_prob, squashed_sample, standardize
+from baselines.kit.losses import (
+    clipped_surrogate,
+    gaussian_prior,
+    squared_error,
+    squashed_log_prob,
+    squashed_sample,
+    standardize,
+)
 from baselines.kit.members import Member
 from baselines.kit.model import Inspection, Model
 from baselines.kit.networks import (
@@ -73,6 +83,7 @@ from baselines.kit.networks import (
     use_all_cores,
     with_actions,
 )
+from baselines.kit.novelty import Weights
 from baselines.kit.offline import Dataset, DiscreteCritics, SoftmaxPolicy
 from baselines.kit.on_policy import (
     AdvantageBatch,

@@ -25,6 +25,11 @@ def squared_error(values: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
     return tf.reduce_sum(tf.reduce_mean(tf.square(values - tf.stop_gradient(targets)), axis=1))
 
 
+def gaussian_prior(actions: tf.Tensor) -> tf.Tensor:
+    """The mean of minus the log-density of actions under a standard normal, without its constant."""
+    return 0.5 * tf.reduce_mean(tf.reduce_sum(tf.square(actions), axis=-1))
+
+
 def squashed_sample(outputs: tf.Tensor, noise: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """tanh of a Gaussian sample, and its log-density (Haarnoja et al., 2018, appendix C).
 

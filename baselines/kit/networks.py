@@ -7,19 +7,22 @@ from typing import Any, TypeAlias
 import numpy as np
 from gymnasium import spaces
 
+from baselines._arguments import PathLike
 from baselines._entrance.spec import Columns, EnvSpec
 from baselines._envs.spaces import is_image
 from baselines._envs.unit_actions import UnitActions
 from baselines._errors import UsageError, suggest
 from baselines._networks.choice import NetworkChoice, has_convolutions
+from baselines._networks.encoders import after_encoder, encoder_layers, row_encoder
+from baselines._networks.pretrained import PretrainedEncoder
 from baselines._storage.state_file import State
 from baselines._tensor.backend import keras, prepare_runtime, tf
 from baselines._tensor.building import surroundings
 from baselines._tensor.layers import QuickDropout
-from baselines._tensor.parts import batch_norms, variable_of, variables_of, weights_of
+from baselines._tensor.parts import all_layers, batch_norms, variable_of, variables_of, weights_of
 from baselines._tensor.recurrent import Recurrent
 from baselines._tensor.rewiring import Insertion, around_dense_layers
-from baselines._tensor.weight_budget import expect_copies
+from baselines._tensor.weight_budget import charge, expect_copies
 
 ValueNetwork: TypeAlias = str | Callable[..., Any] | tuple | list | None
 
@@ -50,7 +53,9 @@ class Network:
         self._torsos: list[Any] = []
         self._taken: set[int] = set()
         self._clones: dict[Any, Any] = {}
-        self.has_critic = False
+        self.has_critic = self._has_encoder = self._is_frozen = False
+        self._pretrained: PretrainedEncoder | None = None
+        self._thawable: list[Any] = []
 
     @property
     def name(self) -> str | None:
@@ -99,6 +104,43 @@ class Network:
         self._given = change(self._given)
         self._choice = NetworkChoice(self._given, self._options)
 
+    def start_encoder(self, spec: EnvSpec, path: PathLike | None, is_frozen: bool) -> None:
+        """Give the convolutions of each later copy the weights of a pre-trained encoder, or freeze them, or both."""
+        if (path is not None or is_frozen) and not spec.images():
+            name = "freeze_encoder" if path is None else "encoder_path"
+            raise UsageError(f"{name} is for observations with images, and this env has none. Leave it out.")
+        self._pretrained, self._is_frozen = None if path is None else PretrainedEncoder(path), is_frozen
+        if self._pretrained:
+            self._pretrained.check_fits(spec, spec.normalizes_observations or bool(self.normalize_observations))
+
+    def thaw_encoder(self, torso: Any) -> None:
+        """Let later optimisers train what `start_encoder` froze in this copy. Earlier ones still leave it alone."""
+        for layer in all_layers(encoder_layers(torso)):
+            if layer in self._thawable:
+                layer.trainable = True
+
+    def can_share_encoder(self, spec: EnvSpec) -> bool:
+        """Whether there are images, and the network can be cut after its convolutions. Only a trial shows that."""
+        if not spec.images() or (spec.keys is not None and not self._choice.is_stock):  # it may read the keys
+            return False
+        prepare_runtime(is_large_network=True)
+        try:
+            after_encoder(self._on_parts(spec, is_trial=True), spec.images(), None)
+        except UsageError:
+            return False
+        return True
+
+    def encoder(self, spec: EnvSpec) -> Any:
+        """A new copy of the convolutions, from float observations to rows. Later torsos take those, and have none."""
+        if not spec.images():
+            raise UsageError("shared_encoder is for observations with images, and this env has none. Leave it out.")
+        prepare_runtime(is_large_network=True)
+        encoder = row_encoder(self._started(self._on_parts(spec)), spec.images(), spec.observations.shape)
+        charge(encoder)
+        self._torsos.append(encoder)
+        self._has_encoder = True
+        return encoder
+
     def apart_from(self, *things: Any) -> "Network":
         """The same choice, whose copies share no weights with `things`."""
         other = Network(
@@ -140,6 +182,11 @@ class Network:
             shape: That of the caller's own input, in place of the observations'.
             images: The images of bytes with which that input starts: their shapes, or those of `spec.images()`.
         """
+        visible = None if for_critic or action_size or not self.critic_keys else self._visible(spec)
+        self.has_critic |= for_critic or bool(action_size)
+        if self._has_encoder and not shape:
+            charge(torso := after_encoder(self._on_parts(spec, for_critic, action_size), spec.images(), visible))
+            return torso
         parts: Sequence[Any] = images if shape else spec.images(standardized)
         if not self._torsos:
             prepare_runtime(self.is_large(spec))
@@ -153,8 +200,31 @@ class Network:
             action_size=action_size,
             for_critic=for_critic,
             keys=None if shape else spec.keys,
-            visible=None if for_critic or action_size or not self.critic_keys else self._visible(spec),
+            visible=visible,
         )
+        self._torsos.append(torso := self._checked(torso, recurrent, may_share))
+        return self._started(torso)
+
+    def _on_parts(self, spec: EnvSpec, for_critic: bool = False, action_size: int = 0, is_trial: bool = False) -> Any:
+        images, shape = spec.images(), spec.observations.shape
+        others = math.prod(shape) - sum(math.prod(image.shape) for image in images) + action_size
+        roles = {"for_critic": for_critic or bool(action_size), "is_bare": len(shape) == 3 and not action_size}
+        as_copy = bool(is_trial or self._torsos or self._taken)
+        return self._checked(self._choice.build_on_parts(images, others, as_copy, **roles))
+
+    def _started(self, torso: Any) -> Any:
+        if self._pretrained or self._is_frozen:
+            encoder = encoder_layers(torso)
+            if self._pretrained:
+                self._pretrained.copy_into(encoder)
+            if self._is_frozen:
+                self._thawable += [
+                    x for x in all_layers(encoder) if x.weights and all(y.trainable for y in all_layers(x))
+                ]
+                encoder.trainable = False
+        return torso
+
+    def _checked(self, torso: Any, recurrent: bool = False, may_share: bool = False) -> Any:
         algorithm, own = surroundings().algorithm, set(map(id, variables_of(torso)))
         if isinstance(torso, Recurrent) and not recurrent:
             raise UsageError(
@@ -168,8 +238,6 @@ class Network:
                 f"The network function gives the same weights each time, and {algorithm} needs separate copies. "
                 "Make the layers inside the function, or pass the Keras model itself."
             )
-        self._torsos.append(torso)
-        self.has_critic |= for_critic or bool(action_size)
         return torso
 
     def with_head(

@@ -5,6 +5,7 @@ goes unexplored. Each env keeps its matrix E ~ N(0, sigma²) for a while, which 
 the state. For one state that is a Gaussian, so a gradient step that draws a new E for each row is plain SAC's.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -55,16 +56,17 @@ def _outputs(ops: Any, features: Any, kernel: Any, bias: Any, log_sigma: Any) ->
 class SquashedSdePolicy(SquashedGaussianPolicy):
     """For an actor that ends in an `SdeHead`. Its outputs go on with each feature times each of its sigmas."""
 
-    def __init__(self, spec: EnvSpec, actor: Any, critics: Callable[..., Any] | None = None) -> None:
-        super().__init__(spec, actor, critics=critics)
-        self._torso, self._head = actor.layers
+    def __init__(self, spec: EnvSpec, *layers: Any, critics: Callable[..., Any] | None = None) -> None:
+        super().__init__(spec, *layers, critics=critics)
+        *self._torso, self._head = *layers[:-1], *layers[-1].layers
         self.noise_shape = tuple(self._head.log_sigma.shape)
 
     def forward(self, obs: tf.Tensor, state: Any = None) -> Any:
-        return _outputs(keras.ops, self._torso(tf.cast(obs, tf.float32), training=False), *self._head.weights)
+        features = functools.reduce(lambda x, layer: layer(x, training=False), self._torso, tf.cast(obs, tf.float32))
+        return _outputs(keras.ops, features, *self._head.weights)
 
     def in_numpy(self, mirror: Mirror) -> Callable[..., Any] | None:
-        torso = twin_of([self._torso], self.spec.observations.shape, mirror)
+        torso = twin_of(self._torso, self.spec.observations.shape, mirror)
         weights = [mirror[weight] for weight in self._head.weights]
         return torso and (lambda obs: _outputs(np, torso(obs), *weights))
 

@@ -7,6 +7,7 @@ from baselines import kit
 from baselines.kit import tf
 from baselines.kit.curiosity import Curiosity, CuriosityMethod
 
+from .pixels import consistency_loss
 from .sde import SdePolicy
 
 KL_MARGIN = 1.5
@@ -24,16 +25,18 @@ class Batch(NamedTuple):
     mask: Any = None
     states: Any = None
     """Of a recurrent policy, before the step."""
+    noise: Any = None
+    """With which an `Augmentation` changes the observation."""
 
     @classmethod
-    def of(cls, rollout: kit.Rollout, returns: Any) -> "Batch":
+    def of(cls, rollout: kit.Rollout, returns: Any, noise: Any = None) -> "Batch":
         columns = rollout.obs, rollout.samples, returns, rollout.values, rollout.neglogps, rollout.starts
-        return cls(*map(kit.merge_time_and_env, (*columns, rollout.mask, rollout.states)))
+        return cls(*map(kit.merge_time_and_env, (*columns, rollout.mask, rollout.states, noise)))
 
     def take(self, rows: tf.Tensor) -> "Batch":
         """`rows` is [time, sequence]. The result has those rows in that order, and each sequence's first state."""
         flat = tf.reshape(rows, [-1])
-        taken = Batch(*(None if column is None else tf.gather(column, flat) for column in self[:-1]))
+        taken = Batch(*(None if column is None else tf.gather(column, flat) for column in self._replace(states=None)))
         return taken if self.states is None else taken._replace(states=tf.gather(self.states, rows[0]))
 
 
@@ -96,8 +99,9 @@ class Agent:
         use_sde: bool = False,
         sde_sample_freq: int | None = None,
         curiosity: CuriosityMethod = None,
+        augmentation: Any = None,
     ) -> None:
-        self.vf_coef, self.microbatch_size = vf_coef, microbatch_size
+        self.vf_coef, self.microbatch_size, self.augmentation = vf_coef, microbatch_size, augmentation
         self.policy = (
             SdePolicy(spec, network, sde_sample_freq) if use_sde else kit.ActorCritic(spec, network, recurrent=True)
         )
@@ -115,7 +119,12 @@ class Agent:
         pd, values = self.policy(batch.obs, batch.states, batch.starts, batch.mask)
         terms = loss_terms(pd, values, batch, advantages, now)
         of_policy = terms["loss/policy_loss"] - now.ent_coef * terms["loss/policy_entropy"]
-        return now.policy_weight * of_policy + self.vf_coef * terms["loss/value_loss"], terms
+        loss = now.policy_weight * of_policy + self.vf_coef * terms["loss/value_loss"]
+        if batch.noise is not None:
+            changed = self.policy(self.augmentation(batch.obs, batch.noise), batch.states, batch.starts, batch.mask)
+            terms["loss/consistency_loss"] = consistency_loss((pd, values), changed, self.policy.spec.action_space)
+            loss += terms["loss/consistency_loss"]
+        return loss, terms
 
     def gradient(self, batch: Batch, advantages: tf.Tensor, now: Coefficients) -> tuple[tf.Tensor, kit.Metrics]:
         """The gradient and the metrics, both averaged over ranks."""

@@ -12,10 +12,13 @@ from baselines.kit.curiosity import CuriosityMethod, curiosity_bonus
 
 from . import defaults
 from .agent import Agent, Batch, Coefficients
+from .pixels import AuxiliaryMethod, auxiliary_steps
 from .sde import check_sde
 
 
-@kit.algorithm("ppo2", Agent, presets=defaults, free=("init_fn", "update_fn"), actors="rollouts")
+@kit.algorithm(
+    "ppo2", Agent, presets=defaults, free=("init_fn", "update_fn"), actors="rollouts", prepare=kit.with_encoders_network
+)
 def learn(
     *,
     network: Any = None,
@@ -44,6 +47,12 @@ def learn(
     curiosity: CuriosityMethod = None,
     curiosity_coef: kit.Scheduled = 1.0,
     curiosity_lr: kit.Scheduled = 1e-4,
+    encoder_path: kit.PathLike | None = None,
+    freeze_encoder: bool = False,
+    random_shift: kit.Natural | None = 0,
+    random_color: kit.Fraction = 0.0,
+    auxiliary: AuxiliaryMethod = None,
+    auxiliary_lr: kit.Scheduled = 3e-4,
     mask_actions: bool = False,
     value_network: kit.ValueNetwork = None,
     normalize_observations: bool = False,
@@ -73,6 +82,10 @@ def learn(
             or the variance of five such models (disagreement).
         curiosity_coef: Weight of that bonus, whose discounted sum has a deviation of 1, or a function of f.
         curiosity_lr: The learning rate of those models, or a function of f. With less, the bonus lasts longer.
+        random_color: Like random_shift, with a tint of up to this share of each colour's range.
+        auxiliary: A method of pre-training, whose loss then also trains the convolutions on each rollout. With
+            freeze_encoder nothing else trains them.
+        auxiliary_lr: The learning rate of that loss, or a function of f.
     """
     run = kit.current_run()
     check_sde(run, use_sde, sde_sample_freq, nsteps)
@@ -80,16 +93,19 @@ def learn(
     current_value_clip = run.schedule("cliprange_vf", cliprange_vf or cliprange)
     current_hold = run.schedule("noise_hold", noise_hold)
     current_ent_coef = run.schedule("ent_coef", ent_coef) if callable(ent_coef) else lambda: ent_coef
+    augmentation = kit.Augmentation(run.spec, random_shift, random_color)
+    kit.start_encoder(run, encoder_path, freeze_encoder)
     agent = run.build(
         ent_coef=float(ent_coef(1.0)) if callable(ent_coef) else ent_coef,
         vf_coef=vf_coef,
         max_grad_norm=max_grad_norm,
         use_sde=use_sde,
-        unsaved={"microbatch_size": microbatch_size, "sde_sample_freq": sde_sample_freq},
+        unsaved={"microbatch_size": microbatch_size, "sde_sample_freq": sde_sample_freq, "augmentation": augmentation},
         **{"curiosity": curiosity} if curiosity else {},
     )
     collector = run.rollouts(nsteps, keeps_reached=bool(curiosity))
     add_bonus = curiosity_bonus(run, curiosity_coef, curiosity_lr, gamma, steps=noptepochs * nminibatches)
+    train_encoder = auxiliary_steps(run, auxiliary, auxiliary_lr, steps=noptepochs * nminibatches)
     minibatches = Minibatches(run, nsteps, nminibatches, noptepochs, microbatch_size)
     update = run.compile(agent.update)
 
@@ -97,12 +113,14 @@ def learn(
         rollout = collector.collect(noise_hold=current_hold())
         run.record()
         rollout = add_bonus(rollout)
-        batch = Batch.of(rollout, returns=rollout.values + kit.estimate_advantages(rollout, gamma, lam))
+        returns = rollout.values + kit.estimate_advantages(rollout, gamma, lam)
+        batch = Batch.of(rollout, returns, augmentation.draw(run.rng, *returns.shape))
         rests = kit.rests(run, rollout, batch.returns)
         value_clip = None if cliprange_vf is False else current_value_clip()
         now = Coefficients(current_lr(), current_clip(), value_clip, current_ent_coef(), target_kl, float(not rests))
         metrics = update(batch, minibatches.shuffled(run.rng), now)
         if not rests:
+            train_encoder(rollout)
             agent.policy.observe(batch.obs)
         if use_sde and number == 1 and run.is_from_scratch:  # only real observations show how large the features are
             agent.policy.fit_noise(batch.obs, batch.states, run.communicator)

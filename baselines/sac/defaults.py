@@ -63,7 +63,20 @@ def other_large() -> dict[str, Any]:
 
 
 def other_images() -> dict[str, Any]:
-    return {"initial_ent_coef": 0.05}
+    """DrQ's, with one view and narrower layers."""
+    return {
+        "network": "pixel_cnn",
+        "shared_encoder": None,
+        "random_shift": None,
+        "batch_size": 64,
+        "buffer_size": 100_000,
+        "lr": 1e-3,
+        "tau": 0.02,
+        "policy_delay": 2,
+        "n_step": 3,
+        "learning_starts": 1000,
+        "initial_ent_coef": 0.05,
+    }
 
 
 def with_hindsight() -> dict[str, Any]:

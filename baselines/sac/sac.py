@@ -11,7 +11,7 @@ from . import defaults
 from .agent import Agent
 
 
-@kit.algorithm("sac", Agent, presets=defaults, actors="replay")
+@kit.algorithm("sac", Agent, presets=defaults, actors="replay", prepare=kit.with_encoders_network)
 def learn(
     *,
     network: Any = "mlp",
@@ -37,6 +37,12 @@ def learn(
     critic_layer_norm: bool = False,
     use_sde: bool = False,
     sde_sample_freq: kit.Count = 32,
+    action_prior: kit.NonNegative = 0.0,
+    shared_encoder: bool | None = False,
+    encoder_path: kit.PathLike | None = None,
+    freeze_encoder: bool = False,
+    random_shift: kit.Natural | None = 0,
+    views: kit.Count = 1,
     log_interval: kit.Count = 1000,
     critic_keys: Sequence[str] = (),
     **network_kwargs: Any,
@@ -53,11 +59,17 @@ def learn(
         critic_layer_norm: Whether layer normalisation follows each of those layers.
         use_sde: Whether to explore by gSDE: noise that is a function of the state, and stays so for a while.
         sde_sample_freq: Steps of each env between draws of that function.
+        action_prior: The weight of half the squared action in the actor's loss. 1 is a standard normal prior.
+        shared_encoder: Whether the actor and the critics share their convolutions, which only the critics then train.
+            None does so wherever the network allows it.
+        views: Shifted copies of each transition, over which its target is averaged. RAD has 1 and DrQ 2.
     """
     run = kit.current_run()
     if not use_sde:
         run.refuse(["sde_sample_freq"], "applies only to gSDE. Set use_sde too, or leave it out.")
     current_lr = run.schedule("lr", lr)
+    augmentation = kit.Augmentation(run.spec, random_shift, views=views)
+    kit.start_encoder(run, encoder_path, freeze_encoder)
     agent = run.build(
         tau=tau,
         ent_coef=ent_coef,
@@ -68,11 +80,14 @@ def learn(
         critic_dropout=critic_dropout,
         critic_layer_norm=critic_layer_norm,
         use_sde=use_sde,
+        action_prior=action_prior,
+        shared_encoder=shared_encoder,
+        views=views,
     )
     explorer = run.actors(kit.Explorer, noise_period=sde_sample_freq if use_sde else None)
     replay = run.replay(buffer_size, hindsight=hindsight, replay_k=replay_k)
     pace = kit.Pace(run, replay, train_freq, gradient_steps, learning_starts)
-    update = run.compile_steps(agent.update)
+    update = run.compile_steps(augmentation.before(agent.update))
 
     begin = agent.temperature.reset if run.changed_from_model("initial_ent_coef") else None
     for _ in run.updates(pace.steps, log_interval=log_interval, before_first=begin):
@@ -80,6 +95,7 @@ def learn(
         run.record()
         for count in pace.gradient_steps_due(batch_size):
             batches = replay.sample(run.rng, (count, batch_size), gamma, n_step)
-            noise, next_noise = run.rng.standard_normal((2, *batches.actions.shape), np.float32)
-            run.log(update(batches, noise, next_noise, lr=current_lr()))
+            rows, shifts = views * batch_size, augmentation.draw(run.rng, count, 2, views * batch_size)
+            noise, next_noise = run.rng.standard_normal((2, count, rows, batches.actions.shape[-1]), np.float32)
+            run.log(update(batches, shifts, noise, next_noise, lr=current_lr()))
     return run.model
