@@ -19,6 +19,7 @@ from baselines._recipe import EnvRecipe
 from baselines._storage.stored_text import may_name_path_or_module
 
 _PATHS_TO_READ = ("load_path", "expert_path", "encoder_path", "demo_file", "data")
+_IMPORTING = ("eval_env", "cost_fn")
 _ENV_PATHS_TO_READ = ("xml_file",)
 _RECORDING = "record"  # stable-retro then writes films of its games, by default into the working folder
 
@@ -106,7 +107,7 @@ def stored_keywords(values: Mapping[str, Any], options: Mapping[str, Option]) ->
 
 def is_storable(option: Option) -> bool:
     """Any option of the type path counts as one to write, unless it is known to be read only."""
-    return option.name != "eval_env" and (not is_path(option) or option.name in _PATHS_TO_READ)
+    return option.name not in _IMPORTING and (not is_path(option) or option.name in _PATHS_TO_READ)
 
 
 def _holds_a_name(key: str, value: Any) -> bool:

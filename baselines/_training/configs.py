@@ -70,6 +70,7 @@ def check_may_choose(settings: Mapping[str, Any], given: Mapping[str, Any]) -> N
         if isinstance(word := given.get(name), str) and ":" in word:
             find_algorithm(word) if name == "alg" else resolve_id(word)
     repeated = {name: own[name] for name in ("alg", "env", "eval_env") if _takes_import(name, str(own.get(name, "")))}
+    repeated |= {"cost_fn": own["cost_fn"]} if own.get("cost_fn", "None") != "None" else {}
     env_kwargs = _parsed("env_kwargs", settings.get("env_kwargs")) or {}
     known = _parsed("env_kwargs", given.get("env_kwargs")) or {}
     if withheld := {name: x for name, x in withheld_env_kwargs(env_kwargs).items() if name not in known}:
