@@ -29,12 +29,16 @@ ROLLOUT = Limit(
 )
 ACTORS = Limit(32_768, "actors", ("actors",))
 LAG = Limit(1_000, "updates of lag", ("lag",))
-BATCH = Limit(2**24, "rows in a batch", ("batch_size", "demo_batch_size", "microbatch_size", "optim_batchsize"))
+BATCH = Limit(
+    2**24,
+    "rows in a batch",
+    ("batch_size", "demo_batch_size", "microbatch_size", "optim_batchsize", "model_batch_size"),
+)
 SEQUENCE = Limit(65_536, "steps in a sequence", ("n_step", "burn_in", "sequence_length", "sequence_period"))
 GRADIENT_STEPS = Limit(
     2**24,
     "gradient steps in a row",
-    ("gradient_steps", "nb_train_steps", "n_batches", "pretrain_steps", "d_step", "renorm_warm_up"),
+    ("gradient_steps", "nb_train_steps", "n_batches", "pretrain_steps", "d_step", "renorm_warm_up", "model_steps"),
 )
 PASSES = Limit(
     10_000, "passes in an update", ("noptepochs", "optim_epochs", "vf_iters", "cg_iters", "g_step", "replay_ratio")

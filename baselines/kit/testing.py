@@ -23,12 +23,15 @@ class Contract:
     """Short runs of `learn`, in `folder`. A check raises an AssertionError that says what is broken.
 
     `keywords` are those of `learn`, with an id as env. They should give at least four updates within `steps`, and
-    learning should begin in the first half.
+    learning should begin in the first half. Set `has_random_start` to False if the first weights are always the same.
     """
 
     CHECKS = ("resuming", "repeating", "saving", "copying", "seeds", "warm_up", "bad_options", "help")
 
-    def __init__(self, learn: Callable[..., Model], folder: PathLike, steps: int, **keywords: Any) -> None:
+    def __init__(
+        self, learn: Callable[..., Model], folder: PathLike, steps: int, has_random_start: bool = True, **keywords: Any
+    ) -> None:
+        self._has_random_start = has_random_start
         self._learn, self.folder, self.steps, self._keywords = learn, Path(folder), steps, keywords
         self._traces: list[int] = []
         self._half_way: dict[str, np.ndarray] = {}
@@ -91,10 +94,13 @@ class Contract:
         _require(not shared, "A copy shares weights with its original.")
 
     def check_seeds(self) -> None:
-        """Another seed gives other weights, and a second model leaves the first alone."""
+        """Another seed gives other weights if the start is random, and a second model leaves the first alone."""
         before = copy.deepcopy(self.model.get_state())
         first, second = (self.learn("untouched", total_timesteps=0, seed=seed).get_state() for seed in (1, 2))
-        _require(_gap(first["weights"], second["weights"]) > 0, "Two seeds give the same weights.")
+        if self._has_random_start:
+            _require(_gap(first["weights"], second["weights"]) > 0, "Two seeds give the same weights.")
+        else:
+            _require(_gap(first["weights"], second["weights"]) == 0, "Two seeds differ. Set has_random_start.")
         np.testing.assert_equal(self.model.get_state(), before, "Making a second model changed the first.")
 
     def check_warm_up(self) -> None:

@@ -17,8 +17,8 @@ from tests.support import flat_weights
 
 STEPS = 256
 """Ranks wait for each other in every update, which takes long on busy cores. So most runs have half of these."""
-RESUMED = ("rnd", "deepq", "her")
-"""Their ranks each have a state of their own: rollouts and statistics, a replay with priorities, and open episodes."""
+RESUMED = ("rnd", "deepq", "her", "sarsa")
+"""Their ranks each have a state of their own: rollouts and statistics, a replay with priorities, episodes, traces."""
 UNDER_XLA = ("trpo_mpi", "crossq")
 """With ppo2 in tests/mpi, one for each kind of loop or branch in which ranks exchange gradients."""
 
@@ -44,10 +44,13 @@ def train(alg, name, steps=STEPS, **options):
     if alg == "her":
         env = tested.env_for_ranks()
     else:
-        single = Noise(NESTED, ACTIONS[(tested.only_actions or ["Discrete"])[-1]])  # it checks each action
-        env = VecNormalize(DummyVecEnv([lambda: single]))
-    model = learn(alg, name, env, steps, keywords=keywords, **options)
+        observations = tested.richest_observations or NESTED
+        single = Noise(observations, ACTIONS[(tested.only_actions or ["Discrete"])[-1]])  # it checks each action
+        env = DummyVecEnv([lambda: single])
+        env = VecNormalize(env) if tested.takes_normalizer else env
+    model = learn(alg, name, env, steps, keywords=keywords if tested.has_network else {}, **options)
     parts = {"free": idle.free, "bounded": idle.bounded, "moving_mean": norm.moving_mean}
+    parts = parts if tested.has_network else {}
     shared = np.concatenate([flat_weights(model), tested.statistics(model, env)])
     return shared, {name: variable.numpy() for name, variable in parts.items()}
 

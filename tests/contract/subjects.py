@@ -26,6 +26,12 @@ class Subject:
     uses_env: bool = True
     """Whether it steps the env at all."""
     uses_rewards: bool = True
+    # What an algorithm can't have. test_refusals.py checks that it refuses each.
+    has_network: bool = True
+    """Without one, its weights also start the same for every seed."""
+    takes_normalizer: bool = True
+    richest_observations: spaces.Space | None = None
+    """For one that takes no images: the most awkward space that it does take."""
 
     @property
     def env_id(self):
@@ -40,6 +46,14 @@ class Subject:
 
     def keywords_for(self, env):
         return {}
+
+    def keywords_in_units(self, env):
+        """Those that are given in the units of this `Aim`."""
+        return {}
+
+    def without_units(self, weights, env):
+        """For weights that are in the units of this `Aim`: as they would be in units near 1."""
+        return weights
 
     def adapted(self, env):
         """An env of tests/envs.py, in the form that the algorithm takes."""

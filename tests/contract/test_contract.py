@@ -56,8 +56,8 @@ def action_in(model, obs):
     return model.predict(map_leaves(lambda _: obs, model.spec.observation_space))[0]
 
 
-def network_weights(model):
-    weights = model.get_state()["weights"]
+def network_weights(model, convert=lambda weights: weights):
+    weights = convert(model.get_state()["weights"])
     return np.concatenate([np.ravel(array) for name, array in weights.items() if "atoms" not in name])
 
 
@@ -68,7 +68,7 @@ def task(alg, reward_unit=None):
     keywords = subject(alg).keywords_for(env)
     if keywords:
         keywords["expert_path"] = played(env, lambda _: env.action_for(rng.uniform(-1, 1, 2)), episodes=8)
-    return {"env_kwargs": of_env, **keywords}
+    return {"env_kwargs": of_env, **keywords, **subject(alg).keywords_in_units(env)}
 
 
 def observations(model, rows, seed=0):
@@ -89,7 +89,7 @@ def contract(alg, tmp_path_factory):
         package = importlib.import_module(copy_algorithm(alg, folder))
     keywords = {name: value for name, value in usual.small.items() if name not in ("v_min", "v_max")}
     keywords |= {"env": "Aim-v0", "num_env": 2 if usual.uses_env else 1, **task(alg), **CHANGES.get(alg, {})}
-    return Watched(package.learn, folder, STEPS, **keywords)
+    return Watched(package.learn, folder, STEPS, has_random_start=usual.has_network, **keywords)
 
 
 @pytest.mark.parametrize("check", ["saving", "copying", "seeds", "warm_up", "bad_options", "help"])
@@ -114,10 +114,11 @@ def test_a_run_from_the_config_in_any_units_is_the_run_in_units_near_1(alg, cont
     """Those of observations, actions and rewards."""
     keywords = task(alg, reward_unit=(1000, 1e-6)[list(FOR_ONE_AGENT).index(alg) % 2])
     other = contract.repeat("units", callbacks=[lambda s: s.steps >= STEPS // 2], **keywords)
-    gap, way = network_weights(other) - contract.half_way, contract.half_way - contract.first
+    env = Aim(**keywords["env_kwargs"])
+    weights = network_weights(other, lambda weights: subject(alg).without_units(weights, env))
+    gap, way = weights - contract.half_way, contract.half_way - contract.first
     assert np.linalg.norm(gap) < 0.05 * np.linalg.norm(way) and abs(gap).max() < 1e-3
 
-    env = Aim(**keywords["env_kwargs"])
     if env.is_continuous:
         np.testing.assert_allclose(action_in(other, env.in_units(STATE)), env.action_for(contract.action), rtol=1e-3)
 

@@ -26,7 +26,7 @@ def test_the_ranks_play_their_own_episodes_and_stay_in_step(alg, folder):
     assert not subject(alg).uses_env or episodes["0.0.monitor.csv"] != episodes["1.0.monitor.csv"]
 
 
-@pytest.mark.parametrize("alg", FOR_ONE_AGENT)
+@pytest.mark.parametrize("alg", [alg for alg in FOR_ONE_AGENT if subject(alg).has_network])
 def test_regularisers_constraints_and_batch_statistics_take_effect(alg, folder):
     found = np.load(folder / f"{alg}-0.npz")
     assert abs(found["free"]) < 1 - 1e-5 and abs(found["bounded"]) == pytest.approx(1, abs=1e-6)

@@ -12,7 +12,7 @@ class PreparedError(Exception):
     pass
 
 
-@pytest.mark.parametrize("alg", FOR_ONE_AGENT)
+@pytest.mark.parametrize("alg", [alg for alg in FOR_ONE_AGENT if subject(alg).has_network])
 def test_no_variable_comes_before_that_choice(alg, monkeypatch):
     def prepare(*_, **__):
         raise PreparedError

@@ -8,7 +8,7 @@ from tests.contract.subjects import STEPS, VALUE_STEPS, learn, subject
 from tests.envs import Endless
 
 # Each way in which a cut-short episode reaches a target. rnd's is ppo2's too, and deepq's is sac's.
-WITH_OWN_TARGETS = ("rnd", "acer", "deepq", "r2d2", "her", "cql")
+WITH_OWN_TARGETS = ("rnd", "acer", "deepq", "r2d2", "her", "cql", "sarsa")
 
 
 def learned_value(alg, **options):

@@ -35,6 +35,7 @@ UNLIMITED = {
         "snapshot_interval",
     ),
     *("buffer_size", "horizon", "expert_episodes", "num_demo", "save_video_interval", "save_video_length"),
+    *("survey_steps", "tiles", "tilings", "order"),  # sarsa limits the weights that these give
 }
 
 

@@ -1,0 +1,5 @@
+"""True online SARSA(lambda) with linear features."""
+
+from .sarsa import learn
+
+__all__ = ["learn"]
