@@ -14,7 +14,7 @@ from baselines._cli import options, resuming
 from baselines._cli.exits import exiting_on_bad_input
 from baselines._cli.folder import logging_to_run_folder
 from baselines._cli.parsing import Parser, with_modules, with_underscores
-from baselines._config import read_config
+from baselines._config import flag_text, read_config
 from baselines._envs.ids import resolve_id
 from baselines._errors import UsageError
 from baselines._flag_values import parse_unknown_args, typed
@@ -26,6 +26,7 @@ from baselines._storage.model_file import model_file_in
 from baselines._storage.run_folder import METADATA_FILE, has_checkpoint
 from baselines._stored_settings import StoredRun, stored_run
 from baselines._training import keywords
+from baselines._training.env_making import recipe_for
 from baselines._training.options import Command, CommandOptions
 from baselines._training.start_model import read_start_model
 
@@ -56,14 +57,15 @@ def _main(args: Sequence[str]) -> Any:
     named = {name: getattr(flags, name) for name in _AS_THEY_ARE} | {"total_timesteps": flags.num_timesteps}
     named |= {} if algorithm.name == "distaug" else {"method": flags.method}
     chosen |= {name: value for name, value in named.items() if value is not None}
+    if stored and stored.env:
+        chosen["env"] = recipe_for(named, stored.env, algorithm)
     drawn = Communicator().broadcast(secrets.randbelow(2**31))
     if flags.config is None:
         chosen.setdefault("seed", drawn)
     if folder and stored and launcher_rank() == 0:
         print(resuming.notice(folder, stored, given))
-    to_repeat = [
-        f"--{name}={text}" for name, text in given.items() if name == "save_path" or (name == "env" and ":" in text)
-    ]
+    to_repeat = [f"--{name}={given[name]}" for name in ("save_path", "env", "env_kwargs") if name in given]
+    to_repeat += [f"--wrapper={flag_text(wrapper)}" for wrapper in flags.wrappers or ()]
     command = Command(
         resuming.command_record(stored, given, algorithm), to_repeat, flags.save_path, ("baselines", "pretrain")
     )
@@ -80,8 +82,8 @@ def _main(args: Sequence[str]) -> Any:
 
 def _stored_run(folder: Path, given: dict[str, str]) -> StoredRun | None:
     """None where the command stands alone. A run that was begun in Python will do too."""
-    metadata, is_whole_command = read_metadata(folder), bool(given.keys() & {"data", "config"})
-    if is_whole_command and not (metadata and has_checkpoint(folder)):
+    metadata = read_metadata(folder)
+    if "config" in given or ("data" in given and not (metadata and has_checkpoint(folder))):
         return None
     if not metadata:
         raise UsageError(f"{folder} holds no run to go on with. Check --log_path, or give the whole command.")
@@ -117,7 +119,7 @@ def _stored_keywords(stored: StoredRun, algorithm: Algorithm, network: str | Non
         raise UsageError(f"The run is one of {stored.algorithm['algorithm']}. Leave out --method to resume it.")
     values = keywords.keywords_from_file(keywords.revived(stored.values), algorithm, network)
     unused = keywords.RUN_OPTIONS.keys() - _RUN_FLAGS
-    own = {"seed": stored.seed, "total_timesteps": stored.total_timesteps, "env": stored.env}
+    own = {"seed": stored.seed, "total_timesteps": stored.total_timesteps}
     own |= {"network": stored.network} if "network" in algorithm.options else {}
     return {name: value for name, value in values.items() if name not in unused} | own
 

@@ -64,6 +64,8 @@ def list_jobs(grid: Grid, own_flags: Sequence[str], of_file: Collection[str]) ->
     for env in grid.options.get("eval_env", ()):
         if env != "None":
             env_type_and_id(env, None)
+    for alg in grid.algs:
+        options.check_has_policy(alg)
     of_algorithms = {name for alg in grid.algs for name in algorithm_flags(find_algorithm(alg))}
     all_known = {*parser.flag_names, *own_flags}
 

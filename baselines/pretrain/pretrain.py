@@ -25,13 +25,8 @@ _OF_METHODS = (
 )
 _OF_ENV = ("env_type", "env_kwargs", "wrappers", "frame_stack", "gamestate")
 _OF_PLAYING = (
-    "num_env",
-    "normalize",
-    "reward_scale",
-    "save_video_interval",
-    "eval_env",
-    "eval_interval",
-    "load_replay",
+    *("num_env", "normalize", "save_video_interval", "save_video_length", "reward_scale", "load_replay", "eval_env"),
+    *("eval_interval", "eval_episodes", "evaluator", "target_return", "info_keywords", "bootstrap_time_limits"),
 )
 
 
@@ -112,11 +107,12 @@ def train(
         run.spec = kit.EnvSpec.from_state(run.saved_model["env"]) if run.saved_model else spec_of(parts)
     settings = defaults.method_defaults(method, run.spec, usual_length(parts) if parts else math.inf)
     settings |= {name: run.arguments[name] for name in settings if run.arguments.get(name) is not None}
-    run.arguments |= {name: value for name, value in settings.items() if name in run.arguments}
     if settings.get("shift_probability") == 0:
         run.refuse(["shift_pad"], "has no effect with a shift_probability of 0. Leave one out.")
-    if isinstance(run.spec.action_space, spaces.Box) and ent_coef is not None:
+    if isinstance(run.spec.action_space, spaces.Box):
         run.refuse(["ent_coef"], "needs discrete actions, and these are a Box's. Leave it out.")
+        settings.pop("ent_coef", None)
+    run.arguments |= {name: value for name, value in settings.items() if name in run.arguments}
     count, current_lr = settings.pop("batch_size"), run.schedule("lr", lr)
     norm = METHODS[method].max_grad_norm if max_grad_norm == "auto" else max_grad_norm
     agent = run.build(method=method, max_grad_norm=norm, **settings)
@@ -163,7 +159,9 @@ def _check_data(run: kit.Run, trajectories: Trajectories, steps_in_batch: int) -
 
 
 def _refuse_unused(run: kit.Run, method: str) -> None:
-    own = settings_of(method)
+    own, earlier = settings_of(method), run.saved_model and run.saved_model["network"].get("method")
+    if earlier not in (None, method):
+        raise kit.UsageError(f"The model was trained with the method {earlier}. Leave out method to go on with it.")
     for name in (name for name in _OF_METHODS if name not in own):
         takers = ", ".join(other for other in METHODS if name in settings_of(other))
         run.refuse([name], f"is no option of {method}, only of {takers}. Leave it out.")
@@ -171,9 +169,8 @@ def _refuse_unused(run: kit.Run, method: str) -> None:
         run.refuse(["validation_batches"], "needs held-out data. Set validation_fraction too.")
     if not isinstance(run.arguments["optimizer"], str | None) and "lr" not in run.given:
         run.refuse(["warm_up_steps", "lrschedule"], "scales lr, and the optimiser has its own rate. Give lr too.")
-    given = vars(run.options) | {name: value for name, value in run.given.items() if value is not None}
-    for name in (name for name in _OF_ENV if run.env is None and given.get(name) is not None):
+    usual, given = vars(kit.RunOptions()) | {"num_env": 1, "normalize": False}, run.given | vars(run.options)
+    for name in (name for name in _OF_ENV if run.env is None and name in given):
         raise kit.UsageError(f"{name} describes an env, and there is none. The data is taken as it was recorded.")
-    unused = [name for name in _OF_PLAYING if given.get(name) and (name, given[name]) != ("num_env", 1)]
-    for name in unused + [name for name in ("target_return", "bootstrap_time_limits") if given[name] is not None]:
+    for name in (name for name in _OF_PLAYING if given.get(name) not in (None, usual.get(name))):
         raise kit.UsageError(f"pretrain plays no episodes, so {name} has no effect. Leave it out.")

@@ -7,7 +7,7 @@ import pkgutil
 import re
 
 from baselines import kit, run
-from baselines._algorithms import ALGORITHMS
+from baselines._algorithms import ALGORITHMS, FOR_IMAGES
 from baselines._arguments import options_of
 from baselines.common import models
 from tests.interface.tables import commands, flags_of, public_modules
@@ -103,6 +103,9 @@ def _accepted_by(command):
     flags = set(flags_of(command))
     if command in ("command sweep", "command tune"):
         return flags | _accepted_by("command train")
+    if command == "command pretrain":
+        functions = [*map(run.get_learn_function, FOR_IMAGES), *models._factories.values()]
+        return flags | {f"--{name}" for function in functions for name in options_of(function)}
     if command in ("command train", "script baselines.run"):
         functions = [*map(run.get_learn_function, ALGORITHMS), *models._factories.values()]
         return flags | {f"--{name}" for function in functions for name in options_of(function)}

@@ -9,13 +9,14 @@ from tests.pretrain import dots
 from tests.support import read_rows
 
 CHANCE = 1 / 64
+_NARROW = {"latent_size": 64, "hidden_size": 64}
 SETTINGS = {
     "atc": {"total_timesteps": 300, "shift_probability": 0},
     "similarity": {"total_timesteps": 300, "shift_probability": 0},
-    "cpc": {"total_timesteps": 300, "batch_size": 8, "sequence_length": 8, "burn_in": 4},  # 64 candidates
-    "stdim": {"total_timesteps": 100},
-    "vae": {"total_timesteps": 600},
-    "inverse": {"total_timesteps": 300, "steps_ahead": 1},
+    "cpc": {"total_timesteps": 600, "batch_size": 8, "sequence_length": 8, "burn_in": 4, **_NARROW},  # 64 candidates
+    "stdim": {"total_timesteps": 200},
+    "vae": {"total_timesteps": 1200, "latent_size": 16, "hidden_size": 128, "lr": 3e-3},
+    "inverse": {"total_timesteps": 150, "steps_ahead": 1},
     "pixel_control": {"total_timesteps": 300, "sequence_length": 1},
 }
 # What the control shuffles. With its actions shuffled, pixel control is the action-blind fit of the same returns.
@@ -23,7 +24,7 @@ SHUFFLED = dict.fromkeys(SETTINGS, ("observations",)) | {"inverse": ("actions",)
 
 
 def trial(method, seed, folder, is_control=False, dot=dots.DOT, **keywords):
-    """The metrics on held-out data. The VAE's control decodes the latent of another frame."""
+    """The metrics on held-out data. The VAE's control is the dot of another frame."""
     arrays = dots.walk(seed, dot=dot)
     data = dots.saved(Path(folder, "dots.npz"), dots.shuffled(arrays, SHUFFLED[method], seed) if is_control else arrays)
     settings = {"batch_size": 64, "validation_fraction": 0.1, "validation_batches": 20} | SETTINGS[method] | keywords
@@ -36,6 +37,6 @@ def trial(method, seed, folder, is_control=False, dot=dots.DOT, **keywords):
         frames = arrays["observations"][-2000:]
         logits = model.method.decode(pretrain.Windows(frames[:, None]), 0.0)[0].numpy().reshape(len(frames), -1)
         is_dot, rows = frames.reshape(len(frames), -1) > 0, np.arange(len(frames))
-        metrics["brightest_on_dot"] = is_dot[rows, logits.argmax(1)].mean()
-        metrics["brightest_on_other_dot"] = is_dot[np.roll(rows, 1000), logits.argmax(1)].mean()
+        metrics["brightest_on_dot"] = float(is_dot[rows, logits.argmax(1)].mean())
+        metrics["brightest_on_other_dot"] = float(is_dot[np.roll(rows, 1000), logits.argmax(1)].mean())
     return metrics

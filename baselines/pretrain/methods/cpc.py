@@ -58,5 +58,15 @@ class Cpc(Method):
         guesses = tf.gather(guesses, self._sources * (length - 1) + horizons - 1, axis=1)
         logits = tf.einsum("bpd,cd->bpc", guesses, latents)
         partners = length * tf.range(tf.shape(logits)[0])[:, None] + self._partners
-        _, accuracy = nce(*(tf.gather(x, np.flatnonzero(horizons == 1), axis=1) for x in (logits, partners)))
-        return nce(logits, partners)[0], {"accuracy": accuracy}
+        of_next = [tf.gather(x, np.flatnonzero(horizons == 1), axis=1) for x in (logits, partners)]
+        return nce(logits, partners)[0], _accuracies(*of_next, length)
+
+
+def _accuracies(logits: tf.Tensor, partners: tf.Tensor, length: int) -> kit.Metrics:
+    """Where frames change slowly, the present one fits a guess best. So only `strict_accuracy` has it as a rival."""
+    candidates, own = tf.range(tf.shape(logits)[-1]), partners[..., None]
+    is_rival = (candidates // length != own // length) | (candidates == own)
+    return {
+        "accuracy": nce(tf.where(is_rival, logits, logits.dtype.min), partners)[1],
+        "strict_accuracy": nce(logits, partners)[1],
+    }
