@@ -52,7 +52,8 @@ def run_flags() -> dict[str, Option]:
 
 def algorithm_flags(algorithm: Algorithm) -> dict[str, Option]:
     own = {name: option for name, option in _usable(algorithm.options).items() if name not in RUN_OPTIONS}
-    return own | {name: SHARED_OPTIONS[name] for name in _SHARED_FLAGS}
+    shared = {name: SHARED_OPTIONS[name] for name in _SHARED_FLAGS}
+    return own | shared | {name: own[name] for name in own.keys() & {"weight_decay"}}  # it may have its own default
 
 
 def network_flags(network: str) -> dict[str, Option]:
