@@ -72,7 +72,7 @@ class Agent:
         """New images, as bytes of the shape (count, height, width, channels). A lower temperature gives tamer ones."""
         rng, length = np.random.default_rng(seed), self.average.length
         kit.check_memory(2 * count * length, f"{count:,} samples", "Draw fewer at a time.")
-        size = min(count, max(1, _DRAWN_AT_ONCE // (length * len(self.average.blocks))))
+        size = math.ceil(count / math.ceil(count * length * len(self.average.blocks) / _DRAWN_AT_ONCE))
         noises = (rng.random((size, length), np.float32) for _ in range(0, count, size))
         return np.concatenate([self.coding.decode(self._draw(noise, temperature).T) for noise in noises])[:count]
 

@@ -31,11 +31,14 @@ class Dataset:
                 "images, or lower validation_fraction, even to 0."
             )
         others = np.split(np.arange(len(self.images)), np.cumsum(sizes)[:-1])[1:] if are_apart else []
-        self._pools = [self.training, *others]
+        self._pools, self._are_apart = [self.training, *others], are_apart
 
     def batch(self, size: int, augmentations: Augmentations, is_conditional: bool, rng: np.random.Generator) -> Batch:
         choices = augmentations.choose(size, rng)
-        pools = [self._pools[index] for index in choices[:, 0]] if len(self._pools) > 1 else [self.training] * size
+        pools = [self.training] * size
+        if self._are_apart:  # a model that goes on may know more sources than there are now
+            choices[:, 0] = rng.integers(len(self._pools), size=size)
+            pools = [self._pools[index] for index in choices[:, 0]]
         places = rng.integers([len(pool) for pool in pools])
         images = self.images[[pool[place] for pool, place in zip(pools, places, strict=True)]]
         batch = augmentations.apply(images, choices, rng)
@@ -44,6 +47,10 @@ class Dataset:
     def spread_over(self, rows: np.ndarray, most: int) -> np.ndarray:
         """The images of evenly spaced `rows`."""
         return self.images[rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)]]
+
+    def brightest(self) -> int:
+        """The highest value in any image, in the units of samples."""
+        return int(self.coding.decode(np.full(self.coding.shape, self.images.max())).max())
 
     def fingerprint(self) -> str:
         """Tells these images from others, wherever their file is."""

@@ -2,8 +2,8 @@
 
 import math
 import os
-from collections.abc import Sequence
-from typing import Annotated, Any, Literal
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
 from gymnasium import spaces
@@ -13,11 +13,12 @@ from baselines.kit.supervised import warm_up_cosine
 
 from .agent import Agent, check_fits, kinds_of_layers
 from .augmentations import FAMILIES, usual_families
-from .coding import Coding
+from .coding import Coding, describe
 from .dataset import Dataset
 from .picture import write_picture
-from .reading import InMemory, is_on_disk, read_sources
+from .reading import InMemory, Source, is_on_disk, read_sources
 
+T = TypeVar("T")
 PICTURE = "samples.png"
 _BATCH_SUBPIXELS, _LARGEST_BATCH, _VALIDATION_SUBPIXELS = 2**12, 32, 2**17
 _FOR_ENVS = (
@@ -106,14 +107,12 @@ def learn(
     run = kit.current_run()
     has_own_rate = not isinstance(run.arguments["optimizer"], str | None) and "lr" not in run.given
     _refuse_unused(run, has_own_rate)
-    base_lr, dataset = run.schedule("lr", lr), None
-    if data is not None:
-        sources = _on_all_ranks(run, lambda: read_sources(data, image_key))
-        coding, num_sources = _coding_for(run, sources, levels, image_size), len(sources)
-    elif run.saved_model and not run.has_steps:
-        coding, num_sources = Coding(**run.saved_model["settings"]["coding"]), run.saved_model["settings"]["sources"]
-    else:
+    base_lr = run.schedule("lr", lr)
+    earlier = run.saved_model["settings"] if run.saved_model else {}
+    if data is None and (run.has_steps or not earlier):
         raise kit.UsageError("There are no images. Set data to an array, an .npy or .npz file, or demonstrations.")
+    sources = [] if data is None else _on_all_ranks(run, lambda: read_sources(data, image_key))
+    coding = _on_all_ranks(run, lambda: _coding_of(sources, earlier, levels, image_size))
 
     length = math.prod(coding.shape)
     families = usual_families(coding.shape) if augmentations is None else augmentations
@@ -137,7 +136,7 @@ def learn(
         heads=heads,
         levels=levels,
         num_orders=num_orders,
-        sources=num_sources if "source" in families else 1,
+        sources=max(len(sources), earlier.get("sources", 1)) if "source" in families else 1,
         dropout=dropout,
         conditional=conditional,
         max_grad_norm=max_grad_norm,
@@ -162,7 +161,7 @@ def learn(
     def end() -> None:
         if run.communicator.is_root and num_samples:
             try:
-                write_picture(run.folder / PICTURE, agent.sample(num_samples, seed=run.seed), coding.white)
+                write_picture(run.folder / PICTURE, agent.sample(num_samples, seed=run.seed), dataset.brightest())
             except OSError as error:  # the model has yet to be saved
                 run.say(f"Warning: {run.folder / PICTURE} can't be written ({error.strerror}).")
 
@@ -177,9 +176,7 @@ def learn(
 
 
 def _usual_attention(layers: int) -> list[str]:
-    if layers == 1:
-        return ["dense"]
-    return ["local", "strided"] if layers < 4 else ["strided", "local", "local", "local"]
+    return ["local", "strided"][:layers] if layers < 4 else ["strided", "local", "local", "local"]
 
 
 def _refuse_unused(run: kit.Run, has_own_rate: bool) -> None:
@@ -190,16 +187,20 @@ def _refuse_unused(run: kit.Run, has_own_rate: bool) -> None:
         run.refuse(["warm_up_steps"], "scales lr, and the optimiser has its own rate. Give lr too, or leave it out.")
 
 
-def _coding_for(run: kit.Run, sources: Any, levels: int, image_size: int | None) -> Coding:
-    """A model that goes on reads images as it did before."""
-    coding = _on_all_ranks(run, lambda: Coding.of(sources, levels, image_size))
-    earlier = Coding(**run.saved_model["settings"]["coding"]) if run.saved_model else coding
-    return coding._replace(white=earlier.white) if earlier.levels == levels and earlier.white == 255 else coding
+def _coding_of(sources: list[Source], earlier: dict[str, Any], levels: int, image_size: int | None) -> Coding:
+    """`earlier` are the settings of the model from which the run starts or resumes."""
+    coding = Coding.of(sources, levels, image_size) if sources else Coding(**earlier["coding"])
+    if earlier and list(shape := earlier["coding"]["shape"]) != list(coding.shape):
+        raise kit.UsageError(
+            f"The saved model is for images of {describe(shape)}, and these come to {describe(coding.shape)}. Give "
+            "it images like its own, or start a new model."
+        )
+    return coding
 
 
-def _on_all_ranks(run: kit.Run, make: Any) -> Any:
+def _on_all_ranks(run: kit.Run, make: Callable[[], T]) -> T:
     """If one rank's file is refused, the others mustn't wait for it."""
-    made: list[Any] = []
+    made: list[T] = []
     run.communicator.together(lambda: made.append(make()))
     return made[0]
 

@@ -11,7 +11,7 @@ _SHORTEST_SIDE, _BORDER = 96, 2
 
 def write_picture(file: Path, images: np.ndarray, white: int) -> None:
     """Three channels are red, green and blue. Any other number, such as stacked frames, stand side by side in grey."""
-    images = np.rint(images * (255 / white)).astype(np.uint8)
+    images = np.rint(images * (255 / max(white, 1))).clip(max=255).astype(np.uint8)
     if images.shape[-1] != 3:
         images = np.concatenate(list(np.moveaxis(images, -1, 0)), axis=2)[..., None]
     zoom, columns = math.ceil(_SHORTEST_SIDE / images.shape[1]), math.ceil(math.sqrt(len(images)))

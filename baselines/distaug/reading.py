@@ -53,7 +53,10 @@ def read_sources(data: Any, key: str | None = None) -> list[Source]:
 
 
 def _is_one_image(thing: Any) -> bool:
-    shape = getattr(thing, "shape", ())
+    try:
+        shape = () if isinstance(thing, kit.Demonstrations) else np.shape(thing)
+    except ValueError:  # a list of images of several sizes
+        return False
     return len(shape) == 2 or (len(shape) == 3 and (shape[0] in _USUAL_CHANNELS or shape[2] in _USUAL_CHANNELS))
 
 
@@ -145,7 +148,7 @@ def _open_archive(file: Path) -> Any:
     with zipfile.ZipFile(file) as archive:
         members = {x.filename.removesuffix(".npy"): x for x in archive.infolist() if x.filename.endswith(".npy")}
         tops = {name.partition("/")[0] for name in members}
-        if tops & {"obs", "observations"} and tops & {"acs", "actions"}:
+        if tops & {"obs", "observations"} and tops & {"acs", "actions"} and not tops & {"images", "pixels", "frames"}:
             return kit.read_demonstrations(file)
         kit.check_memory(sum(x.file_size for x in members.values()), f"The arrays in {file}", "Use fewer images.")
         arrays = {}
