@@ -122,11 +122,17 @@ def algorithm(
 ) -> Callable[[Callable[P, Any]], Callable[P, Model]]:
     """Registers a `learn()`. Its annotations check its options, and with its docstring they make its flags.
 
+    An installed package can list `name = "its.module"` in the entry-point group baselines.algorithms. --alg=name then
+    needs no module.
+
     Args:
         name: For --alg and for its models' files. One that another module has taken is refused.
         agent: The class that `Run.build` and `baselines.load` make.
         presets: A module whose `__all__` names a function for each family of envs, which gives keywords.
             Its `ENV_PRESETS` has num_env and normalize by family, and `scales_rewards(arguments)` may say no.
+            `NORMALIZER` has keywords for `VecNormalize`, and `LARGE_NORMALIZER` those for more than 32 inputs.
+            A caller who gives one of the options in `SET_TOGETHER` gets no preset for the others. `SEARCH_SPACE`
+            is what `baselines tune` searches. Without presets, the env is normalised.
         free: Options that may change at a resume, since they don't affect what is learned.
         budgets: Options that end the run in place of total_timesteps.
         methods: Functions of a model, which its models get as methods.
