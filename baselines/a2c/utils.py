@@ -1,4 +1,12 @@
-"""Learning-rate schedules, returns and tensor helpers. TensorFlow is imported when a function first needs it."""
+"""Learning-rate schedules, returns and tensor helpers. TensorFlow is imported when a function first needs it.
+
+In place of the TensorFlow 1 helpers that OpenAI Baselines had here:
+
+- conv, fc: `keras.layers.Conv2D` or `Dense`, with `kernel_initializer=ortho_init(init_scale)`.
+- lstm: `keras.layers.LSTMCell`.
+- lnlstm: a Keras RNN cell that applies `keras.layers.LayerNormalization`.
+- find_trainable_variables: the `trainable_variables` of a Keras model or a layer.
+"""
 
 import collections
 import difflib

@@ -1,4 +1,20 @@
-"""Helpers for tensors and lists of variables."""
+"""Helpers for tensors and lists of variables.
+
+In place of the TensorFlow 1 helpers that OpenAI Baselines had here:
+
+- get_session, make_session, single_threaded_session, in_session: nothing. BASELINES_THREADS sets the threads.
+- initialize, ALREADY_INITIALIZED: nothing. A variable gets its value when it is made.
+- function: a Python function under `tf.function`.
+- get_placeholder, get_placeholder_cached: a function's arguments, or `keras.Input`.
+- adjust_shape: `np.reshape`.
+- flatgrad: `tf.GradientTape`, then `baselines.common.flatten_arrays`.
+- switch: `tf.cond` or `tf.where`.
+- conv2d, lrelu: `keras.layers.Conv2D`, `keras.ops.leaky_relu`.
+- save_state, load_state: `model.save` and `baselines.load`, or `save_variables` and `load_variables`.
+- display_var_info: a Keras model's `summary()`.
+- get_available_gpus: `tf.config.list_physical_devices("GPU")`.
+- launch_tensorboard_in_background: `tensorboard --logdir` on the run's folder.
+"""
 
 import math
 from collections.abc import Iterable
