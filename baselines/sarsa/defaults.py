@@ -4,7 +4,7 @@ from typing import Any
 
 from baselines.kit import Formula
 
-__all__ = ["other"]
+__all__ = ["other", "other_states"]
 
 # The features scale observations, and the weights follow the size of rewards.
 ENV_PRESETS: dict[str, dict[str, Any]] = {"other": {}}
@@ -21,3 +21,8 @@ SEARCH_SPACE: dict[str, Any] = {
 def other() -> dict[str, Any]:
     """For classic control, and for envs of no known family."""
     return {"lr": Formula("lambda f: 0.3 * f"), "epsilon": Formula("lambda f: 0.2 * f * f")}
+
+
+def other_states() -> dict[str, Any]:
+    # Longer traces would mostly pass on the random actions' penalties.
+    return {**other(), "lam": 0.5}

@@ -87,7 +87,7 @@ def test_a_point_mass_reaches_its_goal_and_then_another_from_no_new_steps(monkey
     small = ["--buffer_size=100", "--model_steps=40", "--model_batch_size=40"]
     first = run.main(["--alg=gp_control", *env, *small, "--goal=[500,0]", "--num_timesteps=300", "--log_path=first"])
     assert miss(first, 0.5, 1000) < 0.1
-    position, velocity, action, *change = first.memory.rows.T  # no pair spans a reset
+    _, velocity, action, *change = first.memory.rows.T  # no pair spans a reset
     np.testing.assert_allclose(change, [0.1 * velocity + 20 * action, 200 * action], atol=0.01)
 
     with monkeypatch.context() as patch:
