@@ -30,10 +30,10 @@ class Collapsing(pretrain.METHODS["similarity"]):  # type: ignore[misc]
         return self._compare(first, first, last)
 
 
-def measure(method: str, seed: int, dot: int, is_control: bool = False) -> dict[str, float]:
+def measure(method: str, seed: int, dot: int, is_control: bool = False, **keywords: Any) -> dict[str, float]:
     start = time.process_time()
     with tempfile.TemporaryDirectory() as folder:
-        metrics = trials.trial(method, seed, folder, is_control, dot)
+        metrics = trials.trial(method, seed, folder, is_control, dot, **keywords)
     return {name: round(value, 4) for name, value in metrics.items()} | {
         "cpu_seconds": round(time.process_time() - start)
     }
@@ -43,6 +43,7 @@ def of_method(method: str, seeds: list[int], dot: int) -> dict[str, Any]:
     results: dict[str, Any] = {"settings": trials.SETTINGS[method], "runs": [measure(method, x, dot) for x in seeds]}
     if method != "vae":  # it ignores time
         results["shuffled"] = [measure(method, seed, dot, is_control=True) for seed in seeds]
+    results["untrained"] = [measure(method, seed, dot, total_timesteps=1, lr=0) for seed in seeds]
     if method == "similarity":
         usual, pretrain.METHODS[method] = pretrain.METHODS[method], Collapsing
         results["without_predictor_and_target"] = [measure(method, seed, dot) for seed in seeds]
