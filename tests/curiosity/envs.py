@@ -42,7 +42,7 @@ gymnasium.register("SteeredChain-v0", SteeredChain, max_episode_steps=64)
 
 
 def noisy_walk(rng, steps, cells=8, noisy_cell=3, noise_size=4):
-    """A random walk on a ring, in which one cell also shows fresh noise: curiosity's columns, and where it led there."""
+    """A random walk on a ring, where one cell shows fresh noise: curiosity's columns, and which steps led there."""
     moves = rng.integers(2, size=steps)
     places = np.concatenate([[0], np.cumsum(2 * moves - 1)]) % cells
     noise = (places == noisy_cell)[:, None] * rng.standard_normal((steps + 1, noise_size))
