@@ -52,6 +52,7 @@ def unknown_names(text):
     for head, rest in re.findall(r"`(\w+)((?:\.\w+)+)[`(]", prose):
         meanings = [module + rest for module in _modules() if module.endswith(f".{head}")]
         is_member = head in _INSTANCES and re.search(rf"(def |self\.){rest[1:]}\b", inspect.getsource(_INSTANCES[head]))
+        is_member = is_member or (head in _INSTANCES and rest[1:] in vars(_INSTANCES[head]))
         if meanings and head not in _VARIABLES and not is_member and not any(map(_resolves, meanings)):
             unknown.add(head + rest)
     return sorted(name for name in unknown - _FOREIGN_OR_GONE if name.rpartition(".")[2] not in _FILE_ENDINGS)
