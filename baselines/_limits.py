@@ -49,11 +49,13 @@ UNITS = Limit(
     "units in a layer",
     (
         *("num_hidden", "hidden", "hiddens", "hid_size", "hidden_size", "adversary_hidden_size", "predictor_hidden"),
-        *("critic_hidden", "nlstm", "convs", "depths", "filters", "units"),
+        *("critic_hidden", "nlstm", "convs", "depths", "filters", "units", "channels", "features"),
     ),
 )
 LAYERS = Limit(1_000, "layers", ("num_layers", "layers", "num_hid_layers", "num_blocks", "critic_blocks"))
 CRITICS = Limit(1_000, "critics", ("num_critics",))
+VIEWS = Limit(1_000, "views of an image", ("views",))
+PIXELS = Limit(1_024, "pixels of a shift or a stride", ("random_shift", "strides"))
 SNAPSHOTS = Limit(1_000, "snapshots in a pool", ("pool_size",))
 SAMPLES = Limit(
     16_384,

@@ -26,7 +26,7 @@ class Agent:
         head = keras.layers.Dense(action_size, kernel_initializer=keras.initializers.Orthogonal(0.1))
         self.actor = network.with_head(spec, head, standardized=True)
         self.standardize = kit.Standardize()
-        self.standardize.build((None, *spec.observations.shape))
+        self.standardize.build((1, *spec.observations.shape))
         self.policy = kit.TanhPolicy(spec, self.standardize, self.actor, noise=action_noise)
         self.processes, self.memory = Processes(obs_size + action_size, obs_size), Memory(obs_size, action_size)
         # Gradients through many steps of an unstable system have rare, huge values.

@@ -78,13 +78,13 @@ def try_out(cost: Cost, obs: np.ndarray) -> np.ndarray:
 
 
 def _distance_to(goal: Sequence[float | None], spec: kit.EnvSpec) -> Cost:
-    size, counts = spaces.flatdim(spec.observation_space), np.float32([x is not None for x in goal])
+    size, counts = spaces.flatdim(spec.observation_space), np.array([x is not None for x in goal], np.float32)
     if len(goal) != size or not counts.any():
         raise kit.UsageError(
             f"goal is {list(goal)}, and an observation has {size} numbers. Give an entry for each, with None only for "
             "those that don't matter."
         )
-    target = np.float32([x or 0 for x in goal])
+    target = np.array([x or 0 for x in goal], np.float32)
     # It grows slowly far away, where a bell shape would have no gradient left.
     return lambda obs, std: tf.math.log1p(
         tf.reduce_sum(counts * tf.square((obs - target) / (GOAL_WIDTH * std)), axis=1)

@@ -104,8 +104,9 @@ def highest_order(size: int) -> int:
 def _parts(space: Any, keys: Any) -> Iterator[tuple[Any, int]]:
     """Each part of the space that `keys` has, and its first column."""
     if isinstance(space, spaces.Dict | spaces.Tuple):
+        parts: Any = space
         for key in keys if isinstance(space, spaces.Dict) else range(len(space)):
-            yield from _parts(space[key], keys[key])
+            yield from _parts(parts[key], keys[key])
     else:
         yield space, 0 if keys is None else keys.start
 

@@ -19,7 +19,7 @@ from tests.envs import Counter, Noise
 from tests.kit.envs import NESTED, PAIR, Drift, Shot
 from tests.support import flat_weights, stop_at
 
-ON_POLICY = ("ppo2", "impala", "ppo1", "a2c", "trpo_mpi", "rnd", "acktr")
+ON_POLICY = ("ppo2", "impala", "ppo1", "a2c", "trpo_mpi", "rnd", "acktr", "vmpo", "option_critic")
 VECTOR = spaces.Box(-1, 1, (3,))
 
 

@@ -36,6 +36,7 @@ UNLIMITED = {
     ),
     *("buffer_size", "horizon", "expert_episodes", "num_demo", "save_video_interval", "save_video_length"),
     *("survey_steps", "tiles", "tilings", "order"),  # sarsa limits the weights that these give
+    *("rollout_length", "num_options"),  # their annotations have small ranges
 }
 
 
@@ -62,7 +63,8 @@ def test_every_count_has_a_limit_or_needs_none():
         for name in {name for name, option in options.items() if is_count(option.annotation)} - UNLIMITED:
             assert name in _limits.OF_OPTION, f"Give {name} a limit, or list it as one that needs none."
             most = _limits.OF_OPTION[name].most
-            wrap = {"convs": lambda n: [[n, 1, 1]], "hiddens": lambda n: [n], "depths": lambda n: [n]}.get(name, int)
+            of_lists = dict.fromkeys(("hiddens", "depths", "strides"), lambda n: [n])
+            wrap = {"convs": lambda n: [[n, 1, 1]], **of_lists}.get(name, int)
             assert conform(name, wrap(most), options[name].annotation) == wrap(most)
             with pytest.raises(UsageError, match=f"{name} asks for {most + 1:,}, and the limit is {most:,}"):
                 function(**required, **{name: wrap(most + 1)})

@@ -191,7 +191,7 @@ class Prize(gymnasium.Env):
 
 
 def test_masks_bound_the_actions_and_the_targets_at_a_time_limit():
-    assert learn(Prize(), 100, mask_actions=True, lr=0.5).inspect(0).q_values == pytest.approx([10, 0])
+    assert learn(Prize(), 100, mask_actions=True, lr=0.5).table.ravel() == pytest.approx([10, 0])
 
     model = learn(Masked(terminated=False), 500, survey_steps=100, mask_actions=True)  # the env checks each action
     assert model.predict([3.0], action_mask=[0, 0, 0, 0, 1])[0] == 3
