@@ -74,8 +74,9 @@ def uncharged_weights() -> contextlib.AbstractContextManager[None]:
 
 
 def charge(model: Any) -> None:
-    for weight in model.weights if (budget := _current.get()) else ():
-        budget.add(weight.shape)
+    if budget := _current.get():
+        for weight in model.weights:
+            budget.add(weight.shape)
 
 
 def _create(create_variable: Callable[..., Any], **keywords: Any) -> Any:

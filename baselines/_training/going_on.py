@@ -20,6 +20,7 @@ from baselines._training import keywords
 
 OF_RUN = ("bootstrap_time_limits", "info_keywords", "eval_interval", "eval_episodes")
 """The run options that a folder brings."""
+_OF_ONE_RUN = ("load_path", "encoder_path", "load_replay", "mpi_rank_weight")
 
 
 @dataclass(frozen=True, repr=False)
@@ -55,7 +56,7 @@ def settings_of_run(load_path: Any, algorithm: Algorithm, replaced: set[str], ac
         return None
     flags = keywords.algorithm_flags(algorithm) | {x: keywords.SHARED_OPTIONS[x] for x in ("num_env", "preset")}
     flags |= {name: keywords.RUN_OPTIONS[name] for name in OF_RUN if "eval" not in name or "eval_env" not in stored}
-    names = flags.keys() - replaced - {*algorithm.budgets, "load_path", "encoder_path", "load_replay", "mpi_rank_weight"}
+    names = flags.keys() - replaced - {*algorithm.budgets, *_OF_ONE_RUN}
     names -= {"actors", "central_inference"} & set(algorithm.actor_options)
     texts = {name: flag_text(value) for name, value in stored.items() if name in names and is_storable(flags[name])}
     try:

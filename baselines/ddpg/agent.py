@@ -9,7 +9,6 @@ import numpy as np
 from baselines import kit
 from baselines.common.mpi_running_mean_std import RunningMeanStd
 from baselines.kit import keras, tf
-from baselines.kit.pop_art import preserve_outputs
 
 from .exploration import NoisyPolicy
 
@@ -123,7 +122,7 @@ class Agent:
         self.return_scale.observe(targets, self.critic_optimizer.mean_over_ranks)
         mean, std = self.return_scale.mean_and_std()
         for critic in (self.critic, self.target_critic) if self.popart else ():
-            preserve_outputs(critic.layers[-1], old_mean, old_std, mean, std)
+            kit.preserve_outputs(critic.layers[-1], old_mean, old_std, mean, std)
         return (targets - mean) / std
 
     def weight_penalty(self) -> Any:

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from baselines import kit
-from baselines.kit.supervised import split_from_end
 
 from .augmentations import Augmentations, Batch
 from .coding import Coding, describe
@@ -24,7 +23,7 @@ class Dataset:
         sizes = [len(source.images) for source in sources]
         targets = sizes[:1] if are_apart else sizes
         share = share and max(share, 1 / max(targets))
-        self.training, self.held_out = split_from_end(targets, share, max(source.gap for source in sources))
+        self.training, self.held_out = kit.split_from_end(targets, share, max(source.gap for source in sources))
         if not len(self.training):
             raise kit.UsageError(
                 f"Holding out {len(self.held_out):,} of {sum(targets):,} images leaves none to train on. Give more "

@@ -9,7 +9,6 @@ import numpy as np
 from gymnasium import spaces
 
 from baselines import kit
-from baselines.kit.supervised import warm_up_cosine
 
 from .agent import Agent, check_fits, kinds_of_layers
 from .augmentations import FAMILIES, usual_families
@@ -166,7 +165,7 @@ def learn(
                 run.say(f"Warning: {run.folder / PICTURE} can't be written ({error.strerror}).")
 
     for step in run.updates(1, log_interval=log_interval, before_first=begin, after_last=end):
-        rate = base_lr() * warm_up_cosine(step, warm_up_steps, run.total_steps if lrschedule == "cosine" else None)
+        rate = base_lr() * kit.warm_up_cosine(step, warm_up_steps, run.total_steps if lrschedule == "cosine" else None)
         batch = dataset.batch(batch_size, agent.augmentations, conditional, run.rng)
         run.log(update(batch, rate, 1 - min(weight_averaging, step / (step + 9))))
         run.log({} if has_own_rate else {"lr": rate})

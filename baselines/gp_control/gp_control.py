@@ -26,7 +26,7 @@ def prepare(keywords: dict[str, Any]) -> dict[str, Any]:
     return unused | keywords
 
 
-@kit.algorithm("gp_control", Agent, presets=defaults, uses_rewards=False, prepare=prepare)
+@kit.algorithm("gp_control", Agent, presets=defaults, uses_rewards=False, prepare=prepare, demonstrations=False)
 def learn(
     *,
     network: Any = None,

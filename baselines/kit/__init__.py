@@ -55,10 +55,12 @@ from baselines.kit.agent_map import AgentMap
 from baselines.kit.atoms import Atoms, EndWatch, cross_entropy, end_masses, extreme_returns, follow_returns, project
 from baselines.kit.augmentation import Augmentation, mean_of_views, random_shift
 from baselines.kit.collector import Collector, Ending
+from baselines.kit.curiosity import Curiosity, CuriosityMethod, curiosity_bonus
 from baselines.kit.demonstrations import Examples, ExpertPath, read_examples
 from baselines.kit.distributional import ReturnDistribution, ReturnNetwork, ReturnPolicy, midpoints, quantile_losses
 from baselines.kit.encoders import SharedEncoder, start_encoder, with_encoders_network
-from baselines.kit.explorers import Explorer, QExplorer
+from baselines.kit.expert_replay import expert_rows
+from baselines.kit.explorers import Explorer, QExplorer, with_reward
 from baselines.kit.game_collector import GameCollector
 from baselines.kit.hindsight import Hindsight, HindsightReplay
 from baselines.kit.limiter import RateLimiter
@@ -83,7 +85,7 @@ from baselines.kit.networks import (
     use_all_cores,
     with_actions,
 )
-from baselines.kit.novelty import Weights
+from baselines.kit.novelty import DiscountedSums, Novelty, Weights
 from baselines.kit.offline import Dataset, DiscreteCritics, SoftmaxPolicy
 from baselines.kit.on_policy import (
     AdvantageBatch,
@@ -96,6 +98,7 @@ from baselines.kit.on_policy import (
 from baselines.kit.optimizers import Adam, Optimizer, RAdam, RMSProp, constrain, mean_over_ranks, minimize, penalties
 from baselines.kit.pace import Pace, in_stacks
 from baselines.kit.policies import Policy, SquashedGaussianPolicy, TanhPolicy
+from baselines.kit.pop_art import PopArt, preserve_outputs
 from baselines.kit.presets import normalized_unless_known
 from baselines.kit.q_learning import QNetwork, QPolicy, at_actions, best_allowed, online_and_target
 from baselines.kit.registration import algorithm, model_of, variant
@@ -105,5 +108,6 @@ from baselines.kit.run import Run, current_run, progress_keys
 from baselines.kit.sde import HeldNoise, SdeHead, SquashedSdePolicy
 from baselines.kit.sequences import SequenceReplay, Sequences, SequenceShape
 from baselines.kit.streams import Moves, Streams, ends_of_chains, rows_of_moves
+from baselines.kit.supervised import split_from_end, warm_up_cosine
 from baselines.kit.team import Team
 from baselines.kit.temperature import Temperature

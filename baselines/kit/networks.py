@@ -228,8 +228,8 @@ class Network:
         algorithm, own = surroundings().algorithm, set(map(id, variables_of(torso)))
         if isinstance(torso, Recurrent) and not recurrent:
             raise UsageError(
-                f"{algorithm} can't train a recurrent network. Choose another, or use ppo2, a2c, acer, impala, rnd "
-                "or r2d2."
+                f"{algorithm} can't train a recurrent network. Choose another, or use ppo2, a2c, acer, impala, rnd, "
+                "vmpo or r2d2."
             )
         if own & self._taken:  # a function that holds its layers
             torso = self._choice.clone_of(torso, self._clones)

@@ -58,7 +58,8 @@ class SquashedSdePolicy(SquashedGaussianPolicy):
 
     def __init__(self, spec: EnvSpec, *layers: Any, critics: Callable[..., Any] | None = None) -> None:
         super().__init__(spec, *layers, critics=critics)
-        *self._torso, self._head = *layers[:-1], *layers[-1].layers
+        torso, self._head = layers[-1].layers
+        self._torso = [*layers[:-1], torso]
         self.noise_shape = tuple(self._head.log_sigma.shape)
 
     def forward(self, obs: tf.Tensor, state: Any = None) -> Any:

@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from baselines import kit
-from baselines.kit.expert_replay import expert_rows
 
 
 class Queue:
@@ -42,7 +41,7 @@ def queue_and_pace(
             "raise batch_size."
         )
     if replay.demonstrations is not None:
-        expert_rows(run.arguments["expert_share"], batch_size - share)  # it refuses a share that gives them none
+        kit.expert_rows(run.arguments["expert_share"], batch_size - share)  # it refuses a share that gives them none
     if len(set(run.communicator.gather(replay.num_envs))) > 1:
         raise kit.UsageError("With a replay_fraction below 1, all queues must fill alike. Give each rank as many envs.")
     of_all_ranks = share * run.communicator.size

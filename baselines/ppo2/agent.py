@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 from baselines import kit
 from baselines.kit import tf
-from baselines.kit.curiosity import Curiosity, CuriosityMethod
 
 from .pixels import consistency_loss
 from .sde import SdePolicy
@@ -98,7 +97,7 @@ class Agent:
         microbatch_size: int | None = None,
         use_sde: bool = False,
         sde_sample_freq: int | None = None,
-        curiosity: CuriosityMethod = None,
+        curiosity: kit.CuriosityMethod = None,
         augmentation: Any = None,
     ) -> None:
         self.vf_coef, self.microbatch_size, self.augmentation = vf_coef, microbatch_size, augmentation
@@ -106,7 +105,7 @@ class Agent:
             SdePolicy(spec, network, sde_sample_freq) if use_sde else kit.ActorCritic(spec, network, recurrent=True)
         )
         self.optimizer = kit.Adam(self.policy, epsilon=1e-5, max_grad_norm=max_grad_norm)
-        self.curiosity = Curiosity.of(curiosity, spec)
+        self.curiosity = kit.Curiosity.of(curiosity, spec)
 
     def update(self, batch: Batch, minibatches: tf.Tensor, now: Coefficients) -> kit.Metrics:
         gradient_of = self.gradient if self.microbatch_size is None else self.gradient_in_pieces

@@ -81,7 +81,7 @@ class Auxiliary:
             return {}
         count = min(WINDOWS, math.ceil(STEPS_IN_WINDOWS / method.window))
         rows = run.rng.choice(first_rows, (steps, count, 1)) + np.arange(method.window) * run.env.num_envs
-        noise = [method.noise(run.rng, count) for _ in range(steps)]
+        noise: list[Any] = [method.noise(run.rng, count) for _ in range(steps)]
         samples = rollout.samples.clip(-1, 1) if isinstance(run.spec.action_space, spaces.Box) else rollout.samples
         columns = tuple(map(kit.merge_time_and_env, (rollout.obs, samples, rollout.rewards)))
         metrics = self._steps(rows, None if noise[0] is None else np.stack(noise), columns=columns, lr=lr)

@@ -8,7 +8,6 @@ import numpy as np
 
 from baselines import kit
 from baselines.common.math_util import explained_variance
-from baselines.kit.curiosity import CuriosityMethod, curiosity_bonus
 
 from . import defaults
 from .agent import Agent, Batch, Coefficients
@@ -44,7 +43,7 @@ def learn(
     noise_hold: kit.Fraction | Callable[[float], float] = 0.0,
     use_sde: bool = False,
     sde_sample_freq: kit.Count | None = 2,
-    curiosity: CuriosityMethod = None,
+    curiosity: kit.CuriosityMethod = None,
     curiosity_coef: kit.Scheduled = 1.0,
     curiosity_lr: kit.Scheduled = 1e-4,
     encoder_path: kit.PathLike | None = None,
@@ -104,7 +103,7 @@ def learn(
         **{"curiosity": curiosity} if curiosity else {},
     )
     collector = run.rollouts(nsteps, keeps_reached=bool(curiosity))
-    add_bonus = curiosity_bonus(run, curiosity_coef, curiosity_lr, gamma, steps=noptepochs * nminibatches)
+    add_bonus = kit.curiosity_bonus(run, curiosity_coef, curiosity_lr, gamma, steps=noptepochs * nminibatches)
     train_encoder = auxiliary_steps(run, auxiliary, auxiliary_lr, steps=noptepochs * nminibatches)
     minibatches = Minibatches(run, nsteps, nminibatches, noptepochs, microbatch_size)
     update = run.compile(agent.update)

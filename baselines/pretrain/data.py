@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from baselines import kit
-from baselines.kit.supervised import split_from_end
 
 from .methods import Method
 from .windows import Windows, window_starts
@@ -58,7 +57,7 @@ class Trajectories:
             rewards = self.examples.demos.rewards.astype(np.float32)
             self._rewards = rewards / (np.abs(rewards).max() or 1)
 
-        sides = split_from_end([len(part) for part in parts], validation_fraction, gap=self._window)
+        sides = kit.split_from_end([len(part) for part in parts], validation_fraction, gap=self._window)
         self.training, self.validation = map(self._windows_within, sides)
         self._check_enough(validation_fraction)
 

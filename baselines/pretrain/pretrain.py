@@ -9,7 +9,6 @@ import numpy as np
 from gymnasium import spaces
 
 from baselines import kit
-from baselines.kit.supervised import warm_up_cosine
 
 from . import defaults
 from .agent import Agent
@@ -127,7 +126,7 @@ def train(
 
     for step in run.updates(1, log_interval=log_interval, before_first=lambda: run.say(trajectories.summary())):
         warm_up = min(_LONGEST_WARM_UP, run.total_steps // 10) if warm_up_steps is None else warm_up_steps
-        rate = current_lr() * warm_up_cosine(step, warm_up, run.total_steps if lrschedule == "cosine" else None)
+        rate = current_lr() * kit.warm_up_cosine(step, warm_up, run.total_steps if lrschedule == "cosine" else None)
         run.log(update(*batch(run.rng, trajectories.training), rate) | {"lr": rate})
         if validation_fraction and (run.crossed(log_interval) or step >= run.total_steps):
             run.log(_validation(run, lambda rng: validate(*batch(rng, trajectories.validation)), validation_batches))

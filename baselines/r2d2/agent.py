@@ -7,7 +7,6 @@ import numpy as np
 
 from baselines import kit
 from baselines.kit import tf
-from baselines.kit.explorers import with_reward
 
 from .network import RecurrentQNetwork
 
@@ -78,7 +77,7 @@ class Policy(kit.QPolicy):
     def fed(self, observation: Any, feed: dict[str, Any], width: int | None = None) -> tuple[np.ndarray, Any, Any]:
         """`step` and `value` also take the keyword reward, as `predict` does."""
         obs, state, mask = super().fed(observation, feed, width)
-        return obs, with_reward(state, feed.get("reward")) if self.takes_reward else state, mask
+        return obs, kit.with_reward(state, feed.get("reward")) if self.takes_reward else state, mask
 
     def q_values(self, obs: np.ndarray, state: Any = None) -> np.ndarray:
         return unscale(self.graph_outputs(obs, state)[0]).numpy()

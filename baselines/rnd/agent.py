@@ -6,7 +6,6 @@ import numpy as np
 
 from baselines import kit
 from baselines.kit import tf
-from baselines.kit.novelty import Weights
 from baselines.ppo2.agent import Batch, Coefficients, loss_terms, take_steps
 
 from .novelty import Distillation
@@ -21,7 +20,7 @@ class TwoValuePolicy(kit.ActorCritic):
         super().__init__(spec, network, recurrent=True)
         head = kit.orthogonal_dense(1, gain=1.0)
         head.build(self.value_network.output_shape)
-        self.intrinsic_head = Weights(head)
+        self.intrinsic_head = kit.Weights(head)
 
     def values_of(self, features: tf.Tensor) -> tf.Tensor:
         return tf.concat([head(features) for head in (self.value_head, *self.intrinsic_head.layers)], axis=1)

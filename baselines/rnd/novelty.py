@@ -2,12 +2,11 @@
 
 from baselines import kit
 from baselines.kit import tf
-from baselines.kit.novelty import Novelty
 
 TARGET_LAYERS, PREDICTOR_LAYERS = 2, 3
 
 
-class Distillation(Novelty):
+class Distillation(kit.Novelty):
     """Its one column is the observations."""
 
     def __init__(self, spec: kit.EnvSpec, width: int) -> None:

@@ -9,7 +9,6 @@ import numpy as np
 
 from baselines import kit
 from baselines.common.math_util import explained_variance
-from baselines.kit.novelty import DiscountedSums
 from baselines.ppo2.agent import Batch
 from baselines.ppo2.ppo2 import Minibatches, progress_keys
 
@@ -140,7 +139,7 @@ class Collector(kit.RolloutCollector):
 
     def __init__(self, env: Any, policy: kit.ActorCritic, nsteps: int, rng: Any, **options: Any) -> None:
         super().__init__(env, policy, nsteps, rng, keeps_reached=True, **options)
-        self.discounted_sums = DiscountedSums(env.num_envs)
+        self.discounted_sums = kit.DiscountedSums(env.num_envs)
 
     def get_state(self) -> kit.State:
         return super().get_state() | self.discounted_sums.get_state()

@@ -6,7 +6,6 @@ from typing import Any
 from baselines import kit
 from baselines.common.distributions import CompositePd, DiagGaussianPd, Pd
 from baselines.kit import tf
-from baselines.kit.pop_art import PopArt
 from baselines.mpo.losses import Reweighting, constraint_loss, decoupled_kls, reweight
 from baselines.ppo2.agent import Batch
 
@@ -21,7 +20,7 @@ class PopArtPolicy(kit.ActorCritic):
     def __init__(self, spec: kit.EnvSpec, network: kit.Network) -> None:
         super().__init__(spec, network, recurrent=True)
         self.value_head.kernel.assign(tf.zeros(self.value_head.kernel.shape))  # any other start would have a unit
-        self.pop_art = PopArt(self.value_head)
+        self.pop_art = kit.PopArt(self.value_head)
 
     def values_of(self, features: tf.Tensor) -> tf.Tensor:
         return self.pop_art.unnormalized(super().values_of(features))
