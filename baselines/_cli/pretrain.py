@@ -119,7 +119,7 @@ def _stored_keywords(stored: StoredRun, algorithm: Algorithm, network: str | Non
         raise UsageError(f"The run is one of {stored.algorithm['algorithm']}. Leave out --method to resume it.")
     values = keywords.keywords_from_file(keywords.revived(stored.values), algorithm, network)
     unused = keywords.RUN_OPTIONS.keys() - _RUN_FLAGS
-    own = {"seed": stored.seed, "total_timesteps": stored.total_timesteps}
+    own: dict[str, Any] = {"seed": stored.seed, "total_timesteps": stored.total_timesteps}
     own |= {"network": stored.network} if "network" in algorithm.options else {}
     return {name: value for name, value in values.items() if name not in unused} | own
 

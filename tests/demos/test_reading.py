@@ -214,10 +214,12 @@ def test_a_dataset_from_minaris_collector_loads_and_trains(monkeypatch):
         spec = EnvSpec.of(as_vec_env(env))
         expected = Examples(played(collector, policy), spec)
         collector.create_dataset(f"own/{name}-v0")
+        of_env = {"observation_space": env.observation_space, "action_space": env.action_space}
         for path in (f"own/{name}-v0", f"datasets/own/{name}-v0", f"datasets/own/{name}-v0/data"):
             found = Examples(path, spec)
             np.testing.assert_equal(
-                vars(found.demos) | {"source": 0, "env_id": 0}, vars(expected.demos) | {"source": 0, "env_id": 0}
+                vars(found.demos) | {"source": 0, "env_id": 0},
+                vars(expected.demos) | {"source": 0, "env_id": 0} | of_env,
             )
         assert found.demos.terminals.sum() == (3 if name == "cards" else 0)
 

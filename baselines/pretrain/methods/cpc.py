@@ -58,8 +58,8 @@ class Cpc(Method):
         guesses = tf.gather(guesses, self._sources * (length - 1) + horizons - 1, axis=1)
         logits = tf.einsum("bpd,cd->bpc", guesses, latents)
         partners = length * tf.range(tf.shape(logits)[0])[:, None] + self._partners
-        of_next = [tf.gather(x, np.flatnonzero(horizons == 1), axis=1) for x in (logits, partners)]
-        return nce(logits, partners)[0], _accuracies(*of_next, length)
+        of_next, next_steps = (tf.gather(x, np.flatnonzero(horizons == 1), axis=1) for x in (logits, partners))
+        return nce(logits, partners)[0], _accuracies(of_next, next_steps, length)
 
 
 def _accuracies(logits: tf.Tensor, partners: tf.Tensor, length: int) -> kit.Metrics:

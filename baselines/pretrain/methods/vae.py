@@ -33,7 +33,8 @@ class Vae(Method):
     ) -> None:
         super().__init__(encoder, spec)
         self.window, self._latent_size, self._kl_coef = steps_ahead + 1, latent_size, kl_coef
-        self.needs, self._actions = (("actions",), Actions(spec)) if steps_ahead else ((), None)
+        self.needs = ("actions",) if steps_ahead else ()
+        self._actions = Actions(spec) if steps_ahead else None
         self.projection = projection(encoder, 2 * latent_size)
         inputs = latent_size + (steps_ahead * self._actions.width if self._actions else 0)
         doublings = max(1, math.ceil(math.log2(max(self._images.shape[:2]) / _LARGEST_FIRST_MAP)))
