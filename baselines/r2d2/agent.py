@@ -86,7 +86,8 @@ class Policy(kit.QPolicy):
 class Agent:
     """A recurrent Q-network and its target. `learn` describes the settings."""
 
-    shaping = ("nlstm", "hiddens", "dueling", "previous_reward")
+    shaping = ("nlstm", "hiddens", "dueling")
+    kept = ("previous_reward",)
 
     def __init__(
         self,
