@@ -31,7 +31,7 @@ EXACT = {
     "impala": {"actors": 3, "lag": 2, "network": "lstm", "nlstm": 4, "num_hidden": None, "info_keywords": ["rank"]},
     "ppo2": {"actors": 2, "central_inference": True, "nsteps": 16, "num_env": 2},
     "apex": {"actors": 2, "num_env": 2, "actor_steps": 4},
-    "r2d2": {"actors": 3, "actor_steps": 4},
+    "r2d2": {"actors": 3, "actor_steps": 4, "previous_reward": True},
     "sac": {"actors": 3, "actor_steps": 4, "use_sde": True, "sde_sample_freq": 5},
 }
 """Two actors leave two learners."""
