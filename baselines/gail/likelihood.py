@@ -1,6 +1,7 @@
 """The policy's log-probabilities, which AIRL takes from the discriminator's output (Fu et al., 2018)."""
 
 import math
+from typing import Any
 
 import numpy as np
 from scipy.special import log_ndtr
@@ -18,7 +19,7 @@ def taken_log_probs(policy: kit.ActorCritic, obs: np.ndarray, samples: np.ndarra
     A Box action at a bound has the probability of all that is clipped to it. With the density there, a policy could
     earn any reward by moving its mean further out.
     """
-    head = policy.policy_head
+    head: Any = policy.policy_head
     whole = head.from_outputs(tf.constant(policy.graph_outputs(obs)))
     families, parts = (head.parts, whole.parts) if hasattr(head, "parts") else ([head], [whole])
     rows, total, start = samples.reshape(len(samples), -1), np.zeros(len(samples)), 0

@@ -12,7 +12,7 @@ from .policy import OptionPolicy, arrival_values, logistic, option_chances
 
 
 class Batch(NamedTuple):
-    """One row for each step. The first five are the collector's columns."""
+    """One row for each step. The first four are the collector's columns."""
 
     previous: Any
     running: Any
@@ -65,8 +65,8 @@ class Agent:
 
         samples = rows["actions"].astype(policy.family.sample_dtype().as_numpy_dtype)
         return Batch(
-            *(rows[name] for name in Batch._fields[:4]),
-            ppo2.Batch(rows["obs"], samples, returns, taken, None, None, rows.get("mask")),
+            **{name: rows[name] for name in Batch._fields[:4]},
+            steps=ppo2.Batch(rows["obs"], samples, returns, taken, None, None, rows.get("mask")),
             stop_advantages=(rows["previous"] * now.values).sum(1) - state_values + self.deliberation_cost,
             option_advantages=returns - state_values,
         )
@@ -75,7 +75,8 @@ class Agent:
         return ppo2.take_steps(self.optimizer, lambda minibatch: self.gradient(minibatch, now), batch, minibatches, now)
 
     def loss(self, batch: Batch, now: ppo2.Coefficients) -> tuple[tf.Tensor, kit.Metrics]:
-        policy, steps, running = self.policy, batch.steps, batch.running
+        policy: Any = self.policy
+        steps, running = batch.steps, batch.running
         (whole, q_values), old = policy(steps.obs), policy.policy_head.pdfromflat(batch.parameters)
         pd, old_pd = (policy.action_distribution(each, running, steps.mask) for each in (whole, old))
         steps = steps._replace(old_neglogps=old_pd.neglogp(steps.samples))

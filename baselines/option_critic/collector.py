@@ -23,7 +23,8 @@ class OptionCollector(kit.Collector):
         `previous` and `running` are the options before and after each state's chance to stop, and `previous` is zeros
         at an episode's start. `is_drawn` marks the newly drawn ones, and `parameters` are the policy's when it acted.
         """
-        policy, noise = self.policy, []
+        policy = self.policy
+        noise: list[np.ndarray] = []
 
         def act(obs: np.ndarray) -> tuple[np.ndarray, dict[str, Any]]:
             if not noise:  # envs that spend a step on each reset may need more than one block

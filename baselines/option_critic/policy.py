@@ -61,6 +61,8 @@ class OptionPolicy(kit.ActorCritic):
     stops once that falls to a half. So it lasts as long as it typically did in training.
     """
 
+    policy_head: distributions.CompositePdType
+
     def __init__(self, spec: kit.EnvSpec, network: kit.Network, num_options: int, interest: bool) -> None:
         self.family = distributions.make_pdtype(spec.action_space)
         """That of one option's actions."""
