@@ -98,8 +98,8 @@ class Snow(gymnasium.Env):
         return int(np.abs(self.place - self.MIDDLE).sum())
 
     def draw(self) -> np.ndarray:
-        picture, (row, column) = self.np_random.integers(0, 256, (28, 28, 3), np.uint8), 4 * self.place
-        picture[row : row + 4, column : column + 4] = 230
+        picture, (row, column) = self.np_random.integers(0, 160, (28, 28, 3), np.uint8), 4 * self.place
+        picture[row : row + 4, column : column + 4] = 255
         return picture
 
 

@@ -22,7 +22,7 @@ from baselines import ppo2, pretrain, sac
 
 EVALUATION_SEED = 1000
 MARK, MOST_STEPS = 0.8, 60_000
-SIMULATOR = {"env": "dm_control/cartpole-swingup-pixels-v0", "env_kwargs": {"size": 48}, "total_timesteps": 20_000}
+SIMULATOR = {"env": "dm_control/cartpole-swingup-pixels-v0", "env_kwargs": {"size": 48}, "total_timesteps": 12_500}
 QUIET = {"progress": False, "log_format": ["csv"]}
 
 
@@ -72,7 +72,7 @@ def encoder(seed: int) -> dict[str, Any]:
         data, folder = Path(scratch, "data.npz"), Path(scratch, "encoder")
         player = ppo2.learn(env="Snow-v0", total_timesteps=0, **of_network)
         found["recorded_steps"] = int(
-            baselines.record(player, data, None, 500, seed=seed, random_actions=1).lengths.sum()
+            baselines.record(player, data, None, 1500, seed=seed, random_actions=1).lengths.sum()
         )
         pretrain.learn(data=data, log_path=folder, total_timesteps=1000, batch_size=64, steps_ahead=1, **of_network)
         for name, path in (("pretrained", folder), ("random", None)):
@@ -80,6 +80,8 @@ def encoder(seed: int) -> dict[str, Any]:
             ppo2.learn(
                 env="Snow-v0",
                 total_timesteps=MOST_STEPS,
+                num_env=8,
+                nsteps=64,
                 target_return=MARK,
                 encoder_path=path,
                 freeze_encoder=True,

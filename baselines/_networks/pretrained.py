@@ -63,7 +63,8 @@ class PretrainedEncoder:
             stack = f", with frame_stack={frames}" if frames > 1 else ""
             raise UsageError(
                 f"The encoder in {self.path} doesn't fit this env: it learned from {_described(own)}, and the env "
-                f"has {_described(others)}. Make the env as the data's was made{stack}, or pre-train on data from it."
+                f"has {_described(others)}. Make the env as the data's was made{stack}, or pre-train on data from it, "
+                "with --env so that the images have its bounds."
             )
 
     def copy_into(self, encoder: Any) -> None:
