@@ -7,7 +7,7 @@ PYTEST := $(BIN)/python -m pytest --numprocesses=2 --dist=loadfile --no-loadscop
 QUICK := a2c bench config d4pg deepq/test_loss.py entrance envs_layer games/test_moves.py interface kit/test_own_algorithms.py limits logs \
 	ppo2/test_model.py replay report sac td3 test_logger.py training/test_supervision.py
 
-.PHONY: demo test test-quick lint benchmark
+.PHONY: demo test test-quick lint docs benchmark
 
 demo: $(VENV)/core
 	$(BIN)/python -m baselines.run --alg=ppo2 --env=CartPole-v1 --num_timesteps=1e5 --seed=0 --log_path=runs/demo
@@ -25,6 +25,9 @@ lint: $(VENV)/dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/dev
+	$(BIN)/python docs/generate_options.py
 
 # The peers get an environment of their own, which keeps PyTorch out of ours.
 benchmark: $(VENV)/dev

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from baselines._training.recording import record
     from baselines._tune.verdict import Tuning
 
-__version__ = "1.0.0"
+__version__ = "2.0.0"
 __all__ = [
     "Callback",
     "Evaluation",

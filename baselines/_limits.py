@@ -1,4 +1,4 @@
-"""The limits on sizes, past which input is refused before it takes time or memory. docs/limits.md has this table."""
+"""The limits on sizes, past which input is refused before it takes time or memory. The manual has this table."""
 
 from typing import Any, NamedTuple
 

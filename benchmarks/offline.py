@@ -3,7 +3,7 @@
     python benchmarks/offline.py [--jobs 2]
 
 It trains the middling policy, records it, and learns from the files. It goes on where it stopped, and prints the rows
-of the table in docs/offline.md.
+of the table in docs/algorithms/from-data.md.
 """
 
 import argparse

@@ -2,7 +2,7 @@
 
     python benchmarks/scores.py [--tasks 'sac *,* CartPole-v1'] [--jobs 2]
 
-It goes on where it stopped, and prints the rows of the tables in docs/scores.md.
+It goes on where it stopped, and prints the rows of the tables in docs/reference/scores.md.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""The scores of sarsa and gp_control in docs/small-tasks.md, each with a control.
+"""The scores of sarsa and gp_control in docs/algorithms/small-tasks.md, each with a control.
 
     python benchmarks/small_tasks.py mountain_car presets point_mass pendulum
 

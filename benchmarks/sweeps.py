@@ -83,7 +83,7 @@ def _reported(run: Path) -> Finished:
 
 
 def mean_and_range(values: list[float]) -> str:
-    """As the tables of docs/scores.md show several seeds."""
+    """As the tables of docs/reference/scores.md show several seeds."""
     mean = sum(values) / len(values)
     largest = max(map(abs, values))
     decimals = 2 if largest <= 1 else 1 if largest < 25 else 0

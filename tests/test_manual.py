@@ -1,6 +1,7 @@
 """The manual's commands and programs run, with their step counts cut down."""
 
 import re
+import runpy
 import shlex
 import sys
 from pathlib import Path
@@ -35,7 +36,15 @@ def test_the_readmes_commands(capsys):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/python.md", "docs/spaces.md", "docs/runs.md", "docs/from-stable-baselines3.md"]
+    "page",
+    [
+        "README.md",
+        "docs/tutorials/first-run.md",
+        "docs/reference/python.md",
+        "docs/guides/networks.md",
+        "docs/guides/runs.md",
+        "docs/guides/from-stable-baselines3.md",
+    ],
 )
 def test_the_programs(page, capsys, monkeypatch):
     monkeypatch.setattr(models, "_factories", dict(models._factories))
@@ -49,11 +58,11 @@ def test_the_tutorial(monkeypatch, capsys):
         text = re.sub(r"num_timesteps(=|: )\d+", r"num_timesteps\g<1>320", text)
         return text.replace("--trials=12 --finalists=2", "--trials=2 --finalists=1 --seeds=3 --jobs=1")
 
-    env, serving = blocks("docs/tutorial.md", "python")
+    env, serving = blocks("docs/tutorials/own-env.md", "python")
     Path("room.py").write_text(env)
-    Path("room.yaml").write_text(shortened(blocks("docs/tutorial.md", "yaml")[0]) + "learning_starts: 310\n")
+    Path("room.yaml").write_text(shortened(blocks("docs/tutorials/own-env.md", "yaml")[0]) + "learning_starts: 310\n")
     monkeypatch.setattr(sys, "path", list(sys.path))
-    for line in "".join(blocks("docs/tutorial.md", "sh")).replace("\\\n", "").splitlines():
+    for line in "".join(blocks("docs/tutorials/own-env.md", "sh")[1:]).replace("\\\n", "").splitlines():
         main(shlex.split(shortened(line))[1:])
     assert 1000 < float(read_rows("runs/first/progress.csv")[-1]["info/watts"]) < 2000  # of random actions
     assert "Starting with 320 steps from the replay of runs/tuned" in capsys.readouterr().out
@@ -63,7 +72,23 @@ def test_the_tutorial(monkeypatch, capsys):
     assert found["watts"] == pytest.approx(wanted, rel=1e-4)
 
 
-def test_links_lead_to_files():
-    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
-        for target in re.findall(r"\]\((?!http)([^)#]+)", re.sub("```.*?```", "", page.read_text(), flags=re.S)):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+def test_links_lead_to_files_and_their_headings():
+    def prose(page):
+        return re.sub("```.*?```", "", page.read_text(), flags=re.S)
+
+    def anchors(page):
+        titles = re.findall("^#+ (.*)", prose(page), re.M)
+        return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+    broken = []
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]:
+        for path, anchor in re.findall(r'(?:\]\(|src=")(?!http)([^)#"]*)#?([^)"]*)', prose(page)):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name} links to {path}#{anchor}")
+    assert broken == []
+
+
+def test_the_page_of_options_is_current():
+    generator = runpy.run_path(str(ROOT / "docs/generate_options.py"))
+    assert generator["PAGE"].read_text() == generator["page"](), "Run make docs."

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import grimp
 
-from baselines._algorithms import ALGORITHMS
+from baselines._algorithms import OURS
 from tests.support import ROOT, read_rows, run_python
 
 
@@ -76,7 +76,7 @@ def imported_names(file):
 
 def test_algorithms_and_examples_import_only_public_names():
     """Ruff's rule for this skips imports from a file's own top-level package, and import-linter sees only modules."""
-    folders = [ROOT / "examples", *(ROOT / "baselines" / alg for alg in ALGORITHMS)]
+    folders = [ROOT / "examples", *(ROOT / "baselines" / alg for alg in OURS)]
     imports = [(file, name) for folder in folders for file in folder.rglob("*.py") for name in imported_names(file)]
     assert (ROOT / "baselines/td3/td3.py", "baselines.kit") in imports
     assert [(file, name) for file, name in imports if re.search(r"\._(?!_)", name)] == []

@@ -1,4 +1,4 @@
-"""The .npz file that `baselines record` writes. docs/files.md describes it."""
+"""The .npz file that `baselines record` writes. docs/reference/files.md describes it."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any

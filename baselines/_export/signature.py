@@ -72,7 +72,7 @@ class Signature:
         return {port.name: part for port, (_, part) in zip(self.actions, parts, strict=True)}
 
     def description(self, algorithm: str | None) -> str:
-        """JSON, as docs/export.md describes it."""
+        """JSON, as docs/guides/export.md describes it."""
         both = {"observation_space": self.raw_space, "action_space": self.spec.action_space}
         states = {name: space_to_state(space) for name, space in both.items()}
         return json.dumps(described(algorithm, self.spec, states, self.inputs, self.outputs), allow_nan=False)

@@ -1,4 +1,4 @@
-"""The checkpoints in a run's folder. docs/files.md describes their layout.
+"""The checkpoints in a run's folder. docs/reference/files.md describes their layout.
 
 A checkpoint is a folder of files, of which the run's own is written last and removed first. So a checkpoint
 that has it is whole, at whatever moment the process was killed.

@@ -1,4 +1,4 @@
-"""A run's metadata.json. docs/files.md describes its contents."""
+"""A run's metadata.json. docs/reference/files.md describes its contents."""
 
 import json
 from collections.abc import Iterable, Mapping

@@ -1,4 +1,4 @@
-"""The model file. docs/files.md describes its contents."""
+"""The model file. docs/reference/files.md describes its contents."""
 
 import os
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""All that an algorithm is built from. docs/own-algorithm.md shows how, and docs/kit.md lists these names."""
+"""All that an algorithm is built from. docs/reference/kit.md lists these names."""
 # ruff: noqa: F401
 
 from baselines._arguments import (

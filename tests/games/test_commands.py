@@ -107,7 +107,7 @@ def test_wrappers_get_the_pettingzoo_env():
 
 
 def test_the_manuals_examples():
-    page = (ROOT / "docs/multi-agent.md").read_text()
+    page = (ROOT / "docs/guides/multi-agent.md").read_text()
     (simultaneous, in_turns), (config,) = (re.findall(f"```{x}\n(.*?)```", page, re.DOTALL) for x in ("python", "yaml"))
     exec(simultaneous, {})  # noqa: S102
     team = ippo.learn(env="pettingzoo.classic.tictactoe_v3", total_timesteps=0)

@@ -13,12 +13,12 @@ from baselines.common import models
 from tests.interface.tables import commands, flags_of, public_modules
 from tests.support import ROOT
 
-PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))]
+PAGES = ["README.md", *sorted(str(page.relative_to(ROOT)) for page in ROOT.glob("docs/**/*.md"))]
 _FILE_ENDINGS = ("md", "py", "json", "csv", "txt", "pkl", "npz", "png", "safetensors", "yaml")
 _FORMATS = {"baselines.model", "baselines.checkpoint", "baselines.variables", "baselines.algorithms"}
 _PLACEHOLDERS = {"--OPTION", "--name", "--no-name"}
 _FOREIGN_OR_GONE = {
-    "--logdir",
+    *("--constraint", "--logdir", "--smoothness"),
     *("--mpi", "--nodes", "--ntasks", "--requeue", "--time"),
     "--no-binary",
     "--signal",
@@ -31,12 +31,14 @@ _INSTANCES = {"run": kit.Run, "policy": kit.ActorCritic, "team": kit.Team}
 def read_page(page):
     """Without the list of names that are gone, and the column of Stable-Baselines3's."""
     text = re.sub(r"^## Names that are gone\n.*?(?=^## |\Z)", "", (ROOT / page).read_text(), flags=re.S | re.M)
-    return re.sub(r"^\|[^|]*", "", text, flags=re.M) if page == "docs/from-stable-baselines3.md" else text
+    return re.sub(r"^\|[^|]*", "", text, flags=re.M) if page == "docs/guides/from-stable-baselines3.md" else text
 
 
 def methods_of_models(alg):
-    """What the page on Python, and the algorithm's own, take from a `model`."""
-    text = "".join(read_page(page) for page in PAGES if page in ("docs/python.md", f"docs/{alg}.md"))
+    """What the page on Python, and the algorithm's own section, take from a `model`."""
+    families = "".join(read_page(page) for page in PAGES if page.startswith("docs/algorithms/"))
+    own = re.findall(rf"^## {alg}\n.*?(?=^##? |\Z)", families, flags=re.S | re.M)
+    text = "".join([read_page("docs/reference/python.md"), *own])
     return sorted(set(re.findall(r"(?<![\w./])model\.([a-z]\w*)", text)) - set(_FILE_ENDINGS))
 
 

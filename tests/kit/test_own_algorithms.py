@@ -34,7 +34,7 @@ def exported_action(model, obs):
 
 
 def test_the_manual_shows_the_examples_as_they_are():
-    shown = re.findall("```python\n(.*?)```", (ROOT / "docs/own-algorithm.md").read_text(), re.S)
+    shown = re.findall("```python\n(.*?)```", (ROOT / "docs/tutorials/own-algorithm.md").read_text(), re.S)
     files = [(ROOT / "examples" / name).read_text() for name in ("reinforce.py", "smooth_ppo.py")]
     assert all(text in shown for text in files)
     assert len(files[0].splitlines()) < 60
@@ -133,7 +133,7 @@ def test_a_loop_that_is_left_early_still_saves_its_model(example):
 
 
 def test_the_manual_lists_every_name_of_the_kit():
-    listed = set(re.findall(r"`(\w+)", (ROOT / "docs/kit.md").read_text()))
+    listed = set(re.findall(r"`(\w+)", (ROOT / "docs/reference/kit.md").read_text()))
     names = {name for name, thing in vars(kit).items() if name[0] != "_" and not inspect.ismodule(thing)}
     assert names <= listed
 

@@ -46,7 +46,7 @@ def is_count(annotation):
 
 
 def test_the_manual_has_the_table():
-    page = (Path(__file__).parents[2] / "docs/limits.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/files.md").read_text()
     rows = re.findall(r"^\| (.+) \| ([\d,]+) \|(.*)\|$", page, re.MULTILINE)
     shown = [(int(most.replace(",", "")), what.lower(), tuple(re.findall(r"\w+", names))) for what, most, names in rows]
     assert shown == _limits.TABLE
