@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from baselines._storage.state_file import State
+from baselines._training.infos import storable_part
 
 MOST_AHEAD = 1000
 """An env that is this many steps ahead of another has whole episodes left out, which bounds the memory."""
@@ -34,24 +35,11 @@ class Backlog:
         return step | {name: _copy([entry[name] for entry in oldest], like=step[name]) for name in columns}
 
     def get_state(self) -> State:
-        return {
-            "queues": [list(map(_storable, queue)) for queue in self._queues],
-            "is_left_out": list(self._is_left_out),
-        }
+        queues = [[storable_part(entry, keeps_dtypes=True) for entry in queue] for queue in self._queues]
+        return {"queues": queues, "is_left_out": list(self._is_left_out)}
 
     def set_state(self, state: State) -> None:
         self._queues, self._is_left_out = [deque(queue) for queue in state["queues"]], list(state["is_left_out"])
-
-
-def _storable(entry: dict[str, Any]) -> State:
-    """Without those parts of an info that are neither numbers nor text."""
-    kept: State = {}
-    for key, value in entry.items():
-        if isinstance(value, np.ndarray | np.generic | int | float) and np.asarray(value).dtype.kind in "biuf":
-            kept[key] = np.asarray(value)
-        elif isinstance(value, str | dict):
-            kept[key] = value if isinstance(value, str) else _storable(value)
-    return {key: value for key, value in kept.items() if isinstance(key, str)}
 
 
 def _copy(column: Any, like: Any = None) -> Any:

@@ -48,13 +48,20 @@ def is_storable(value: Any) -> bool:
     return is_numeric or value is None or isinstance(value, str | int | float)
 
 
-def storable_part(info: Mapping[str, Any]) -> dict[str, Any]:
-    """Without the last observation, which may be large, and objects that may not reach a file or another rank."""
-    return {
-        key: storable_part(value) if isinstance(value, Mapping) else copy.deepcopy(value)
-        for key, value in info.items()
-        if isinstance(key, str) and key != "terminal_observation" and (isinstance(value, Mapping) or is_storable(value))
-    }
+def storable_part(info: Mapping[str, Any], keeps_dtypes: bool = False) -> dict[str, Any]:
+    """Without the last observation, which may be large, and objects that may not reach a file or another rank.
+
+    With `keeps_dtypes`, NumPy's scalars become arrays, since a file would give them back as Python's numbers.
+    """
+    kept: dict[str, Any] = {}
+    for key, value in info.items():
+        if not isinstance(key, str) or key == "terminal_observation":
+            continue
+        if isinstance(value, Mapping):
+            kept[key] = storable_part(value, keeps_dtypes)
+        elif is_storable(value):
+            kept[key] = np.array(value) if keeps_dtypes and isinstance(value, np.generic) else copy.deepcopy(value)
+    return kept
 
 
 class InfoSums:

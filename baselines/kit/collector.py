@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from baselines._entrance.foreign_normalizers import AdoptedNormalizer
 from baselines._entrance.masks import last_mask, with_masks
 from baselines._entrance.spec import EnvSpec, find_normalizer
 from baselines._envs.spaces import stacker
@@ -61,6 +62,8 @@ class Collector:
         self.raw = RawSteps.of(env, spec) if keeps_raw else None
         self._bootstrap_time_limits, self._checks_each_step = bootstrap_time_limits, checks_each_step
         self._normalizer = find_normalizer(env)
+        # The stand-in for another package's normaliser changes no step, and so keeps no raw one.
+        self._own_normalizer = None if isinstance(self._normalizer, AdoptedNormalizer) else self._normalizer
         self._step: Callable[[Any], Any] = env.step
         self._encode, self._stack = spec.observations.encode, stacker(env.observation_space)
         self.episodes: list[Episode] = []
@@ -88,7 +91,7 @@ class Collector:
     def steps(self, act: Callable[[np.ndarray], Any], count: int) -> Iterator[dict[str, Any]]:
         """`count` transitions of each env, one step at a time, with the columns that `Replay.add` takes.
 
-        `raw_rewards` are always those from before a `VecNormalize`.
+        `raw_rewards` are always those from before a `VecNormalize`, though not from before another package's.
 
         `act(obs)` gives samples, or those and a dict of further columns, each with a row for each env.
         """
@@ -118,7 +121,7 @@ class Collector:
         step = {"obs": obs, "actions": samples, "rewards": rewards, "next_obs": next_obs, "next_mask": next_mask}
         if self.gives_infos:
             step["infos"] = list(self.infos)
-        step["raw_rewards"] = rewards if self._normalizer is None else self._normalizer._raw_rewards
+        step["raw_rewards"] = rewards if self._own_normalizer is None else self._own_normalizer._raw_rewards
         return self.in_line(step | {"is_terminal": is_terminal, "is_last": self.starts, **columns})
 
     def step(self, actions: Any) -> tuple[np.ndarray, Sequence[Ending]]:
@@ -157,9 +160,8 @@ class Collector:
         for step in steps:
             for name, value in step.items():
                 if value is not None:  # an env may write its next step into the same objects
-                    columns.setdefault(name, []).append(
-                        [*map(storable_part, value)] if name == "infos" else np.array(value)
-                    )
+                    copy = [storable_part(x, keeps_dtypes=True) for x in value] if name == "infos" else np.array(value)
+                    columns.setdefault(name, []).append(copy)
         return {name: rows if name == "infos" else np.stack(rows) for name, rows in columns.items()}
 
     @staticmethod

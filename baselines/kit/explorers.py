@@ -12,6 +12,7 @@ from baselines._replay.table import Column
 from baselines._storage.state_file import State
 from baselines.common.vec_env import VecEnv
 from baselines.kit.collector import Collector
+from baselines.kit.policies import masked
 from baselines.kit.sde import HeldNoise
 
 
@@ -68,7 +69,7 @@ class QExplorer(Collector):
         self._ahead = None  # the weights have changed
         for _ in self.turns(count):
             scores, memory = self._ahead or self._outputs(self.obs)
-            actions = epsilon_greedy(_masked(scores, self.mask), epsilon, self.rng)
+            actions = epsilon_greedy(masked(scores, self.mask), epsilon, self.rng)
             columns = {"q_taken": scores[np.arange(len(actions)), actions]} if self._notes_values else {}
             if memory is not None:
                 columns["memory"], self.state = self.state[:, : memory.shape[1]], self.policy.remember(memory, actions)
@@ -80,15 +81,14 @@ class QExplorer(Collector):
 
     def in_line(self, step: dict[str, Any]) -> dict[str, Any] | None:
         if self._feeds_rewards:
-            is_adopted = self._normalizer is not None and self._normalizer._is_adopted  # it keeps no raw rewards
-            self.state = with_reward(self.state, step["rewards" if is_adopted else "raw_rewards"])
+            self.state = with_reward(self.state, step["raw_rewards"])
             step["fed_reward"] = self.state[:, -1]
         if self._notes_values:
             following, has_ends = self.obs, any(self.starts)
             if has_ends:
                 following = self.raw.scales.standardize(step["next_obs"].copy()) if self.raw else step["next_obs"]
             outputs = self._outputs(following)
-            step["next_value"] = _masked(outputs[0], step["next_mask"]).max(axis=1)
+            step["next_value"] = masked(outputs[0], step["next_mask"]).max(axis=1)
             self._ahead = None if has_ends else outputs
         return super().in_line(step)
 
@@ -108,7 +108,3 @@ class QExplorer(Collector):
 
     def _outputs(self, obs: np.ndarray) -> tuple[np.ndarray, Any]:
         return self.policy.outputs(obs, self.state) if self.policy.state_width else (self.policy.outputs(obs), None)
-
-
-def _masked(scores: np.ndarray, mask: Any) -> np.ndarray:
-    return scores if mask is None else np.where(mask, scores, -np.inf)

@@ -11,7 +11,7 @@ from baselines._tensor.compilation import compile_for_any_batch
 from baselines.kit.demonstrations import ExpertPath, read_examples
 from baselines.kit.networks import Network, action_count
 from baselines.kit.pace import in_stacks
-from baselines.kit.policies import Policy
+from baselines.kit.policies import Policy, masked
 from baselines.kit.q_learning import at_actions
 from baselines.kit.replay import Transitions
 from baselines.kit.run import Run
@@ -88,7 +88,7 @@ class SoftmaxPolicy(Policy):
         return (outputs if rng is None else outputs + rng.gumbel(size=outputs.shape)).argmax(axis=1)
 
     def inspect(self, obs: np.ndarray, samples: Any, state: Any, mask: Any) -> dict[str, Any]:
-        logits = np.where(True if mask is None else mask, self.graph_outputs(obs), -np.inf)
+        logits = masked(self.graph_outputs(obs), mask)
         log_probs = logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
         probabilities, q_values = np.exp(log_probs), self.all_values(obs).min(axis=0)
         return {

@@ -16,6 +16,11 @@ from baselines.kit.losses import LOG_STD_RANGE, squashed_log_prob
 from baselines.kit.networks import unit_actions
 
 
+def masked(scores: np.ndarray, mask: Any) -> np.ndarray:
+    """Minus infinity for the actions that `mask` forbids."""
+    return scores if mask is None else np.where(mask, scores, -np.inf)
+
+
 class Policy:
     """Keras `layers` from encoded observations to outputs, and the choice of an action from those.
 
@@ -69,7 +74,7 @@ class Policy:
     def act(self, obs: np.ndarray, rng: np.random.Generator | None = None, mask: Any = None) -> np.ndarray:
         """Samples of a feed-forward policy for encoded observations, as quickly as it can."""
         outputs = (self.outputs if rng is None else self.exploring(self.outputs, rng))(obs)
-        return self.choose(outputs if mask is None else np.where(mask, outputs, -np.inf), rng)
+        return self.choose(masked(outputs, mask), rng)
 
     def uniform(self, rng: np.random.Generator, rows: int) -> np.ndarray:
         """Samples that pay no heed to the observations."""
@@ -79,7 +84,7 @@ class Policy:
         """Samples and the next state, by `outputs` or `graph_outputs`."""
         outputs = outputs if rng is None else self.exploring(outputs, rng)
         scores, state = outputs(obs, state) if self.state_width else (outputs(obs), None)
-        samples = self.choose(scores if mask is None else np.where(mask, scores, -np.inf), rng)
+        samples = self.choose(masked(scores, mask), rng)
         return samples, None if state is None else self.remember(state, samples)
 
     def step(self, observation: Any, **extra_feed: Any) -> tuple[Any, Any, Any, Any]:
@@ -94,11 +99,8 @@ class Policy:
 
     def fed(self, observation: Any, feed: dict[str, Any], width: int | None = None) -> tuple[np.ndarray, Any, Any]:
         """The encoded observations, state and mask for `step`, whose keywords are S, M and action_mask."""
-        obs, mask, width = (
-            self.spec.observations.encode(observation),
-            feed.get("action_mask"),
-            width or self.state_width,
-        )
+        obs, mask = self.spec.observations.encode(observation), feed.get("action_mask")
+        width = width or self.state_width
         state = given_state(feed.get("S"), feed.get("M"), len(obs), width) if width else None
         return obs, state, None if mask is None else self.spec.actions.allowed(mask, len(obs))
 

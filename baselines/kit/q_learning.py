@@ -16,7 +16,7 @@ from baselines._tensor.compilation import compile_for_any_batch
 from baselines._tensor.numpy_network import Mirror, twin_of
 from baselines._tensor.weight_budget import expect_copies, expect_layers
 from baselines.kit.networks import polyak
-from baselines.kit.policies import Policy
+from baselines.kit.policies import Policy, masked
 
 T = TypeVar("T")
 
@@ -136,7 +136,7 @@ class QPolicy(Policy):
     def explore(self, obs: np.ndarray, rng: np.random.Generator, mask: Any, epsilon: Any) -> np.ndarray:
         """`act` at another rate, or at one for each row, such as `epsilon ** rate_powers(...)`."""
         scores = self.exploring(self.outputs, rng)(obs)
-        return epsilon_greedy(scores if mask is None else np.where(mask, scores, -np.inf), epsilon, rng)
+        return epsilon_greedy(masked(scores, mask), epsilon, rng)
 
     def forward(self, obs: tf.Tensor, state: Any = None) -> Any:
         """The second argument goes to the network. For a noisy one it is the noise."""
@@ -161,8 +161,7 @@ class QPolicy(Policy):
 
     def inspect(self, obs: np.ndarray, samples: Any, state: Any, mask: Any) -> dict[str, Any]:
         q_values = self.q_values(obs, state)
-        allowed = q_values if mask is None else np.where(mask, q_values, -np.inf)
-        return {"q_values": q_values, "value": allowed.max(axis=1)}
+        return {"q_values": q_values, "value": masked(q_values, mask).max(axis=1)}
 
     def get_state(self) -> State:
         return {"epsilon": self.epsilon}

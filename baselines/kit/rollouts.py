@@ -15,6 +15,7 @@ from baselines.common.math_util import _backward_sums
 from baselines.common.vec_env import VecEnv
 from baselines.kit.actor_critic import ActorCritic, Scores, joined
 from baselines.kit.collector import Collector, Ending
+from baselines.kit.policies import masked
 
 _WITHOUT_TIME = ("next_obs", "last_values")
 
@@ -111,8 +112,8 @@ class RolloutCollector(Collector):
         self._state: Any = np.zeros((env.num_envs, width), np.float32) if width else None
         self._refreshes = refreshes
         scales_rewards = normalizer is not None and normalizer.ret_rms is not None
-        self._hides_rewards = scales_rewards and getattr(normalizer, "_is_adopted", False)
-        self._scaler = normalizer if scales_rewards and not self._hides_rewards else None
+        self._scaler = self._own_normalizer if scales_rewards else None
+        self._hides_rewards = scales_rewards and self._scaler is None
         # A large network that the value head shares gives its values while it acts, which saves a second pass.
         self._appraises_while_acting = policy.mirror is None and policy.is_shared and not (width or env._resets_late)
         self._step_scores: list[Scores] = []
@@ -226,7 +227,7 @@ class RolloutCollector(Collector):
                 scores = policy.evaluate(current, state=cleared(state, self.starts))
                 outputs, state = scores.outputs, scores.states
             outputs = outputs + noise[times % nsteps, np.arange(envs)]
-            sample = policy.policy_head.choose(outputs if mask is None else np.where(mask, outputs, -np.inf))
+            sample = policy.policy_head.choose(masked(outputs, mask))
             paid, endings = self.step(self.to_env(sample))
             only_reset = self.only_reset
             is_kept = ~only_reset & (times < nsteps)

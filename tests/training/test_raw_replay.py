@@ -6,6 +6,9 @@ import pytest
 from gymnasium import spaces
 
 from baselines import kit, run
+from baselines._entrance.foreign_normalizers import with_adopted_normalizer
+from baselines._storage.checkpoints import CHECKPOINT_FORMAT
+from baselines._training.backlog import Backlog
 from baselines.common.vec_env import DummyVecEnv, VecEnvWrapper, VecNormalize
 from tests.envs import Counter, Noise
 from tests.training.test_off_policy import collector_for, filled, first_actions
@@ -63,6 +66,22 @@ def test_what_a_wrapper_outside_the_normaliser_does_is_kept():
             return obs, rewards + 100, dones, infos
 
     assert filled(Bonus(counters(ret=False)), 3).transitions(np.arange(3), 0.9).returns.tolist() == [101] * 3
+
+
+def test_a_step_has_the_envs_own_rewards_under_our_normaliser_and_under_an_adopted_one():
+    theirs = DummyVecEnv([lambda: gymnasium.wrappers.NormalizeObservation(Counter())])
+    for env in (counters(), with_adopted_normalizer(theirs, None)):
+        steps = collector_for(env)[0].steps(first_actions, 4)
+        assert [step["raw_rewards"].item() for step in steps] == [1] * 4
+
+
+def test_a_step_that_waits_for_a_slower_env_keeps_its_whole_info_in_a_checkpoint():
+    info, before, after = {"path": [1, 2], "owner": None, "cost": np.float32(0.1)}, Backlog(2), Backlog(2)
+    assert before.exchange({"infos": [info, {}]}, only_reset=np.array([False, True])) is None
+    CHECKPOINT_FORMAT.write("file", before.get_state())
+    after.set_state(CHECKPOINT_FORMAT.read("file"))
+    found = after.exchange({"infos": [{}, {}]}, only_reset=np.array([False, False]))["infos"][0]
+    assert found == info and np.asarray(found["cost"]).dtype == np.float32
 
 
 @pytest.mark.parametrize("resets_late", [False, True])
