@@ -5,6 +5,7 @@ import functools
 import importlib.metadata
 import os
 import platform
+from collections.abc import Mapping
 from typing import Any
 
 import baselines
@@ -43,6 +44,14 @@ def describe(value: Any) -> Any:
         # A Keras optimiser, whose own name counts those made so far.
         return describe(value.get_config() | {"name": type(value).__name__})
     return getattr(value, "source", None) or f"<{getattr(value, '__name__', type(value).__name__)}>"
+
+
+def flattened(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested settings under dotted names."""
+    flat: dict[str, Any] = {}
+    for name, value in settings.items():
+        flat |= flattened(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
+    return flat
 
 
 @functools.cache

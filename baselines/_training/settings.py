@@ -14,7 +14,7 @@ from baselines._errors import UsageError
 from baselines._storage.model_file import model_file_in
 from baselines._training.going_on import GivenModel
 from baselines._training.keywords import SHARED_OPTIONS, network_flags
-from baselines._training.metadata import describe
+from baselines._training.metadata import describe, flattened
 from baselines._training.options import RunOptions
 
 # These may change at a resume: they don't affect what is learned, or are compared in another form.
@@ -49,7 +49,7 @@ def for_all_ranks(algorithm: Algorithm, arguments: Mapping[str, Any]) -> dict[st
     shared = learning_arguments(algorithm, arguments) | {name: arguments.get(name) for name in names}
     paths = [name for name, option in algorithm.options.items() if is_path(option) and name in shared]
     presence = {name: "given" for name in ("load_path", *paths) if arguments.get(name) is not None}
-    return _flatten({**shared, **arguments["network_kwargs"], **presence})
+    return _as_stored({**shared, **arguments["network_kwargs"], **presence})
 
 
 def to_compare(description: Mapping[str, Any], arguments: Mapping[str, Any], bootstrap: bool) -> dict[str, Any]:
@@ -58,15 +58,12 @@ def to_compare(description: Mapping[str, Any], arguments: Mapping[str, Any], boo
     env = description["env"] and description["env"] | {"env_id": description["env"]["env_id"].rpartition(":")[2]}
     normalize = description["normalize"]
     others = {"env": env, "normalize": normalize is not None, "bootstrap_time_limits": bootstrap}
-    return _flatten({**arguments, **own, **others, "normalizer": normalize or {}})
+    return _as_stored({**arguments, **own, **others, "normalizer": normalize or {}})
 
 
-def _flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested settings under dotted names, as they come back from a file."""
-    flat: dict[str, Any] = {}
-    for name, value in json.loads(json.dumps(describe(dict(settings)))).items():
-        flat |= _flatten(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
-    return flat
+def _as_stored(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Flat, and as they come back from a file."""
+    return flattened(json.loads(json.dumps(describe(dict(settings)))))
 
 
 def check_same_algorithm(saved: str, now: str, folder: Path) -> None:
@@ -89,7 +86,7 @@ def check_same_settings(algorithm: Algorithm, saved: Mapping[str, Any], now: Map
             options |= {f"network.{role}.options.{name}": option for name, option in network_flags(network).items()}
     defaults = {name: option.default for name, option in options.items() if name in now.keys() - saved.keys()}
     defaults |= {name: x for name, x in _NORMALIZER_OF_VERSION_1.items() if name in now}
-    saved = _flatten(defaults) | {name: value for name, value in saved.items() if name not in algorithm.free}
+    saved = _as_stored(defaults) | {name: value for name, value in saved.items() if name not in algorithm.free}
     names = [name for name in {**saved, **now} if saved.get(name) != now.get(name)]
     names = [name for name in names if (name, now.get(name)) != ("normalizer.epsilon", EPSILON)]
     if "normalize" in names:

@@ -3,7 +3,9 @@
 import copy
 import json
 import pickle
+from pathlib import Path
 
+import gymnasium
 import numpy as np
 import onnxruntime
 import pytest
@@ -12,9 +14,12 @@ import baselines
 from baselines import UsageError, decentralized, ippo, kit, mappo, ppo2
 from baselines._envs.agent_names import assigned, grouped_by, stem
 from baselines._errors import NonFiniteError
+from baselines._training.tracking import copy_attachments
 from baselines.common.vec_env import DummyVecEnv, VecNormalize
 from baselines.kit import keras, tf
 from baselines.kit.self_play import Pool
+from tests import toy
+from tests.envs import Counter
 from tests.games import envs
 from tests.support import flat_weights, read_rows, stop_at
 
@@ -144,6 +149,16 @@ def test_a_frozen_critic_needs_no_input_and_the_run_decides_on_presets():
     team = decentralized.learn(env=envs.Secret, total_timesteps=32, agents=agents, preset=False)
     widths = [member.model.description["policy"]["options"]["num_hidden"] for member in team.members.values()]
     assert widths == [128, 64]
+
+
+def test_trackers_get_no_secret_of_a_frozen_members_env():
+    gymnasium.register("Guarded-v0", lambda password: Counter())
+    frozen = toy.learn(env="Guarded-v0", env_kwargs={"password": "hunter2"}, total_timesteps=0)
+    agents = {"agent_0": frozen, "agent_1": "ppo2"}
+    decentralized.learn(env=envs.Differ, total_timesteps=0, agents=agents, save_path="run/model.safetensors")
+    (sent,) = copy_attachments(Path("run"), Path("sent"))
+    assert b"hunter2" in Path("run/model.safetensors").read_bytes() and b"hunter2" not in sent.read_bytes()
+    assert np.array_equal(flat_weights(baselines.load(sent).members["agent_0"].model), flat_weights(frozen))
 
 
 def test_a_pool_stays_spread_over_the_run():
