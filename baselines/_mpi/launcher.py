@@ -14,13 +14,14 @@ import time
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from baselines._errors import UsageError, install_hint
+from baselines._errors import NonFiniteError, RanksDivergedError, UsageError, install_hint
 from baselines._mpi.resources import Resources, read_resources
 
 _RANK = ("PMI_RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_ID")
 _SIZE = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE")
 _LOCAL_RANK = ("MPI_LOCALRANKID", "OMPI_COMM_WORLD_LOCAL_RANK", "SLURM_LOCALID")
 _LOCAL_SIZE = ("MPI_LOCALNRANKS", "OMPI_COMM_WORLD_LOCAL_SIZE")
+_SECONDS_FOR_RANK_0 = 5
 
 _PID = os.getpid()
 _surveyed: tuple[int, list[Resources]] | None = None
@@ -190,8 +191,10 @@ def _start() -> Any:
         )
     report = sys.excepthook
 
-    def report_and_abort(*exception: Any) -> None:
-        report(*exception)
+    def report_and_abort(kind: type[BaseException], *details: Any) -> None:
+        if launcher_rank() > 0 and issubclass(kind, UsageError | NonFiniteError | RanksDivergedError):
+            time.sleep(_SECONDS_FOR_RANK_0)  # it usually has the same error, and ends the job once it has shown it
+        report(kind, *details)
         abort(1)
 
     sys.excepthook = report_and_abort

@@ -147,6 +147,21 @@ def test_bad_input_gives_one_message_for_all_ranks():
     assert result.stderr == "error: There is no env 'CartPol-v1'. Did you mean CartPole-v1?\n"
 
 
+@pytest.mark.parametrize("ranks", [(0, 1), (1,)])
+def test_in_python_bad_input_gives_one_traceback_whichever_ranks_meet_it(ranks):
+    program = f"""
+from baselines import UsageError
+from baselines._mpi import launcher
+launcher._SECONDS_FOR_RANK_0 = {60 if 0 in ranks else 0}
+launcher.world().Barrier()
+if launcher.world().rank in {ranks}:
+    raise UsageError("bad option")
+launcher.world().Barrier()
+"""
+    result = run_python("-c", program, ranks=2, status=None)
+    assert result.returncode and result.stderr.count("Traceback") == result.stderr.count("UsageError: bad option") == 1
+
+
 def test_a_launcher_with_a_missing_or_foreign_mpi4py_is_an_error():
     foreign = run_python("-m", "baselines.run", status=2, OMPI_COMM_WORLD_SIZE="2", OMPI_COMM_WORLD_RANK="0")
     assert "mpi4py sees 1" in foreign.stderr
