@@ -15,18 +15,18 @@ from baselines._tensor import activations
 _UNRECORDED = ("activation", "convs")
 
 
-def state_to_load(path: PathLike, interface: EnvSpec, description: State) -> State:
+def state_to_load(path: PathLike, spec: EnvSpec, description: State) -> State:
     """What a model that is already built, with this network, takes over from a file of either kind."""
     old = open_old_model(path)
     if old is None:
         return read_model(path)
     own = network_arguments(description)
-    state = old.state(interface, own)
+    state = old.state(spec, own)
     old.tell_assumptions({name: own[name] for name in (*_UNRECORDED, *HER_DEFAULTS) if name in own})
     return state
 
 
-def converted(old: OldModel, interface: EnvSpec, keywords: Mapping[str, Any]) -> State:
+def converted(old: OldModel, spec: EnvSpec, keywords: Mapping[str, Any]) -> State:
     """Our saved state, with a notice of what neither the file nor `keywords`, those of `learn`, can tell."""
     given, network = dict(keywords), keywords.get("network")
     if network is not None and not isinstance(network, str):
@@ -34,7 +34,7 @@ def converted(old: OldModel, interface: EnvSpec, keywords: Mapping[str, Any]) ->
         given |= {"network": description["name"], **options_in(description)} if description else {}
     if "activation" in given:
         given["activation"] = activations.by_name(given["activation"] or "linear")
-    state = old.state(interface, given)
+    state = old.state(spec, given)
 
     if old.algorithm == "her":
         old.tell_assumptions({name: given.get(name) or default for name, default in HER_DEFAULTS.items()})

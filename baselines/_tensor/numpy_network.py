@@ -12,10 +12,9 @@ from baselines._kernels import kernels
 from baselines._kernels.plain import LINEAR, RELU, TANH
 from baselines._tensor import activations
 from baselines._tensor.backend import keras, tf
-from baselines._tensor.compilation import compile_function
-from baselines._tensor.gradients import flatten
 from baselines._tensor.layers import BatchRenormalization, Standardize
-from baselines._tensor.parts import variable_of, weights_of
+from baselines._tensor.parts import variable_of
+from baselines._tensor.weight_vector import WeightVector
 
 ArrayFunction = Callable[[np.ndarray], np.ndarray]
 _BATCH_NORMS = keras.layers.BatchNormalization, BatchRenormalization
@@ -30,14 +29,13 @@ class Mirror:
     """NumPy copies of some layers' weights. They are views of one array, so one call renews them all."""
 
     def __init__(self, layers: Sequence[Any]) -> None:
-        self._variables = [variable_of(weight) for weight in weights_of(*layers)]
-        sizes = [math.prod(variable.shape) for variable in self._variables]
+        self._vector = WeightVector(*layers)
+        sizes = [math.prod(variable.shape) for variable in self._vector.variables]
         self.flat = np.zeros(sum(sizes), np.float32)
         self._views = {
             id(variable): self.flat[end - size : end].reshape(variable.shape)
-            for variable, size, end in zip(self._variables, sizes, itertools.accumulate(sizes), strict=True)
+            for variable, size, end in zip(self._vector.variables, sizes, itertools.accumulate(sizes), strict=True)
         }
-        self._read = compile_function(self.tensor, xla=False)
         self.is_renewed = False
         """Whether an update has handed over its weights since this was last set to False."""
 
@@ -46,10 +44,10 @@ class Mirror:
 
     def tensor(self) -> tf.Tensor:
         """What belongs in `flat`. An update that returns this saves the call that `refresh` makes."""
-        return flatten(self._variables)
+        return self._vector.tensor()
 
     def refresh(self) -> None:
-        self.flat[:] = self._read()
+        self.flat[:] = self._vector.read()
 
     def take(self, weights: np.ndarray) -> None:
         self.flat[:], self.is_renewed = weights, True

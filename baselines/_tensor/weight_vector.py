@@ -1,4 +1,4 @@
-"""A policy's weights as one array, in which they travel to its copies."""
+"""Weights as one array, in which they reach NumPy and travel to the actors."""
 
 from typing import Any
 
@@ -9,15 +9,18 @@ from baselines._tensor.parts import variable_of, weights_of
 
 
 class WeightVector:
-    """`read()` gives the array, and `write(array)` takes that of an equal policy. Each is one call."""
+    """`read()` gives the array, and `write(array)` takes that of equal `parts`. Each is one call."""
 
-    def __init__(self, policy: Any) -> None:
-        variables = [variable_of(weight) for weight in weights_of(policy)]
+    def __init__(self, *parts: Any) -> None:
+        self.variables = [variable_of(weight) for weight in weights_of(*parts)]
+        self.read = compile_function(self.tensor, xla=False)
+        self.write = compile_function(self._assign, xla=False)
 
-        def write(flat: tf.Tensor) -> tf.Tensor:
-            for variable, value in zip(variables, unflatten(flat, variables), strict=True):
-                variable.assign(value)
-            return tf.constant(0)
+    def tensor(self) -> tf.Tensor:
+        """`read` inside a compiled function."""
+        return flatten(self.variables)
 
-        self.read = compile_function(lambda: flatten(variables), xla=False)
-        self.write = compile_function(write, xla=False)
+    def _assign(self, flat: tf.Tensor) -> tf.Tensor:
+        for variable, value in zip(self.variables, unflatten(flat, self.variables), strict=True):
+            variable.assign(value)
+        return tf.constant(0)

@@ -1,1 +1,1 @@
-"""What every `learn()` needs besides its own maths: rollouts and the chores of a run."""
+"""What every `learn()` needs besides its own maths: the chores of a run, from its set-up to its last checkpoint."""

@@ -17,7 +17,7 @@ _STORABLE = "Use numbers, text, None, arrays of numbers, lists, and dicts whose 
 
 @dataclass(frozen=True, kw_only=True)
 class RunStatus:
-    """What a callback sees. Figures cover all ranks, unless they say otherwise."""
+    """What a callback sees. Its numbers cover all ranks, unless they say otherwise."""
 
     steps: int
     total_steps: int

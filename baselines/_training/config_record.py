@@ -38,7 +38,7 @@ class _Unwritable:
     """Stands for a value that no file can hold."""
 
 
-def record_config(setup: Setup, model: Any, folder: Path, is_exact: bool = True) -> None:
+def record_config(setup: Setup, folder: Path, is_exact: bool) -> None:
     """Every rank calls it, when a run starts or resumes. `is_exact` says that a resume lost nothing."""
     ranks = setup.communicator
     earlier = ranks.broadcast(_earlier(setup, folder) if ranks.is_root and setup.resumed_at is not None else {})

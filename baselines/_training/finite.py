@@ -32,11 +32,11 @@ def check_step(env: VecEnv, obs: Any, rewards: Any, step: int) -> None:
                 raise non_finite(quantity, rows[index, column], index, step)
 
 
-def check_rollout(inputs: np.ndarray, last_inputs: np.ndarray, rewards: np.ndarray, steps_before: int) -> None:
-    """`check_step` for all steps at once. `inputs` and `rewards` are [time, env, ...]."""
+def check_rollout(obs: np.ndarray, next_obs: np.ndarray, rewards: np.ndarray, steps_before: int) -> None:
+    """`check_step` for all steps at once. `obs` and `rewards` are [time, env, ...]."""
     after_steps = {"reward": rewards}
-    if inputs.dtype.kind == "f":
-        after_steps["observation"] = np.concatenate([inputs[1:], last_inputs[None]])
+    if obs.dtype.kind == "f":
+        after_steps["observation"] = np.concatenate([obs[1:], next_obs[None]])
     faults = [
         (tuple(np.argwhere(~np.isfinite(values))[0]), quantity)
         for quantity, values in after_steps.items()
@@ -52,9 +52,9 @@ def non_finite(quantity: str, value: Any, env_index: int, step: int) -> NonFinit
     return NonFiniteError(f"The {quantity} of env {env_index}{rank} is {value} at its step {step:,}. Check the env.")
 
 
-def check_update(figures: Mapping[str, Any], update: int, steps: int) -> None:
-    """`figures` are losses or weights by name."""
-    for name, value in figures.items():
+def check_update(values: Mapping[str, Any], update: int, steps: int) -> None:
+    """`values` are losses or weights by name."""
+    for name, value in values.items():
         if not (math.isfinite(value) if isinstance(value, float) else np.isfinite(value).all()):
             raise NonFiniteUpdateError(
                 f"{name} is not finite at update {update:,} (step {steps:,}). Lower the learning rate, or normalise "

@@ -35,6 +35,7 @@ _SHARED_FLAGS = ("load_path", "load_replay", "optimizer", "weight_decay", "mpi_r
 # These have flags of their own, or take objects that no text can describe.
 _NOT_FLAGS = {*SHARED_OPTIONS, "log_path", "callbacks"} - {*_SHARED_FLAGS, "reward_scale"}
 _FEW_INPUTS, _FEW_ACTIONS = 32, 4
+_NORMALIZER_EPSILON = 1e-20  # VecNormalize's own would outweigh the variance of anything under 1e-4
 
 
 def set_in(options: RunOptions) -> dict[str, Any]:
@@ -164,11 +165,13 @@ def env_preset(algorithm: Algorithm, family: str) -> dict[str, Any]:
     return presets.get(preset_family(family, presets), {})
 
 
-def normalizer_preset(algorithm: Algorithm, space: spaces.Space) -> dict[str, Any]:
+def normalizer_preset(algorithm: Algorithm, space: spaces.Space, arguments: Mapping[str, Any]) -> dict[str, Any]:
     """Keywords for the normaliser that a run adds. They apply with no preset too, as when a config repeats a run."""
     is_large = sum(math.prod(leaf.shape) for (leaf,) in leaves(space) if is_normalized(leaf)) > _FEW_INPUTS
     usual = getattr(algorithm.presets, "NORMALIZER", {})
-    return getattr(algorithm.presets, "LARGE_NORMALIZER", usual) if is_large else usual
+    own = getattr(algorithm.presets, "LARGE_NORMALIZER", usual) if is_large else usual
+    scales_rewards = getattr(algorithm.presets, "scales_rewards", lambda _: True)(arguments)
+    return {"ret": scales_rewards, "epsilon": _NORMALIZER_EPSILON, **own}
 
 
 def _variants_for(spec: EnvSpec) -> list[str]:

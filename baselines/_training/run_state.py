@@ -38,6 +38,7 @@ class RunState:
     evaluation: PeriodicEvaluation = field(init=False)
     own: dict[str, Any] = field(default_factory=dict)
     shared: dict[str, Any] = field(default_factory=dict)
+    has_actors: bool = False
 
     @property
     def steps_env(self) -> bool:
@@ -83,7 +84,7 @@ class RunState:
         if self.steps_env and own is not None:
             envs = Outcome(self.env.set_state(own["env"]) and is_between_updates, self.env.lost)
         begins = not envs.can_go_on
-        if hasattr(self.own.get("collector"), "has_begun_anew"):  # all learners need equally many rounds under way
+        if self.has_actors:  # all learners need equally many rounds under way
             begins = any(ranks.gather(begins))
         if begins:  # new episodes then start, from a seed that no other rank or resume uses
             self.begin(int(np.random.default_rng([self.seed, shared["steps"]]).integers(2**30)))

@@ -39,7 +39,6 @@ from baselines.bench._monitors import wrappers_of
 from baselines.common.misc_util import set_global_seeds
 from baselines.common.vec_env import VecEnv, VecNormalize
 
-NORMALIZER_EPSILON = 1e-20  # VecNormalize's own would outweigh the variance of anything under 1e-4
 _RECORDED = ("total_timesteps", "seed", "load_path", "load_replay", "optimizer", "weight_decay", "mpi_rank_weight")
 _OWN_FIRST = ("reward_scale", "save_path")
 
@@ -286,21 +285,18 @@ class Setup:
             raise UsageError(
                 f"{saved['path']} was trained with normalisation and needs it. Leave out --normalize=false."
             )
-        scales_rewards = getattr(self.algorithm.presets, "scales_rewards", lambda _: True)(self.arguments)
+        is_for_network = False
         if wish is None:
             wish = bool(statistics) if saved else self._env_preset(family).get("normalize", False)
             has_own_statistics = self.algorithm.is_offline or self.algorithm.keeps_dict_observations
             if not (wish or saved or has_own_statistics):
-                wish, scales_rewards = keywords.network_preset(self.arguments["network"]).get("normalize"), False
+                wish = is_for_network = keywords.network_preset(self.arguments["network"]).get("normalize", False)
         if not wish or find_normalizer(env) is not None:
             return env
-        own = keywords.normalizer_preset(self.algorithm, env.observation_space)
-        chosen = (
-            settings_in(statistics) if statistics else {"ret": scales_rewards, "epsilon": NORMALIZER_EPSILON, **own}
-        )
-        return VecNormalize(
-            env, **chosen | ({} if gamma is None or (statistics and self.restored) else {"gamma": gamma})
-        )
+        usual = keywords.normalizer_preset(self.algorithm, env.observation_space, self.arguments)
+        chosen = settings_in(statistics) if statistics else usual | ({"ret": False} if is_for_network else {})
+        keeps_gamma = gamma is None or (statistics and self.restored)
+        return VecNormalize(env, **chosen | ({} if keeps_gamma else {"gamma": gamma}))
 
 
 def _checked(algorithm: Algorithm, given: dict[str, Any]) -> dict[str, Any]:

@@ -67,6 +67,7 @@ class Supervisor:
         """Take the run's folder, and begin or resume."""
         setup, state, ranks, files = self._setup, self._state, self._ranks, self._files
         restored, saved = setup.restored, setup.saved_model
+        self._check_has_episodes()
         self._check_ranks_start_alike()
         ranks.together(state.callbacks.check)
         if saved and not restored and setup.arguments["load_replay"]:
@@ -108,11 +109,15 @@ class Supervisor:
         self._watch(is_open_ended)
         if not self._keeps_record:
             files.record_start()
-            record_config(setup, self._model, files.folder, is_exact)
+            record_config(setup, files.folder, is_exact)
             files.begin_run(tracked_settings(self._description), lambda: self.steps)
         self._tell_callbacks("on_start")
         if moves_its_start and options.checkpoint_interval != 0:
             self._try_checkpoint()  # the same command could no longer find its load_path
+
+    def begin_update(self) -> None:
+        self.update, self.previous_steps, self._state.episodes.latest = self.update + 1, self.steps, []
+        self.steps += self.steps_per_update
 
     def finish_update(self, own_keys: Callable[[], dict[str, Any]], is_logged: bool, stop: bool) -> None:
         """Do what is due after an update. The row is only made if something wants it."""
@@ -235,6 +240,12 @@ class Supervisor:
         """With the number of envs, which a preset may take from the machine."""
         flags = recorded_flags(self._command.flags) | ({"num_env": count} if (count := self._setup.num_env) else {})
         return [f"--{name}={value}" for name, value in flags.items()]
+
+    def _check_has_episodes(self) -> None:
+        for name in () if self._state.steps_env else ("target_return", "info_keywords"):
+            is_given = getattr(self._options, name) not in (None, [])
+            if is_given and self._ranks.broadcast(self._options.eval_env is None):
+                raise UsageError(f"This algorithm plays no episodes, so {name} needs an evaluation. Set eval_env.")
 
     def _check_ranks_start_alike(self) -> None:
         """What only shows once the env and the model are made: the normaliser, the schedules and the loaded weights."""

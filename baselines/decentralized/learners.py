@@ -29,7 +29,7 @@ class ReplayLearner:
         self.period = math.ceil(options["train_freq"] / sum(self.run.communicator.gather(len(streams.rows))))
         self.stored = self.stored_before = 0
         self.terminal_share = 0.0
-        """Among the recent ends of this rank's agents."""
+        """Among the recent ends of this rank's agents. The replay can't tell: to it each stretch ends an episode."""
         streams.choose = self.choose
 
     @property

@@ -2,12 +2,34 @@
 
 import time
 from collections import deque
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
 
 from baselines._actors.sources import ActorSource, OwnSource, Reports
 from baselines._storage.state_file import State
+from baselines._training import notices
 from baselines._training.episodes import Episode
+
+if TYPE_CHECKING:
+    from baselines.kit.run import Run
+
+
+def lag_in(arguments: Mapping[str, Any]) -> int:
+    """The user's, or else the least with which actors and learners work at once."""
+    return min(arguments["actors"], 1) if arguments["lag"] is None else arguments["lag"]
+
+
+def make_actors(run: "Run", kind: Any, make: Callable[..., Any]) -> "Actors":
+    """`make(env, policy, rng=rng)` gives a collector of this `kind`, on each actor or else in this process."""
+    setup, lag = run._setup, lag_in(run.arguments)
+    source: ActorSource | OwnSource
+    if count := run.arguments["actors"]:
+        source, learners = ActorSource(run.env, run.model, make), run.communicator.size
+        run.compare_by("learners", learners)
+        setup.notices.append(notices.roles(count, setup.num_env or 0, learners, run.arguments["central_inference"]))
+    else:
+        source = OwnSource(make(run.env, run.model.policy, rng=run.rng))
+    return Actors(kind, source, lag, setup, run._supervisor)
 
 
 class Actors:

@@ -15,16 +15,15 @@ from baselines._envs.normalizer import Normalizer, settings_in
 from baselines._envs.spaces import layout
 from baselines._errors import UsageError
 from baselines._memory import check_room_for_replay
-from baselines._replay.table import Column
 from baselines._tensor.building import surroundings, within
 from baselines._tensor.compilation import compile_update, prefers_xla
 from baselines._training import keywords
-from baselines._training.setup import NORMALIZER_EPSILON
 from baselines.kit.game_collector import GameCollector
 from baselines.kit.members import CENTRAL_INPUT, Member, Seats, check_alike, kind_of
 from baselines.kit.model import Model
 from baselines.kit.networks import Network
 from baselines.kit.replay import ObsLayout, Replay
+from baselines.kit.replay_factory import action_column, mask_columns
 from baselines.kit.run import Run
 from baselines.kit.self_play import Pool
 from baselines.kit.streams import Streams
@@ -99,10 +98,7 @@ class Lineup:
     def replay(self, streams: Streams, buffer_size: int, alpha: float | None = None) -> Replay:
         """One for a learner's moves, which it takes one at a time. Its caller tracks it."""
         space, obs, capacity = streams.spec.action_space, ObsLayout.of(streams.spec), buffer_size * self.run.has_steps
-        is_discrete, width = isinstance(space, spaces.Discrete), spaces.flatdim(space)
-        actions, extras = (
-            (Column((), "int32"), {"next_mask": Column((width,), bool)}) if is_discrete else (Column((width,)), {})
-        )
+        actions, extras = action_column(space), mask_columns(space) if isinstance(space, spaces.Discrete) else {}
         self._replay_bytes += capacity * Replay.bytes_per_step(obs, actions, extras)
         check_room_for_replay(max(capacity, 1), self._replay_bytes // max(capacity, 1))
         streams.keeps_raw = True
@@ -164,10 +160,8 @@ class Lineup:
             raise UsageError(f"its saved model has normalize={bool(statistics)}. Set that, or leave out load_path.")
         if not options["normalize"]:
             return None
-        scales_rewards = getattr(algorithm.presets, "scales_rewards", lambda _: True)(options)
-        usual = {"ob": True, "ret": scales_rewards, "clipob": 10.0, "cliprew": 10.0, "epsilon": NORMALIZER_EPSILON}
-        chosen = settings_in(statistics) if statistics else usual | keywords.normalizer_preset(algorithm, space)
-        return Normalizer(space, **chosen | {"gamma": options["gamma"]})
+        chosen = settings_in(statistics) if statistics else keywords.normalizer_preset(algorithm, space, options)
+        return Normalizer(space, **{"ob": True, "clipob": 10.0, "cliprew": 10.0, **chosen, "gamma": options["gamma"]})
 
     def _network(self, options: Mapping[str, Any], member: Member) -> Network:
         """Members that were given the same object get copies of it."""

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -78,7 +79,7 @@ class Member:
                 f'--agents=\'{{"{agent}": "random"}}\'.'
             )
         offered = dict(zip(OFFERED, (mask, agent, rng), strict=True))
-        action = self.function(obs, **{key: x for key, x in offered.items() if accepts(self.function, key)})
+        action = self.function(obs, **{key: offered[key] for key in self._keywords})
         try:
             fits = all(np.size(x) == np.prod(leaf.shape) and holds(leaf, x) for leaf, x in leaves(space, action))
         except (LookupError, TypeError, ValueError):
@@ -90,6 +91,11 @@ class Member:
     def get_state(self) -> State:
         """Without the model's."""
         return {x.name: getattr(self, x.name) for x in dataclasses.fields(self) if x.name not in ("model", "function")}
+
+    @functools.cached_property
+    def _keywords(self) -> list[str]:
+        """Those that the function takes. Reading its signature costs more than most moves do."""
+        return [key for key in OFFERED if self.function and accepts(self.function, key)]
 
 
 def check_alike(game: Game, name: str, agents: Sequence[str], advice: str) -> None:
@@ -130,7 +136,7 @@ class Seats:
         self._ids = np.array([(member.ids or {}).get(agent, 0) for agent in member.agents])
         self._blanks = map_leaves(lambda _, x: np.repeat([x], len(self.rows), 0), self._actions, blank(self._actions))
         policy = member.model and member.model.policy
-        width = getattr(policy, "training_state_width" if member.kind == "learner" else "", None)
+        width = getattr(policy, "training_state_width", 0) if member.kind == "learner" else 0
         self.memory = np.zeros((len(self.rows), width or getattr(policy, "state_width", 0)), np.float32)
 
     def view(self, joint: Any, central: Mapping[str, Any] | None = None) -> View:

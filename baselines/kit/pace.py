@@ -7,6 +7,7 @@ from typing import Any
 from baselines._errors import UsageError, warn_caller
 from baselines._limits import LAG
 from baselines._training.sizes import STACK_BYTES
+from baselines.kit.actors import lag_in
 from baselines.kit.limiter import RateLimiter
 from baselines.kit.replay import Replay
 from baselines.kit.run import Run
@@ -71,9 +72,8 @@ class Pace:
         """
 
         def order_after(stored: int) -> dict[str, Any]:
-            return {name: x(stored) if callable(x) else x for name, x in settings.items()} | {
-                "count": self.vector_steps
-            }
+            values = {name: x(stored) if callable(x) else x for name, x in settings.items()}
+            return values | {"count": self.vector_steps}
 
         if (limiter := self.limiter) is None:
             return collector.collect(**order_after(self.stored_steps))
@@ -107,7 +107,7 @@ class Pace:
         return max((self._learning_starts - stored) // self.all_envs + 1, 0) if self._run.is_from_scratch else 0
 
     def _make_limiter(self, steps_per_item: int) -> RateLimiter:
-        run, options = self._run, self._run._actor_options
+        run, options = self._run, self._run.arguments
         self._draw = run.arguments["batch_size"] * self._gradient_steps * run.communicator.size
         ratio, train_freq = self._draw / self._train_freq, self._train_freq
         if options["samples_per_insert"]:
@@ -121,7 +121,7 @@ class Pace:
             raise UsageError(
                 f"An update's {steps:,} steps don't fit in the replay. Raise buffer_size, or lower actor_steps."
             )
-        self._lag, buffer = run._lag, options["error_buffer"]
+        self._lag, buffer = lag_in(options), options["error_buffer"]
         if buffer and options["lag"] is not None:
             raise UsageError("lag and error_buffer both set how far the actors run ahead. Leave one out.")
         if buffer:

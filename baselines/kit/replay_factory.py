@@ -57,11 +57,9 @@ def make_replay(
         is_tracked: False where it is part of an object that is.
     """
     space, layout, raw = run.spec.action_space, ObsLayout.of(run.spec), RawSteps.of(run.env, run.spec)
-    actions = actions or (
-        Column((), np.int32) if isinstance(space, spaces.Discrete) else Column((spaces.flatdim(space),))
-    )
+    actions = actions or action_column(space)
     if run.spec.masks_actions:
-        extras = {"next_mask": Column((spaces.flatdim(space),), bool), **(extras or {})}
+        extras = {**mask_columns(space), **(extras or {})}
     kind: Callable[..., Replay] = Replay
     if hindsight:
         check_one_step(run.arguments.get("n_step") or 1)
@@ -86,6 +84,15 @@ def make_replay(
         begin = functools.partial(scales.expect_rewards, rewards) if scales else lambda: None
         replay = cast(Replay, ExpertReplay(replay, shown, run.arguments["expert_share"], begin))
     return run.track("replay", replay) if is_tracked else replay
+
+
+def action_column(space: spaces.Space) -> Column:
+    """For a policy's samples of Discrete or Box actions."""
+    return Column((), np.int32) if isinstance(space, spaces.Discrete) else Column((spaces.flatdim(space),))
+
+
+def mask_columns(space: spaces.Space) -> dict[str, Column]:
+    return {"next_mask": Column((spaces.flatdim(space),), bool)}
 
 
 def check_expert_options(run: "Run", replay: Any) -> None:

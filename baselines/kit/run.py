@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from baselines._actors.sources import ActorSource, OwnSource
 from baselines._entrance.spec import EnvSpec
 from baselines._errors import UsageError
 from baselines._mpi.launcher import launcher_rank
@@ -31,7 +30,7 @@ from baselines._training.supervisor import Supervisor
 from baselines._training.training_env import TrainingEnv
 from baselines._training.trial_env import TrialEnv
 from baselines.common.schedules import _of_remaining
-from baselines.kit.actors import Actors
+from baselines.kit.actors import Actors, make_actors
 from baselines.kit.collector import Collector
 from baselines.kit.model import Model
 from baselines.kit.networks import Network
@@ -96,7 +95,6 @@ class Run:
         self._ending: Callable[[], None] | None = None
         self._trial_env: TrialEnv | None = None
         self._actors: Actors | None = None
-        self._actor_options = {name: self.arguments[name] for name in setup.algorithm.actor_options}
 
     @property
     def update(self) -> int:
@@ -129,7 +127,7 @@ class Run:
     @property
     def has_actors(self) -> bool:
         """Whether `actors` gives `Actors`. One process has those too, if it is given a lag or a limiter."""
-        return any(self._actor_options.values())
+        return any(self.arguments[name] for name in self._setup.algorithm.actor_options)
 
     @property
     def is_from_scratch(self) -> bool:
@@ -204,15 +202,7 @@ class Run:
         make = functools.partial(kind, **{"bootstrap_time_limits": self.bootstrap_time_limits} | options)
         if not self.has_actors:
             return self.track("collector", make(self.env, self.model.policy, rng=self.rng))
-        source: ActorSource | OwnSource
-        if count := self._actor_options["actors"]:
-            source, learners = ActorSource(self.env, self.model, make), self.communicator.size
-            self.compare_by("learners", learners)
-            is_central = self._actor_options["central_inference"]
-            self._setup.notices.append(notices.roles(count, self._setup.num_env or 0, learners, is_central))
-        else:
-            source = OwnSource(make(self.env, self.model.policy, rng=self.rng))
-        self._actors = Actors(kind, source, self._lag, self._setup, self._supervisor)
+        self._actors, self._state.has_actors = make_actors(self, kind, make), True
         return self.track("collector", self._actors)
 
     def rollouts(self, nsteps: int, kind: Callable[..., RolloutCollector] = RolloutCollector, **options: Any) -> Any:
@@ -314,22 +304,7 @@ class Run:
         supervisor.check(self.model, self._summaries, self.bootstrap_time_limits)
         if not self.has_steps:
             return
-        for name in () if self.steps_env else ("target_return", "info_keywords"):
-            is_given = getattr(self.options, name) not in (None, [])
-            if is_given and self.communicator.broadcast(self.options.eval_env is None):
-                raise UsageError(f"This algorithm plays no episodes, so {name} needs an evaluation. Set eval_env.")
-        if self.steps_env and self.options.info_keywords:
-            if not isinstance(collector := self._state.own["collector"], Collector | Actors):
-                raise UsageError("info_keywords needs an algorithm whose collector is a kit.Collector. Leave it out.")
-            collector._show_steps_to(self._state.infos.watch)
-        if self._needs_infos and self.steps_env:
-            self._state.own["collector"].gives_infos = True
-        if self._actors is not None:
-            self._actors._open()
-        elif self.has_actors:
-            raise UsageError(
-                "The algorithm has options for actors, so get its collector from run.actors or run.rollouts."
-            )
+        self._open_collector()
         for restart in () if self._setup.restored else self._restarts:
             restart()
         supervisor.start(steps, observer)
@@ -346,10 +321,8 @@ class Run:
                 if not mirror.is_renewed or self.options.callbacks:  # something else may have changed the weights
                     mirror.refresh()
                 mirror.is_renewed = False
-            supervisor.update += 1
-            supervisor.previous_steps = supervisor.steps
-            supervisor.steps += supervisor.steps_per_update
-            self._metrics, self._is_recorded, self.episodes.latest = {}, False, []
+            supervisor.begin_update()
+            self._metrics, self._is_recorded = {}, False
             self._is_logged = log_interval is None or self.crossed(log_interval) > 0
             yield supervisor.update
             self._finish_update(progress, self._stops)
@@ -409,11 +382,6 @@ class Run:
         """Tell the user, once for all ranks."""
         self._supervisor.say(*lines)
 
-    @property
-    def _lag(self) -> int:
-        lag = self._actor_options["lag"]
-        return min(self._actor_options["actors"], 1) if lag is None else lag
-
     @functools.cached_property
     def _uses_xla(self) -> bool:
         return prefers_xla(self.model.layers, self.communicator)
@@ -431,6 +399,20 @@ class Run:
         self.cleanup.callback(self.spec.freeze)
         if (ranks := self.communicator).size > 1:
             model.set_agent_state(ranks.broadcast(model.get_state() if ranks.is_root else {}))
+
+    def _open_collector(self) -> None:
+        """Only now is it known what the run and its replay want of the steps."""
+        collector: Any = self._state.own.get("collector")
+        if self.steps_env and self.options.info_keywords:
+            if not isinstance(collector, Collector | Actors):
+                raise UsageError("info_keywords needs an algorithm whose collector is a kit.Collector. Leave it out.")
+            collector._show_steps_to(self._state.infos.watch)
+        if self.steps_env and self._needs_infos:
+            collector.gives_infos = True
+        if self._actors is not None:
+            self._actors._open()
+        elif self.has_actors:
+            raise UsageError("The algorithm has options for actors. Get its collector from run.actors or run.rollouts.")
 
     def _finish_update(self, progress: Callable[["Run"], dict[str, Any]], stop: bool) -> None:
         if not self._is_recorded:
