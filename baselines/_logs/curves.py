@@ -32,6 +32,8 @@ _RUN_IN_SUFFIX = re.compile(r"[-_.]?run[-_]?\d+$", re.IGNORECASE)
 # Runs that differ only in these are repeats of one experiment.
 _NOT_SETTINGS = {"seed", "total_timesteps", "log_interval", "save_interval", "print_freq", "eval_env", "comm"}
 _NOT_SETTINGS |= {"max_iters", "max_episodes", "max_seconds", "nb_epochs", "policy_save_interval", "render"}
+_NOT_SETTINGS |= {"log_path", "save_path", "checkpoint_path"}
+_MODEL_PATHS = ("load_path", "encoder_path")
 
 
 @dataclass
@@ -200,7 +202,10 @@ def _settings(metadata: Mapping[str, Any]) -> dict[str, Any]:
     settings |= {**as_mapping(metadata.get("env")), **as_mapping(metadata.get("arguments"))}
     if "bootstrap_time_limits" in as_mapping(metadata.get("options")):
         settings["bootstrap_time_limits"] = metadata["options"]["bootstrap_time_limits"]
-    return {key: value for key, value in settings.items() if key not in _NOT_SETTINGS and not key.endswith("_path")}
+    for key in _MODEL_PATHS:
+        if isinstance(path := settings.get(key), str):  # each seed may go on from its own earlier run
+            settings[key] = "/".join(SEED_IN_NAME.sub("", part) for part in path.rstrip("/").split("/"))
+    return {key: value for key, value in settings.items() if key not in _NOT_SETTINGS}
 
 
 def _explain_absence(x_key: str, y_key: str, known: set[str]) -> str:

@@ -17,8 +17,16 @@ from baselines._storage.metadata_file import recorded_flags
 from baselines._sweep.jobs import BOOKKEEPING
 
 _NOT_SETTINGS = {"alg", "env", "env_id", "seed", "comm", "render", "render_eval", *BOOKKEEPING}
-_NOT_SETTINGS |= {"log_path", "save_path", "checkpoint_path", "checkpoint_freq", "resume", "play"}
-_NOT_SETTINGS |= {"config", "info_keywords", "log_format"}
+_NOT_SETTINGS |= {
+    "log_path",
+    "save_path",
+    "checkpoint_path",
+    "checkpoint_freq",
+    "resume",
+    "play",
+    "config",
+    "evaluator",
+}
 _UNSET = "none"
 
 
@@ -130,25 +138,30 @@ def _readings(path: str, seed: int | None) -> list[str]:
 
 
 def _variants(runs: Sequence[Result], settings_by_run: dict[str, dict[str, str]]) -> list[_Variant]:
+    """--preset may name a variant, but tells none apart: a run from another's config.yaml has the same values."""
     variants = []
-    for alike in grouped(runs, lambda run: frozenset(settings_by_run[run.name].items())):
-        settings = settings_by_run[alike[0].name]
+    for alike in grouped(runs, lambda run: frozenset((settings_by_run[run.name] | {"preset": ""}).items())):
+        settings = dict(set.intersection(*(set(settings_by_run[run.name].items()) for run in alike)))
         chosen = set(settings)
         for run in alike:  # a flag that only spells out the preset makes no other method
             if run.flags is not None:
-                chosen &= recorded_flags(run.flags).keys() | ({"ranks"} if settings.get("ranks") != "1" else set())
+                chosen &= _flags(run).keys() | ({"ranks"} if settings.get("ranks") != "1" else set())
         variants.append(_Variant(alike, settings, chosen))
     return variants
+
+
+def _flags(run: Result) -> dict[str, str]:
+    return {"wrappers" if name == "wrapper" else name: x for name, x in recorded_flags(run.flags or []).items()}
 
 
 def _settings(run: Result) -> dict[str, str]:
     """Under the names of their flags."""
     metadata, options = run.metadata, as_mapping(run.metadata.get("options"))
-    arguments = dict(as_mapping(metadata.get("arguments")))
+    arguments, env = dict(as_mapping(metadata.get("arguments"))), as_mapping(metadata.get("env"))
     network = as_mapping(as_mapping(metadata.get("network")).get("policy"))
     settings = {
-        **recorded_flags(run.flags or []),
-        **as_mapping(metadata.get("env")),
+        **_flags(run),
+        **(env and {"wrappers": None, **env}),
         **as_mapping(arguments.pop("network_kwargs", None)),
         **as_mapping(network.get("options")),
         **{"num_timesteps" if name == "total_timesteps" else name: value for name, value in arguments.items()},

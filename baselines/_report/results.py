@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from baselines._algorithms import OFFLINE
+from baselines._algorithms import FOR_IMAGES, OFFLINE
 from baselines._logs.curves import RunLogs, as_mapping, trailing_mean
 from baselines._logs.files import LogWarning
 from baselines._logs.frames import as_numbers
@@ -102,9 +102,16 @@ class Result:
             arguments |= as_mapping(arguments.pop("network_kwargs", None))
             keywords = ", ".join(f"{name}={value!r}" for name, value in (arguments | {"seed": self.seed}).items())
             return f"{self.metadata['algorithm']}.learn(env={self.own_version or self.env!r}, {keywords})"
-        ranks = self.metadata.get("ranks", 1)
-        launcher = [] if ranks == 1 else ["mpiexec", "-n", str(ranks)]
-        return shlex.join([*launcher, "python", "-m", "baselines.run", *self.flags])
+        launcher = ["mpiexec", "-n", str(self.ranks)] if self.ranks > 1 else []
+        program = "baselines pretrain" if self.metadata["algorithm"] in FOR_IMAGES else "python -m baselines.run"
+        return shlex.join([*launcher, *program.split(), *self.flags])
+
+    @property
+    def ranks(self) -> int:
+        """Of its whole job. The metadata's own count is that of the learners."""
+        arguments, options = (as_mapping(self.metadata.get(name)) for name in ("arguments", "options"))
+        counts = self.metadata.get("ranks", 1), arguments.get("actors"), options.get("evaluator")
+        return sum(number for number in counts if isinstance(number, int))
 
     @property
     def versions(self) -> str:

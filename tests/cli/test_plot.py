@@ -63,6 +63,19 @@ def test_envs_algorithms_and_settings_are_never_averaged_together(draw):
     }
 
 
+def test_runs_with_other_data_or_another_start_are_no_seeds(draw):
+    for seed in range(2):
+        make_run(Path(f"runs/try-1{seed}"), [1], metadata=metadata(save_path=f"out{seed}"))
+        make_run(Path(f"runs/try-2{seed}"), [1], metadata=metadata(encoder_path=f"runs/atc-{seed}/model"))
+        make_run(Path(f"runs/try-3{seed}"), [1], metadata=metadata(expert_path=f"demos-{seed}"))
+    assert legend_of(draw("runs")[0]) == [
+        "try (2 runs)",
+        "try, encoder_path=runs/atc/model (2 runs)",
+        "try, expert_path=demos-0",
+        "try, expert_path=demos-1",
+    ]
+
+
 def test_seeds_are_known_by_their_folders(draw):
     for name in ("big/0", "big/1", "small/seed_0", "small/seed_1", "lr-1e-3", "lr-1e-4", "big/0/.previous/1"):
         make_run(Path("runs", name), [1, 2])

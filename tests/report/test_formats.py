@@ -14,6 +14,7 @@ from markdown_it import MarkdownIt
 from baselines.__main__ import main
 from baselines._report.drawings import axis_over
 from baselines._report.words import duration, number, short
+from tests import toy
 from tests.logs.runs import make_run
 from tests.report.runs import column, report, seeds, trained
 from tests.support import run_python
@@ -131,13 +132,18 @@ def test_the_same_runs_give_the_same_small_files_from_anywhere_without_tensorflo
 
 
 def test_real_runs():
-    common = ["train", "--alg=ppo2", "--env=CartPole-v1", "--num_timesteps=1500"]
-    main([*common, "--seed=0", "--log_path=runs/a"])
-    main([*common, "--seed=0", "--gamma=0.9", "--log_path=runs/b"])
+    """A command, its config.yaml and a call all give seeds of one method."""
+    wrapper = "TimeLimit(max_episode_steps=5)"
+    common = ["train", f"--alg={toy.ALG}", "--env=CartPole-v1", "--num_timesteps=40"]
+    main([*common, f"--wrapper={wrapper}", "--seed=0", "--log_path=runs/a"])
+    main(["train", "--config=runs/a/config.yaml", "--seed=1", "--log_path=runs/b"])
+    toy.learn(env="CartPole-v1", total_timesteps=40, wrappers=[wrapper], seed=2, log_path="runs/c")
+    main([*common, "--gamma=0.9", "--seed=0", "--log_path=runs/d"])
     runs = report()["run"]
-    assert column(runs, "method", "run") == {"a": "ppo2", "b": "ppo2 gamma=0.9"}
-    assert all(row["steps"] == 1024 and "remark" not in row and "tensorflow" in row["versions"] for row in runs)
-    assert runs[0]["command"] == shlex.join(["python", "-m", "baselines.run", *common[1:], "--seed=0", "--num_env=8"])
+    assert column(runs, "method", "run") == dict.fromkeys("abc", f"toy wrappers={wrapper}") | {"d": "toy gamma=0.9"}
+    assert all(row["steps"] == 32 and "remark" not in row and "tensorflow" in row["versions"] for row in runs)
+    flags = [*common[1:], "--gamma=0.9", "--seed=0", "--num_env=1"]
+    assert runs[3]["command"] == shlex.join(["python", "-m", "baselines.run", *flags])
 
 
 def test_numbers_for_readers():

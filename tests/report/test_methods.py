@@ -48,6 +48,21 @@ def test_a_preset_spelled_out_or_given_from_python_is_the_same_method():
     assert methods() == {"a-0": "ppo2", "b-1": "ppo2", "c-2": "ppo2", "d-0": "ppo2 lr=0.1"}
 
 
+def test_a_preset_that_is_turned_off_names_its_method_on_every_env():
+    for env, lr in (("A-v0", 0.1), ("B-v0", 0.2)):
+        trained(f"{env}/on-0", 1, env, preset={"lr": lr})
+        trained(f"{env}/off-0", 1, env, command=["--preset=false"])
+    assert set(methods().values()) == {"ppo2", "ppo2 preset=false"}
+
+
+def test_a_runs_command_has_its_program_and_all_its_ranks():
+    trained("a-0", 1, flags={"actors": 4}, ranks=2, options={"evaluator": True})
+    trained("b-0", 1, alg="pretrain", command=["--data=demos.npz"])
+    commands = column(report()["run"], "command", "run")
+    assert commands["a-0"].startswith("mpiexec -n 7 python -m baselines.run ")
+    assert commands["b-0"] == "baselines pretrain --data=demos.npz"
+
+
 def test_different_settings_are_never_merged():
     trained("old-0", 1, preset={"lr": 0.1})
     trained("new-1", 1, preset={"lr": 0.2})
