@@ -10,13 +10,12 @@ from typing import Any
 from baselines import logger
 from baselines._algorithms import find_algorithm
 from baselines._arguments import PathLike
-from baselines._cli import options
 from baselines._cli import train as _command
 from baselines._cli.parsing import with_modules
 from baselines._flag_values import parse_unknown_args
 from baselines._tensor.quick_import import claim_process
 from baselines._training.env_making import env_type_and_id
-from baselines._training.keywords import learn_preset
+from baselines._training.keywords import learn_preset, parse_flag
 from baselines.common.cmd_util import make_vec_env
 from baselines.common.vec_env import VecEnv
 
@@ -76,7 +75,7 @@ def get_learn_function_defaults(alg: str, env_type: str) -> dict[str, Any]:
 
 def parse_cmdline_kwargs(args: Sequence[str]) -> dict[str, Any]:
     """Flags as keywords. Literals, schedules and activations are parsed, and other text stays text."""
-    return {name: options.parse_flag(name, text) for name, text in parse_unknown_args(args).items()}
+    return {name: parse_flag(name, text) for name, text in parse_unknown_args(args).items()}
 
 
 def configure_logger(log_path: PathLike | None, **kwargs: Any) -> None:

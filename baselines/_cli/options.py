@@ -11,8 +11,6 @@ from baselines._arguments import Option
 from baselines._errors import UsageError, suggest
 from baselines._training.keywords import known_flags, parse_flag
 
-__all__ = ["check_has_policy", "describe_flags", "describe_preset", "parse_flag", "parse_flags"]
-
 _HELP_INDENT = " " * 28
 
 
@@ -54,8 +52,7 @@ def describe_flags(title: str, flags: Mapping[str, Option]) -> str:
 
 
 def describe_preset(values: Mapping[str, Any]) -> str:
-    flags = [f"--{name}={_as_text(value)}" for name, value in values.items()]
-    return " ".join(flags)
+    return " ".join(f"--{name}={_as_text(value)}" for name, value in values.items())
 
 
 def _as_text(value: Any) -> str:

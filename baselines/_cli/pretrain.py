@@ -3,7 +3,6 @@
 import argparse
 import contextlib
 import secrets
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from baselines._algorithms import FOR_IMAGES, Algorithm, find_algorithm
 from baselines._arguments import Count, Natural, Seed
 from baselines._cli import options, resuming
 from baselines._cli.exits import exiting_on_bad_input
-from baselines._cli.folder import logging_to_run_folder
+from baselines._cli.folder import as_argument, logging_to_run_folder, print_next_steps
 from baselines._cli.parsing import Parser, with_modules, with_underscores
 from baselines._config import flag_text, read_config
 from baselines._envs.ids import resolve_id
@@ -43,8 +42,7 @@ def _main(args: Sequence[str]) -> Any:
     parser = _parser()
     flags, others = parser.split(args)
     texts, given = (parse_unknown_args(with_underscores(words)) for words in (others, args))
-    resumes = options.parse_flag("resume", texts.get("resume", "false"), keywords.run_flags()["resume"])
-    folder = resuming.resume_folder(flags.log_path) if resumes else None
+    folder = resuming.resume_folder(texts, flags.log_path)
     stored = _stored_run(folder, given) if folder else None
     algorithm, network = _algorithm_and_network(flags, texts, stored)
     if flags.help:
@@ -125,12 +123,11 @@ def _stored_keywords(stored: StoredRun, algorithm: Algorithm, network: str | Non
 
 
 def _print_next_steps(algorithm: Algorithm, folder: Path) -> None:
-    word = f"./{folder}" if str(folder).startswith("-") else str(folder)  # or it would be taken for a flag
-    commands = [["plot", word, "-o", "curve.png"]]
+    commands = [["plot", as_argument(folder), "-o", "curve.png"]]
     if algorithm.name == "pretrain":
-        commands.append(["train", "--alg=ppo2", "--env=ENV", f"--encoder_path={word}"])
-    lines = "\n       ".join(shlex.join(["baselines", *command]) for command in commands)
-    print(f"Model: {model_file_in(folder)}\nLogs:  {folder}\nNext:  {lines}", flush=True)
+        commands.append(["train", "--alg=ppo2", "--env=ENV", f"--encoder_path={as_argument(folder)}"])
+    print(f"Model: {model_file_in(folder)}")
+    print_next_steps(folder, commands)
 
 
 def _parser() -> Parser:

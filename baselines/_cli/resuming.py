@@ -1,15 +1,16 @@
 """Going on with a run's stored settings, where the command doesn't give them again."""
 
 import argparse
-import os
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from baselines._algorithms import Algorithm, find_algorithm, stored_algorithm
+from baselines._cli.folder import chosen_folder
 from baselines._envs.user_wrappers import stored_wrappers
 from baselines._errors import UsageError
+from baselines._flag_values import parse_value
 from baselines._flags import DefaultAlgorithm, env_keywords
 from baselines._logs.trackers import TRACKERS
 from baselines._recipe import EnvRecipe
@@ -23,24 +24,32 @@ from baselines._training.keywords import algorithm_flags, keywords_from_file, re
 _FOR_ONE_CALL = ("resume", "log_path", "play")
 
 
-def resume_folder(log_path: str | None) -> Path:
-    chosen = log_path or os.getenv("OPENAI_LOGDIR")
-    if not chosen:
+def resume_folder(texts: Mapping[str, str], log_path: str | None) -> Path | None:
+    """None unless the flags in `texts` ask to resume."""
+    if not parse_value("--resume", texts.get("resume", "false"), bool):
+        return None
+    if not (chosen := chosen_folder(log_path)):
         raise UsageError("--resume needs the run's folder. Give --log_path.")
     return Path(chosen).expanduser()
 
 
+def stands_alone(folder: Path, given: Mapping[str, Any]) -> bool:
+    """Whether a whole command starts its run afresh. With a module, --env is also part of the short command."""
+    return _is_whole_command(given) and ":" not in str(given.get("env")) and not has_checkpoint(folder)
+
+
+def _is_whole_command(given: Mapping[str, Any]) -> bool:
+    return "env" in given or "load_path" in given
+
+
 def run_to_go_on_with(folder: Path, given: Mapping[str, str]) -> StoredRun | None:
-    """None where the command stands alone: it is a whole one, and there is no checkpoint of a command."""
-    metadata, is_whole_command = read_metadata(folder), "env" in given or "load_path" in given
+    """None where the command stands alone, or the run was begun in Python."""
+    metadata = read_metadata(folder)
     if not isinstance(metadata.get("command"), list):
-        if not is_whole_command:
+        if not _is_whole_command(given):
             raise UsageError(f"{folder} holds no command to go on with. Check --log_path, or give the whole command.")
         return None
-    # With a module, --env is also part of the short command.
-    if is_whole_command and not has_checkpoint(folder) and ":" not in given.get("env", ""):
-        return None
-    return stored_run(metadata, str(folder / METADATA_FILE))
+    return None if stands_alone(folder, given) else stored_run(metadata, str(folder / METADATA_FILE))
 
 
 def keep_algorithm(folder: Path, flags: argparse.Namespace) -> None:

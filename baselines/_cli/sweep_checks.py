@@ -25,7 +25,7 @@ from baselines._sweep.processes import become_child
 from baselines._sweep.workers import Children
 from baselines._tensor.quick_import import claim_process
 from baselines._training.env_making import env_type_and_id
-from baselines._training.keywords import algorithm_flags, known_flags, learn_preset
+from baselines._training.keywords import algorithm_flags, known_flags, learn_preset, parse_flag
 from baselines._training.limits import Limits
 
 
@@ -80,7 +80,7 @@ def list_jobs(grid: Grid, own_flags: Sequence[str], of_file: Collection[str]) ->
                 raise UsageError(f"A config never chooses a path to write. Remove {name}, and give --{name}.")
             for text in grid.options[name]:
                 try:
-                    options.parse_flag(name, text, known[name])
+                    parse_flag(name, text, known[name])
                 except UsageError as error:
                     is_axis = name in of_file and text.startswith("[")
                     raise UsageError(str(error) + " A sweep's config lists its axes under grid." * is_axis) from None
@@ -123,7 +123,7 @@ def fault_of(job: Job) -> str | None:
 def rehearse(job: Job) -> Any:
     """Give the job's command no steps: it then makes its env and returns its model, and touches no file."""
     flags = {name: text for name, text in job.flags.items() if name not in (*LIMITS, "save_video_interval")}
-    Limits(*(options.parse_flag(name, job.flags.get(name, "0")) for name in LIMITS)).check(job.steps or 0)
+    Limits(*(parse_flag(name, job.flags.get(name, "0")) for name in LIMITS)).check(job.steps or 0)
     said = io.StringIO()
     try:
         with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(said):

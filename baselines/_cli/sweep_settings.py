@@ -149,7 +149,7 @@ def _check_axis(path: str, name: str, texts: Sequence[str]) -> None:
 
 def as_setting(name: str, text: str) -> Any:
     """The text of a flag as a config shows it, from whichever folder that is used."""
-    if name in ("load_path", "expert_path", "demo_file") and os.path.exists(os.path.expanduser(text)):
+    if name.endswith(("_path", "_file")) and os.path.exists(os.path.expanduser(text)):
         return os.path.abspath(os.path.expanduser(text))
     value = guess_value(text)
     if isinstance(value, str) or (value is None and text != "None"):

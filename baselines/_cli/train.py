@@ -4,9 +4,7 @@ import argparse
 import contextlib
 import dataclasses
 import os
-import re
 import secrets
-import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,7 +15,7 @@ from baselines._actors.team import in_roles
 from baselines._algorithms import FOR_IMAGES, OFFLINE, Algorithm, find_algorithm, stored_algorithm
 from baselines._cli import options, play, resuming
 from baselines._cli.exits import exiting_on_bad_input
-from baselines._cli.folder import logging_to_run_folder
+from baselines._cli.folder import as_argument, chosen_folder, logging_to_run_folder, print_next_steps
 from baselines._cli.parsing import Parser, with_underscores
 from baselines._config import flag_text, read_config
 from baselines._errors import UsageError
@@ -50,10 +48,9 @@ def main(args: Sequence[str]) -> Any:
 
 def _roles(texts: dict[str, str]) -> Roles:
     """Before anything imports an algorithm, which an actor with central inference never does."""
-    folder = texts.get("log_path") or os.getenv("OPENAI_LOGDIR") if _asks_to_resume(texts) else None
+    folder = resuming.resume_folder(texts, texts.get("log_path"))
     written = (read_config(texts["config"], as_text=True) if "config" in texts else {}) | texts
-    is_whole = written.keys() & {"env", "load_path"} and ":" not in str(written.get("env"))
-    values = stored_settings(folder if folder and (has_checkpoint(Path(folder).expanduser()) or not is_whole) else None)
+    values = stored_settings(folder) if folder and not resuming.stands_alone(folder, written) else {}
     for field in dataclasses.fields(Roles):
         if written.get(field.name) is not None:
             values[field.name] = parse_value(f"--{field.name}", str(written[field.name]), field.type)
@@ -77,7 +74,7 @@ def _main(args: Sequence[str]) -> Any:
         given = _given(args, flags)
         options.check_has_policy(flags.alg)
     texts = _texts(others)
-    resume_folder = resuming.resume_folder(flags.log_path) if _asks_to_resume(texts) else None
+    resume_folder = resuming.resume_folder(texts, flags.log_path)
     _check_ranks_can_start(flags, resume_folder is not None)
     if resume_folder:
         options.check_has_policy(read_metadata(resume_folder).get("algorithm"), f"--resume --log_path={resume_folder}")
@@ -162,14 +159,10 @@ def training_env(flags: argparse.Namespace) -> Any:
 def _keywords(
     flags: argparse.Namespace, chosen: dict[str, Any], command: Command | None, open_envs: Any
 ) -> dict[str, Any]:
-    resumes = chosen.get("resume")
-    # Even with a seed, since another rank may have none and wait. A checkpoint has its own.
     folder = chosen.get("log_path") or logger.get_dir()
-    drawn = (
-        None
-        if resumes and folder and has_checkpoint(Path(folder))
-        else Communicator().broadcast(secrets.randbelow(2**31))
-    )
+    has_stored_seed = chosen.get("resume") and folder and has_checkpoint(Path(folder))
+    # Even with --seed, since another rank may have none and wait.
+    drawn = None if has_stored_seed else Communicator().broadcast(secrets.randbelow(2**31))
     seed = drawn if flags.seed is None else flags.seed
     values = {name: getattr(flags, name, None) for name in _AS_THEY_ARE} | {"seed": seed, **chosen}
     if (scale := env_keywords(flags)["reward_scale"]) is not None:
@@ -195,13 +188,9 @@ def _given(args: Sequence[str], flags: argparse.Namespace) -> dict[str, str]:
     return texts
 
 
-def _asks_to_resume(texts: dict[str, str]) -> bool:
-    return options.parse_flag("resume", texts.get("resume", "false"), keywords.run_flags()["resume"])
-
-
 def _check_ranks_can_start(flags: argparse.Namespace, resumes: bool) -> None:
     """What decides whether they all get as far as `learn`, which compares the rest."""
-    communicator, log_path = Communicator(), flags.log_path or os.getenv("OPENAI_LOGDIR")
+    communicator, log_path = Communicator(), chosen_folder(flags.log_path)
     check_same_on_all_ranks(communicator, {"alg": flags.alg, "num_timesteps": flags.num_timesteps, "resume": resumes})
     if flags.num_timesteps or resumes:
         check_shared_folder(communicator, communicator.broadcast(log_path) or "runs", log_path)
@@ -221,16 +210,13 @@ def _logging(
 
 
 def _print_next_steps(alg: str, model_path: str, folder: str, to_repeat: list[str]) -> None:
-    # A path that starts with a dash would be taken for a flag.
-    model_word, folder_word = (re.sub("^-", "./-", path) for path in (model_path, folder))
     env_flags = [flag for flag in to_repeat if flag.startswith(("--alg=", "--env=", "--env_kwargs=", "--wrapper="))]
     commands = [
-        ["evaluate", model_word, *env_flags],
-        ["play", model_word, *env_flags],
-        ["plot", folder_word, *(["-y", OFFLINE[alg]] if alg in OFFLINE else []), "-o", "curve.png"],
+        ["evaluate", as_argument(model_path), *env_flags],
+        ["play", as_argument(model_path), *env_flags],
+        ["plot", as_argument(folder), *(["-y", OFFLINE[alg]] if alg in OFFLINE else []), "-o", "curve.png"],
     ]
-    lines = "\n       ".join(shlex.join(["baselines", *command]) for command in commands)
-    print(f"Logs:  {folder}\nNext:  {lines}", flush=True)
+    print_next_steps(folder, commands)
 
 
 def _parser() -> Parser:

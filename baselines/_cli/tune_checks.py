@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 from baselines._algorithms import find_algorithm
 from baselines._arguments import Option, alternatives
-from baselines._cli import options, sweep_checks
+from baselines._cli import sweep_checks
 from baselines._config import flag_text
 from baselines._errors import UsageError, suggest
 from baselines._flag_values import parse_value
@@ -25,6 +25,7 @@ from baselines._tune.space import Choices, Dimension, read_dimension
 
 _TASK = {"alg", "env"}
 _SHARED = ("network", "num_env", "normalize", "frame_stack", "reward_scale")
+_ALSO_SEARCHED = ("optimizer", "weight_decay", "bootstrap_time_limits")
 _ROLLOUTS = ("nsteps", "timesteps_per_batch", "timesteps_per_actorbatch")
 _FEWEST_UPDATES = 4
 
@@ -73,12 +74,7 @@ def _read_search(plan: Plan) -> Search:
     # An option of the stock network means nothing to another.
     stock = {name: x for name, x in stock.items() if name in known or name not in keywords.network_flags("mlp")}
     never = {"alg", "load_path", "log_path", "play", "wrapper", *BUDGETS, *BOOKKEEPING}
-    never |= (keywords.RUN_OPTIONS | keywords.SHARED_OPTIONS).keys() - {
-        *_SHARED,
-        "optimizer",
-        "weight_decay",
-        "bootstrap_time_limits",
-    }
+    never |= (keywords.RUN_OPTIONS | keywords.SHARED_OPTIONS).keys() - {*_SHARED, *_ALSO_SEARCHED}
     for name in stock | plan.search | plan.start:
         if name in never or (name in known and not is_storable(known[name])):
             raise UsageError(f"{name} can't be searched, since it has to be the same in all trials. Give it one value.")
@@ -92,7 +88,7 @@ def _read_search(plan: Plan) -> Search:
     for name, dimension in space.items():
         for text in dimension.probes:
             try:
-                options.parse_flag(name, text, known.get(name))
+                keywords.parse_flag(name, text, known.get(name))
             except UsageError as error:
                 raise UsageError(f"The search space of {name} is too wide: {error}") from None
     if plan.start:

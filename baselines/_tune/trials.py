@@ -31,7 +31,7 @@ def evaluations_in(folder: Path) -> dict[int, float]:
         text = (folder / "progress.csv").read_text(encoding="utf-8-sig", errors="replace")
         for row in csv.DictReader(text[: text.rfind("\n") + 1].splitlines(keepends=True)):
             if row.get("eval_eprewmean"):
-                steps = next(row[key] for key in ("run/steps", *PROGRESS_KEYS["timesteps"]) if row.get(key))
+                steps = next(row[key] for key in PROGRESS_KEYS["timesteps"] if row.get(key))
                 score = float(from_cell(row["eval_eprewmean"]))
                 scores[int(float(steps))] = score if math.isfinite(score) else -math.inf
     except (OSError, ValueError, StopIteration, csv.Error):

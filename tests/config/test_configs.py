@@ -14,6 +14,7 @@ from baselines import RunOptions, UsageError, run
 from baselines._config import flag_text, read_config, reads_back
 from baselines._flag_values import guess_value
 from baselines._tensor.backend import tf
+from baselines._training.keywords import known_flags, parse_flag
 from tests import toy
 from tests.rank_pair import run_on_two_ranks
 from tests.support import flat_weights, stop_at
@@ -55,9 +56,9 @@ def test_flags_and_keywords_beat_the_config_which_beats_the_model():
 
 
 def test_lists_of_words_take_commas():
-    option = run.options.known_flags(toy.learn._definition, [])[0]["info_keywords"]
+    option = known_flags(toy.learn._definition, [])[0]["info_keywords"]
     for text in ("cost,crashes", "[cost, crashes]", "['cost', 'crashes']"):
-        assert run.options.parse_flag("info_keywords", text, option) == ["cost", "crashes"]
+        assert parse_flag("info_keywords", text, option) == ["cost", "crashes"]
 
 
 @pytest.mark.parametrize(

@@ -10,10 +10,9 @@ import pytest
 
 from baselines import UsageError
 from baselines._algorithms import ALGORITHMS, find_algorithm
-from baselines._cli import sweep_checks, tune_checks
-from baselines._cli.options import parse_flag
+from baselines._cli import sweep_checks, sweep_settings, tune_checks
 from baselines._formulas import Formula
-from baselines._training.keywords import known_flags
+from baselines._training.keywords import known_flags, parse_flag
 from baselines._tune.journal import Journal, check_same_study, quiet_optuna
 from baselines._tune.plan import read_plan
 from baselines._tune.space import read_dimension
@@ -103,6 +102,12 @@ def test_stock_values_that_cannot_run_are_left_out_and_the_users_are_refused():
     assert str(tune_checks._runnable(pool, plan(nsteps="5"), space)["nminibatches"]) == "2"
     with pytest.raises(UsageError, match="nminibatches=16 doesn't divide"):
         tune_checks._runnable(pool, plan({"nminibatches": [2, 16]}, nsteps="5"), space)
+
+
+@pytest.mark.parametrize("name", ["encoder_path", "demo_file"])
+def test_the_best_config_finds_its_files_from_any_folder(name):
+    Path("mine").touch()
+    assert sweep_settings.as_setting(name, "mine") == str(Path.cwd() / "mine")
 
 
 @pytest.mark.parametrize("start", ["lambda f: 1e-3 * f", "lambda t: 0.5 + t**2", "lambda f: 2 * max(f, 0.9)"])
