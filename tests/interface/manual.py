@@ -18,12 +18,13 @@ _FILE_ENDINGS = ("md", "py", "json", "csv", "txt", "pkl", "npz", "png", "safeten
 _FORMATS = {"baselines.model", "baselines.checkpoint", "baselines.variables", "baselines.algorithms"}
 _PLACEHOLDERS = {"--OPTION", "--name", "--no-name"}
 _FOREIGN_OR_GONE = {
-    *("--constraint", "--logdir", "--smoothness"),
+    *("--constraint", "--logdir"),
     *("--mpi", "--nodes", "--ntasks", "--requeue", "--time"),
     "--no-binary",
     "--signal",
     "tf_util.load_state",
 }
+_OF_OWN_ALGORITHMS = {"--smoothness"}
 _VARIABLES = {"model"}
 _INSTANCES = {"run": kit.Run, "policy": kit.ActorCritic, "team": kit.Team}
 
@@ -67,8 +68,9 @@ def unknown_flags(text):
         r"(?:^|`|\s)(?:baselines|python -m) ([\w.-]+)( [^`#|\n]*)", text.replace("\\\n", "")
     ):
         if name := next((name for name in _commands() if name.split()[1] == command), None):
-            unknown |= {f"{command} {flag}" for flag in _flags_in(rest) - _accepted_by(name) - _PLACEHOLDERS}
-    known = {"--version", *_PLACEHOLDERS, *_FOREIGN_OR_GONE}.union(*map(_accepted_by, _commands()))
+            excused = _PLACEHOLDERS | (_OF_OWN_ALGORITHMS if re.search(r"--alg=\S+:", rest) else set())
+            unknown |= {f"{command} {flag}" for flag in _flags_in(rest) - _accepted_by(name) - excused}
+    known = {"--version", *_PLACEHOLDERS, *_OF_OWN_ALGORITHMS, *_FOREIGN_OR_GONE}.union(*map(_accepted_by, _commands()))
     for script in re.findall(r"(?:benchmarks|examples)/\w+\.py", text):
         known |= _flags_in((ROOT / script).read_text())
     return sorted(unknown | (_flags_in(text) - known))
