@@ -86,9 +86,6 @@ class Demonstrations:
         is_last[self.lengths.cumsum() - 1] = True
         return is_last
 
-    def observations_at(self, rows: Any) -> Any:
-        return rows_of(self.observations, rows)
-
     def first_episodes(self, count: int) -> "Demonstrations":
         steps = slice(self.lengths[:count].sum())
         columns = {name: rows_of(getattr(self, name), steps) for name in _BY_STEP}

@@ -1,6 +1,5 @@
 """Checking demonstrations against an env, and giving them its shapes and types."""
 
-import contextlib
 import dataclasses
 import zlib
 from collections.abc import Mapping
@@ -12,7 +11,7 @@ from gymnasium import spaces
 from baselines._demos.demonstrations import Demonstrations, arrays_in, pieces_of, rows_of
 from baselines._demos.sizes import ADVICE
 from baselines._entrance.spec import EnvSpec
-from baselines._envs.coding import ObservationEncoder
+from baselines._envs.coding import flattened
 from baselines._envs.spaces import layout, leaves
 from baselines._errors import UsageError
 from baselines._memory import check_memory
@@ -33,10 +32,8 @@ def check_array_actions(spec: EnvSpec, user: str) -> None:
 def fitted(demos: Demonstrations, spec: EnvSpec) -> Demonstrations:
     """The same steps as the env would give and take them. Box actions are clipped, as the env's would be."""
     check_array_actions(spec, "Learning from demonstrations")
-    space, unflattened = spec.observation_space, None
-    if isinstance(demos.observations, Mapping) and isinstance(space, spaces.Box) and spec.recipe:
-        with contextlib.closing(dataclasses.replace(spec.recipe, flatten_dict_observations=False).build()) as env:
-            unflattened = env.observation_space if isinstance(env.observation_space, spaces.Dict) else None
+    space = spec.observation_space
+    unflattened = spec._unflattened if isinstance(demos.observations, Mapping) else None
 
     def observations(tree: Any) -> Any:
         if tree is not None and unflattened is not None:
@@ -83,13 +80,13 @@ def checksum_of(space: Any, observations: Any) -> int:
 
 
 def _flattened(space: Any, tree: Any, source: str) -> np.ndarray:
-    """As a Dict's rows are flattened, but in the smallest dtype that holds all its parts."""
-    encoder, arrays = ObservationEncoder(space), arrays_in(tree)
+    """As the env flattens its Dict, but in the smallest dtype that holds all its parts."""
+    width, arrays = spaces.flatdim(space), arrays_in(tree)
     dtype = min(np.result_type(*arrays), np.dtype(np.float32), key=lambda kind: (kind.itemsize, kind.kind != "f"))
-    check_memory(len(arrays[0]) * encoder.shape[0] * dtype.itemsize, f"Flattening {source}", ADVICE)
-    flat = np.empty((len(arrays[0]), *encoder.shape), dtype)
+    check_memory(len(arrays[0]) * width * dtype.itemsize, f"Flattening {source}", ADVICE)
+    flat = np.empty((len(arrays[0]), width), dtype)
     for rows in pieces_of(flat):
-        flat[rows] = encoder.encode(_nested_as(space, rows_of(tree, rows)))
+        flat[rows] = flattened(space, _nested_as(space, rows_of(tree, rows)))
     return flat
 
 

@@ -14,10 +14,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib import format as npy
 
-from baselines._demos.sizes import Declared
+from baselines._demos.sizes import ADVICE, Declared
 from baselines._errors import UsageError
-from baselines._memory import machine_memory
-from baselines._mpi.launcher import local_learners
+from baselines._memory import check_memory
 from baselines._storage.safe_pickle import PICKLE_COPIES, SafeUnpickler
 
 _SPARE_BYTES, _LARGEST_GROWTH = 2**28, 8  # a pickle has a byte for each small number
@@ -45,7 +44,7 @@ def read_arrays(
             members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
             wanted = {name: member for name, member in members.items() if name.partition("/")[0] in names}
             stored = sum(member.file_size for member in wanted.values())
-            check_fits_in_memory(stored, str(file))
+            check_memory(stored, f"Unpacking {file}", ADVICE)
             headers = {name: _read_header(archive, member) for name, member in wanted.items()}
             sizes = declared({name: _stand_in(header) for name, header in headers.items()})
             pickled = sum(wanted[name].file_size for name, header in headers.items() if header.dtype.hasobject)
@@ -61,16 +60,6 @@ def read_arrays(
         raise UsageError(f"Can't read {file} ({error.strerror or error}). Check the path.") from error
     except _DAMAGE as error:
         raise UsageError(f"{file} is cut short, damaged or not an .npz file ({error}). Use another copy.") from error
-
-
-def check_fits_in_memory(size: int, source: str) -> None:
-    memory, ranks = machine_memory(), local_learners()
-    if memory is not None and size * ranks > memory:
-        each = f" on each of {ranks} ranks" if ranks > 1 else ""
-        raise UsageError(
-            f"{source} would unpack to {size / 1e9:,.1f} GB{each}, and this machine has {memory / 1e9:,.1f} GB. "
-            "Use a file with fewer episodes."
-        )
 
 
 def _read_header(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> _Header:
@@ -104,7 +93,7 @@ def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, header: _Hea
 def _check_size(value: Any, stored: int, source: str) -> None:
     """A part of an observation may be empty, but each real step takes at least one of the `stored` bytes."""
     size, empty_rows = _unshared_size(value, {})
-    check_fits_in_memory(size, source)
+    check_memory(size, f"Unpacking {source}", ADVICE)
     if size > _SPARE_BYTES + _LARGEST_GROWTH * stored:
         raise UsageError(f"{source} would unpack to {size / 1e9:,.1f} GB by repeating its parts. Store arrays instead.")
     if empty_rows > stored:

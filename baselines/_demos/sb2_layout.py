@@ -32,10 +32,8 @@ def from_arrays(arrays: Mapping[str, Any], source: str) -> Demonstrations:
             f"obs in {source} holds file names, as Stable-Baselines 2 writes for images, and demonstrations never "
             "open other files. Read the images as RGB, and save them as obs in one array of uint8."
         )
-    starts, steps = (
-        np.ravel(as_columns(arrays["episode_starts"], f"episode_starts in {source}")),
-        length_of(arrays["actions"]),
-    )
+    starts = np.ravel(as_columns(arrays["episode_starts"], f"episode_starts in {source}"))
+    steps = length_of(arrays["actions"])
     if len(starts) != steps or not np.isin(starts, (0, 1)).all() or not starts[:1].all():
         raise UsageError(
             f"episode_starts in {source} doesn't mark the episodes of its {steps} actions. Give a boolean for each "

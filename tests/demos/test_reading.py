@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from baselines import UsageError, bc, cql
-from baselines._demos import npz, own_layout
+from baselines import UsageError, _memory, bc, cql
+from baselines._demos import own_layout
+from baselines._demos.demonstrations import rows_of
 from baselines._entrance.adapting import as_vec_env
 from baselines.common.cmd_util import make_env, make_vec_env
 from baselines.common.vec_env import VecNormalize
@@ -90,8 +91,9 @@ def test_episodes_end_at_either_flag_and_at_the_end_of_the_file():
 def write_by_episode(path, demos):
     """In the layout of OpenAI Baselines, for three episodes of equal length."""
     episodes = np.split(np.arange(len(demos)), 3)
+    obs = objects(rows_of(demos.observations, rows) for rows in episodes)
     with open(path, "wb") as file:
-        np.savez(file, obs=objects(map(demos.observations_at, episodes)), acs=demos.actions[np.array(episodes)])
+        np.savez(file, obs=obs, acs=demos.actions[np.array(episodes)])
 
 
 @pytest.mark.parametrize("write", [own_layout.write, write_by_episode])
@@ -105,12 +107,20 @@ def test_nested_observations_come_back_from_either_layout(write):
     assert np.array_equal(before[0], spec.encode_raw(env.reset(seed=0)[0])[0][0])
 
 
-def test_dicts_are_flattened_as_the_env_flattens_them():
-    env = make_env("FetchReach-v4", None, flatten_dict_observations=False)
-    found = Examples(played(env, lambda obs: np.zeros(4, np.float32), 1), EnvSpec.of(make_env("FetchReach-v4", None)))
-    expected = spaces.flatten(env.observation_space, env.reset(seed=0)[0])
-    assert found.obs(np.arange(1))[0] == pytest.approx(expected)
-    assert Examples(found.demos, EnvSpec.of(env)).obs(np.arange(1))[0] == pytest.approx(expected)
+def test_dicts_are_flattened_as_the_env_flattens_them(monkeypatch):
+    space = spaces.Dict(
+        arm=spaces.Box(-1, 1, (2,)), eye=spaces.Box(0, 255, (2, 2, 1), np.uint8), gear=spaces.Discrete(3)
+    )
+    registered = gymnasium.envs.registration.EnvSpec("Parts-v0", lambda: Noise(space))
+    monkeypatch.setitem(gymnasium.registry, "Parts-v0", registered)
+    demos, flat = played(Noise(space), lambda obs: 0, 1), make_env("Parts-v0", None)
+    assert Examples(demos, EnvSpec.of(flat)).obs(np.arange(1))[0].tolist() == flat.reset(seed=0)[0].tolist()
+
+
+def test_flat_observations_fit_a_dict_of_boxes():
+    spec = EnvSpec(spaces.Dict(a=spaces.Box(-99, 99, (1,)), b=spaces.Box(-99, 99, (3,))), POLE.action_space)
+    found = examples(spec, obs=OBS, acs=ACS).demos.observations
+    assert (found["a"][1].tolist(), found["b"][1].tolist()) == ([4], [5, 6, 7])
 
 
 def test_several_files_each_give_their_first_episodes_and_hold_out_their_end():
@@ -154,7 +164,7 @@ def ever_larger(depth):
         ),
         ({"obs": OBS * 1e300, "acs": ACS}, "infinity"),
         ({"obs": objects([Command()]), "acs": ACS}, "mkdir.*could run code"),
-        ({"obs": objects([ever_larger(5)]), "acs": ACS}, "would unpack to"),
+        ({"obs": objects([ever_larger(5)]), "acs": ACS}, "Unpacking obs in demo.npz would take"),
         (FLAT | {"actions": None}, "has no actions"),
         ({"obs": OBS, "acs": ACS, "ep_rets": OBS[..., 0]}, "ep_rets .* one finite number for each episode"),
         (FLAT | {"rewards": [0, 0, np.inf, 0, 0, 0]}, "Episode 1 .* in its rewards"),
@@ -183,9 +193,9 @@ def test_a_missing_or_damaged_file_is_named():
 
 def test_an_archive_larger_than_the_memory_is_refused_unread(monkeypatch):
     np.savez_compressed("large.npz", obs=np.zeros((10, 1000, 100)), acs=np.zeros((10, 1000)))
-    monkeypatch.setattr(npz, "machine_memory", lambda: 10 * Path("large.npz").stat().st_size)
+    monkeypatch.setattr(_memory, "machine_memory", lambda: 10 * Path("large.npz").stat().st_size)
     monkeypatch.delattr(zipfile.ZipFile, "open")
-    with pytest.raises(UsageError, match=r"large\.npz would unpack to"):
+    with pytest.raises(UsageError, match=r"Unpacking large\.npz would take"):
         read_demonstrations("large.npz")
 
 
