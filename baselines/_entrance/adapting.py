@@ -9,7 +9,6 @@ import numpy as np
 from gymnasium.vector import SyncVectorEnv, VectorEnv
 
 from baselines._entrance.spec import find_normalizer
-from baselines._envs.games import is_game
 from baselines._envs.ids import family_of, find_registered
 from baselines._envs.members import is_ours
 from baselines._envs.old_protocol import as_gymnasium_env
@@ -27,9 +26,7 @@ from baselines.common.vec_env.vec_env import CheckedVecEnv, _adapted, _layers
 
 def is_made_here(env: Any) -> bool:
     """Whether `as_vec_env` makes a new env of this, which its caller has to seed and close."""
-    return (
-        isinstance(env, str) or (callable(env) and not hasattr(env, "step")) or (isinstance(env, type) and is_game(env))
-    )
+    return isinstance(env, str | type) or (callable(env) and not hasattr(env, "step"))
 
 
 def is_vector_env(env: Any) -> bool:
@@ -37,7 +34,7 @@ def is_vector_env(env: Any) -> bool:
 
 
 def as_vec_env(env: Any) -> VecEnv:
-    """Adapt an id, a single or vector env in any known protocol, or a function that makes one."""
+    """Adapt an id, a single or vector env in any known protocol, or a function or class that makes one."""
     venv = _adapt(env)
     venv._insist_on_shapes()
     return venv
@@ -62,7 +59,8 @@ def made_by(function: Any) -> Any:
     try:
         inspect.signature(function).bind()
     except TypeError as error:
-        raise UsageError(f"The function that is given as env must take no arguments: {error}. Use a lambda.") from None
+        kind = "class" if isinstance(function, type) else "function"
+        raise UsageError(f"The {kind} that is given as env must take no arguments: {error}. Use a lambda.") from None
     return function()
 
 

@@ -37,7 +37,7 @@ def as_gymnasium_env(env: Any) -> gymnasium.Env:
         if is_dm_env(env):
             return DmEnv(env)
         raise UsageError(
-            f"{env!r} is not an env. Pass an id such as 'CartPole-v1', a function that makes an env, a "
+            f"{env!r} is not an env. Pass an id such as 'CartPole-v1', a function or class that makes an env, a "
             f"dm_env.Environment, or an object with {', '.join(needed)}."
         )
     if isinstance(env, gymnasium.Env) and accepts(env.reset, "seed"):

@@ -23,7 +23,7 @@ from baselines.common.vec_env import (
 from tests import toy
 from tests.contract.subjects import learn
 from tests.envs import Counter, OldCounter
-from tests.support import episodes_in
+from tests.support import episodes_in, flat_weights
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*WARN")
 IMAGE = spaces.Box(0, 255, (4, 6, 3), np.uint8)
@@ -264,3 +264,13 @@ def test_a_function_makes_an_env_that_is_seeded_and_closed():
     assert notes.count("closed") == 2
     with pytest.raises(UsageError, match="must take no arguments"):
         as_vec_env(lambda rank: Counter())
+
+
+def test_a_class_makes_envs_as_a_function_does():
+    by_class, by_function = (toy.train(None, env, 16, num_env=2) for env in (Counter, lambda: Counter()))
+    np.testing.assert_array_equal(flat_weights(by_class), flat_weights(by_function))
+    assert baselines.evaluate(by_class, Counter, episodes=1).returns.tolist() == [3]
+    with pytest.raises(UsageError, match="The class that is given as env must take no arguments"):
+        as_vec_env(Shows)
+    with pytest.raises(UsageError, match="is not an env"):
+        as_vec_env(object)
