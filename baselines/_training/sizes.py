@@ -75,7 +75,8 @@ class SizeGuard:
             rows = option("microbatch_size", "optim_batchsize", default=steps // option("nminibatches"))
             return size + min(rows, steps) * (input_bytes + unit_bytes)
 
-        rows = option("batch_size") * (option("sequence_length") + option("burn_in", default=0))
+        further = option("burn_in", "rollout_length", default=0)
+        rows = option("batch_size") * (option("sequence_length") + further)
         if self._arguments.get("gradient_steps"):
             stack = min(option("gradient_steps"), max(1, STACK_BYTES // (rows * (2 * input_bytes + 4))))
         else:
