@@ -191,7 +191,7 @@ class WarpFrame(gymnasium.ObservationWrapper):
 
 
 class ScaledFloatFrame(gymnasium.ObservationWrapper):
-    """Divides frames by 255, for networks that don't do it themselves. They then take four times the memory."""
+    """Divides frames by 255. They then take four times the memory, and the stock networks take either form."""
 
     def __init__(self, env: gymnasium.Env) -> None:
         super().__init__(env)

@@ -414,7 +414,8 @@ def _scaled(images: Any, data_format: str = "NHWC") -> Any:
     if len(images.shape) != 4:
         raise UsageError(
             "A convolutional network needs images of height x width x channels, but the observations have shape "
-            f"{tuple(images.shape[1:])}. Use the network mlp, or give the images a channel axis."
+            f"{tuple(images.shape[1:])}. Use the network mlp, or give the images a channel axis. If make_vec_env has "
+            "flattened a Dict with images, pass it flatten_dict_observations=None."
         )
     image = getattr(images, "_image", Image(images.shape[1:]))
     gain = 1 / (image.high - image.low)

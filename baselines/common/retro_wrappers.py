@@ -50,7 +50,7 @@ def make_retro(*, game: str, state: Any = None, max_episode_steps: int | None = 
 
 
 def wrap_deepmind_retro(env: gymnasium.Env, scale: bool = True, frame_stack: int = 4) -> gymnasium.Env:
-    """Grey 84x84 frames and clipped rewards. This package's networks divide by 255, so they need `scale=False`."""
+    """Grey 84x84 frames and clipped rewards. With `scale=False` frames stay bytes, in a quarter of the memory."""
     env = ClipRewardEnv(WarpFrame(env))
     if frame_stack > 1:
         env = FrameStack(env, frame_stack)

@@ -9,6 +9,7 @@ from gymnasium import spaces
 from baselines._errors import UsageError
 from baselines._recipe import EnvRecipe
 from baselines.common import retro_wrappers as retro
+from baselines.common.policies import build_policy
 
 stable_retro = pytest.importorskip("stable_retro")
 
@@ -129,6 +130,18 @@ def test_the_default_preprocessing_stacks_and_scales():
         obs, _ = env.reset()
         assert obs.shape == (84, 84, 4) and obs in env.observation_space and 0 < obs.max() <= 1
         assert [env.step(env.action_space.sample())[2:4] for _ in range(2)] == [(False, False), (False, True)]
+
+
+def test_a_stock_network_sees_the_same_in_scaled_frames_and_in_bytes():
+    envs = [retro.wrap_deepmind_retro(FakeConsole(), scale) for scale in (True, False)]
+    scaled, plain = (build_policy(env, "cnn_small")() for env in envs)
+    scaled.policy_network.set_weights(plain.policy_network.get_weights())
+    features = []
+    for env, policy in zip(envs, (scaled, plain), strict=True):
+        env.reset()
+        features.append(policy.policy_network(policy.spec.encode_raw(env.step(0)[0])[0]))
+    np.testing.assert_allclose(*features, atol=1e-6)
+    assert np.max(features) > 1e-3
 
 
 def test_every_kth_episode_becomes_a_movie(tmp_path):

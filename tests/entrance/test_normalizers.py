@@ -135,3 +135,9 @@ def test_a_normaliser_inside_a_registered_env_is_named(monkeypatch):
     monkeypatch.setitem(gymnasium.registry, "Mine-v0", gymnasium.envs.registration.EnvSpec("Mine-v0", make))
     with pytest.warns(UserWarning, match="normalises its own observations"):
         run.main(["--env=Mine-v0", "--num_timesteps=0"])
+
+
+def test_normalize_standardises_a_vec_env_in_very_small_units():
+    env = DummyVecEnv([lambda: wrappers.TransformObservation(Counter(), lambda obs: obs * 1e-7, None)])
+    inputs = train(env, None, normalize=True).spec.encode_raw(np.float32([[0], [1e-7], [2e-7]]))[0]
+    np.testing.assert_allclose(inputs.ravel(), [-(1.5**0.5), 0, 1.5**0.5], atol=0.03)

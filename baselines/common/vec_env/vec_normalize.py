@@ -31,7 +31,7 @@ class VecNormalize(Normalizer, VecEnvWrapper):
         clipob: The bound on a normalised observation's size.
         cliprew: The bound on a scaled reward's size. All rewards are scaled down as far as the largest one needs.
         gamma: The discount of the return.
-        epsilon: Added to each variance.
+        epsilon: Added to each variance, so what varies by less than its square root stays small.
         sparse: Whether a number that is often exactly 0 is divided by its size at the other times.
         return_std: The deviation that the scaled rewards give the discounted return, as far as `cliprew` allows.
     """
