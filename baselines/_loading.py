@@ -99,10 +99,10 @@ def _old_state(old: OldModel, env: Any, network: Any, unrecorded: dict[str, Any]
     if isinstance(env, str):
         env_id = _current_id(env)
         with old.recipe(env_id, family_of(env_id)).build() as made:
-            interface = EnvSpec.of(made)
+            spec = EnvSpec.of(made)
     else:
-        interface = EnvSpec.of(as_vec_env(env))
-    saved = converted(old, interface, given | {"network": network})
+        spec = EnvSpec.of(as_vec_env(env))
+    saved = converted(old, spec, given | {"network": network})
     # Old files have no settings, so they get the defaults of `learn`.
     names = inspect.signature(algorithm.agent).parameters.keys() & algorithm.options.keys() - {"network"}
     settings = {name: algorithm.options[name].default for name in sorted(names)}

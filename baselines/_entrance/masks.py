@@ -15,13 +15,13 @@ _METHOD = "action_masks"
 
 
 def with_masks(
-    interface: EnvSpec, env: Any, obs: Any, infos: Sequence[dict[str, Any]], lack: str = "The env gave no"
+    spec: EnvSpec, env: Any, obs: Any, infos: Sequence[dict[str, Any]], lack: str = "The env gave no"
 ) -> Sequence[dict[str, Any]]:
     """The infos that came with `obs`, each with its mask if masks are on. `env` may also be a single one."""
-    if not interface.masks_actions or all(MASK_KEY in info for info in infos):
+    if not spec.masks_actions or all(MASK_KEY in info for info in infos):
         return infos
     normalizer = _own_normalizer(env)
-    masks: Any = interface.masks_in(normalizer._raw_obs if normalizer else obs)
+    masks: Any = spec.masks_in(normalizer._raw_obs if normalizer else obs)
     if masks is None:
         try:
             masks = env.env_method(_METHOD) if isinstance(env, VecEnv) else [call(_METHOD, (), {}, env)]
@@ -33,10 +33,10 @@ def with_masks(
     return [{**info, MASK_KEY: mask} for info, mask in zip(infos, masks, strict=True)]
 
 
-def last_mask(interface: EnvSpec, env: VecEnv, index: int, info: dict[str, Any]) -> Any:
+def last_mask(spec: EnvSpec, env: VecEnv, index: int, info: dict[str, Any]) -> Any:
     """That of the state on which this env's episode has just ended. Without one, all actions are allowed."""
     normalizer = _own_normalizer(env)
-    shown = interface.masks_in(normalizer._raw_last_obs.get(index) if normalizer else info.get("terminal_observation"))
+    shown = spec.masks_in(normalizer._raw_last_obs.get(index) if normalizer else info.get("terminal_observation"))
     mask = np.asarray(info.get(MASK_KEY, False if shown is None else shown[0]), bool)
     return mask if mask.any() else True
 

@@ -284,9 +284,8 @@ class TurnBasedGame(GameEnv):
         for agent, reward in (rewards := env.rewards).items():
             self._owed[agent] = self._owed.get(agent, 0.0) + self._number(agent, reward)
         self._note_step(rewards, len(playing))
-        for agent in (
-            [x for x in playing if x not in env.agents] if playing != env.agents else ()
-        ):  # it gets no last turn
+        removed = [x for x in playing if x not in env.agents] if playing != env.agents else []
+        for agent in removed:  # it gets no last turn
             self._show(agent, TERMINATED, None, None)
             self._pay(agent, self._owed.pop(agent, 0.0))
         return self._find_mover()

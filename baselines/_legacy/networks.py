@@ -50,11 +50,11 @@ class ActorCritic:
         if self._value_torso is None or (value_torso.name, value_torso.sizes) == (self.torso.name, self.torso.sizes):
             self.keywords["value_network"] = "copy" if self._value_torso else "shared"
 
-    def state(self, interface: EnvSpec, given: Mapping[str, Any]) -> State:
-        variables, shape = self._variables, interface.observations.shape
-        outputs = spaces.flatdim(interface.action_space)
-        if bool(self._logstd) != isinstance(interface.action_space, spaces.Box):
-            raise _other_actions(variables, "Box" if self._logstd else "discrete", interface)
+    def state(self, spec: EnvSpec, given: Mapping[str, Any]) -> State:
+        variables, shape = self._variables, spec.observations.shape
+        outputs = spaces.flatdim(spec.action_space)
+        if bool(self._logstd) != isinstance(spec.action_space, spaces.Box):
+            raise _other_actions(variables, "Box" if self._logstd else "discrete", spec)
         policy = self.torso.fit(shape, given)
         value = self._value_torso.fit(shape, given) if self._value_torso else policy
         has_q = self._algorithm == "acer"
@@ -119,17 +119,17 @@ class QNetworks:
             variables.check_all_known(scope, self._names(scope, torso))
         self.keywords = {"network": self.torso.name, **self.torso.sizes, **self._settings}
 
-    def state(self, interface: EnvSpec, given: Mapping[str, Any]) -> State:
+    def state(self, spec: EnvSpec, given: Mapping[str, Any]) -> State:
         variables = self._variables
         online, target = self._SCOPES
-        if not isinstance(interface.action_space, spaces.Discrete):
-            raise _other_actions(variables, "Discrete", interface)
+        if not isinstance(spec.action_space, spaces.Discrete):
+            raise _other_actions(variables, "Discrete", spec)
         torsos = {
-            scope: torso.fit(interface.observations.shape, given)
+            scope: torso.fit(spec.observations.shape, given)
             for scope, torso in zip(self._SCOPES, self._torsos, strict=True)
         }
         for scope, torso in torsos.items():
-            for stream, outputs in zip(self._streams, (spaces.flatdim(interface.action_space), 1), strict=False):
+            for stream, outputs in zip(self._streams, (spaces.flatdim(spec.action_space), 1), strict=False):
                 widths = [torso.layout.width, *self._settings["hiddens"]]
                 shapes = dense_shapes(widths, self._settings["layer_norm"]) + dense_shapes([widths[-1], outputs])
                 variables.check_shapes(self._stream_names(scope, stream), shapes)
@@ -179,10 +179,10 @@ class GoalNetworks:
         self.keywords = {"network": "mlp", "layers": len(layers) - 1}
         self.keywords |= {"hidden": self._sizes["num_hidden"]} if len(layers) > 1 else {}
 
-    def state(self, interface: EnvSpec, given: Mapping[str, Any]) -> State:
-        variables, space, actions = self._variables, interface.observation_space, interface.action_space
+    def state(self, spec: EnvSpec, given: Mapping[str, Any]) -> State:
+        variables, space, actions = self._variables, spec.observation_space, spec.action_space
         if not isinstance(actions, spaces.Box):
-            raise _other_actions(variables, "Box", interface)
+            raise _other_actions(variables, "Box", spec)
         if not (isinstance(space, spaces.Dict) and {"observation", "desired_goal"} <= set(space.keys())):
             raise UsageError(
                 f"{variables.path} is a model of her, and this env has no goals: its observations are {layout(space)}. "
@@ -218,10 +218,10 @@ class GoalNetworks:
         }
 
 
-def _other_actions(variables: Variables, kind: str, interface: EnvSpec) -> UsageError:
+def _other_actions(variables: Variables, kind: str, spec: EnvSpec) -> UsageError:
     return UsageError(
         f"{variables.path} doesn't fit this env: its actions are {kind}, and the env's are "
-        f"{layout(interface.action_space)}. Use the env that it was trained on."
+        f"{layout(spec.action_space)}. Use the env that it was trained on."
     )
 
 

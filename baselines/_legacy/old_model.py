@@ -25,7 +25,6 @@ _FAMILIES: dict[str, tuple[str, type[ActorCritic | QNetworks | GoalNetworks]]] =
     "deepq": ("deepq/q_func/", QNetworks),
     "her": ("ddpg/main/pi/_0/kernel", GoalNetworks),
 }
-OLD_ALGORITHMS = tuple(_FAMILIES)
 HER_DEFAULTS = {"max_u": 1.0, "relative_goals": False, "clip_obs": 200.0, "norm_eps": 0.01, "norm_clip": 5.0}
 """What shapes her's actions, and is not in its files."""
 
@@ -59,15 +58,15 @@ class OldModel:
         frames = ((torso and torso.image_channels) or GAME_FRAMES) if env_type in ("atari", "retro") else 1
         return EnvRecipe(env_id, env_type, flatten_dict_observations=self.algorithm != "her", frame_stack=frames)
 
-    def state(self, interface: EnvSpec, given: Mapping[str, Any]) -> State:
+    def state(self, spec: EnvSpec, given: Mapping[str, Any]) -> State:
         """As `read_model` gives it, but without settings. `given` are the caller's keywords for the network."""
-        state = self._networks.state(interface, given)
-        if interface.recipe and interface.recipe.env_type == "retro" and is_image(interface.observation_space):
+        state = self._networks.state(spec, given)
+        if spec.recipe and spec.recipe.env_type == "retro" and is_image(spec.observation_space):
             self._say("was trained on Retro pixels that were divided by 255 twice, so its first layer is rescaled.")
             for name in state["weights"].keys() & {"policy_network.0", "value_network.0", "torso.0", "target_torso.0"}:
                 state["weights"][name] /= 255
             state["optimizer"] = None
-        env = self._env_state(interface) | {"scales_by_bounds": False}
+        env = self._env_state(spec) | {"scales_by_bounds": False}
         return {"algorithm": self.algorithm, "path": self.path, "env": env, **state}
 
     def tell_assumptions(self, assumed: Mapping[str, Any]) -> None:
@@ -77,12 +76,12 @@ class OldModel:
                 f"doesn't record all its settings, so it runs with {settings}. Set any that differed in training."
             )
 
-    def _env_state(self, interface: EnvSpec) -> State:
-        own = interface.normalizer
-        raw_space = own._raw_space if own else interface.observation_space
+    def _env_state(self, spec: EnvSpec) -> State:
+        own = spec.normalizer
+        raw_space = own._raw_space if own else spec.observation_space
         settings = settings_in(own._get_statistics()) if own else _NORMALIZER_DEFAULTS
         has = {"ob": "ob_rms/mean" in self._variables, "ret": "ret_rms/mean" in self._variables}
-        if own and interface.normalizes_observations and not has["ob"]:
+        if own and spec.normalizes_observations and not has["ob"]:
             # Only VecNormalize(use_tf=True) put them into the file, so scripts kept them in other ways.
             if own._observation_statistics()[0].count < 1:
                 raise UsageError(
@@ -90,9 +89,9 @@ class OldModel:
                     "VecNormalize, or on the command line --normalize. If it was trained with them, set ob_rms first."
                 )
             self._say("holds no statistics of observations, so those of the env's VecNormalize are used.")
-            return interface.get_state() | {"masks_actions": False}
+            return spec.get_state() | {"masks_actions": False}
 
-        normalizer, space = None, interface.observation_space
+        normalizer, space = None, spec.observation_space
         if self.has_statistics:
             if has["ob"] and (not isinstance(raw_space, spaces.Box) or is_image(raw_space)):
                 raise UsageError(
@@ -104,8 +103,8 @@ class OldModel:
                 if statistics is not None:
                     statistics.set_state(self._statistics(scope, np.shape(statistics.mean)))
             space = space if own else normalizer._normalized_space()
-        is_last = interface._normalizer_is_last
-        return EnvSpec(space, interface.action_space, interface.recipe, normalizer, is_last).get_state()
+        is_last = spec._normalizer_is_last
+        return EnvSpec(space, spec.action_space, spec.recipe, normalizer, is_last).get_state()
 
     def _statistics(self, scope: str, shape: tuple[int, ...]) -> State:
         names = names_in([scope], "mean", "std", "count")

@@ -79,10 +79,8 @@ def _allowed_action(env: gymnasium.Env, info: dict[str, Any]) -> Any:
         return env.unwrapped.allowed_actions()
     if isinstance(space := env.action_space, gymnasium.spaces.Discrete | gymnasium.spaces.MultiDiscrete):
         with contextlib.suppress(UsageError, TypeError):  # it has no masks, or none that training could use
-            coder, mask = (
-                ActionCoder(space),
-                info["action_mask"] if "action_mask" in info else call("action_masks", (), {}, env),
-            )
+            mask = info["action_mask"] if "action_mask" in info else call("action_masks", (), {}, env)
+            coder = ActionCoder(space)
             return coder.to_env(uniform_among(space, coder.allowed(mask, 1)[0], space.np_random))[0]
     return space.sample()
 
