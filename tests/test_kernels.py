@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from baselines import _kernels, kit, sac
 from baselines._kernels import kernels, plain
+from tests.shortcuts import unoptimized_graphs
 from tests.support import ROOT
 
 both = pytest.mark.parametrize("kernels", [kernels, plain], ids=["in use", "plain"])
@@ -144,6 +145,7 @@ class Columns(gymnasium.vector.VectorObservationWrapper):
         return np.asfortranarray(observations)
 
 
+@unoptimized_graphs()
 def test_the_memory_layout_of_observations_leaves_a_runs_bits_alone():
     def weights(wrap):
         env = wrap(gymnasium.make_vec("Pendulum-v1", 4))

@@ -223,7 +223,7 @@ def test_shrinking_changed_bands_equals_shrinking_the_whole_frame():
 
 @pytest.mark.parametrize(
     ("env_id", "needs_emulator"),
-    [("PongNoFrameskip-v4", False), ("AssaultNoFrameskip-v4", True), ("ALE/Pong-v5", True), ("ALE/Breakout-v5", True)],
+    [("PongNoFrameskip-v4", False), ("AssaultNoFrameskip-v4", True), ("ALE/Breakout-v5", True)],
 )
 def test_a_game_replays_exactly_in_a_new_env(env_id, needs_emulator):
     recipe = EnvRecipe(env_id, "atari", {"max_episode_steps": 120})

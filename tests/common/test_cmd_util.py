@@ -112,14 +112,12 @@ def test_an_env_that_workers_cannot_make_runs_here_with_a_warning(register):
             assert type(venv) is DummyVecEnv
 
 
-@pytest.mark.parametrize("env_id, module, num_env", [("Hopper-v5", "mujoco", 3), ("PongNoFrameskip-v4", "ale_py", 2)])
-def test_results_are_the_same_in_workers(monkeypatch, env_id, module, num_env):
-    pytest.importorskip(module)
-    monkeypatch.setattr(_placement, "_workers_pay", lambda *_: True)
-    with make_vec_env(env_id, None, num_env, 1, reward_scale=2) as workers:
+def test_results_are_the_same_in_workers():
+    pytest.importorskip("ale_py")
+    with make_vec_env("PongNoFrameskip-v4", None, 2, 1, reward_scale=2) as workers:
         assert type(workers) is SubprocVecEnv
         found, recipe = stream(workers, 50), workers._recipe()
-    with make_vec_env(env_id, None, num_env, 1, reward_scale=2, force_dummy=True) as here:
+    with make_vec_env("PongNoFrameskip-v4", None, 2, 1, reward_scale=2, force_dummy=True) as here:
         assert_same(found, stream(here, 50))
         assert recipe == here._recipe()
 

@@ -12,6 +12,7 @@ from baselines._tensor import activations
 from baselines._tensor.compilation import prefers_xla
 from baselines.common.policies import build_policy
 from baselines.kit import keras, tf
+from tests.contract.conftest import short_runs  # noqa: F401
 from tests.envs import Noise
 from tests.support import flat_weights
 

@@ -13,8 +13,8 @@ from baselines.common.vec_env import DummyVecEnv
 from baselines.kit import RolloutCollector, actor_critic, keras
 from baselines.ppo2.ppo2 import Minibatches
 from tests import toy
+from tests.contract.conftest import short_runs  # noqa: F401
 from tests.envs import Counter, Noise
-from tests.shortcuts import unoptimized_graphs
 from tests.support import flat_weights, read_rows, stop_at
 
 VECTORS = spaces.Box(-3, 3, (3,))
@@ -109,7 +109,9 @@ def test_minibatches_take_whole_envs_or_else_the_longest_stretches_that_fit(envs
 @pytest.mark.xla
 def test_ppo_replays_each_stretch_from_the_state_that_acted():
     flags = "--env=Pendulum-v1 --network=lnlstm --nlstm=6 --nsteps=120 --nminibatches=4 --noptepochs=1 --log_interval=1"
-    run.main([*flags.split(), "--num_env=3", "--num_timesteps=720", "--lr=0", "--log_path=run"])
+    run.main(
+        [*flags.split(), "--num_env=3", "--num_timesteps=720", "--lr=0", "--value_network=shared", "--log_path=run"]
+    )
     assert [float(row["loss/approxkl"]) < 1e-12 for row in read_rows("run/progress.csv")] == [True, True]
 
 
@@ -126,7 +128,6 @@ def test_a2c_replays_a_rollout_from_the_state_that_acted_and_trains_the_memory()
     assert not any(map(np.array_equal, before, model.policy_network.cell.get_weights()))
 
 
-@unoptimized_graphs()
 def test_microbatches_give_the_same_recurrent_update():
     def weights(**options):
         env = DummyVecEnv([lambda: Noise(VECTORS, length=3)] * 4)
@@ -167,12 +168,11 @@ def test_a_model_of_four_envs_resumes_loads_and_plays_on_one_with_a_fresh_state_
 )
 def test_the_convolutional_recurrent_networks_act_and_load_and_one_trains(network, options, width, steps):
     env = Noise(spaces.Box(0, 255, (8, 8, 1), np.uint8))
-    with unoptimized_graphs():
-        model = a2c.learn(network, env, total_timesteps=steps, seed=0, preset=False, **options)
-        model.save("model")
-        image = env.observation_space.sample()
-        state = model.predict(image)[1]
-        assert state.shape == (1, width) and np.array_equal(state, baselines.load("model").predict(image)[1])
+    model = a2c.learn(network, env, total_timesteps=steps, seed=0, preset=False, **options)
+    model.save("model")
+    image = env.observation_space.sample()
+    state = model.predict(image)[1]
+    assert state.shape == (1, width) and np.array_equal(state, baselines.load("model").predict(image)[1])
 
 
 def test_a_keras_rnn_layer_stands_for_its_cell_and_can_be_copied():

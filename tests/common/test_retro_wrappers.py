@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import gzip
 
 import gymnasium
@@ -14,6 +15,12 @@ from baselines.common.policies import build_policy
 stable_retro = pytest.importorskip("stable_retro")
 
 GAME = "Airstriker-Genesis-v0"
+
+
+@pytest.fixture(autouse=True)
+def no_collection(monkeypatch):
+    """stable-retro runs one for each emulator, which is slow in a large process and would hide one left open."""
+    monkeypatch.setattr(gc, "collect", lambda: 0)
 
 
 class FakeConsole(gymnasium.Env):

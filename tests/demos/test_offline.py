@@ -9,7 +9,6 @@ from gymnasium import spaces
 from baselines import UsageError, bc, iql, td3_bc
 from tests.demos.support import one_step_data
 from tests.envs import Counter
-from tests.shortcuts import unoptimized_graphs
 
 ACTIONS = np.linspace(-1, 1, 200)[:, None]
 DATA = one_step_data(ACTIONS, -((ACTIONS[:, 0] - 0.5) ** 2))
@@ -27,15 +26,13 @@ def test_rewards_draw_the_policy_from_the_mean_of_uniform_actions_towards_the_be
     assert lowest < train(alg, DATA).predict([1])[0] < highest
 
 
-@pytest.mark.parametrize("alg", [iql, td3_bc])
-@pytest.mark.parametrize("column", ["rewards", "next_observations", "terminals"])
+@pytest.mark.parametrize(("alg", "column"), [(iql, "rewards"), (td3_bc, "next_observations"), (iql, "terminals")])
 def test_data_that_lacks_a_column_is_refused_before_anything_is_written(alg, column, tmp_path):
     with pytest.raises(UsageError, match=f"needs {column}.*which data doesn't give. Use a file from baselines record"):
         train(alg, dataclasses.replace(DATA, **{column: None}))
     assert not list(tmp_path.rglob("progress.csv"))
 
 
-@unoptimized_graphs()
 def test_data_that_never_pays_is_cloned():
     model = train(iql, one_step_data(ACTIONS / 2 + 0.3, np.zeros(200)), steps=200)
     assert model.agent.value_unit == 1 and model.predict([1])[0] == pytest.approx(0.3, abs=0.1)

@@ -47,7 +47,7 @@ def test_an_endless_episode_counts_as_timed_out(counter_model):
 
 
 def test_a_game_with_several_lives_is_one_episode():
-    model = untrained("BreakoutNoFrameskip-v4")
+    model = untrained("BreakoutNoFrameskip-v4", num_env=1)
     baselines.record(model, "demo", episodes=2, random_actions=1, seed=0)
     demos = read_demonstrations("demo")
     assert len(demos.lengths) == 2 and demos.first_episodes(1).terminals.sum() == 5

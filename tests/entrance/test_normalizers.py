@@ -57,7 +57,7 @@ KINDS = {
 
 
 def train(env, folder, **options):
-    return toy.train(folder, env, 120, **options)
+    return toy.train(folder, env, 120, nsteps=12, **options)
 
 
 @pytest.mark.parametrize(("alg", "kind"), [*(("toy", kind) for kind in KINDS), ("sac", "gymnasium")])
@@ -89,7 +89,7 @@ def _first(env):
 @pytest.mark.parametrize("make", [lambda: DummyVecEnv([clipped] * 2), vector])
 def test_a_resume_is_exact(make, capsys):
     unbroken = train(make(), "unbroken")
-    train(make(), "run", callbacks=[stop_at(50)], eval_env=normalized)
+    train(make(), "run", callbacks=[stop_at(30)], eval_env=normalized)
     resumed = train(make(), "run", resume=True, eval_env=normalized)
     np.testing.assert_array_equal(flat_weights(resumed), flat_weights(unbroken))
     np.testing.assert_array_equal(resumed.predict(RAW)[0], unbroken.predict(RAW)[0])
@@ -116,7 +116,7 @@ def test_a_run_that_began_without_the_statistics_goes_on_without_them(monkeypatc
     with monkeypatch.context() as patch:
         patch.setattr(setup, "with_adopted_normalizer", lambda venv, saved_model: venv)
         unbroken = train(normalized(), "unbroken")
-        train(normalized(), "run", callbacks=[stop_at(50)])
+        train(normalized(), "run", callbacks=[stop_at(30)])
     resumed = train(normalized(), "run", resume=True)
     np.testing.assert_array_equal(resumed.predict(RAW - 1000)[0], unbroken.predict(RAW - 1000)[0])
 

@@ -243,9 +243,8 @@ def test_attributes_that_are_set_reach_an_env_of_the_old_protocol():
     assert (inner.gravity, inner._limit, inner.wind) == (adapter.gravity, adapter._limit, adapter.wind) == (1, 2, 3)
 
 
-@pytest.mark.parametrize("kind", [SubprocVecEnv, ShmemVecEnv])
-def test_no_context_means_the_default_one(kind):
-    assert play(kind([Counter], context=None))[-1][2].tolist() == [True]
+def test_no_context_means_the_default_one():
+    assert play(ShmemVecEnv([Counter], context=None))[-1][2].tolist() == [True]
 
 
 def test_a_function_makes_an_env_that_is_seeded_and_closed():

@@ -175,7 +175,7 @@ def test_gymnasiums_own_cartpoles_train_and_resume_exactly(alg, capsys):
         return (
             toy.train(folder, env, 256, nsteps=32, **options)
             if alg == "toy"
-            else learn(alg, folder, env, 256, **options)
+            else learn(alg, folder, env, 256, keywords={"learning_starts": 200}, **options)
         )
 
     unbroken = train("unbroken")

@@ -32,7 +32,7 @@ def test_no_reference_model_is_left_out():
 
 @needs_reference
 @pytest.mark.parametrize("name", REFERENCE_RUNS)
-def test_a_reference_model_acts_as_recorded_and_trains_on(name):
+def test_a_reference_model_acts_as_recorded(name):
     path, recorded = REFERENCE / "models" / f"{name}.joblib", np.load(REFERENCE / "models" / f"{name}.npz")
     model = baselines.load(path, env=REFERENCE_RUNS[name][0].removeprefix("--env="))
     steps = recorded["obs"].reshape(8, 4, 4) if "lstm" in name else [recorded["obs"]]
@@ -53,6 +53,12 @@ def test_a_reference_model_acts_as_recorded_and_trains_on(name):
         np.testing.assert_array_equal(optimizer.get(slot, []), wanted)
     assert name != "ppo2_cartpole_lstm" or optimizer["steps"] == 128
 
+
+@needs_reference
+@pytest.mark.parametrize("name", sorted(REFERENCE_RUNS.keys() - {"ppo2_cartpole_model"}))  # ppo2 has two others
+def test_a_reference_model_trains_on(name):
+    path = REFERENCE / "models" / f"{name}.joblib"
+    model = baselines.load(path, env=REFERENCE_RUNS[name][0].removeprefix("--env="))
     trained = run.main([f"--load_path={path}", "--num_env=1", "--seed=0", *REFERENCE_RUNS[name]])
     assert trained.description["policy"]["options"].get("activation", "tanh") == "tanh"
     change = np.abs(flat_weights(trained) - flat_weights(model))

@@ -115,7 +115,7 @@ def nothing_large_is_made():
         ("r2d2", {"batch_size": 10**4, "sequence_length": 10**4}, "sequence_length=10000"),
         ("qrdqn", {"num_quantiles": 16_000}, "num_quantiles=16000"),
         ("mpo", {"batch_size": 10**5, "num_samples": 10**4}, "num_samples=10000"),
-        ("mpo", {"batch_size": 10**4, "num_samples": 20, "rollout_length": 64}, "rollout_length=64"),
+        ("mpo", {"batch_size": 10**4, "num_hidden": 128, "rollout_length": 64}, "rollout_length=64"),
         ("ppo2", {"num_hidden": 4096, "num_layers": 100}, "limit is 1,000,000,000 weights"),
         ("ppo2", {"num_hidden": 4096, "num_layers": 10, "value_network": "copy"}, "Training at least 302,"),
         ("td3", {"num_hidden": 4096, "num_layers": 4}, "Training at least 201,"),

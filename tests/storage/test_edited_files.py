@@ -5,6 +5,7 @@ By default a seeded sample of the edits is tried. `BASELINES_ALL_EDITS=1` tries 
 
 import contextlib
 import copy
+import itertools
 import json
 import os
 import random
@@ -42,7 +43,7 @@ READ_METADATA = [
     ["report", "sweep", f"--output={JOB}/report.md"],
     [*SWEEP, "--num_timesteps=64"],
 ]
-# Each file's format, the commands that read it, and how many edits the sample has.
+# Each file's format, the commands that read it, and how many pairs of an edit and a command the sample has.
 FILES = {
     f"{JOB}/model.safetensors": (MODEL_FORMAT, READ_A_MODEL, 3),
     f"{JOB}/metadata.json": (None, READ_METADATA, 3),
@@ -99,6 +100,20 @@ def outside():
     return {path: path.is_file() and path.read_bytes() for path in files}
 
 
+def start_from(original):
+    shutil.rmtree("sweep", ignore_errors=True)
+    shutil.copytree(original, "sweep", symlinks=True)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_each_command_works_on_the_files_as_they_are_and_stays_in_their_folder(original, monkeypatch):
+    monkeypatch.delenv("DISPLAY", raising=False)
+    for command in (*READ_A_MODEL, *READ_METADATA):
+        start_from(original)
+        run(command)
+        assert not outside(), command
+
+
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", FILES)
 def test_an_edited_file_imports_nothing_and_writes_nowhere_else(name, original, monkeypatch):
@@ -112,26 +127,22 @@ def test_an_edited_file_imports_nothing_and_writes_nowhere_else(name, original, 
     source = original.parent / name
     state = file_format.read(source) if file_format else json.loads(source.read_text())
     edits = [(route, text) for route in places(state) for text in (*modules, *paths)]
-    if not os.getenv("BASELINES_ALL_EDITS"):
+    flags = [f"--eval{dash}env={modules[0]}" for dash in "_-"] + [f"--save{dash}path={paths[1]}" for dash in "_-"]
+    added = [(("command", -1), flag) for flag in flags] if "command" in state else []  # flags that the run never had
+    if os.getenv("BASELINES_ALL_EDITS"):
+        trials = list(itertools.product(edits + added, commands))
+    else:
         live = [
             (route, paths[0] if "path" in route[-1] else modules[0]) for route in places(state) if route[-1] in LIVE
         ]
-        edits = live + random.Random(name).sample(edits, count)
-
-    if "command" in state:  # a flag that the run never had, in both spellings
-        flags = [f"--eval{dash}env={modules[0]}" for dash in "_-"] + [f"--save{dash}path={paths[1]}" for dash in "_-"]
-        edits += [(("command", -1), flag) for flag in flags]
+        sample = random.Random(name).sample(list(itertools.product(edits, commands)), count)
+        trials = [*itertools.product(live, commands), *itertools.product(added, [RESUME]), *sample]
 
     before = outside()
-    for route, text in [(None, None), *edits]:
-        for command in commands:
-            shutil.rmtree("sweep", ignore_errors=True)
-            shutil.copytree(original, "sweep", symlinks=True)
-            if route is None:  # the control: with the file as it is, each command works
-                run(command)
-                continue
-            changed = edited(state, route, text)
-            file_format.write(name, changed) if file_format else Path(name).write_text(json.dumps(changed))
-            with contextlib.suppress(SystemExit, Exception):  # a nonsensical file may fail in any way
-                run(command)
-            assert outside() == before and not Path("../x").exists(), (route, text, command)
+    for (route, text), command in trials:
+        start_from(original)
+        changed = edited(state, route, text)
+        file_format.write(name, changed) if file_format else Path(name).write_text(json.dumps(changed))
+        with contextlib.suppress(SystemExit, Exception):  # a nonsensical file may fail in any way
+            run(command)
+        assert outside() == before and not Path("../x").exists(), (route, text, command)

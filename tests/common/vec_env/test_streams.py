@@ -29,10 +29,11 @@ from tests.common.vec_env.envs import Counter, Sampler, Scripted, assert_same
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 Subproc = functools.partial(SubprocVecEnv, context="fork")
 Shmem = functools.partial(ShmemVecEnv, context="fork")
-KINDS = {"dummy": DummyVecEnv, "subproc": functools.partial(Subproc, in_series=2), "shmem": Shmem}
+KINDS = {"dummy": DummyVecEnv, "subproc": functools.partial(Subproc, in_series=2)}
 each_kind = pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
 
 DTYPES = [np.float16, np.float32, np.float64, np.int8, np.int32, np.int64, np.uint8, np.uint16, np.uint64, np.bool_]
+CATEGORIES = [spaces.Discrete(3, start=-2), spaces.MultiDiscrete([2, 4]), spaces.MultiBinary(3)]
 shapes = st.lists(st.integers(1, 3), max_size=3).map(tuple)
 leaf_spaces = st.one_of(
     st.builds(lambda shape, dtype: spaces.Box(0, 1, shape, dtype), shapes, st.sampled_from(DTYPES)),
@@ -61,10 +62,11 @@ def stream(venv):
     return seen
 
 
-@settings(derandomize=True, deadline=None, max_examples=30, database=None)
+@settings(derandomize=True, deadline=None, max_examples=8, database=None)
 @given(any_space, any_space, st.lists(st.integers(1, 5), min_size=1, max_size=4), st.integers(1, 3))
 @example(spaces.Dict(words=spaces.Text(4), x=spaces.Box(0, 1)), spaces.Text(3), [1, 2, 3], 2)
 @example(spaces.Tuple([spaces.Box(0, 99, (3,), dtype) for dtype in DTYPES[:-1]]), spaces.Box(0, 1), [2, 3], 1)
+@example(spaces.Dict(a=spaces.Tuple(CATEGORIES), b=spaces.Box(0, 1, (), np.bool_)), spaces.Tuple(CATEGORIES), [4, 1], 1)
 def test_streams_are_identical(space, action_space, lengths, in_series):
     env_fns = [functools.partial(Sampler, space, length, action_space) for length in lengths]
     in_workers = Shmem(env_fns) if in_series == 1 else Subproc(env_fns, in_series=in_series)

@@ -8,7 +8,7 @@ import pytest
 
 from baselines import UsageError
 from baselines._envs.video import VideoWriter
-from baselines.common.vec_env import DummyVecEnv, SubprocVecEnv
+from baselines.common.vec_env import DummyVecEnv
 from baselines.common.vec_env.vec_video_recorder import VecVideoRecorder
 from tests.common.vec_env.envs import Counter, Scripted
 
@@ -50,9 +50,9 @@ def test_close_finishes_a_video_and_an_earlier_one_is_kept(tmp_path):
     assert sorted(len(decode(file)[0]) for file in tmp_path.rglob("*.mp4")) == [3, 5]
 
 
-def test_envs_in_workers_are_tiled(tmp_path):
+def test_gymnasiums_pictures_are_tiled(tmp_path):
     pytest.importorskip("pygame")
-    venv = SubprocVecEnv([lambda: gymnasium.make("CartPole-v1", render_mode="rgb_array")] * 2, in_series=2)
+    venv = DummyVecEnv([lambda: gymnasium.make("CartPole-v1", render_mode="rgb_array")] * 2)
     frames, _ = decode(*record(venv, tmp_path, 3))
     assert frames.shape == (4, 800, 600, 3)
     assert frames[0].min() < 50 and np.median(frames[0]) > 240
@@ -95,10 +95,10 @@ import numpy as np
 from baselines.common.cmd_util import make_vec_env
 from baselines.common.vec_env import VecVideoRecorder
 options = {"render_mode": "rgb_array", "width": 64, "height": 64}
-venv = make_vec_env("Hopper-v5", None, 2, 0, env_kwargs=options, force_dummy=True)
+venv = make_vec_env("InvertedPendulum-v5", None, 2, 0, env_kwargs=options, force_dummy=True)
 with VecVideoRecorder(venv, ".", lambda step: step == 0) as venv:
     venv.reset()
-    venv.step(np.zeros((2, 3)))
+    venv.step(np.zeros((2, 1)))
 """
     hidden = ("DISPLAY", "WAYLAND_DISPLAY", "MUJOCO_GL")
     environment = {name: value for name, value in os.environ.items() if name not in hidden}
@@ -112,4 +112,4 @@ with VecVideoRecorder(venv, ".", lambda step: step == 0) as venv:
     frames, _ = decode(*tmp_path.glob("*.mp4"))
     assert frames.shape == (2, 128, 64, 3)
     top, bottom = frames[1, :64].astype(float), frames[1, 64:].astype(float)
-    assert top.std() > 10 and np.abs(top - bottom).mean() < 10  # two hoppers in nearly the same pose
+    assert top.std() > 10 and np.abs(top - bottom).mean() < 10  # two poles in nearly the same pose

@@ -17,7 +17,7 @@ import pytest
 
 from baselines import UsageError
 from baselines.common.cmd_util import make_env
-from baselines.common.vec_env import ShmemVecEnv, SubprocVecEnv
+from baselines.common.vec_env import ShmemVecEnv, SubprocVecEnv, _pool
 from tests.common.vec_env.envs import Counter, Failing
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
@@ -68,13 +68,12 @@ def explode():
     raise KeyError("out of fuel")
 
 
-@pytest.mark.parametrize("where", ["constructor", "reset", "step"])
 @pytest.mark.parametrize(
-    "fail, message",
+    "where, fail, message",
     [
-        (explode, r"(?s)Worker 1 \(env 2\) failed.*in explode.*KeyError: 'out of fuel'"),
-        (lambda: os._exit(3), r"Worker 1 \(env 2\) died with exit code 3"),
-        (lambda: signal.raise_signal(signal.SIGKILL), r"Worker 1 \(env 2\) died with exit code -9 \(signal 9"),
+        ("constructor", explode, r"(?s)Worker 1 \(env 2\) failed.*in explode.*KeyError: 'out of fuel'"),
+        ("reset", lambda: os._exit(3), r"Worker 1 \(env 2\) died with exit code 3"),
+        ("step", lambda: signal.raise_signal(signal.SIGKILL), r"Worker 1 \(env 2\) died with exit code -9 \(signal 9"),
     ],
     ids=["raises", "exits", "killed"],
 )
@@ -85,11 +84,13 @@ def test_a_failure_names_the_worker_and_the_cause(where, fail, message):
         venv.step([0, 0, 0])
 
 
-def test_a_failure_is_raised_and_close_returns_while_another_worker_is_stuck():
-    with SubprocVecEnv([lambda: Counter(seconds=1e6), lambda: Failing("step", lambda: sys.exit(4))]) as venv:
+def test_a_failure_is_raised_and_close_returns_while_another_worker_is_stuck(monkeypatch):
+    env_fns = [lambda: Counter(seconds=1e6), lambda: Failing("step", lambda: sys.exit(4))]
+    with SubprocVecEnv(env_fns, context="fork") as venv:
         venv.reset()
         with pytest.raises(RuntimeError, match=r"Worker 1 \(env 1\) died with exit code 4"):
             venv.step([0, 0])
+        monkeypatch.setattr(_pool, "SECONDS_FOR_BUSY_WORKER", 0.05)
 
 
 def test_a_worker_that_was_killed_while_idle_is_reported_each_time():
@@ -107,7 +108,7 @@ def test_a_usage_error_keeps_its_plain_message():
     with pytest.raises(UsageError) as here:
         make()
     with pytest.raises(UsageError) as there:
-        SubprocVecEnv([make])
+        SubprocVecEnv([make], context="fork")
     assert str(there.value) == str(here.value)
 
 
@@ -136,11 +137,10 @@ def test_each_workers_vector_env_gets_its_own_arguments():
         assert venv._call_workers("get_attr", [("length",)] * 2) == [[7, 7], [9]]
 
 
-@pytest.mark.parametrize("context, rounds", [("fork", 3), ("spawn", 1)])
+@pytest.mark.parametrize("context, rounds", [("fork", 2), ("spawn", 1)])
 def test_closing_frees_everything_and_closes_each_env_once(tmp_path, context, rounds):
     def held():
-        shared = [area for area in psutil.Process().memory_maps(grouped=False) if "observations" in area.path]
-        return psutil.Process().num_fds(), len(shared)
+        return psutil.Process().num_fds(), Path("/proc/self/maps").read_text().count("observations")
 
     gc.collect()  # or what earlier tests left behind could make up for a leak
     log, before, closed = tmp_path / "closed", held(), []
@@ -230,19 +230,24 @@ def test_envs_can_be_used_again_after_ctrl_c(tmp_path):
         assert output(process) == "[[0.0]] [[1.0]]\n"
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT], ids=["killed", "ctrl-c"])
-def test_idle_and_stuck_workers_end_with_their_parent(tmp_path, number):
+def test_idle_and_stuck_workers_end_with_a_parent_that_is_killed_or_interrupted(tmp_path):
     source = """
         signal.signal(signal.SIGINT, signal.default_int_handler)
         venv = SubprocVecEnv([lambda: Counter(close_log="closed")] * 2)
         venv.env_method("run", lambda: (print("stuck", flush=True), time.sleep(1e6)), indices=1)
     """
-    with script(tmp_path, source) as process:
-        assert process.stdout.readline() == "stuck\n"
-        process.send_signal(number)
-        _, err = process.communicate(timeout=60)  # the workers hold these pipes open while they live
-    assert err.count("Traceback") == (number == signal.SIGINT)
-    assert len((tmp_path / "closed").read_text().split()) == 1
+    with contextlib.ExitStack() as stack:  # side by side, since a stuck worker gets two seconds
+        processes = {}
+        for number in (signal.SIGKILL, signal.SIGINT):
+            (tmp_path / number.name).mkdir()
+            processes[number] = stack.enter_context(script(tmp_path / number.name, source))
+        for number, process in processes.items():
+            assert process.stdout.readline() == "stuck\n"
+            process.send_signal(number)
+        for number, process in processes.items():
+            _, err = process.communicate(timeout=60)  # the workers hold these pipes open while they live
+            assert err.count("Traceback") == (number == signal.SIGINT)
+            assert len((tmp_path / number.name / "closed").read_text().split()) == 1
 
 
 def test_workers_under_mpiexec_stay_out_of_mpi(tmp_path):

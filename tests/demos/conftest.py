@@ -1,0 +1,1 @@
+from tests.contract.conftest import short_runs  # noqa: F401
