@@ -1,6 +1,9 @@
-"""Work that TensorFlow does before a model's first update, and that a test of a few updates can do without."""
+"""Work that a test of a few updates can do without."""
 
 import contextlib
+from unittest import mock
+
+import pytest
 
 QUICK_XLA = "--xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters=true"
 """XLA's older code generator, which compiles in two thirds of the time."""
@@ -18,3 +21,15 @@ def unoptimized_graphs():
         yield
     finally:
         tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": False})
+
+
+@pytest.fixture(scope="module", autouse=True)
+def without_workers_or_syncing():
+    """For a conftest.py to import. Starting workers for an id and waiting for the disk take longer than a short run."""
+    from baselines.common.cmd_util import make_vec_env
+
+    def in_this_process(*arguments, **keywords):
+        return make_vec_env(*arguments, **keywords | {"force_dummy": True})
+
+    with mock.patch("baselines._training.env_making.make_vec_env", in_this_process), mock.patch("os.fsync"):
+        yield

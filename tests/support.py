@@ -50,6 +50,25 @@ def stop_at(steps):
     return lambda status: status.steps >= steps
 
 
+def copied_after(steps, folder):
+    """Keywords with which a run leaves a copy in `folder`, as if it had been killed an update after that checkpoint.
+
+    Resuming the copy takes one run fewer than stopping a second run would.
+    """
+
+    def copy(status):
+        if status.previous_steps >= steps and status.rank == 0 and not Path(folder).exists():
+            shutil.copytree(status.folder, folder)
+
+    return {"checkpoint_interval": steps, "callbacks": [copy]}
+
+
+def has_resumed_exactly(folder):
+    """Without a checkpoint a resume starts afresh, which would also give the bits of the unbroken run."""
+    said = Path(folder, "log.txt").read_text()
+    return "Resuming at step" in said and "inexact" not in said
+
+
 def read_rows(path):
     with open(path, newline="") as file:
         return list(csv.DictReader(line for line in file if not line.startswith("#")))

@@ -19,18 +19,19 @@ from mpi4py import MPI  # noqa: E402
 from baselines._algorithms import find_algorithm  # noqa: E402
 from baselines._mpi.communicator import Communicator  # noqa: E402
 from baselines.kit import keras  # noqa: E402
+from tests.actors import toy  # noqa: E402
 from tests.actors.envs import dawdle  # noqa: E402
 from tests.contract.subjects import subject  # noqa: E402
 from tests.envs import Counter  # noqa: E402
 from tests.shortcuts import unoptimized_graphs  # noqa: E402
-from tests.support import flat_weights, stop_at  # noqa: E402
+from tests.support import copied_after, flat_weights  # noqa: E402
 
 STEPS = 384
 WORLD = MPI.COMM_WORLD
+LSTM = {"network": "lstm", "nlstm": 4, "num_hidden": None}
 EXACT = {
-    "impala": {"actors": 3, "lag": 2, "network": "lstm", "nlstm": 4, "num_hidden": None, "info_keywords": ["rank"]},
-    "ppo2": {"actors": 2, "central_inference": True, "nsteps": 16, "num_env": 2},
-    "apex": {"actors": 2, "num_env": 2, "actor_steps": 4},
+    "impala": {"actors": 3, "lag": 2, "lr": 0.01, "info_keywords": ["rank"], **LSTM},
+    "apex": {"actors": 2, "central_inference": True, "num_env": 2, "actor_steps": 4},
     "r2d2": {"actors": 3, "actor_steps": 4, "previous_reward": True},
     "sac": {"actors": 3, "actor_steps": 4, "use_sde": True, "sde_sample_freq": 5},
 }
@@ -44,24 +45,28 @@ def learn(alg, name, **keywords):
     return find_algorithm(alg).learn(**{name: value for name, value in values.items() if value is not None})
 
 
+def learn_toy(name, **keywords):
+    usual = {"env": "MoodyPole-v0", "total_timesteps": STEPS, "nsteps": 8, "seed": 0, "normalize": True}
+    return toy.learn(log_path=name, **usual | keywords)
+
+
 def exact(alg):
-    whole = learn(alg, f"{alg}-whole", **EXACT[alg])
+    whole = learn(alg, f"{alg}-whole", **copied_after(STEPS // 3, f"{alg}-broken"), **EXACT[alg])
     os.environ["DAWDLE"] = "1"
-    half = learn(alg, f"{alg}-broken", callbacks=[dawdle, stop_at(STEPS // 2)], **EXACT[alg])
     resumed = learn(alg, f"{alg}-broken", callbacks=[dawdle], resume=True, checkpoint_interval=100, **EXACT[alg])
     del os.environ["DAWDLE"]
-    return [model.get_state() for model in (whole, half, resumed)]
+    return whole.get_state(), resumed.get_state()
 
 
 def trains(alg):
-    models = [learn(alg, alg, actors=3, total_timesteps=steps) for steps in (0, 192)]
-    return [flat_weights(model) for model in models]
+    seen = []
+    learn(alg, alg, actors=3, total_timesteps=192, callbacks=[lambda status: seen.append(flat_weights(status.model))])
+    return seen[:1] + seen[-1:]
 
 
 def weights_and_rates():
-    """The divergence from the actors' policy at two lags, and how often each actor's env got its rarer action."""
-    for lag in (0, 2):
-        learn("impala", f"lag-{lag}", actors=3, lag=lag, lr=0.01, total_timesteps=144)
+    """The divergence from the actors' policy without a lag, and how often each actor's env got its rarer action."""
+    learn("ppo2", "fresh", actors=3, lag=0, lr=0.01, nsteps=16, nminibatches=1, noptepochs=1, total_timesteps=144)
     env, rates = (
         Counter(length=1),
         {"exploration_eps": 0.8, "exploration_spread": 8, "actor_steps": 100, "buffer_size": 3000},
@@ -76,12 +81,12 @@ def central():
 
 
 def evaluator():
-    keywords = {"actors": 2, "lr": 0.01, "log_interval": 1}
+    keywords = {"actors": 2, "log_interval": 1}
     three = WORLD.Split(WORLD.rank < 3)
-    without = flat_weights(learn("impala", "unwatched", comm=three, **keywords)) if WORLD.rank < 3 else None
+    without = flat_weights(learn_toy("unwatched", comm=three, **keywords)) if WORLD.rank < 3 else None
     Communicator(sleeps=True).barrier()
     slow = {"eval_env": lambda: gymnasium.make("SlowPole-v0", seconds=0.05), "eval_episodes": 2}
-    return without, flat_weights(learn("impala", "watched", evaluator=True, eval_interval=32, **slow | keywords))
+    return without, flat_weights(learn_toy("watched", evaluator=True, eval_interval=32, **slow | keywords))
 
 
 def own_objects():
@@ -98,8 +103,8 @@ def own_objects():
         bonuses[:] = status.env.get_attr("bonus")
         episodes.extend((x.env_index, x.total_reward, x.info["rank"]) for x in status.new_episodes)
 
-    own = {"network": keras.Sequential([keras.layers.Dense(4)]), "num_hidden": None, "actors": 3}
-    learn("impala", "function", env=lambda: gymnasium.make("MoodyPole-v0"), callbacks=[raise_bonus], **own)
+    own = {"network": keras.Sequential([keras.layers.Dense(4)]), "actors": 3}
+    learn_toy("function", env=lambda: gymnasium.make("MoodyPole-v0"), callbacks=[raise_bonus], **own)
     learn("apex", "late", env=late(), actors=3)
     return episodes, bonuses
 
@@ -137,12 +142,12 @@ def idle():
     def sleep(status):
         if status.update == 3:
             before = [clocks(), *status.env.unwrapped._apply(clocks, [0])]
-            time.sleep(1.5 * (status.rank == 0))
+            time.sleep(1.0 * (status.rank == 0))
             Communicator(sleeps=True).barrier()
             spent = np.array([clocks(), *status.env.unwrapped._apply(clocks, [0])]) - before
             times["shares"] = spent[:, 0] / spent[:, 1]
 
-    learn("impala", "idle", actors=2, total_timesteps=64, callbacks=[sleep])
+    learn_toy("idle", actors=2, total_timesteps=64, callbacks=[sleep])
     return times.get("shares")
 
 

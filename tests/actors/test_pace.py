@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 
-from baselines import UsageError, a2c, kit, ppo2, sac, td3
+from baselines import UsageError, a2c, kit, sac, td3
 from baselines.common.running_mean_std import RunningMeanStd
+from tests.actors import toy
 from tests.deepq.runs import spy_on_tracked
-from tests.support import TINY, flat_weights
+from tests.support import flat_weights
 
-SMALL = {"env": "Pendulum-v1", "num_hidden": 4, "batch_size": 8, "learning_starts": 40, "seed": 0, "preset": False}
+SMALL = {"env": "Pendulum-v1", "num_layers": 0, "batch_size": 8, "learning_starts": 40, "seed": 0, "preset": False}
 
 
 def test_the_limiter_has_the_known_answers():
@@ -87,9 +88,9 @@ def test_a_lag_changes_nothing_while_the_weights_stand_still(monkeypatch):
 
 def test_a_run_with_a_lag_can_be_extended_exactly():
     def learn(name, steps):
-        return flat_weights(ppo2.learn(env="CartPole-v1", total_timesteps=steps, log_path=name, **keywords))
+        return flat_weights(toy.learn(env="CartPole-v1", total_timesteps=steps, log_path=name, **keywords))
 
-    keywords = TINY | {"seed": 0, "lag": 2, "resume": True, "normalize": True}
+    keywords = {"seed": 0, "lag": 2, "resume": True, "normalize": True}
     learn("extended", 96)
     np.testing.assert_array_equal(learn("extended", 192), learn("whole", 192))
 
@@ -97,7 +98,7 @@ def test_a_run_with_a_lag_can_be_extended_exactly():
 def test_a_ratio_outlasts_a_resume_that_repeats_the_presets_train_freq():
     from baselines import run
 
-    flags = "--alg=sac --env=Pendulum-v1 --num_hidden=4 --learning_starts=0 --samples_per_insert=32 --num_timesteps=64"
+    flags = "--alg=sac --env=Pendulum-v1 --num_layers=0 --learning_starts=0 --samples_per_insert=32 --num_timesteps=64"
     run.main([*flags.split(), "--log_path=run"])
     model = run.main(["--resume", "--log_path=run", "--num_timesteps=128"])
     assert int(model.critic_optimizer.steps) == 128 * 32 // 128

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import baselines
-from tests.support import episodes_in, flat_weights, read_rows, run_python
+from tests.support import episodes_in, flat_weights, has_resumed_exactly, read_rows, run_python
 
 STEPS = 384
 
@@ -30,15 +30,17 @@ def for_cases(*cases):
     return pytest.mark.parametrize("case", cases)
 
 
-@for_cases("exact-impala", "exact-ppo2", "exact-apex", "exact-r2d2", "exact-sac")
+@for_cases("exact-impala", "exact-apex", "exact-r2d2", "exact-sac")
 def test_neither_delays_nor_a_resume_change_a_bit(case, found, folder):
-    (whole, half, resumed), alg = found[0], case.removeprefix("exact-")
+    (whole, resumed), alg = found[0], case.removeprefix("exact-")
     np.testing.assert_equal(resumed, whole)
-    assert any(not np.array_equal(half["weights"][name], weight) for name, weight in whole["weights"].items())
+    assert has_resumed_exactly(folder / f"{alg}-broken")
+    earlier = baselines.load(min((folder / f"{alg}-whole/checkpoints").iterdir())).get_state()
+    assert any(not np.array_equal(earlier["weights"][name], weight) for name, weight in whole["weights"].items())
     for of_rank in found:
         np.testing.assert_equal(of_rank[0]["weights"], whole["weights"])
     assert episodes_in(folder / f"{alg}-whole") == episodes_in(folder / f"{alg}-broken") != {}
-    envs = 4 if alg in ("ppo2", "apex") else 3
+    envs = 4 if alg == "apex" else 3
     assert whole["env"]["normalizer"]["observations"][0]["count"] == pytest.approx(STEPS + envs)
 
 
@@ -47,17 +49,17 @@ def test_the_log_shows_the_lag_the_waits_and_the_actors_infos(found, folder):
     last = {name: float(value) for name, value in read_rows(folder / "impala-whole/progress.csv")[-1].items()}
     assert (last["actors/policy_lag"], last["info/rank"], last["run/steps"]) == (2, 2, STEPS)
     assert 0 < last["actors/wait_share"] < 1 and 0 < last["learner/wait_share"] < 1
+    assert last["loss/approxkl"] > 1e-6  # the weights that acted were older
 
 
-@for_cases("trains-td3", "trains-d4pg", "trains-mpo")
+@for_cases("trains-d4pg", "trains-mpo")
 def test_the_other_algorithms_train(found):
     assert not np.array_equal(*found[0])
 
 
 @for_cases("weights_and_rates")
 def test_each_actor_gets_the_weights_and_its_own_rate(found, folder):
-    fresh, stale = (float(read_rows(folder / f"lag-{lag}/progress.csv")[-1]["loss/approxkl"]) for lag in (0, 2))
-    assert fresh < 1e-10 and stale > 1e-6
+    assert float(read_rows(folder / "fresh/progress.csv")[-1]["loss/approxkl"]) < 1e-10
     assert found[1:] == pytest.approx(0.8 ** np.array([1, 5, 9]) / 2, abs=0.04)
 
 
