@@ -110,10 +110,13 @@ def _run(arguments, variables, cwd, outputs, program):
 
 def _serve():
     from baselines._tensor.quick_import import claim_process
+    from baselines._training.metadata import versions
 
     claim_process()
     for module in ("__main__", "run", "ppo2", "_cli.sweeping", "_cli.tuning", "_tune.journal"):
         importlib.import_module(f"baselines.{module}")
+    versions()  # which is cached
+    gc.freeze()
     gc.set_threshold(20_000)  # tracing makes many objects
     children = set()
     for line in sys.stdin:

@@ -11,6 +11,7 @@ import pytest
 
 import baselines
 from baselines.common import models
+from tests.contract.conftest import short_runs  # noqa: F401
 from tests.rank_pair import run_on_two_ranks
 from tests.support import ROOT, read_rows
 

@@ -16,7 +16,7 @@ def test_a_wheel_trains_from_another_folder():
     for name in ("pyproject.toml", "setup.py", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, "source")
     offline = "--no-deps", "--no-index", "--no-build-isolation"
-    run_python("-m", "pip", "wheel", *offline, "./source")
+    run_python("-m", "pip", "wheel", *offline, "./source", CFLAGS="-O0")
     run_python("-m", "pip", "install", *offline, "--target=site", *Path().glob("*.whl"))
 
     site = str(Path("site").absolute())

@@ -12,7 +12,7 @@ from baselines.__main__ import main
 
 
 def save(*flags):
-    run.main([*flags, "--num_timesteps=0", "--seed=0", "--save_path=model"])
+    run.main([*flags, "--num_layers=0", "--num_timesteps=0", "--seed=0", "--save_path=model"])
 
 
 def test_evaluate_needs_only_the_model(capsys):

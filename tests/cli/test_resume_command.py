@@ -3,7 +3,6 @@ import os
 import pty
 import random
 import re
-import runpy
 import select
 import shlex
 import signal
@@ -15,13 +14,14 @@ import numpy as np
 import pytest
 
 import baselines
-from baselines import a2c, run
+from baselines import run
+from baselines._storage.checkpoints import checkpoints_in
 from tests import toy
 from tests.forks import Command
 from tests.rank_pair import run_on_two_ranks
-from tests.support import ROOT, environment, episodes_in, flat_weights, python_command, read_rows
+from tests.support import environment, episodes_in, flat_weights, python_command, read_rows
 
-SMALL = [f"--alg={toy.ALG}", "--num_env=2", "--log_interval=1"]
+SMALL = [f"--alg={toy.ALG}", "--num_env=2", "--num_layers=0", "--log_interval=1"]
 ENDLESS = ["--env=CartPole-v1", "--num_timesteps=1e9", *SMALL]
 
 
@@ -44,9 +44,9 @@ def check_has_gone_on(total, ranks):
 
 
 def test_a_run_that_was_begun_in_python_goes_on_with_its_algorithm():
-    a2c.learn(env="CartPole-v1", total_timesteps=256, seed=0, log_path="run")
-    run.main(["--resume", "--env=CartPole-v1", "--log_path=run", "--num_timesteps=512"])
-    assert json.loads(Path("run/metadata.json").read_text())["algorithm"] == "a2c"
+    toy.learn(env="CartPole-v1", total_timesteps=32, seed=0, log_path="run")
+    run.main(["--resume", "--env=CartPole-v1", "--log_path=run", "--num_timesteps=64"])
+    assert json.loads(Path("run/metadata.json").read_text())["algorithm"] == "toy"
     assert "Resuming at step" in Path("run/log.txt").read_text()
 
 
@@ -130,21 +130,32 @@ def test_a_closed_terminal_stops_the_command_with_a_checkpoint():
         assert command.wait() == 129 and stopped_steps() > 0
 
 
+def is_writing_a_checkpoint():
+    return any(not (folder / "run.safetensors").exists() for folder in Path("run/checkpoints").glob("step-*"))
+
+
+def results(folder):
+    times = dict.fromkeys(["fps", "misc/time_elapsed", "run/seconds"])
+    rows = [row | times for row in read_rows(f"{folder}/progress.csv")]
+    return Path(folder, "model.safetensors").read_bytes(), episodes_in(folder), rows
+
+
 def test_a_run_that_is_killed_at_random_moments_ends_as_the_unbroken_one():
-    """The benchmark's kills, of which the first comes in the middle of a write."""
-    benchmark, rng = runpy.run_path(ROOT / "benchmarks" / "kill_and_resume.py"), random.Random(0)
-    flags = ["--env=CartPole-v1", "--num_timesteps=6400", "--checkpoint_interval=128", "--seed=0", "--resume", *SMALL]
+    """The kills come in the middle of a write, during training, and just after a resume."""
+    rng = random.Random(0)
+    flags = [*ENDLESS, "--checkpoint_interval=128", "--seed=0", "--resume"]
     for kill in range(3):
         with Command("train", *flags, "--log_path=run") as command:
             command.wait_for("misc/nupdates" if kill < 2 else ", seed 0: ")
-            while kill == 0 and not benchmark["is_writing"](Path("run")):
+            while kill == 0 and not is_writing_a_checkpoint():
                 assert not command.has_ended()
             time.sleep(rng.uniform(0, (0.002, 0.05, 0.05)[kill]))
             os.kill(command.pid, signal.SIGKILL)
             assert command.wait() == -signal.SIGKILL
+    total = max((checkpoint.steps for checkpoint in checkpoints_in(Path("run"))), default=0) + 256
     for folder in ("run", "unbroken"):
-        run.main([*flags, f"--log_path={folder}"])
-    assert benchmark["results"](Path("run")) == benchmark["results"](Path("unbroken"))
+        run.main([*flags, f"--num_timesteps={total}", f"--log_path={folder}"])
+    assert results("run") == results("unbroken")
 
 
 def test_one_command_starts_resumes_and_extends_a_run_that_began_from_a_model(capsys):

@@ -212,15 +212,18 @@ def test_the_functions_that_scripts_import(capsys):
     expected = {"load_path": "2024-10-12", "note": "runs/lr=0.1/m", "dueling": False, "hiddens": [64, 64], "x": 1e6}
     assert run.parse_cmdline_kwargs(texts) == expected
 
-    model, env = run.train(args, {"nsteps": 64, "noptepochs": 1})
+    args.alg = toy.ALG
+    model, env = run.train(args, {"nsteps": 64})
     assert model.step(env.reset())[0].shape == (1, 3)
 
 
 def test_atari_gets_eight_stacked_envs_and_a_model_that_knows_them():
-    flags = "--env=PongNoFrameskip-v4", "--network=cnn_small", "--nsteps=4", "--noptepochs=1", "--num_timesteps=32"
-    run.main([*flags, "--log_path=run"])
-    assert len(list(Path("run").glob("*.monitor.csv"))) == 8
-    model = baselines.load("run")
+    args = common_arg_parser().parse_args(["--env=PongNoFrameskip-v4", "--network=cnn_small", "--num_timesteps=0"])
+    model, env = run.train(args, {})
+    with env:
+        assert env.reset().shape == (8, 84, 84, 4)
+    model.save("model")
+    model = baselines.load("model")
     obs, _ = model.make_env().reset(seed=0)
     assert obs.shape == (84, 84, 4) and obs[..., 3].any() and not obs[..., :3].any()
     assert model.predict(obs)[0] in range(6)

@@ -22,8 +22,16 @@ from tests import toy
 from tests.her import envs  # noqa: F401
 from tests.support import flat_weights
 
-SMALL = [f"--alg={toy.ALG}", "--seed=0"]
-PPO2 = ["--alg=ppo2", "--nsteps=32", "--num_env=1", "--nminibatches=1", "--noptepochs=1", "--num_hidden=4"]
+SMALL = [f"--alg={toy.ALG}", "--num_layers=0", "--seed=0"]
+PPO2 = [
+    "--alg=ppo2",
+    "--nsteps=32",
+    "--num_env=1",
+    "--nminibatches=1",
+    "--noptepochs=1",
+    "--num_layers=1",
+    "--num_hidden=4",
+]
 MODULE = """
 import pathlib, gymnasium
 from tests.envs import Counter
@@ -117,8 +125,8 @@ def test_a_stored_command_line_has_no_say(forget_module, refusal):
 
 def test_a_resume_keeps_the_runs_settings_when_a_preset_has_changed(monkeypatch):
     flags = [*PPO2, "--activation=tf.nn.relu", "--eval_episodes=1", "--checkpoint_interval=32", "--reward_scale=2"]
-    unbroken = train(*flags, folder="unbroken", steps=96)
-    train(*flags, steps=96)
+    unbroken = train(*flags, steps=96)
+    shutil.copytree("run", "unbroken")
     shutil.rmtree("run/checkpoints/step-000000000096")
     monkeypatch.setattr(defaults, "classic_control", lambda: {"gamma": 0.5, "target_kl": 1e-9})
     assert np.array_equal(flat_weights(resume()), flat_weights(unbroken))
@@ -142,7 +150,7 @@ def test_every_preset_comes_back_from_its_description(alg):
         (["--alg=deepq", "--env=CartPole-v1", "--learning_starts=999", "--checkpoint_path=final"], "final/model"),
         (
             shlex.split(
-                "--alg=her --env=Point-v0 --num_env=1 --n_cycles=1 --hidden=4 "
+                "--alg=her --env=Point-v0 --num_env=1 --n_cycles=1 --hidden=4 --layers=1 "
                 "--n_batches=1 --n_test_rollouts=0 --save_path=final"
             ),
             "final/model.safetensors",
@@ -214,7 +222,7 @@ def test_a_resume_cannot_start_from_another_model(refusal):
 def test_a_call_that_leaves_out_load_path_goes_on_with_the_same_run():
     def learn(steps, **keywords):
         options = RunOptions(log_path="run", resume=True)
-        return toy.learn(env="CartPole-v1", total_timesteps=steps, seed=0, options=options, **keywords)
+        return toy.learn(env="CartPole-v1", total_timesteps=steps, seed=0, num_layers=0, options=options, **keywords)
 
     learn(0).save("start")
     learn(32, load_path="start")
@@ -283,16 +291,17 @@ def test_a_live_runs_folder_gives_its_newest_checkpoints_model():
 
     for steps in (64, 128):  # the second has the final model of the first in its folder
         options = RunOptions(log_path="run", resume=True, checkpoint_interval=1, callbacks=[look])
-        toy.learn(env="CartPole-v1", total_timesteps=steps, seed=0, options=options)
+        toy.learn(env="CartPole-v1", total_timesteps=steps, seed=0, num_layers=0, options=options)
     assert len(loaded) == 3 and np.array_equal(loaded, seen[:-1])
 
 
-@pytest.mark.parametrize("name", ["my-trades.csv", "2024.csv", "run.1", "my trades.csv", "notes"])
-def test_no_file_in_the_working_folder_is_overwritten_through_an_envs_keyword(name, forget_module, refusal):
-    train(f"--env_kwargs={json.dumps({'report': name, 'version': '1.5'})}", env="mine:Reporting-v0")
-    Path(name).write_text("someone's work")
-    assert json.dumps({"report": name}) in refusal(resume, "--env=mine:Reporting-v0")
-    assert Path(name).read_text() == "someone's work"
+def test_no_file_in_the_working_folder_is_overwritten_through_an_envs_keyword(forget_module, refusal):
+    names = {"report": "notes", "a": "my-trades.csv", "b": "2024.csv", "c": "run.1", "d": "my trades.csv"}
+    train(f"--env_kwargs={json.dumps(names | {'version': '1.5'})}", env="mine:Reporting-v0")
+    for name in names.values():
+        Path(name).write_text("someone's work")
+    assert json.dumps(names) in refusal(resume, "--env=mine:Reporting-v0")
+    assert Path("notes").read_text() == "someone's work"
 
 
 def test_the_first_command_leaves_a_longer_run_that_has_failed_alone():
@@ -302,7 +311,7 @@ def test_the_first_command_leaves_a_longer_run_that_has_failed_alone():
 
     def learn(steps):
         options = RunOptions(log_path="run", resume=True, callbacks=[interrupt])
-        toy.learn(env="CartPole-v1", total_timesteps=steps, seed=0, options=options)
+        toy.learn(env="CartPole-v1", total_timesteps=steps, seed=0, num_layers=0, options=options)
 
     learn(32)
     with pytest.raises(KeyboardInterrupt):

@@ -1,5 +1,6 @@
 """Training from a config, and repeating a run from its own."""
 
+import functools
 import json
 import shlex
 import sys
@@ -19,7 +20,7 @@ from tests import toy
 from tests.rank_pair import run_on_two_ranks
 from tests.support import flat_weights, stop_at
 
-BASE = f"alg: {toy.ALG}\nenv: CartPole-v1\nnum_timesteps: 8\nnsteps: 4\n"
+BASE = f"alg: {toy.ALG}\nenv: CartPole-v1\nnum_timesteps: 8\nnsteps: 4\nnum_layers: 0\n"
 CONFIG = "run/config.yaml"
 MODULE = """
 import pathlib, gymnasium
@@ -27,6 +28,7 @@ pathlib.Path("imported").touch()
 gymnasium.register("FromConfig-v0", lambda report: gymnasium.make("CartPole-v1").unwrapped)
 class Plain(gymnasium.Wrapper): pass
 """
+train = functools.partial(toy.train, num_layers=0)
 
 
 def write(text):
@@ -43,7 +45,7 @@ def assert_same(first, second):
 
 
 def test_flags_and_keywords_beat_the_config_which_beats_the_model():
-    toy.train("start", "Pendulum-v1", 4, env_kwargs={"g": 1.0, "max_episode_steps": 5})
+    train("start", "Pendulum-v1", 4, env_kwargs={"g": 1.0, "max_episode_steps": 5})
     settings = "load_path: start\nnum-timesteps: 2*4\nnsteps: 4\nlr: 3e-4\ngamma: 0.5\nseed: 1\neval_episodes: 2\n"
     flag = write(settings + "env_kwargs: {g: 2e0}\nlog_format: [csv, json]\ninfo_keywords: a, b\nmask_actions: no\n")
     by_command = run.main([flag, "--gamma=0.9", "--log_path=run", "--eval_episodes=1", "--info_keywords="])
@@ -144,24 +146,24 @@ def test_an_env_keeps_its_owners_seed_in_the_repeat_too():
         env.reset(seed=5)
         return env
 
-    first = toy.train("run", seeded(), 8, seed=None)
+    first = train("run", seeded(), 8, seed=None)
     assert_same(toy.learn(config=CONFIG, env=seeded()), first)
 
 
 def test_the_model_that_a_run_began_with_must_be_the_same(monkeypatch):
-    toy.train("start", "CartPole-v1", 4)
-    first = toy.train("run", None, 4, load_path="start")
+    train("start", "CartPole-v1", 4)
+    first = train("run", None, 4, load_path="start")
     monkeypatch.chdir("run")
     assert_same(toy.learn(config="config.yaml"), first)
-    toy.train("../start", "CartPole-v1", 4, seed=1)
+    train("../start", "CartPole-v1", 4, seed=1)
     with pytest.raises(UsageError, match="no longer the model"):
         toy.learn(config="config.yaml")
 
 
 def test_a_resume_keeps_a_file_of_the_users():
-    toy.train("run", "CartPole-v1", 4)
+    train("run", "CartPole-v1", 4)
     Path(CONFIG).write_text("mine: 1\n")
-    toy.train("run", "CartPole-v1", 8, resume=True)
+    train("run", "CartPole-v1", 8, resume=True)
     assert Path("run/.previous/1/config.yaml").read_text() == "mine: 1\n"
 
 
@@ -176,8 +178,8 @@ def test_a_run_of_two_ranks_repeats_only_on_two():
 
 def test_a_resume_in_the_middle_of_an_update_is_no_run_to_repeat():
     with mock.patch("baselines.kit.estimate_advantages", side_effect=[np.ones(4), KeyError]), pytest.raises(KeyError):
-        toy.train("run", "CartPole-v1", 16)
-    toy.train("run", "CartPole-v1", 16, resume=True)
+        train("run", "CartPole-v1", 16)
+    train("run", "CartPole-v1", 16, resume=True)
     assert "inexact" in read_config(CONFIG)
 
 

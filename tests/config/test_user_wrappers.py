@@ -23,6 +23,7 @@ from tests.support import episodes_in, read_rows
 LIMIT, PAY = "TimeLimit(max_episode_steps=2)", f"{__name__}:Pay(amount=5)"
 FLAGS = [f"--wrapper={LIMIT}", f"--wrapper={PAY}"]
 NESTED = spaces.Dict(a=spaces.Box(0, 1, (2,)), b=spaces.Discrete(3))
+train = functools.partial(toy.train, num_layers=0)
 gymnasium.register("LongCounter-v0", lambda: Counter(9))
 gymnasium.register("AnySpace-v0", Noise, disable_env_checker=True)
 
@@ -41,7 +42,7 @@ def logged(folder):
 
 
 def test_the_commands_apply_them_and_ask_for_the_users_own(refusal, capsys):
-    usual = [f"--alg={toy.ALG}", "--nsteps=4", "--log_path=run"]
+    usual = [f"--alg={toy.ALG}", "--nsteps=4", "--num_layers=0", "--log_path=run"]
     run.main([*usual, "--env=CartPole-v1", "--num_timesteps=8", "--eval_episodes=1", "--frame_stack=2", *FLAGS])
     assert f"'{FLAGS[0]}' '{FLAGS[1]}'" in capsys.readouterr().out
     assert float(read_rows("run/progress.csv")[-1]["eval_eprewmean"]) == 10
@@ -65,31 +66,25 @@ def test_the_commands_apply_them_and_ask_for_the_users_own(refusal, capsys):
 )
 def test_every_form_of_env_gets_them_and_so_does_a_run_that_goes_on(make):
     wrappers = [functools.partial(TimeLimit, max_episode_steps=2), "ClipReward(max_reward=0.5)"]
-    toy.train("run", make(), 8, wrappers=wrappers, frame_stack=3, eval_env=make(), eval_episodes=1)
+    train("run", make(), 8, wrappers=wrappers, frame_stack=3, eval_env=make(), eval_episodes=1)
     assert float(read_rows("run/progress.csv")[-1]["eval_eprewmean"]) == 1
-    toy.train("run", make(), 16, resume=True)
-    toy.train("next", make(), 8, load_path="run")
+    train("run", make(), 16, resume=True)
+    train("next", make(), 8, load_path="run")
     assert logged("run") == logged("next") == {(1, 2)}
     with pytest.raises(UsageError, match="and are now none"):
-        toy.train("run", make(), 24, resume=True, wrappers=[])
+        train("run", make(), 24, resume=True, wrappers=[])
 
 
 def test_they_go_along_to_an_env_of_another_family():
-    toy.train("run", "tests.envs:Counter-v0", 4, wrappers=[LIMIT], frame_stack=2)
-    toy.train(
-        "next",
-        "AnySpace-v0",
-        4,
-        load_path="run",
-        env_kwargs={"observation_space": spaces.Box(0, 1, (1,)), "action_space": spaces.Discrete(2)},
-        env_type="other",
-    )
+    train("run", "tests.envs:Counter-v0", 4, wrappers=[LIMIT], frame_stack=2)
+    env_kwargs = {"observation_space": spaces.Box(0, 1, (1,)), "action_space": spaces.Discrete(2)}
+    train("next", "AnySpace-v0", 4, load_path="run", env_kwargs=env_kwargs, env_type="other")
     assert {length for _, length in logged("next")} == {2}
 
 
 def test_a_function_is_kept_in_memory_and_asked_for_after_loading():
     wrappers = [LIMIT, lambda env: Pay(env, 3)]
-    model = toy.train("run", "CartPole-v1", 4, wrappers=wrappers)
+    model = train("run", "CartPole-v1", 4, wrappers=wrappers)
     with pytest.raises(UsageError, match="only the script that trained it has <lambda>"):
         baselines.load("run").make_env()
     for other in (copy.deepcopy(model), baselines.load("run", wrappers=wrappers)):
@@ -119,7 +114,7 @@ def test_a_wrapper_sees_a_dict_before_it_is_flattened():
     [(spaces.Discrete(4), (3,)), (NESTED, (15,)), (spaces.Box(0, 255, (1, 12, 12), np.uint8), (3, 12, 12))],
 )
 def test_a_stack_of_any_observations_fits_predict(space, shape):
-    model = toy.train("run", "AnySpace-v0", 4, env_kwargs={"observation_space": space}, frame_stack=3, network="mlp")
+    model = train("run", "AnySpace-v0", 4, env_kwargs={"observation_space": space}, frame_stack=3, network="mlp")
     env = model.make_env()
     obs, _ = env.reset(seed=0)
     assert obs.shape == shape and env.action_space.contains(model.predict(obs)[0])
@@ -141,17 +136,17 @@ def test_a_stack_of_any_observations_fits_predict(space, shape):
 )
 def test_a_bad_wrapper_gets_one_message(wrapper, message):
     with pytest.raises(UsageError, match=re.escape(message)):
-        toy.train("run", "CartPole-v1", 4, wrappers=[wrapper])
+        train("run", "CartPole-v1", 4, wrappers=[wrapper])
 
 
 def test_what_cannot_take_them_says_so():
     with pytest.raises(UsageError, match="env is a vector env"):
-        toy.train("run", gymnasium.make_vec("CartPole-v1", 2), 8, wrappers=[LIMIT])
+        train("run", gymnasium.make_vec("CartPole-v1", 2), 8, wrappers=[LIMIT])
     with pytest.raises(UsageError, match="Leave out frame_stack"):
         her.learn(env="tests.her.envs:Point-v0", total_timesteps=8, frame_stack=2)
 
 
 @pytest.mark.parametrize("env", ["tests.envs:Counter-v0", lambda: Counter()])
 def test_evaluation_on_any_other_id_has_them(env):
-    toy.train("run", env, 4, wrappers=[LIMIT], frame_stack=2)
+    train("run", env, 4, wrappers=[LIMIT], frame_stack=2)
     assert baselines.evaluate(baselines.load("run"), "LongCounter-v0", 1).lengths == [2]

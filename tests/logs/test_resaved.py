@@ -100,8 +100,11 @@ def check_whole(steps):
 
 
 @pytest.mark.filterwarnings("error::UserWarning")
-@pytest.mark.parametrize("later", [[], [40, 50]], ids=["stopped", "crashed"])
-@pytest.mark.parametrize("only_line_counts", [False, True])
+@pytest.mark.parametrize(
+    ("later", "only_line_counts"),
+    [([], False), ([40, 50], False), ([40, 50], True)],
+    ids=["stopped", "crashed", "version 1"],
+)
 @pytest.mark.parametrize("edit", EDITS)
 def test_each_row_is_there_once_and_a_rewritten_file_is_kept(edit, only_line_counts, later):
     marks = stop_after_a_checkpoint(later)

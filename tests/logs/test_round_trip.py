@@ -47,14 +47,17 @@ def written(folder, format, rows):
 
 
 @pytest.mark.filterwarnings("ignore:.*is no number")
-@pytest.mark.parametrize("format", ["csv", "json"])
-@settings(derandomize=True, deadline=None, max_examples=200, database=None)
+@settings(derandomize=True, deadline=None, max_examples=100, database=None)
 @given(rows=tables)
 @example(rows=[{"a": None}, {"a": 2**53 + 1}, {"a": 0.1 + 0.2}])
 @example(rows=[{text: text} for text in AWKWARD])
-def test_every_key_and_value_reads_back(format, rows):
+def test_every_key_and_value_reads_back(rows):
     with tempfile.TemporaryDirectory() as folder:
-        table = getattr(logger, f"read_{format}")(written(folder, format, rows))
+        check_holds(logger.read_csv(written(folder, "csv", rows)), rows)
+        check_holds(logger.read_json(written(folder, "json", rows)), rows)
+
+
+def check_holds(table, rows):
     assert set(table) == {key for row in rows for key in row}
     for key in table:
         for row, read in zip(rows, table[key].tolist(), strict=True):

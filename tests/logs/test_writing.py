@@ -14,7 +14,7 @@ from baselines._storage.run_folder import set_aside_earlier_run
 from tests import toy
 from tests.support import environment, episodes_in
 
-TINY_FLAGS = [f"--alg={toy.ALG}", "--env=CartPole-v1", "--seed=0", "--nsteps=16", "--log_path=run"]
+TINY_FLAGS = [f"--alg={toy.ALG}", "--env=CartPole-v1", "--seed=0", "--nsteps=16", "--num_layers=0", "--log_path=run"]
 
 
 @contextlib.contextmanager

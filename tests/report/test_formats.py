@@ -134,10 +134,10 @@ def test_the_same_runs_give_the_same_small_files_from_anywhere_without_tensorflo
 def test_real_runs():
     """A command, its config.yaml and a call all give seeds of one method."""
     wrapper = "TimeLimit(max_episode_steps=5)"
-    common = ["train", f"--alg={toy.ALG}", "--env=CartPole-v1", "--num_timesteps=40"]
+    common = ["train", f"--alg={toy.ALG}", "--env=CartPole-v1", "--num_timesteps=40", "--num_layers=0"]
     main([*common, f"--wrapper={wrapper}", "--seed=0", "--log_path=runs/a"])
     main(["train", "--config=runs/a/config.yaml", "--seed=1", "--log_path=runs/b"])
-    toy.learn(env="CartPole-v1", total_timesteps=40, wrappers=[wrapper], seed=2, log_path="runs/c")
+    toy.learn(env="CartPole-v1", total_timesteps=40, wrappers=[wrapper], num_layers=0, seed=2, log_path="runs/c")
     main([*common, "--gamma=0.9", "--seed=0", "--log_path=runs/d"])
     runs = report()["run"]
     assert column(runs, "method", "run") == dict.fromkeys("abc", f"toy wrappers={wrapper}") | {"d": "toy gamma=0.9"}

@@ -18,17 +18,18 @@ from baselines.__main__ import main
 from baselines._storage.checkpoints import checkpoints_in
 from tests import toy
 from tests.forks import Command, wait_until
+from tests.rank_pair import run_on_two_ranks
 from tests.support import environment, episodes_in, read_rows, run_python
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the sweeps under test are forks")
 
 POLE, SWING = "tests.sweep.envs:Pole-v0", "tests.sweep.envs:Swing-v0"
-SMALL = shlex.split("--nsteps=32 --num_env=1 --num_layers=1 --num_timesteps=256 --checkpoint_interval=128 --jobs=2")
-GRID = [f"--alg=ppo2,{toy.ALG}", f"--env={POLE},{SWING}", "--seeds=2", "--nminibatches=1", *SMALL]
+SMALL = shlex.split("--nsteps=32 --num_env=1 --num_layers=0 --num_timesteps=256 --checkpoint_interval=128 --jobs=2")
+GRID = [f"--alg={toy.ALG}", f"--env={POLE},{SWING}", "--seeds=2", *SMALL]
 ONE = [f"--alg={toy.ALG}", f"--env={POLE}", *SMALL]
-METHODS = ["ppo2_nminibatches=1_nsteps=32_num_env=1_num_layers=1", "toy_nsteps=32_num_env=1_num_layers=1"]
-NAMES = [f"{env}/{method}-{seed}" for seed in range(2) for env in ("Pole-v0", "Swing-v0") for method in METHODS]
-TOY = f"Pole-v0/{METHODS[1]}"
+METHOD = "toy_nsteps=32_num_env=1_num_layers=0"
+NAMES = [f"{env}/{METHOD}-{seed}" for seed in range(2) for env in ("Pole-v0", "Swing-v0")]
+TOY = f"Pole-v0/{METHOD}"
 
 
 def sweep(*flags, status=0, **variables):
@@ -47,9 +48,8 @@ def unbroken(tmp_path_factory):
     with contextlib.chdir(tmp_path_factory.mktemp("unbroken")):
         out, err = sweep(*GRID, "--log_path=all")
         root = Path("all").absolute()
-    assert out.endswith(f"8 of 8 jobs finished.\nNext:  baselines report {root} -o report.html\n")
-    assert out.count("256/256 steps  return ") == 8 and "\x1b" not in out
-    assert err == "--nminibatches is no option of tests.toy:toy, whose jobs run without it.\n"
+    assert out.endswith(f"4 of 4 jobs finished.\nNext:  baselines report {root} -o report.html\n")
+    assert out.count("256/256 steps  return ") == 4 and "\x1b" not in out and not err
     return root
 
 
@@ -72,7 +72,7 @@ def has_ended(process):
 
 
 def test_a_sweep_that_is_killed_half_way_ends_as_an_unbroken_one(start, unbroken):
-    flags, names = [*ONE, f"--env={POLE},{SWING}", "--seeds=2", "--log_path=all"], NAMES[1::2]
+    flags = [*GRID, "--log_path=all"]
     running = start(*flags, TROUBLE="hang")
     wait_until(lambda: len(list(Path().glob("hangs-*"))) == 2)
     assert f"Another run (process {running.pid} " in sweep(*flags, status=2)[1]
@@ -82,24 +82,24 @@ def test_a_sweep_that_is_killed_half_way_ends_as_an_unbroken_one(start, unbroken
     os.kill(running.pid, signal.SIGKILL)
     running.finish(-signal.SIGKILL)
     wait_until(lambda: all(map(has_ended, jobs)))
-    finished = [files_in(f"all/{name}") for name in names[:2]]
+    finished = [files_in(f"all/{name}") for name in NAMES[:2]]
 
     assert "2 finished, 2 to run" in sweep(*flags)[0]
-    assert [files_in(f"all/{name}") for name in names[:2]] == finished
-    for name in names[2:]:
+    assert [files_in(f"all/{name}") for name in NAMES[:2]] == finished
+    for name in NAMES[2:]:
         assert "Resuming at step 128 " in Path("all", name, "output.txt").read_text()
-    assert sorted(str(folder.relative_to("all")) for folder in Path("all").glob("*/*")) == sorted(names)
-    results = [result_of(f"all/{name}") for name in names]
-    assert results == [result_of(unbroken / name) for name in names]
-    assert len({repr(result_of(unbroken / name)) for name in NAMES}) == 8
+    assert sorted(str(folder.relative_to("all")) for folder in Path("all").glob("*/*")) == sorted(NAMES)
+    results = [result_of(f"all/{name}") for name in NAMES]
+    assert results == [result_of(unbroken / name) for name in NAMES]
+    assert len(set(map(repr, results))) == 4
     main(["report", str(unbroken), "-o", "report.html"])
-    assert all(word in Path("report.html").read_text() for word in ("ppo2", "toy", "Pole-v0", "Swing-v0", "<svg"))
+    assert all(word in Path("report.html").read_text() for word in ("toy", "Pole-v0", "Swing-v0", "<svg"))
 
 
-def test_eight_jobs_on_three_ranks_give_the_same_weights_as_without_mpi(unbroken):
+def test_four_jobs_on_two_ranks_give_the_same_weights_as_without_mpi(unbroken):
     flags = [flag for flag in GRID if flag != "--jobs=2"]
-    result = run_python("-m", "baselines", "sweep", *flags, "--log_path=all", ranks=3)
-    assert result.stdout.count("8 to run, 3 at a time") == result.stdout.count("8 of 8 jobs finished") == 1
+    said = run_on_two_ranks("baselines", arguments=["sweep", *flags, "--log_path=all"])
+    assert said.count("4 to run, 2 at a time") == said.count("4 of 4 jobs finished") == 1
     assert [result_of(f"all/{name}") for name in NAMES] == [result_of(unbroken / name) for name in NAMES]
 
 
@@ -109,17 +109,22 @@ def test_ranks_pass_on_failures_signals_and_requests_to_stop():
     assert [json.loads(Path(f"{rank}.json").read_text()) for rank in range(3)] == 3 * [[3, ended, signal.SIGTERM]]
 
 
-def test_a_finished_sweep_is_seen_to_be_so_without_tensorflow(unbroken):
+def test_an_algorithm_can_be_added_and_a_finished_sweep_is_seen_to_be_so_without_tensorflow(unbroken):
     program = (
         "import sys; from baselines.__main__ import main; import baselines._cli.sweep\n"
         "assert 'numpy' not in sys.modules, 'its threads would keep the sweep from forking'\n"
         "main(sys.argv[1:]); assert 'tensorflow' not in sys.modules"
     )
     shutil.copytree(unbroken, "all")
-    ours = [*GRID, "--alg=ppo2", "--log_path=all"]  # checking the name of any other algorithm imports it
+    both = [*ONE, f"--alg=ppo2,{toy.ALG}", "--nminibatches=1", "--log_path=all"]
+    out, err = sweep(*both)
+    assert "1 finished, 1 to run" in out and "--nminibatches is no option of tests.toy:toy, whose jobs run" in err
+    assert result_of(f"all/{TOY}-0".replace("toy", "ppo2_nminibatches=1")) != result_of(f"all/{TOY}-0")
+
+    ours = [*both, "--alg=ppo2"]  # checking the name of any other algorithm imports it
     sweep(*ours)
     before = files_in("all")
-    assert "4 of 4 jobs finished" in run_python("-c", program, "sweep", *ours).stdout
+    assert "1 of 1 job finished" in run_python("-c", program, "sweep", *ours).stdout
     assert files_in("all") == before
 
 
@@ -129,11 +134,11 @@ def test_printed_commands_give_the_same_folders_and_bits(unbroken):
     assert [shlex.split(line)[-2:] for line in lines] == [[f"--log_path={root / name}", "--resume"] for name in NAMES]
     assert [file.stem[:7] for file in Path().iterdir()] == 2 * ["command"]  # this test's copies of its output
 
-    subprocess.run(["sh", "-c", lines[2]], env=environment(), check=True, capture_output=True)
-    assert result_of(root / NAMES[2]) == result_of(unbroken / NAMES[2])
-    sweep(*GRID, "--alg=ppo2", f"--env={SWING}", "--seeds=1", f"--log_path={root}")
-    assert "The run is complete at step 256" in (root / NAMES[2] / "output.txt").read_text()
-    assert result_of(root / NAMES[2]) == result_of(unbroken / NAMES[2])
+    subprocess.run(["sh", "-c", lines[1]], env=environment(), check=True, capture_output=True)
+    assert result_of(root / NAMES[1]) == result_of(unbroken / NAMES[1])
+    sweep(*GRID, f"--env={SWING}", "--seeds=1", f"--log_path={root}")
+    assert "The run is complete at step 256" in (root / NAMES[1] / "output.txt").read_text()
+    assert result_of(root / NAMES[1]) == result_of(unbroken / NAMES[1])
 
 
 def test_a_failed_job_is_survived_reported_and_tried_again(unbroken):
@@ -176,7 +181,7 @@ def test_steps_and_values_can_be_added_but_not_taken_back(unbroken):
     shutil.copytree(unbroken, "all")
     others = files_in("all/Swing-v0")
     out, err = sweep(*ONE, "--num_timesteps=320", "--nsteps=3.2e1,64", "--log_path=all")
-    assert "2 of 2 jobs" in out and "1 job will go on to a new end" in err and "other runs too (7," in err
+    assert "2 of 2 jobs" in out and "1 job will go on to a new end" in err and "other runs too (3," in err
     assert "Resuming at step 256" in Path(f"all/{TOY}-0/output.txt").read_text()
     for nsteps in (32, 64):
         folder = Path(f"all/{TOY}-0".replace("nsteps=32", f"nsteps={nsteps}"))

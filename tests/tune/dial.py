@@ -38,7 +38,7 @@ gymnasium.register("Dial-v0", Dial, disable_env_checker=True)
 
 class Agent:
     def __init__(self, spec, network):
-        network.set_defaults("mlp", num_layers=1, num_hidden=1)
+        network.set_defaults("mlp", num_layers=0)
         self.policy = kit.ActorCritic(spec, network)
 
 
@@ -47,6 +47,8 @@ presets = SimpleNamespace(ENV_PRESETS={}, SEARCH_SPACE={"lr": {"low": 1e-6, "hig
 
 @kit.algorithm("dial", Agent, presets=presets)
 def learn(*, env, total_timesteps: kit.Natural, lr: kit.Positive = 1e-3, spare: kit.Count = 1, **network_kwargs):
+    if total_timesteps and os.getenv("BREAK") == "all":
+        raise RuntimeError("the simulator is missing")
     run = kit.current_run()
     run.build()
     collector = run.rollouts(1, with_likelihoods=False)
@@ -55,7 +57,7 @@ def learn(*, env, total_timesteps: kit.Natural, lr: kit.Positive = 1e-3, spare: 
         if number == 2 and Path(logger.get_dir()).name == os.getenv("HANG"):
             Path("hangs").touch()
             time.sleep(600)
-        if os.getenv("BREAK") in (Path(logger.get_dir()).name, "all"):
+        if Path(logger.get_dir()).name == os.getenv("BREAK"):
             raise RuntimeError("the simulator broke")
         collector.collect()
         run.record()

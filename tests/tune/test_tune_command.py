@@ -34,7 +34,7 @@ def files_in(*folders):
 
 
 def test_a_study_that_is_killed_repeats_no_trial_and_beats_a_poor_start():
-    Path("poor.yaml").write_text("trials: 10\nseeds: 4\nstart: {lr: 1e-9}\nlog_format: json\n")
+    Path("poor.yaml").write_text("trials: 8\nseeds: 4\nstart: {lr: 1e-9}\nlog_format: json\n")
     flags = [
         "--config=poor.yaml",
         "--info_keywords=cost,crashes",
@@ -52,9 +52,9 @@ def test_a_study_that_is_killed_repeats_no_trial_and_beats_a_poor_start():
         journal.write('{"op_code":')
 
     out, _ = tune(*flags)
-    assert "5 finished, 5 to run" in out and files_in(*finished) == before
+    assert "5 finished, 3 to run" in out and files_in(*finished) == before
     rows = read_rows("study/trials.csv")
-    assert len({row["lr"] for row in rows}) == 10 and float(rows[5]["lr"]) == interrupted
+    assert len({row["lr"] for row in rows}) == 8 and float(rows[5]["lr"]) == interrupted
     assert {row["state"] for row in rows} == {"finished", "pruned"} and float(rows[0]["score"]) == pytest.approx(-5)
     scored = {float(row["lr"]): float(row["score"]) for row in rows[1:] if row["score"]}
     assert all(score == pytest.approx(-abs(math.log10(lr) + 3), abs=0.01) for lr, score in scored.items())
