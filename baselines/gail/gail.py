@@ -1,8 +1,7 @@
 """Generative adversarial imitation learning (Ho and Ermon, 2016, arXiv:1606.03476)."""
 
 import dataclasses
-import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -109,7 +108,14 @@ def learn(
             By default it does, unless the network is for images.
     """
     run = kit.current_run()
-    _refuse_unused(run.arguments)
+    for is_so, setting, unused in (
+        (generator == "ppo", "generator=ppo", _TRUST_REGION),
+        (reward == "fairl", "reward=fairl", ["reward_balance"]),
+        (pugail_prior is None, "no pugail_prior", ["pugail_beta"]),
+        (adversary_fn is not None, "adversary_fn", ["adversary_hidden_size", "adversary_entcoeff"]),
+    ):
+        if is_so:
+            run.refuse(unused, f"has no effect with {setting}. Leave it out.")
     run.limit(max_iters, max_episodes, only_one=True)
     nsteps = kit.steps_of_each_env(run, timesteps_per_batch)
     batch_size = run.env.num_envs * nsteps
@@ -191,15 +197,3 @@ def _classifier_from(adversary_fn: Callable[[Any], Any] | None, run: kit.Run) ->
     classifier.spec.check_spaces(run.spec.observation_space, run.spec.action_space, "The reward giver")
     classifier.spec.actions.scale_by_bounds(run.spec.actions.scales_by_bounds)
     return classifier
-
-
-def _refuse_unused(arguments: Mapping[str, Any]) -> None:
-    for is_so, setting, unused in (
-        (arguments["generator"] == "ppo", "generator=ppo", _TRUST_REGION),
-        (arguments["reward"] == "fairl", "reward=fairl", ["reward_balance"]),
-        (arguments["pugail_prior"] is None, "no pugail_prior", ["pugail_beta"]),
-        (arguments["adversary_fn"] is not None, "adversary_fn", ["adversary_hidden_size", "adversary_entcoeff"]),
-    ):
-        for name in unused:
-            if is_so and arguments[name] != inspect.signature(learn).parameters[name].default:
-                raise kit.UsageError(f"With {setting}, {name} has no effect. Leave it out.")

@@ -4,13 +4,13 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy.special import log_ndtr
 
 from baselines import kit
 from baselines.common.distributions import DiagGaussianPd
 from baselines.kit import tf
 
 _ROUNDING = 1e-5  # an action at a bound may come back from the env's units a little inside it
+_FAR_TAIL = -30.0  # a little further out, erfc is 0 in float64
 
 
 def taken_log_probs(policy: kit.ActorCritic, obs: np.ndarray, samples: np.ndarray) -> np.ndarray:
@@ -38,7 +38,14 @@ def clipped_gaussian(x: np.ndarray, mean: np.ndarray, std: np.ndarray, low: np.n
     standard = (np.clip(x, low, high) - mean) / std
     inside = -0.5 * np.square(standard) - np.log(std) - 0.5 * math.log(2 * math.pi)
     is_low, is_high = x <= low + _ROUNDING, x >= high - _ROUNDING
-    return np.select([is_low & is_high, is_low, is_high], [0, log_ndtr(standard), log_ndtr(-standard)], inside).sum(1)
+    return np.select([is_low & is_high, is_low, is_high], [0, log_cdf(standard), log_cdf(-standard)], inside).sum(1)
+
+
+def log_cdf(z: np.ndarray) -> np.ndarray:
+    """The logarithm of a standard normal's chance to be below `z`."""
+    near, far = np.maximum(z, _FAR_TAIL, dtype=float), np.minimum(z, _FAR_TAIL, dtype=float)
+    asymptote = -0.5 * np.square(far) - np.log(-far * math.sqrt(2 * math.pi)) + np.log1p(-1 / np.square(far))
+    return np.where(z < _FAR_TAIL, asymptote, np.log(tf.math.erfc(-near / math.sqrt(2)).numpy() / 2))
 
 
 def _bound(policy: kit.ActorCritic, width: int, columns: slice, side: float) -> np.ndarray:

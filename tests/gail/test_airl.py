@@ -10,7 +10,7 @@ from scipy.stats import norm
 import baselines
 from baselines import gail
 from baselines.gail.adversary import Adversary
-from baselines.gail.likelihood import taken_log_probs
+from baselines.gail.likelihood import log_cdf, taken_log_probs
 from baselines.kit import tf
 from tests.demos.support import played
 from tests.envs import Identity, Noise
@@ -47,6 +47,11 @@ def test_a_clipped_action_has_the_probability_of_the_whole_tail():
     inside = math.log(0.75) + norm.logpdf(0.25, 0.5) + norm.logpdf(9)
     expected = [inside, above, above, math.log(0.25) + norm.logcdf(-1, 0.5) + norm.logpdf(0)]
     assert taken_log_probs(policy, np.zeros((4, 1), np.float32), samples) == pytest.approx(expected, rel=1e-5)
+
+
+def test_the_tails_stay_exact_far_beyond_where_their_chance_rounds_to_zero():
+    z = np.float32([-1e6, -300, -30.5, -29.5, -3, 0, 2, 50])
+    assert log_cdf(z) == pytest.approx(norm.logcdf(z.astype(float)), rel=1e-7)
 
 
 def test_it_imitates_and_the_discriminator_is_trained_against_the_policy_that_acted(monkeypatch):
