@@ -14,7 +14,7 @@ from .exploration import NoisyCollector
 from .metrics import Epoch, Observer
 
 OBSERVED_ROWS = 1024
-DEFAULT_EPOCHS = 500
+DEFAULT_EPOCHS, DEFAULT_EVAL_STEPS = 500, 100
 
 
 @kit.algorithm("ddpg", Agent, presets=defaults, free=("nb_eval_steps", "render", "render_eval"), budgets=("nb_epochs",))
@@ -39,7 +39,7 @@ def learn(
     gamma: kit.Fraction = 0.99,
     clip_norm: kit.Positive | None = None,
     nb_train_steps: kit.Natural = 50,
-    nb_eval_steps: kit.Count = 100,
+    nb_eval_steps: kit.Count = DEFAULT_EVAL_STEPS,
     batch_size: kit.Count = 64,
     tau: kit.Fraction = 0.01,
     eval_env: Any = None,
@@ -74,7 +74,8 @@ def learn(
         popart: With normalize_returns, whether the critic's values are preserved when the statistics move.
         clip_norm: The bound on the norm of each weight tensor's gradient.
         nb_train_steps: Gradient steps in a cycle.
-        nb_eval_steps: An evaluation episode is ended after this many steps for each cycle of an epoch.
+        nb_eval_steps: An evaluation episode is ended after this many steps for each cycle of an epoch. If this is left
+            out, it may also last for as long as the env's step limit allows.
         tau: The share of the way that the targets move after each gradient step.
         eval_env: Plays whole deterministic episodes after each epoch.
         param_noise_adaption_interval: Gradient steps of a cycle between adaptations of the parameter noise.
@@ -102,7 +103,10 @@ def learn(
     epoch = Epoch(run, agent, replay, nb_epoch_cycles)
     collector = run.collector(NoisyCollector, policy=policy, rng=run.rng, epoch=epoch, render=render and ranks.is_root)
     pace = kit.Pace(run, replay, 1, 1, learning_starts - 1)  # with 0, the first action is the actor's
-    observer = Observer(agent, nb_epoch_cycles * nb_eval_steps, render_eval)
+    longest_episode = nb_epoch_cycles * nb_eval_steps
+    if "nb_eval_steps" not in run.given and nb_eval_steps == DEFAULT_EVAL_STEPS:  # a resume may bring another
+        longest_episode = max(longest_episode, kit.step_limit(run.env) or 0)
+    observer = Observer(agent, longest_episode, render_eval)
     update = run.compile_steps(agent.update)
     steps_per_call = param_noise_adaption_interval if policy.parameter_noise else max(nb_train_steps, 1)
 

@@ -162,7 +162,9 @@ def learn(
         if ends_epoch or run.steps >= run.total_steps:
             state = run.sound_model_state()
             if tests:
-                row |= play_tests(run, agent, tests, test_with_polyak, None if step_limit else steps, epoch)
+                # Without a step limit a test might never end, so it gets as long as training episodes have needed.
+                longest = None if step_limit else max([steps, *run.episodes.get_state()["lengths"]])
+                row |= play_tests(run, agent, tests, test_with_polyak, longest, epoch)
             if folder:
                 folder.save_epoch(state, epoch, row | {"eprewmean": run.episodes.mean_return})
         run.log(row, write=ends_epoch)

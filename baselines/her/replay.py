@@ -40,19 +40,9 @@ class HindsightReplay:
         observation: kit.Column | None = None,
     ) -> None:
         self._env, self._num_envs, self._strategy, self._replay_k = env, num_envs, strategy, replay_k
-        observation, goal = (
-            observation or kit.Column((env.layout.observation_size,)),
-            kit.Column((env.layout.goal_size,)),
-        )
-        columns = {
-            **{
-                "o": observation,
-                "ag": goal,
-                "g": goal,
-                "u": kit.Column((action_size,)),
-                "o_2": observation,
-                "ag_2": goal,
-            },
+        observation = observation or kit.Column((env.layout.observation_size,))
+        goal, action = kit.Column((env.layout.goal_size,)), kit.Column((action_size,))
+        columns = {"o": observation, "ag": goal, "g": goal, "u": action, "o_2": observation, "ag_2": goal} | {
             "is_terminal": kit.Column((), bool),
             "ends_any_goal": kit.Column((), bool),
             **kit.EpisodePlaces.COLUMNS,

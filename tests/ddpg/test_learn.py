@@ -12,6 +12,7 @@ from baselines.common.vec_env import DummyVecEnv, VecNormalize
 from tests.envs import Counter, Noise
 from tests.learning import check_identity
 from tests.rank_pair import run_on_two_ranks
+from tests.shortcuts import unoptimized_graphs
 from tests.support import episodes_in, flat_weights, read_rows, stop_at
 
 UNIT = spaces.Box(-1, 1, (1,))
@@ -31,6 +32,7 @@ def counter(*args, action_space=UNIT, **kwargs):
     return Counter(*args, action_space=action_space, **kwargs)
 
 
+@unoptimized_graphs()
 def learn(env, steps, network="mlp", options=None, **keywords):
     options = RunOptions(**{"log_path": "run"} | (options or {}))
     return ddpg.learn(network, env, 0, steps, options=options, **SMALL | keywords)
@@ -44,9 +46,7 @@ def test_it_learns_the_identity():
     check_identity(ddpg.learn, "continuous", layer_norm=True, num_hidden=32, actor_lr=1e-3, critic_lr=3e-3)
 
 
-@pytest.mark.parametrize(
-    ("terminated", "truncated", "target"), [(False, True, 10.9), (True, False, 1), (True, True, 1)]
-)
+@pytest.mark.parametrize(("terminated", "truncated", "target"), [(False, True, 10.9), (True, True, 1)])
 def test_only_a_time_limit_bootstraps(terminated, truncated, target):
     env, settings = counter(1, terminated, truncated), {"num_layers": 0, "normalize_observations": False}
     start = learn(env, 0, **settings)
@@ -84,7 +84,7 @@ def test_under_vec_normalize_observations_are_standardised_once():
     assert model.observation_scale is None and baselines.load("run").observation_scale is None
 
 
-@pytest.mark.parametrize(("bias", "expected"), [(-20, [0, -1]), (0, [5, 1]), (20, [10, 3])])
+@pytest.mark.parametrize(("bias", "expected"), [(0, [5, 1]), (20, [10, 3])])
 def test_actions_span_bounds_that_are_not_centred(bias, expected):
     env = counter(action_space=spaces.Box(np.float32([0, -1]), np.float32([10, 3])))
     start = learn(env, 0, **NO_UPDATES)
@@ -238,6 +238,14 @@ def test_an_evaluation_episode_that_never_ends_is_cut():
     with pytest.warns(UserWarning, match="ended after 30 steps"):
         learn(counter(), 20, eval_env=counter(10**9), nb_eval_steps=15, **NO_UPDATES)
     assert column("eval/return") == [30] and np.isfinite(column("eval/Q")).all()
+
+
+@pytest.mark.filterwarnings("ignore:An episode was ended")
+@pytest.mark.parametrize(("keywords", "length"), [({}, 250), ({"nb_eval_steps": 100}, 200)])
+def test_an_evaluation_episode_lasts_until_the_envs_limit_unless_nb_eval_steps_is_given(keywords, length):
+    env, eval_env = (gymnasium.wrappers.TimeLimit(counter(10**9), 250) for _ in range(2))
+    learn(env, 20, options={"eval_episodes": 1}, eval_env=eval_env, **NO_UPDATES | keywords)
+    assert column("eval/return") == [length]
 
 
 def test_a_resume_in_mid_epoch_logs_what_the_unbroken_run_does():

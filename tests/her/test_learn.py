@@ -16,11 +16,13 @@ from tests.her.envs import BitFlip, Point, Tagged
 from tests.her.support import POINT, batches_in, collect, train
 from tests.learning import until
 from tests.rank_pair import run_on_two_ranks
+from tests.shortcuts import unoptimized_graphs
 from tests.support import ROOT, episodes_in, flat_weights, read_rows, stop_at
 
 BRISK = {"layers": 2, "hidden": 64, "batch_size": 128, "polyak": 0.7, "lr": 3e-3, "n_test_rollouts": 0}
 
 
+@unoptimized_graphs()
 def test_the_best_policy_survives_a_resume_and_each_file_loads(monkeypatch):
     monkeypatch.setattr(her, "play_tests", lambda *args: {"test/success_rate": (0.2, 0.9, 0.5)[args[-1]]})
     weights, keywords = [], {"n_cycles": 1, "save_path": "saved", "policy_save_interval": 2, "n_test_rollouts": 1}
@@ -100,6 +102,14 @@ def test_the_log_has_success_rates_from_training_and_from_eval_env():
     assert {key: float(row[key]) for key in expected} == expected
     others = ["test/mean_Q", "stats_o/mean", "stats_o/std", "stats_g/mean", "stats_g/std"]
     assert np.isfinite([float(row[key]) for key in others]).all()
+
+
+@pytest.mark.filterwarnings("ignore:The env has no step limit")
+def test_with_no_step_limit_a_test_may_last_as_long_as_training_episodes_have():
+    env, eval_env = Tagged(70, is_success=True), Tagged(70, is_success=True)
+    env.max_episode_steps = eval_env.max_episode_steps = None
+    collect(env, 100, eval_env=eval_env, n_test_rollouts=1)
+    assert float(read_rows("run/progress.csv")[-1]["test/return"]) == -70
 
 
 def test_a_drawn_seed_repeats_the_run():

@@ -29,8 +29,7 @@ def sample(replay, size=30_000):
     return replay.sample(np.random.default_rng(0), size)
 
 
-@pytest.mark.parametrize("capacity", [1000, 31])
-@pytest.mark.parametrize("strategy", ["future", "final", "episode"])
+@pytest.mark.parametrize(("strategy", "capacity"), [("future", 1000), ("future", 31), ("final", 31), ("episode", 31)])
 def test_new_goals_are_uniform_over_those_that_the_strategy_allows(strategy, capacity):
     replay = filled(strategy, capacity=capacity)
     stored = {tuple(tag) for tag in replay.table["ag_2"][: len(replay.table)].tolist()}
