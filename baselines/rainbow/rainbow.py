@@ -34,8 +34,8 @@ def learn(
     hiddens: Sequence[kit.Count] = (512,),
     dueling: bool = True,
     noisy_sigma: kit.Positive | None = 0.1,
-    exploration_fraction: kit.NonNegative = 0.0,
-    exploration_final_eps: kit.Fraction = 0.0,
+    exploration_fraction: kit.NonNegative | None = None,
+    exploration_final_eps: kit.Fraction | None = None,
     exploration_spread: kit.NonNegative | None = None,
     batch_size: kit.Count = 32,
     buffer_size: kit.Count = 1_000_000,
@@ -54,8 +54,17 @@ def learn(
 
     It is c51 with n-step returns, double Q-learning, duelling streams, prioritised replay, and noisy layers in place
     of random actions.
+
+    Args:
+        exploration_fraction: The share of the run over which epsilon, the rate of random actions, falls from 1. By
+            default 0, or 0.1 without noisy layers.
+        exploration_final_eps: Epsilon after that. By default 0, or 0.01 without noisy layers.
     """
     run = kit.current_run()
+    if exploration_fraction is None:
+        exploration_fraction = run.arguments["exploration_fraction"] = 0.0 if noisy_sigma else 0.1
+    if exploration_final_eps is None:
+        exploration_final_eps = run.arguments["exploration_final_eps"] = 0.0 if noisy_sigma else 0.01
     if exploration_fraction == exploration_final_eps == 0:
         run.refuse(["exploration_spread"], "has no effect while epsilon is 0. Set exploration_final_eps too.")
     if not prioritized_replay:

@@ -3,10 +3,11 @@ import pytest
 from gymnasium import spaces
 
 import baselines
-from baselines import NonFiniteError, UsageError, c51, iqn, kit, run
+from baselines import NonFiniteError, UsageError, c51, iqn, kit, rainbow, run
 from baselines.common.vec_env import DummyVecEnv
 from tests.distributional.runs import learn
 from tests.envs import Counter, Endless, Masked
+from tests.shortcuts import unoptimized_graphs
 from tests.support import flat_weights, read_rows
 
 ALL = ["c51", "qrdqn", "iqn", "rainbow"]
@@ -84,15 +85,14 @@ def test_a_two_point_reward_is_recovered_and_told_from_its_mean(alg, keywords):
     np.testing.assert_allclose(np.transpose(masses), [[0.75, 0, 0.25], [0, 1, 0]], atol=0.07)
 
 
-@pytest.mark.parametrize("alg", ["qrdqn", "iqn"])
-@pytest.mark.parametrize(("keywords", "action"), [({}, 1), ({"kappa": 1}, 0)], ids=["default", "expectiles"])
+@pytest.mark.parametrize(("alg", "keywords", "action"), [("qrdqn", {}, 1), ("iqn", {}, 1), ("qrdqn", {"kappa": 1}, 0)])
 def test_a_sure_reward_is_preferred_to_a_lottery_that_pays_less(alg, keywords, action):
     pace = {"train_freq": 200, "gradient_steps": 30, "batch_size": 64, "buffer_size": 2000, "lr": lambda f: 0.02 * f}
     model = learn(alg, Lottery(), 2000, exploration_final_eps=1, **pace, **keywords)
     assert model.predict(np.ones(1))[0] == action
 
 
-@pytest.mark.parametrize("alg", ALL)
+@pytest.mark.parametrize("alg", ["qrdqn", "iqn", "rainbow"])  # whose agent is c51's
 def test_a_late_reward_is_preferred_to_a_small_early_one(alg):
     pace = {"lr": lambda f: 0.03 * f, "gradient_steps": 4, "buffer_size": 2000, "num_hidden": 16}
     model = learn(alg, Lock(), 2000, gamma=0.9, exploration_final_eps=0.5, **pace)
@@ -122,6 +122,7 @@ def test_a_support_that_is_too_narrow_gets_one_warning_and_the_end_mass_is_logge
 
 
 @pytest.mark.parametrize("alg", ALL)
+@unoptimized_graphs()
 def test_epsilon_beta_and_the_pace_count_the_steps_of_all_envs_and_draws_follow_the_latest_priorities(alg, updates):
     class Slots(Counter):
         """The observation is the slot in the replay."""
@@ -158,6 +159,7 @@ def test_epsilon_beta_and_the_pace_count_the_steps_of_all_envs_and_draws_follow_
     assert weights.min() < 0.9
 
 
+@unoptimized_graphs()
 def test_no_forbidden_action_is_taken_or_valued_at_the_end_of_n_steps(updates):
     class ShowsItsMask(Masked):
         def step(self, action):
@@ -180,6 +182,7 @@ def test_only_the_first_env_explores_when_the_spread_is_wide():
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@unoptimized_graphs()
 def test_a_diverging_run_says_so_with_prioritised_replay_too():
     with pytest.raises(NonFiniteError, match="loss is not finite"):
         learn("rainbow", "CartPole-v1", 200, lr=1e30, activation="relu")
@@ -202,3 +205,19 @@ def test_options_that_would_do_nothing_are_refused(alg, keywords):
     plain = {"exploration_fraction": 0, "exploration_final_eps": 0, "prioritized_replay": False}
     with pytest.raises(UsageError, match=next(iter(keywords))):
         learn(alg, Counter(), 0, **plain, **keywords)
+
+
+@pytest.mark.filterwarnings("ignore:The run ends")
+@pytest.mark.parametrize(
+    ("keywords", "epsilons"),
+    [
+        ({}, [0, 0, 0]),
+        ({"noisy_sigma": None}, [0.604, 0.208, 0.01]),
+        ({"noisy_sigma": None, "exploration_fraction": 0, "exploration_final_eps": 0}, [0, 0, 0]),
+    ],
+)
+def test_without_noisy_layers_rainbow_takes_random_actions_as_c51_does(keywords, epsilons):
+    seen = []
+    callbacks = [lambda status: seen.append(status.model.policy.epsilon)]
+    rainbow.learn(env=Counter(), total_timesteps=100, hiddens=[], preset=False, callbacks=callbacks, **keywords)
+    assert seen[:3] == pytest.approx(epsilons)

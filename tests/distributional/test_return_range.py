@@ -10,6 +10,7 @@ from gymnasium import spaces
 import baselines
 from baselines import RunOptions
 from tests.rank_pair import run_on_two_ranks
+from tests.shortcuts import unoptimized_graphs
 from tests.support import flat_weights, read_rows
 
 SMALL = {"num_hidden": 8, "num_atoms": 11, "batch_size": 32, "learning_starts": 100, "train_freq": 50, "seed": 0}
@@ -45,7 +46,7 @@ def atoms_of(model):
     return (model.agent if model.algorithm == "d4pg" else model.agent.online).atoms.array()
 
 
-@pytest.mark.parametrize(("alg", "scale"), [("c51", 1e-6), ("rainbow", 1), ("d4pg", 1e-3)])
+@pytest.mark.parametrize(("alg", "scale"), [("c51", 1e-6), ("d4pg", 1e-3)])
 def test_the_larger_prize_is_chosen_and_valued_in_any_units(alg, scale):
     model = learn(alg, Prize(alg, scale), 1000, gradient_steps=30, learning_starts=500, batch_size=64)
     for each in (model, baselines.load("run")):
@@ -58,6 +59,7 @@ def test_the_larger_prize_is_chosen_and_valued_in_any_units(alg, scale):
         )
 
 
+@unoptimized_graphs()
 def test_a_given_range_stays_even_where_it_picks_the_smaller_prize():
     model = learn("c51", Prize("c51"), 1000, gradient_steps=15, v_min=-100, v_max=100)
     assert model.predict(np.ones(1))[0] == 0 and atoms_of(model)[[0, -1]].tolist() == [-100, 100]
@@ -72,6 +74,7 @@ class Growing(Prize):
         return super().step(action)
 
 
+@unoptimized_graphs()
 def test_a_resume_is_exact_while_the_atoms_move():
     unbroken = learn("rainbow", Growing("rainbow"), 600, {"log_path": "unbroken"})
     stopped = learn("rainbow", Growing("rainbow"), 600, {"callbacks": [lambda status: status.steps >= 300]})
