@@ -63,7 +63,7 @@ class Agent:
     ) -> None:
         space = spec.action_space
         if not isinstance(space, spaces.Box | spaces.Discrete):
-            raise kit.UsageError(f"CQL needs Box or Discrete actions, and this env has {space}. Use ppo2 for it.")
+            raise kit.UsageError(f"CQL needs Box or Discrete actions, and this env has {space}. Use bc for it.")
         network.set_defaults("mlp", num_hidden=256, activation="relu")
         self.is_discrete = isinstance(space, spaces.Discrete)
         if self.is_discrete:

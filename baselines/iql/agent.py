@@ -41,7 +41,7 @@ class Agent:
     ) -> None:
         space = spec.action_space
         if not isinstance(space, spaces.Box | spaces.Discrete):
-            raise kit.UsageError(f"IQL needs Box or Discrete actions, and this env has {space}. Use ppo2 for it.")
+            raise kit.UsageError(f"IQL needs Box or Discrete actions, and this env has {space}. Use bc for it.")
         network.set_defaults("mlp", num_hidden=256, activation="relu")
         kit.expect_copies(6)
         if isinstance(space, spaces.Discrete):
@@ -73,10 +73,8 @@ class Agent:
         targets = batch.returns + batch.discounts * self.state_value(batch.next_obs)[:, 0]
         with tf.GradientTape(persistent=True) as tape:
             advantages = data_values - self.state_value(batch.obs, training=True)[:, 0]
-            value_loss, weights = (
-                expectile_loss(advantages, self.expectile),
-                action_weights(advantages, self.beta_for(advantages)),
-            )
+            value_loss = expectile_loss(advantages, self.expectile)
+            weights = action_weights(advantages, self.beta_for(advantages))
             values = self.critics(batch.obs, batch.actions, training=True)
             critic_loss = kit.squared_error(values, targets)
             outputs = self.actor(batch.obs, training=True)

@@ -1,12 +1,18 @@
 """TD3's networks and its gradient step."""
 
+from typing import Any
+
 from baselines import kit
 from baselines.kit import tf
 
 
-def smoothed(actions: tf.Tensor, noise: tf.Tensor, noise_clip: float) -> tf.Tensor:
-    """Target policy smoothing, equation 14 of the paper."""
-    return tf.clip_by_value(actions + tf.clip_by_value(noise, -noise_clip, noise_clip), -1, 1)
+def smoothed_targets(
+    batch: kit.Transitions, actor: Any, critics: kit.Critics, noise: tf.Tensor, noise_clip: float
+) -> tf.Tensor:
+    """By the lower of the target `critics`, for the target `actor`'s action with noise (equation 14 of the paper)."""
+    actions = tf.tanh(actor(batch.next_obs)) + tf.clip_by_value(noise, -noise_clip, noise_clip)
+    next_values = tf.reduce_min(critics(batch.next_obs, tf.clip_by_value(actions, -1, 1)), axis=0)
+    return batch.returns + batch.discounts * next_values
 
 
 class Agent:
@@ -33,15 +39,13 @@ class Agent:
 
     def update(self, batch: kit.Transitions, noise: tf.Tensor, lr: tf.Tensor) -> kit.Metrics:
         """One gradient step of the critics, and if it is due one of the actor. `noise` is standard normal."""
-        next_actions = tf.tanh(self.target_actor(batch.next_obs))
-        next_actions = smoothed(next_actions, self.target_noise * noise, self.target_noise_clip)
-        next_values = tf.reduce_min(self.target_critics(batch.next_obs, next_actions), axis=0)
+        noise = self.target_noise * noise
+        targets = smoothed_targets(batch, self.target_actor, self.target_critics, noise, self.target_noise_clip)
         with tf.GradientTape() as tape:
             values = self.critics(batch.obs, batch.actions, training=True)
-            loss = kit.squared_error(values, batch.returns + batch.discounts * next_values)
-        metrics = self.critic_optimizer.minimize(
-            tape, loss, lr, {"loss/critic_loss": loss, "mean_q": tf.reduce_mean(values)}
-        )
+            loss = kit.squared_error(values, targets)
+        metrics = {"loss/critic_loss": loss, "mean_q": tf.reduce_mean(values)}
+        metrics = self.critic_optimizer.minimize(tape, loss, lr, metrics)
         is_due = tf.equal(self.critic_optimizer.steps % self.policy_delay, 0)
         tf.cond(is_due, lambda: self.update_actor_and_targets(batch.obs, lr), lambda: None)
         return metrics

@@ -2,7 +2,7 @@
 
 from baselines import kit
 from baselines.kit import tf
-from baselines.td3.agent import smoothed
+from baselines.td3.agent import smoothed_targets
 
 
 def actor_loss(values: tf.Tensor, actions: tf.Tensor, data_actions: tf.Tensor, alpha: float) -> tf.Tensor:
@@ -40,12 +40,11 @@ class Agent:
 
     def update(self, batch: kit.Transitions, noise: tf.Tensor, lr: tf.Tensor) -> kit.Metrics:
         """One gradient step of the critics, and if it is due one of the actor. `noise` is standard normal."""
-        next_actions = tf.tanh(self.target_actor(batch.next_obs))
-        next_actions = smoothed(next_actions, self.target_noise * noise, self.target_noise_clip)
-        next_values = tf.reduce_min(self.target_critics(batch.next_obs, next_actions), axis=0)
+        noise = self.target_noise * noise
+        targets = smoothed_targets(batch, self.target_actor, self.target_critics, noise, self.target_noise_clip)
         with tf.GradientTape() as tape:
             values = self.critics(batch.obs, batch.actions, training=True)
-            loss = kit.squared_error(values, batch.returns + batch.discounts * next_values)
+            loss = kit.squared_error(values, targets)
         metrics = {"loss/critic_loss": loss, "mean_q": tf.reduce_mean(values)}
         metrics = self.critic_optimizer.minimize(tape, loss, lr, metrics)
         is_due = tf.equal(self.critic_optimizer.steps % self.policy_delay, 0)

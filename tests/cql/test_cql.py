@@ -11,6 +11,7 @@ from baselines.common.vec_env import VecNormalize
 from baselines.cql.agent import exact_gap, sampled_gap, weight_loss
 from baselines.kit import recorded_episode, squashed_log_prob, squashed_sample, tf
 from tests import off_policy
+from tests.a2c.updates import skip_steps
 from tests.demos.support import one_step_data, played
 from tests.envs import Counter, Noise
 from tests.off_policy import first_gradient, forward, numerical_gradient, values, weights_of
@@ -192,8 +193,8 @@ def test_step_keeps_to_an_action_mask():
     assert set(model.step(obs, action_mask=np.tile([0, 1], (50, 1)))[0]) == {1}
 
 
-@unoptimized_graphs()
-def test_a_run_that_would_only_clone_says_so():
+def test_a_run_that_would_only_clone_says_so(monkeypatch):
+    skip_steps(monkeypatch)
     keywords = SMALL | {"expert_path": one_step_data(np.arange(2), np.ones(2)), "cloning_steps": 100}
     with pytest.warns(UserWarning, match="only clones. Lower cloning_steps"):
         cql.learn(env=Counter(), total_timesteps=100, **keywords)
