@@ -22,15 +22,16 @@ PICTURE = "samples.png"
 _BATCH_SUBPIXELS, _LARGEST_BATCH, _VALIDATION_SUBPIXELS = 2**12, 32, 2**17
 _FOR_ENVS = (
     *("env", "num_env", "env_type", "env_kwargs", "wrappers", "frame_stack", "normalize", "reward_scale", "gamestate"),
-    *("save_video_interval", "load_replay", "eval_env", "eval_interval", "eval_episodes", "evaluator"),
-    "bootstrap_time_limits",
+    *("save_video_interval", "save_video_length", "load_replay", "eval_env", "eval_interval", "eval_episodes"),
+    *("evaluator", "target_return", "info_keywords", "bootstrap_time_limits"),
 )
 Levels = Annotated[int, kit.Range("from 2 to 256", lambda x: 2 <= x <= 256)]
 Orders = Annotated[int, kit.Range("from 1 to 10000", lambda x: 1 <= x <= 10_000)]
 
 
 def _prepare(given: dict[str, Any]) -> dict[str, Any]:
-    for name in (name for name in _FOR_ENVS if given.get(name)):
+    usual, chosen = vars(kit.RunOptions()), getattr(given.get("options"), "__dict__", {}) | given
+    for name in (name for name in _FOR_ENVS if chosen.get(name) and chosen[name] != usual.get(name)):
         raise kit.UsageError(f"distaug learns from the images in data, and has no env. Leave out {name}.")
     if given.get("data") is not None and not is_on_disk(given["data"]):
         given["data"] = InMemory(given["data"])

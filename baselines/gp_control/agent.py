@@ -1,13 +1,16 @@
 """The policy, the model of the env, and the updates of both."""
 
 import math
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 
 from baselines import kit
 from baselines.kit import keras, tf
 
-from .costs import Cost, check_spaces
+from .costs import Cost
 from .memory import Data, Memory, Units
 from .processes import Processes
 
@@ -20,7 +23,7 @@ class Agent:
 
     def __init__(self, spec: kit.EnvSpec, network: kit.Network, action_noise: float) -> None:
         action_size, obs_size = kit.unit_actions(spec).size, math.prod(spec.observations.shape)
-        check_spaces(spec, MOST_NUMBERS)
+        check_observations(spec)
         network.set_defaults("mlp", num_layers=1, num_hidden=20)
         # Actions start near the middle of their range, where tanh has a gradient.
         head = keras.layers.Dense(action_size, kernel_initializer=keras.initializers.Orthogonal(0.1))
@@ -82,3 +85,23 @@ class Agent:
             return self.optimizer.minimize(tape, loss, lr, {"policy_loss": mean_cost})
 
         return kit.repeat(take_step, starts.shape[0])["policy_loss"]
+
+
+def check_observations(spec: kit.EnvSpec) -> None:
+    """Refuse those whose change is no smooth function of a few numbers."""
+    for part in _leaves(spec.dict_space or spec.observation_space):
+        if not isinstance(part, spaces.Box):
+            raise kit.UsageError(f"gp_control needs Box observations, and this env has {part}. Use sac for it.")
+    if (size := spaces.flatdim(spec.observation_space)) > MOST_NUMBERS:
+        raise kit.UsageError(
+            f"The observations have {size:,} numbers, and the limit of gp_control is {MOST_NUMBERS}. Show fewer, or "
+            "use sac."
+        )
+
+
+def _leaves(space: Any) -> Iterator[Any]:
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        for part in space.values() if isinstance(space, spaces.Dict) else space:
+            yield from _leaves(part)
+    else:
+        yield space

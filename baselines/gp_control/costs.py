@@ -1,7 +1,7 @@
 """The user's cost of an observation, as a function of flat rows in the env's own units."""
 
 import importlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -41,16 +41,10 @@ def cost_of(spec: kit.EnvSpec, function: Any, goal: Sequence[float | None] | Non
     return _distance_to(goal, spec) if goal is not None else _of_parts(function, spec)
 
 
-def check_spaces(spec: kit.EnvSpec, most_numbers: int) -> None:
-    """Refuse observations whose change is no smooth function of a few numbers."""
-    for part in _leaves(spec.dict_space or spec.observation_space):
-        if not isinstance(part, spaces.Box):
-            raise kit.UsageError(f"gp_control needs Box observations, and this env has {part}. Use sac for it.")
-    if (size := spaces.flatdim(spec.observation_space)) > most_numbers:
-        raise kit.UsageError(
-            f"The observations have {size:,} numbers, and the limit of gp_control is {most_numbers}. Show fewer, or "
-            "use sac."
-        )
+def cost_weights(horizon: int, gamma: float, has_goal: bool) -> np.ndarray:
+    """For each step of a rollout. The way to a goal is free, or else a velocity of 0 in it would slow it down."""
+    free = horizon // 2 if has_goal else 0
+    return np.pad(gamma ** np.arange(horizon - free), (free, 0))
 
 
 def try_out(cost: Cost, obs: np.ndarray) -> np.ndarray:
@@ -102,11 +96,3 @@ def _of_parts(function: Callable[[Any], Any], spec: kit.EnvSpec) -> Cost:
         return tuple(shaped(obs, part) for part in keys)
 
     return lambda obs, _: tf.cast(function(shaped(obs, spec.keys)), tf.float32)
-
-
-def _leaves(space: Any) -> Iterator[Any]:
-    if isinstance(space, spaces.Dict | spaces.Tuple):
-        for part in space.values() if isinstance(space, spaces.Dict) else space:
-            yield from _leaves(part)
-    else:
-        yield space

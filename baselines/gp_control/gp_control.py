@@ -11,7 +11,7 @@ from baselines import kit
 
 from . import defaults
 from .agent import Agent
-from .costs import cost_of, function_named, try_out
+from .costs import cost_of, cost_weights, function_named, try_out
 
 ONLY_ONLINE = ("nsteps", "model_steps", "model_batch_size", "model_lr")
 
@@ -83,8 +83,7 @@ def learn(
         probed = try_out(cost, np.float32(np.sin(np.arange(3 * size) + 1)).reshape(3, size))
         if cost_fn is not None:  # functions can only be compared by what they give
             run.compare_by("cost_fn", "a function through " + ", ".join(f"{value:.5g}" for value in probed))
-        # The way to a goal is free. Otherwise a velocity of 0 in it would make the policy creep.
-        weights = np.pad(gamma ** np.arange(horizon - (free := 0 if goal is None else horizon // 2)), (free, 0))
+        weights = cost_weights(horizon, gamma, has_goal=goal is not None)
         # Not run.compile, which would round the data to 32 bits, and XLA factorises matrices slowly.
         improve = kit.compile_function(functools.partial(agent.improve_policy, cost, weights), xla=False)
         fit = kit.compile_function(agent.fit_model, xla=False)

@@ -122,7 +122,7 @@ class Agent:
         if batch.noise is not None:
             changed = self.policy(self.augmentation(batch.obs, batch.noise), batch.states, batch.starts, batch.mask)
             terms["loss/consistency_loss"] = consistency_loss((pd, values), changed, self.policy.spec.action_space)
-            loss += terms["loss/consistency_loss"]
+            loss += now.policy_weight * terms["loss/consistency_loss"]
         return loss, terms
 
     def gradient(self, batch: Batch, advantages: tf.Tensor, now: Coefficients) -> tuple[tf.Tensor, kit.Metrics]:

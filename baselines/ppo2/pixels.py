@@ -53,6 +53,11 @@ class Auxiliary:
     def __init__(self, run: kit.Run, name: str, nsteps: int) -> None:
         if not run.spec.images():
             raise kit.UsageError("auxiliary is for observations with images, and this env has none. Leave it out.")
+        if run.network.normalize_observations and not all(image.is_bytes for image in run.spec.images()):
+            raise kit.UsageError(
+                "auxiliary would see other images of floats than the policy does. Use normalize in place of "
+                "normalize_observations."
+            )
         run.network.thaw_encoder(network := run.model.policy.policy_network)
         self._run, self._encoder = run, kit.convolutions_of(network)
         settings = method_defaults(name, run.spec, min(nsteps, kit.step_limit(run.env) or math.inf))

@@ -144,12 +144,12 @@ def test_large_images_are_shrunk_by_their_means():
     np.testing.assert_array_equal(coded(stripes, image_size=4)[0, 0, :, 0], [30, 30, 30, 30])
 
 
-def drawn(sizes, names, gap=0):
+def drawn(sizes, names, gap=0, known_sources=None):
     """Each image is filled with its number."""
     numbers = np.split(np.arange(sum(sizes), dtype=np.uint8), np.cumsum(sizes)[:-1])
     sources = [Source("", np.tile(part[:, None, None, None], (1, 4, 4, 1)), gap) for part in numbers]
     dataset = Dataset(sources, Coding.of(sources, 256, None), 0.2, "source" in names)
-    augmentations = Augmentations(names, (4, 4, 1), 256, len(sizes))
+    augmentations = Augmentations(names, (4, 4, 1), 256, known_sources or len(sizes))
     return dataset, dataset.batch(500, augmentations, True, np.random.default_rng(0))
 
 
@@ -162,6 +162,10 @@ def test_the_choice_of_source_names_the_dataset_and_only_the_first_is_held_out()
     dataset, batch = drawn([10, 2], ["rotation", "source"])
     assert list(dataset.held_out) == [8, 9] and set(batch.tokens.ravel()) == {*range(8), 10, 11}
     np.testing.assert_array_equal(batch.choices[:, 0], batch.tokens[:, 0] >= 10)
+
+
+def test_a_model_that_knows_more_sources_takes_the_only_one_for_the_first():
+    assert not drawn([10], ["source"], known_sources=2)[1].choices.any()
 
 
 def test_a_file_with_nothing_held_out_has_no_gap():

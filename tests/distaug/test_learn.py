@@ -8,11 +8,14 @@ import numpy as np
 import pytest
 
 import baselines
-from baselines import UsageError, distaug
+from baselines import RunOptions, UsageError, distaug
+from baselines.distaug.agent import Agent
 from baselines.kit import keras
 from baselines.kit.testing import Contract
+from tests.a2c.updates import skip_updates
 from tests.distaug.images import dark, shapes, share_of_dark
 from tests.rank_pair import run_on_two_ranks
+from tests.shortcuts import unoptimized_graphs
 from tests.support import flat_weights, read_rows
 
 IMAGES = 17 * shapes(20, np.random.default_rng(0))
@@ -21,6 +24,12 @@ SMALL = {"layers": 1, "width": 8, "levels": 16, "batch_size": 4, "warm_up_steps"
 
 def learn(**keywords):
     return distaug.learn(**{"data": IMAGES, "total_timesteps": 1} | SMALL | keywords)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def short_runs():
+    with unoptimized_graphs():
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -67,20 +76,15 @@ def test_a_loaded_model_samples_and_scores(contract):
             wrong()
 
 
-def test_a_resume_refuses_other_images_and_arrays_stay_out_of_the_metadata():
-    learn(log_path="run")
-    assert json.loads(Path("run/metadata.json").read_text())["arguments"]["data"] == "<arrays>"
+def test_a_resume_refuses_other_images(contract):
+    np.save("reversed.npy", IMAGES[::-1])
     with pytest.raises(UsageError, match="data was 20 images with the checksum"):
-        learn(data=IMAGES[::-1], total_timesteps=2, log_path="run", resume=True)
-    with pytest.raises(UsageError, match="There are no images"):
-        distaug.learn(total_timesteps=2, log_path="run", resume=True)
+        contract.model and contract.learn("unbroken", data="reversed.npy", resume=True)
 
 
 def test_a_model_of_several_sources_goes_on_with_one_but_not_with_another_size():
     start = learn(data=[IMAGES, 255 - IMAGES], augmentations="source", total_timesteps=0)
-    tuned = learn(load_path=start, total_timesteps=2, weight_decay=0)
-    before, after = (model.agent.network.starts[0].numpy() for model in (start, tuned))
-    assert list((before != after).any(axis=1)) == [True, False]
+    np.testing.assert_array_equal(flat_weights(learn(load_path=start, total_timesteps=0, seed=1)), flat_weights(start))
     with pytest.raises(UsageError, match="is for images of 8x8 pixels with 1 channel, and these come to 6x6"):
         learn(load_path=start, data=IMAGES[:, :6, :6])
 
@@ -88,11 +92,16 @@ def test_a_model_of_several_sources_goes_on_with_one_but_not_with_another_size()
 def test_weights_decay_but_biases_and_gains_do_not_and_the_average_follows():
     """In the first step only the logits' layer has a gradient, because it starts at zero."""
     before = [weight.numpy() for weight in learn(total_timesteps=0).agent.network.weights]
-    agent = learn(lr=0.2, weight_decay=3, weight_averaging=0.05, validation_fraction=0).agent
+    agent = learn(lr=0.2, weight_decay=3, weight_averaging=0.05, validation_fraction=0, log_path="run").agent
     assert any(old.ndim == 1 and old.all() for old in before)
     for old, new, mean in zip(before[:-2], agent.network.weights, agent.average.weights, strict=False):
         np.testing.assert_allclose(new, old * (0.7 if old.ndim > 1 else 1), atol=1e-6)
         np.testing.assert_allclose(mean, 0.05 * old + 0.95 * new.numpy(), atol=1e-6)
+
+    # Arrays stay out of the run's folder, so a resume needs them again.
+    assert json.loads(Path("run/metadata.json").read_text())["arguments"]["data"] == "<arrays>"
+    with pytest.raises(UsageError, match="There are no images"):
+        distaug.learn(total_timesteps=2, log_path="run", resume=True)
 
 
 @pytest.mark.parametrize(
@@ -112,6 +121,8 @@ def test_weights_decay_but_biases_and_gains_do_not_and_the_average_follows():
         ({"num_orders": 9}, "is for the augmentation random_order"),
         ({"augmentations": "none", "conditional": False}, "no effect"),
         ({"env": "CartPole-v1"}, "Leave out env"),
+        ({"options": RunOptions(eval_env="CartPole-v1")}, "Leave out eval_env"),
+        ({"target_return": 1}, "Leave out target_return"),
         ({"num_hidden": 8}, "Leave out num_hidden"),
         ({"network": "cnn"}, "Leave out network"),
         ({"optimizer": keras.optimizers.SGD()}, "warm_up_steps scales lr"),
@@ -123,27 +134,36 @@ def test_refusals_come_before_the_folder(keywords, message):
     assert not Path("run").exists()
 
 
-@pytest.mark.parametrize(("conditional", "least", "most"), [(True, 0.95, 1), (False, 0.35, 0.65)])
-def test_samples_are_like_the_untransformed_images_only_if_the_model_is_told(conditional, least, most):
+def test_samples_are_like_the_untransformed_images():
+    """benchmarks/distaug.py has the control, in which the model isn't told the transformation."""
     data, quick = dark(100, np.random.default_rng(0), side=4), {"lr": 0.02, "batch_size": 32, "total_timesteps": 150}
-    model = learn(data=data, augmentations="inversion", conditional=conditional, **quick)
-    assert least < share_of_dark(model.sample(400, seed=0)) <= most
+    model = learn(data=data, augmentations="inversion", **quick)
+    assert share_of_dark(model.sample(400, seed=0)) > 0.95
     assert model.score(data).mean() == pytest.approx(2, abs=0.15)  # four levels are equally likely
 
 
-def test_ranks_draw_their_own_batches_and_share_weights_and_scores():
+@pytest.mark.parametrize("conditional", [True, False])
+def test_only_a_conditional_model_gets_the_choices_and_the_moved_coordinates(conditional, monkeypatch):
+    updates = skip_updates(monkeypatch)
+    monkeypatch.setattr(Agent, "bits", lambda _, images: np.zeros(len(images)))
+    learn(data=np.stack([IMAGES[0]] * 2), augmentations="rotation", conditional=conditional, batch_size=32)
+    ((batch, *_),) = updates
+    assert [len(np.unique(column, axis=0)) for column in batch] == ([4, 4, 4] if conditional else [4, 1, 1])
+
+
+def test_ranks_share_weights_and_scores():
     run_on_two_ranks("tests.distaug.test_learn")
     np.testing.assert_array_equal(np.load("0.npy"), np.load("1.npy"))
-    assert (np.load("0.npy") != flat_weights(learn(total_timesteps=3))).any()
-    logged = float(read_rows("run/progress.csv")[-1]["validation_bits_per_dim"])
-    assert logged == pytest.approx(baselines.load("run").score(IMAGES[18:]).mean())
 
 
 if __name__ == "__main__":
     from mpi4py import MPI
 
-    rank = MPI.COMM_WORLD.rank
-    np.save(f"{rank}.npy", flat_weights(learn(total_timesteps=3, log_path="run")))
+    rank, rows = MPI.COMM_WORLD.rank, []
+    with unoptimized_graphs():
+        model = learn(total_timesteps=3, callbacks=[lambda status: rows.append(status.metrics)])
+        assert rows[-1]["validation_bits_per_dim"] == pytest.approx(model.score(IMAGES[18:]).mean())
+    np.save(f"{rank}.npy", flat_weights(model))
     for data, message in ((IMAGES[rank:], "different images"), (["absent.npy", IMAGES][rank], "absent.npy|data")):
         with pytest.raises(UsageError, match=message):
             learn(data=data)

@@ -10,14 +10,15 @@ from gymnasium import spaces
 import baselines
 from baselines import UsageError, gp_control, kit, run
 from baselines.__main__ import main
-from baselines.gp_control.costs import cost_of
+from baselines.gp_control.agent import Agent
+from baselines.gp_control.costs import cost_of, cost_weights
 from baselines.gp_control.memory import Data, Memory
 from baselines.gp_control.processes import LEAST_NOISE, Processes
 from baselines.kit import tf
 from tests.envs import Noise
 from tests.gp_control.envs import PointMass, miss
 from tests.shortcuts import unoptimized_graphs
-from tests.support import flat_weights
+from tests.support import read_rows
 
 TINY = {"nsteps": 8, "buffer_size": 16, "horizon": 2, "model_steps": 1, "gradient_steps": 1, "seed": 0}
 
@@ -62,6 +63,20 @@ def test_the_loss_its_gradient_and_the_predictions_are_the_textbooks_despite_pad
     np.testing.assert_allclose(processes.conditioned(data)(tf.constant(queries)), wanted(0)[1], rtol=1e-6)
 
 
+def test_a_rollout_adds_the_predicted_changes_in_the_envs_units():
+    agent, rng = gp_control.learn(env=PointMass(), total_timesteps=0, seed=0).agent, np.random.default_rng(0)
+    agent.memory.add(rng.normal(3, [1, 2, 1, 3, 4], (6, 5)), capacity=6)
+    agent.processes.conditioned = lambda _: lambda inputs: 0.5 * inputs[:, :2] + inputs[:, 2:]
+    units, obs, costs = agent.memory.units(), agent.memory.obs[[1, 4]], []
+    for _ in range(2):
+        changes = 0.5 * (obs - units.mean) / units.std + np.tanh(agent.actor(agent.standardize(np.float32(obs))))
+        obs = obs + units.mean_change + units.change_std * changes
+        costs.append(obs.sum(axis=1).mean())
+    data, starts = tf.nest.map_structure(tf.constant, (agent.memory.data(8), np.array([[1, 4]])))
+    found = agent.improve_policy(lambda x, _: tf.reduce_sum(x, 1), np.array([3, 1]), data, units, starts, 0.0)
+    assert float(found) == pytest.approx(0.75 * costs[0] + 0.25 * costs[1], rel=1e-5)
+
+
 def test_a_full_memory_keeps_the_rare_states():
     memory, far = Memory(1, 1), np.arange(1.0, 9)
     for positions in (far, np.random.default_rng(0).normal(0, 0.01, 250)):
@@ -73,6 +88,11 @@ def test_a_goal_measures_in_deviations_and_leaves_out_none():
     cost = cost_of(kit.EnvSpec.of(Noise(spaces.Box(0, 9, (3,)))), None, [1, None, 100])
     found = cost(np.float32([[1, 7, 100], [2, 0, 100], [1, 0, 90]]), np.float32([2, 1, 20]))
     assert found.numpy() == pytest.approx([0, np.log(2), np.log(2)])
+
+
+def test_costs_are_discounted_and_the_way_to_a_goal_is_free():
+    assert cost_weights(4, 0.5, has_goal=False).tolist() == [1, 0.5, 0.25, 0.125]
+    assert cost_weights(5, 0.5, has_goal=True).tolist() == [0, 0, 1, 0.5, 0.25]
 
 
 def test_a_cost_gets_a_dict_in_its_parts():
@@ -98,6 +118,8 @@ def test_a_point_mass_reaches_its_goal_and_then_another_from_no_new_steps(monkey
 
 
 def test_only_the_user_imports_a_cost(monkeypatch, capsys):
+    monkeypatch.setattr(Agent, "fit_model", lambda *_: tf.zeros(()))
+    monkeypatch.setattr(Agent, "improve_policy", lambda _, cost, *rest: cost(tf.constant([[3.0, 4.0]]), None)[0])
     Path("my_costs.py").write_text("def left(obs): return obs[:, 0]\ndef right(obs): return -obs[:, 0]\n")
     monkeypatch.syspath_prepend(".")
     flags = ["--alg=gp_control", "--env=PointMass-v0", *(f"--{name}={value}" for name, value in TINY.items())]
@@ -120,11 +142,12 @@ def test_only_the_user_imports_a_cost(monkeypatch, capsys):
     assert_refused("Give goal", "train", "--load_path=run", "--num_timesteps=16")
     assert_refused("--cost_fn=my_costs:left", "train", "--config=run/config.yaml")
     assert_refused("--cost_fn=my_costs:left", "sweep", "--config=grid.yaml", "--log_path=sweep")
-    before = flat_weights(baselines.load("run"))
+    assert len(baselines.load("run").memory) == 8
     assert "my_costs" not in sys.modules
 
     assert_refused("cost_fn was a function through", *resume, "--cost_fn=my_costs:right")
-    assert not np.array_equal(flat_weights(run.main([*resume[1:], "--cost_fn=my_costs:left"])), before)
+    run.main([*resume[1:], "--cost_fn=my_costs:left"])
+    assert [float(row["policy_loss"]) for row in read_rows("run/progress.csv")] == [3, 3]
     del sys.modules["my_costs"]
 
 

@@ -3,6 +3,8 @@ import numpy as np
 from gymnasium import spaces
 
 BOX = spaces.Box(-1, 1, (2,))
+TINY = {"channels": 4, "strides": [2, 2], "features": 4, "num_layers": 0}
+"""Options of pixel_cnn with which it is quickly built and traced."""
 
 
 class Speckles(gymnasium.Env):

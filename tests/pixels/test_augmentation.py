@@ -6,7 +6,8 @@ from baselines import UsageError, deepq, kit, ppo2, sac
 from baselines.common.distributions import CategoricalPd, DiagGaussianPd
 from baselines.kit import tf
 from baselines.ppo2.pixels import consistency_loss
-from tests.pixels.envs import BOX, Speckles
+from tests.pixels.envs import BOX, TINY, Speckles
+from tests.shortcuts import unoptimized_graphs
 
 RNG = np.random.default_rng(0)
 
@@ -74,15 +75,18 @@ def test_the_consistency_loss_has_known_values():
     assert float(consistency_loss((first, values[0]), (second, values[0]), BOX)) == pytest.approx(0.1 * 2)
 
 
-def test_ppos_ratio_sees_only_clean_images(tmp_path):
+def test_ppos_ratio_sees_only_clean_images():
     small = {"nsteps": 32, "nminibatches": 1, "noptepochs": 1, "total_timesteps": 32, "seed": 0}
+    small |= {"network": "pixel_cnn", **TINY}
     rows = []
     ppo2.learn(env=Speckles(), random_shift=3, random_color=0.5, callbacks=[lambda x: rows.append(x.metrics)], **small)
     assert rows[0]["loss/approxkl"] < 1e-12 and rows[0]["loss/consistency_loss"] > 1e-3
 
 
+@unoptimized_graphs()
 def test_deepq_learns_from_shifted_images():
     small = {"total_timesteps": 64, "learning_starts": 16, "gradient_steps": 1, "train_freq": 32, "seed": 0}
+    small |= {"network": "pixel_cnn", "hiddens": [], "dueling": False, **TINY}
     plain, shifted = (deepq.learn(env=Speckles(), random_shift=shift, batch_size=4, **small) for shift in (0, 2))
     assert any((plain.weights[name] != x).numpy().any() for name, x in shifted.weights.items())
 

@@ -3,10 +3,11 @@ import ctypes.util
 import numpy as np
 import pytest
 
-import baselines
 from baselines import UsageError, sac
 from baselines.common.cmd_util import make_env
 from baselines.kit.testing import Contract
+from tests.pixels.envs import TINY
+from tests.shortcuts import unoptimized_graphs
 
 pytest.importorskip("dm_control")
 pytestmark = pytest.mark.skipif(not ctypes.util.find_library("EGL"), reason="needs EGL")
@@ -30,7 +31,9 @@ def test_a_bad_size_is_refused():
         make_env(FROM_PIXELS, None, env_kwargs={"size": 0})
 
 
+@unoptimized_graphs()
 def test_sac_gets_its_preset_for_images_and_resumes_within_an_episode(tmp_path):
-    keywords = {"env": FROM_PIXELS, "env_kwargs": {"size": 24}, "learning_starts": 4, "batch_size": 2, "channels": 2}
-    Contract(sac.learn, tmp_path, 12, **keywords).check_resuming()
-    assert baselines.load(tmp_path / "unbroken").agent.encoder.layers
+    keywords = {"env": FROM_PIXELS, "env_kwargs": {"size": 24}, "learning_starts": 4, "batch_size": 2, "num_critics": 1}
+    contract = Contract(sac.learn, tmp_path, 12, **keywords | TINY)
+    contract.check_resuming()
+    assert contract.model.agent.encoder.layers

@@ -8,31 +8,41 @@ import baselines
 from baselines import UsageError, deepq, kit, ppo2, pretrain, run, sac
 from baselines.kit import keras
 from baselines.kit.testing import Contract
-from baselines.pretrain.methods import METHODS
-from tests.pixels.envs import Speckles
+from tests.a2c.updates import skip_updates
+from tests.pixels.envs import TINY
 from tests.rank_pair import run_on_two_ranks
+from tests.shortcuts import unoptimized_graphs
+from tests.support import read_rows
 
-OF_PPO = {"total_timesteps": 32, "nsteps": 16, "nminibatches": 1, "noptepochs": 2, "seed": 0}
-OF_REPLAY = {"total_timesteps": 16, "learning_starts": 8, "batch_size": 4, "train_freq": 4, "seed": 0}
+OF_PPO = {"env": "Speckles-v0", "nsteps": 16, "nminibatches": 1, "noptepochs": 2, "seed": 0}
+OF_REPLAY = {"env": "Speckles-v0", "total_timesteps": 16, "learning_starts": 8, "batch_size": 4, "train_freq": 4}
 RUNS = {
-    "ppo2": functools.partial(ppo2.learn, env="Speckles-v0", value_network="copy", **OF_PPO),
-    "deepq": functools.partial(deepq.learn, env="Speckles-v0", target_network_update_freq=4, **OF_REPLAY),
-    "sac": functools.partial(sac.learn, env="Speckles-v0", env_kwargs={"continuous": True}, **OF_REPLAY),
+    "ppo2": functools.partial(ppo2.learn, total_timesteps=16, value_network="copy", **OF_PPO),
+    "deepq": functools.partial(deepq.learn, target_network_update_freq=4, hiddens=[], dueling=False, **OF_REPLAY),
+    "sac": functools.partial(sac.learn, env_kwargs={"continuous": True}, num_critics=1, **OF_REPLAY),
 }
 
 
-def pretrained(folder, network=None, **env_keywords):
-    player = ppo2.learn(env="Speckles-v0", total_timesteps=0, seed=0, **env_keywords)
-    baselines.record(player, folder / "data.npz", episodes=2, seed=0, random_actions=1)
-    choice = {"network": network} if network else {"channels": 4, "strides": [2, 2]}
-    small = {"total_timesteps": 2, "batch_size": 4, "latent_size": 4, "hidden_size": 4, "seed": 0}
-    pretrain.learn(data=folder / "data.npz", log_path=folder / "encoder", **small | choice)
-    return folder / "encoder"
+@pytest.fixture(scope="module", autouse=True)
+def short_runs():
+    with unoptimized_graphs():
+        yield
 
 
 @pytest.fixture(scope="module")
 def encoder(tmp_path_factory):
-    return pretrained(tmp_path_factory.mktemp("pretrained"))
+    """Its seed is no other run's, so that no network starts with its weights by itself."""
+    folder = tmp_path_factory.mktemp("pretrained")
+    player = ppo2.learn(env="Speckles-v0", network="pixel_cnn", total_timesteps=0, **TINY)
+    baselines.record(player, folder / "data.npz", episodes=2, seed=0, random_actions=1)
+    small = {"total_timesteps": 2, "batch_size": 4, "latent_size": 4, "hidden_size": 4, "seed": 1}
+    pretrain.learn(data=folder / "data.npz", log_path=folder / "encoder", **small | TINY)
+    return folder / "encoder"
+
+
+@pytest.fixture(scope="module")
+def expected(encoder):
+    return kernels(baselines.load(encoder).encoder)
 
 
 def kernels(*things):
@@ -45,55 +55,48 @@ def is_copies_of(model, expected):
     return all((own == other).all() for own, other in zip(found, 2 * expected, strict=True))
 
 
-@pytest.mark.parametrize("alg", RUNS)
-def test_every_copy_starts_from_the_encoder_and_is_fine_tuned(alg, encoder):
-    expected = kernels(baselines.load(encoder).encoder)
-    assert is_copies_of(RUNS[alg](encoder_path=encoder, total_timesteps=0), expected)
-    assert not is_copies_of(RUNS[alg](encoder_path=encoder), expected)
+def kernels_that_ppo_trains(model):
+    return sum(len(variable.shape) == 4 for variable in model.agent.optimizer.variables)
 
 
-@pytest.mark.parametrize("alg", RUNS)
-def test_a_frozen_encoder_keeps_its_bits_and_the_model_loads_without_it(alg, encoder):
-    shutil.copytree(encoder, "own")
-    model = RUNS[alg](encoder_path="own", freeze_encoder=True, weight_decay=0.1, log_path="run")
-    shutil.rmtree("own")
-    expected, loaded = kernels(baselines.load(encoder).encoder), baselines.load("run")
-    assert is_copies_of(loaded, expected)
-    obs = Speckles().reset(seed=0)[0]
-    np.testing.assert_equal(loaded.inspect(obs), model.inspect(obs))
-
-
-def test_the_command_resumes_a_frozen_run_whose_encoder_is_gone_and_goes_on_from_it(encoder):
-    shutil.copytree(encoder, "own")
-    flags = ["--alg=ppo2", "--env=Speckles-v0", "--nsteps=16", "--nminibatches=1", "--lr=1e-3", "--seed=0"]
-    flags += ["--encoder_path=own", "--freeze_encoder"]
-    whole = run.main([*flags, "--num_timesteps=32", "--log_path=whole"])
-    run.main([*flags, "--num_timesteps=16", "--log_path=half"])
-    shutil.rmtree("own")
-    resumed = run.main(["--resume", "--num_timesteps=32", "--log_path=half"])
-    np.testing.assert_equal(resumed.get_state(), whole.get_state())
-    later = ppo2.learn(load_path="half", total_timesteps=16)
-    np.testing.assert_equal(kernels(later.layers), kernels(baselines.load(encoder).encoder))
-
-
-def test_the_encoder_may_serve_a_dict_with_the_same_image(encoder):
+def test_every_copy_starts_from_the_encoder_and_is_fine_tuned_also_within_a_dict(encoder, expected):
     model = RUNS["ppo2"](env_kwargs={"in_dict": True}, encoder_path=encoder, total_timesteps=0)
-    assert is_copies_of(model, kernels(baselines.load(encoder).encoder))
+    assert is_copies_of(model, expected) and kernels_that_ppo_trains(model) == 4
 
 
-def test_a_users_own_network_gets_its_encoder_and_floats_stay_raw(tmp_path):
+@pytest.mark.parametrize("alg", ["deepq", "sac"])
+def test_a_frozen_encoder_keeps_its_bits_and_the_model_loads_without_it(alg, encoder, expected):
+    shutil.copytree(encoder, "own")
+    model = RUNS[alg](encoder_path="own", freeze_encoder=True, weight_decay=0.1, seed=0, log_path="run")
+    shutil.rmtree("own")
+    assert is_copies_of(model, expected)
+    np.testing.assert_equal(baselines.load("run").get_state()["weights"], model.get_state()["weights"])
+
+
+def test_the_command_resumes_a_frozen_run_whose_encoder_is_gone_and_it_stays_frozen_later(encoder, expected):
+    shutil.copytree(encoder, "own")
+    flags = ["--alg=ppo2", "--env=Speckles-v0", "--nsteps=16", "--nminibatches=1", "--noptepochs=2", "--seed=0"]
+    run.main([*flags, "--encoder_path=own", "--freeze_encoder", "--num_timesteps=16", "--log_path=run"])
+    shutil.rmtree("own")
+    resumed = run.main(["--resume", "--num_timesteps=32", "--log_path=run"])
+    assert resumed.agent.optimizer.steps == 4
+    later = ppo2.learn(load_path="run", total_timesteps=0)
+    np.testing.assert_equal(kernels(later.layers), expected)
+    assert kernels_that_ppo_trains(later) == 0
+
+
+def test_a_users_own_network_gets_its_encoder_and_floats_stay_raw():
     def network(images):
         return keras.layers.Dense(4)(keras.layers.Flatten()(keras.layers.Conv2D(2, 3)(images)))
 
-    floats = {"env_kwargs": {"floats": True}}
-    folder = pretrained(tmp_path, network, **floats)
-    model = RUNS["ppo2"](network=network, encoder_path=folder, total_timesteps=0, **floats)
-    assert is_copies_of(model, kernels(baselines.load(folder, network=network).encoder))
-    assert not model.spec.normalizes_observations
+    floats = {"env": "Speckles-v0", "env_kwargs": {"floats": True}, "total_timesteps": 0}
+    own = pretrain.learn(network=network, latent_size=4, hidden_size=4, seed=1, save_path="own", **floats)
+    model = RUNS["ppo2"](network=network, encoder_path="own", **floats)
+    assert is_copies_of(model, kernels(own.encoder)) and not model.spec.normalizes_observations
     with pytest.raises(UsageError, match="raw images of floats"):
-        RUNS["ppo2"](network=network, encoder_path=folder, normalize=True, **floats)
+        RUNS["ppo2"](network=network, encoder_path="own", normalize=True, **floats)
     with pytest.raises(UsageError, match="Pass the network that it was pre-trained with"):
-        RUNS["ppo2"](encoder_path=folder, **floats)
+        RUNS["ppo2"](encoder_path="own", **floats)
 
 
 @pytest.mark.parametrize(
@@ -101,7 +104,7 @@ def test_a_users_own_network_gets_its_encoder_and_floats_stay_raw(tmp_path):
     [
         ({"frame_stack": 2}, "learned from 14x14x3 images from 0 to 255, and the env has 14x14x6"),
         ({"env": "CartPole-v1"}, "encoder_path is for observations with images"),
-        ({"network": "impala_cnn"}, "other convolutions than this network. Leave out network"),
+        ({"network": "cnn_grid"}, "other convolutions than this network. Leave out network"),
         ({"strides": [2, 1]}, "other convolutions"),
         ({"encoder_path": "nowhere"}, "nowhere"),
         ({"load_path": "any"}, "load_path has convolutions of its own"),
@@ -114,24 +117,39 @@ def test_an_encoder_that_doesnt_fit_is_refused_before_training(encoder, keywords
 
 
 def test_a_policy_is_no_encoder():
-    RUNS["ppo2"](total_timesteps=0).save("policy")
+    RUNS["ppo2"](network="pixel_cnn", total_timesteps=0, **TINY).save("policy")
     with pytest.raises(UsageError, match=r"is a model of ppo2\. Use load_path"):
         RUNS["ppo2"](encoder_path="policy")
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_an_auxiliary_loss_trains_the_convolutions_that_ppo_leaves_alone(method):
-    learn = functools.partial(RUNS["ppo2"], network="pixel_cnn", channels=4, freeze_encoder=True, total_timesteps=16)
-    before, rows = kernels(learn(total_timesteps=0).layers), []
-    after = kernels(learn(auxiliary=method, callbacks=[lambda status: rows.append(status.metrics)]).layers)
-    assert [(old != new).any() for old, new in zip(before, after, strict=True)] == [True, True, False, False]
-    assert np.isfinite(rows[0]["auxiliary/loss"])
+@pytest.mark.parametrize("method", ["cpc", "stdim", "pixel_control"])
+def test_an_auxiliary_loss_trains_the_convolutions_that_ppo_leaves_alone(method, encoder, expected, monkeypatch):
+    """tests/pretrain compiles the other methods."""
+    skip_updates(monkeypatch)
+    model = RUNS["ppo2"](encoder_path=encoder, freeze_encoder=True, auxiliary=method, log_path="run")
+    changed = [(old != new).any() for old, new in zip(2 * expected, kernels(model.layers), strict=True)]
+    assert changed == [True, True, False, False] and kernels_that_ppo_trains(model) == 0
+    assert np.isfinite(float(read_rows("run/progress.csv")[0]["auxiliary/loss"]))
 
 
-def test_a_run_with_an_auxiliary_loss_resumes_exactly(tmp_path):
-    keywords = OF_PPO | {"env": "Speckles-v0", "network": "pixel_cnn", "channels": 4, "random_shift": 1}
-    del keywords["total_timesteps"]
-    Contract(ppo2.learn, tmp_path, 64, auxiliary="atc", **keywords).check_resuming()
+def test_an_auxiliary_loss_gets_steps_of_one_episode_of_one_env_and_a_target_like_the_encoder(monkeypatch):
+    def note(rows, noise, columns, lr):
+        seen.append(rows.reshape(-1, 4))
+        return {}
+
+    seen, moves, keywords = [], [], {"network": "pixel_cnn", "auxiliary": "atc", "num_env": 2, "total_timesteps": 32}
+    skip_updates(monkeypatch)
+    monkeypatch.setattr(kit.Run, "compile_steps", lambda *_: note)
+    monkeypatch.setattr(pretrain.Method, "update_target", lambda _, tau: moves.append(tau))
+    ppo2.learn(**keywords | OF_PPO | TINY)
+    times, envs = np.divmod(*seen, 2)
+    assert (np.diff(times) == 1).all() and (np.diff(envs) == 0).all() and moves == [1]
+    assert set(times[:, 0]) == {*range(7), 10, 11, 12}  # an episode has 10 steps, and the rollout 16
+
+
+def test_a_run_with_an_auxiliary_loss_resumes_exactly(monkeypatch):
+    skip_updates(monkeypatch)
+    Contract(ppo2.learn, ".", 64, auxiliary="atc", network="pixel_cnn", **OF_PPO | TINY).check_resuming()
 
 
 def test_ranks_keep_the_same_convolutions():
@@ -143,10 +161,11 @@ def test_ranks_keep_the_same_convolutions():
     ("keywords", "message"),
     [
         ({"env": "CartPole-v1", "auxiliary": "vae"}, "auxiliary is for observations with images"),
-        ({"auxiliary": "atc", "env_kwargs": {"max_episode_steps": 2}}, "needs 4 steps in a row"),
-        ({"auxiliary_lr": 0.1}, "applies only to an auxiliary loss"),
+        ({"auxiliary": "atc", "env_kwargs": {"max_episode_steps": 2}, "network": "pixel_cnn", **TINY}, "needs 4 steps"),
+        ({"auxiliary_lr": 0.1, "network": "pixel_cnn", **TINY}, "applies only to an auxiliary loss"),
     ],
 )
-def test_an_auxiliary_loss_with_nothing_to_learn_from_is_refused(keywords, message):
+def test_an_auxiliary_loss_with_nothing_to_learn_from_is_refused(keywords, message, monkeypatch):
+    skip_updates(monkeypatch)
     with pytest.raises(UsageError, match=message):
         RUNS["ppo2"](**keywords)

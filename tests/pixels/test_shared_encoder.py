@@ -2,21 +2,23 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
+import baselines
 from baselines import UsageError, kit, sac, tqc
 from baselines._networks.encoders import encoder_layers
 from baselines.kit import keras
 from baselines.kit.testing import Contract
 from tests.export.comparing import assert_exports_as_it_predicts, observations
 from tests.export.conftest import server  # noqa: F401
-from tests.pixels.envs import BOX, Speckles
+from tests.pixels.envs import BOX, TINY, Speckles
+from tests.shortcuts import unoptimized_graphs
 
 layers, RNG = keras.layers, np.random.default_rng(0)
 IMAGE = spaces.Box(0, 255, (14, 14, 3), np.uint8)
-SMALL = {"channels": 4, "features": 5, "num_hidden": 8, "seed": 0}
+SMALL = TINY | {"seed": 0}
 
 
-def untrained(learn=sac.learn, env=None, **keywords):
-    return learn(env=env or Speckles(continuous=True), total_timesteps=0, **keywords or SMALL)
+def untrained(learn=sac.learn, **keywords):
+    return learn(env=Speckles(continuous=True), total_timesteps=0, **keywords)
 
 
 def weights(*things):
@@ -86,7 +88,8 @@ def test_the_encoder_and_then_the_rest_are_the_whole_network(make):
 
 @pytest.mark.parametrize("learn", [sac.learn, tqc.learn])
 def test_only_the_critics_loss_trains_the_convolutions_and_their_target_follows(learn):
-    agent, batch, noise = untrained(learn, tau=0.25, **SMALL).agent, batch_of(4), RNG.random((4, 2), np.float32)
+    agent = untrained(learn, tau=0.25, num_critics=1, **SMALL).agent
+    batch, noise = batch_of(4), RNG.random((4, 2), np.float32)
     assert not any(isinstance(x, layers.Conv2D) for x in kit.all_layers(agent.actor, agent.critics))
     before, actor = weights(agent.encoder.layers), weights(agent.actor)
     agent.update_actor(agent.encoder(batch.obs), noise, 0.1)
@@ -113,30 +116,37 @@ def test_with_two_views_the_target_is_their_mean_and_the_loss_their_sum():
     assert float(agent.update(batch, noise, noise, 0.1)["loss/critic_loss"]) == pytest.approx(expected, rel=1e-4)
 
 
-def test_the_actor_sees_nothing_of_the_critics_keys():
-    for hidden, shown in (("arm", "camera"), ("camera", "arm")):
-        model = untrained(env=Speckles(continuous=True, in_dict=True), critic_keys=[hidden], **SMALL)
-        first, second = (Speckles(in_dict=True).reset(seed=seed)[0] for seed in (0, 1))
-        own, with_hidden, with_shown = (
-            model.inspect(obs) for obs in (first, first | {hidden: second[hidden]}, first | {shown: second[shown]})
-        )
-        assert (own.mean == with_hidden.mean).all() and own.value != with_hidden.value
-        assert (own.mean != with_shown.mean).all()
+@pytest.mark.parametrize(("hidden", "shown"), [("arm", "camera"), ("camera", "arm")])
+def test_the_actor_sees_nothing_of_the_critics_keys(hidden, shown):
+    env = Speckles(continuous=True, in_dict=True)
+    spec, network = kit.EnvSpec.of(env), kit.Network("pixel_cnn", TINY, critic_keys=[hidden])
+    encoder, actor, critics = kit.SharedEncoder(spec, network, True), network.actor(spec), network.critics(spec, 1)
+    first, second = (env.reset(seed=seed)[0] for seed in (0, 1))
+    own, with_hidden, with_shown = (
+        encoder(spec.encode_raw(obs)[0])
+        for obs in (first, first | {hidden: second[hidden]}, first | {shown: second[shown]})
+    )
+    action = np.zeros((1, 2), np.float32)
+    assert np.all(actor(own) == actor(with_hidden)) and critics(own, action) != critics(with_hidden, action)
+    assert np.all(actor(own) != actor(with_shown))
 
 
 def test_the_preset_shares_nothing_where_the_network_cant_be_cut():
-    for network in ("mlp", with_shortcut):
-        assert untrained(network=network).agent.encoder.layers == []
+    spec = kit.EnvSpec(IMAGE, BOX)
+    assert untrained(network="mlp", num_layers=1, num_hidden=2, num_critics=1).agent.encoder.layers == []
+    assert kit.SharedEncoder(spec, kit.Network(with_shortcut), None).layers == []
     with pytest.raises(UsageError, match="later layers read more than its last feature map"):
         untrained(network=with_shortcut, shared_encoder=True)
     with pytest.raises(UsageError, match="shared_encoder is for observations with images"):
-        untrained(env="Pendulum-v1", shared_encoder=True)
+        sac.learn(env="Pendulum-v1", total_timesteps=0, shared_encoder=True)
 
 
-def test_pixel_sac_resumes_loads_and_exports(tmp_path, server):  # noqa: F811
+@unoptimized_graphs()
+def test_pixel_sac_resumes_loads_and_exports(server):  # noqa: F811
     keywords = {"env": "Speckles-v0", "env_kwargs": {"continuous": True}, "learning_starts": 8, "batch_size": 4}
-    keywords |= {"random_shift": 2, "views": 2, "use_sde": True, "sde_sample_freq": 3}
-    contract = Contract(sac.learn, tmp_path, 24, **keywords | SMALL)
+    keywords |= {"random_shift": 2, "views": 2, "use_sde": True, "sde_sample_freq": 3, "num_critics": 1}
+    contract = Contract(sac.learn, ".", 24, **keywords | SMALL)
     contract.check_resuming()
-    contract.check_saving()
-    assert_exports_as_it_predicts(server, contract.model, lambda rows, seed: observations(IMAGE, rows, seed))
+    loaded = baselines.load("unbroken")
+    np.testing.assert_equal(loaded.get_state(), contract.model.get_state())
+    assert_exports_as_it_predicts(server, loaded, lambda rows, seed: observations(IMAGE, rows, seed))

@@ -15,7 +15,8 @@ from baselines.pretrain.data import Trajectories, read_parts
 from baselines.pretrain.spaces import spec_of
 from tests.pretrain import dots, trials
 from tests.rank_pair import run_on_two_ranks
-from tests.support import flat_weights, read_rows, stop_at
+from tests.shortcuts import unoptimized_graphs
+from tests.support import flat_weights, read_rows
 
 ARRAYS = dots.walk(0, episodes=4, length=25, side=8)
 SMALL = {"data": "dots.npz", "channels": 2, "batch_size": 4, "hidden_size": 4}
@@ -30,12 +31,13 @@ def without(*names):
     return {name: array for name, array in ARRAYS.items() if name not in names}
 
 
-@pytest.mark.parametrize("is_shuffled", [False, True])
-def test_atc_finds_the_partner_on_held_out_data_unless_time_is_shuffled(is_shuffled):
-    accuracy = trials.trial("atc", 0, ".", is_shuffled, total_timesteps=150, hidden_size=64, latent_size=32)["accuracy"]
-    assert accuracy < 2 * trials.CHANCE if is_shuffled else accuracy > 10 * trials.CHANCE
+def test_atc_finds_the_partner_on_held_out_data():
+    """benchmarks/pretraining.py has the other methods, and the controls."""
+    found = trials.trial("atc", 0, ".", total_timesteps=150, hidden_size=64, latent_size=32)
+    assert found["accuracy"] > 10 * trials.CHANCE
 
 
+@unoptimized_graphs()
 def test_the_contract():
     settings = {"method": "similarity", "latent_size": 4, "validation_fraction": 0.3, "log_interval": 2}
     contract = Contract(pretrain.learn, "runs", 8, **settings, **SMALL)
@@ -146,20 +148,22 @@ def test_two_ranks_average_their_gradients_and_share_the_validation():
     assert both == pytest.approx(alone)
 
 
-def test_the_command(capsys):
+@unoptimized_graphs()
+def test_the_command(capsys, monkeypatch):
     dots.saved("dots.npz", {"observations": ARRAYS["observations"]})  # a vae needs no more
     small = SMALL | {"method": "vae", "latent_size": 2, "warm_up_steps": 2, "log_interval": 1, "lr": 0.01}
-    main(
-        ["pretrain", *(f"--{name}={x}" for name, x in small.items()), "--num_timesteps=6", "--seed=0", "--log_path=run"]
-    )
+    flags = [f"--{name}={x}" for name, x in small.items()]
+    main(["pretrain", *flags, "--num_timesteps=6", "--seed=0", "--log_path=run"])
     rates = [float(row["lr"]) for row in read_rows("run/progress.csv")]
     assert rates == pytest.approx([0.005, 0.01, 0.01, 0.0085355, 0.005, 0.0014645], rel=1e-4)
-    held_out = {"data": dots.saved("more.npz", {"observations": ARRAYS["observations"]}), "seed": 0}
-    pretrain.learn(total_timesteps=6, log_path="cut", callbacks=[stop_at(3)], **small | held_out)
+    moved = dots.saved("moved.npz", {"observations": ARRAYS["observations"]})
+    with monkeypatch.context() as patch:
+        patch.setattr(kit.Run, "log", lambda run, metrics: run.steps == 3 and run.stop())
+        main(["pretrain", "--config=run/config.yaml", f"--data={moved}", "--log_path=cut"])
+    whole = flat_weights(baselines.load("run"))
+    assert not np.array_equal(flat_weights(baselines.load("cut")), whole)
     main(["pretrain", "--resume", "--log_path=cut"])
-    main(["pretrain", "--config=run/config.yaml", "--log_path=again"])
-    for name in ("cut", "again"):
-        np.testing.assert_equal(flat_weights(baselines.load(name)), flat_weights(baselines.load("run")))
+    np.testing.assert_equal(flat_weights(baselines.load("cut")), whole)
     main(["plot", "run", "-o", "loss.svg"])
     assert "loss" in Path("loss.svg").read_text()
     for words, message in {
@@ -181,15 +185,6 @@ def test_distaug_is_handed_over(capsys):
         main(["pretrain", "--method=distaug", "--help"])
     assert "--augmentations" in (text := capsys.readouterr().out) and "--steps_ahead" not in text
     model = pretrain.learn(method="distaug", data="dots.npz", width=8, layers=1, total_timesteps=0)
-    main(
-        [
-            "pretrain",
-            "--method=distaug",
-            "--data=dots.npz",
-            "--width=8",
-            "--layers=1",
-            "--num_timesteps=0",
-            "--save_path=m",
-        ]
-    )
+    flags = "--method=distaug --data=dots.npz --width=8 --layers=1 --num_timesteps=0 --save_path=m"
+    main(["pretrain", *flags.split()])
     assert model.algorithm == "distaug" and baselines.load("m").settings["width"] == model.settings["width"] == 8

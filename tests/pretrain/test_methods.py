@@ -6,8 +6,11 @@ from gymnasium import spaces
 from scipy.special import expit, log_softmax
 
 from baselines import kit
+from baselines.common.vec_env import DummyVecEnv, VecNormalize
 from baselines.kit import tf
 from baselines.pretrain import METHODS, Windows, settings_of, window_starts
+from baselines.pretrain.methods.images import Images
+from tests.envs import Noise
 
 GREY, THREE = spaces.Box(0, 255, (8, 8, 1), np.uint8), spaces.Discrete(3)
 SMALL = {"latent_size": 4, "hidden_size": 6, "sequence_length": 3, "burn_in": 2, "steps_ahead": 2}
@@ -126,6 +129,12 @@ def test_the_vae_decodes_the_later_frame_from_the_actions():
     cross_entropy = -(pixels * np.log(lit) + (1 - pixels) * np.log(1 - lit)).sum() / 3
     kl = 0.5 * (mean**2 + np.exp(log_variance) - 1 - log_variance).sum()
     assert float(method.loss(windows, noise)[0]) == pytest.approx((cross_entropy + 0.5 * kl) / 5, rel=1e-4)
+
+
+def test_the_pixels_to_decode_keep_what_a_normaliser_has_made_negative():
+    env = VecNormalize(DummyVecEnv([lambda: Noise(spaces.Box(0, 1, (8, 8, 1)))]))
+    standard = np.linspace(-10, 10, 64, dtype=np.float32).reshape(1, 8, 8, 1)
+    np.testing.assert_allclose(Images(kit.EnvSpec.of(env)).pixels(standard), expit(standard), atol=1e-6)
 
 
 @pytest.mark.parametrize("actions", [THREE, spaces.Box(-4, 4, (3,))])

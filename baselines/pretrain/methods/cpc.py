@@ -39,9 +39,8 @@ class Cpc(Method):
         self._sources, self._partners = np.triu_indices(sequence_length, 1)
 
     def loss(self, windows: Windows, noise: Any, training: bool = True) -> tuple[tf.Tensor, kit.Metrics]:
-        outcomes = tf.concat(
-            [self._actions.encoded(windows.actions), tf.cast(windows.rewards, tf.float32)[..., None]], -1
-        )
+        rewards = tf.cast(windows.rewards, tf.float32)[..., None]
+        outcomes = tf.concat([self._actions.encoded(windows.actions), rewards], -1)
         previous = tf.pad(outcomes[:, :-1], [[0, 0], [1, 0], [0, 0]])
 
         def read(steps: slice, state: Any) -> tuple[tf.Tensor, tf.Tensor, Any]:

@@ -42,9 +42,8 @@ class PixelControl(Method):
         spare = [side - count * cell for side, count, cell in zip(sides, self._grid, self._cell, strict=True)]
         self._crop = [slice(rest // 2, side - (rest + 1) // 2) for side, rest in zip(sides, spare, strict=True)]
         delays = np.arange(self.window - 1) - np.arange(sequence_length)[:, None]
-        self._discounts = np.where((delays >= 0) & (delays < steps_ahead), gamma ** np.abs(delays), 0).astype(
-            np.float32
-        )
+        is_ahead = (delays >= 0) & (delays < steps_ahead)
+        self._discounts = np.where(is_ahead, gamma ** np.abs(delays), 0).astype(np.float32)
         self.projection = projection(encoder, latent_size)
         self._is_dueling = len(self._actions.sizes) == 1
         if self._is_dueling:
