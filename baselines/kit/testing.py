@@ -50,7 +50,7 @@ class Contract:
             "checkpoint_interval": self.steps,
             "callbacks": [lambda _: None],
         }
-        config = self.model and self.folder / "unbroken" / CONFIG_FILE
+        config = self.model and self.folder / "unbroken" / CONFIG_FILE  # which the unbroken run writes
         return self._learn(config=config, log_path=self.folder / name, progress=False, **objects | options | keywords)
 
     @functools.cached_property
@@ -104,7 +104,7 @@ class Contract:
         np.testing.assert_equal(self.model.get_state(), before, "Making a second model changed the first.")
 
     def check_warm_up(self) -> None:
-        traces: Any = self.model and self._traces
+        traces: Any = self.model and self._traces  # which the unbroken run fills
         _require(len(traces) > 3, f"{self.steps} steps give {len(traces)} updates. The checks need four or more.")
         message = "Functions are still being traced in the run's second half. Compile once, and keep shapes constant."
         _require(traces[len(traces) // 2] == traces[-1], message)

@@ -38,9 +38,8 @@ def test_rmsprop_starts_from_a_mean_square_of_one_and_has_epsilon_in_the_root():
 
 
 @needs_reference
-@pytest.mark.parametrize("xla", "01")
-def test_three_updates_match_openai_baselines(xla, monkeypatch):
-    monkeypatch.setenv("BASELINES_XLA", xla)
+@pytest.mark.xla
+def test_three_updates_match_openai_baselines():
     data = np.load(REFERENCE / "updates" / "a2c_cartpole_update.npz")
     env = Noise(spaces.Box(-np.inf, np.inf, (4,)), spaces.Discrete(2))
     model = a2c.learn("mlp", env, total_timesteps=0, num_hidden=8, preset=False)

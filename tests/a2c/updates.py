@@ -38,6 +38,13 @@ def skip_updates(monkeypatch, **metrics):
     return given
 
 
+def skip_steps(monkeypatch):
+    """The same for `Run.compile_steps`. The list fills with the stacks of batches."""
+    given = []
+    monkeypatch.setattr(kit.Run, "compile_steps", lambda *_: lambda batches, *_, **__: given.append(batches) or {})
+    return given
+
+
 class Probe(keras.Layer):
     """Passes its input on. Only a regulariser, an added loss and a constraint can move its three weights from 1."""
 

@@ -14,9 +14,8 @@ from tests.support import REFERENCE, flat_weights, needs_reference
 
 
 @needs_reference
-@pytest.mark.parametrize("xla", "01")
-def test_three_updates_match_openai_baselines(xla, monkeypatch):
-    monkeypatch.setenv("BASELINES_XLA", xla)
+@pytest.mark.xla
+def test_three_updates_match_openai_baselines():
     data, model = np.load(REFERENCE / "updates" / "acer_cartpole_update.npz"), make_model(actions=2)
     torso = [f"mlp_fc{layer}/{part}" for layer in (0, 1) for part in "wb"]
     names = [*(f"pi/{name}" for name in torso), *(f"vf/{name}" for name in torso), "pi/w", "pi/b", "q/w", "q/b"]
@@ -49,6 +48,7 @@ def naive_gradients(outputs, theta, average, batch, trust_region):
 
 
 @pytest.mark.parametrize(("trust_region", "max_grad_norm"), [(True, None), (False, 0.1)])
+@unoptimized_graphs()
 def test_updates_equal_a_naive_twin(trust_region, max_grad_norm):
     settings = {"alpha": 0.7, "rprop_alpha": 0.9, "rprop_epsilon": 0.01, "max_grad_norm": max_grad_norm}
     model, segments = make_model(value_network=None, trust_region=trust_region, **settings), make_segments(3)
@@ -96,8 +96,9 @@ def test_any_number_of_batches_equals_a_call_for_each_and_needs_one_trace():
     assert model.agent.update.call_count == 1
 
 
+@unoptimized_graphs()
 def test_two_ranks_with_half_of_the_envs_each_equal_one():
-    run_on_two_ranks("tests.acer.updates", BASELINES_XLA="")
+    run_on_two_ranks("tests.acer.updates")  # the contract suite runs loops and branches on ranks with XLA
     first, second = (dict(np.load(f"rank-{rank}.npz")) for rank in (0, 1))
     model = make_model(replay_ratio=1)
     metrics = trainer(model)(make_segments(6), 0.05)

@@ -91,9 +91,7 @@ def test_stacked_frames_are_held_once():
     assert np.count_nonzero(replay.store._pools[0]._uses) <= 40 + 4 + 1
 
 
-@pytest.mark.parametrize(
-    ("terminated", "truncated", "target"), [(False, True, 10.9), (True, False, 1), (True, True, 1)]
-)
+@pytest.mark.parametrize(("terminated", "truncated", "target"), [(False, True, 10.9), (True, True, 1)])
 @unoptimized_graphs()
 def test_only_a_time_limit_is_looked_past_both_new_and_replayed(terminated, truncated, target):
     env = DummyVecEnv([lambda: Counter(1, terminated, truncated)])

@@ -13,6 +13,7 @@ from baselines.kit import ChannelBias, compile_function, tf
 from tests.acktr import twin
 from tests.acktr.updates import LR, batches, dense_on, make_model, padded_conv, weights_after_shared_batches
 from tests.rank_pair import run_on_two_ranks
+from tests.shortcuts import unoptimized_graphs
 from tests.support import flat_weights
 
 layers = keras.layers
@@ -47,6 +48,7 @@ def one_layer_on_both_halves(images):
     ],
     ids=lambda value: getattr(value, "__name__", ""),
 )
+@unoptimized_graphs()
 def test_each_step_equals_that_by_the_damped_inverse_of_the_kronecker_product(network, patches_of, kl_clip):
     model, _, update = make_model(network, kfac_clip=kl_clip)
     expected = twin.steps(model.get_state()["weights"].values(), patches_of, batches(14), LR, kl_clip)

@@ -12,6 +12,7 @@ from baselines.common.distributions import CategoricalPd, DiagGaussianPd
 from baselines.kit import keras, recorded_episode, tf
 from tests.demos.support import balance_pole, played
 from tests.envs import Counter, Identity
+from tests.shortcuts import unoptimized_graphs
 from tests.support import read_rows, stop_at
 
 GAUSSIAN = [[0.0, 1.0, math.log(2), 0.0], [1.0, -1.0, 0.0, 0.0]]
@@ -79,6 +80,7 @@ def test_the_end_of_the_file_is_held_out_of_training_and_of_the_statistics():
     assert baselines.load("run").ob_rms.mean == model.ob_rms.mean == pytest.approx(100, abs=0.2)
 
 
+@unoptimized_graphs()
 def test_a_resume_takes_the_same_demonstrations_from_anywhere_and_no_others():
     for name, action in (("first", 0), ("moved", 0), ("other", 1)):
         np.savez(name, obs=np.zeros((4, 1)), acs=np.full(4, action))

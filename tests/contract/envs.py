@@ -17,6 +17,7 @@ NESTED = spaces.Dict(
         [((0, 1), spaces.Discrete(2, dtype=np.int32)), (enum.Enum("Key", "NONE").NONE, spaces.Box(0, 1, (0,)))]
     ),
 )
+WITHOUT_IMAGES = spaces.Dict({**NESTED.spaces, "b": NESTED["b"]["matrix"]})
 ACTIONS = {
     "Box": spaces.Box(np.float32([[0, -1], [2, 2]]), np.float32([[10, 3], [3, 2.5]])),
     "Discrete": spaces.Discrete(3, start=-1),

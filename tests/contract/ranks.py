@@ -9,7 +9,7 @@ import numpy as np
 
 from baselines.common.vec_env import DummyVecEnv, VecNormalize
 from baselines.kit import keras
-from tests.contract.envs import ACTIONS, NESTED
+from tests.contract.envs import ACTIONS, NESTED, WITHOUT_IMAGES
 from tests.contract.subjects import learn, subject
 from tests.envs import Noise
 from tests.shortcuts import unoptimized_graphs
@@ -17,6 +17,13 @@ from tests.support import flat_weights
 
 STEPS = 256
 """Ranks wait for each other in every update, which takes long on busy cores. So most runs have half of these."""
+ON_RANKS = (
+    *("apex", "cql", "crossq", "deepq", "gail", "gp_control", "her", "impala", "mpo", "option_critic", "pqn"),
+    *("r2d2", "rnd", "sarsa", "trpo_mpi", "vmpo"),
+)
+"""The others have a test on two ranks in their own folder, or leave all that ranks exchange to the kit."""
+WITH_IMAGES = ("acer", "bc", "cql", "ddpg", "deepq", "gail", "mpo", "td3")
+"""Those that reshape or standardise observations themselves, and one for each kind of the kit's replays."""
 RESUMED = ("rnd", "deepq", "her", "sarsa")
 """Their ranks each have a state of their own: rollouts and statistics, a replay with priorities, episodes, traces."""
 UNDER_XLA = ("trpo_mpi", "crossq")
@@ -44,7 +51,7 @@ def train(alg, name, steps=STEPS, **options):
     if alg == "her":
         env = tested.env_for_ranks()
     else:
-        observations = tested.richest_observations or NESTED
+        observations = tested.richest_observations or (NESTED if alg in WITH_IMAGES else WITHOUT_IMAGES)
         single = Noise(observations, ACTIONS[(tested.only_actions or ["Discrete"])[-1]])  # it checks each action
         env = DummyVecEnv([lambda: single])
         env = VecNormalize(env) if tested.takes_normalizer else env
@@ -61,9 +68,7 @@ if __name__ == "__main__":
     with unoptimized_graphs():
         for alg in os.environ["ALGS"].split():
             os.environ["BASELINES_XLA"] = "1" if alg in UNDER_XLA else "0"
-            unbroken, found = train(
-                alg, f"{alg}-unbroken", STEPS if alg in (*RESUMED, "acktr", "trpo_mpi") else STEPS // 2
-            )
+            unbroken, found = train(alg, f"{alg}-unbroken", STEPS if alg in (*RESUMED, "trpo_mpi") else STEPS // 2)
             if alg in RESUMED:
                 stop = [lambda status: status.rank == 1 and status.steps >= STEPS // 2]
                 found["stopped"] = train(alg, f"{alg}-broken", callbacks=stop)[0]

@@ -78,6 +78,11 @@ def subject(alg):
     return importlib.import_module(f"tests.{alg}.subject").SUBJECT
 
 
+def one_layer(alg):
+    """Keywords with which its networks take a third less time to build and to trace."""
+    return {"num_layers": 1} if "num_hidden" in subject(alg).small else {}
+
+
 def learn(alg, folder, env=None, steps=STEPS, seed=0, keywords=None, **options):
     env = subject(alg).env_id if env is None else env
     own = {"network": "mlp", **subject(alg).small, **(subject(alg).keywords_for(env) if steps else {})}

@@ -18,6 +18,7 @@ from baselines._training.keywords import learn_preset
 from baselines.common.cmd_util import make_vec_env
 from baselines.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
 from baselines.ppo2 import defaults as ppo2_presets
+from tests.a2c.updates import skip_updates
 from tests.contract.subjects import learn
 from tests.contract.test_units import as_version_1
 from tests.envs import Noise
@@ -105,7 +106,8 @@ def test_such_spaces_are_normalized_exported_and_recorded(space):
     learn("bc", "clone", Noise(space, env.action_space), steps=32, keywords={"expert_path": "shown.npz"})
 
 
-def test_a_model_that_saw_a_flattened_dict_takes_the_envs_own_observations():
+def test_a_model_that_saw_a_flattened_dict_takes_the_envs_own_observations(monkeypatch):
+    skip_updates(monkeypatch)
     trained = run.main([*SHORT, "--env=Store-v0"])
     as_version_1(trained, "old")
     obs = STORE.sample()
@@ -126,8 +128,10 @@ def test_a_model_that_saw_a_flattened_dict_takes_the_envs_own_observations():
 
 
 @pytest.mark.parametrize("env", ["minigrid:MiniGrid-Empty-5x5-v0", "MinAtar/Breakout-v1", "Camera-v0"])
-def test_grids_get_a_network_that_fits(env, capsys):
+def test_grids_get_a_network_that_fits(env, capsys, monkeypatch):
     pytest.importorskip("minigrid"), pytest.importorskip("minatar")
+    if env != "Camera-v0":  # the others have the same network
+        skip_updates(monkeypatch)
     model = run.main([*SHORT, f"--env={env}"])
     assert capsys.readouterr().out.count("no network can read: mission") == ("minigrid" in env)
     assert json.loads(Path("run/metadata.json").read_text())["network"]["policy"]["name"] == "cnn_grid"
@@ -146,9 +150,11 @@ def test_grids_get_a_network_that_fits(env, capsys):
         "popgym:popgym-AutoencodeEasy-v0",  # a Tuple
     ],
 )
-def test_third_party_envs_train_and_their_models_play(env):
+def test_third_party_envs_give_rollouts_and_their_models_play(env, monkeypatch):
+    given = skip_updates(monkeypatch)
     pytest.importorskip(env.partition(":")[0])
     model = run.main([*SHORT, f"--env={env}"])
+    assert len(given) == 1 and np.isfinite(given[0][0].returns).all()
     played = model.make_env()
     obs = played.reset(seed=0)[0]
     action = baselines.load("run").predict(obs)[0]

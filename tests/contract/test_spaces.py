@@ -29,7 +29,7 @@ def test_a_kind_of_action_that_has_no_meaning_for_it_is_refused(alg, kind):
         learn(alg, "run", Noise(NESTED["a"], ACTIONS[kind]))
 
 
-# test_ranks.py and test_contract.py train every algorithm on nested observations, and on Box and Discrete actions.
+# test_ranks.py and test_contract.py train the algorithms on nested observations, and on Box and Discrete actions.
 # These add the other actions, and the stock convolutions, which acktr and trpo_mpi differentiate in their own ways.
 @pytest.mark.parametrize(
     ("alg", "kind", "has_images"),

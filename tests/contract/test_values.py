@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from baselines._algorithms import FOR_ONE_AGENT
-from tests.contract.subjects import STEPS, VALUE_STEPS, learn, subject
+from tests.contract.subjects import STEPS, VALUE_STEPS, learn, one_layer, subject
 from tests.envs import Endless
 
 # Each way in which a cut-short episode reaches a target. rnd's is ppo2's too, and deepq's is sac's.
@@ -13,7 +13,8 @@ WITH_OWN_TARGETS = ("rnd", "acer", "deepq", "r2d2", "her", "cql", "sarsa")
 
 def learned_value(alg, **options):
     env = subject(alg).adapted(Endless(action_space=subject(alg).action_space))
-    model = learn(alg, "run", env, VALUE_STEPS, keywords={"gamma": 0.8, **subject(alg).fits_values}, **options)
+    keywords = {"gamma": 0.8, **one_layer(alg), **subject(alg).fits_values}
+    model = learn(alg, "run", env, VALUE_STEPS, keywords=keywords, **options)
     return subject(alg).value(model, np.ones(1))
 
 
@@ -29,7 +30,10 @@ def test_the_value_that_is_learned_under_xla_looks_past_a_time_limit_unless_told
 @pytest.mark.xla
 @pytest.mark.parametrize("name", [alg for alg in FOR_ONE_AGENT if not subject(alg).uses_rewards])
 def test_imitation_under_xla_is_that_in_plain_graphs(name, monkeypatch):
-    compiled = learn(name, "xla", steps=STEPS // 4).get_state()["weights"]
+    def weights(folder):
+        return learn(name, folder, steps=STEPS // 4, keywords=one_layer(name)).get_state()["weights"]
+
+    compiled = weights("xla")
     monkeypatch.setenv("BASELINES_XLA", "0")
-    for key, weight in learn(name, "plain", steps=STEPS // 4).get_state()["weights"].items():
+    for key, weight in weights("plain").items():
         np.testing.assert_allclose(compiled[key], weight, atol=1e-3)

@@ -67,5 +67,5 @@ def test_disagreement_pays_the_variance_of_five_models_which_each_skip_a_fifth_o
 
 
 def test_noise_keeps_the_forward_error_high_but_not_the_disagreement():
-    ratios = noise_ratios(0)
+    ratios = noise_ratios(0, steps=300)
     assert ratios["error_ratio"] > 10 and ratios["disagreement_left"] < 0.2

@@ -47,7 +47,8 @@ def test_the_scaled_bonus_for_the_true_next_observation_joins_the_reward(monkeyp
 
 
 @unoptimized_graphs()
-def test_images_in_a_dict_and_mixed_actions_train_and_the_model_keeps_what_is_familiar():
+def test_images_in_a_dict_and_mixed_actions_train_and_the_model_keeps_what_is_familiar(monkeypatch):
+    skip_updates(monkeypatch)
     actions = spaces.Dict(move=spaces.Box(-2, 2, (2,)), tool=spaces.Discrete(3, start=1))
     model = learn(Noise(NESTED, actions), 4, curiosity="icm", log_path="run")
     assert float(read_rows("run/progress.csv")[0]["loss/inverse_loss"]) > 0

@@ -3,10 +3,12 @@
 import numpy as np
 
 from baselines import deepq, kit
+from tests.shortcuts import unoptimized_graphs
 
 SMALL = {"num_hidden": 8, "hiddens": [], "dueling": False, "batch_size": 8, "learning_starts": 20, "seed": 0}
 
 
+@unoptimized_graphs()
 def learn(env, steps, options=None, **keywords):
     settings = {"log_path": "run", "preset": False} | SMALL | (options or {}) | keywords
     return deepq.learn(env, "mlp", total_timesteps=steps, **settings)

@@ -45,8 +45,8 @@ def updates(monkeypatch):
     def compile_with_spy(run, step):
         update = compile_steps(run, step)
 
-        def spy(batches, weights, noises, lr):
-            metrics = update(batches, weights, noises, lr=lr)
+        def spy(batches, shifts, weights, noises, lr):
+            metrics = update(batches, shifts, weights, noises, lr=lr)
             calls.append((batches, weights, metrics["errors"]))
             return metrics
 

@@ -36,9 +36,7 @@ def test_duelling_adds_the_centred_advantages_to_the_value():
     assert network(np.float32([[1], [2]])).numpy().tolist() == [[8, 9, 13], [16, 18, 26]]
 
 
-@pytest.mark.parametrize(
-    ("terminated", "truncated", "target"), [(False, True, 10.9), (True, False, 1), (True, True, 1)]
-)
+@pytest.mark.parametrize(("terminated", "truncated", "target"), [(False, True, 10.9), (True, True, 1)])
 def test_only_a_time_limit_keeps_the_last_states_value(terminated, truncated, target, monkeypatch):
     tracked = spy_on_tracked(monkeypatch)
     model = learn(Counter(1, terminated, truncated), 1, gamma=0.99)

@@ -14,22 +14,25 @@ from baselines import ippo, mappo
 from baselines.__main__ import main
 from baselines._envs import game_ids
 from baselines.common.vec_env import SubprocVecEnv
+from tests.forks import Command
 from tests.games import envs
-from tests.support import ROOT, flat_weights, read_rows, run_python
+from tests.rank_pair import run_on_two_ranks
+from tests.support import ROOT, flat_weights, has_resumed_exactly, read_rows
 
-SMALL = ["--nsteps=16", "--num_env=2", "--num_hidden=8", "--noptepochs=1", "--seed=0"]
+SMALL = ["--nsteps=16", "--num_env=2", "--num_layers=0", "--noptepochs=1", "--seed=0"]
 NIM = "--env=tests.games.envs:Nim"
 MODULE = "from tests.games.envs import Differ\n\ndef parallel_env(**keywords):\n    return Differ(**keywords)\n"
 CONFIG = """alg: decentralized
 num_timesteps: 128
 seed: 0
 agents:
-  chooser: {alg: ppo2, nsteps: 32, num_hidden: 8, lr: "lambda f: 3e-4 * f"}
+  chooser: {alg: ppo2, nsteps: 32, num_layers: 0, lr: "lambda f: 3e-4 * f"}
   pusher:
     alg: td3
     lr: 1e-3
     learning_starts: 20
     batch_size: 8
+    num_layers: 0
 """
 
 
@@ -43,7 +46,6 @@ def own_module(monkeypatch):
 
 def test_from_training_to_a_film(capsys):
     main(["train", "--alg=mappo", "--env=mpe2.simple_spread_v4", "--num_timesteps=64", "--log_path=run", *SMALL])
-    main(["train", "--resume", "--log_path=run", "--num_timesteps=96"])
     main(["train", "--config=run/config.yaml", "--log_path=again"])
     assert Path("again/model.safetensors").read_bytes() == Path("run/model.safetensors").read_bytes()
     capsys.readouterr()
@@ -55,11 +57,10 @@ def test_from_training_to_a_film(capsys):
     assert baselines.load("run").make_env().possible_agents == ["agent_0", "agent_1", "agent_2"]
 
 
-def test_a_map_in_a_config_is_repeated_and_resumed():
+def test_a_map_in_a_config_is_repeated():
     Path("team.yaml").write_text(CONFIG)
     env = "--env=tests.games.envs:Unlike"
     main(["train", "--config=team.yaml", env, "--log_path=run", "--eval_interval=64", "--eval_episodes=1"])
-    main(["train", "--resume", env, "--log_path=run", "--num_timesteps=192"])
     main(["train", "--config=run/config.yaml", env, "--log_path=again"])
     assert Path("again/model.safetensors").read_bytes() == Path("run/model.safetensors").read_bytes()
     assert "train_freq: 8" in Path("run/config.yaml").read_text()  # so that it outlives a change of the presets
@@ -68,7 +69,7 @@ def test_a_map_in_a_config_is_repeated_and_resumed():
 
 def test_a_resume_needs_no_file_of_its_frozen_opponent():
     main(["train", "--alg=ippo", NIM, "--num_timesteps=32", "--log_path=old", *SMALL])
-    agents = '--agents={"player_0": {"model": "old"}, "player_1": {"alg": "ppo2", "nsteps": 16, "num_hidden": 8}}'
+    agents = '--agents={"player_0": {"model": "old"}, "player_1": {"alg": "ppo2", "nsteps": 16, "num_layers": 0}}'
     main(["train", "--alg=decentralized", NIM, agents, "--num_timesteps=32", "--log_path=new"])
     frozen = baselines.load("old").members["player"].model
     shutil.rmtree("old")
@@ -85,12 +86,12 @@ def test_a_module_of_ones_own_is_imported_by_its_flag_and_never_by_a_file(own_mo
         with pytest.raises(SystemExit):
             main(["train", f"--config={config}", "--log_path=other"])
         assert "--env=my_game" in capsys.readouterr().err and "my_game" not in sys.modules
-    refused = run_python("-m", "baselines", "evaluate", "run", status=2)
-    assert "never imports a module" in refused.stderr
+    with Command("evaluate", "run") as refused:
+        assert "never imports a module" in refused.finish(status=2)[1]
 
 
 def test_workers_give_the_same_bits():
-    keywords = {"total_timesteps": 64, "nsteps": 16, "num_hidden": 8, "seed": 0, "preset": True}
+    keywords = {"total_timesteps": 64, "nsteps": 16, "num_layers": 0, "seed": 0, "preset": True}
     with SubprocVecEnv([envs.Secret] * 2) as workers:
         spread = mappo.learn(env=workers, **keywords)
     alone = mappo.learn(env=envs.Secret, num_env=2, **keywords)
@@ -120,24 +121,14 @@ def test_the_manuals_examples():
 
 def test_a_sweep_and_its_report():
     flags = ["--alg=ippo,mappo", "--env=tests.games.envs:Secret", "--num_timesteps=64", *SMALL, "--jobs=1"]
-    run_python("-m", "baselines", "sweep", *flags, "--log_path=sweep")
+    with Command("sweep", *flags, "--log_path=sweep") as sweep:
+        sweep.finish()
     main(["report", "sweep", "--metric=return/agent", "-o", "report.md"])
     assert all(name in Path("report.md").read_text() for name in ("ippo", "mappo"))
 
 
 def test_ranks_with_unequal_numbers_of_moves_stay_in_step_and_resume_exactly():
-    small = '"num_hidden": 8, "batch_size": 8, "learning_starts": 20'
-    agents = f'{{"player_0": {{"alg": "mappo", "nsteps": 24, "num_hidden": 8}}, "*": {{"alg": "deepq", {small}}}}}'
-    script = f"""
-from baselines._tensor.quick_import import claim_process; claim_process()
-from baselines import decentralized
-from tests.games.envs import Nim
-from tests.support import stop_at
-keywords = dict(env=Nim, agents={agents}, self_play=True, pool_size=2, num_env=2, total_timesteps=1024, seed=0)
-decentralized.learn(log_path="whole", **keywords)
-decentralized.learn(log_path="parts", callbacks=[stop_at(500)], **keywords)
-decentralized.learn(log_path="parts", resume=True, **keywords)
-"""
-    run_python("-c", script, ranks=2)  # each checkpoint compares the ranks' weights
+    run_on_two_ranks("tests.games.ranks")  # each checkpoint compares the ranks' weights
+    assert has_resumed_exactly("parts")
     assert Path("parts/model.safetensors").read_bytes() == Path("whole/model.safetensors").read_bytes()
     assert {"player_0/value_loss", "player_1/loss", "self_play/win_rate"} <= read_rows("whole/progress.csv")[-1].keys()

@@ -25,7 +25,7 @@ def moves_in(env, steps, monkeypatch, **keywords):
         return {}
 
     monkeypatch.setattr(Learner, "learn", note)
-    settings = {"groups": "each", "normalize": False, "num_env": 1, "num_hidden": 4, "seed": 0} | keywords
+    settings = {"groups": "each", "normalize": False, "num_env": 1, "num_layers": 0, "seed": 0} | keywords
     ippo.learn(env=env, total_timesteps=steps * settings["num_env"], nsteps=steps, **settings)
     return found
 
@@ -169,7 +169,7 @@ def test_returns_match_a_naive_estimate_for_each_agent(env, monkeypatch):
         return found
 
     monkeypatch.setattr(Learner, "returns", compared)
-    ippo.learn(env=env, total_timesteps=3 * 46, num_env=2, nsteps=23, gamma=0.9, lam=0.7, num_hidden=4, seed=0)
+    ippo.learn(env=env, total_timesteps=3 * 46, num_env=2, nsteps=23, gamma=0.9, lam=0.7, num_layers=0, seed=0)
     assert len(checked) > 100 and max(checked) < 1e-4
 
 
@@ -187,7 +187,7 @@ def test_a_move_that_outlasts_an_update_keeps_the_likelihood_that_it_had(monkeyp
 
     monkeypatch.setattr(Learner, "choose", noting)
     monkeypatch.setattr(Learner, "returns", comparing)
-    ippo.learn(env=envs.Turns, total_timesteps=3 * 46, num_env=2, nsteps=23, lr=0.05, num_hidden=4, seed=0)
+    ippo.learn(env=envs.Turns, total_timesteps=3 * 46, num_env=2, nsteps=23, lr=0.05, num_layers=0, seed=0)
     assert len(errors) >= 4 and max(errors) < 1e-5
 
 

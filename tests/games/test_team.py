@@ -16,15 +16,16 @@ from baselines._envs.agent_names import assigned, grouped_by, stem
 from baselines._errors import NonFiniteError
 from baselines._training.tracking import copy_attachments
 from baselines.common.vec_env import DummyVecEnv, VecNormalize
+from baselines.decentralized.learners import DqnLearner
 from baselines.kit import keras, tf
 from baselines.kit.self_play import Pool
 from tests import toy
 from tests.envs import Counter
 from tests.games import envs
-from tests.support import flat_weights, read_rows, stop_at
+from tests.support import copied_after, flat_weights, has_resumed_exactly, read_rows
 
-SMALL = {"seed": 0, "nsteps": 16, "num_env": 2, "num_hidden": 8, "noptepochs": 1}
-OFF_POLICY = {"learning_starts": 20, "batch_size": 8, "num_hidden": 8, "train_freq": 16, "gradient_steps": 1}
+SMALL = {"seed": 0, "nsteps": 16, "num_env": 2, "num_hidden": 8, "num_layers": 1, "noptepochs": 1}
+OFF_POLICY = {"learning_starts": 20, "batch_size": 8, "num_layers": 0, "train_freq": 16, "gradient_steps": 1}
 MIXED = {"chooser": {"alg": "deepq", "prioritized_replay": True, **OFF_POLICY}, "pusher": {"alg": "sac", **OFF_POLICY}}
 SPREAD = "mpe2.simple_spread_v4"
 
@@ -79,26 +80,41 @@ def test_one_agents_export_has_its_id_its_mask_and_its_memory():
     assert action == 1 and np.allclose(state, states["c"], atol=1e-6) and not np.allclose(state, states["b"], atol=1e-6)
 
 
-@pytest.mark.parametrize(
-    ("learn", "keywords"),
-    [
-        (mappo.learn, {"env": SPREAD, "env_kwargs": {"max_cycles": 7}, **SMALL}),
-        (ippo.learn, {"env": "pettingzoo.classic.tictactoe_v3", "self_play": True, "pool_size": 2, **SMALL}),
-        (ippo.learn, {"env": envs.Turns, "network": "lstm", "nlstm": 4, "nsteps": 16, "num_env": 2, "seed": 0}),
-        (mappo.learn, {"env": "pettingzoo.butterfly.knights_archers_zombies_v11", **SMALL}),  # of pygame's sprites
-        (ippo.learn, {"env": envs.GlobalNim, **SMALL}),
-        (decentralized.learn, {"env": envs.Unlike, "agents": MIXED, "seed": 0}),
-        (decentralized.learn, {"env": envs.Nim, "agents": {"*0": "random", "*1": MIXED["chooser"]}, "seed": 0}),
-    ],
-)
-def test_a_resume_is_exact(learn, keywords, capsys):
-    whole = learn(total_timesteps=256, log_path="whole", **keywords)
-    learn(total_timesteps=256, log_path="parts", callbacks=[stop_at(150)], **keywords)
+def check_resume(learn, **keywords):
+    whole = learn(total_timesteps=256, log_path="whole", **copied_after(128, "parts"), **keywords)
     resumed = learn(total_timesteps=256, log_path="parts", resume=True, **keywords)
     np.testing.assert_equal(resumed.get_state(), whole.get_state())
     rows = [read_rows(f"{name}/progress.csv")[-1] for name in ("whole", "parts")]
     assert all(rows[0][key] == rows[1][key] for key in rows[0].keys() - {"fps", "run/seconds"})
-    assert "inexact" not in capsys.readouterr().out
+    assert has_resumed_exactly("parts")
+
+
+@pytest.mark.parametrize(
+    ("learn", "keywords"),
+    [
+        (ippo.learn, {"env": "pettingzoo.classic.tictactoe_v3", "self_play": True, "pool_size": 2, **SMALL}),
+        (ippo.learn, {"env": envs.Turns, "network": "lstm", "nlstm": 4, "nsteps": 16, "num_env": 2, "seed": 0}),
+        (decentralized.learn, {"env": envs.Unlike, "agents": MIXED, "seed": 0}),
+    ],
+)
+def test_a_resume_is_exact(learn, keywords):
+    check_resume(learn, **keywords)
+
+
+@pytest.mark.parametrize(
+    ("learn", "keywords"),
+    [
+        (mappo.learn, {"env": SPREAD, "env_kwargs": {"max_cycles": 7}, **SMALL}),
+        (mappo.learn, {"env": "pettingzoo.butterfly.knights_archers_zombies_v11", **SMALL}),  # of pygame's sprites
+        (ippo.learn, {"env": envs.GlobalNim, **SMALL}),
+        (decentralized.learn, {"env": envs.Nim, "agents": {"*0": "random", "*1": MIXED["chooser"]}, "seed": 0}),
+    ],
+)
+def test_each_kind_of_game_and_player_resumes_exactly(learn, keywords, monkeypatch):
+    """No gradient step is needed to show that: the statistics in a model follow every observation and reward."""
+    monkeypatch.setattr(kit.Lineup, "compile", lambda *_, **__: lambda *_, **__: {})
+    monkeypatch.setattr(DqnLearner, "train", lambda *_: {})
+    check_resume(learn, **keywords)
 
 
 def test_going_on_from_a_team_starts_with_its_weights_and_groups(unlike):

@@ -7,7 +7,9 @@ from baselines import UsageError, impala, kit
 from baselines.common.vec_env import DummyVecEnv
 from baselines.impala.agent import Unrolls, vtrace
 from baselines.kit import tf
+from tests.a2c.updates import skip_steps
 from tests.learning import check_cartpole, check_fixed_sequence
+from tests.shortcuts import unoptimized_graphs
 from tests.support import read_rows
 
 
@@ -78,6 +80,7 @@ def test_a_time_limit_is_valued_by_the_learners_memory():
 
 
 @pytest.mark.parametrize(("lag", "is_off_policy"), [(0, False), (3, True)])
+@unoptimized_graphs()
 def test_the_log_shows_the_lag_and_the_clipped_ratios(lag, is_off_policy):
     keywords = {"lr": 0.01, "lag": lag, "network": "lstm", "nlstm": 4, "log_interval": 1, "preset": False}
     impala.learn(env="CartPole-v1", num_env=2, total_timesteps=240, seed=0, log_path="run", **keywords)
@@ -90,8 +93,9 @@ def test_the_log_shows_the_lag_and_the_clipped_ratios(lag, is_off_policy):
 def test_each_unroll_is_in_one_batch(envs, steps, monkeypatch):
     seen, of = [], Unrolls.of
     monkeypatch.setattr(Unrolls, "of", lambda *given: seen.append((given[0], of(*given))) or seen[0][1])
-    model = impala.learn(env="CartPole-v1", num_env=envs, total_timesteps=20 * envs, batch_size=3, num_hidden=4)
-    assert int(model.optimizer.steps) == steps
+    given = skip_steps(monkeypatch)
+    impala.learn(env="CartPole-v1", num_env=envs, total_timesteps=20 * envs, batch_size=3, num_hidden=4)
+    assert [len(stack.obs) for stack in given] == [steps]
     ((rollout, batches),) = seen
     np.testing.assert_array_equal(np.concatenate(batches.obs, axis=1), [*rollout.obs, rollout.next_obs])
     np.testing.assert_array_equal(np.concatenate(batches.behaviour_neglogps, axis=1), rollout.neglogps)

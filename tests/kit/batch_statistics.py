@@ -7,6 +7,7 @@ from mpi4py import MPI
 from baselines.kit import keras
 from tests.contract.subjects import learn
 from tests.envs import Noise
+from tests.shortcuts import unoptimized_graphs
 from tests.support import flat_weights
 
 if __name__ == "__main__":
@@ -14,5 +15,6 @@ if __name__ == "__main__":
     for alg in ("ppo2", "sac"):
         env = Noise(spaces.Box(100 * rank - 1, 100 * rank + 1, (2,)), spaces.Box(-1, 1, (1,)))
         network = keras.Sequential([layers.BatchNormalization(momentum=0.5), layers.Dropout(0.2), layers.Dense(4)])
-        model = learn(alg, alg, env, steps=256, keywords={"network": network, "optimizer": "sgd"})
+        with unoptimized_graphs():
+            model = learn(alg, alg, env, steps=256, keywords={"network": network, "optimizer": "sgd"})
         np.savez(f"{alg}-{rank}", weights=flat_weights(model), mean=network.layers[0].moving_mean.numpy())

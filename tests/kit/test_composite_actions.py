@@ -17,7 +17,7 @@ from tests import toy
 from tests.contract.subjects import learn, subject
 from tests.envs import Counter, Noise
 from tests.kit.envs import NESTED, PAIR, Drift, Shot
-from tests.support import flat_weights, stop_at
+from tests.support import copied_after, flat_weights, has_resumed_exactly
 
 ON_POLICY = ("ppo2", "impala", "ppo1", "a2c", "trpo_mpi", "rnd", "acktr", "vmpo", "option_critic")
 VECTOR = spaces.Box(-1, 1, (3,))
@@ -30,7 +30,8 @@ def test_a_task_that_needs_both_parts_is_learned():
     assert model.inspect(np.ones(2)).std < 2.5  # it began at 5
 
 
-@pytest.mark.parametrize("alg", ON_POLICY)
+# The others only ask the distribution for its likelihoods and its entropy, as ppo2 does.
+@pytest.mark.parametrize("alg", ["impala", "trpo_mpi", "acktr", "vmpo", "option_critic"])
 def test_an_on_policy_algorithm_trains_every_part_and_loads(alg):
     model = learn(alg, "run", DummyVecEnv([Drift] * 2), steps=256)
     head = model.policy.policy_head
@@ -44,8 +45,8 @@ def test_a_resume_replays_them_exactly():
     def train(folder, **options):
         return flat_weights(toy.train(folder, DummyVecEnv([Drift] * 2), 256, **options))
 
-    assert not np.array_equal(train("run", callbacks=[stop_at(128)]), unbroken := train("unbroken"))
-    assert np.array_equal(train("run", resume=True), unbroken)
+    unbroken = train("unbroken", **copied_after(128, "run"))
+    assert np.array_equal(train("run", resume=True), unbroken) and has_resumed_exactly("run")
 
 
 @pytest.mark.parametrize("alg", [alg for alg in FOR_ONE_AGENT if alg not in ON_POLICY])

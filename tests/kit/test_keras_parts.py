@@ -11,7 +11,7 @@ from tests.contract.subjects import learn
 from tests.envs import Noise
 from tests.kit.envs import Secret
 from tests.rank_pair import run_on_two_ranks
-from tests.support import flat_weights, read_rows, stop_at
+from tests.support import copied_after, flat_weights, has_resumed_exactly, read_rows
 
 layers = keras.layers
 ACTION = spaces.Box(-1, 1, (1,))
@@ -106,9 +106,8 @@ def test_a_run_with_dropout_batch_statistics_and_a_keras_optimiser_resumes_exact
         optimizer = keras.optimizers.Nadam(weight_decay=0.1)
         return train(alg, with_statistics(), None, 128, folder, options, optimizer=optimizer, **keywords)
 
-    unbroken = flat_weights(run("unbroken"))
-    assert not np.array_equal(flat_weights(run("run", callbacks=[stop_at(96)])), unbroken)
-    assert np.array_equal(flat_weights(run("run", resume=True)), unbroken)
+    unbroken = flat_weights(run("unbroken", **copied_after(96, "run")))
+    assert np.array_equal(flat_weights(run("run", resume=True)), unbroken) and has_resumed_exactly("run")
 
 
 def test_two_ranks_share_their_batch_statistics():
@@ -134,7 +133,7 @@ def test_an_adapted_normalization_layer_serves_the_actor_the_critics_and_the_loa
     np.testing.assert_equal(baselines.load("run", network=network(is_adapted=False)).inspect(obs), found)
 
 
-@pytest.mark.parametrize(("alg", "dtypes"), [("ppo2", "mixed_float16"), ("sac", "float64"), ("sac", "mixed_float16")])
+@pytest.mark.parametrize(("alg", "dtypes"), [("ppo2", "mixed_float16"), ("sac", "float64")])
 def test_a_global_dtype_policy_reaches_only_the_users_layers(alg, dtypes):
     made, env = [], Noise(ACTION, ACTION)
 

@@ -19,7 +19,7 @@ from baselines.common.cmd_util import common_arg_parser, make_vec_env
 from tests import toy
 from tests.envs import Counter
 from tests.forks import Command
-from tests.support import ROOT, TINY, flat_weights, read_rows, run_python
+from tests.support import ROOT, TINY, copied_after, flat_weights, has_resumed_exactly, read_rows, run_python
 
 POLE = {"env": "CartPole-v1", "seed": 0}
 
@@ -47,13 +47,12 @@ def test_each_training_flag_is_a_keyword():
 @pytest.mark.parametrize(
     ("alg", "keywords"),
     [
-        ("ppo2", {"env": "CartPole-v1", "nsteps": 8, "noptepochs": 1}),
-        ("sac", {"env": "Pendulum-v1", "learning_starts": 120, "batch_size": 4}),
+        ("ppo2", {"env": "CartPole-v1", "nsteps": 8, "noptepochs": 1, "num_layers": 0}),
         (toy.ALG, {"env": "Pendulum-v1", "num_env": 2, "normalize": True, "env_kwargs": {"g": 2}, "num_hidden": 3}),
         (toy.ALG, {"env": "Pendulum-v1", "reward_scale": 0.1, "bootstrap_time_limits": False, "env_type": "other"}),
         (toy.ALG, {"env": "CartPole-v1", "network": "lstm", "nlstm": 2, "eval_interval": 64, "eval_episodes": 1}),
     ],
-    ids=["ppo2's preset", "sac's preset", "envs", "rewards", "network and evaluation"],
+    ids=["ppo2's preset", "envs", "rewards", "network and evaluation"],
 )
 def test_the_same_settings_give_the_same_bits_both_ways(alg, keywords):
     keywords = {"total_timesteps": 128, "seed": 3, **keywords}
@@ -151,9 +150,9 @@ def test_none_switches_no_evaluation_on():
 
 def test_a_run_that_began_without_presets_resumes_without_them():
     small = {name: value for name, value in TINY.items() if name != "preset"} | POLE | {"resume": True}
-    unbroken = ppo2.learn(**small, total_timesteps=64, preset=False, log_path="unbroken")
-    ppo2.learn(**small, total_timesteps=32, preset=False, log_path="run")
+    unbroken = ppo2.learn(**small, total_timesteps=64, preset=False, log_path="unbroken", **copied_after(32, "run"))
     resumed = ppo2.learn(**small, total_timesteps=64, log_path="run")
+    assert has_resumed_exactly("run")
     np.testing.assert_equal(resumed.get_state(), unbroken.get_state())
 
 

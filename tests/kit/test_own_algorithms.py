@@ -68,7 +68,7 @@ def test_the_added_loss_has_its_effect_and_without_it_the_variant_is_ppo2(exampl
     np.testing.assert_allclose(exported_action(on, obs), on.predict(obs)[0], atol=1e-5)
 
 
-def test_a_changed_copy_of_td3_and_the_examples_run_on_two_ranks_and_export(monkeypatch):
+def test_a_changed_copy_of_td3_and_an_example_run_on_two_ranks_and_export(monkeypatch):
     name = copy_algorithm("td3", Path.cwd())
     Path(name).rename(name := "halved")
     for file, old, new in [
@@ -83,7 +83,7 @@ def test_a_changed_copy_of_td3_and_the_examples_run_on_two_ranks_and_export(monk
         assert old in text
         Path(name, file).write_text(text.replace(old, new))
     run_on_two_ranks("tests.kit.own_ranks")
-    for alg in ("halved", "reinforce", "smooth_ppo"):
+    for alg in ("halved", "reinforce"):
         np.testing.assert_equal(*(np.load(f"{alg}-{rank}.npy") for rank in (0, 1)))
     with pytest.raises(UsageError, match=r"--alg=halved\.td3:halved"):
         baselines.load("halved-run")

@@ -117,7 +117,7 @@ if __name__ == "__main__":
         "sparse": sparse_statistics(),
         "xla": updated_weights("1"),
         "graph": updated_weights("0"),
-        "weighted": updated_weights("1", mpi_rank_weight=RANK),
+        "weighted": updated_weights("0", mpi_rank_weight=RANK),
         "seeded": [seeded_run("first"), seeded_run("second")],
         "uneven": uneven_run(),
         "adam": adam(),

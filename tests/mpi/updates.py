@@ -31,5 +31,5 @@ def updated(rows, **keywords):
         list(run.updates(1))
 
     env = Noise(spaces.Box(-np.inf, np.inf, (3,)), spaces.Box(-1, 1, (2,)))
-    model = learn(env=env, total_timesteps=0, preset=False, num_hidden=8, **keywords)
+    model = learn(env=env, total_timesteps=0, preset=False, num_hidden=8, num_layers=1, **keywords)
     return results | {"weights": flat_weights(model)}

@@ -12,6 +12,7 @@ from tests.envs import Counter
 from tests.mpo.envs import batches_of, echo_effects
 from tests.mpo.subject import SUBJECT
 from tests.mpo.test_agent import make_model
+from tests.shortcuts import unoptimized_graphs
 
 TINY = {"network": "mlp", "num_layers": 1, "num_hidden": 4, "seed": 0, "preset": False}
 
@@ -104,6 +105,7 @@ def test_the_predicted_reward_follows_the_action_of_three_steps_ago():
     np.testing.assert_allclose(echo_effects(mpo.learn, rollout_length=4, seed=0), [1, 0, 0, 0], atol=0.2)
 
 
+@unoptimized_graphs()
 def test_a_run_with_both_resumes_exactly_and_load_path_brings_the_latent_model():
     small = {name: value for name, value in SUBJECT.small.items() if name != "gradient_steps"}
     small |= {"n_step": 1, "learning_starts": 4, "train_freq": 4, "num_samples": 2}  # one size of stack to trace

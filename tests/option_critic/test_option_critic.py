@@ -11,6 +11,7 @@ from baselines._mpi.communicator import ALONE, Communicator
 from baselines.kit import tf
 from baselines.option_critic.agent import Agent
 from baselines.option_critic.option_critic import option_metrics
+from baselines.option_critic.policy import option_chances
 from baselines.ppo2.agent import Coefficients
 from tests.envs import Masked, Noise
 from tests.export.comparing import assert_exports_as_it_predicts
@@ -91,6 +92,12 @@ def test_each_head_gets_its_gradient(model):
     assert float(terms["loss/approxkl"]) == pytest.approx(0, abs=1e-10)
 
 
+def test_without_interests_the_chooser_alone_draws():
+    model = option_critic.learn(env=Noise(LINE), total_timesteps=0, num_options=2, interest=False, **SMALL)
+    heads = model.policy.heads(np.concatenate([np.zeros(model.policy_head.head.units - 2), np.log(CHOOSER)])[None])
+    assert option_chances(heads)[0] == pytest.approx(CHOOSER, abs=1e-5)
+
+
 def test_sampled_options_start_and_stop_at_their_rates(model):
     obs, rng = np.zeros((20_000, 1), np.float32), np.random.default_rng(0)
     actions, state = model.policy.decide(model.policy.outputs, obs, np.zeros((len(obs), 2)), None, rng)
@@ -122,9 +129,9 @@ def test_lengths_and_use():
 
 @unoptimized_graphs()
 def test_interests_alone_learn_which_of_two_fixed_options_to_start():
+    """benchmarks/options.py has the control."""
     assert right_option_share(True, 0, "run") > 0.9
     assert read_rows("run/progress.csv")[-1]["options/length"] == "1.0"
-    assert right_option_share(False, 0, "control") == pytest.approx(0.5, abs=0.05)
 
 
 def test_options_last_through_rollouts_and_end_with_episodes_in_envs_that_reset_late(monkeypatch):

@@ -14,6 +14,7 @@ from baselines.ppo1.mlp_policy import MlpPolicy
 from tests.a2c.updates import skip_updates
 from tests.envs import Counter, LampAndSwitch, Noise
 from tests.learning import check_identity
+from tests.shortcuts import unoptimized_graphs
 from tests.support import flat_weights, read_rows
 
 SETTINGS = {
@@ -31,6 +32,7 @@ SETTINGS = {
 small_policy = functools.partial(MlpPolicy, hid_size=4, num_hid_layers=1)
 
 
+@unoptimized_graphs()
 def learn_simply(env, policy_fn=small_policy, **arguments):
     return pposgd_simple.learn(env, policy_fn, **SETTINGS | arguments)
 
@@ -87,6 +89,7 @@ def test_the_command_line_takes_a_loaded_models_policy(monkeypatch):
     assert np.array_equal(flat_weights(run.main(["--load_path=run", "--num_timesteps=0"])), flat_weights(trained))
 
 
+@unoptimized_graphs()
 def test_the_preset_takes_other_spaces():
     env = Noise(spaces.Tuple([LampAndSwitch.observation_space, spaces.Discrete(4)]), spaces.MultiDiscrete([2, 3]))
     model = ppo1.learn(env=env, total_timesteps=20, **SETTINGS)

@@ -13,9 +13,11 @@ from baselines.common.vec_env import DummyVecEnv, VecNormalize
 from tests import toy
 from tests.a2c.updates import skip_updates
 from tests.envs import Counter, Endless, Noise
+from tests.shortcuts import unoptimized_graphs
 from tests.support import TINY, flat_weights, read_rows
 
 
+@unoptimized_graphs()
 def learn(folder="run", env="CartPole-v1", total_timesteps=128, **arguments):
     options = RunOptions(log_path=folder)
     return ppo2.learn(
@@ -168,3 +170,9 @@ def test_values_are_clipped_like_the_ratio_unless_that_is_off(monkeypatch):
     for setting in (None, False):
         learn(total_timesteps=32, cliprange=0.3, cliprange_vf=setting, ent_coef=0.5)
     assert [(now.cliprange_vf, now.ent_coef) for _, _, now in given] == [(0.3, 0.5), (None, 0.5)]
+
+
+def test_an_auxiliary_loss_is_refused_where_it_would_see_other_images_than_the_policy():
+    settings = {"network": "conv_only", "convs": [[2, 3, 2]], "auxiliary": "vae", "normalize_observations": True}
+    with pytest.raises(UsageError, match="auxiliary would see other images"):
+        ppo2.learn(env=Noise(spaces.Box(0, 1, (8, 8, 1))), total_timesteps=32, preset=False, **settings)

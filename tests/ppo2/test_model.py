@@ -6,6 +6,7 @@ from gymnasium import spaces
 
 from baselines import UsageError
 from baselines.common.distributions import CategoricalPd
+from baselines.kit import tf
 from baselines.ppo2.agent import Batch, Coefficients, loss_terms
 from tests.ppo2.updates import make_batch, make_model, trainer
 from tests.support import REFERENCE, flat_weights, needs_reference
@@ -44,8 +45,7 @@ def test_loss_terms_by_hand():
 
 
 @needs_reference
-@pytest.mark.parametrize("xla", "01")
-@pytest.mark.parametrize("task", ["cartpole", "pendulum"])
+@pytest.mark.parametrize(("task", "xla"), [("cartpole", "1"), ("pendulum", "0")])
 def test_three_updates_match_openai_baselines(task, xla, monkeypatch):
     monkeypatch.setenv("BASELINES_XLA", xla)
     data = np.load(REFERENCE / "updates" / f"ppo2_{task}_update.npz")
@@ -153,3 +153,14 @@ def test_constant_advantages_and_a_minibatch_of_one_stay_finite(fresh):
 def test_a_microbatch_size_that_does_not_divide_is_refused():
     with pytest.raises(UsageError, match="microbatch_size=5 doesn't divide the minibatch of 32"):
         make_model(microbatch_size=5)
+
+
+def test_nothing_moves_a_resting_policy_even_where_changed_images_are_seen_otherwise():
+    agent, columns = make_model().agent, make_batch()
+    agent.augmentation = lambda obs, noise: obs + noise
+    names = "obs", "actions", "returns", "values", "neglogpacs"
+    batch = Batch(*(tf.constant(columns[name]) for name in names), None, noise=tf.ones((32, 3)))
+    with tf.GradientTape() as tape:
+        loss, terms = agent.loss(batch, agent.advantages(batch), Coefficients(0, 0.2, None, 0.01, policy_weight=0.0))
+    assert terms["loss/consistency_loss"] > 0.01
+    assert not tape.gradient(loss, agent.policy.policy_head.head.kernel).numpy().any()

@@ -16,6 +16,7 @@ from tests.a2c.updates import skip_updates
 from tests.envs import Endless, Noise
 from tests.ppo2.updates import CONTINUOUS, OBSERVATIONS, make_model
 from tests.rank_pair import run_on_two_ranks
+from tests.shortcuts import unoptimized_graphs
 from tests.support import TINY
 
 OBS = np.random.default_rng(0).standard_normal((6, 3), np.float32)
@@ -141,6 +142,7 @@ def test_a_recurrent_policy_acts_in_numpy_as_likely_as_training_thinks(monkeypat
     np.testing.assert_allclose(pd.neglogp(second.samples), second.old_neglogps, rtol=1e-4)
 
 
+@unoptimized_graphs()
 def test_it_resumes_loads_and_exports(tmp_path):
     contract = Contract(ppo2.learn, tmp_path, 128, env="Pendulum-v1", use_sde=True, sde_sample_freq=5, **TINY)
     contract.check_resuming()

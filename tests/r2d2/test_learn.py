@@ -13,9 +13,11 @@ from tests.export.comparing import assert_exports_as_it_predicts
 from tests.export.conftest import server  # noqa: F401
 from tests.r2d2.envs import DelayedCue
 from tests.r2d2.subject import SUBJECT
+from tests.shortcuts import unoptimized_graphs
 from tests.support import read_rows
 
 
+@unoptimized_graphs()
 def learn(env, steps, **keywords):
     keywords = SUBJECT.small | keywords
     return r2d2.learn(env=env, total_timesteps=steps, seed=0, log_path="run", preset=False, **keywords)

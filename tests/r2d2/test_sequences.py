@@ -93,6 +93,7 @@ class Streams:
         assert slots.keys() == self.expected_origins()
         in_order = np.array(list(slots.values()))
         stack = self.replay.sequences(np.stack([in_order[::-1], in_order]), GAMMA)._asdict()
+        assert stack.pop("previous_rewards") is None
         for index, (env, origin) in enumerate(slots):
             got = {name: part[1, index] if name == "memories" else part[1, :, index] for name, part in stack.items()}
             self.check(got, env, origin)

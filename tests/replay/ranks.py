@@ -1,4 +1,4 @@
-"""Trains with the demonstrations in expert.npz on two ranks, once unbroken and once stopped and resumed."""
+"""Trains with the demonstrations in expert.npz on two ranks, and resumes a copy of that run."""
 
 import os
 
@@ -7,7 +7,7 @@ import numpy as np
 from baselines import deepq
 from tests.envs import Counter
 from tests.shortcuts import unoptimized_graphs
-from tests.support import stop_at
+from tests.support import copied_after, has_resumed_exactly
 
 SMALL = {"num_hidden": 4, "hiddens": [], "batch_size": 8, "learning_starts": 8, "train_freq": 2, "preset": False}
 
@@ -22,9 +22,9 @@ if __name__ == "__main__":
 
     os.environ["BASELINES_XLA"] = "0"
     with unoptimized_graphs():
-        unbroken = train("unbroken")
-        train("broken", callbacks=[stop_at(24)])
+        unbroken = train("unbroken", **copied_after(24, "broken"))
         np.testing.assert_equal(train("broken", resume=True), unbroken)
+    assert has_resumed_exactly("broken")
     np.testing.assert_equal(*MPI.COMM_WORLD.allgather([unbroken["weights"], unbroken["env"]["normalizer"]]))
     assert round(float(unbroken["env"]["normalizer"]["observations"][0]["count"])) == 5 + 2 + 40  # the expert's once
     print("All checks hold.", flush=True)

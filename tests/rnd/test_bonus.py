@@ -15,6 +15,7 @@ from baselines.rnd.rnd import estimate_returns
 from tests.a2c.updates import skip_updates
 from tests.envs import Counter
 from tests.rnd.subject import SMALL
+from tests.shortcuts import unoptimized_graphs
 from tests.support import read_rows
 
 
@@ -36,6 +37,7 @@ def watch_returns(monkeypatch):
     return seen
 
 
+@unoptimized_graphs()
 def test_the_bonus_matches_a_naive_twin_and_the_logged_returns_are_the_envs(monkeypatch):
     seen = watch_returns(monkeypatch)
     env = DummyVecEnv([lambda: Counter(3), lambda: Counter(3, terminated=False, truncated=True, offset=2.5)])
@@ -67,6 +69,7 @@ def test_only_the_envs_return_stops_at_an_episodes_end():
     assert returns[:, 0].T.tolist() == [[2, 2, 7], [8 + 26.5 / 4, 16 + 42 / 4, 32 + 40 / 4]]
 
 
+@unoptimized_graphs()
 def test_the_value_after_a_reset_comes_from_a_cleared_memory(monkeypatch):
     seen = watch_returns(monkeypatch)
     keywords = {"nsteps": 4, "nminibatches": 1, "init_rollouts": 0, "predictor_hidden": 4, "preset": False}

@@ -45,6 +45,7 @@ def test_a_run_that_is_too_short_warns_and_a_loaded_model_does_not_wait_again(mo
         learn("rnd", "third", Counter(), 0, keywords={"load_path": "first", "predictor_hidden": 9})
 
 
+@unoptimized_graphs()
 def test_the_advantages_are_weighted_and_both_values_are_trained():
     model = learn("rnd", "run", Counter(), 0, keywords={"ext_coef": 2, "int_coef": 0.5})
     rng = np.random.default_rng(0)
@@ -77,7 +78,8 @@ def test_a_recurrent_policy_trains_with_masks_and_loads():
 
 
 @unoptimized_graphs()
-def test_a_model_that_another_optimizer_trained_keeps_its_predictor_when_loaded_or_copied():
+def test_a_model_that_another_optimizer_trained_keeps_its_predictor_when_loaded_or_copied(monkeypatch):
+    skip_updates(monkeypatch)
     model = learn("rnd", "run", Counter(), 64, keywords={"optimizer": "sgd"})
     for other in (baselines.load("run"), copy.deepcopy(model), pickle.loads(pickle.dumps(model))):  # noqa: S301
         for name in ("weights", "intrinsic_head", "novelty"):

@@ -13,6 +13,7 @@ from tests import off_policy as twin
 from tests.export.comparing import assert_exports_as_it_predicts, observations
 from tests.export.conftest import server  # noqa: F401
 from tests.sac.subject import SUBJECT
+from tests.shortcuts import unoptimized_graphs
 
 SPACE = spaces.Box(-1, 1, (3,))
 NOISE = np.random.default_rng(5).standard_normal((2, 16, 2), np.float32)
@@ -176,6 +177,7 @@ def test_a_model_keeps_the_options_that_shape_it():
         untrained(load_path=untrained(num_hidden=4), use_sde=True, num_critics=3)
 
 
+@unoptimized_graphs()
 def test_all_options_together_resume_load_and_export(tmp_path, server):  # noqa: F811
     options = {"network": "simba", "num_hidden": 4, "use_sde": True, "sde_sample_freq": 7, "policy_delay": 2}
     options |= {"num_critics": 1, "critic_dropout": 0.1, "critic_layer_norm": True}

@@ -11,6 +11,7 @@ from gymnasium import spaces
 import baselines
 from baselines import kit, sac, td3, tqc
 from baselines.common.vec_env import DummyVecEnv, VecNormalize
+from tests.a2c.updates import skip_steps
 from tests.export.comparing import assert_exports_as_it_predicts
 from tests.export.conftest import server  # noqa: F401
 
@@ -54,7 +55,8 @@ def test_return_std_scales_rewards_up_as_far_as_cliprew_allows():
     assert [stepped(return_std=std)[1][-1] for std in (1, 5, 100)] == pytest.approx([usual, 5 * usual, 10])
 
 
-def test_a_model_and_its_export_keep_both(server):  # noqa: F811
+def test_a_model_and_its_export_keep_both(server, monkeypatch):  # noqa: F811
+    skip_steps(monkeypatch)
     model = sac.learn(env=Bumps(), total_timesteps=200, learning_starts=192, seed=0, log_path="run")
     loaded, rows = baselines.load("run"), np.float32([[2, 300, 0], [-2, 0, 0], [2, 150, 0]])
     assert loaded.spec.normalizer.normalize_obs(rows)[0, 1] == pytest.approx(0.9**0.5, abs=0.01)
@@ -101,17 +103,17 @@ def test_a_scale_that_is_no_positive_number_is_refused_by_name(name, value):
 
 @pytest.mark.parametrize("learn", [sac.learn, td3.learn])
 @pytest.mark.parametrize(("terminates", "n_step"), [(True, 3), (False, 1)])
-def test_a_run_with_no_n_step_is_the_run_with_the_suitable_one(learn, terminates, n_step):
-    small = {"total_timesteps": 40, "learning_starts": 32, "num_hidden": 4, "batch_size": 8, "seed": 0}
-    weights = [
-        kit.flatten(kit.variables_of(learn(env=Bumps(terminates), n_step=n, **small).agent.critics)).numpy()
-        for n in (None, n_step)
-    ]
-    np.testing.assert_array_equal(*weights)
+def test_a_run_with_no_n_step_learns_from_returns_of_the_suitable_one(learn, terminates, n_step, monkeypatch):
+    given = skip_steps(monkeypatch)
+    small = {"total_timesteps": 40, "learning_starts": 32, "num_layers": 0, "gamma": 0.5, "seed": 0, "preset": False}
+    learn(env=Bumps(terminates), n_step=None, **small)
+    assert max(batches.returns.max() for batches in given) == 2 - 0.5 ** (n_step - 1)
 
 
 @pytest.mark.parametrize("learn", [sac.learn, td3.learn, tqc.learn])
-def test_half_a_pace_is_not_mixed_with_the_presets(learn):
+def test_half_a_pace_is_not_mixed_with_the_presets(learn, monkeypatch):
+    skip_steps(monkeypatch)
+
     def pace(folder, **given):
         learn(env="Hopper-v5", total_timesteps=32, learning_starts=16, batch_size=2, log_path=folder, **given)
         arguments = json.loads(Path(folder, "metadata.json").read_text())["arguments"]

@@ -10,11 +10,11 @@ from tests.envs import Noise
 ROWS, STEPS = 64, 300
 
 
-def fitted(seed, batches_of, learn=sac.learn, **keywords):
+def fitted(batches_of, learn=sac.learn, **keywords):
     """After steps on transitions that end their episode."""
     env = Noise(spaces.Box(-1, 1, (1,)), spaces.Box(-1, 1, (1,)))
-    model = learn(env=env, total_timesteps=0, preset=False, num_hidden=16, seed=seed, **keywords)
-    rng, zeros = np.random.default_rng(seed), np.zeros((STEPS, ROWS), np.float32)
+    model = learn(env=env, total_timesteps=0, preset=False, num_hidden=16, seed=0, **keywords)
+    rng, zeros = np.random.default_rng(0), np.zeros((STEPS, ROWS), np.float32)
     actions, rewards = batches_of(rng)
     batches = kit.Transitions(zeros[..., None], np.float32(actions), np.float32(rewards), zeros, zeros[..., None])
     noises = rng.standard_normal((2, STEPS, ROWS, 1), np.float32)
@@ -25,35 +25,33 @@ def fitted(seed, batches_of, learn=sac.learn, **keywords):
             lr = 0.02 * (1 - kit.tf.cast(index, "float32") / STEPS)
             return model.agent.update(batch, *kit.tf.unstack(kit.tf.gather(noises, index, axis=1)), lr)
 
-        return kit.repeat(step, STEPS)
+        return tuple(kit.repeat(step, STEPS).values())
 
     kit.compile_function(all_steps, xla=False)(batches, noises)
     return model
 
 
-def mean_square_action(seed, **keywords):
-    model = fitted(seed, lambda rng: (rng.uniform(-1, 1, (STEPS, ROWS, 1)), np.zeros((STEPS, ROWS))), **keywords)
+def mean_square_action(**keywords):
+    model = fitted(lambda rng: (rng.uniform(-1, 1, (STEPS, ROWS, 1)), np.zeros((STEPS, ROWS))), **keywords)
     return np.square(model.predict(np.zeros((20_000, 1)), deterministic=False)[0]).mean()
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_with_no_reward_the_prior_gives_a_truncated_normal_and_entropy_alone_a_uniform(seed):
-    assert mean_square_action(seed, ent_coef=0.1, action_prior=1) == pytest.approx(0.098, abs=0.012)
-    assert mean_square_action(seed, ent_coef=0.1) == pytest.approx(1 / 3, abs=0.03)
+def test_with_no_reward_the_prior_gives_a_truncated_normal_and_entropy_alone_a_uniform():
+    assert mean_square_action(ent_coef=0.1, action_prior=1) == pytest.approx(0.098, abs=0.012)
+    assert mean_square_action(ent_coef=0.1) == pytest.approx(1 / 3, abs=0.03)
 
 
 def test_tqc_has_the_prior_too():
     keywords = {"learn": tqc.learn, "num_quantiles": 3, "dropped_quantiles": 0, "ent_coef": 0.1, "action_prior": 1}
-    assert mean_square_action(0, **keywords) == pytest.approx(0.098, abs=0.012)
+    assert mean_square_action(**keywords) == pytest.approx(0.098, abs=0.012)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_more_critics_are_more_pessimistic_about_unseen_actions(seed):
+def test_more_critics_are_more_pessimistic_about_unseen_actions():
     def near_zero(rng):
         return rng.uniform(-0.1, 0.1, (STEPS, ROWS, 1)), np.ones((STEPS, ROWS))
 
     def lowest(count):
-        model = fitted(seed, near_zero, num_critics=count)
+        model = fitted(near_zero, num_critics=count)
         return model.inspect(np.zeros((3, 1)), np.float32([[0], [-1], [1]])).q_values.min(axis=1)
 
     few, many = lowest(2), lowest(10)

@@ -14,6 +14,7 @@ from baselines.sarsa.traces import Trace
 from tests.contract.envs import NESTED
 from tests.contract.test_own_envs import Masked as MaskInObservation
 from tests.envs import Counter, Identity, Masked, Noise
+from tests.shortcuts import unoptimized_graphs
 from tests.support import flat_weights, stop_at
 
 SQUARE, UNSCALED = spaces.Box(0, 1, (2,)), np.array([[0.5, 0.5], [0.5, 0.5], [0, 0]])
@@ -97,16 +98,8 @@ def test_tilings_are_shifted_by_odd_multiples_and_have_a_ninth_cell():
     grid, within = np.divmod(cells, 81)
     assert (grid == range(8)).all() and (values == 1).all()
     # 0.8 and 0.4 of a cell, shifted by k / 8 and 3 k / 8
-    assert (within[0] % 9).tolist() == [0, 0, 1, 1, 1, 1, 1, 1] and (within[0] // 9).tolist() == [
-        0,
-        0,
-        1,
-        0,
-        0,
-        1,
-        0,
-        1,
-    ]
+    assert (within[0] % 9).tolist() == [0, 0, 1, 1, 1, 1, 1, 1]
+    assert (within[0] // 9).tolist() == [0, 0, 1, 0, 0, 1, 0, 1]
     assert (within[1] == 80).all() and (within[2] == 8).all()
 
 
@@ -144,7 +137,7 @@ class Sign(Noise):
 )
 def test_it_learns_whatever_the_bounds(low, high, features):
     model = learn(Sign(low, high), 600, survey_steps=200, features=features)
-    assert model.predict([[99.1], [99.7], [100.3], [100.9]])[0].tolist() == [0, 0, 1, 1]
+    assert model.actor()([[99.1], [99.7], [100.3], [100.9]], None, ()).tolist() == [0, 0, 1, 1]
     is_trusted = low == 98
     assert model.survey.steps == (100 if is_trusted else 200)
     assert model.scale.numpy().ravel() == pytest.approx([100, 2, 0] if is_trusted else [100, 1, 1], abs=0.05)
@@ -234,6 +227,7 @@ def test_diverging_weights_end_the_run():
 
 
 @pytest.mark.parametrize("keywords", [{}, {"order": 1}, None])
+@unoptimized_graphs()
 def test_a_dict_loads_and_exports(keywords):
     space = NESTED["a"] if keywords is None else spaces.Dict(a=NESTED["a"], b=spaces.Box(0, np.inf, (2,)))
     model = learn(Noise(space), 300, survey_steps=100, log_path="run", **keywords or {})

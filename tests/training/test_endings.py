@@ -94,8 +94,8 @@ def test_a_worker_that_dies_costs_only_the_envs(capsys):
 @pytest.mark.parametrize("alg", ["acer", "her", "r2d2", "rnd", "ddpg"])
 def test_algorithms_with_a_replay_or_a_memory_go_on_after_a_failure(alg, capsys):
     def learn():
-        env = subject(alg).adapted(Breaks(at_step=300, action_space=subject(alg).action_space))
-        return subjects.learn(alg, "run", env, resume=True)
+        env = subject(alg).adapted(Breaks(at_step=150, action_space=subject(alg).action_space))
+        return subjects.learn(alg, "run", env, 256, resume=True)
 
     Path("fault").touch()
     with pytest.raises(RuntimeError, match="the simulator broke"):

@@ -441,6 +441,8 @@ def with_harmless_members():
     "env", ["Taxi-v4", "LunarLander-v3", "Reacher-v5", "dm_control/point_mass-hard-v0", with_harmless_members]
 )
 def test_there_is_no_false_alarm(env):
+    if simulator := {"LunarLander-v3": "Box2D", "dm_control/point_mass-hard-v0": "dm_control"}.get(env):
+        pytest.importorskip(simulator)  # neither has a wheel for every Python
     assert_exact(env if callable(env) else lambda: make_env(env, None))
 
 

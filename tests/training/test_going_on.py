@@ -19,7 +19,7 @@ from tests.envs import Counter
 from tests.rank_pair import run_on_two_ranks
 from tests.support import flat_weights, read_rows, stop_at
 
-SMALL = {"env": "Pendulum-v1", "num_hidden": 8, "batch_size": 4, "train_freq": 16, "gradient_steps": 1, "seed": 0}
+SMALL = {"env": "Pendulum-v1", "num_layers": 0, "batch_size": 4, "train_freq": 16, "gradient_steps": 1, "seed": 0}
 
 
 def replay_in(folder, rank=0):
@@ -90,8 +90,10 @@ def test_a_folder_brings_its_options_and_its_replay_to_another_env_with_the_same
 
 
 @pytest.mark.parametrize("alg", ["rainbow", "r2d2", "her", "acer"])
-def test_each_kind_of_replay_is_taken_over(alg, tmp_path):
-    learn(alg, "a", steps=128)
+def test_each_kind_of_replay_is_taken_over(alg, tmp_path, monkeypatch):
+    with monkeypatch.context() as untraced:
+        untraced.setattr(kit.Pace, "is_learning", False)
+        learn(alg, "a", steps=128)
     learn(alg, "b", steps=128, keywords={"load_path": "a", "load_replay": True})
     before, after = replay_in(tmp_path / "a"), replay_in(tmp_path / "b")
     assert after["added"] == 128 + (len(before["columns"]["rewards"]) if alg == "rainbow" else 128)

@@ -8,7 +8,7 @@ from baselines.__main__ import main
 from baselines.common.vec_env import DummyVecEnv
 from tests import toy
 from tests.envs import Counter, Masked, Noise
-from tests.support import flat_weights, read_rows, stop_at
+from tests.support import copied_after, flat_weights, has_resumed_exactly, read_rows
 
 
 def test_a_masked_distribution_is_renormalised_over_the_allowed_actions():
@@ -31,8 +31,8 @@ def test_no_invalid_action_is_taken_in_training_resuming_or_evaluating(learn, sp
             network=network, env=env, total_timesteps=320, nsteps=16, seed=0, mask_actions=True, options=options
         )
 
-    unbroken, _ = train("unbroken"), train("run", callbacks=[stop_at(160)])
-    assert np.array_equal(flat_weights(train("run")), flat_weights(unbroken))
+    unbroken = train("unbroken", **copied_after(160, "run"))
+    assert np.array_equal(flat_weights(train("run")), flat_weights(unbroken)) and has_resumed_exactly("run")
     env = Masked(space)
     baselines.evaluate(baselines.load("run"), env, episodes=20, deterministic=False)
     assert len(env.actions) == 140

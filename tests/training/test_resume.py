@@ -1,3 +1,4 @@
+import contextlib
 import errno
 import json
 import os
@@ -25,7 +26,7 @@ from baselines.common.vec_env import (
 from baselines.common.vec_env import _episode_record as episode_record
 from tests import toy
 from tests.envs import Counter, OldCounter
-from tests.support import episodes_in, flat_weights, read_rows, stop_at
+from tests.support import copied_after, episodes_in, flat_weights, has_resumed_exactly, read_rows, stop_at
 
 
 class Crash(Exception):
@@ -78,22 +79,13 @@ def atari(env_id, frames):
     ],
     ids=["mujoco", "workers", "pong-v5", "breakout", "vec-monitor", "gymnasium-vector", "old-gym"],
 )
-def test_a_crashed_and_resumed_run_equals_the_unbroken_one(make, nsteps, capsys):
-    def train(folder, **options):
-        with logger.scoped_configure(folder):
-            env = make()
+def test_a_killed_and_resumed_run_equals_the_unbroken_one(make, nsteps, capsys):
+    def train(folder):
+        with logger.scoped_configure(folder), contextlib.closing(make()) as env:
             batch = nsteps * getattr(env, "num_envs", 1)
-            crashes = [crash_at(options.pop("crash") * batch)] if "crash" in options else []
-            try:
-                keywords = {"nsteps": nsteps}
-                return learn(None, env, 6 * batch, keywords, checkpoint_interval=3 * batch, callbacks=crashes)
-            finally:
-                env.close()
+            return learn(None, env, 6 * batch, {"nsteps": nsteps}, **copied_after(4 * batch, "run"))
 
-    unbroken = train("unbroken")
-    with pytest.raises(Crash):
-        train("run", crash=5)
-    resumed = train("run")
+    unbroken, resumed = train("unbroken"), train("run")
 
     said = capsys.readouterr().out
     assert "Resuming at step" in said and "inexact" not in said
@@ -409,8 +401,8 @@ def test_the_global_generators_of_workers_resume():
         with SubprocVecEnv([make] * 2, context="fork") as env:
             return flat_weights(learn(folder, env, **options))
 
-    train("run", callbacks=[stop_at(128)])
-    assert np.array_equal(train("run"), train("unbroken"))
+    unbroken = train("unbroken", **copied_after(128, "run"))
+    assert np.array_equal(train("run"), unbroken) and has_resumed_exactly("run")
 
 
 def test_training_on_from_the_folders_own_model_can_be_resumed_at_once():

@@ -10,6 +10,7 @@ from baselines.common.cg import cg
 from baselines.kit import AdvantageBatch, compile_function, flatten, tf
 from baselines.trpo_mpi.trust_region import backtrack, conjugate_gradient
 from tests.rank_pair import run_on_two_ranks
+from tests.shortcuts import unoptimized_graphs
 from tests.support import flat_weights, read_rows
 from tests.trpo_mpi.updates import BOX, make_batch, make_model, updater, whole_batch
 
@@ -70,6 +71,7 @@ def test_the_fisher_product_equals_the_explicit_matrix(space):
 
 
 @both_kinds
+@unoptimized_graphs()
 def test_a_step_is_the_scaled_natural_gradient(space):
     model, batch = make_model(space, ent_coef=0.1, max_kl=1e-3), make_batch(space)
     old = weights_of(model)
@@ -113,6 +115,7 @@ def test_inspect_gives_the_policy_and_the_value_of_the_weights(space):
     np.testing.assert_allclose(found.value, (np.tanh(batch.obs @ w1 + b1) @ w2 + b2)[:, 0], atol=1e-5)
 
 
+@unoptimized_graphs()
 def test_a_failed_search_restores_the_weights():
     model, batch = make_model(max_kl=1e12), make_batch()  # even the shortest try overflows
     before = weights_of(model)
@@ -143,6 +146,7 @@ def test_conjugate_gradient_stops_once_it_has_the_answer():
     assert (*x.numpy(), float(curvature), len(products)) == pytest.approx((1, 0.5, 0, 2, 2))
 
 
+@unoptimized_graphs()
 def test_two_ranks_match_one_and_need_no_episode_on_both():
     run_on_two_ranks("tests.trpo_mpi.updates")  # the contract suite runs ranks with XLA
     first, second = (dict(np.load(f"{rank}.npz")) for rank in (0, 1))

@@ -9,6 +9,7 @@ from gymnasium import spaces
 
 from baselines import kit, vmpo
 from baselines.common.vec_env import DummyVecEnv
+from tests.shortcuts import unoptimized_graphs
 from tests.support import flat_weights
 
 
@@ -27,6 +28,7 @@ class Scripted(gymnasium.Env):
         return self.reset()[0], float(action[0] + self.index + self.rng.normal()), self.rng.random() < 0.3, False, {}
 
 
+@unoptimized_graphs()
 def train(indices):
     """The weights, duals and moments after three updates, each of whose minibatches is the whole rollout."""
     noise = np.random.default_rng(9).standard_normal((16, 2, 1), np.float32)[:, indices]
