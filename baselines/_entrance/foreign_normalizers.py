@@ -1,6 +1,7 @@
 """Gymnasium's and Stable-Baselines3's normalisers within an env, whose statistics a model needs.
 
-They stay where their owner put them and go on working. This module reads and writes their running statistics.
+In an env object they stay where their owner put them and go on working, and this module reads and writes their running
+statistics. In an env that is made from an id, ours takes their place.
 """
 
 import contextlib
@@ -73,6 +74,19 @@ def warn_of_inner_normalizer(venv: VecEnv) -> None:
             "in a new env. Remove that wrapper: baselines' VecNormalize, or --normalize, does the same and is saved.",
             stacklevel=2,
         )
+
+
+def bypass_normalizer(venv: VecEnv) -> bool:
+    """Make the envs give raw observations from now on. Whether they had a normaliser that ours can stand in for."""
+    found = survey(venv)
+    if can_bypass := bool(found.observations) and not found.obstacle:
+        _visit(venv, _bypass)
+    return can_bypass
+
+
+def bypass_in_env(env: gymnasium.Env) -> None:
+    """The same for a new copy of such an env."""
+    _on_wrappers(_bypass, env)
 
 
 def refuse_hidden_rewards(venv: VecEnv) -> None:
@@ -219,7 +233,9 @@ def _on_wrappers(function: Callable[[list[Any]], Any], env: Any) -> Any:
 
 
 def _normalizes_observations(layer: Any) -> bool:
-    return isinstance(layer, _OF_OBSERVATIONS) or (is_normalizer(layer) and layer.norm_obs)
+    if isinstance(layer, _OF_OBSERVATIONS):
+        return "observation" not in vars(layer)  # see _bypass
+    return is_normalizer(layer) and layer.norm_obs
 
 
 def _running(layer: Any) -> dict[str, list[Any]]:
@@ -295,6 +311,14 @@ def _write(states: dict[str, list[State]], num_envs: int, layers: list[Any]) -> 
                 dtype = np.asarray(rms.mean).dtype
                 rms.mean, rms.var = state["mean"].astype(dtype), state["var"].astype(dtype)
                 rms.count = state["count"] / shares
+
+
+def _bypass(layers: list[Any]) -> None:
+    """Clipping outside the normaliser goes with it, since its bounds are meant for standardised values."""
+    depth = next((index + 1 for index, layer in enumerate(layers) if _normalizes_observations(layer)), 0)
+    for layer in layers[:depth]:
+        if isinstance(layer, wrappers.NormalizeObservation | wrappers.TransformObservation):
+            vars(layer)["observation"] = functools.partial(np.asarray, dtype=layer.observation_space.dtype)
 
 
 def _switch_of(layer: Any) -> str:

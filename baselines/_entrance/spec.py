@@ -14,6 +14,7 @@ import gymnasium
 import numpy as np
 from gymnasium import Space, spaces
 
+from baselines._entrance.foreign_normalizers import bypass_in_env
 from baselines._envs.coding import ObservationEncoder, action_coder, flattened
 from baselines._envs.games import Game
 from baselines._envs.images import Image, byte_images, has_room_for_convolutions, looks_like_image, stored_images
@@ -316,7 +317,19 @@ class EnvSpec:
                 "This model was trained on an env object, or with wrappers, that it can't make again. "
                 "Pass the env, or on the command line give --env."
             )
-        return self.recipe.build(render_mode=render_mode)
+        return self.build_env(self.recipe, render_mode)
+
+    def build_env(self, recipe: EnvRecipe, render_mode: str | None = None) -> gymnasium.Env:
+        """One that gives the raw observations which the model takes."""
+        env = recipe.build(render_mode=render_mode)
+        if self.replaces_normalizer:
+            bypass_in_env(env)
+        return env
+
+    @property
+    def replaces_normalizer(self) -> bool:
+        """Whether the model does the work of a normaliser that its env has."""
+        return self.normalizes_observations and getattr(self.normalizer, "_is_adopted", False)
 
     def _find_images(self) -> list[Image]:
         """Those of a flattened Dict count too, unless the caller asked for flat observations."""

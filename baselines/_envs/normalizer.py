@@ -62,7 +62,7 @@ class Normalizer:
     """`ob_rms` is nested as the space is, with None for each part that is left as it is."""
 
     _is_adopted = False
-    """Whether the statistics began as those of another package's normaliser, which an env may therefore have."""
+    """Whether it stands in for another package's normaliser, which an env may therefore have."""
 
     def __init__(
         self,

@@ -92,10 +92,9 @@ def evaluation_env(spec: EnvSpec, env: Any) -> Iterator[VecEnv]:
     venv = as_vec_env(env)
     if find_normalizer(venv) is not None:
         raise UsageError("The model normalises by its own statistics. Evaluate on an env without VecNormalize.")
-    is_adopted = spec.normalizes_observations and getattr(spec.normalizer, "_is_adopted", False)
     try:
         spec.check_can_play(venv)
-        with raw_observations(venv) if is_adopted else contextlib.nullcontext(venv) as raw:
+        with raw_observations(venv) if spec.replaces_normalizer else contextlib.nullcontext(venv) as raw:
             yield raw
     finally:
         if is_ours:
@@ -110,7 +109,7 @@ def env_for_model(spec: EnvSpec, env_id: str | None, render_mode: str | None = N
     flatten = False if trained_on is None else trained_on.flatten_dict_observations
     recipe = trained_on and trained_on.adapted_to(env_id)
     other = EnvRecipe(env_id, family_of(env_id), flatten_dict_observations=flatten)
-    env = (recipe or other.wrapped_like(trained_on or spec.wrapping)).build(render_mode=render_mode)
+    env = spec.build_env(recipe or other.wrapped_like(trained_on or spec.wrapping), render_mode)
     spec.check_can_play(env)
     return env
 

@@ -16,7 +16,7 @@ from baselines import logger
 from baselines._algorithms import Algorithm
 from baselines._arguments import conform
 from baselines._entrance.adapting import is_made_here
-from baselines._entrance.foreign_normalizers import warn_of_inner_normalizer, with_adopted_normalizer
+from baselines._entrance.foreign_normalizers import bypass_normalizer, warn_of_inner_normalizer, with_adopted_normalizer
 from baselines._entrance.spec import EnvSpec, find_normalizer, scaling_as
 from baselines._envs.games import Game
 from baselines._envs.normalizer import settings_in
@@ -273,13 +273,15 @@ class Setup:
 
     def _with_normalizer(self, env: VecEnv, family: str) -> VecEnv:
         saved, wish, gamma = self.saved_model, self.asked.get("normalize"), self.arguments.get("gamma")
-        # The env that a model makes from its recipe has the same normaliser, and so gives no raw observations.
+        statistics = saved and saved["env"]["normalizer"]
+        replaces, may_replace = False, not saved or (statistics and statistics.get("is_adopted"))
         if find_normalizer(env) is None and env._recipe() is None:
             env = with_adopted_normalizer(env, saved)
+        elif find_normalizer(env) is None and may_replace and bypass_normalizer(env):
+            replaces, wish = True, wish is not False
         elif self.communicator.is_root:
             warn_of_inner_normalizer(env)
-        statistics = saved and saved["env"]["normalizer"]
-        if wish is False and find_normalizer(env) is not None:
+        if wish is False and (replaces or find_normalizer(env) is not None):
             raise UsageError("normalize is off, but the env has a normaliser of its own. Leave one out.")
         if wish is False and saved and statistics and not self.restored:
             raise UsageError(
@@ -296,7 +298,9 @@ class Setup:
         usual = keywords.normalizer_preset(self.algorithm, env.observation_space, self.arguments)
         chosen = settings_in(statistics) if statistics else usual | ({"ret": False} if is_for_network else {})
         keeps_gamma = gamma is None or (statistics and self.restored)
-        return VecNormalize(env, **chosen | ({} if keeps_gamma else {"gamma": gamma}))
+        normalized = VecNormalize(env, **chosen | ({} if keeps_gamma else {"gamma": gamma}))
+        normalized._is_adopted = replaces
+        return normalized
 
 
 def _checked(algorithm: Algorithm, given: dict[str, Any]) -> dict[str, Any]:

@@ -7,7 +7,6 @@ from gymnasium import wrappers
 from gymnasium.vector import SyncVectorEnv
 
 import baselines
-from baselines import run
 from baselines._training import setup
 from baselines.common.vec_env import DummyVecEnv, SubprocVecEnv
 from tests import toy
@@ -128,13 +127,24 @@ def test_a_normalisation_that_a_model_cannot_repeat_is_left_to_the_env():
     assert set(episodes_in("run")["0.0.monitor.csv"]) == {(5, 5)}
 
 
-def test_a_normaliser_inside_a_registered_env_is_named(monkeypatch):
-    def make():
-        return gymnasium.wrappers.NormalizeObservation(gymnasium.make("CartPole-v1"))
-
+@pytest.mark.parametrize("make", [normalized, clipped])
+def test_ours_takes_the_place_of_a_normaliser_inside_a_registered_env(make, monkeypatch, capsys):
     monkeypatch.setitem(gymnasium.registry, "Mine-v0", gymnasium.envs.registration.EnvSpec("Mine-v0", make))
-    with pytest.warns(UserWarning, match="normalises its own observations"):
-        run.main(["--env=Mine-v0", "--num_timesteps=0"])
+    unbroken = train("Mine-v0", "unbroken")
+    train("Mine-v0", "run", callbacks=[stop_at(30)])
+    train("Mine-v0", "run", resume=True)
+    model = baselines.load("run")
+    np.testing.assert_array_equal(flat_weights(model), flat_weights(unbroken))
+    assert "inexact" not in capsys.readouterr().out
+    assert model.spec.normalizer.ob_rms.mean == pytest.approx(1002, abs=0.5)
+    assert model.make_env().reset()[0].tolist() == [1000]
+
+    envs = [Far(), model.make_env(), gymnasium.make("Mine-v0")]
+    for env in envs:
+        baselines.evaluate(model, env, 1)
+        np.testing.assert_allclose(env.unwrapped.actions, envs[0].actions, atol=1e-6)
+    with pytest.raises(ValueError, match="normalize is off, but the env has a normaliser"):
+        train("Mine-v0", None, normalize=False)
 
 
 def test_normalize_standardises_a_vec_env_in_very_small_units():
