@@ -117,7 +117,7 @@ def _import(module: str) -> None:
 def where_option_is(name: str) -> str:
     """A sentence that names those of our algorithms which take the option, if any do. It imports them all."""
     takers = [word for word in ALGORITHMS if name in find_algorithm(word).options]
-    return f" It is an option of {', '.join(takers)}." if takers else ""
+    return f" {name} is an option of {', '.join(takers)}." if takers else ""
 
 
 def check_algorithm(word: str) -> None:

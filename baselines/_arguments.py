@@ -116,7 +116,8 @@ def conform(name: str, value: Any, annotation: Any) -> Any:
     try:
         value = _convert_to_any(value, annotation)
     except TypeError:
-        raise UsageError(f"{name} must be {_describe_type(annotation)}, not {value!r}.") from None
+        shown = f"an array of shape {value.shape}" if isinstance(value, np.ndarray) and value.size > 8 else repr(value)
+        raise UsageError(f"{name} must be {_describe_type(annotation)}, not {shown}.") from None
     if _has_range(annotation):
         check_option(name, value)
     return value

@@ -44,6 +44,8 @@ def fitted(demos: Demonstrations, spec: EnvSpec) -> Demonstrations:
     try:
         before, after = observations(demos.observations), observations(demos.next_observations)
         kind, expected = "actions", spec.action_space
+        if _is_discrete(demos) and isinstance(expected, spaces.Box) and expected.dtype.kind == "f":
+            raise _MisfitError("discrete ones")
         actions = _nested_as(expected, _fit(expected, demos.actions))
     except _MisfitError as error:
         origin = f" They were recorded on {demos.env_id}." if demos.env_id else ""
@@ -77,6 +79,13 @@ def checksum_of(space: Any, observations: Any) -> int:
         for rows in pieces_of(array):
             checksum = zlib.crc32(np.ascontiguousarray(array[rows], leaf.dtype).data, checksum)
     return checksum
+
+
+def _is_discrete(demos: Demonstrations) -> bool:
+    """Most files name no space. A Box's actions have an axis of their own, or at least are floats."""
+    if demos.action_space is not None:
+        return not isinstance(demos.action_space, spaces.Box)
+    return demos.actions.ndim == 1 and demos.actions.dtype.kind != "f"
 
 
 def _flattened(space: Any, tree: Any, source: str) -> np.ndarray:

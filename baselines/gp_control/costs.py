@@ -66,8 +66,8 @@ def try_out(cost: Cost, obs: np.ndarray) -> np.ndarray:
         raise
     except Exception as error:
         raise kit.UsageError(
-            f"cost_fn fails on a batch of observations: {type(error).__name__}: {error} Write it with TensorFlow's "
-            "operations, not with NumPy or if."
+            f"cost_fn fails on a batch of observations: {type(error).__name__}: {error} It takes only the "
+            "observations. Write it with TensorFlow's operations, not with NumPy or if."
         ) from error
 
 

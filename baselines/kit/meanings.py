@@ -61,7 +61,7 @@ MEANINGS = {
     "snapshot_interval": "Env steps between snapshots. By default there are 40 in a run.",
     "encoder_path": "A run of baselines pretrain, whose weights the convolutions start from. Its network is then "
     "the default.",
-    "freeze_encoder": "Whether the convolutions stay as they start.",
+    "freeze_encoder": "Whether the convolutions stay as they start. Without encoder_path, they start at random.",
     "random_shift": "The most pixels by which images are moved at random in a gradient step. None is 4 for a side of "
     "84, and others in proportion.",
     "critic_keys": "The keys of a Dict observation that only the critic sees.",

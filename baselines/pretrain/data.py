@@ -17,6 +17,10 @@ from .windows import Windows, window_starts
 def read_parts(data: kit.ExpertPath | None) -> list[kit.Demonstrations]:
     """One for each file."""
     sources: Any = [data] if isinstance(data, str | os.PathLike | kit.Demonstrations) else data
+    if any(str(x).endswith(".npy") for x in sources or () if isinstance(x, str | os.PathLike)):
+        raise kit.UsageError(
+            "An encoder learns from an .npz file. Save the images with numpy.savez(path, observations=images)."
+        )
     if not sources:
         raise kit.UsageError("There is nothing to learn from. Set data to a file from baselines record.")
     return [

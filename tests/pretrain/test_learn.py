@@ -128,6 +128,8 @@ def test_weight_decay_skips_biases():
         (ARRAYS, {"validation_fraction": 0.03}, "too few steps to validate"),
         (ARRAYS, {"validation_fraction": 0.95}, "too few steps to train"),
         (ARRAYS, {"data": None}, "nothing to learn from"),
+        (ARRAYS, {"data": "frames.npy"}, "numpy.savez"),
+        (ARRAYS, {"data": ARRAYS["observations"]}, r"a path .*, not an array of shape \(100, 8, 8, 1\)"),
         (ARRAYS, {"method": "act"}, "no method .act.*atc"),
         (ARRAYS, {"kl_coef": 2}, "no option of atc, only of vae"),
         (ARRAYS, {"frame_stack": 4}, "describes an env"),

@@ -166,6 +166,7 @@ def test_a_resume_needs_the_same_demonstrations_and_a_later_run_may_take_the_rep
         ({"extra_column": True}, "lack this replay's column extra"),
         ({"env": Masked(spaces.Discrete(2)), "mask_actions": True}, "need the masks of the demonstrations"),
         ({"env": Counter(action_space=spaces.Discrete(1))}, "doesn't fit this env"),
+        ({"env": Counter(action_space=spaces.Box(-9, 9, (1,)))}, "it has discrete ones"),
         ({"env": VecFrameStack(VecNormalize(DummyVecEnv([Counter])), 2), "normalize": None}, "outermost wrapper"),
         ({"expert_path": kit.recorded_episode("It", [[0.0]], [0])}, "needs rewards and next_observations and term"),
     ],

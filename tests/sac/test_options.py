@@ -160,7 +160,7 @@ def test_critic_hidden_reaches_a_separate_value_network():
         ({"use_sde": True, "env": "CartPole-v1"}, "needs Box actions"),
         ({"critic_dropout": 0.1, "network": keras.layers.BatchNormalization()}, "Use layer normalisation"),
         ({"learn": ppo2.learn, "value_network": "ln_mlp", "critic_hidden": 5}, "no option of the value_network"),
-        ({"learn": deepq.learn, "env": "CartPole-v1", "use_sde": True}, "It is an option of ppo2, sac, tqc"),
+        ({"learn": deepq.learn, "env": "CartPole-v1", "use_sde": True}, "use_sde is an option of ppo2, sac, tqc"),
         ({"critic_dropout": 1}, "below 1"),
         ({"num_critics": 10**6}, "the limit is"),
         ({"weight_decay": 0.1, "optimizer": keras.optimizers.SGD()}, "optimiser's own weight_decay"),

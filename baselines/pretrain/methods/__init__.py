@@ -27,6 +27,6 @@ METHODS: dict[str, type[Method]] = {
 def settings_of(method: str) -> dict[str, Any]:
     """The settings that the method of this name takes, with their defaults."""
     if method not in METHODS:
-        raise kit.UsageError(f"There is no method {method!r}. {kit.suggest(method, METHODS)}")
+        raise kit.UsageError(f"There is no method {method!r}. {kit.suggest(method, [*METHODS, 'distaug'])}")
     parameters = inspect.signature(METHODS[method]).parameters.values()
     return {x.name: x.default for x in parameters if x.default is not x.empty}
