@@ -152,7 +152,7 @@ def test_the_configured_logger_gives_the_folder():
         ({"cliprange_vf": 0}, "cliprange_vf must be .* or False or None"),
         ({"nminibatches": 5}, "nminibatches=5 doesn't divide the batch of 32 .* Try nminibatches=4"),
         ({"env": Noise(spaces.Dict(name=spaces.Text(3)))}, "Text observations are not supported"),
-        ({"env": Counter}, "is not an env"),
+        ({"env": object()}, "is not an env"),
         ({"load_path": "absent"}, "There is no model file at absent"),
         ({"options": {"log_path": "x"}}, "options must be a RunOptions"),
         ({"model_fn": lambda **_: 3}, "model_fn"),
