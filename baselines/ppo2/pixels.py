@@ -85,7 +85,9 @@ class Auxiliary:
         if not has_windows:
             return {}
         count = min(WINDOWS, math.ceil(STEPS_IN_WINDOWS / method.window))
-        rows = run.rng.choice(first_rows, (steps, count, 1)) + np.arange(method.window) * run.env.num_envs
+        # A window that came twice in a step would be its own negative.
+        drawn = np.array([run.rng.choice(first_rows, count, replace=count > len(first_rows)) for _ in range(steps)])
+        rows = drawn[..., None] + np.arange(method.window) * run.env.num_envs
         noise: list[Any] = [method.noise(run.rng, count) for _ in range(steps)]
         samples = rollout.samples.clip(-1, 1) if isinstance(run.spec.action_space, spaces.Box) else rollout.samples
         columns = tuple(map(kit.merge_time_and_env, (rollout.obs, samples, rollout.rewards)))

@@ -147,6 +147,14 @@ def test_an_auxiliary_loss_gets_steps_of_one_episode_of_one_env_and_a_target_lik
     assert set(times[:, 0]) == {*range(7), 10, 11, 12}  # an episode has 10 steps, and the rollout 16
 
 
+def test_no_window_of_an_auxiliary_loss_is_its_own_negative(monkeypatch):
+    seen, keywords = [], {"network": "pixel_cnn", "auxiliary": "atc", "nsteps": 100, "total_timesteps": 100}
+    skip_updates(monkeypatch)
+    monkeypatch.setattr(kit.Run, "compile_steps", lambda *_: lambda rows, *_, **__: seen.extend(rows) or {})
+    ppo2.learn(**OF_PPO | TINY | keywords)
+    assert [len(set(rows[:, 0])) for rows in seen] == [64, 64]  # of the 70 in ten episodes
+
+
 def test_a_run_with_an_auxiliary_loss_resumes_exactly(monkeypatch):
     skip_updates(monkeypatch)
     Contract(ppo2.learn, ".", 64, auxiliary="atc", network="pixel_cnn", **OF_PPO | TINY).check_resuming()
