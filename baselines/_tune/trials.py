@@ -5,6 +5,7 @@ import math
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from baselines._logs.cells import from_cell
 from baselines._logs.tables import PROGRESS_KEYS
@@ -15,8 +16,10 @@ from baselines._sweep.jobs import Job
 from baselines._sweep.processes import Command
 from baselines._sweep.runner import Runner
 from baselines._sweep.workers import Workers
-from baselines._tune.journal import Journal
 from baselines._tune.plan import Plan
+
+if TYPE_CHECKING:  # it imports Optuna, which is an extra
+    from baselines._tune.journal import Journal
 
 DIVERGED = 86
 """The exit status of a job that met a NaN or an infinity."""
@@ -73,7 +76,7 @@ class ScoringRunner(Runner):
 
 class TrialRunner(ScoringRunner):
     def __init__(
-        self, root: Path, workers: Workers, train: Command, display: Display, plan: Plan, journal: Journal
+        self, root: Path, workers: Workers, train: Command, display: Display, plan: Plan, journal: "Journal"
     ) -> None:
         super().__init__(root, workers, train, display)
         self._plan, self._journal = plan, journal

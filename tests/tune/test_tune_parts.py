@@ -17,6 +17,7 @@ from baselines._tune.journal import Journal, check_same_study, quiet_optuna
 from baselines._tune.plan import read_plan
 from baselines._tune.space import read_dimension
 from baselines._tune.verdict import Verdict
+from tests.support import run_python
 
 LOG = {"low": 1e-5, "high": 0.1, "log": True}
 
@@ -168,3 +169,18 @@ def test_the_verdict_by_known_answers():
     assert among_many.best == 1 and "may be luck" in among_many.words("it")
     assert Verdict({0: better, 1: start}).words("the preset").startswith("No trial beat the preset")
     assert Verdict({0: [500] * 5, 1: [500] * 5}).best == 0
+
+
+def test_without_optuna_a_study_names_the_extra(tmp_path):
+    script = f"""
+import sys
+sys.modules["optuna"] = None
+import baselines
+try:
+    baselines.tune("ppo2", "CartPole-v1", 10, log_path={str(tmp_path)!r})
+except baselines.UsageError as error:
+    assert "Tuning needs optuna" in str(error)
+else:
+    sys.exit("It was not refused.")
+"""
+    run_python("-c", script)
