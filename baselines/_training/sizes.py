@@ -4,7 +4,6 @@ Each option has a limit of its own, but their products can still be too much. Th
 that what fits isn't refused.
 """
 
-import contextlib
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -17,7 +16,7 @@ from baselines._limits import LAYERS, ROLLOUT, UNITS
 from baselines._memory import check_memory
 from baselines._storage.declared_sizes import check_declared_sizes
 from baselines._storage.state_file import State
-from baselines._tensor.weight_budget import WeightBudget, counting_weights
+from baselines._tensor.weight_budget import WeightBudget
 
 STACK_BYTES = 2**28
 """Batches are drawn in stacks of up to this size."""
@@ -27,31 +26,19 @@ _UNIT_BYTES = 8  # an activation and its gradient
 
 
 class SizeGuard:
-    """Checks a run's sizes before its model is built, while it is, and at `finish` with the network's widths."""
+    """Checks a run's sizes at once. Build the model within `budget`, and `check` again with the network's widths."""
 
     def __init__(
-        self,
-        algorithm: str,
-        arguments: Mapping[str, Any],
-        env: Any,
-        saved_model: State | None,
-        trains: bool,
-        cleanup: contextlib.ExitStack,
+        self, algorithm: str, arguments: Mapping[str, Any], env: Any, saved_model: State | None, trains: bool
     ) -> None:
         self._arguments, self._env, self._trains = arguments, env, trains
         self._used: dict[str, Any] = {}
-        self._budget = WeightBudget()
+        self.budget = WeightBudget()
         if saved_model:
-            self._budget = WeightBudget(check_declared_sizes(saved_model), saved_model["algorithm"] != algorithm)
-        self._check()
-        self._counting = cleanup.enter_context(contextlib.ExitStack())
-        self._counting.enter_context(counting_weights(self._budget))
+            self.budget = WeightBudget(check_declared_sizes(saved_model), saved_model["algorithm"] != algorithm)
+        self.check()
 
-    def finish(self) -> None:
-        self._counting.close()
-        self._check()
-
-    def _check(self) -> None:
+    def check(self) -> None:
         if self._env is None:
             return
         steps = self._option("nsteps", "horizon", default=0) * self._env.num_envs
@@ -64,11 +51,11 @@ class SizeGuard:
             check_memory(size, "An update", self._advice())
 
     def _bytes_of_update(self, steps: int) -> float:
-        interface, option = EnvSpec.of(self._env), self._option
-        input_bytes = math.prod(interface.observations.shape) * np.dtype(interface.observations.dtype).itemsize
-        action_bytes = 4 * spaces.flatdim(interface.action_space)
+        spec, option = EnvSpec.of(self._env), self._option
+        input_bytes = math.prod(spec.observations.shape) * np.dtype(spec.observations.dtype).itemsize
+        action_bytes = 4 * spaces.flatdim(spec.action_space)
         step_bytes = input_bytes + action_bytes + _STEP_BYTES
-        unit_bytes = _UNIT_BYTES * (self._budget.units or self._declared_units())
+        unit_bytes = _UNIT_BYTES * (self.budget.units or self._declared_units())
         epochs = option("noptepochs", "optim_epochs", "vf_iters")
         size = steps * (step_bytes * (1 + option("replay_ratio", default=0)) + epochs * _INDEX_BYTES)
         if "batch_size" not in self._arguments:
@@ -83,7 +70,7 @@ class SizeGuard:
             stack = option("nb_train_steps", "n_batches")
         samples, quantiles = option("num_samples", "penalty_samples"), option("num_quantiles", "num_atoms")
         draws = option("n_step") * _INDEX_BYTES
-        if isinstance(interface.action_space, spaces.Box):
+        if isinstance(spec.action_space, spaces.Box):
             draws += samples * action_bytes
         else:
             samples = 1

@@ -73,7 +73,7 @@ class GameCollector(Collector):
     def begin(self, obs: Any) -> None:
         self._note_statistics()
         for seats in self.seats:
-            seats.begin() if isinstance(seats, Streams) else seats.memory.fill(0)
+            seats.begin()
         if self._pool and not self._pool.snapshots:
             self._pool.add(0)
         self._draw_opponents(self._envs)

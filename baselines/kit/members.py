@@ -139,6 +139,10 @@ class Seats:
         width = getattr(policy, "training_state_width", 0) if member.kind == "learner" else 0
         self.memory = np.zeros((len(self.rows), width or getattr(policy, "state_width", 0)), np.float32)
 
+    def begin(self) -> None:
+        """The envs start anew."""
+        self.memory[:] = 0
+
     def view(self, joint: Any, central: Mapping[str, Any] | None = None) -> View:
         """`joint` is a batch of an adapted env's observations, and `central` has a batch for each critic's input."""
         member, envs, of_agents = self.member, len(joint["status"]), joint["observations"]

@@ -15,6 +15,7 @@ from baselines._mpi.launcher import launcher_rank
 from baselines._storage.state_file import State
 from baselines._tensor.building import within
 from baselines._tensor.compilation import compile_update, prefers_xla, trace_count
+from baselines._tensor.weight_budget import counting_weights
 from baselines._training import notices
 from baselines._training.callbacks import CallbackStates
 from baselines._training.episodes import EpisodeStatistics
@@ -388,11 +389,10 @@ class Run:
 
     @contextlib.contextmanager
     def _guarding_sizes(self) -> Iterator[None]:
-        name = self._setup.algorithm.name
-        with contextlib.ExitStack() as counting:
-            sizes = SizeGuard(name, self.arguments, self.env, self.saved_model, self.has_steps, counting)
+        sizes = SizeGuard(self._setup.algorithm.name, self.arguments, self.env, self.saved_model, self.has_steps)
+        with counting_weights(sizes.budget):
             yield
-            sizes.finish()
+        sizes.check()
 
     def _adopt(self, model: Model) -> None:
         self.model, self._weight_names, self._traces = model, set(model.weights), -1

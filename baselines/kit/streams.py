@@ -63,7 +63,7 @@ class Streams(Seats):
         seats = len(self.rows)
         self.is_open, self._is_due, self._has_left = (np.zeros(seats, bool) for _ in range(3))
         self._is_new, self._weights, self._returns = np.ones(seats, bool), np.ones(seats), np.zeros(seats)
-        self.memory[:] = 0
+        super().begin()
 
     def see(self, view: View, rows: np.ndarray, is_own: np.ndarray, is_over: bool, rounds: Any = None) -> None:
         """Take in a step of the seats `rows`. `is_own` is false where a snapshot plays. `is_over` ends their games.
