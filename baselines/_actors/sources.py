@@ -23,8 +23,8 @@ class OwnSource:
         self._collector = collector
         self.first_envs = [0]
 
-    def open(self, *wishes: bool) -> None:
-        self._reporter = Reporter(self._collector, *wishes)
+    def open(self, gives_infos: bool, notes_steps: bool) -> None:
+        self._reporter = Reporter(self._collector, gives_infos, notes_steps)
 
     def begin(self, obs: Any, seed: list[int]) -> None:
         self._collector.begin(obs)
@@ -50,8 +50,8 @@ class ActorSource:
         self._model, self._make, self._weights = model, make, WeightVector(model.policy)
         self.first_envs = [share.start for share in self._shares]
 
-    def open(self, *wishes: bool) -> None:
-        arguments = self._model._maker(), self._make, self._statistics(), *wishes
+    def open(self, gives_infos: bool, notes_steps: bool) -> None:
+        arguments = self._model._maker(), self._make, self._statistics(), gives_infos, notes_steps
         ask_each(self._links, "hire", [arguments] * len(self._links))
 
     def begin(self, obs: Any, seed: list[int]) -> None:

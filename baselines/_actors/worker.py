@@ -104,8 +104,15 @@ class Worker:
         set_global_random_state(state["global_random"])
         return outcome
 
-    def hire(self, make_model: Callable[[], Any], make: Callable[..., Any], statistics: Any, *wishes: bool) -> None:
-        """Become an actor with a model and a collector of its own. `wishes` are those of a `Reporter`."""
+    def hire(
+        self,
+        make_model: Callable[[], Any],
+        make: Callable[..., Any],
+        statistics: Any,
+        gives_infos: bool,
+        notes_steps: bool,
+    ) -> None:
+        """Become an actor with a model and a collector of its own."""
         from baselines._tensor.weight_vector import WeightVector
 
         self._policy, self._rng = make_model().policy, np.random.default_rng(0)
@@ -113,7 +120,7 @@ class Worker:
         self._normalizer = statistics and VecNormalize(self._env, **settings_in(statistics))
         self._collector = make(self._normalizer or self._env, self._policy, rng=self._rng)
         self._collector._show_steps_to(lambda *_: self._check())
-        self._reporter = Reporter(self._collector, *wishes)
+        self._reporter = Reporter(self._collector, gives_infos, notes_steps)
 
     def begin(self, seed: list[int], statistics: Any) -> None:
         """After a reset, whose observations `statistics` have taken in."""

@@ -14,7 +14,7 @@ def main(args: Sequence[str]) -> None:
     with exiting_on_bad_input():
         parser = model_parser("evaluate", "Play episodes with a saved model, and report its score.")
         add_episode_flags(parser)
-        parser.add_argument("--json", action="store_true", help="Prints one JSON object, with each episode's figures.")
+        parser.add_argument("--json", action="store_true", help="Prints one JSON object, with all returns and lengths.")
         flags = parser.parse(args)
         with contextlib.redirect_stdout(sys.stderr):  # nothing that an env prints may spoil the JSON
             result = evaluate(

@@ -10,7 +10,7 @@ from baselines._arguments import Count, conform
 from baselines._errors import UsageError
 from baselines._storage.state_file import State
 from baselines._training.episodes import Episode
-from baselines._training.infos import is_storable
+from baselines._training.infos import fits_checkpoint
 
 _STORABLE = "Use numbers, text, None, arrays of numbers, lists, and dicts whose keys are text."
 
@@ -76,13 +76,13 @@ class CallbackStates:
 
     def check(self) -> None:
         for name, callback in self._named.items():
-            if not is_storable(callback.get_state()):
+            if not fits_checkpoint(callback.get_state()):
                 raise UsageError(f"No checkpoint can hold the state of the callback {name}. {_STORABLE}")
 
     def get_state(self) -> State:
         """A state that has become unfit is left out, which is better than no checkpoint."""
         states = {name: callback.get_state() for name, callback in self._named.items()}
-        unfit = {name for name, state in states.items() if not is_storable(state)}
+        unfit = {name for name, state in states.items() if not fits_checkpoint(state)}
         for name in unfit - self._unsaved:
             self.warnings.append(f"Warning: the checkpoint lacks the state of the callback {name}. {_STORABLE}")
         self._unsaved |= unfit

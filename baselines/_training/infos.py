@@ -38,12 +38,11 @@ def as_number(value: Any) -> float | None:
     return None
 
 
-def is_storable(value: Any) -> bool:
-    """Whether a checkpoint can hold it."""
+def fits_checkpoint(value: Any) -> bool:
     if isinstance(value, dict):
-        return all(isinstance(key, str) and is_storable(item) for key, item in value.items())
+        return all(isinstance(key, str) and fits_checkpoint(item) for key, item in value.items())
     if isinstance(value, list | tuple):
-        return all(map(is_storable, value))
+        return all(map(fits_checkpoint, value))
     is_numeric = isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biuf"
     return is_numeric or value is None or isinstance(value, str | int | float)
 
@@ -59,7 +58,7 @@ def storable_part(info: Mapping[str, Any], keeps_dtypes: bool = False) -> dict[s
             continue
         if isinstance(value, Mapping):
             kept[key] = storable_part(value, keeps_dtypes)
-        elif is_storable(value):
+        elif fits_checkpoint(value):
             kept[key] = np.array(value) if keeps_dtypes and isinstance(value, np.generic) else copy.deepcopy(value)
     return kept
 

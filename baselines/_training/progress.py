@@ -58,7 +58,7 @@ def _terminal_bar(title: str, done: int, total: int | None) -> Iterator[Callable
     from rich.progress import BarColumn, Progress, Task, TextColumn, TimeRemainingColumn
     from rich.text import Text
 
-    class Figures(TextColumn):
+    class MetricsColumn(TextColumn):
         def render(self, task: Task) -> Text:
             mean_return, speed = task.fields["mean_return"], task.finished_speed or task.speed
             shown_return = "-" if math.isnan(mean_return) else f"{mean_return:.4g}"
@@ -66,7 +66,12 @@ def _terminal_bar(title: str, done: int, total: int | None) -> Iterator[Callable
             of_total = "" if total is None else f"/{total:,}"
             return Text(f"{task.completed:,.0f}{of_total}  return {shown_return}  {shown_speed} steps/s")
 
-    columns = (TextColumn("{task.description}", markup=False), BarColumn(None), Figures(""), TimeRemainingColumn())
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(None),
+        MetricsColumn(""),
+        TimeRemainingColumn(),
+    )
     # A drawing holds the interpreter lock for about a millisecond, so the rate is kept low.
     bar = Progress(*columns, console=Console(), refresh_per_second=4)
     task = bar.add_task(title, total=total, completed=done, mean_return=math.nan)

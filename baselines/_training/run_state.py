@@ -13,7 +13,7 @@ from baselines._storage.state_file import State
 from baselines._training.callbacks import CallbackStates
 from baselines._training.checkpointing import Restored
 from baselines._training.episodes import EpisodeStatistics
-from baselines._training.infos import InfoMeans, is_storable
+from baselines._training.infos import InfoMeans, fits_checkpoint
 from baselines._training.periodic_evaluation import PeriodicEvaluation
 from baselines.common.vec_env._episode_record import Outcome
 
@@ -105,4 +105,4 @@ def _unwritten_values() -> State:
     """What callbacks have logged for the next row, and of how many values each is the mean."""
     current = logger.get_current()
     entries = ((key, [value, current.name2cnt.get(key, 0)]) for key, value in current.name2val.items())
-    return {key: entry for key, entry in entries if is_storable({key: entry})}
+    return {key: entry for key, entry in entries if fits_checkpoint({key: entry})}

@@ -20,7 +20,7 @@ from baselines._demos.episodes import recorded_episode
 from baselines._demos.reading import read_demonstrations
 from baselines._entrance.goals import GoalEnv, GoalLayout
 from baselines._entrance.spec import EnvSpec, step_limit
-from baselines._envs.acting import cleared
+from baselines._envs.acting import cleared, with_reward
 from baselines._envs.exploration import epsilon_greedy, rate_powers
 from baselines._envs.unit_actions import UnitActions
 from baselines._errors import UsageError, suggest, warn_caller
@@ -60,7 +60,7 @@ from baselines.kit.demonstrations import Examples, ExpertPath, read_examples
 from baselines.kit.distributional import ReturnDistribution, ReturnNetwork, ReturnPolicy, midpoints, quantile_losses
 from baselines.kit.encoders import SharedEncoder, start_encoder, with_encoders_network
 from baselines.kit.expert_replay import expert_rows
-from baselines.kit.explorers import Explorer, QExplorer, with_reward
+from baselines.kit.explorers import Explorer, QExplorer
 from baselines.kit.game_collector import GameCollector
 from baselines.kit.hindsight import Hindsight, HindsightReplay
 from baselines.kit.limiter import RateLimiter
