@@ -99,8 +99,6 @@ def learn(
     """Train a Q-network for Discrete actions, and return the model. Steps are env steps over all envs and ranks.
 
     Args:
-        exploration_fraction: The share of the run over which epsilon, the rate of random actions, falls from 1.
-        exploration_final_eps: Epsilon after that.
         print_freq: Episodes between log rows. With None only the end is logged.
         checkpoint_freq: Steps between looks at the mean return of the last 100 episodes. The model with the highest
             is the one returned. With None it is the latest.
@@ -115,12 +113,9 @@ def learn(
         callback: Called before each step with a dict of t, episode_rewards and act, and this module's globals. A
             true result stops the run.
         load_path: A saved model to start from, unless checkpoint_path has one.
-        hiddens: The sizes of the ReLU layers in each stream that follows the network.
-        dueling: Whether a second stream gives the state's value, and the first only the actions' advantages.
         layer_norm: Whether to normalise the streams' hidden layers.
         noisy_sigma: Makes the streams' layers noisy, with learned deviations that start at this over the root of a
             layer's inputs. 0.5 is usual. Epsilon applies as well.
-        exploration_spread: Gives the envs log-spaced rates, from epsilon to epsilon ** (1 + exploration_spread).
         huber: Whether errors above 1 count linearly. That damps outliers, but underrates rare large rewards.
     """
     if param_noise and (noisy_sigma or exploration_spread):
