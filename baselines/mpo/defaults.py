@@ -4,7 +4,7 @@ from typing import Any
 
 from baselines.kit import normalized_unless_known
 
-__all__ = ["classic_control", "dm_control", "mujoco", "other", "other_large"]
+__all__ = ["classic_control", "dm_control", "mujoco", "other", "other_images", "other_large"]
 
 ENV_PRESETS = normalized_unless_known(classic_control={"num_env": 4}, dm_control={"num_env": 4})
 
@@ -52,4 +52,8 @@ def other() -> dict[str, Any]:
 
 
 def other_large() -> dict[str, Any]:
+    return {"network": "ln_mlp"}
+
+
+def other_images() -> dict[str, Any]:
     return {}

@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
+from gymnasium import spaces
 
 import baselines
-from baselines import d4pg, kit
+from baselines import d4pg, kit, mpo
 from tests import learning
 from tests import off_policy as twin
 from tests.contract.subjects import learn
-from tests.envs import Endless, Identity
+from tests.envs import Endless, Identity, Noise
 from tests.support import read_rows
 
 ATOMS = np.linspace(-2, 2, 5)
@@ -117,3 +118,9 @@ def test_learns_identity():
     )
     obs = np.linspace(-0.9, 0.9, 19)[:, None]
     assert np.abs(model.predict(obs)[0] - obs).mean() < 0.1
+
+
+@pytest.mark.parametrize("alg", [d4pg, mpo])
+def test_the_preset_for_a_large_env_keeps_the_papers_network(alg):
+    model = alg.learn(env=Noise(spaces.Box(-1, 1, (40,)), spaces.Box(-1, 1, (6,))), total_timesteps=0)
+    assert model.get_state()["network"]["policy"]["name"] == "ln_mlp"
