@@ -22,7 +22,7 @@ def learn(
     penalty_weight: kit.NonNegative = 5.0,
     target_gap: float | None = None,
     penalty_samples: kit.Count | None = None,
-    cloning_steps: kit.Natural = 50_000,
+    cloning_steps: kit.Natural | None = None,
     ent_coef: kit.NonNegative = 0.0,
     normalize_rewards: bool = False,
     lr: kit.Scheduled = 3e-4,
@@ -45,7 +45,8 @@ def learn(
         penalty_weight: Weight of the gap by which the critics value other actions above the data's.
         target_gap: Makes that weight a learned one, which starts at penalty_weight and steers the gap to this.
         penalty_samples: For Box actions, how many are drawn for the gap from each of three sources. By default 10.
-        cloning_steps: Gradient steps at the start in which the actor only imitates the data.
+        cloning_steps: Gradient steps at the start in which the actor only imitates the data. By default a twentieth of
+            the run, and at most 50000.
         ent_coef: Weight of the entropy in the actor's loss after that.
         normalize_rewards: Whether to scale the data's rewards to a mean size of 1, which the weights above suit.
         lr: The learning rate of the critics and a learned weight, or a function of f, which falls from 1 to 0.
@@ -69,6 +70,8 @@ def learn(
     update = run.compile_steps(agent.update)
 
     dataset = kit.Dataset(run, expert_path, expert_episodes, normalize_rewards)
+    if cloning_steps is None:
+        cloning_steps = run.arguments["cloning_steps"] = min(50_000, total_timesteps // 20)
     if 0 < total_timesteps <= cloning_steps and run.communicator.is_root:
         message = f"The run ends at step {total_timesteps:,}, while it still only clones. Lower cloning_steps."
         kit.warn_caller(message)

@@ -41,7 +41,8 @@ class Agent:
     ) -> None:
         space = spec.action_space
         if not isinstance(space, spaces.Box | spaces.Discrete):
-            raise kit.UsageError(f"IQL needs Box or Discrete actions, and this env has {space}. Use bc for it.")
+            other = "ppo2" if isinstance(space, spaces.Tuple | spaces.Dict) else "bc"
+            raise kit.UsageError(f"IQL needs Box or Discrete actions, and this env has {space}. Use {other} for it.")
         network.set_defaults("mlp", num_hidden=256, activation="relu")
         kit.expect_copies(6)
         if isinstance(space, spaces.Discrete):

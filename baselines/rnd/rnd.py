@@ -29,7 +29,7 @@ def learn(
     int_coef: kit.NonNegative = 1.0,
     gamma: kit.Fraction = 0.999,
     int_gamma: EndlessDiscount = 0.99,
-    init_rollouts: kit.Natural = 50,
+    init_rollouts: kit.Natural | None = None,
     predictor_hidden: kit.Count = 256,
     predictor_fraction: Share = 0.25,
     predictor_lr: kit.Scheduled | None = None,
@@ -58,7 +58,7 @@ def learn(
         gamma: Discount of the env's rewards.
         int_gamma: Discount of the bonus, whose return doesn't stop at an episode's end.
         init_rollouts: Rollouts that only gather statistics of the observations. Their steps count in
-            total_timesteps, and a loaded model's own rollouts count here.
+            total_timesteps, and a loaded model's own rollouts count here. By default a tenth of the run, from 1 to 50.
         predictor_hidden: Units in each dense layer of the predictor and of the random network.
         predictor_fraction: The share of each minibatch that the predictor trains on. With less, the bonus lasts longer.
         predictor_lr: The predictor's learning rate, or a function of f. None uses lr.
@@ -85,6 +85,9 @@ def learn(
     minibatches, size = Minibatches(run, nsteps, nminibatches, noptepochs), run.env.num_envs * nsteps
     predictor_rows = math.ceil(predictor_fraction * size / nminibatches)
     update = run.compile(agent.update)
+    if init_rollouts is None:
+        rollouts = total_timesteps // sum(run.communicator.gather(size))
+        init_rollouts = run.arguments["init_rollouts"] = min(50, max(1, rollouts // 10))
 
     def warn_if_too_short() -> None:
         waits_until = run.steps + (init_rollouts - novelty.rollouts_seen) * run.steps_per_update

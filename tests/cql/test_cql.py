@@ -1,4 +1,6 @@
+import json
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -198,6 +200,14 @@ def test_a_run_that_would_only_clone_says_so(monkeypatch):
     keywords = SMALL | {"expert_path": one_step_data(np.arange(2), np.ones(2)), "cloning_steps": 100}
     with pytest.warns(UserWarning, match="only clones. Lower cloning_steps"):
         cql.learn(env=Counter(), total_timesteps=100, **keywords)
+
+
+def test_by_default_it_clones_for_a_twentieth_of_the_run_and_keeps_that_when_it_is_extended(monkeypatch):
+    skip_steps(monkeypatch)
+    keywords = {"expert_path": one_step_data(np.arange(2), np.ones(2)), "num_hidden": 4, "log_path": "run"}
+    for steps in (200, 400):
+        cql.learn(env=Counter(), total_timesteps=steps, resume=True, **keywords)
+        assert json.loads(Path("run/metadata.json").read_text())["arguments"]["cloning_steps"] == 10
 
 
 def test_inspect_gives_the_lower_critics_values_and_their_mean_under_the_masked_policy():

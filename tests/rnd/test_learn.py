@@ -1,5 +1,7 @@
 import copy
+import json
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -29,6 +31,13 @@ def test_the_first_rollouts_count_as_steps_train_nothing_and_resume_exactly():
     np.testing.assert_equal(stopped.novelty.get_state()["weights"], untrained.novelty.get_state()["weights"])
     resumed = learn("rnd", "run", Counter(), 128, keywords=keywords, resume=True)
     np.testing.assert_equal(resumed.get_state(), unbroken.get_state())
+
+
+@pytest.mark.parametrize(("steps", "expected"), [(40, 1), (400, 10), (40_000, 50)])
+def test_by_default_they_are_a_tenth_of_the_run(steps, expected):
+    small = {"nsteps": 4, "nminibatches": 1, "num_hidden": 4, "predictor_hidden": 4, "preset": False}
+    rnd.learn(env=Counter(), total_timesteps=steps, callbacks=[stop_at(4)], log_path="run", **small)
+    assert json.loads(Path("run/metadata.json").read_text())["arguments"]["init_rollouts"] == expected
 
 
 def test_a_run_that_is_too_short_warns_and_a_loaded_model_does_not_wait_again(monkeypatch, capsys):
