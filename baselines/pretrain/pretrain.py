@@ -121,15 +121,19 @@ def train(
         _check_data(run, trajectories, count * agent.method.window)
     parts.clear()  # several files are now held as one
 
-    def batch(rng: np.random.Generator, first_rows: np.ndarray) -> tuple[Any, Any]:
+    def batch(rng: np.random.Generator, first_rows: np.ndarray, count: int) -> tuple[Any, Any]:
         return trajectories.sample(rng, first_rows, count), agent.method.noise(rng, count)
+
+    def validated(rng: np.random.Generator) -> kit.Metrics:
+        """A window that came twice would tie with itself, and cap the accuracy."""
+        return validate(*batch(rng, trajectories.validation, min(count, len(trajectories.validation))))
 
     for step in run.updates(1, log_interval=log_interval, before_first=lambda: run.say(trajectories.summary())):
         warm_up = min(_LONGEST_WARM_UP, run.total_steps // 10) if warm_up_steps is None else warm_up_steps
         rate = current_lr() * kit.warm_up_cosine(step, warm_up, run.total_steps if lrschedule == "cosine" else None)
-        run.log(update(*batch(run.rng, trajectories.training), rate) | {"lr": rate})
+        run.log(update(*batch(run.rng, trajectories.training, count), rate) | {"lr": rate})
         if validation_fraction and (run.crossed(log_interval) or step >= run.total_steps):
-            run.log(_validation(run, lambda rng: validate(*batch(rng, trajectories.validation)), validation_batches))
+            run.log(_validation(run, validated, validation_batches))
     return run.model
 
 

@@ -37,6 +37,14 @@ def test_atc_finds_the_partner_on_held_out_data():
     assert found["accuracy"] > 10 * trials.CHANCE
 
 
+def test_a_validation_batch_holds_no_window_twice(monkeypatch):
+    sample, counts = Trajectories.sample, []
+    monkeypatch.setattr(Trajectories, "sample", lambda *args: counts.append((len(args[2]), args[3])) or sample(*args))
+    pretrain.learn(total_timesteps=1, validation_fraction=0.2, validation_batches=1, **SMALL | {"batch_size": 32})
+    (_, trained), (held_out, validated) = counts
+    assert trained == 32 > held_out == validated
+
+
 @unoptimized_graphs()
 def test_the_contract():
     settings = {"method": "similarity", "latent_size": 4, "validation_fraction": 0.3, "log_interval": 2}
