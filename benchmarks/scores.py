@@ -49,6 +49,7 @@ TASKS = [
     ),
     Task("r2d2", "tests.r2d2.envs:DelayedCue-v0", 60_000, 3, ("--actors=2",), 200, ranks=3),
     Task("mappo", "mpe2.simple_spread_v4", 1_000_000, 3, episodes=300),
+    Task("decentralized", "mpe2.simple_spread_v4", 100_000, 3, ('--agents={"*":"deepq"}',), 300),
     Task("pqn", "CartPole-v1", 1_000_000, 3),
     Task("pqn", "MinAtar/Breakout-v1", 1_000_000, 3, episodes=100),
     *(Task(alg, "Pendulum-v1", 30_000, 5, episodes=100) for alg in ("ddpg", "td3", "sac")),

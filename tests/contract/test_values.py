@@ -9,11 +9,12 @@ from tests.envs import Endless
 
 # Each way in which a cut-short episode reaches a target. rnd's is ppo2's too, and deepq's is sac's.
 WITH_OWN_TARGETS = ("rnd", "acer", "deepq", "r2d2", "her", "cql", "sarsa")
+SLOW_WITH_ONE_LAYER = ("cql", "crossq")
 
 
 def learned_value(alg, **options):
     env = subject(alg).adapted(Endless(action_space=subject(alg).action_space))
-    keywords = {"gamma": 0.8, **one_layer(alg), **subject(alg).fits_values}
+    keywords = {"gamma": 0.8, **({} if alg in SLOW_WITH_ONE_LAYER else one_layer(alg)), **subject(alg).fits_values}
     model = learn(alg, "run", env, VALUE_STEPS, keywords=keywords, **options)
     return subject(alg).value(model, np.ones(1))
 

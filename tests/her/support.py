@@ -5,13 +5,11 @@ from unittest import mock
 from baselines import RunOptions, kit
 from baselines.her import her
 from baselines.her.agent import Agent
-from tests.shortcuts import unoptimized_graphs
 
 POINT = "tests.her.envs:Point-v0"
 TINY = {"layers": 1, "hidden": 8, "n_batches": 2, "batch_size": 8, "buffer_size": 500, "n_test_rollouts": 0}
 
 
-@unoptimized_graphs()
 def train(env=POINT, steps=24, options=None, **keywords):
     with mock.patch.dict("os.environ", BASELINES_XLA="0"):
         options = RunOptions(**{"log_path": "run", **(options or {})})

@@ -17,7 +17,6 @@ from baselines.her.experiment.config import DEFAULT_PARAMS
 from baselines.kit import keras
 from tests.her.envs import Point
 from tests.her.support import POINT, batches_in, collect, train
-from tests.shortcuts import unoptimized_graphs
 from tests.support import flat_weights, read_rows
 
 
@@ -30,7 +29,6 @@ def test_every_default_parameter_is_a_keyword_with_that_default():
     assert defaults == DEFAULT_PARAMS | {"max_u": None, "n_cycles": None, "bc_loss": None}
 
 
-@unoptimized_graphs()
 def test_keywords_flags_and_override_params_do_the_same():
     stock = copy.deepcopy(DEFAULT_PARAMS)
     params = {"hidden": 5, "layers": 2, "batch_size": 6, "n_batches": 3, "lr": 0.1, "gamma": 0.5, "n_test_rollouts": 0}

@@ -80,7 +80,7 @@ def test_the_command_resumes_a_frozen_run_whose_encoder_is_gone_and_it_stays_fro
     shutil.rmtree("own")
     resumed = run.main(["--resume", "--num_timesteps=32", "--log_path=run"])
     assert resumed.agent.optimizer.steps == 4
-    later = ppo2.learn(load_path="run", total_timesteps=0)
+    later = ppo2.learn(load_path="run", total_timesteps=16)
     np.testing.assert_equal(kernels(later.layers), expected)
     assert kernels_that_ppo_trains(later) == 0
 

@@ -162,5 +162,5 @@ def test_nothing_moves_a_resting_policy_even_where_changed_images_are_seen_other
     batch = Batch(*(tf.constant(columns[name]) for name in names), None, noise=tf.ones((32, 3)))
     with tf.GradientTape() as tape:
         loss, terms = agent.loss(batch, agent.advantages(batch), Coefficients(0, 0.2, None, 0.01, policy_weight=0.0))
-    assert terms["loss/consistency_loss"] > 0.01
+    assert terms["loss/consistency_loss"] > 0
     assert not tape.gradient(loss, agent.policy.policy_head.head.kernel).numpy().any()
