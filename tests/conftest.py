@@ -54,6 +54,7 @@ def isolated(tmp_path, tmp_path_factory, monkeypatch, request):
         monkeypatch.delenv(name, raising=False)
     if not request.node.get_closest_marker("xla"):  # compiling takes longer than most tests do
         monkeypatch.setenv("BASELINES_XLA", "0")
+    monkeypatch.setattr(os, "fsync", lambda _: None)  # only a power cut would show it, and it slows short runs
     logger.Logger.CURRENT = logger.Logger.DEFAULT = None
     yield
     for used in (logger.Logger.CURRENT, logger.Logger.DEFAULT):
