@@ -83,9 +83,9 @@ class Coding(NamedTuple):
         if kind == "b":
             return 0, 1
         if kind == "f":
-            fits = self.float_range and _is_within(low, high, self.float_range)
+            known = self.float_range
             is_in_units = 0 < high <= 1 and bool((source.images % 1).any())  # rather than nearly black bytes
-            usual = self.float_range if fits and not (is_in_units and self.float_range[1] > 1) else None
+            usual = known if known and _is_within(low, high, known) and not (is_in_units and known[1] > 1) else None
             if (found := usual or _range_around(low, high, source.name))[1] == 1:
                 return found
         if low < -_SLACK * self.white or high > self.white * (1 + _SLACK * (kind == "f")) or (low < 0 and kind != "f"):

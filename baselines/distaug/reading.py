@@ -54,7 +54,7 @@ def read_sources(data: Any, key: str | None = None) -> list[Source]:
 
 def _is_one_image(thing: Any) -> bool:
     try:
-        shape = () if isinstance(thing, kit.Demonstrations) else np.shape(thing)
+        shape: tuple[int, ...] = () if isinstance(thing, kit.Demonstrations) else np.shape(thing)
     except ValueError:  # a list of images of several sizes
         return False
     return len(shape) == 2 or (len(shape) == 3 and (shape[0] in _USUAL_CHANNELS or shape[2] in _USUAL_CHANNELS))

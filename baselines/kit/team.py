@@ -50,7 +50,7 @@ class Team(Model):
         self._member_of = {agent: member for member in members for agent in member.agents}
         self._rng = np.random.default_rng()
 
-    def predict(
+    def predict(  # type: ignore[override]  # no member reads the previous reward
         self, obs: Any, *, state: Any = None, done: Any = None, action_mask: Any = None, deterministic: bool = True
     ) -> tuple[Any, Any]:
         """(actions, state) for those agents whose observation, or batch of them, is in the dict `obs`.
