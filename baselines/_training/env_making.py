@@ -44,6 +44,8 @@ def recipe_for(asked: Mapping[str, Any], start: Any, algorithm: Algorithm, uses_
     env, family, trained_on = asked.get("env"), asked.get("env_type"), start
     if isinstance(start, dict):
         trained_on = stored_recipe(start["env"]["recipe"], start["path"])
+    if env == "":
+        raise UsageError("The env's id is empty. Give one, as in --env=CartPole-v1.")
     if env is None and isinstance(start, OldModel):
         raise UsageError(f"{start.path} is a model of OpenAI Baselines, whose files name no env. Give --env, or env.")
     if env is None and trained_on is None:

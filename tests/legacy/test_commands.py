@@ -86,6 +86,7 @@ def test_a_flag_gives_the_activation_and_the_file_the_streams(capsys):
     ("flags", "message"),
     [
         ([], "name no env. Give --env"),
+        (["--env="], "The env's id is empty"),
         (["--env=CartPole-v1", "--num_hidden=64"], "Set num_hidden=8"),
         (["--env=CartPole-v1", "--network=lstm"], "set network='mlp'"),
         (["--env=CartPole-v1", "--value_network=copy"], "Set value_network='shared'"),
