@@ -1,6 +1,7 @@
 """Options are declared once, by a function's annotations and docstring; this module reads and checks them."""
 
 import collections.abc
+import contextlib
 import functools
 import inspect
 import math
@@ -73,12 +74,20 @@ def options_of(function: Callable[..., Any]) -> dict[str, Option]:
         name: Option(
             name,
             Any if parameter.annotation is parameter.empty else parameter.annotation,
-            parameter.default,
+            _default_of(parameter),
             " ".join(meanings.get(name, "").split()),
         )
         for name, parameter in inspect.signature(function).parameters.items()
         if parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL)
     }
+
+
+def _default_of(parameter: inspect.Parameter) -> Any:
+    """A number as `conform` would give it. Files would otherwise hold 10 for a default and 10.0 once it is repeated."""
+    if type(parameter.default) in (int, float):
+        with contextlib.suppress(TypeError):
+            return _convert_to_any(parameter.default, parameter.annotation)
+    return parameter.default
 
 
 def takes_any_keyword(function: Callable[..., Any]) -> bool:

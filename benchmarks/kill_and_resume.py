@@ -94,9 +94,9 @@ assert {case.alg for case in CASES} >= set(ALGORITHMS)
 
 def record(file: str, scratch: Path) -> None:
     """The episodes of an untrained policy."""
-    env, model = f"--env={RECORDINGS[file]}", f"{file}.run"
+    env, model = f"--env={RECORDINGS[file]}", f"{file}.model"
     small = SMALL_IMAGES if RECORDINGS[file] == PIXELS else ()
-    run([*BASELINES, "train", env, "--num_timesteps=0", "--seed=0", *small, f"--log_path={model}"], scratch)
+    run([*BASELINES, "train", env, "--num_timesteps=0", "--seed=0", *small, f"--save_path={model}"], scratch)
     run([*BASELINES, "record", model, env, "--episodes=30", "--stochastic", "--seed=0", "-o", file], scratch)
 
 
