@@ -47,6 +47,7 @@ TASKS = [
         for env, steps, flags in LAGGED
         for corrects in ("true", "false")
     ),
+    Task("impala", "Pendulum-v1", 300_000, 3, ("--lag=1",)),
     Task("r2d2", "tests.r2d2.envs:DelayedCue-v0", 60_000, 3, ("--actors=2",), 200, ranks=3),
     Task("mappo", "mpe2.simple_spread_v4", 1_000_000, 3, episodes=300),
     Task("decentralized", "mpe2.simple_spread_v4", 100_000, 3, ('--agents={"*":"deepq"}',), 300),

@@ -38,7 +38,13 @@ def classic_control() -> dict[str, Any]:
 
 def other() -> dict[str, Any]:
     """For envs of no known family."""
-    return {"batch_size": 8, "lr": Formula("lambda f: 3e-3 * f"), "ent_coef": 0.0, "value_network": "copy"}
+    return {
+        "batch_size": 8,
+        "lr": Formula("lambda f: 3e-3 * f"),
+        "lam": 0.9,  # whole returns are too noisy for batches this small
+        "ent_coef": 0.0,
+        "value_network": "copy",
+    }
 
 
 def other_images() -> dict[str, Any]:
