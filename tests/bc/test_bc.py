@@ -97,7 +97,14 @@ def test_a_resume_takes_the_same_demonstrations_from_anywhere_and_no_others():
         ({"demos": None}, "Set expert_path"),
         ({"loss": "mse"}, "mse loss needs Box actions"),
         ({"rcal_coef": 1}, "rcal_coef needs next_observations and terminals apart from timeouts, which demos"),
-        ({"rcal_coef": 1, "env": Counter(action_space=spaces.Box(0, 1))}, "RCAL needs Discrete actions"),
+        (
+            {
+                "rcal_coef": 1,
+                "env": Counter(action_space=spaces.Box(0, 1)),
+                "demos": recorded_episode("demos", [[0.0]], [[0.5]]),
+            },
+            "RCAL needs Discrete actions",
+        ),
         ({"gamma": 0.5}, "With no rcal_coef, gamma"),
         ({"validation_fraction": 1}, "nothing to train on"),
         ({"options": {"target_return": 1}}, "Set eval_env"),
