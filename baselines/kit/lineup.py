@@ -100,7 +100,8 @@ class Lineup:
         space, obs, capacity = streams.spec.action_space, ObsLayout.of(streams.spec), buffer_size * self.run.has_steps
         actions, extras = action_column(space), mask_columns(space) if isinstance(space, spaces.Discrete) else {}
         self._replay_bytes += capacity * Replay.bytes_per_step(obs, actions, extras)
-        check_room_for_replay(max(capacity, 1), self._replay_bytes // max(capacity, 1))
+        if capacity:
+            check_room_for_replay(capacity, self._replay_bytes // capacity)
         streams.keeps_raw = True
         return Replay(max(capacity, 1), 1, obs, actions, extras, alpha, streams.scales)
 

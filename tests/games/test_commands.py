@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import baselines
-from baselines import ippo, mappo
+from baselines import decentralized, ippo, mappo
 from baselines.__main__ import main
 from baselines._envs import game_ids
 from baselines.common.vec_env import SubprocVecEnv
@@ -132,3 +132,8 @@ def test_ranks_with_unequal_numbers_of_moves_stay_in_step_and_resume_exactly():
     assert has_resumed_exactly("parts")
     assert Path("parts/model.safetensors").read_bytes() == Path("whole/model.safetensors").read_bytes()
     assert {"player_0/value_loss", "player_1/loss", "self_play/win_rate"} <= read_rows("whole/progress.csv")[-1].keys()
+
+
+def test_a_team_with_a_replay_is_built_without_steps_as_a_sweep_rehearses_it():
+    team = decentralized.learn(env="mpe2.simple_spread_v4", total_timesteps=0, agents={"agent_0": "deepq", "*": "ppo2"})
+    assert team.members["agent_0"].model.algorithm == "deepq"
