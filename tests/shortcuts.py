@@ -24,6 +24,13 @@ def unoptimized_graphs():
 
 
 @pytest.fixture(scope="module", autouse=True)
+def short_runs():
+    """For a test file to import, which then has no optimised graphs."""
+    with unoptimized_graphs():
+        yield
+
+
+@pytest.fixture(scope="module", autouse=True)
 def without_workers_or_syncing():
     """For a conftest.py to import. Starting workers for an id and waiting for the disk take longer than a short run."""
     from baselines.common.cmd_util import make_vec_env

@@ -15,7 +15,7 @@ from baselines.kit.testing import Contract
 from tests.a2c.updates import skip_updates
 from tests.distaug.images import dark, shapes, share_of_dark
 from tests.rank_pair import run_on_two_ranks
-from tests.shortcuts import unoptimized_graphs
+from tests.shortcuts import short_runs, unoptimized_graphs  # noqa: F401
 from tests.support import flat_weights, read_rows
 
 IMAGES = 17 * shapes(20, np.random.default_rng(0))
@@ -24,12 +24,6 @@ SMALL = {"layers": 1, "width": 8, "levels": 16, "batch_size": 4, "warm_up_steps"
 
 def learn(**keywords):
     return distaug.learn(**{"data": IMAGES, "total_timesteps": 1} | SMALL | keywords)
-
-
-@pytest.fixture(scope="module", autouse=True)
-def short_runs():
-    with unoptimized_graphs():
-        yield
 
 
 @pytest.fixture(scope="module")

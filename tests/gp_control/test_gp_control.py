@@ -17,16 +17,10 @@ from baselines.gp_control.processes import LEAST_NOISE, Processes
 from baselines.kit import tf
 from tests.envs import Noise
 from tests.gp_control.envs import PointMass, miss
-from tests.shortcuts import unoptimized_graphs
+from tests.shortcuts import short_runs  # noqa: F401
 from tests.support import read_rows
 
 TINY = {"nsteps": 8, "buffer_size": 16, "horizon": 2, "model_steps": 1, "gradient_steps": 1, "seed": 0}
-
-
-@pytest.fixture(scope="module", autouse=True)
-def short_runs():
-    with unoptimized_graphs():
-        yield
 
 
 def by_the_book(inputs, changes, queries, log_lengths, log_variance, log_noise, mean):

@@ -11,7 +11,7 @@ from baselines.kit.testing import Contract
 from tests.a2c.updates import skip_updates
 from tests.pixels.envs import TINY
 from tests.rank_pair import run_on_two_ranks
-from tests.shortcuts import unoptimized_graphs
+from tests.shortcuts import short_runs  # noqa: F401
 from tests.support import read_rows
 
 OF_PPO = {"env": "Speckles-v0", "nsteps": 16, "nminibatches": 1, "noptepochs": 2, "seed": 0}
@@ -21,12 +21,6 @@ RUNS = {
     "deepq": functools.partial(deepq.learn, target_network_update_freq=4, hiddens=[], dueling=False, **OF_REPLAY),
     "sac": functools.partial(sac.learn, env_kwargs={"continuous": True}, num_critics=1, **OF_REPLAY),
 }
-
-
-@pytest.fixture(scope="module", autouse=True)
-def short_runs():
-    with unoptimized_graphs():
-        yield
 
 
 @pytest.fixture(scope="module")
