@@ -143,6 +143,12 @@ class ActionCoder:
         actions = self.to_env(samples)
         return self.to_samples(actions) if self._stretches else actions
 
+    def sample_bounds(self) -> np.ndarray:
+        """[2, columns]: the lowest and the highest sample that `to_env` doesn't clip."""
+        if not isinstance(self.space, spaces.Box):
+            return np.repeat([[-np.inf], [np.inf]], math.prod(self.space.shape), axis=1)
+        return (np.reshape(meant_bounds(self.space), (2, -1)) - self.centre) / self.radius
+
     def check_maskable(self, option: str) -> None:
         if not isinstance(self.space, spaces.Discrete | spaces.MultiDiscrete):
             raise UsageError(f"{option} needs Discrete or MultiDiscrete actions, not {self.space}. Leave it out.")
@@ -209,6 +215,9 @@ class CompositeCoder(ActionCoder):
 
     def as_taken(self, samples: np.ndarray) -> np.ndarray:
         return self.to_samples(self.to_env(samples))
+
+    def sample_bounds(self) -> np.ndarray:
+        return np.hstack([part.sample_bounds() for part in self.parts])
 
     def _by_leaf(self, method: str, samples: np.ndarray) -> Any:
         parts = zip(self.parts, self._columns, strict=True)

@@ -29,6 +29,7 @@ def learn(
     log_interval: kit.Count = 100,
     load_path: kit.PathLike | None = None,
     *,
+    bound_coef: kit.NonNegative = 0.0,
     mask_actions: bool = False,
     value_network: kit.ValueNetwork = None,
     normalize_observations: bool = False,
@@ -47,7 +48,8 @@ def learn(
     """
     run = kit.current_run()
     lr_factor = run.schedule("lrschedule", schedule_function(lrschedule), rising=True)
-    agent = run.build(ent_coef=ent_coef, vf_coef=vf_coef, max_grad_norm=max_grad_norm, alpha=alpha, epsilon=epsilon)
+    of_optimizer = {"max_grad_norm": max_grad_norm, "alpha": alpha, "epsilon": epsilon}
+    agent = run.build({"bound_coef": bound_coef}, ent_coef=ent_coef, vf_coef=vf_coef, **of_optimizer)
     collector: kit.RolloutCollector = run.rollouts(nsteps, with_likelihoods=False, refreshes=False)
     update = run.compile(agent.update)
 

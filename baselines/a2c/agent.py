@@ -49,8 +49,9 @@ class Agent:
         max_grad_norm: float | None,
         alpha: float,
         epsilon: float,
+        bound_coef: float = 0.0,
     ) -> None:
-        self.ent_coef, self.vf_coef = ent_coef, vf_coef
+        self.ent_coef, self.vf_coef, self.bound_coef = ent_coef, vf_coef, bound_coef
         self.policy = kit.ActorCritic(spec, network, recurrent=True)
         self.optimizer = kit.RMSProp(self.policy, decay=alpha, epsilon=epsilon, max_grad_norm=max_grad_norm)
 
@@ -58,4 +59,5 @@ class Agent:
         with tf.GradientTape() as tape:
             pd, values = self.policy(batch.obs, batch.state, batch.starts, batch.mask)
             loss, terms = actor_critic_loss(pd, values, batch, self.ent_coef, self.vf_coef)
+            loss += self.bound_coef * self.policy.overshoot(pd)
         return self.optimizer.minimize(tape, loss, lr, terms)

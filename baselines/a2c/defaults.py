@@ -38,4 +38,5 @@ def classic_control() -> dict[str, Any]:
 
 def other() -> dict[str, Any]:
     """For envs of any other family."""
-    return {"nsteps": 8, "lr": 2e-3, "ent_coef": 0.0, "value_network": "copy"}
+    # Normalised rewards make the policy's gradients so small that the usual epsilon would damp them.
+    return {"lr": 2e-3, "epsilon": 1e-10, "ent_coef": 0.0, "bound_coef": 0.01, "value_network": "copy"}

@@ -82,8 +82,10 @@ class Agent:
         max_grad_norm: float | None,
         adam_beta1: float,
         adam_epsilon: float,
+        bound_coef: float = 0.0,
     ) -> None:
         self.gamma, self.lam, self.corrects, self.rho_max, self.vf_coef = gamma, lam, corrects, rho_max, vf_coef
+        self.bound_coef = bound_coef
         self.policy = kit.ActorCritic(spec, network, recurrent=True)
         self.optimizer = kit.Adam(
             self.policy, beta1=adam_beta1, beta2=0.99, epsilon=adam_epsilon, max_grad_norm=max_grad_norm
@@ -116,6 +118,7 @@ class Agent:
             policy_loss, entropy = tf.reduce_mean(advantages * neglogps[:-1]), tf.reduce_mean(entropies[:-1])
             value_loss = tf.reduce_mean(tf.square(targets - values[:-1]))
             loss = policy_loss + self.vf_coef * value_loss - ent_coef * entropy
+            loss += self.bound_coef * self.policy.overshoot(pd)
         is_clipped = used > (self.rho_max or np.inf) + ROUNDING
         metrics = {"loss/policy_loss": policy_loss, "loss/value_loss": value_loss, "loss/policy_entropy": entropy}
         metrics["loss/clipfrac"] = tf.reduce_mean(tf.cast(is_clipped, tf.float32))

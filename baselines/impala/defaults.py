@@ -43,6 +43,7 @@ def other() -> dict[str, Any]:
         "lr": Formula("lambda f: 3e-3 * f"),
         "lam": 0.9,  # whole returns are too noisy for batches this small
         "ent_coef": 0.0,
+        "bound_coef": 0.01,
         "value_network": "copy",
     }
 

@@ -24,6 +24,7 @@ def learn(
     rho_max: kit.Positive | None = 1.0,
     ent_coef: float | Callable[[float], float] = 0.01,
     vf_coef: kit.NonNegative = 0.5,
+    bound_coef: kit.NonNegative = 0.0,
     max_grad_norm: kit.Positive | None = 40.0,
     adam_beta1: kit.BelowOne = 0.0,
     adam_epsilon: kit.Positive = 1e-8,
@@ -60,6 +61,7 @@ def learn(
         max_grad_norm=max_grad_norm,
         adam_beta1=adam_beta1,
         adam_epsilon=adam_epsilon,
+        unsaved={"bound_coef": bound_coef},
     )
     collector, update, envs = run.rollouts(nsteps), run.compile_steps(agent.update), run.env.num_envs
     count = max(count for count in range(1, max(envs // batch_size, 1) + 1) if envs % count == 0)

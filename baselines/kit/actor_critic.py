@@ -138,6 +138,17 @@ class ActorCritic(Policy):
         """That of a feed-forward policy, without the work for the values."""
         return self.policy_head.from_outputs(self.forward(obs))
 
+    def overshoot(self, pd: Pd) -> tf.Tensor | float:
+        """The mean squared distance of the means of Box actions from their bounds, which is 0 within them.
+
+        Far outside, all samples are clipped to one action, so no policy gradient would bring a mean back.
+        """
+        low, high = bounds = self.actions.sample_bounds().astype(np.float32)
+        if np.isinf(bounds).all():
+            return 0.0
+        mode = pd.mode()
+        return tf.reduce_mean(tf.reduce_sum(tf.square(mode - tf.clip_by_value(mode, low, high)), axis=-1))
+
     def values_of(self, features: tf.Tensor) -> tf.Tensor:
         """The values for the value network's features."""
         values = self.value_head(features)

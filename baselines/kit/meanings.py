@@ -11,6 +11,7 @@ MEANINGS = {
     "nsteps": "Steps of each env between updates.",
     "vf_coef": "Weight of the value loss.",
     "ent_coef": "Weight of the entropy bonus.",
+    "bound_coef": "Weight of a penalty on means beyond the bounds of Box actions, where clipping stops exploration.",
     "target_entropy": "What a learned temperature steers the entropy to. By default minus the action's size.",
     "initial_ent_coef": "Where a learned temperature starts. A loaded model keeps its own, unless this changes.",
     "policy_delay": "Gradient steps of the critics for each one of the actor.",
