@@ -5,6 +5,7 @@ import contextvars
 import dataclasses
 import functools
 import math
+import numbers
 import warnings
 import weakref
 from collections.abc import Iterator, Mapping
@@ -63,10 +64,11 @@ def find_normalizer(env: Any) -> VecNormalize | None:
 
 def step_limit(env: VecEnv) -> int | None:
     """The most steps in an episode of any of the envs: that of a `TimeLimit` wrapper, or else the env's own."""
-    for name in ("_max_episode_steps", "max_episode_steps"):
+    for name in ("_max_episode_steps", "max_episode_steps", "max_steps"):
         with contextlib.suppress(AttributeError, NotImplementedError):
-            if longest := max(int(limit or 0) for limit in env.get_attr(name)):
-                return longest
+            limits = [x for x in env.get_attr(name) if isinstance(x, numbers.Real) and 1 <= float(x) < math.inf]
+            if limits:
+                return int(max(map(float, limits)))
     return None
 
 

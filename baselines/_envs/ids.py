@@ -89,7 +89,7 @@ def family_of(env_id: str) -> str:
     """One of FAMILIES, or else the module that the id names or that defines the env."""
     registered = resolve_id(env_id)
     if is_game_id(registered):
-        return "mpe2" if registered.startswith("mpe2.") else "pettingzoo"
+        return "pettingzoo"
     if is_retro_id(registered):
         return "retro"
     if is_suite_id(registered):

@@ -130,6 +130,7 @@ class Supervisor:
         if self._options.info_keywords and self._state.steps_env:
             # Once an episode has ended, every kind of step has been seen.
             self.say(*self._state.infos.merge(self.steps, bool(self._state.episodes.latest) or is_last))
+        self.say(*self._setup.horizon.warnings(self._state.episodes.latest))
         row = self._row(own_keys) if is_logged or self._options.callbacks else None
         try:
             scores = evaluation.run_if_due(self.steps, self._files.folder, is_logged=is_logged, is_last=is_last)

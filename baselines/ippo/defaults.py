@@ -4,7 +4,7 @@ from typing import Any
 
 from baselines.kit import Formula
 
-__all__ = ["mpe2", "other", "other_images", "with_self_play"]
+__all__ = ["other", "other_images", "with_self_play"]
 
 ENV_PRESETS = {"other": {"num_env": 16}}
 
@@ -19,11 +19,6 @@ SEARCH_SPACE: dict[str, Any] = {
     "ent_coef": {"low": 1e-4, "high": 0.1, "log": True},
     "num_hidden": [32, 64, 128, 256],
 }
-
-
-def mpe2() -> dict[str, Any]:
-    # Its games are cut short after 25 steps. With a longer horizon, most of a return would be the critic's guess.
-    return {**other(), "gamma": 0.95}
 
 
 def other() -> dict[str, Any]:

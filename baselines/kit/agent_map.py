@@ -125,6 +125,7 @@ class AgentMap:
             return {}
         family = setup.family if algorithm.plays_games else "other"
         preset = keywords.learn_preset(algorithm, family, spec, self._run.arguments)
+        preset |= setup.horizon.fit(algorithm, family, preset, chosen)
         return keywords.without_halves(preset, algorithm, chosen)
 
     def _add_fixed(self, agents: list[str], player: Any) -> None:

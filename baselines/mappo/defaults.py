@@ -1,5 +1,5 @@
 """The presets, which are IPPO's."""
 
-from baselines.ippo.defaults import ENV_PRESETS, SEARCH_SPACE, mpe2, other, other_images, with_self_play  # noqa: F401
+from baselines.ippo.defaults import ENV_PRESETS, SEARCH_SPACE, other, other_images, with_self_play  # noqa: F401
 
-__all__ = ["mpe2", "other", "other_images", "with_self_play"]
+__all__ = ["other", "other_images", "with_self_play"]

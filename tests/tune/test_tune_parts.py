@@ -49,6 +49,11 @@ def test_each_stock_space_holds_values_of_real_options(alg):
     assert all(steps % count == 0 for count in space.get("nminibatches", ()) for steps in space["nsteps"])
 
 
+def test_the_start_has_the_gamma_of_short_episodes():
+    found = tune_checks._read_search(plan(env_type="other", env_kwargs='{"max_episode_steps": 25}'))
+    assert found.start["gamma"] == "0.96"
+
+
 def test_what_is_fixed_searched_and_dropped(search_of):
     config = {"gamma": "0.9", "vf_coef": "0.7", "cliprange": "0.25", "lr": "lambda f: 2e-4 * f"}
     search = {"vf_coef": {"low": 0, "high": 1}, "noptepochs": {"low": 2, "high": 9.0}, "lam": None, "ent_coef": LOG}
