@@ -98,7 +98,7 @@ class SacLearner(ReplayLearner):
 
 class Td3Learner(ReplayLearner):
     usable = (*ReplayLearner.usable, "tau", "policy_delay", "action_noise", "target_noise", "target_noise_clip")
-    usable += ("critic_keys",)
+    usable += ("output_l2", "critic_keys")
 
     def train(self, shape: tuple[int, int]) -> kit.Metrics:
         batches = self.replay.sample(self.run.rng, shape, self.options["gamma"], self.n_step)

@@ -5,6 +5,8 @@ from typing import Any
 from baselines import kit
 from baselines.kit import tf
 
+PENALISED_STEPS = 10_000
+
 
 def smoothed_targets(
     batch: kit.Transitions, actor: Any, critics: kit.Critics, noise: tf.Tensor, noise_clip: float
@@ -27,6 +29,7 @@ class Agent:
         action_noise: float,
         target_noise: float,
         target_noise_clip: float,
+        output_l2: float = 0.0,
     ) -> None:
         network.set_defaults("mlp", num_hidden=256, activation="relu")
         self.actor, self.critics = network.actor(spec), network.critics(spec, 2)
@@ -34,7 +37,7 @@ class Agent:
         kit.polyak([self.target_actor, self.target_critics], [self.actor, self.critics])
         self.actor_optimizer, self.critic_optimizer = kit.Adam(self.actor), kit.Adam(self.critics)
         self.policy = kit.TanhPolicy(spec, self.actor, critics=self.critics, noise=action_noise)
-        self.tau, self.policy_delay = tau, policy_delay
+        self.tau, self.policy_delay, self.output_l2 = tau, policy_delay, output_l2
         self.target_noise, self.target_noise_clip = target_noise, target_noise_clip
 
     def update(self, batch: kit.Transitions, noise: tf.Tensor, lr: tf.Tensor) -> kit.Metrics:
@@ -52,7 +55,10 @@ class Agent:
 
     def update_actor_and_targets(self, obs: tf.Tensor, lr: tf.Tensor) -> None:
         with tf.GradientTape() as tape:
-            actions = tf.tanh(self.actor(obs, training=True))
-            loss = -tf.reduce_mean(self.critics[0](kit.with_actions(obs, actions)))
+            outputs = self.actor(obs, training=True)
+            loss = -tf.reduce_mean(self.critics[0](kit.with_actions(obs, tf.tanh(outputs))))
+            if self.output_l2:  # young critics would drive the actor to the bounds, where tanh has no gradient
+                share = tf.nn.relu(1 - tf.cast(self.critic_optimizer.steps, tf.float32) / PENALISED_STEPS)
+                loss += share * self.output_l2 * tf.reduce_mean(tf.reduce_sum(tf.square(outputs), axis=1))
         self.actor_optimizer.minimize(tape, loss, lr)
         kit.polyak([self.target_actor, self.target_critics], [self.actor, self.critics], self.tau)

@@ -49,6 +49,7 @@ def mujoco() -> dict[str, Any]:
         "gradient_steps": 8,
         "n_step": None,
         "learning_starts": 5000,
+        "output_l2": 0.1,
     }
 
 
@@ -73,6 +74,7 @@ def with_hindsight() -> dict[str, Any]:
         "tau": 0.02,
         "learning_starts": 1000,
         "n_step": 1,
+        "output_l2": 0.0,
         "gradient_steps": 8,
         "train_freq": 8,
     }

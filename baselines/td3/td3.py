@@ -32,6 +32,7 @@ def learn(
     action_noise: kit.NonNegative = 0.1,
     target_noise: kit.NonNegative = 0.2,
     target_noise_clip: kit.NonNegative = 0.5,
+    output_l2: kit.NonNegative = 0.0,
     log_interval: kit.Count = 1000,
     critic_keys: Sequence[str] = (),
     **network_kwargs: Any,
@@ -47,6 +48,7 @@ def learn(
         action_noise: Standard deviation of the exploration noise.
         target_noise: Standard deviation of the noise on the target's action.
         target_noise_clip: The bound on that noise.
+        output_l2: Weight of a penalty on the actor's squared outputs. It falls to 0 over 10,000 gradient steps.
     """
     run = kit.current_run()
     current_lr = run.schedule("lr", lr)
@@ -56,6 +58,7 @@ def learn(
         action_noise=action_noise,
         target_noise=target_noise,
         target_noise_clip=target_noise_clip,
+        output_l2=output_l2,
     )
     explorer, replay = run.actors(kit.Explorer), run.replay(buffer_size, hindsight=hindsight, replay_k=replay_k)
     pace = kit.Pace(run, replay, train_freq, gradient_steps, learning_starts)

@@ -42,6 +42,22 @@ def test_critics_follow_the_naive_loss_and_the_actor_and_targets_move_at_every_s
     twin.check_targets_moved(first, second, tau=0.1)
 
 
+@pytest.mark.parametrize(("steps", "share"), [(0, 1), (7500, 0.25), (20_000, 0)])
+def test_the_penalty_on_the_actors_outputs_fades(steps, share):
+    model, inputs = twin.make_model(td3.learn, output_l2=2, **SETTINGS), twin.make_batches().obs[0]
+    start = twin.weights_of(model)
+
+    def actor_loss(weights):
+        outputs = twin.forward(weights, "actor", inputs)
+        values = twin.values(weights, "critic", inputs, np.tanh(outputs))[0]
+        return np.mean(2 * share * (outputs**2).sum(1) - values)
+
+    model.agent.critic_optimizer.steps.assign(steps)
+    model.agent.update_actor_and_targets(kit.tf.constant(inputs), kit.tf.constant(0.01))
+    expected = twin.numerical_gradient(actor_loss, start, "actor")
+    np.testing.assert_allclose(twin.first_gradient(model, "actor_optimizer"), expected, atol=1e-4)
+
+
 def test_steps_in_one_call_equal_a_call_for_each():
     @kit.algorithm("stacks_of_td3", Agent)
     def learn(*, stack: int):
