@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from baselines import logger
+from baselines._actors.crew import in_roles
 from baselines._actors.roles import Roles, stored_settings
-from baselines._actors.team import in_roles
 from baselines._algorithms import FOR_IMAGES, OFFLINE, Algorithm, find_algorithm, stored_algorithm
 from baselines._cli import options, play, resuming
 from baselines._cli.exits import exiting_on_bad_input

@@ -48,22 +48,22 @@ class Setup:
     """All ranks make theirs together, and no file is touched.
 
     Rising priority: the signature, the presets or on a resume the run's own settings, the saved model, the call.
-    `arguments` are then all those of the algorithm, and `asked` the shared keywords that the call gave. `team` is the
-    `Team` of a run with actors or an evaluator.
+    `arguments` are then all those of the algorithm, and `asked` the shared keywords that the call gave. `crew` is the
+    `Crew` of a run with actors or an evaluator.
     """
 
     def __init__(
-        self, algorithm: Algorithm, given: dict[str, Any], cleanup: contextlib.ExitStack, team: Any = None
+        self, algorithm: Algorithm, given: dict[str, Any], cleanup: contextlib.ExitStack, crew: Any = None
     ) -> None:
-        self.algorithm, self._cleanup, self.team = algorithm, cleanup, team
-        self._actors: int = team.roles.actors if team else 0
+        self.algorithm, self._cleanup, self.crew = algorithm, cleanup, crew
+        self._actors: int = crew.roles.actors if crew else 0
         config: Config = given.get("config") or Config()
         self.given = given = _checked(algorithm, given | {"config": None})
         own = algorithm.options.keys() & _OWN_FIRST
         self.asked = asked = {name: given[name] for name in given.keys() & SHARED_OPTIONS.keys() - own}
         self.options = _run_options(given)
-        self.communicator = ranks = team.communicator if team else Communicator(asked.get("comm"))
-        self.job_size: int = team.size if team else ranks.size
+        self.communicator = ranks = crew.communicator if crew else Communicator(asked.get("comm"))
+        self.job_size: int = crew.size if crew else ranks.size
         survey_host(ranks.comm)
         agreement.check_same_on_all_ranks(ranks, settings.of_run(algorithm.name, self.options, "seed" in asked))
         self.files = RunFiles(self.options, ranks)
@@ -90,7 +90,7 @@ class Setup:
         """Has the wrappers and the stack that any other env got."""
         self.env, family = self._make_env(start) if algorithm.needs_env or "env" in asked else (None, "other")
         self.family = family
-        self.num_env: int | None = self.env and self.env.num_envs // (len(team.actors) if self._actors else 1)
+        self.num_env: int | None = self.env and self.env.num_envs // (len(crew.actors) if self._actors else 1)
         """On each rank that has envs."""
         if self.env is not None:
             _check_agents(algorithm, self.env)
@@ -196,7 +196,7 @@ class Setup:
             is_command = isinstance(self.options, CommandOptions)
             with contextlib.nullcontext() if is_command else logger._in_this_thread(logger.Logger(None, [])):
                 if self._actors:
-                    venv = self.team.envs_from_recipe(recipe, count, self.seed, asked, folder, self._cleanup)
+                    venv = self.crew.envs_from_recipe(recipe, count, self.seed, asked, folder, self._cleanup)
                 else:
                     venv = env_making.env_from_recipe(recipe, count, self.seed, asked, folder)
             venv._insist_on_shapes()
@@ -206,7 +206,7 @@ class Setup:
                 self.options = dataclasses.replace(self.options, eval_env=recipe.env_id)
         elif self._actors:
             own = self._uses_preset, earlier_count, start, self._actors
-            venv = self.team.envs_from_objects(self.seed, asked, *own, cleanup=self._cleanup)
+            venv = self.crew.envs_from_objects(self.seed, asked, *own, cleanup=self._cleanup)
             family = venv.facts.family
         else:
             venv, family = env_making.env_from_object(asked, algorithm, self._uses_preset, earlier_count, start)

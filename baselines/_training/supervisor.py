@@ -73,7 +73,7 @@ class Supervisor:
         if saved and not restored and setup.arguments["load_replay"]:
             setup.notices.append(load_replay(state.own.get("replay"), Path(saved["path"]), self._settings, ranks))
         if self._options.evaluator:
-            state.evaluation = setup.team.evaluation(setup, self._model, observer)
+            state.evaluation = setup.crew.evaluation(setup, self._model, observer)
         else:
             state.evaluation = PeriodicEvaluation(self._options, self._model, ranks, setup.seed, observer)
         state.evaluation.open(setup.env, self._cleanup)
@@ -145,7 +145,7 @@ class Supervisor:
                 with contextlib.suppress(OSError):
                     self._log(row)
             raise
-        number = self._stop_requests.received or (self._setup.team and self._setup.team.office.signal)
+        number = self._stop_requests.received or (self._setup.crew and self._setup.crew.office.signal)
         number = number or (CLOSED_PIPE if self._has_lost_its_reader() else None)
         wishes = self._ranks.gather((stop or wants_stop, number, saver.checkpoints.is_due(self.steps)))
         stops, received, dues = zip(*wishes, strict=True)

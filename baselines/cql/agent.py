@@ -4,7 +4,6 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from gymnasium import spaces
 
 from baselines import kit
 from baselines.common.distributions import CategoricalPd
@@ -61,12 +60,8 @@ class Agent:
         penalty_samples: int,
         normalize_rewards: bool = False,
     ) -> None:
-        space = spec.action_space
-        if not isinstance(space, spaces.Box | spaces.Discrete):
-            other = "ppo2" if isinstance(space, spaces.Tuple | spaces.Dict) else "bc"
-            raise kit.UsageError(f"CQL needs Box or Discrete actions, and this env has {space}. Use {other} for it.")
         network.set_defaults("mlp", num_hidden=256, activation="relu")
-        self.is_discrete = isinstance(space, spaces.Discrete)
+        self.is_discrete = kit.has_discrete_actions(spec, other="bc")
         if self.is_discrete:
             kit.expect_copies(5)
             self.actor = network.with_head(spec, keras.layers.Dense(kit.action_count(spec)))

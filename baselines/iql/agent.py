@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 
 from baselines import kit
 from baselines.common.distributions import CategoricalPd, DiagGaussianPd
@@ -39,13 +38,9 @@ class Agent:
         normalize_rewards: bool,
         relative_beta: bool,
     ) -> None:
-        space = spec.action_space
-        if not isinstance(space, spaces.Box | spaces.Discrete):
-            other = "ppo2" if isinstance(space, spaces.Tuple | spaces.Dict) else "bc"
-            raise kit.UsageError(f"IQL needs Box or Discrete actions, and this env has {space}. Use {other} for it.")
         network.set_defaults("mlp", num_hidden=256, activation="relu")
         kit.expect_copies(6)
-        if isinstance(space, spaces.Discrete):
+        if kit.has_discrete_actions(spec, other="bc"):
             self.actor, self.log_std = network.with_head(spec, keras.layers.Dense(kit.action_count(spec))), None
             self.critics: Any = kit.DiscreteCritics.of(spec, network, 2)
             self.target_critics: Any = kit.DiscreteCritics.of(spec, network, 2)

@@ -80,6 +80,7 @@ from baselines.kit.networks import (
     Network,
     ValueNetwork,
     action_count,
+    has_discrete_actions,
     polyak,
     unit_actions,
     use_all_cores,

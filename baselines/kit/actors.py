@@ -44,7 +44,7 @@ class Actors:
         self.has_begun_anew = False
         """Whether the envs were reset since the last order, which dropped any rounds that were under way."""
         self._kind, self._source, self._seed, self._position = kind, source, setup.seed, position
-        self._links = setup.team.actors if setup.team else []
+        self._links = setup.crew.actors if setup.crew else []
         self._ordered: deque[tuple[int, Reports]] = deque()
         self._episodes: list[Episode] = []
         self._watch: Callable[[Any, Any], None] | None = None

@@ -366,6 +366,16 @@ def action_count(spec: EnvSpec) -> int:
     return int(space.n)
 
 
+def has_discrete_actions(spec: EnvSpec, other: str = "ppo2") -> bool:
+    """False for Box actions. It refuses any third kind, and names an `other` algorithm that takes flat ones."""
+    if not isinstance(space := spec.action_space, spaces.Box | spaces.Discrete):
+        other = "ppo2" if isinstance(space, spaces.Tuple | spaces.Dict) else other
+        raise UsageError(
+            f"{surroundings().algorithm} needs Box or Discrete actions, and this env has {space}. Use {other} for it."
+        )
+    return isinstance(space, spaces.Discrete)
+
+
 def use_all_cores() -> None:
     """For an agent whose own layers are wide. It has to come before the first weight is made."""
     prepare_runtime(is_large_network=True)

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any, Literal, ParamSpec, cast
 
 from baselines import logger
+from baselines._actors.crew import current_crew, in_roles, taken_crew
 from baselines._actors.options import OPTIONS
 from baselines._actors.roles import Roles, stored_settings
-from baselines._actors.team import current_team, in_roles, taken_team
 from baselines._algorithms import Algorithm, register, where_option_is
 from baselines._arguments import Option, options_of, takes_any_keyword
 from baselines._entrance.spec import EnvSpec
@@ -172,7 +172,7 @@ def _registered(definition: Algorithm, body: Callable[P, Any], doc: str | None =
 
 
 def _train(definition: Algorithm, body: Callable[..., Any], given: dict[str, Any]) -> Model:
-    if current_team() is not None:  # the command has divided the ranks already
+    if current_crew() is not None:  # the command has divided the ranks already
         return _lead(definition, body, given)
     roles = _roles(definition, given)
     given = given | {name: value for name, value in roles.chosen.items() if name in definition.actor_options}
@@ -194,7 +194,7 @@ def _roles(definition: Algorithm, given: dict[str, Any]) -> Roles:
 
 def _lead(definition: Algorithm, body: Callable[..., Any], given: dict[str, Any]) -> Model:
     with contextlib.ExitStack() as cleanup:
-        setup = Setup(definition, given, cleanup, cleanup.enter_context(taken_team()))
+        setup = Setup(definition, given, cleanup, cleanup.enter_context(taken_crew()))
         values: dict[str, Any] = setup.arguments | {"seed": setup.seed, "options": setup.options}
         keywords = {name: values[name] for name in options_of(body) if name not in definition.agent_options}
         keywords |= values["network_kwargs"] if takes_any_keyword(body) else {}

@@ -53,10 +53,8 @@ class Agent:
         target_update_period: int,
         rollout_length: int = 0,
     ) -> None:
-        if not isinstance(space := spec.action_space, spaces.Box | spaces.Discrete):
-            raise kit.UsageError(f"mpo needs Box or Discrete actions, and this env has {space}. Use ppo2 for it.")
         network.set_defaults("mlp", num_hidden=256, activation="relu")
-        self.is_gaussian = isinstance(space, spaces.Box)
+        self.is_gaussian = not kit.has_discrete_actions(spec)
         raw_duals: list[Any] = [
             (10 if self.is_gaussian else 3) if x is None else x for x in (init_temperature, init_alpha)
         ]
@@ -82,7 +80,7 @@ class Agent:
         self.latent: Any = None
         if rollout_length:
             features = sum(model.layers[0].output_shape[-1] for model in self.online)
-            self.latent = LatentModel(features, spaces.flatdim(space), is_discrete=not self.is_gaussian)
+            self.latent = LatentModel(features, spaces.flatdim(spec.action_space), is_discrete=not self.is_gaussian)
             self.latent_optimizer = kit.Adam(self.latent, max_grad_norm=max_grad_norm)
 
     def update(

@@ -22,19 +22,19 @@ from baselines._training import env_making
 from baselines.common.vec_env._shipping import pack_registry, pack_reply
 
 _SECONDS_AFTER_FAILURE, _SECONDS_FOR_IMPORTS = 5, 90
-_current: contextvars.ContextVar["Team | None"] = contextvars.ContextVar("team", default=None)
+_current: contextvars.ContextVar["Crew | None"] = contextvars.ContextVar("crew", default=None)
 
 
-def current_team() -> "Team | None":
+def current_crew() -> "Crew | None":
     return _current.get()
 
 
 @contextlib.contextmanager
-def taken_team() -> Iterator["Team | None"]:
+def taken_crew() -> Iterator["Crew | None"]:
     """The current one, which a `learn` that a callback calls meanwhile doesn't get."""
-    team, token = _current.get(), _current.set(None)
+    crew, token = _current.get(), _current.set(None)
     try:
-        yield team
+        yield crew
     finally:
         _current.reset(token)
 
@@ -57,7 +57,7 @@ def in_roles(
     mail = Mail(channel)
     with narrowed_to(peers):
         if is_learner:
-            result = Team(roles, job.size, peers, mail).lead(lead, shares_result=given is not None)
+            result = Crew(roles, job.size, peers, mail).lead(lead, shares_result=given is not None)
         elif actor < roles.actors:
             worker, name = functools.partial(Worker, algorithm, given or {}), f"Actor {actor} (rank {job.rank})"
             has_model = given is not None or not roles.central_inference
@@ -70,7 +70,7 @@ def in_roles(
     return result
 
 
-class Team:
+class Crew:
     """`communicator` has the learners, and `size` counts all ranks."""
 
     def __init__(self, roles: Roles, size: int, learners: Any, mail: Mail) -> None:
