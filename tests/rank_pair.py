@@ -10,7 +10,7 @@ import sys
 import time
 from pathlib import Path
 
-from tests.shortcuts import QUICKEST_XLA
+from tests.shortcuts import QUICKEST_XLA, build_models_quickly
 from tests.support import environment, python_command
 
 _idle = []
@@ -52,6 +52,7 @@ def _serve():
     claim_process()  # which halves the time that the next line takes
     import baselines.kit  # noqa: F401
 
+    build_models_quickly()
     gc.set_threshold(20_000)  # tracing makes many objects
     world = MPI.COMM_WORLD.Dup()
     own = {
