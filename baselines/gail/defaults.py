@@ -4,7 +4,7 @@ from typing import Any
 
 from baselines.kit import normalized_unless_known
 
-__all__ = ["classic_control", "other"]
+__all__ = ["other"]
 
 ENV_PRESETS = normalized_unless_known(classic_control={"num_env": 8})
 
@@ -18,10 +18,6 @@ SEARCH_SPACE: dict[str, Any] = {
     "gamma": [0.9, 0.95, 0.98, 0.99, 0.995, 0.999],
     "lam": [0.9, 0.95, 0.97, 1.0],
 }
-
-
-def classic_control() -> dict[str, Any]:
-    return {**other(), "gamma": 0.98, "lam": 0.9}
 
 
 def other() -> dict[str, Any]:
