@@ -46,7 +46,8 @@ def section(name: str) -> str:
     defaults = defaults_of({x: option for x, option in own.items() if x not in shared})
     families: dict[str, list[str]] = {}
     for family in getattr(algorithm.presets, "__all__", ["other"]):
-        changes = {x: value for x, value in preset_of(algorithm, family).items() if value != defaults.get(x, ...)}
+        usual = {} if family.startswith("with_") else defaults  # these go on top of another preset
+        changes = {x: value for x, value in preset_of(algorithm, family).items() if value != usual.get(x, ...)}
         families.setdefault(flags(changes), []).append(family)
     rows = [f"| {', '.join(names)} | {text} |" for text, names in families.items()]
     return "\n".join([f"## {name}", "", flags(defaults), "", "| Preset | Changes |", "|---|---|", *rows])

@@ -12,7 +12,6 @@ from baselines._algorithms import find_algorithm
 from baselines._arguments import Option, alternatives
 from baselines._cli import sweep_checks
 from baselines._config import flag_text
-from baselines._entrance.spec import step_limit
 from baselines._errors import UsageError, suggest
 from baselines._flag_values import parse_value
 from baselines._stored_settings import is_storable
@@ -22,10 +21,11 @@ from baselines._sweep.workers import Children
 from baselines._training import keywords
 from baselines._training.configs import replaced_by
 from baselines._training.evaluation import evaluation_env
-from baselines._training.horizon import Horizon
+from baselines._training.horizon import Horizon, longest_limit
 from baselines._tune.plan import OWN_FLAGS, START, Plan
 from baselines._tune.space import Choices, Dimension, read_dimension
 
+_AT_TIME_LIMITS = {"bootstrap_time_limits", "team_reward"}
 _TASK = {"alg", "env"}
 _SHARED = ("network", "num_env", "normalize", "frame_stack", "reward_scale")
 _ALSO_SEARCHED = ("optimizer", "weight_decay", "bootstrap_time_limits")
@@ -69,9 +69,10 @@ def _read_search(plan: Plan) -> Search:
     if uses_preset:
         values |= keywords.env_preset(algorithm, family)
         values |= keywords.learn_preset(algorithm, family, model.spec, modes)
+        ends = {x: parse_value(f"--{x}", flags[x], bool | None) for x in flags.keys() & _AT_TIME_LIMITS}
+        bootstraps = ends.get("bootstrap_time_limits") is not False and not ends.get("team_reward")
         with evaluation_env(model.spec, None) as env:
-            bootstraps = parse_value("--bootstrap_time_limits", flags.get("bootstrap_time_limits", "true"), bool | None)
-            values |= Horizon(step_limit(env), bootstraps is not False, []).fit(algorithm, family, values, flags)
+            values |= Horizon(longest_limit(env), bootstraps, []).fit(algorithm, family, values, flags)
     start = {name: flag_text(value) for name, value in values.items()} | flags | plan.start
 
     fixed = replaced_by(flags.keys() - plan.defaults, algorithm) | ({"n_step"} if modes.get("hindsight") else set())

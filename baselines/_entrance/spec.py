@@ -5,7 +5,6 @@ import contextvars
 import dataclasses
 import functools
 import math
-import numbers
 import warnings
 import weakref
 from collections.abc import Iterator, Mapping
@@ -64,11 +63,10 @@ def find_normalizer(env: Any) -> VecNormalize | None:
 
 def step_limit(env: VecEnv) -> int | None:
     """The most steps in an episode of any of the envs: that of a `TimeLimit` wrapper, or else the env's own."""
-    for name in ("_max_episode_steps", "max_episode_steps", "max_steps"):
+    for name in ("_max_episode_steps", "max_episode_steps"):
         with contextlib.suppress(AttributeError, NotImplementedError):
-            limits = [x for x in env.get_attr(name) if isinstance(x, numbers.Real) and 1 <= float(x) < math.inf]
-            if limits:
-                return int(max(map(float, limits)))
+            if longest := max(int(limit or 0) for limit in env.get_attr(name)):
+                return longest
     return None
 
 

@@ -71,8 +71,6 @@ class GameEnv(Adapter):
         self._infos: list[Any] = []
         self._stuck: list[str] = []
         self._masks = np.ones(self._mask_count, np.int8)
-        # In moves of one agent, which is what gamma counts.
-        self._max_episode_steps = getattr(getattr(old_env, "unwrapped", old_env), "max_cycles", None)
         self.old_env = old_env
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:

@@ -8,20 +8,31 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from baselines._algorithms import Algorithm
+from baselines._entrance.spec import step_limit
 from baselines._envs.ids import preset_family
+from baselines._envs.time_limits import stated_limit
 from baselines._storage.state_file import State
 from baselines._training.episodes import Episode
+from baselines.common.vec_env import VecEnv
 
 _LONG, _VERY_SHORT, _LOWEST_GAMMA = 100, 50, 0.9
 
 
-class Horizon:
-    """`limit` is the env's time limit, if it states one. Unless the run `bootstraps` there, gamma stays as it is."""
+def longest_limit(env: VecEnv) -> int:
+    """Among those that its envs state, or 0."""
+    try:
+        limits = env.unwrapped._apply(stated_limit, list(range(env.unwrapped.num_envs)))
+    except NotImplementedError:
+        limits = [step_limit(env)]
+    return max(limit or 0 for limit in limits)
 
-    def __init__(self, limit: int | None, bootstraps: bool, notices: list[str]) -> None:
-        self._limit, self._bootstraps, self._notices = limit, bootstraps, notices
-        self._unfitted = 0.0
-        """The highest gamma of a preset that had no limit to go by."""
+
+class Horizon:
+    """`limit` is the env's time limit, or 0. Unless the run `bootstraps` there, gamma stays as it is."""
+
+    def __init__(self, limit: int, bootstraps: bool, notices: list[str], is_game: bool = False) -> None:
+        self._limit, self._bootstraps, self._notices, self._is_game = limit, bootstraps, notices, is_game
+        self._highest_kept, self._has_lowered = 0.0, False
 
     def fit(self, algorithm: Algorithm, family: str, preset: Mapping[str, Any], given: Collection[str]) -> State:
         """What goes on top of `preset`. That of a known family was tuned on its episodes, and stays."""
@@ -31,24 +42,34 @@ class Horizon:
             return {}
         if (usual := preset.get("gamma", algorithm.options["gamma"].default)) in (None, 1):
             return {}
-        if self._limit is None:
-            self._unfitted = max(self._unfitted, usual)
-        elif self._limit < _LONG and (gamma := _gamma_for(self._limit)) < usual:
-            if (notice := f"Episodes have a limit of {self._limit} steps, so gamma is {gamma}.") not in self._notices:
-                self._notices.append(notice)
-            return {"gamma": gamma}
-        return {}
+        if not 0 < self._limit < _LONG or (gamma := _gamma_for(self._limit)) >= usual:
+            self._highest_kept = max(self._highest_kept, usual)
+            return {}
+        if not self._has_lowered:
+            self._notices.append(f"Episodes have a limit of {self._limit} steps, so gamma is {gamma}.")
+        self._has_lowered = True
+        return {"gamma": gamma}
 
     def warnings(self, episodes: Iterable[Episode]) -> Iterator[str]:
-        """One at most in a run, for a limit that only shows in its episodes."""
-        for episode in episodes if self._unfitted else ():
-            is_short = episode.length < _VERY_SHORT and _gamma_for(2 * episode.length) < self._unfitted
-            if is_short and episode.info.get("TimeLimit.truncated"):
-                self._unfitted = 0.0
-                yield (
-                    f"Warning: an episode was truncated after {episode.length} steps. If that is the env's time limit, "
-                    f"set gamma to {_gamma_for(episode.length)}, or state the limit in its attribute max_episode_steps."
-                )
+        """One at most in a run, if its episodes contradict the limit."""
+        for episode in episodes if self._highest_kept or self._has_lowered else ():
+            if warning := self._contradiction(episode.length, bool(episode.info.get("TimeLimit.truncated"))):
+                self._highest_kept, self._has_lowered = 0.0, False
+                yield warning
+
+    def _contradiction(self, length: int, is_truncated: bool) -> str | None:
+        # A turn-based game's length counts the moves of all agents.
+        if self._has_lowered and length > 2 * self._limit and not self._is_game:
+            return (
+                f"Warning: an episode lasted {length:,} steps, but gamma was lowered for the env's stated limit of "
+                f"{self._limit}. Set gamma yourself, such as to 0.99."
+            )
+        if is_truncated and length < _VERY_SHORT and _gamma_for(2 * length) < self._highest_kept:
+            return (
+                f"Warning: an episode was truncated after {length} steps. If that is the env's time limit, state it "
+                f"in the attribute max_episode_steps, or set gamma to {_gamma_for(length)}."
+            )
+        return None
 
 
 def _gamma_for(limit: int) -> float:

@@ -17,7 +17,7 @@ from baselines._algorithms import Algorithm
 from baselines._arguments import conform
 from baselines._entrance.adapting import is_made_here
 from baselines._entrance.foreign_normalizers import bypass_normalizer, warn_of_inner_normalizer, with_adopted_normalizer
-from baselines._entrance.spec import EnvSpec, find_normalizer, scaling_as, step_limit
+from baselines._entrance.spec import EnvSpec, find_normalizer, scaling_as
 from baselines._envs.games import Game
 from baselines._envs.normalizer import settings_in
 from baselines._envs.spaces import layout
@@ -32,7 +32,7 @@ from baselines._storage.state_file import State
 from baselines._training import agreement, env_making, going_on, keywords, settings, start_model, wrapping
 from baselines._training.checkpointing import read_newest
 from baselines._training.configs import Config, replaced_by
-from baselines._training.horizon import Horizon
+from baselines._training.horizon import Horizon, longest_limit
 from baselines._training.keywords import RUN_OPTIONS, SHARED_OPTIONS
 from baselines._training.options import CommandOptions, RunOptions
 from baselines._training.run_files import RunFiles
@@ -98,9 +98,9 @@ class Setup:
             start = start_model.converted_for(start, EnvSpec.of(self.env), algorithm, given)
         self.saved_model: State | None = start
         cleanup.enter_context(scaling_as(start))
-        limit = self._uses_preset and self.env is not None and step_limit(self.env)
-        bootstraps = self.options.bootstrap_time_limits is not False
-        self.horizon = Horizon(max(ranks.gather(limit or 0)) or None, bootstraps, self.notices)
+        limit = longest_limit(self.env) if self._uses_preset and self.env is not None else 0
+        bootstraps = self.options.bootstrap_time_limits is not False and not given.get("team_reward")
+        self.horizon = Horizon(max(ranks.gather(limit)), bootstraps, self.notices, algorithm.plays_games)
         self.arguments = self._settle(family)
         if self._actors != (self.arguments["actors"] if algorithm.actor_options else 0):
             raise UsageError("actors divides the ranks before any preset is read. Give it in the call or a config.")

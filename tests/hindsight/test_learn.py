@@ -41,6 +41,7 @@ def test_a_bare_flag_brings_the_preset_and_gives_a_model_that_takes_the_dict():
     assert np.isfinite(float(read_rows("run/progress.csv")[-1]["loss/critic_loss"]))
     model = baselines.load("run")
     assert model.settings["tau"] == td3.defaults.with_hindsight()["tau"]
+    assert model.spec.normalizer.gamma == 0.917  # for episodes of 12 steps
     baselines.export(model, "exported", format="savedmodel")
     obs, _ = gymnasium.make(POINT).reset(seed=0)
     exported = run_saved_model("exported")({f"observation_{key}": part[None] for key, part in obs.items()})

@@ -2,6 +2,7 @@
 
 import json
 import math
+import threading
 from pathlib import Path
 
 import gymnasium
@@ -12,6 +13,9 @@ from gymnasium.wrappers import TimeLimit
 
 import baselines
 from baselines import a2c, decentralized, deepq, mappo, ppo2
+from baselines._entrance.adapting import as_vec_env
+from baselines._training.horizon import longest_limit
+from baselines.common.vec_env import SubprocVecEnv
 from tests.shortcuts import short_runs  # noqa: F401
 
 PUSHES = np.array([[0, 0], [1, 0], [-1, 0], [0, 1], [0, -1]])
@@ -43,6 +47,12 @@ class Drift(gymnasium.Env):
         return np.concatenate([self.speeds[0], own, self.goal - own, *(self.places[1:] - own)], dtype=np.float32)
 
 
+class NotLoadedYet(Drift):
+    @property
+    def max_steps(self):
+        return len(None)
+
+
 def limited(steps):
     return lambda: TimeLimit(Drift(), steps)
 
@@ -60,6 +70,8 @@ def settled(learn, env, **keywords):
         (limited(100), {}, 0.99),
         (lambda: Drift(max_steps=50), {}, 0.98),
         (lambda: Drift(max_episode_steps=math.inf, max_steps="many"), {}, 0.99),
+        (lambda: TimeLimit(Drift(max_steps=25), 1000), {}, 0.96),
+        (NotLoadedYet, {}, 0.99),
         (limited(25), {"gamma": 0.999}, 0.999),
         (limited(25), {"preset": False}, 0.99),
         (limited(25), {"bootstrap_time_limits": False}, 0.99),
@@ -78,6 +90,7 @@ def test_a_presets_own_gamma_is_lowered_too():
 def test_games_go_by_their_cycles():
     env = {"env": "mpe2.simple_spread_v4", "env_kwargs": {"max_cycles": 20}, "num_env": 1}
     assert settled(mappo.learn, **env, nsteps=4, noptepochs=1)["gamma"] == 0.95
+    assert settled(mappo.learn, **env, nsteps=4, noptepochs=1, team_reward=True)["gamma"] == 0.99
     team = decentralized.learn(**env, total_timesteps=0, agents={"agent_0": {"alg": "ppo2", "gamma": 1}, "*": "deepq"})
     assert [member.options["gamma"] for member in team.members.values()] == [1, 0.95, 0.95]
 
@@ -86,6 +99,21 @@ def test_games_go_by_their_cycles():
 def test_a_limit_that_is_not_stated_gets_one_warning(length, keywords, count, capsys):
     a2c.learn(env=lambda: Drift(length), total_timesteps=128, num_env=1, **keywords)
     assert "".join(capsys.readouterr()).count("set gamma to") == count
+
+
+def test_a_limit_that_episodes_outlast_gets_one_warning(capsys):
+    a2c.learn(env=lambda: Drift(30, max_steps=3), total_timesteps=128, num_env=1)
+    assert "".join(capsys.readouterr()).count("an episode lasted 30 steps") == 1
+
+
+def test_the_limit_is_read_where_the_env_lives():
+    def make():
+        return Drift(max_episode_steps=20, max_steps=threading.Lock())
+
+    with SubprocVecEnv([make]) as workers:
+        assert longest_limit(workers) == 20
+    with as_vec_env(gymnasium.vector.AsyncVectorEnv([limited(30)])) as foreign:
+        assert longest_limit(foreign) == 30
 
 
 def test_short_episodes_are_learned():
