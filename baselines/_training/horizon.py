@@ -4,6 +4,7 @@ If the horizon 1 / (1 - gamma) is longer than an episode, most of a return is th
 step corrects those values, so they lure a policy away, or feed on each other until they diverge.
 """
 
+from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -16,6 +17,7 @@ from baselines._training.episodes import Episode
 from baselines.common.vec_env import VecEnv
 
 _LONG, _VERY_SHORT, _LOWEST_GAMMA = 100, 50, 0.9
+_IN_A_ROW = 3  # truncations of one length, which tell a limit from a fall off the map
 
 
 def longest_limit(env: VecEnv) -> int:
@@ -33,6 +35,7 @@ class Horizon:
     def __init__(self, limit: int, bootstraps: bool, notices: list[str], is_game: bool = False) -> None:
         self._limit, self._bootstraps, self._notices, self._is_game = limit, bootstraps, notices, is_game
         self._highest_kept, self._has_lowered = 0.0, False
+        self._truncations: deque[int] = deque(maxlen=_IN_A_ROW)
 
     def fit(self, algorithm: Algorithm, family: str, preset: Mapping[str, Any], given: Collection[str]) -> State:
         """What goes on top of `preset`. That of a known family was tuned on its episodes, and stays."""
@@ -46,7 +49,9 @@ class Horizon:
             self._highest_kept = max(self._highest_kept, usual)
             return {}
         if not self._has_lowered:
-            self._notices.append(f"Episodes have a limit of {self._limit} steps, so gamma is {gamma}.")
+            self._notices.append(
+                f"Episodes have a limit of {self._limit} steps, so gamma is {gamma} instead of {usual}."
+            )
         self._has_lowered = True
         return {"gamma": gamma}
 
@@ -64,10 +69,14 @@ class Horizon:
                 f"Warning: an episode lasted {length:,} steps, but gamma was lowered for the env's stated limit of "
                 f"{self._limit}. Set gamma yourself, such as to 0.99."
             )
-        if is_truncated and length < _VERY_SHORT and _gamma_for(2 * length) < self._highest_kept:
+        if is_truncated:
+            self._truncations.append(length)
+        is_limit = self._truncations.count(length) == _IN_A_ROW
+        if is_limit and length < _VERY_SHORT and _gamma_for(2 * length) < self._highest_kept:
             return (
-                f"Warning: an episode was truncated after {length} steps. If that is the env's time limit, state it "
-                f"in the attribute max_episode_steps, or set gamma to {_gamma_for(length)}."
+                f"Warning: episodes are truncated after {length} steps. A gamma of {self._highest_kept} looks much "
+                "further ahead, so learning may fail. Start anew with the env's attribute max_episode_steps set, or "
+                f"set gamma to {_gamma_for(length)}."
             )
         return None
 

@@ -80,7 +80,7 @@ def settled(learn, env, **keywords):
 )
 def test_gamma_follows_a_stated_limit(env, keywords, gamma, capsys):
     assert settled(a2c.learn, env, num_env=1, **keywords)["gamma"] == gamma
-    assert (f"so gamma is {gamma}." in capsys.readouterr().out) == (gamma < 0.99)
+    assert (f"so gamma is {gamma} instead of 0.99." in capsys.readouterr().out) == (gamma < 0.99)
 
 
 def test_a_presets_own_gamma_is_lowered_too():
@@ -97,7 +97,7 @@ def test_games_go_by_their_cycles():
 
 @pytest.mark.parametrize(("length", "keywords", "count"), [(25, {}, 1), (25, {"gamma": 0.99}, 0), (60, {}, 0)])
 def test_a_limit_that_is_not_stated_gets_one_warning(length, keywords, count, capsys):
-    a2c.learn(env=lambda: Drift(length), total_timesteps=128, num_env=1, **keywords)
+    a2c.learn(env=lambda: Drift(length), total_timesteps=200, num_env=1, **keywords)
     assert "".join(capsys.readouterr()).count("set gamma to") == count
 
 
