@@ -71,7 +71,8 @@ def settings_of_run(load_path: Any, algorithm: Algorithm, replaced: set[str], ac
             f"The run in {load_path} had {' and '.join(lacking)} from Python or for each rank, which no file can hold. "
             "Give a value, or pass preset=True to take all that is left out from the preset."
         )
-    return EarlierSettings(values, values.keys() - set(_names(stored, "chosen")), f"What is left out is as in {file}.")
+    notice = f"Settings that you didn't give come from {file}."
+    return EarlierSettings(values, values.keys() - set(_names(stored, "chosen")), notice)
 
 
 def _names(stored: Mapping[str, Any], key: str) -> list[str]:

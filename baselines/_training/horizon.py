@@ -49,9 +49,7 @@ class Horizon:
             self._highest_kept = max(self._highest_kept, usual)
             return {}
         if not self._has_lowered:
-            self._notices.append(
-                f"Episodes have a limit of {self._limit} steps, so gamma is {gamma} instead of {usual}."
-            )
+            self._notices.append(f"The time limit is {self._limit} steps, so gamma is {gamma} instead of {usual}.")
         self._has_lowered = True
         return {"gamma": gamma}
 

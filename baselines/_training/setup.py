@@ -161,7 +161,7 @@ class Setup:
             replaced |= set(filter(keywords.RATE_NAME.search, algorithm.options))
         if (earlier := going_on.settings_of_run(self.load_path, algorithm, replaced, self._actors)) is None:
             if self.load_path is not None:
-                self.notices.append("What is left out comes from the preset, not from the run that trained the model.")
+                self.notices.append("Settings that you didn't give come from the preset, not from the model's run.")
             return set()
         self.notices, self._uses_preset = [earlier.notice], earlier.values.pop("preset", False)
         of_run = {name: earlier.values[name] for name in earlier.values.keys() & going_on.OF_RUN}
