@@ -14,7 +14,7 @@ QUICKEST_XLA = f"{QUICK_XLA} --xla_backend_optimization_level=0"
 
 
 def build_models_quickly():
-    """Before TensorFlow's first op. The results are the same, and the commands that tests start go without it.
+    """Before TensorFlow's first op. The commands that tests start go without it.
 
     Each new seed empties TensorFlow's cache of eager ops, and it would wrap each in a function again. It would also
     walk pytest's deep stack for each op of a graph, only to name the line in an error.
@@ -42,7 +42,7 @@ def unoptimized_graphs():
 
 @pytest.fixture(scope="module", autouse=True)
 def short_runs():
-    """For a test file to import, which then has no optimised graphs."""
+    """For a test file or a conftest.py to import. Optimising a graph takes longer than a short run uses it."""
     with unoptimized_graphs():
         yield
 

@@ -11,8 +11,8 @@ import pytest
 
 import baselines
 from baselines.common import models
-from tests.contract.conftest import short_runs  # noqa: F401
 from tests.rank_pair import run_on_two_ranks
+from tests.shortcuts import short_runs  # noqa: F401
 from tests.support import ROOT, read_rows
 
 EXAMPLES = ROOT / "examples"

@@ -48,8 +48,14 @@ def learn(
     """
     run = kit.current_run()
     lr_factor = run.schedule("lrschedule", schedule_function(lrschedule), rising=True)
-    of_optimizer = {"max_grad_norm": max_grad_norm, "alpha": alpha, "epsilon": epsilon}
-    agent = run.build({"bound_coef": bound_coef}, ent_coef=ent_coef, vf_coef=vf_coef, **of_optimizer)
+    agent = run.build(
+        ent_coef=ent_coef,
+        vf_coef=vf_coef,
+        max_grad_norm=max_grad_norm,
+        alpha=alpha,
+        epsilon=epsilon,
+        unsaved={"bound_coef": bound_coef},
+    )
     collector: kit.RolloutCollector = run.rollouts(nsteps, with_likelihoods=False, refreshes=False)
     update = run.compile(agent.update)
 

@@ -12,8 +12,8 @@ from baselines._tensor import activations
 from baselines._tensor.compilation import prefers_xla
 from baselines.common.policies import build_policy
 from baselines.kit import keras, tf
-from tests.contract.conftest import short_runs  # noqa: F401
 from tests.envs import Noise
+from tests.shortcuts import short_runs  # noqa: F401
 from tests.support import flat_weights
 
 VECTORS = spaces.Box(-3, 3, (2, 3))

@@ -13,8 +13,8 @@ from baselines.common.vec_env import DummyVecEnv
 from baselines.kit import RolloutCollector, actor_critic, keras
 from baselines.ppo2.ppo2 import Minibatches
 from tests import toy
-from tests.contract.conftest import short_runs  # noqa: F401
 from tests.envs import Counter, Noise
+from tests.shortcuts import short_runs  # noqa: F401
 from tests.support import flat_weights, read_rows, stop_at
 
 VECTORS = spaces.Box(-3, 3, (3,))

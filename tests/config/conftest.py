@@ -1,7 +1,7 @@
 import pytest
 
 from baselines.__main__ import main
-from tests.contract.conftest import short_runs  # noqa: F401
+from tests.shortcuts import short_runs  # noqa: F401
 
 
 @pytest.fixture
